@@ -1,0 +1,40 @@
+// Passing capabilities on and taking them back. idl/capability.idl says what each call promises.
+#pragma once
+
+#include <l4/types.h>
+#include <task/id.h>
+
+#include <vector>
+
+#include "libfs/common/types.h"
+
+namespace fs {
+
+inline l4::ThreadId server_of(const FileId& id) { return l4::ThreadId{id.server}; }
+
+// A capability that reaches the bytes [start, end) of a file. Empty if there is none.
+struct Route {
+    FileId target{};
+    Offset start = 0;
+    Offset end = 0;
+
+    [[nodiscard]] bool covers(Offset offset) const { return offset >= start && offset < end; }
+};
+
+// The bytes from `start` on lie at `extents` of the server's object. No extents: all of it.
+struct Layout {
+    Offset start = 0;
+    std::vector<Extent> extents;
+};
+
+[[nodiscard]] Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights);
+[[nodiscard]] Result<Route> delegate(const FileId& parent, task::Id holder, Rights rights,
+                                     Offset start, std::span<const Extent> extents);
+
+// Both say whether bytes were written through `child` since the last question.
+[[nodiscard]] Result<bool> revoke(const FileId& parent, const FileId& child);
+[[nodiscard]] Result<bool> collect_written(const FileId& parent, const FileId& child);
+
+[[nodiscard]] Result<Layout> layout_of(const FileId& capability);
+
+}  // namespace fs

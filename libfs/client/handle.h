@@ -1,0 +1,141 @@
+// An open file or directory: a base capability, and a route for each of reading, writing and
+// attributes. Each call goes straight to the server that the handle names for it.
+//
+// Routes are fetched at first use. One that was revoked, or that doesn't reach the bytes in
+// question, sends the call to the base server instead, so the caller never sees a route come or go.
+//
+// The IDL files state the rights that each call needs and the errors it gives. A handle belongs to
+// one thread at a time.
+#pragma once
+
+#include <protocol/directory.h>
+#include <protocol/file.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "libfs/client/capability.h"
+#include "libfs/client/transfer.h"
+
+namespace fs {
+
+struct Found {
+    Attributes attributes{};  // kind_absent if only the last name is missing
+    std::string canonical;
+};
+
+// A stretch of a directory's entries.
+class Listing {
+public:
+    // False, and nothing is added, if the listing is full.
+    [[nodiscard]] bool add(std::string_view name, const Attributes& attributes, std::uint64_t next);
+    void clear() { count_ = name_bytes_ = 0; }
+
+    [[nodiscard]] std::size_t size() const { return count_; }
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+    [[nodiscard]] const protocol::Entry& entry(std::size_t index) const { return entries_[index]; }
+    [[nodiscard]] std::string_view name(std::size_t index) const {
+        return {names_.data() + name_starts_[index], entries_[index].name_length};
+    }
+
+    [[nodiscard]] std::span<const protocol::Entry> entries() const {
+        return {entries_.data(), count_};
+    }
+    [[nodiscard]] std::span<const char> names() const { return {names_.data(), name_bytes_}; }
+
+private:
+    friend class Handle;
+
+    std::size_t count_ = 0;
+    std::size_t name_bytes_ = 0;
+    std::array<protocol::Entry, protocol::max_entries> entries_;
+    std::array<std::uint16_t, protocol::max_entries> name_starts_;
+    std::array<char, protocol::max_entry_names> names_;
+};
+
+struct OpenedHandle;
+
+class Handle {
+public:
+    Handle() = default;
+
+    // Takes over a capability that this task holds, and closes it in the end.
+    explicit Handle(const FileId& base) : base_(base) {}
+
+    Handle(Handle&& other) noexcept { swap(other); }
+    Handle& operator=(Handle&& other) noexcept {
+        Handle(std::move(other)).swap(*this);
+        return *this;
+    }
+    ~Handle() { static_cast<void>(close()); }
+
+    [[nodiscard]] bool is_open() const { return base_.server != 0; }
+    [[nodiscard]] const FileId& base() const { return base_; }
+
+    // Unlike the destructor, this reports a failure to store what was written.
+    [[nodiscard]] Result<void> close();
+
+    // Gives the file to `holder`, and leaves the handle closed.
+    [[nodiscard]] Result<FileId> hand_over(task::Id holder);
+
+    // These move all the bytes unless the file ends. If an error stops them midway, they give the
+    // count so far, and the next call meets the error.
+    [[nodiscard]] Result<std::size_t> read(Offset offset, Bytes buffer,
+                                           Mode mode = Mode::automatic);
+    [[nodiscard]] Result<std::size_t> write(Offset offset, ConstBytes data,
+                                            Mode mode = Mode::automatic);
+
+    // Writes at the end of the file. Others' appends can fall between the pieces of one that is
+    // larger than the mode moves in a crossing; `offset + length` is where the last piece ended.
+    [[nodiscard]] Result<Written> append(ConstBytes data, Mode mode = Mode::automatic);
+
+    // All the bytes or an error: input_output if the file ends early.
+    [[nodiscard]] Result<void> read_all(Offset offset, Bytes buffer, Mode mode = Mode::automatic);
+    [[nodiscard]] Result<void> write_all(Offset offset, ConstBytes data,
+                                         Mode mode = Mode::automatic);
+
+    [[nodiscard]] Result<Attributes> attributes();
+    [[nodiscard]] Result<VolumeStatus> volume() const;
+    [[nodiscard]] Result<void> resize(Offset size);
+    [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
+    [[nodiscard]] Result<void> flush() const;
+
+    // The route for right_read, right_write or right_attributes at `offset`, fetched if need be.
+    // It is empty if the file ends before `offset`.
+    [[nodiscard]] Result<Route> route(Rights right, Offset offset);
+    void forget_route(Rights right) { route_for(right) = {}; }
+
+    // Paths are as in libfs/common/path.h, and `flags` are protocol::open_*.
+    [[nodiscard]] Result<OpenedHandle> open(std::string_view path, Rights rights,
+                                            std::uint64_t flags = 0) const;
+    [[nodiscard]] Result<Found> lookup(std::string_view path) const;
+
+    // Fills `listing` from `position`: 0, or an entry's `next`. It is empty at the end.
+    [[nodiscard]] Result<void> list(std::uint64_t position, Listing& listing) const;
+    [[nodiscard]] Result<void> make_directory(std::string_view path) const;
+    [[nodiscard]] Result<void> remove(std::string_view path, std::uint64_t kind) const;
+    [[nodiscard]] Result<void> rename(std::string_view path, const Handle& new_directory,
+                                      std::string_view new_path) const;
+
+private:
+    void swap(Handle& other) noexcept;
+    Route& route_for(Rights right);
+    Result<std::size_t> read_some(Offset offset, Bytes buffer, Mode mode);
+    Result<std::size_t> write_some(Offset offset, ConstBytes data, Mode mode);
+
+    FileId base_{};
+    Route read_;
+    Route write_;
+    Route attributes_;
+    Offset last_size_ = max_offset;  // a hint: writes beyond it don't ask for a route
+    bool asked_attributes_ = false;
+};
+
+struct OpenedHandle {
+    Handle handle;
+    Attributes attributes{};
+};
+
+}  // namespace fs
