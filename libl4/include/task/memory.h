@@ -1,0 +1,34 @@
+// A task's memory, beside malloc. Every size is rounded up to whole pages.
+#pragma once
+
+#include <protocol/errors.h>
+
+#include <cstddef>
+#include <span>
+
+namespace task {
+
+inline constexpr std::size_t page_size = 4096;
+inline constexpr std::size_t max_fpage_size = std::size_t{1} << 20;
+
+// Zeroed and present. Aligned to `size` rounded up to a power of two, or to max_fpage_size.
+[[nodiscard]] protocol::Result<std::span<std::byte>> allocate(std::size_t size);
+
+// Gives back all of one allocate or reserve. Whoever the pages were mapped to loses them.
+void release(std::span<std::byte> memory);
+
+// Address space with nothing in it, aligned as by allocate. Empty if none is left.
+[[nodiscard]] std::span<std::byte> reserve(std::size_t size);
+
+// The bytes that the manifest's `memory_address` names, present; or none.
+std::span<std::byte> device_memory();
+
+// max_fpage_size bytes of aligned address space, for pages that clients lend. A client can take
+// those back at any moment, so a fault here doesn't end the task: a scratch page fills the hole,
+// until the window is next flushed.
+std::span<std::byte> borrow_window();
+
+// Says whether the scratch page was used since the last such question, and wipes it if so.
+[[nodiscard]] bool take_window_fault();
+
+}  // namespace task
