@@ -1,0 +1,36 @@
+"""Builds everything. `./baklava scons [TARGET...]` runs it; `verbose=1` shows the commands.
+
+Every SConscript in the tree is read, and may import `bare`, `guest` and `native` (see
+site_scons/toolchains.py). Targets: `product`, `libNAME`, or any path under build/.
+"""
+
+import os
+from pathlib import Path
+
+import programs
+import toolchains
+
+SConsignFile("build/signatures")
+DefaultEnvironment(tools=[])
+Decider("content-timestamp")
+SetOption("num_jobs", os.cpu_count())
+
+base = toolchains.base(verbose="verbose" in ARGUMENTS)
+bare = toolchains.bare(base)
+guest = toolchains.guest(base)
+native = toolchains.native(base)
+guest.AddMethod(programs.guest_library, "GuestLibrary")
+guest.AddMethod(programs.guest_program, "GuestProgram")
+native.AddMethod(programs.host_test, "HostTest")
+Export("bare", "guest", "native")
+
+for top in ("idl", "kernel", "libl4", "libfs", "servers", "apps", "host", "measure", "tests"):
+    for script in sorted(Path(top).rglob("SConscript")):
+        SConscript(str(script), variant_dir=f"build/tree/{script.parent}", duplicate=False)
+programs.resolve_libraries(guest)
+
+binaries = [node for node in Glob("build/bin/*", ondisk=False) if node.has_builder()]
+host_tests = Glob("build/host-tests/*", ondisk=False)
+database = base.CompilationDatabase("compile_commands.json", COMPILATIONDB_COMSTR="list commands")
+Alias("product", [node for node in binaries if not node.name.startswith("test-")])
+Default(binaries, host_tests, database, Glob("build/lib/*", ondisk=False), Dir("build/generated"))

@@ -1,0 +1,86 @@
+// What compiled C++ expects of libstdc++.a. There are no exceptions in the guest, so whatever
+// would throw ends the task with a message.
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <malloc.h>
+#include <memory>
+#include <new>
+#include <unistd.h>
+
+namespace {
+
+// Avoids stdio, which allocates: the cause may be that memory ran out.
+[[noreturn]] void fail(const char* kind, const char* detail = "") {
+    for (const char* text : {"fatal: ", kind, detail, "\n"}) {
+        write(STDERR_FILENO, text, std::strlen(text));
+    }
+    std::abort();
+}
+
+void* required(void* memory) {
+    if (memory == nullptr) {
+        fail("out of memory");
+    }
+    return memory;
+}
+
+} // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl58-cpp): the ABI fixes these names.
+extern "C" {
+void* __dso_handle = nullptr;
+
+void __cxa_pure_virtual() {
+    fail("pure virtual function called");
+}
+}
+
+namespace std {
+
+const nothrow_t nothrow{};
+
+// clang-format off
+void terminate() noexcept { fail("terminate called"); }
+void __throw_bad_alloc() { fail("out of memory"); }
+void __throw_bad_array_new_length() { fail("array too long"); }
+void __throw_bad_function_call() { fail("empty function called"); }
+void __throw_invalid_argument(const char* what) { fail("invalid argument: ", what); }
+void __throw_length_error(const char* what) { fail("too long: ", what); }
+void __throw_logic_error(const char* what) { fail("logic error: ", what); }
+void __throw_out_of_range(const char* what) { fail("out of range: ", what); }
+void __throw_out_of_range_fmt(const char* what, ...) { fail("out of range: ", what); }
+void __throw_overflow_error(const char* what) { fail("overflow: ", what); }
+void __throw_runtime_error(const char* what) { fail("runtime error: ", what); }
+// clang-format on
+
+// Without RTTI, make_shared recognises its tag by address and never needs this comparison.
+bool _Sp_make_shared_tag::_S_eq(const type_info&) noexcept {
+    return false;
+}
+
+} // namespace std
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl58-cpp)
+
+// clang-format off
+void* operator new(std::size_t size) { return required(std::malloc(size)); }
+void* operator new[](std::size_t size) { return required(std::malloc(size)); }
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+void* operator new[](std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete[](void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+// clang-format on
+
+void* operator new(std::size_t size, std::align_val_t alignment) {
+    return required(memalign(static_cast<std::size_t>(alignment), size));
+}
+
+void* operator new[](std::size_t size, std::align_val_t alignment) {
+    return operator new(size, alignment);
+}

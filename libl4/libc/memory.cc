@@ -1,0 +1,144 @@
+// The memory functions, a word at a time and without SSE, so that copying never makes the kernel
+// switch floating-point state. Short runs use overlapping words and no loop over bytes; long ones
+// use `rep`, which moves a word for one instruction but is slow to start.
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace {
+
+using Word = std::uint64_t;
+constexpr std::size_t word = sizeof(Word);
+constexpr std::size_t short_run = 4 * word;
+constexpr Word each_byte = 0x0101010101010101;
+
+template <typename T = Word>
+T load(const char* from) {
+    T value;
+    __builtin_memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <typename T>
+void store(char* to, T value) {
+    __builtin_memcpy(to, &value, sizeof value);
+}
+
+// Moves between one and two T's.
+template <typename T>
+void move_ends(char* to, const char* from, std::size_t size) {
+    const T first = load<T>(from);
+    const T last = load<T>(from + size - sizeof(T));
+    store(to, first);
+    store(to + size - sizeof(T), last);
+}
+
+// Loads everything before it stores anything, so the ranges may overlap.
+[[gnu::always_inline]] inline void move_short(char* to, const char* from, std::size_t size) {
+    if (size > 2 * word) {
+        const Word second = load(from + word);
+        const Word third = load(from + size - 2 * word);
+        move_ends<Word>(to, from, size);
+        store(to + word, second);
+        store(to + size - 2 * word, third);
+    } else if (size >= word) {
+        move_ends<Word>(to, from, size);
+    } else if (size >= 4) {
+        move_ends<std::uint32_t>(to, from, size);
+    } else if (size >= 2) {
+        move_ends<std::uint16_t>(to, from, size);
+    } else if (size == 1) {
+        *to = *from;
+    }
+}
+
+// Safe when `to` lies below `from`.
+[[gnu::always_inline]] inline void move_up(char* to, const char* from, std::size_t size) {
+    char* const tail = to + size - word;
+    const Word last = load(from + size - word);
+    std::size_t words = (size - 1) / word;
+    asm volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(words) : : "memory");
+    store(tail, last);
+}
+
+// Safe when `to` lies above `from`. A loop, because `rep` is slow downwards.
+void move_down(char* to, const char* from, std::size_t size) {
+    for (; size > short_run; size -= 2 * word) {
+        move_ends<Word>(to + size - 2 * word, from + size - 2 * word, 2 * word);
+    }
+    move_short(to, from, size);
+}
+
+} // namespace
+
+extern "C" {
+
+void* memcpy(void* __restrict to, const void* __restrict from, std::size_t size) {
+    if (size <= short_run) {
+        move_short(static_cast<char*>(to), static_cast<const char*>(from), size);
+    } else {
+        move_up(static_cast<char*>(to), static_cast<const char*>(from), size);
+    }
+    return to;
+}
+
+void* memmove(void* to, const void* from, std::size_t size) {
+    const auto distance =
+        reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+    if (size > short_run && distance >= size) {
+        move_up(static_cast<char*>(to), static_cast<const char*>(from), size);
+    } else {
+        move_down(static_cast<char*>(to), static_cast<const char*>(from), size);
+    }
+    return to;
+}
+
+void* memset(void* start, int byte, std::size_t size) {
+    char* to = static_cast<char*>(start);
+    const Word pattern = each_byte * static_cast<unsigned char>(byte);
+    if (size >= word) {
+        store(to + size - word, pattern);
+        std::size_t words = (size - 1) / word;
+        asm volatile("rep stosq" : "+D"(to), "+c"(words) : "a"(pattern) : "memory");
+    } else if (size >= 4) {
+        store(to, static_cast<std::uint32_t>(pattern));
+        store(to + size - 4, static_cast<std::uint32_t>(pattern));
+    } else if (size > 0) {
+        to[0] = to[size / 2] = to[size - 1] = static_cast<char>(byte);
+    }
+    return start;
+}
+
+int memcmp(const void* left, const void* right, std::size_t size) {
+    const char* const a = static_cast<const char*>(left);
+    const char* const b = static_cast<const char*>(right);
+    std::size_t at = 0;
+    for (; at + word <= size; at += word) {
+        if (load(a + at) != load(b + at)) {
+            return __builtin_bswap64(load(a + at)) < __builtin_bswap64(load(b + at)) ? -1 : 1;
+        }
+    }
+    for (; at < size; ++at) {
+        if (a[at] != b[at]) {
+            return static_cast<unsigned char>(a[at]) - static_cast<unsigned char>(b[at]);
+        }
+    }
+    return 0;
+}
+
+// Reads only aligned words, so it never touches a page that the string does not reach.
+std::size_t strlen(const char* text) {
+    const std::size_t skipped = reinterpret_cast<std::uintptr_t>(text) % word;
+    const char* at = text - skipped;
+    Word bytes = load(at) | ((Word{1} << (8 * skipped)) - 1);
+    for (;;) {
+        const Word zeros = (bytes - each_byte) & ~bytes & (each_byte << 7);
+        if (zeros != 0) {
+            return static_cast<std::size_t>(at + __builtin_ctzll(zeros) / 8 - text);
+        }
+        at += word;
+        bytes = load(at);
+    }
+}
+
+} // extern "C"
