@@ -77,6 +77,9 @@ public:
     // Unlike the destructor, this reports a failure to store what was written.
     [[nodiscard]] Result<void> close();
 
+    // Leaves the handle closed, and the capability to the caller.
+    [[nodiscard]] FileId release();
+
     // Gives the file to `holder`, and leaves the handle closed.
     [[nodiscard]] Result<FileId> hand_over(task::Id holder);
 

@@ -43,6 +43,9 @@ public:
 
     [[nodiscard]] Result<Route> give(const Request& request, const Shortcut& shortcut);
 
+    // A capability has one route for each right. This revokes any that the newest replaces.
+    [[nodiscard]] bool revoke_replaced();
+
     // Revokes those of `capability`'s routes that are for one of `rights`.
     [[nodiscard]] bool revoke(std::uint64_t capability, Rights rights);
     [[nodiscard]] bool revoke_data_routes();

@@ -1,0 +1,38 @@
+#include "libfs/client/capability.h"
+
+#include <protocol/capability.h>
+
+namespace fs {
+namespace {
+
+protocol::Capability::Client client(const FileId& id) { return {server_of(id)}; }
+
+}  // namespace
+
+Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights) {
+    return FileId{parent.server, TRY(client(parent).delegate(parent.local_id, holder.raw, rights))};
+}
+
+Result<Route> delegate(const FileId& parent, task::Id holder, Rights rights, Offset start,
+                       std::span<const Extent> extents) {
+    const auto reply =
+        TRY(client(parent).delegate_extents(parent.local_id, holder.raw, rights, start, extents));
+    return Route{{parent.server, reply.child}, start, reply.end};
+}
+
+Result<bool> revoke(const FileId& parent, const FileId& child) {
+    return TRY(client(parent).revoke(parent.local_id, child.local_id)) != 0;
+}
+
+Result<bool> collect_written(const FileId& parent, const FileId& child) {
+    return TRY(client(parent).collect_written(parent.local_id, child.local_id)) != 0;
+}
+
+Result<Layout> layout_of(const FileId& capability) {
+    std::vector<Extent> extents(protocol::max_extents);
+    const auto reply = TRY(client(capability).extents(capability.local_id, extents));
+    extents.resize(reply.extents.size());
+    return Layout{reply.start, std::move(extents)};
+}
+
+}  // namespace fs

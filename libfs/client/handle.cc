@@ -1,0 +1,204 @@
+#include "libfs/client/handle.h"
+
+#include <protocol/capability.h>
+
+#include <algorithm>
+
+namespace fs {
+namespace {
+
+protocol::File::Client file(const FileId& id) { return {server_of(id)}; }
+
+// Whether a route's answer only means "not here": the base server has the last word.
+bool is_dead_end(Error error) {
+    return error == Error::bad_capability || error == Error::out_of_range ||
+           error == Error::server_gone;
+}
+
+template <typename Byte>
+std::span<Byte> within(const Route& route, Offset offset, std::span<Byte> bytes) {
+    return bytes.first(std::min(bytes.size(), route.end - offset));
+}
+
+// Calls `step` with the count so far until `size` bytes have moved, or it moves none.
+template <typename Step>
+Result<std::size_t> repeat(std::size_t size, Step step) {
+    std::size_t done = 0;
+    while (done < size) {
+        const Result<std::size_t> count = step(done);
+        if (!count) [[unlikely]] {
+            return done == 0 ? count : done;
+        }
+        if (*count == 0) {
+            break;
+        }
+        done += *count;
+    }
+    return done;
+}
+
+}  // namespace
+
+void Handle::swap(Handle& other) noexcept {
+    std::swap(base_, other.base_);
+    std::swap(read_, other.read_);
+    std::swap(write_, other.write_);
+    std::swap(attributes_, other.attributes_);
+    std::swap(last_size_, other.last_size_);
+    std::swap(asked_attributes_, other.asked_attributes_);
+}
+
+Result<void> Handle::close() {
+    if (!is_open()) {
+        return {};
+    }
+    const FileId base = release();
+    return protocol::Capability::Client{server_of(base)}.close(base.local_id);
+}
+
+Result<FileId> Handle::hand_over(task::Id holder) {
+    TRY(protocol::Capability::Client{server_of(base_)}.hand_over(base_.local_id, holder.raw));
+    return release();
+}
+
+FileId Handle::release() {
+    read_ = write_ = attributes_ = {};
+    return std::exchange(base_, {});
+}
+
+Route& Handle::route_for(Rights right) {
+    if (right == protocol::right_read) {
+        return read_;
+    }
+    return right == protocol::right_write ? write_ : attributes_;
+}
+
+Result<Route> Handle::route(Rights right, Offset offset) {
+    Route& known = route_for(right);
+    if (known.covers(offset)) {
+        return known;
+    }
+    const auto given = TRY(file(base_).route(base_.local_id, right, offset));
+    const Route fresh{given.target, given.start, given.end};
+    if (!fresh.covers(offset)) {
+        last_size_ = std::min(last_size_, offset);
+        return Route{};
+    }
+    return known = fresh;
+}
+
+inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode mode) {
+    if (!read_.covers(offset)) [[unlikely]] {
+        const auto fetched = route(protocol::right_read, offset);
+        if (!fetched) {
+            return read_from(base_, offset, buffer, mode);
+        }
+        if (!fetched->covers(offset)) {
+            return 0;
+        }
+    }
+    const auto count = read_from(read_.target, offset, within(read_, offset, buffer), mode);
+    if (count || !is_dead_end(count.error())) [[likely]] {
+        return count;
+    }
+    read_ = {};
+    return read_from(base_, offset, buffer, mode);
+}
+
+inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mode mode) {
+    if (!write_.covers(offset) && offset + data.size() <= last_size_) [[unlikely]] {
+        static_cast<void>(route(protocol::right_write, offset));  // the base server will say why not
+    }
+    if (write_.covers(offset)) {
+        const auto written = write_to(write_.target, offset, within(write_, offset, data), mode);
+        if (written) [[likely]] {
+            return written->length;
+        }
+        if (!is_dead_end(written.error())) {
+            return fail(written.error());
+        }
+        write_.end = written.error() == Error::out_of_range ? offset : 0;
+    }
+    const std::size_t count = TRY(write_to(base_, offset, data, mode)).length;
+    last_size_ = std::max(last_size_, offset + count);
+    return count;
+}
+
+Result<std::size_t> Handle::read(Offset offset, Bytes buffer, Mode mode) {
+    return repeat(buffer.size(), [&](std::size_t done) {
+        return read_some(offset + done, buffer.subspan(done), mode);
+    });
+}
+
+Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
+    if (offset >= max_offset) {
+        return fail(Error::file_too_large);
+    }
+    return repeat(data.size(), [&](std::size_t done) {
+        return write_some(offset + done, data.subspan(done), mode);
+    });
+}
+
+Result<Written> Handle::append(ConstBytes data, Mode mode) {
+    const std::size_t count = TRY(repeat(data.size(), [&](std::size_t done) -> Result<std::size_t> {
+        const auto piece = TRY(write_to(base_, protocol::offset_append, data.subspan(done), mode));
+        last_size_ = piece.offset + piece.length;
+        return piece.length;
+    }));
+    return Written{(data.empty() ? TRY(attributes()).size : last_size_) - count, count};
+}
+
+Result<void> Handle::read_all(Offset offset, Bytes buffer, Mode mode) {
+    for (std::size_t done = 0; done < buffer.size();) {
+        const std::size_t count = TRY(read_some(offset + done, buffer.subspan(done), mode));
+        if (count == 0) {
+            return fail(Error::input_output);
+        }
+        done += count;
+    }
+    return {};
+}
+
+Result<void> Handle::write_all(Offset offset, ConstBytes data, Mode mode) {
+    if (offset >= max_offset) {
+        return fail(Error::file_too_large);
+    }
+    for (std::size_t done = 0; done < data.size();) {
+        done += TRY(write_some(offset + done, data.subspan(done), mode));
+    }
+    return {};
+}
+
+Result<Attributes> Handle::attributes() {
+    // Most handles are asked once at most, and for those a route would cost more than it saves.
+    if (std::exchange(asked_attributes_, true)) {
+        static_cast<void>(route(protocol::right_attributes, 0));
+    }
+    const FileId target = attributes_.covers(0) ? attributes_.target : base_;
+    auto result = file(target).attributes(target.local_id);
+    if (!result && is_dead_end(result.error()) && target != base_) {
+        attributes_ = {};
+        result = file(base_).attributes(base_.local_id);
+    }
+    if (result) {
+        last_size_ = result->size;
+    }
+    return result;
+}
+
+Result<VolumeStatus> Handle::volume() const { return file(base_).volume(base_.local_id); }
+
+Result<void> Handle::resize(Offset size) {
+    TRY(file(base_).resize(base_.local_id, size));
+    last_size_ = size;
+    read_ = write_ = {};
+    return {};
+}
+
+Result<void> Handle::set_times(std::int64_t accessed, std::int64_t modified) const {
+    return file(base_).set_times(base_.local_id, accessed, modified);
+}
+
+Result<void> Handle::flush() const { return file(base_).flush(base_.local_id); }
+
+}  // namespace fs

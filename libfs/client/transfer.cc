@@ -1,0 +1,200 @@
+// Servers are trusted with the bytes and nothing else: a count in a reply is checked before use.
+#include "libfs/client/transfer.h"
+
+#include <l4/syscalls.h>
+#include <task/memory.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <map>
+
+#include "libfs/client/capability.h"
+#include "libfs/common/pages.h"
+
+namespace fs {
+namespace {
+
+// From this size on, lending pages costs less than the server's second copy of a string.
+constexpr std::size_t fpage_write_threshold = 32 * 1024;
+
+protocol::Transfer::Client client(const FileId& target) { return {server_of(target)}; }
+
+template <typename Byte>
+std::span<Byte> at_most(std::span<Byte> bytes, std::size_t limit) {
+    return bytes.first(std::min(bytes.size(), limit));
+}
+
+Result<std::size_t> copy_out(const void* source, std::size_t count, Bytes buffer) {
+    if (count > buffer.size()) {
+        return fail(Error::bad_message);
+    }
+    std::memcpy(buffer.data(), source, count);
+    return count;
+}
+
+Result<std::size_t> read_string(const FileId& target, Offset offset, Bytes buffer) {
+    buffer = at_most(buffer, protocol::max_string_bytes);
+    return TRY(client(target).read_string(target.local_id, offset, buffer.size(), buffer)).size();
+}
+
+Result<Written> write_string(const FileId& target, Offset offset, ConstBytes data) {
+    data = at_most(data, protocol::max_string_bytes);
+    return client(target).write_string(target.local_id, offset, data);
+}
+
+[[gnu::noinline]] Result<std::size_t> read_registers(const FileId& target, Offset offset,
+                                                     Bytes buffer) {
+    buffer = at_most(buffer, protocol::max_register_bytes);
+    const auto reply = client(target).read_registers(target.local_id, offset, buffer.size());
+    return reply ? copy_out(&reply->data, reply->count, buffer) : fail(reply.error());
+}
+
+[[gnu::noinline]] Result<Written> write_registers(const FileId& target, Offset offset,
+                                                  ConstBytes data) {
+    data = at_most(data, protocol::max_register_bytes);
+    protocol::RegisterBytes words{};
+    std::memcpy(&words, data.data(), data.size());
+    return client(target).write_registers(target.local_id, offset, data.size(), words);
+}
+
+// The front of a buffer, lent to a server for one call. A part of a page travels in the bounce
+// page, which is all zeros between calls, so that the server sees nothing but those bytes.
+class Loan {
+public:
+    Loan(ConstBytes buffer, l4::Word access) {
+        const l4::Word address = address_of(buffer);
+        if (address % l4::page_size == 0 && buffer.size() >= l4::page_size) {
+            pages_ = l4::Fpage::largest(address, buffer.size() / l4::page_size * l4::page_size,
+                                        std::countr_zero(protocol::max_fpage_bytes), access);
+            size_ = pages_.size();
+        } else {
+            pages_ = l4::Fpage::make(address_of(bounce_page), l4::page_bits, access);
+            size_ = buffer.size() <= l4::page_size ? buffer.size() : bytes_to_page_end(address);
+            bounce_ = std::span(bounce_page).first(size_);
+        }
+    }
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() {
+        recall();
+        std::ranges::fill(bounce_, std::byte{});
+    }
+
+    [[nodiscard]] l4::MapItem item() const { return l4::MapItem::map(pages_); }
+    [[nodiscard]] std::size_t size() const { return size_; }
+    [[nodiscard]] Bytes bounce() const { return bounce_; }
+
+private:
+    void recall() const { l4::unmap(pages_.with_rights(l4::rights::all)); }
+
+    alignas(l4::page_size) static inline std::array<std::byte, l4::page_size> bounce_page;
+
+    l4::Fpage pages_;
+    std::size_t size_;
+    Bytes bounce_;
+};
+
+[[gnu::noinline]] Result<std::size_t> read_fpage(const FileId& target, Offset offset,
+                                                 Bytes buffer) {
+    const Loan loan(buffer, l4::rights::read_write);
+    buffer = buffer.first(loan.size());
+    touch_for_writing(buffer);
+    const std::size_t count =
+        TRY(client(target).read_fpage(target.local_id, offset, loan.size(), loan.item()));
+    if (count > loan.size()) {
+        return fail(Error::bad_message);
+    }
+    return loan.bounce().empty() ? count : copy_out(loan.bounce().data(), count, buffer);
+}
+
+[[gnu::noinline]] Result<Written> write_fpage(const FileId& target, Offset offset,
+                                              ConstBytes data) {
+    const Loan loan(data, l4::rights::read);
+    touch_for_reading(data.first(loan.size()));
+    std::ranges::copy(data.first(loan.bounce().size()), loan.bounce().begin());
+    return client(target).write_fpage(target.local_id, offset, loan.size(), loan.item());
+}
+
+// The window that this task shares with the server of `target`.
+Result<Bytes> window_for(const FileId& target) {
+    struct Window {
+        Bytes bytes = task::reserve(protocol::window_bytes);
+        bool mapped = false;
+    };
+    static std::map<l4::Word, Window> windows;
+
+    Window& window = windows[target.server];
+    if (!window.mapped) {
+        const auto place =
+            l4::Fpage::make(address_of(window.bytes), std::countr_zero(protocol::window_bytes));
+        TRY(client(target).open_window(target.local_id, place));
+        window.mapped = true;
+    }
+    return window.bytes;
+}
+
+[[gnu::noinline]] Result<std::size_t> read_window(const FileId& target, Offset offset,
+                                                  Bytes buffer) {
+    const Bytes window = TRY(window_for(target));
+    buffer = at_most(buffer, window.size());
+    const std::size_t count =
+        TRY(client(target).read_window(target.local_id, offset, buffer.size()));
+    return copy_out(window.data(), count, buffer);
+}
+
+[[gnu::noinline]] Result<Written> write_window(const FileId& target, Offset offset,
+                                               ConstBytes data) {
+    const Bytes window = TRY(window_for(target));
+    data = at_most(data, window.size());
+    std::memcpy(window.data(), data.data(), data.size());
+    return client(target).write_window(target.local_id, offset, data.size());
+}
+
+Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBytes data) {
+    switch (mode) {
+    case Mode::registers:
+        return write_registers(target, offset, data);
+    case Mode::fpage:
+        return write_fpage(target, offset, data);
+    case Mode::window:
+        return write_window(target, offset, data);
+    case Mode::automatic:
+        // Only if the first fpage is large: a run of small ones loses to one string.
+        if (data.size() >= fpage_write_threshold && address_of(data) % fpage_write_threshold == 0) {
+            return write_fpage(target, offset, data);
+        }
+        break;
+    case Mode::string:
+        break;
+    }
+    return write_string(target, offset, data);
+}
+
+}  // namespace
+
+Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer, Mode mode) {
+    switch (mode) {
+    case Mode::registers:
+        return read_registers(target, offset, buffer);
+    case Mode::fpage:
+        return read_fpage(target, offset, buffer);
+    case Mode::window:
+        return read_window(target, offset, buffer);
+    case Mode::automatic:  // a string is the one copy that every mode needs, and nothing more
+    case Mode::string:
+        break;
+    }
+    return read_string(target, offset, buffer);
+}
+
+Result<Written> write_to(const FileId& target, Offset offset, ConstBytes data, Mode mode) {
+    const Written written = TRY(write_in(mode, target, offset, data));
+    if (written.length > data.size() || (written.length == 0 && !data.empty())) {
+        return fail(Error::bad_message);
+    }
+    return written;
+}
+
+}  // namespace fs

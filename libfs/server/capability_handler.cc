@@ -1,0 +1,69 @@
+#include "libfs/server/capability_handler.h"
+
+namespace fs {
+
+Result<void> CapabilityHandler::close(l4::ThreadId caller, CapabilityId id) {
+    return exports_.close(*TRY(exports_.authorize(caller, id, 0)));
+}
+
+Result<CapabilityId> CapabilityHandler::delegate(l4::ThreadId caller, CapabilityId id, Word task,
+                                                 Rights rights) {
+    Capability& parent = *TRY(exports_.authorize(caller, id, rights));
+    return exports_.derive(parent, Origin::delegated,
+                           {{task}, rights, parent.object, parent.extents, parent.directory});
+}
+
+Result<protocol::Capability::DelegateExtentsReply> CapabilityHandler::delegate_extents(
+    l4::ThreadId caller, CapabilityId id, Word task, Rights rights, Offset start,
+    std::span<const Extent> extents) {
+    Capability& parent = *TRY(exports_.authorize_file(caller, id, rights));
+    if (!includes(protocol::right_read | protocol::right_write, rights)) {
+        return fail(Error::invalid_argument);
+    }
+    const auto compose = [&](const ExtentMap& outer) {
+        return outer.compose(start, extents, protocol::max_extents);
+    };
+    const auto map = std::make_shared<const ExtentMap>(
+        TRY(parent.extents != nullptr ? compose(*parent.extents)
+                                      : compose(ExtentMap::identity(TRY(parent.object->size())))));
+    const CapabilityId child =
+        TRY(exports_.derive(parent, Origin::delegated, {{task}, rights, parent.object, map}));
+    return protocol::Capability::DelegateExtentsReply{child, map->end()};
+}
+
+Result<void> CapabilityHandler::hand_over(l4::ThreadId caller, CapabilityId id, Word task) {
+    exports_.hand_over(*TRY(exports_.authorize_file(caller, id, 0)), {task});
+    return {};
+}
+
+Result<Capability*> CapabilityHandler::child_of(l4::ThreadId caller, CapabilityId id,
+                                                CapabilityId child_id) {
+    const Capability& parent = *TRY(exports_.authorize(caller, id, 0));
+    Capability* child = exports_.table().find_child(parent, child_id);
+    return child != nullptr ? Result<Capability*>(child) : fail(Error::not_found);
+}
+
+Result<l4::Word> CapabilityHandler::revoke(l4::ThreadId caller, CapabilityId id,
+                                           CapabilityId child_id) {
+    Capability& child = *TRY(child_of(caller, id, child_id));
+    const bool written = exports_.table().collect_written(child);
+    exports_.table().revoke(child);
+    return written ? 1 : 0;
+}
+
+Result<l4::Word> CapabilityHandler::collect_written(l4::ThreadId caller, CapabilityId id,
+                                                    CapabilityId child_id) {
+    return exports_.table().collect_written(*TRY(child_of(caller, id, child_id))) ? 1 : 0;
+}
+
+Result<protocol::Capability::ExtentsReply> CapabilityHandler::extents(l4::ThreadId caller,
+                                                                      CapabilityId id) {
+    const ExtentMap* map = TRY(exports_.authorize(caller, id, 0))->extents.get();
+    if (map == nullptr) {
+        return protocol::Capability::ExtentsReply{};
+    }
+    extents_ = map->extents();
+    return protocol::Capability::ExtentsReply{map->start(), extents_};
+}
+
+}  // namespace fs

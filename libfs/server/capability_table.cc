@@ -1,0 +1,159 @@
+#include "libfs/server/capability_table.h"
+
+#include <utility>
+
+namespace fs {
+namespace {
+
+constexpr CapabilityId next_use = CapabilityId{1} << 32;
+
+}  // namespace
+
+Capability* CapabilityTable::find_child(const Capability& parent, CapabilityId id) const {
+    Capability* found = index_of(id) < slots_.size() ? slots_[index_of(id)].get() : nullptr;
+    return found != nullptr && found->id_ == id && found->parent_ == &parent ? found : nullptr;
+}
+
+bool CapabilityTable::has_room(Label label) const {
+    return label >= count_by_label_.size() || count_by_label_[label] < limit_per_label_;
+}
+
+Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
+    if (!has_room(label)) {
+        return fail(Error::too_many_open);
+    }
+    if (free_slots_.empty()) {
+        free_slots_.push_back(slots_.size());
+        slots_.push_back(std::make_unique<Capability>());
+        slots_.back()->id_ = next_use | free_slots_.back();
+    }
+    Capability& capability = *slots_[free_slots_.back()];
+    free_slots_.pop_back();
+    static_cast<Grant&>(capability) = std::move(grant);
+    capability.label_ = label;
+    capability.held_ = true;
+    count_by_label_.resize(std::max<std::size_t>(count_by_label_.size(), label + 1));
+    ++count_by_label_[label];
+    return &capability;
+}
+
+Result<Capability*> CapabilityTable::derive(Capability& parent, Origin origin, Grant grant) {
+    if (!includes(parent.rights, grant.rights)) {
+        return fail(Error::access_denied);
+    }
+    Capability* child = TRY(connect(parent.label_, std::move(grant)));
+    child->origin_ = origin;
+    link(*child, &parent);
+    return child;
+}
+
+void CapabilityTable::close(Capability& capability) {
+    const bool stays = capability.origin_ == Origin::delegated;
+    for (Capability* next = capability.first_child_; next != nullptr;) {
+        Capability& child = *std::exchange(next, next->next_);
+        if (child.origin_ == Origin::delegated) {
+            revoke(child);
+        } else if (!stays) {
+            unlink(child);
+            link(child, capability.parent_);
+        }
+    }
+    end(capability);
+    if (capability.first_child_ == nullptr) {
+        erase_with_unheld_ancestors(capability);
+    }
+}
+
+void CapabilityTable::close_all_of(task::Id holder) {
+    for (const auto& capability : slots_) {
+        if (capability->held_ && capability->holder == holder) {
+            close(*capability);
+        }
+    }
+}
+
+void CapabilityTable::revoke(Capability& capability) {
+    revoke_children(capability);
+    end(capability);
+    erase_with_unheld_ancestors(capability);
+}
+
+// A loop, since a client decides how deep the tree is.
+void CapabilityTable::revoke_children(Capability& capability) {
+    Capability* at = &capability;
+    while (capability.first_child_ != nullptr) {
+        while (at->first_child_ != nullptr) {
+            at = at->first_child_;
+        }
+        Capability& leaf = *std::exchange(at, at->parent_);
+        end(leaf);
+        erase(leaf);
+    }
+}
+
+void CapabilityTable::revoke_all() {
+    for (const auto& capability : slots_) {
+        if (capability->held_) {
+            revoke(*capability);
+        }
+    }
+}
+
+void CapabilityTable::mark_ancestors(Capability& capability) const {
+    for (Capability* at = &capability; at != nullptr && at->marked_in_ != round_; at = at->parent_) {
+        at->written_ = true;
+        at->marked_in_ = round_;
+    }
+}
+
+bool CapabilityTable::collect_written(Capability& capability) {
+    ++round_;
+    return std::exchange(capability.written_, false);
+}
+
+void CapabilityTable::link(Capability& child, Capability* parent) {
+    child.parent_ = parent;
+    if (parent == nullptr) {
+        return;
+    }
+    child.next_ = std::exchange(parent->first_child_, &child);
+    if (child.next_ != nullptr) {
+        child.next_->previous_ = &child;
+    }
+}
+
+void CapabilityTable::unlink(Capability& child) {
+    if (child.parent_ == nullptr) {
+        return;
+    }
+    (child.previous_ != nullptr ? child.previous_->next_ : child.parent_->first_child_) = child.next_;
+    if (child.next_ != nullptr) {
+        child.next_->previous_ = child.previous_;
+    }
+    child.parent_ = child.next_ = child.previous_ = nullptr;
+}
+
+void CapabilityTable::end(Capability& capability) {
+    if (std::exchange(capability.held_, false)) {
+        on_end_(capability);
+        static_cast<Grant&>(capability) = {};
+    }
+}
+
+void CapabilityTable::erase(Capability& capability) {
+    unlink(capability);
+    --count_by_label_[capability.label_];
+    const CapabilityId id = capability.id_;
+    capability = {};
+    capability.id_ = id + next_use;
+    free_slots_.push_back(index_of(id));
+}
+
+void CapabilityTable::erase_with_unheld_ancestors(Capability& capability) {
+    Capability* at = &capability;
+    while (at != nullptr && !at->held_ && at->first_child_ == nullptr) {
+        erase(*std::exchange(at, at->parent_));
+    }
+}
+
+}  // namespace fs

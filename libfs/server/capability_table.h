@@ -1,0 +1,128 @@
+// A server's capabilities, and the tree of who got what from whom.
+//
+//     (holder, ID) -> object, rights, extents, label, parent
+//
+// An ID is a slot's index and a count of that slot's uses, so an old ID never names a new
+// capability. IDs are no secret: the holder, which the kernel vouches for, is what is checked.
+//
+// A child is *delegated* or *opened*. Closing a capability ends its delegated children, as a route
+// must not outlive its file, but spares those opened through it, as a file outlives the directory
+// it was found in. Revoking spares nothing. For that to hold, a delegated capability that is closed
+// while it has children stays in the tree, with no holder, until they are gone.
+#pragma once
+
+#include <task/id.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "libfs/server/extent_map.h"
+
+namespace fs {
+
+class Object;
+
+using CapabilityId = std::uint64_t;
+using Label = std::uint32_t;
+
+// What a capability gives, and to whom.
+struct Grant {
+    task::Id holder{};
+    Rights rights = 0;
+    std::shared_ptr<Object> object;
+    std::shared_ptr<const ExtentMap> extents;  // null for all of the object
+    bool directory = false;
+};
+
+enum class Origin : std::uint8_t { opened, delegated };
+
+class Capability : public Grant {
+public:
+    [[nodiscard]] CapabilityId id() const { return id_; }
+    [[nodiscard]] Label label() const { return label_; }
+
+    // The nearest capability above this one that still has a holder; null for a connection.
+    [[nodiscard]] const Capability* held_ancestor() const {
+        const Capability* at = parent_;
+        while (at != nullptr && !at->held_) {
+            at = at->parent_;
+        }
+        return at;
+    }
+
+private:
+    friend class CapabilityTable;
+
+    CapabilityId id_ = 0;
+    Label label_ = 0;
+    Origin origin_ = Origin::opened;
+    bool held_ = false;
+    bool written_ = false;
+    std::uint64_t marked_in_ = 0;  // the round in which written_ was last set up the whole tree
+    Capability* parent_ = nullptr;
+    Capability* first_child_ = nullptr;
+    Capability* next_ = nullptr;
+    Capability* previous_ = nullptr;
+};
+
+class CapabilityTable {
+public:
+    // Told of each capability as it ends, children first. It must not use the table.
+    using OnEnd = std::function<void(Capability&)>;
+
+    CapabilityTable(std::size_t limit_per_label, OnEnd on_end)
+        : limit_per_label_(limit_per_label), on_end_(std::move(on_end)) {}
+
+    [[nodiscard]] Capability* find(task::Id holder, CapabilityId id) const {
+        Capability* found = slot(index_of(id));
+        return found != nullptr && found->id_ == id && found->holder == holder ? found : nullptr;
+    }
+    [[nodiscard]] Capability* find_child(const Capability& parent, CapabilityId id) const;
+
+    // For going through them all. slot() gives null for one that nobody holds.
+    [[nodiscard]] std::size_t slots() const { return slots_.size(); }
+    [[nodiscard]] Capability* slot(std::size_t index) const {
+        return index < slots_.size() && slots_[index]->held_ ? slots_[index].get() : nullptr;
+    }
+
+    [[nodiscard]] bool has_room(Label label) const;
+    [[nodiscard]] Result<Capability*> connect(Label label, Grant grant);
+
+    // access_denied if the child would have a right that its parent lacks.
+    [[nodiscard]] Result<Capability*> derive(Capability& parent, Origin origin, Grant grant);
+
+    void close(Capability& capability);
+    void close_all_of(task::Id holder);
+    void revoke(Capability& capability);
+    void revoke_children(Capability& capability);
+    void revoke_all();
+
+    // Each capability above the writer has a flag of its own, so one asker hides nothing from
+    // another.
+    void mark_written(Capability& capability) const {
+        if (capability.marked_in_ != round_) [[unlikely]] {
+            mark_ancestors(capability);
+        }
+    }
+    [[nodiscard]] bool collect_written(Capability& capability);
+
+private:
+    static std::uint32_t index_of(CapabilityId id) { return static_cast<std::uint32_t>(id); }
+    static void link(Capability& child, Capability* parent);
+    static void unlink(Capability& child);
+
+    void mark_ancestors(Capability& capability) const;
+    void end(Capability& capability);
+    void erase(Capability& capability);
+    void erase_with_unheld_ancestors(Capability& capability);
+
+    std::size_t limit_per_label_;
+    OnEnd on_end_;
+    std::vector<std::unique_ptr<Capability>> slots_;
+    std::vector<std::uint32_t> free_slots_;
+    std::vector<std::size_t> count_by_label_;
+    std::uint64_t round_ = 1;
+};
+
+}  // namespace fs

@@ -1,0 +1,111 @@
+#include "libfs/server/directory_handler.h"
+
+#include "libfs/common/path.h"
+
+namespace fs {
+namespace {
+
+constexpr std::uint64_t open_changes = protocol::open_create | protocol::open_truncate;
+constexpr std::uint64_t open_flags =
+    open_changes | protocol::open_exclusive | protocol::open_directory;
+
+// An open of the empty path.
+Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t flags) {
+    if ((flags & protocol::open_create) != 0 && (flags & protocol::open_exclusive) != 0) {
+        return fail(Error::already_exists);
+    }
+    if (capability.directory && ((rights & protocol::right_write) | (flags & open_changes)) != 0) {
+        return fail(Error::is_directory);
+    }
+    if (!capability.directory && (flags & protocol::open_directory) != 0) {
+        return fail(Error::not_directory);
+    }
+    if ((flags & protocol::open_truncate) != 0) {
+        TRY(capability.object->resize(0));
+    }
+    return Opened{capability.object, TRY(capability.object->attributes())};
+}
+
+}  // namespace
+
+Result<Capability*> DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id,
+                                                     Rights needed, std::string_view path) {
+    Capability* capability = TRY(path.empty() ? exports_.authorize(caller, id, needed)
+                                              : exports_.authorize_directory(caller, id, needed));
+    return is_plain_path(path) ? Result<Capability*>(capability) : fail(Error::invalid_argument);
+}
+
+Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId caller, CapabilityId id,
+                                                              Rights rights, std::uint64_t flags,
+                                                              std::string_view path) {
+    // The reply has the attributes, so it takes the right to see them.
+    const Rights needed = rights | protocol::right_attributes |
+                          ((flags & open_changes) != 0 ? protocol::right_change : 0);
+    Capability& parent = *TRY(authorize_path(caller, id, needed, path));
+    const bool creates_directory =
+        (flags & protocol::open_create) != 0 && (flags & protocol::open_directory) != 0;
+    if ((flags & ~open_flags) != 0 || creates_directory) {
+        return fail(Error::invalid_argument);
+    }
+    if (!exports_.table().has_room(parent.label())) {  // before anything is created or truncated
+        return fail(Error::too_many_open);
+    }
+    Opened opened =
+        TRY(path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags));
+    const bool directory = opened.attributes.kind == protocol::kind_directory;
+    const Grant grant{task::id_of(caller.raw), directory ? parent.rights : rights,
+                      std::move(opened.object), parent.extents, directory};
+    const Origin origin = parent.directory ? Origin::opened : Origin::delegated;
+    return Directory::OpenReply{exported(TRY(exports_.derive(parent, origin, grant))),
+                                opened.attributes};
+}
+
+Result<protocol::Directory::LookupReply> DirectoryHandler::lookup(l4::ThreadId caller,
+                                                                  CapabilityId id,
+                                                                  std::string_view path) {
+    Object& object = *TRY(authorize_path(caller, id, protocol::right_attributes, path))->object;
+    found_ = TRY(object.lookup(path));
+    if (found_.canonical.size() >= protocol::max_path) {
+        return fail(Error::name_too_long);
+    }
+    return Directory::LookupReply{found_.attributes, found_.canonical};
+}
+
+Result<protocol::Directory::ListReply> DirectoryHandler::list(l4::ThreadId caller, CapabilityId id,
+                                                              std::uint64_t position) {
+    Object& object = *TRY(exports_.authorize_directory(caller, id, protocol::right_read))->object;
+    listing_->clear();
+    TRY(object.list(position, *listing_));
+    return Directory::ListReply{listing_->entries(), listing_->names()};
+}
+
+Result<void> DirectoryHandler::make_directory(l4::ThreadId caller, CapabilityId id,
+                                              std::string_view path) {
+    Object& object = *TRY(authorize_path(caller, id, protocol::right_change, path))->object;
+    return path.empty() ? fail(Error::already_exists) : object.make_directory(path);
+}
+
+Result<void> DirectoryHandler::remove(l4::ThreadId caller, CapabilityId id, std::uint64_t kind,
+                                      std::string_view path) {
+    Object& object = *TRY(authorize_path(caller, id, protocol::right_change, path))->object;
+    if (kind != protocol::kind_file && kind != protocol::kind_directory) {
+        return fail(Error::invalid_argument);
+    }
+    return path.empty() ? fail(Error::busy) : object.remove(path, kind);
+}
+
+Result<void> DirectoryHandler::rename(l4::ThreadId caller, CapabilityId id, CapabilityId new_id,
+                                      std::string_view path, std::string_view new_path) {
+    const Capability& from = *TRY(authorize_path(caller, id, protocol::right_change, path));
+    const Capability& to = *TRY(authorize_path(caller, new_id, protocol::right_change, new_path));
+    if (path.empty() || new_path.empty()) {
+        return fail(Error::busy);
+    }
+    // Else a file could be moved to where it is readable, or to under another app's rules.
+    if (from.label() != to.label() || !includes(from.rights, to.rights)) {
+        return fail(Error::cross_device);
+    }
+    return from.object->rename(path, *to.object, new_path);
+}
+
+}  // namespace fs

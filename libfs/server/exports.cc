@@ -1,0 +1,96 @@
+#include "libfs/server/exports.h"
+
+#include <task/task.h>
+
+#include <algorithm>
+
+namespace fs {
+
+FileId exported(CapabilityId id) { return {task::main_thread().raw, id}; }
+
+Exports::Exports()
+    : table_(capabilities_per_label, [this](Capability& capability) { on_end(capability); }) {}
+
+Result<Capability*> Exports::authorize_directory(l4::ThreadId caller, CapabilityId id,
+                                                 Rights needed) {
+    Capability* capability = TRY(authorize(caller, id, needed));
+    return capability->directory ? Result<Capability*>(capability) : fail(Error::not_directory);
+}
+
+CapabilityId Exports::adopt(Capability& capability) {
+    if (capability.object != nullptr) {
+        ++capability.object->capabilities_;
+    }
+    return capability.id();
+}
+
+Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
+    const Label number = std::ranges::find(labels_, label) - labels_.begin();
+    if (number == labels_.size()) {
+        labels_.emplace_back(label);
+    }
+    return adopt(*TRY(table_.connect(number, std::move(grant))));
+}
+
+Result<CapabilityId> Exports::derive(Capability& parent, Origin origin, Grant grant) {
+    return adopt(*TRY(table_.derive(parent, origin, std::move(grant))));
+}
+
+Result<void> Exports::close(Capability& capability) {
+    closing_ = {};
+    table_.close(capability);
+    return closing_;
+}
+
+Result<void> Exports::revoke_all() {
+    closing_ = {};
+    table_.revoke_all();
+    return closing_;
+}
+
+void Exports::hand_over(Capability& capability, task::Id holder) {
+    table_.revoke_children(capability);
+    revoke_routes(capability, all_rights);
+    capability.holder = holder;
+}
+
+Result<Route> Exports::route(Capability& capability, Rights right, Offset offset) {
+    if (capability.extents != nullptr) {
+        const Route own{exported(capability.id()), capability.extents->start(),
+                        capability.extents->end()};
+        return offset >= own.start ? Result<Route>(own) : fail(Error::out_of_range);
+    }
+    Object& object = *capability.object;
+    const Shortcut shortcut = TRY(object.shortcut(right, offset));
+    if (shortcut.below == nullptr) {
+        return Route{exported(capability.id()), 0, max_offset};
+    }
+    // Mapping a page for writing will let its holder read it too.
+    const Rights rights =
+        right == protocol::right_write ? right | (capability.rights & protocol::right_read) : right;
+    const auto route =
+        object.routes_.give({capability.id(), capability.holder, right, rights, offset}, shortcut);
+    if (object.routes_.revoke_replaced()) {
+        object.note_written();
+    }
+    return route;
+}
+
+void Exports::revoke_routes(Capability& capability, Rights rights) {
+    if (capability.object->routes_.revoke(capability.id(), rights)) {
+        capability.object->note_written();
+    }
+}
+
+void Exports::on_end(Capability& capability) {
+    if (capability.object == nullptr) {
+        return;
+    }
+    revoke_routes(capability, all_rights);
+    if (--capability.object->capabilities_ == 0) {
+        const auto closed = capability.object->close();
+        closing_ = closing_ ? closed : closing_;
+    }
+}
+
+}  // namespace fs

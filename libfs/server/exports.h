@@ -1,0 +1,71 @@
+// What a server exports: its capability table, joined to the objects' lives and to the routes that
+// they gave out. Every handler starts by asking this whether the caller may.
+#pragma once
+
+#include <protocol/server.h>
+
+#include <string>
+
+#include "libfs/server/capability_table.h"
+#include "libfs/server/object.h"
+
+namespace fs {
+
+class Exports {
+public:
+    static constexpr std::size_t capabilities_per_label = 16384;
+
+    Exports();
+
+    // Counts the request, and gives the caller's capability if it has the `needed` rights.
+    [[nodiscard]] Result<Capability*> authorize(l4::ThreadId caller, CapabilityId id,
+                                                Rights needed) {
+        ++statistics_.requests;
+        Capability* capability = table_.find(task::id_of(caller.raw), id);
+        if (capability == nullptr || capability->object == nullptr) [[unlikely]] {
+            return fail(Error::bad_capability);
+        }
+        if (!includes(capability->rights, needed)) [[unlikely]] {
+            return fail(Error::access_denied);
+        }
+        return capability;
+    }
+
+    // The same, for what only a file or only a directory can do.
+    [[nodiscard]] Result<Capability*> authorize_file(l4::ThreadId caller, CapabilityId id,
+                                                     Rights needed) {
+        Capability* capability = TRY(authorize(caller, id, needed));
+        return capability->directory ? fail(Error::is_directory) : Result<Capability*>(capability);
+    }
+    [[nodiscard]] Result<Capability*> authorize_directory(l4::ThreadId caller, CapabilityId id,
+                                                          Rights needed);
+
+    [[nodiscard]] Result<CapabilityId> connect(std::string_view label, Grant grant);
+    [[nodiscard]] Result<CapabilityId> derive(Capability& parent, Origin origin, Grant grant);
+
+    // Both give the first error from the objects that this closes.
+    [[nodiscard]] Result<void> close(Capability& capability);
+    [[nodiscard]] Result<void> revoke_all();
+
+    void hand_over(Capability& capability, task::Id holder);
+    [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
+
+    [[nodiscard]] CapabilityTable& table() { return table_; }
+    [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
+    [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
+
+private:
+    static CapabilityId adopt(Capability& capability);
+    static void revoke_routes(Capability& capability, Rights rights);
+    void on_end(Capability& capability);
+
+    CapabilityTable table_;
+    protocol::Statistics statistics_{};
+    std::vector<std::string> labels_;
+    Result<void> closing_;
+};
+
+// How others name a capability of this server.
+FileId exported(CapabilityId id);
+
+}  // namespace fs

@@ -1,0 +1,53 @@
+// idl/file.idl
+#pragma once
+
+#include <protocol/file.h>
+
+#include "libfs/server/exports.h"
+
+namespace fs {
+
+class FileHandler {
+public:
+    explicit FileHandler(Exports& exports) : exports_(exports) {}
+
+    Result<Attributes> attributes(l4::ThreadId caller, CapabilityId id) {
+        return TRY(exports_.authorize(caller, id, protocol::right_attributes))->object->attributes();
+    }
+
+    Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {
+        Object& file = *TRY(exports_.authorize_file(caller, id, protocol::right_change))->object;
+        return size < max_offset ? file.resize(size) : fail(Error::file_too_large);
+    }
+
+    Result<void> set_times(l4::ThreadId caller, CapabilityId id, std::int64_t accessed,
+                           std::int64_t modified) {
+        Object& object = *TRY(exports_.authorize(caller, id, protocol::right_change))->object;
+        return object.set_times(accessed, modified);
+    }
+
+    Result<void> flush(l4::ThreadId caller, CapabilityId id) {
+        return TRY(exports_.authorize(caller, id, 0))->object->flush();
+    }
+
+    Result<VolumeStatus> volume(l4::ThreadId caller, CapabilityId id) {
+        return TRY(exports_.authorize(caller, id, protocol::right_attributes))->object->volume();
+    }
+
+    Result<protocol::Route> route(l4::ThreadId caller, CapabilityId id, Rights right,
+                                  Offset offset) {
+        const bool for_bytes = right == protocol::right_read || right == protocol::right_write;
+        Capability& capability = *TRY(for_bytes ? exports_.authorize_file(caller, id, right)
+                                                : exports_.authorize(caller, id, right));
+        if ((!for_bytes && right != protocol::right_attributes) || offset >= max_offset) {
+            return fail(Error::invalid_argument);
+        }
+        const Route route = TRY(Exports::route(capability, right, offset));
+        return protocol::Route{route.target, route.start, route.end};
+    }
+
+private:
+    Exports& exports_;
+};
+
+}  // namespace fs

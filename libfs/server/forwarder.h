@@ -1,0 +1,47 @@
+// An object that passes every call on to a file or directory of the server below, and stays off
+// the data path if `bypass` is set.
+#pragma once
+
+#include "libfs/server/object.h"
+
+namespace fs {
+
+class Forwarder : public Object {
+public:
+    Forwarder(Handle below, bool bypass) : below_(std::move(below)), bypass_(bypass) {}
+
+    Result<Attributes> attributes() override { return below_.attributes(); }
+    Result<VolumeStatus> volume() override { return below_.volume(); }
+    Result<void> flush() override { return below_.flush(); }
+    Result<void> close() override { return below_.close(); }
+    Result<void> resize(Offset size) override { return below_.resize(size); }
+
+    Result<void> set_times(std::int64_t accessed, std::int64_t modified) override {
+        return below_.set_times(accessed, modified);
+    }
+    Result<std::size_t> read(Offset offset, Bytes buffer, Mode mode) override {
+        return below_.read(offset, buffer, mode);
+    }
+    Result<std::size_t> write(Offset offset, ConstBytes data, Mode mode) override {
+        return below_.write(offset, data, mode);
+    }
+    Result<Written> append(ConstBytes data, Mode mode) override {
+        return below_.append(data, mode);
+    }
+    Result<Shortcut> shortcut(Rights /*right*/, Offset /*offset*/) override {
+        return bypass_ ? Shortcut::same_as(below_) : Shortcut::none();
+    }
+    Result<void> list(std::uint64_t position, Listing& listing) override {
+        return below_.list(position, listing);
+    }
+
+protected:
+    [[nodiscard]] Handle& below() { return below_; }
+    [[nodiscard]] bool bypass() const { return bypass_; }
+
+private:
+    Handle below_;
+    bool bypass_;
+};
+
+}  // namespace fs

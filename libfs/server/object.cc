@@ -1,0 +1,66 @@
+#include "libfs/server/object.h"
+
+namespace fs {
+
+Result<void> Object::set_times(std::int64_t /*accessed*/, std::int64_t /*modified*/) {
+    return fail(Error::not_supported);
+}
+
+Result<std::size_t> Object::read(Offset /*offset*/, Bytes /*buffer*/, Mode /*mode*/) {
+    return fail(Error::not_supported);
+}
+
+Result<std::size_t> Object::write(Offset /*offset*/, ConstBytes /*data*/, Mode /*mode*/) {
+    return fail(Error::read_only);
+}
+
+Result<void> Object::resize(Offset /*size*/) { return fail(Error::invalid_argument); }
+
+Result<Offset> Object::size() { return TRY(attributes()).size; }
+
+Result<Written> Object::append(ConstBytes data, Mode mode) {
+    const Offset end = TRY(size());
+    return Written{end, TRY(write(end, data, mode))};
+}
+
+Result<Shortcut> Object::shortcut(Rights /*right*/, Offset /*offset*/) { return Shortcut::none(); }
+
+Result<Opened> Object::open(std::string_view /*path*/, Rights /*rights*/, std::uint64_t /*flags*/) {
+    return fail(Error::not_supported);
+}
+
+Result<Found> Object::lookup(std::string_view path) {
+    if (!path.empty()) {
+        return fail(Error::not_found);
+    }
+    return Found{TRY(attributes()), {}};
+}
+
+Result<void> Object::list(std::uint64_t /*position*/, Listing& /*listing*/) {
+    return fail(Error::not_supported);
+}
+
+Result<void> Object::make_directory(std::string_view /*path*/) { return fail(Error::read_only); }
+
+Result<void> Object::remove(std::string_view /*path*/, std::uint64_t /*kind*/) {
+    return fail(Error::read_only);
+}
+
+Result<void> Object::rename(std::string_view /*path*/, Object& /*new_directory*/,
+                            std::string_view /*new_path*/) {
+    return fail(Error::read_only);
+}
+
+void Object::revoke_routes() {
+    if (routes_.revoke_data_routes()) {
+        note_written();
+    }
+}
+
+void Object::collect_written() {
+    if (routes_.collect_written()) {
+        note_written();
+    }
+}
+
+}  // namespace fs

@@ -1,0 +1,138 @@
+#include "libfs/server/routes.h"
+
+#include <protocol/capability.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace fs {
+namespace {
+
+// The longest stretch of a shortcut around `offset` that `source` reaches.
+Layout clip(const Shortcut& shortcut, Offset offset, const Route& source) {
+    Layout layout;
+    Offset at = shortcut.start;
+    for (const Extent& extent : shortcut.extents) {
+        const Offset low = std::max(extent.offset, source.start);
+        const Offset high = std::min(extent.offset + extent.length, source.end);
+        const bool continues = low < high && low == extent.offset;
+        if (at > offset && (!continues || layout.extents.size() == protocol::max_extents)) {
+            break;
+        }
+        if (!continues || layout.extents.size() == protocol::max_extents) {
+            layout.extents.clear();
+        }
+        if (low < high) {
+            if (layout.extents.empty()) {
+                layout.start = at + (low - extent.offset);
+            }
+            layout.extents.push_back({low, high - low});
+        }
+        at += extent.length;
+        if (high != extent.offset + extent.length) {
+            if (at > offset) {
+                break;
+            }
+            layout.extents.clear();
+        }
+    }
+    return layout;
+}
+
+// Where `offset` lies in the file below.
+std::optional<Offset> offset_below(const Shortcut& shortcut, Offset offset) {
+    if (shortcut.whole) {
+        return offset;
+    }
+    Offset at = shortcut.start;
+    for (const Extent& extent : shortcut.extents) {
+        if (offset >= at && offset - at < extent.length) {
+            return extent.offset + (offset - at);
+        }
+        at += extent.length;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Result<Route> Routes::give(const Request& request, const Shortcut& shortcut) {
+    const auto route = delegate_once(request, shortcut);
+    if (route || route.error() != Error::bad_capability) {
+        return route;
+    }
+    shortcut.below->forget_route(request.right);  // it was revoked, and there may be a new one
+    return delegate_once(request, shortcut);
+}
+
+Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shortcut) {
+    const auto offset = offset_below(shortcut, request.offset);
+    if (!offset) {
+        return Route{};
+    }
+    const Route source = TRY(shortcut.below->route(request.right, *offset));
+    if (!source.covers(*offset)) {
+        // The file below is shorter than this one's extents say: that is no end of file.
+        return shortcut.whole ? Result<Route>(Route{}) : fail(Error::input_output);
+    }
+    Route route = source;
+    if (shortcut.whole) {
+        route.target = TRY(delegate(source.target, request.holder, request.rights));
+    } else {
+        const Layout layout = clip(shortcut, request.offset, source);
+        route = TRY(
+            delegate(source.target, request.holder, request.rights, layout.start, layout.extents));
+    }
+    ties_.push_back({request.capability, request.right, source.target, route.target});
+    // The server below may have run out of extents before it got to the offset.
+    return route.covers(request.offset) ? Result<Route>(route) : fail(Error::out_of_range);
+}
+
+// A route that has ended already can't say whether it was used, so a write route counts as used.
+template <typename Predicate>
+bool Routes::revoke_if(Predicate predicate) {
+    bool written = false;
+    std::erase_if(ties_, [&](const Tie& tie) {
+        if (!predicate(tie)) {
+            return false;
+        }
+        written |= fs::revoke(tie.parent, tie.child).value_or(tie.right == protocol::right_write);
+        return true;
+    });
+    return written;
+}
+
+bool Routes::revoke_replaced() {
+    if (ties_.empty()) {
+        return false;
+    }
+    const Tie newest = ties_.back();
+    return revoke_if([&](const Tie& tie) {
+        return tie.capability == newest.capability && tie.right == newest.right &&
+               tie.child != newest.child;
+    });
+}
+
+bool Routes::revoke(std::uint64_t capability, Rights rights) {
+    return revoke_if(
+        [&](const Tie& tie) { return tie.capability == capability && (tie.right & rights) != 0; });
+}
+
+bool Routes::revoke_data_routes() {
+    return revoke_if([](const Tie& tie) { return tie.right != protocol::right_attributes; });
+}
+
+bool Routes::collect_written() {
+    bool written = false;
+    std::erase_if(ties_, [&](const Tie& tie) {
+        if (tie.right != protocol::right_write) {
+            return false;
+        }
+        const auto answer = fs::collect_written(tie.parent, tie.child);
+        written |= answer.value_or(true);
+        return !answer;
+    });
+    return written;
+}
+
+}  // namespace fs

@@ -1,0 +1,38 @@
+// Joins the handlers of all the file interfaces to the generated dispatcher.
+#include <idl/serve.h>
+#include <task/memory.h>
+
+#include "libfs/server/capability_handler.h"
+#include "libfs/server/directory_handler.h"
+#include "libfs/server/file_handler.h"
+#include "libfs/server/server_handler.h"
+#include "libfs/server/transfer_handler.h"
+
+namespace fs {
+namespace {
+
+struct Handler : TransferHandler, FileHandler, DirectoryHandler, CapabilityHandler, ServerHandler {
+    Handler(Service& service, Exports& exports)
+        : TransferHandler(exports),
+          FileHandler(exports),
+          DirectoryHandler(exports),
+          CapabilityHandler(exports),
+          ServerHandler(service, exports, *this) {}
+};
+
+template <typename... Interfaces>
+[[noreturn]] void dispatch(Handler& handler) {
+    const Bytes buffers = task::allocate(idl::buffer_bytes<Interfaces...>).value();
+    idl::serve<Interfaces...>(handler, {.window = handler.borrow_window(), .buffers = buffers});
+}
+
+}  // namespace
+
+void serve(Service& service) {
+    Exports exports;
+    Handler handler(service, exports);
+    dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
+             protocol::Server, protocol::Inspect>(handler);
+}
+
+}  // namespace fs

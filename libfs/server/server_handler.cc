@@ -1,0 +1,111 @@
+#include "libfs/server/server_handler.h"
+
+#include <task/task.h>
+
+#include "libfs/common/path.h"
+
+namespace fs {
+namespace {
+
+Result<void> authorize_root(l4::ThreadId caller) {
+    return task::is_root(caller) ? Result<void>() : fail(Error::access_denied);
+}
+
+std::vector<Handle> handles(std::span<const FileId> ids) { return {ids.begin(), ids.end()}; }
+
+// `path` of `root`, with as many rights as it can have.
+Result<Grant> open_for_connection(std::shared_ptr<Object> root, std::string_view path) {
+    if (!is_plain_path(path)) {
+        return fail(Error::invalid_argument);
+    }
+    const std::uint64_t kind = TRY(root->lookup(path)).attributes.kind;
+    Grant grant{{}, all_rights, root, nullptr, kind == protocol::kind_directory};
+    if (path.empty()) {
+        return grant;
+    }
+    auto opened = root->open(path, grant.directory ? read_rights : all_rights, 0);
+    if (!opened && (opened.error() == Error::read_only || opened.error() == Error::access_denied)) {
+        grant.rights = read_rights;
+        opened = root->open(path, read_rights, 0);
+    }
+    grant.object = TRY(std::move(opened)).object;
+    return grant;
+}
+
+}  // namespace
+
+Result<l4::Word> ServerHandler::start(l4::ThreadId caller, std::span<const FileId> below) {
+    TRY(authorize_root(caller));
+    TRY(service_.start(handles(below)));
+    return service_.per_app() ? 1 : 0;
+}
+
+Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word task, std::string_view label,
+                                      std::span<const FileId> below, std::string_view path) {
+    TRY(authorize_root(caller));
+    Grant grant = TRY(open_for_connection(TRY(service_.connect(label, handles(below))), path));
+    grant.holder = {task};
+    return exported(TRY(exports_.connect(label, std::move(grant))));
+}
+
+Result<CapabilityId> ServerHandler::connect_inspector(l4::ThreadId caller, Word task) {
+    TRY(authorize_root(caller));
+    return exports_.connect({}, {{task}, protocol::right_inspect, nullptr, nullptr});
+}
+
+void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
+    if (authorize_root(caller)) {
+        exports_.table().close_all_of({task});
+        transfers_.close_window({task});
+    }
+}
+
+Result<void> ServerHandler::stop(l4::ThreadId caller) {
+    TRY(authorize_root(caller));
+    const auto closed = exports_.revoke_all();
+    TRY(service_.stop());
+    return closed;
+}
+
+Result<void> ServerHandler::authorize_inspector(l4::ThreadId caller, CapabilityId id) {
+    const Capability* capability = exports_.table().find(task::id_of(caller.raw), id);
+    if (capability == nullptr) {
+        return fail(Error::bad_capability);
+    }
+    return includes(capability->rights, protocol::right_inspect) ? Result<void>()
+                                                                 : fail(Error::access_denied);
+}
+
+Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller, CapabilityId id) {
+    TRY(authorize_inspector(caller, id));
+    return exports_.statistics();
+}
+
+Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::ThreadId caller,
+                                                                         CapabilityId id,
+                                                                         Word position) {
+    TRY(authorize_inspector(caller, id));
+    records_.clear();
+    const CapabilityTable& table = exports_.table();
+    for (; position < table.slots() && records_.size() < protocol::max_records; ++position) {
+        const Capability* capability = table.slot(position);
+        if (capability == nullptr || capability->object == nullptr) {
+            continue;
+        }
+        protocol::CapabilityRecord& record = records_.emplace_back();
+        record.id = capability->id();
+        record.holder = capability->holder.raw;
+        record.rights = capability->rights;
+        if (const Capability* parent = capability->held_ancestor()) {
+            record.parent = parent->id();
+        }
+        if (const auto& extents = capability->extents) {
+            record.extents = extents->size();
+            record.bytes = extents->end() - extents->start();
+        }
+        exports_.name(capability->label()).copy(record.label, sizeof record.label - 1);
+    }
+    return protocol::Inspect::CapabilitiesReply{position, records_};
+}
+
+}  // namespace fs

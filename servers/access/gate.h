@@ -1,0 +1,76 @@
+// One app's way through the access server: each operation on a name, judged and passed down.
+//
+// A path is never judged as the app spelled it. The server below first gives its canonical form,
+// and that form is both what the rules see and what goes down. Paths here start at the root.
+#pragma once
+
+#include "libfs/client/handle.h"
+#include "servers/access/open_paths.h"
+#include "servers/access/policy.h"
+
+namespace acl {
+
+// Canonical paths, and the keys that rules match, of the volume below.
+class Names {
+public:
+    struct Place {
+        std::string path;
+        std::string key;
+        fs::Result<fs::Attributes> attributes;  // an error if the lookup stopped short of the end
+
+        [[nodiscard]] bool is(std::uint64_t kind) const {
+            return attributes && attributes->kind == kind;
+        }
+    };
+
+    Names(fs::Handle root, bool ignores_case)
+        : root_(std::move(root)), ignores_case_(ignores_case) {}
+
+    [[nodiscard]] const fs::Handle& root() const { return root_; }
+    [[nodiscard]] std::string key(std::string_view path) const;
+
+    // Even a path that leads nowhere gets a place, so that it is judged before its error is shown.
+    [[nodiscard]] Place resolve(std::string_view path) const;
+
+private:
+    fs::Handle root_;
+    bool ignores_case_;
+};
+
+class Gate {
+public:
+    struct Passed {
+        fs::OpenedHandle opened;
+        std::string path;
+        bool exclusive;
+    };
+
+    Gate(std::string_view app, std::span<const Rule> rules, Names names, OpenPaths& open_paths)
+        : app_(app), policy_(rules, app), names_(std::move(names)), open_paths_(open_paths) {}
+
+    [[nodiscard]] std::string_view app() const { return app_; }
+    [[nodiscard]] OpenPaths& open_paths() const { return open_paths_; }
+    [[nodiscard]] Verdict judge(std::string_view path) const {
+        return policy_.judge(names_.key(path));
+    }
+
+    [[nodiscard]] fs::Result<Passed> open(std::string_view path, fs::Rights rights,
+                                          std::uint64_t flags) const;
+    [[nodiscard]] fs::Result<fs::Found> lookup(std::string_view path) const;
+    [[nodiscard]] fs::Result<void> make_directory(std::string_view path) const;
+    [[nodiscard]] fs::Result<void> remove(std::string_view path, std::uint64_t kind) const;
+    [[nodiscard]] fs::Result<void> rename(std::string_view path, std::string_view new_path) const;
+
+private:
+    fs::Result<Names::Place> visible(std::string_view path) const;
+    fs::Result<void> check_move(std::string_view path, std::string_view new_path,
+                                bool is_file) const;
+    fs::Result<void> check_move_of_contents(std::string_view path, std::string_view new_path) const;
+
+    std::string app_;
+    Policy policy_;
+    Names names_;
+    OpenPaths& open_paths_;
+};
+
+}  // namespace acl

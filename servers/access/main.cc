@@ -1,0 +1,159 @@
+// The access server: a layer that judges names by rules, and leaves the data path once a file is
+// open. gate.h has the judging; this file ties it to libfs.
+#include <task/task.h>
+
+#include "libfs/common/path.h"
+#include "libfs/server/forwarder.h"
+#include "libfs/server/options.h"
+#include "servers/access/gate.h"
+#include "servers/access/pattern.h"
+
+namespace acl {
+namespace {
+
+using fs::Error;
+using fs::fail;
+using fs::Result;
+
+// A file's rights were settled when it was opened, so it only forwards.
+class File : public fs::Forwarder {
+public:
+    File(std::shared_ptr<const Gate> gate, Gate::Passed passed, bool bypass)
+        : Forwarder(std::move(passed.opened.handle), bypass),
+          gate_(std::move(gate)),
+          ticket_(gate_->open_paths(), gate_->app(), std::move(passed.path),
+                  passed.opened.attributes.kind == protocol::kind_file, passed.exclusive) {}
+
+protected:
+    [[nodiscard]] const std::shared_ptr<const Gate>& gate() const { return gate_; }
+    [[nodiscard]] const std::string& path() const { return ticket_.path(); }
+
+private:
+    std::shared_ptr<const Gate> gate_;
+    OpenPaths::Ticket ticket_;
+};
+
+// A directory's capability has all of its parent's rights, so each use is judged. Names are
+// resolved from the root, which keeps the verdict true even if a client below moves the directory.
+class Directory final : public File {
+public:
+    using File::File;
+
+    Result<fs::Opened> open(std::string_view name, fs::Rights rights,
+                            std::uint64_t flags) override {
+        Gate::Passed passed = TRY(gate()->open(full(name), rights, flags));
+        const fs::Attributes attributes = passed.opened.attributes;
+        if (attributes.kind == protocol::kind_directory) {
+            return fs::Opened{std::make_shared<Directory>(gate(), std::move(passed), bypass()),
+                              attributes};
+        }
+        return fs::Opened{std::make_shared<File>(gate(), std::move(passed), bypass()), attributes};
+    }
+
+    Result<fs::Found> lookup(std::string_view name) override {
+        fs::Found found = TRY(gate()->lookup(full(name)));
+        if (!fs::is_within(found.canonical, path())) {
+            return fail(Error::not_found);
+        }
+        found.canonical.erase(0, found.canonical.size() -
+                                     fs::relative_path(found.canonical, path()).size());
+        return found;
+    }
+
+    Result<void> list(std::uint64_t position, fs::Listing& listing) override {
+        return gate()->judge(path()).read ? File::list(position, listing)
+                                          : fail(Error::access_denied);
+    }
+
+    Result<void> set_times(std::int64_t accessed, std::int64_t modified) override {
+        return gate()->judge(path()).write ? File::set_times(accessed, modified)
+                                           : fail(Error::access_denied);
+    }
+
+    Result<void> make_directory(std::string_view name) override {
+        return gate()->make_directory(full(name));
+    }
+
+    Result<void> remove(std::string_view name, std::uint64_t kind) override {
+        return gate()->remove(full(name), kind);
+    }
+
+    Result<void> rename(std::string_view name, fs::Object& new_directory,
+                        std::string_view new_name) override {
+        return gate()->rename(full(name), static_cast<Directory&>(new_directory).full(new_name));
+    }
+
+private:
+    [[nodiscard]] std::string full(std::string_view name) const {
+        return fs::join_paths(path(), name);
+    }
+};
+
+// A rule may spell a name in any way that an app may, so its fixed part is resolved too.
+std::string pattern_key(const Names& names, std::string_view written) {
+    std::string pattern;
+    while (!written.empty()) {
+        pattern = fs::join_paths(pattern, fs::take_name(written));
+    }
+    const std::string_view prefix = literal_prefix(pattern);
+    return fs::join_paths(names.resolve(prefix).key, names.key(fs::relative_path(pattern, prefix)));
+}
+
+std::vector<Rule> read_rules(const fs::Options& options, const Names& names) {
+    std::vector<Rule> rules;
+    for (;;) {
+        const std::string key = "rules." + std::to_string(rules.size());
+        const auto path = options.text(key + ".path");
+        if (!path) {
+            return rules;
+        }
+        Verdict verdict{.exclusive = options.flag(key + ".exclusive", false)};
+        for (int index = 0; auto word = options.text(key + ".allow." + std::to_string(index));
+             ++index) {
+            verdict.read |= *word == "read";
+            verdict.write |= *word == "write";
+        }
+        rules.push_back({std::string(options.text(key + ".app").value_or("*")),
+                         pattern_key(names, *path), verdict});
+    }
+}
+
+class Access final : public fs::Service {
+public:
+    explicit Access(fs::Options options) : options_(options) {}
+
+    Result<void> start(std::vector<fs::Handle> below) override {
+        if (below.size() != 1 || TRY(below[0].attributes()).kind != protocol::kind_directory) {
+            task::report("must be on one directory tree");
+            return fail(Error::not_directory);
+        }
+        ignores_case_ = (TRY(below[0].volume()).flags & protocol::volume_ignores_case) != 0;
+        rules_ = read_rules(options_, Names(std::move(below[0]), ignores_case_));
+        return {};
+    }
+
+    [[nodiscard]] bool per_app() const override { return true; }
+
+    Result<std::shared_ptr<fs::Object>> connect(std::string_view label,
+                                                std::vector<fs::Handle> below) override {
+        Gate::Passed root{TRY(below.at(0).open("", protocol::right_attributes)), "", false};
+        auto gate = std::make_shared<const Gate>(
+            label, rules_, Names(std::move(below[0]), ignores_case_), open_paths_);
+        return std::make_shared<Directory>(std::move(gate), std::move(root),
+                                           options_.flag("bypass", true));
+    }
+
+private:
+    fs::Options options_;
+    bool ignores_case_ = false;
+    std::vector<Rule> rules_;
+    OpenPaths open_paths_;
+};
+
+}  // namespace
+}  // namespace acl
+
+int main(int argc, char** argv) {
+    acl::Access access({argc, argv});
+    fs::serve(access);
+}

@@ -1,0 +1,40 @@
+#include "servers/access/open_paths.h"
+
+#include <algorithm>
+
+#include "libfs/common/path.h"
+
+namespace acl {
+
+OpenPaths::Ticket::Ticket(OpenPaths& paths, std::string_view app, std::string path, bool is_file,
+                          bool exclusive)
+    : paths_(paths),
+      entry_(paths.entries_.insert(paths.entries_.end(),
+                                   {app, std::move(path), is_file, is_file && exclusive})) {
+    paths_.exclusive_entries_ += entry_->exclusive ? 1 : 0;
+}
+
+OpenPaths::Ticket::~Ticket() {
+    paths_.exclusive_entries_ -= entry_->exclusive ? 1 : 0;
+    paths_.entries_.erase(entry_);
+}
+
+bool OpenPaths::is_locked(std::string_view app, std::string_view path, bool exclusive) const {
+    if (!exclusive && exclusive_entries_ == 0) {
+        return false;
+    }
+    return std::ranges::any_of(entries_, [&](const Entry& entry) {
+        return entry.is_file && (exclusive || entry.exclusive) && entry.app != app &&
+               fs::parent_path(entry.path) == fs::parent_path(path);
+    });
+}
+
+void OpenPaths::renamed(std::string_view path, std::string_view new_path) {
+    for (Entry& entry : entries_) {
+        if (fs::is_within(entry.path, path)) {
+            entry.path = fs::join_paths(new_path, fs::relative_path(entry.path, path));
+        }
+    }
+}
+
+}  // namespace acl

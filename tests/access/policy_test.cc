@@ -1,0 +1,63 @@
+#include "servers/access/policy.h"
+
+#include <doctest/doctest.h>
+
+#include "servers/access/open_paths.h"
+#include "servers/access/pattern.h"
+
+using acl::matches;
+
+TEST_CASE("patterns") {
+    CHECK(matches("**", ""));
+    CHECK(matches("x/**", "x"));
+    CHECK(matches("x/**", "x/y/z"));
+    CHECK_FALSE(matches("x/**", "xy"));
+    CHECK_FALSE(matches("x", "x/y"));
+    CHECK_FALSE(matches("*", "x/y"));
+    CHECK_FALSE(matches("*", ""));
+    CHECK(matches("**/*.key", "a.key"));
+    CHECK(matches("**/b/*.key", "b/b/a.key.key"));
+    CHECK_FALSE(matches("**/*.key", "a.key/b"));
+    CHECK(matches("h?hle", "höhle"));
+    CHECK_FALSE(matches("*a*a*a*a*a*a*a*a*a*b", std::string(255, 'a')));
+    CHECK(acl::literal_prefix("a/b/c*/d") == "a/b");
+    CHECK(acl::literal_prefix("**").empty());
+}
+
+TEST_CASE("the first rule for the app wins, and none denies") {
+    const std::vector<acl::Rule> rules{{"*", "secret/**", {}},
+                                       {"one", "secret/open/**", {true, true}},
+                                       {"one", "home/one/drop/**", {false, true}},
+                                       {"one", "home/one/**", {true, true}},
+                                       {"two", "**", {true, false}}};
+    const acl::Policy one(rules, "one");
+    CHECK_FALSE(one.judge("secret/open/a").read);
+    CHECK_FALSE(one.judge("other").read);
+    CHECK(one.judge("home/one/a").write);
+    CHECK(acl::Policy(rules, "two").judge("other").read);
+
+    CHECK(one.may_see("home"));
+    CHECK_FALSE(one.may_see("home/two"));
+    CHECK_FALSE(one.may_see("secret"));
+
+    CHECK(one.may_move("home/one/a", "home/one/drop/a"));
+    CHECK_FALSE(one.may_move("home/one/drop/a", "home/one/a"));
+    CHECK_FALSE(one.may_move("home/one/a", "secret/a"));
+}
+
+TEST_CASE("an exclusive file locks its directory's files to other apps, and follows a rename") {
+    acl::OpenPaths paths;
+    {
+        const acl::OpenPaths::Ticket ticket(paths, "one", "db/a", true, true);
+        CHECK(paths.is_locked("two", "db/b", false));
+        CHECK_FALSE(paths.is_locked("one", "db/b", true));
+        CHECK_FALSE(paths.is_locked("two", "other/b", true));
+        paths.renamed("db", "moved");
+        CHECK(paths.is_locked("two", "moved/b", false));
+        CHECK_FALSE(paths.is_locked("two", "db/b", false));
+    }
+    CHECK_FALSE(paths.is_locked("two", "moved/b", true));
+    const acl::OpenPaths::Ticket shared(paths, "one", "db/a", true, false);
+    CHECK(paths.is_locked("two", "db/b", true));
+    CHECK_FALSE(paths.is_locked("two", "db/b", false));
+}
