@@ -5,9 +5,11 @@
 namespace fs {
 namespace {
 
-protocol::Capability::Client client(const FileId& id) { return {server_of(id)}; }
+protocol::Capability::Client client(const FileId& id) {
+    return {server_of(id)};
+}
 
-}  // namespace
+} // namespace
 
 Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights) {
     return FileId{parent.server, TRY(client(parent).delegate(parent.local_id, holder.raw, rights))};
@@ -35,4 +37,4 @@ Result<Layout> layout_of(const FileId& capability) {
     return Layout{reply.start, std::move(extents)};
 }
 
-}  // namespace fs
+} // namespace fs

@@ -10,7 +10,9 @@
 
 namespace fs {
 
-inline l4::ThreadId server_of(const FileId& id) { return l4::ThreadId{id.server}; }
+inline l4::ThreadId server_of(const FileId& id) {
+    return l4::ThreadId{id.server};
+}
 
 // A capability that reaches the bytes [start, end) of a file. Empty if there is none.
 struct Route {
@@ -37,4 +39,4 @@ struct Layout {
 
 [[nodiscard]] Result<Layout> layout_of(const FileId& capability);
 
-}  // namespace fs
+} // namespace fs

@@ -6,9 +6,11 @@
 namespace fs {
 namespace {
 
-protocol::Directory::Client directory(const FileId& id) { return {server_of(id)}; }
+protocol::Directory::Client directory(const FileId& id) {
+    return {server_of(id)};
+}
 
-}  // namespace
+} // namespace
 
 bool Listing::add(std::string_view name, const Attributes& attributes, std::uint64_t next) {
     if (count_ == entries_.size() || name.size() > names_.size() - name_bytes_) {
@@ -36,8 +38,8 @@ Result<Found> Handle::lookup(std::string_view path) const {
 
 Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
     listing.clear();
-    const auto reply = TRY(directory(base_).list(base_.local_id, position,
-                                                 listing.entries_, listing.names_));
+    const auto reply =
+        TRY(directory(base_).list(base_.local_id, position, listing.entries_, listing.names_));
     std::size_t start = 0;
     for (std::size_t index = 0; index < reply.entries.size(); ++index) {
         if (reply.entries[index].name_length > reply.names.size() - start) {
@@ -67,4 +69,4 @@ Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
     return directory(base_).rename(base_.local_id, new_directory.base_.local_id, path, new_path);
 }
 
-}  // namespace fs
+} // namespace fs

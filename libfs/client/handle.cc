@@ -7,7 +7,9 @@
 namespace fs {
 namespace {
 
-protocol::File::Client file(const FileId& id) { return {server_of(id)}; }
+protocol::File::Client file(const FileId& id) {
+    return {server_of(id)};
+}
 
 // Whether a route's answer only means "not here": the base server has the last word.
 bool is_dead_end(Error error) {
@@ -37,7 +39,7 @@ Result<std::size_t> repeat(std::size_t size, Step step) {
     return done;
 }
 
-}  // namespace
+} // namespace
 
 void Handle::swap(Handle& other) noexcept {
     std::swap(base_, other.base_);
@@ -107,7 +109,7 @@ inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode m
 
 inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mode mode) {
     if (!write_.covers(offset) && offset + data.size() <= last_size_) [[unlikely]] {
-        static_cast<void>(route(protocol::right_write, offset));  // the base server will say why not
+        static_cast<void>(route(protocol::right_write, offset)); // the base server will say why not
     }
     if (write_.covers(offset)) {
         const auto written = write_to(write_.target, offset, within(write_, offset, data), mode);
@@ -186,7 +188,9 @@ Result<Attributes> Handle::attributes() {
     return result;
 }
 
-Result<VolumeStatus> Handle::volume() const { return file(base_).volume(base_.local_id); }
+Result<VolumeStatus> Handle::volume() const {
+    return file(base_).volume(base_.local_id);
+}
 
 Result<void> Handle::resize(Offset size) {
     TRY(file(base_).resize(base_.local_id, size));
@@ -199,6 +203,8 @@ Result<void> Handle::set_times(std::int64_t accessed, std::int64_t modified) con
     return file(base_).set_times(base_.local_id, accessed, modified);
 }
 
-Result<void> Handle::flush() const { return file(base_).flush(base_.local_id); }
+Result<void> Handle::flush() const {
+    return file(base_).flush(base_.local_id);
+}
 
-}  // namespace fs
+} // namespace fs

@@ -22,7 +22,7 @@
 namespace fs {
 
 struct Found {
-    Attributes attributes{};  // kind_absent if only the last name is missing
+    Attributes attributes{}; // kind_absent if only the last name is missing
     std::string canonical;
 };
 
@@ -132,7 +132,7 @@ private:
     Route read_;
     Route write_;
     Route attributes_;
-    Offset last_size_ = max_offset;  // a hint: writes beyond it don't ask for a route
+    Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
     bool asked_attributes_ = false;
 };
 
@@ -141,4 +141,4 @@ struct OpenedHandle {
     Attributes attributes{};
 };
 
-}  // namespace fs
+} // namespace fs

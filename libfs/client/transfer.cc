@@ -19,7 +19,9 @@ namespace {
 // From this size on, lending pages costs less than the server's second copy of a string.
 constexpr std::size_t fpage_write_threshold = 32 * 1024;
 
-protocol::Transfer::Client client(const FileId& target) { return {server_of(target)}; }
+protocol::Transfer::Client client(const FileId& target) {
+    return {server_of(target)};
+}
 
 template <typename Byte>
 std::span<Byte> at_most(std::span<Byte> bytes, std::size_t limit) {
@@ -172,7 +174,7 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
     return write_string(target, offset, data);
 }
 
-}  // namespace
+} // namespace
 
 Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer, Mode mode) {
     switch (mode) {
@@ -182,7 +184,7 @@ Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
         return read_fpage(target, offset, buffer);
     case Mode::window:
         return read_window(target, offset, buffer);
-    case Mode::automatic:  // a string is the one copy that every mode needs, and nothing more
+    case Mode::automatic: // a string is the one copy that every mode needs, and nothing more
     case Mode::string:
         break;
     }
@@ -197,4 +199,4 @@ Result<Written> write_to(const FileId& target, Offset offset, ConstBytes data, M
     return written;
 }
 
-}  // namespace fs
+} // namespace fs

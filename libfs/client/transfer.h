@@ -18,4 +18,4 @@ using protocol::Written;
 [[nodiscard]] Result<Written> write_to(const FileId& target, Offset offset, ConstBytes data,
                                        Mode mode);
 
-}  // namespace fs
+} // namespace fs

@@ -79,7 +79,7 @@ constexpr char32_t fold_ascii(char32_t character) {
     return character >= 'a' && character <= 'z' ? character - 'a' + 'A' : character;
 }
 
-}  // namespace
+} // namespace
 
 char32_t fold_case(char32_t character) {
     if (character < 0x80) {
@@ -109,4 +109,4 @@ std::string fold_case(std::string_view text) {
     return folded;
 }
 
-}  // namespace fs
+} // namespace fs

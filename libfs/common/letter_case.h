@@ -14,4 +14,4 @@ char32_t fold_case(char32_t character);
 // Bytes that are not UTF-8 stay as they are.
 std::string fold_case(std::string_view text);
 
-}  // namespace fs
+} // namespace fs

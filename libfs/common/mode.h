@@ -26,4 +26,4 @@ constexpr std::optional<Mode> parse_mode(std::string_view text) {
     return text == name(Mode::automatic) ? std::optional(Mode::automatic) : std::nullopt;
 }
 
-}  // namespace fs
+} // namespace fs

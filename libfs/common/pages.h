@@ -7,7 +7,9 @@
 
 namespace fs {
 
-inline l4::Word address_of(ConstBytes bytes) { return reinterpret_cast<l4::Word>(bytes.data()); }
+inline l4::Word address_of(ConstBytes bytes) {
+    return reinterpret_cast<l4::Word>(bytes.data());
+}
 
 constexpr std::size_t bytes_to_page_end(l4::Word address) {
     return l4::page_size - address % l4::page_size;
@@ -25,4 +27,4 @@ inline void touch_for_writing(Bytes bytes) {
     }
 }
 
-}  // namespace fs
+} // namespace fs

@@ -52,4 +52,4 @@ inline std::string join_paths(std::string_view directory, std::string_view path)
     return joined += path;
 }
 
-}  // namespace fs
+} // namespace fs

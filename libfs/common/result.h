@@ -13,14 +13,14 @@ T unwrap(std::expected<T, E>&& result) {
 template <typename E>
 void unwrap(std::expected<void, E>&& /*result*/) {}
 
-}  // namespace fs::detail
+} // namespace fs::detail
 
 // The value of a std::expected, or a return from the calling function with its error.
-#define TRY(...)                                  \
-    ({                                            \
-        auto tried_ = (__VA_ARGS__);              \
-        if (!tried_) [[unlikely]] {               \
-            return std::unexpected(tried_.error()); \
-        }                                         \
-        ::fs::detail::unwrap(std::move(tried_));  \
+#define TRY(...)                                                                                   \
+    ({                                                                                             \
+        auto tried_ = (__VA_ARGS__);                                                               \
+        if (!tried_) [[unlikely]] {                                                                \
+            return std::unexpected(tried_.error());                                                \
+        }                                                                                          \
+        ::fs::detail::unwrap(std::move(tried_));                                                   \
     })

@@ -32,8 +32,12 @@ constexpr Rights all_rights = read_rights | write_rights;
 // No file reaches this far, so the sum of an offset and a length below it never wraps.
 constexpr Offset max_offset = Offset{1} << 62;
 
-constexpr bool includes(Rights held, Rights needed) { return (needed & ~held) == 0; }
+constexpr bool includes(Rights held, Rights needed) {
+    return (needed & ~held) == 0;
+}
 
-constexpr std::unexpected<Error> fail(Error error) { return std::unexpected(error); }
+constexpr std::unexpected<Error> fail(Error error) {
+    return std::unexpected(error);
+}
 
-}  // namespace fs
+} // namespace fs

@@ -9,7 +9,7 @@ namespace {
 // The first character that takes as many bytes as the index says.
 constexpr std::array<char32_t, 5> smallest = {0, 0, 0x80, 0x800, 0x10000};
 
-}  // namespace
+} // namespace
 
 std::optional<char32_t> take_utf8(std::string_view& text) {
     const std::string_view whole = text;
@@ -52,4 +52,4 @@ void append_utf8(std::string& text, char32_t character) {
     }
 }
 
-}  // namespace fs
+} // namespace fs

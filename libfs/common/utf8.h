@@ -12,4 +12,4 @@ std::optional<char32_t> take_utf8(std::string_view& text);
 
 void append_utf8(std::string& text, char32_t character);
 
-}  // namespace fs
+} // namespace fs

@@ -13,9 +13,9 @@ Result<CapabilityId> CapabilityHandler::delegate(l4::ThreadId caller, Capability
                            {{task}, rights, parent.object, parent.extents, parent.directory});
 }
 
-Result<protocol::Capability::DelegateExtentsReply> CapabilityHandler::delegate_extents(
-    l4::ThreadId caller, CapabilityId id, Word task, Rights rights, Offset start,
-    std::span<const Extent> extents) {
+Result<protocol::Capability::DelegateExtentsReply>
+CapabilityHandler::delegate_extents(l4::ThreadId caller, CapabilityId id, Word task, Rights rights,
+                                    Offset start, std::span<const Extent> extents) {
     Capability& parent = *TRY(exports_.authorize_file(caller, id, rights));
     if (!includes(protocol::right_read | protocol::right_write, rights)) {
         return fail(Error::invalid_argument);
@@ -66,4 +66,4 @@ Result<protocol::Capability::ExtentsReply> CapabilityHandler::extents(l4::Thread
     return protocol::Capability::ExtentsReply{map->start(), extents_};
 }
 
-}  // namespace fs
+} // namespace fs

@@ -15,9 +15,9 @@ public:
 
     Result<void> close(l4::ThreadId caller, CapabilityId id);
     Result<CapabilityId> delegate(l4::ThreadId caller, CapabilityId id, Word task, Rights rights);
-    Result<protocol::Capability::DelegateExtentsReply> delegate_extents(
-        l4::ThreadId caller, CapabilityId id, Word task, Rights rights, Offset start,
-        std::span<const Extent> extents);
+    Result<protocol::Capability::DelegateExtentsReply>
+    delegate_extents(l4::ThreadId caller, CapabilityId id, Word task, Rights rights, Offset start,
+                     std::span<const Extent> extents);
     Result<void> hand_over(l4::ThreadId caller, CapabilityId id, Word task);
     Result<Word> revoke(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
     Result<Word> collect_written(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
@@ -27,7 +27,7 @@ private:
     Result<Capability*> child_of(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
 
     Exports& exports_;
-    std::vector<Extent> extents_;  // a reply points into it until it is sent
+    std::vector<Extent> extents_; // a reply points into it until it is sent
 };
 
-}  // namespace fs
+} // namespace fs

@@ -7,7 +7,7 @@ namespace {
 
 constexpr CapabilityId next_use = CapabilityId{1} << 32;
 
-}  // namespace
+} // namespace
 
 Capability* CapabilityTable::find_child(const Capability& parent, CapabilityId id) const {
     Capability* found = index_of(id) < slots_.size() ? slots_[index_of(id)].get() : nullptr;
@@ -100,7 +100,8 @@ void CapabilityTable::revoke_all() {
 }
 
 void CapabilityTable::mark_ancestors(Capability& capability) const {
-    for (Capability* at = &capability; at != nullptr && at->marked_in_ != round_; at = at->parent_) {
+    for (Capability* at = &capability; at != nullptr && at->marked_in_ != round_;
+         at = at->parent_) {
         at->written_ = true;
         at->marked_in_ = round_;
     }
@@ -126,7 +127,8 @@ void CapabilityTable::unlink(Capability& child) {
     if (child.parent_ == nullptr) {
         return;
     }
-    (child.previous_ != nullptr ? child.previous_->next_ : child.parent_->first_child_) = child.next_;
+    (child.previous_ != nullptr ? child.previous_->next_ : child.parent_->first_child_) =
+        child.next_;
     if (child.next_ != nullptr) {
         child.next_->previous_ = child.previous_;
     }
@@ -156,4 +158,4 @@ void CapabilityTable::erase_with_unheld_ancestors(Capability& capability) {
     }
 }
 
-}  // namespace fs
+} // namespace fs

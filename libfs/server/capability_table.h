@@ -31,7 +31,7 @@ struct Grant {
     task::Id holder{};
     Rights rights = 0;
     std::shared_ptr<Object> object;
-    std::shared_ptr<const ExtentMap> extents;  // null for all of the object
+    std::shared_ptr<const ExtentMap> extents; // null for all of the object
     bool directory = false;
 };
 
@@ -59,7 +59,7 @@ private:
     Origin origin_ = Origin::opened;
     bool held_ = false;
     bool written_ = false;
-    std::uint64_t marked_in_ = 0;  // the round in which written_ was last set up the whole tree
+    std::uint64_t marked_in_ = 0; // the round in which written_ was last set up the whole tree
     Capability* parent_ = nullptr;
     Capability* first_child_ = nullptr;
     Capability* next_ = nullptr;
@@ -125,4 +125,4 @@ private:
     std::uint64_t round_ = 1;
 };
 
-}  // namespace fs
+} // namespace fs

@@ -26,7 +26,7 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
     return Opened{capability.object, TRY(capability.object->attributes())};
 }
 
-}  // namespace
+} // namespace
 
 Result<Capability*> DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id,
                                                      Rights needed, std::string_view path) {
@@ -47,11 +47,11 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     if ((flags & ~open_flags) != 0 || creates_directory) {
         return fail(Error::invalid_argument);
     }
-    if (!exports_.table().has_room(parent.label())) {  // before anything is created or truncated
+    if (!exports_.table().has_room(parent.label())) { // before anything is created or truncated
         return fail(Error::too_many_open);
     }
-    Opened opened =
-        TRY(path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags));
+    Opened opened = TRY(path.empty() ? reopen(parent, rights, flags)
+                                     : parent.object->open(path, rights, flags));
     const bool directory = opened.attributes.kind == protocol::kind_directory;
     const Grant grant{task::id_of(caller.raw), directory ? parent.rights : rights,
                       std::move(opened.object), parent.extents, directory};
@@ -60,9 +60,8 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
                                 opened.attributes};
 }
 
-Result<protocol::Directory::LookupReply> DirectoryHandler::lookup(l4::ThreadId caller,
-                                                                  CapabilityId id,
-                                                                  std::string_view path) {
+Result<protocol::Directory::LookupReply>
+DirectoryHandler::lookup(l4::ThreadId caller, CapabilityId id, std::string_view path) {
     Object& object = *TRY(authorize_path(caller, id, protocol::right_attributes, path))->object;
     found_ = TRY(object.lookup(path));
     if (found_.canonical.size() >= protocol::max_path) {
@@ -108,4 +107,4 @@ Result<void> DirectoryHandler::rename(l4::ThreadId caller, CapabilityId id, Capa
     return from.object->rename(path, *to.object, new_path);
 }
 
-}  // namespace fs
+} // namespace fs

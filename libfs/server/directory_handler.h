@@ -35,4 +35,4 @@ private:
     std::unique_ptr<Listing> listing_ = std::make_unique<Listing>();
 };
 
-}  // namespace fs
+} // namespace fs

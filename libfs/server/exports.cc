@@ -6,7 +6,9 @@
 
 namespace fs {
 
-FileId exported(CapabilityId id) { return {task::main_thread().raw, id}; }
+FileId exported(CapabilityId id) {
+    return {task::main_thread().raw, id};
+}
 
 Exports::Exports()
     : table_(capabilities_per_label, [this](Capability& capability) { on_end(capability); }) {}
@@ -93,4 +95,4 @@ void Exports::on_end(Capability& capability) {
     }
 }
 
-}  // namespace fs
+} // namespace fs

@@ -68,4 +68,4 @@ private:
 // How others name a capability of this server.
 FileId exported(CapabilityId id);
 
-}  // namespace fs
+} // namespace fs

@@ -28,7 +28,8 @@ Result<ExtentMap> ExtentMap::compose(Offset start, std::span<const Extent> exten
     }
     Offset room = max_offset - start;
     for (const Extent& extent : extents) {
-        if (extent.offset < start_ || extent.offset > end_ || extent.length > end_ - extent.offset) {
+        if (extent.offset < start_ || extent.offset > end_ ||
+            extent.length > end_ - extent.offset) {
             return fail(Error::out_of_range);
         }
         if (extent.length == 0 || extent.length > room) {
@@ -61,4 +62,4 @@ std::vector<Extent> ExtentMap::extents() const {
     return extents;
 }
 
-}  // namespace fs
+} // namespace fs

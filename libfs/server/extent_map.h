@@ -52,4 +52,4 @@ private:
     std::vector<Piece> pieces_;
 };
 
-}  // namespace fs
+} // namespace fs

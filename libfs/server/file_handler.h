@@ -12,7 +12,8 @@ public:
     explicit FileHandler(Exports& exports) : exports_(exports) {}
 
     Result<Attributes> attributes(l4::ThreadId caller, CapabilityId id) {
-        return TRY(exports_.authorize(caller, id, protocol::right_attributes))->object->attributes();
+        return TRY(exports_.authorize(caller, id, protocol::right_attributes))
+            ->object->attributes();
     }
 
     Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {
@@ -50,4 +51,4 @@ private:
     Exports& exports_;
 };
 
-}  // namespace fs
+} // namespace fs

@@ -44,4 +44,4 @@ private:
     bool bypass_;
 };
 
-}  // namespace fs
+} // namespace fs

@@ -14,16 +14,22 @@ Result<std::size_t> Object::write(Offset /*offset*/, ConstBytes /*data*/, Mode /
     return fail(Error::read_only);
 }
 
-Result<void> Object::resize(Offset /*size*/) { return fail(Error::invalid_argument); }
+Result<void> Object::resize(Offset /*size*/) {
+    return fail(Error::invalid_argument);
+}
 
-Result<Offset> Object::size() { return TRY(attributes()).size; }
+Result<Offset> Object::size() {
+    return TRY(attributes()).size;
+}
 
 Result<Written> Object::append(ConstBytes data, Mode mode) {
     const Offset end = TRY(size());
     return Written{end, TRY(write(end, data, mode))};
 }
 
-Result<Shortcut> Object::shortcut(Rights /*right*/, Offset /*offset*/) { return Shortcut::none(); }
+Result<Shortcut> Object::shortcut(Rights /*right*/, Offset /*offset*/) {
+    return Shortcut::none();
+}
 
 Result<Opened> Object::open(std::string_view /*path*/, Rights /*rights*/, std::uint64_t /*flags*/) {
     return fail(Error::not_supported);
@@ -40,7 +46,9 @@ Result<void> Object::list(std::uint64_t /*position*/, Listing& /*listing*/) {
     return fail(Error::not_supported);
 }
 
-Result<void> Object::make_directory(std::string_view /*path*/) { return fail(Error::read_only); }
+Result<void> Object::make_directory(std::string_view /*path*/) {
+    return fail(Error::read_only);
+}
 
 Result<void> Object::remove(std::string_view /*path*/, std::uint64_t /*kind*/) {
     return fail(Error::read_only);
@@ -63,4 +71,4 @@ void Object::collect_written() {
     }
 }
 
-}  // namespace fs
+} // namespace fs

@@ -117,4 +117,4 @@ public:
 // Answers requests for good.
 [[noreturn]] void serve(Service& service);
 
-}  // namespace fs
+} // namespace fs

@@ -39,4 +39,4 @@ private:
     std::span<const char* const> arguments_;
 };
 
-}  // namespace fs
+} // namespace fs

@@ -54,14 +54,14 @@ std::optional<Offset> offset_below(const Shortcut& shortcut, Offset offset) {
     return std::nullopt;
 }
 
-}  // namespace
+} // namespace
 
 Result<Route> Routes::give(const Request& request, const Shortcut& shortcut) {
     const auto route = delegate_once(request, shortcut);
     if (route || route.error() != Error::bad_capability) {
         return route;
     }
-    shortcut.below->forget_route(request.right);  // it was revoked, and there may be a new one
+    shortcut.below->forget_route(request.right); // it was revoked, and there may be a new one
     return delegate_once(request, shortcut);
 }
 
@@ -135,4 +135,4 @@ bool Routes::collect_written() {
     return written;
 }
 
-}  // namespace fs
+} // namespace fs

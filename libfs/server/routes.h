@@ -36,8 +36,8 @@ public:
     struct Request {
         std::uint64_t capability;
         task::Id holder;
-        Rights right;   // which of the handle's routes this is
-        Rights rights;  // what the route may do
+        Rights right;  // which of the handle's routes this is
+        Rights rights; // what the route may do
         Offset offset;
     };
 
@@ -67,4 +67,4 @@ private:
     std::vector<Tie> ties_;
 };
 
-}  // namespace fs
+} // namespace fs

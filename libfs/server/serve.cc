@@ -13,11 +13,8 @@ namespace {
 
 struct Handler : TransferHandler, FileHandler, DirectoryHandler, CapabilityHandler, ServerHandler {
     Handler(Service& service, Exports& exports)
-        : TransferHandler(exports),
-          FileHandler(exports),
-          DirectoryHandler(exports),
-          CapabilityHandler(exports),
-          ServerHandler(service, exports, *this) {}
+        : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
+          CapabilityHandler(exports), ServerHandler(service, exports, *this) {}
 };
 
 template <typename... Interfaces>
@@ -26,7 +23,7 @@ template <typename... Interfaces>
     idl::serve<Interfaces...>(handler, {.window = handler.borrow_window(), .buffers = buffers});
 }
 
-}  // namespace
+} // namespace
 
 void serve(Service& service) {
     Exports exports;
@@ -35,4 +32,4 @@ void serve(Service& service) {
              protocol::Server, protocol::Inspect>(handler);
 }
 
-}  // namespace fs
+} // namespace fs

@@ -11,7 +11,9 @@ Result<void> authorize_root(l4::ThreadId caller) {
     return task::is_root(caller) ? Result<void>() : fail(Error::access_denied);
 }
 
-std::vector<Handle> handles(std::span<const FileId> ids) { return {ids.begin(), ids.end()}; }
+std::vector<Handle> handles(std::span<const FileId> ids) {
+    return {ids.begin(), ids.end()};
+}
 
 // `path` of `root`, with as many rights as it can have.
 Result<Grant> open_for_connection(std::shared_ptr<Object> root, std::string_view path) {
@@ -32,7 +34,7 @@ Result<Grant> open_for_connection(std::shared_ptr<Object> root, std::string_view
     return grant;
 }
 
-}  // namespace
+} // namespace
 
 Result<l4::Word> ServerHandler::start(l4::ThreadId caller, std::span<const FileId> below) {
     TRY(authorize_root(caller));
@@ -81,9 +83,8 @@ Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller, Capa
     return exports_.statistics();
 }
 
-Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::ThreadId caller,
-                                                                         CapabilityId id,
-                                                                         Word position) {
+Result<protocol::Inspect::CapabilitiesReply>
+ServerHandler::capabilities(l4::ThreadId caller, CapabilityId id, Word position) {
     TRY(authorize_inspector(caller, id));
     records_.clear();
     const CapabilityTable& table = exports_.table();
@@ -108,4 +109,4 @@ Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::Thr
     return protocol::Inspect::CapabilitiesReply{position, records_};
 }
 
-}  // namespace fs
+} // namespace fs

@@ -32,7 +32,7 @@ private:
     Service& service_;
     Exports& exports_;
     TransferHandler& transfers_;
-    std::vector<protocol::CapabilityRecord> records_;  // a reply points into it until it is sent
+    std::vector<protocol::CapabilityRecord> records_; // a reply points into it until it is sent
 };
 
-}  // namespace fs
+} // namespace fs

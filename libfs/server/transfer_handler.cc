@@ -24,11 +24,10 @@ Result<std::size_t> write_resident(Bytes file, Offset offset, ConstBytes data) {
     return count;
 }
 
-}  // namespace
+} // namespace
 
 TransferHandler::TransferHandler(Exports& exports)
-    : exports_(exports),
-      scratch_(task::allocate(protocol::max_string_bytes).value()),
+    : exports_(exports), scratch_(task::allocate(protocol::max_string_bytes).value()),
       in_use_(borrow_window()) {}
 
 Result<l4::Word> TransferHandler::read_into(l4::ThreadId caller, Word id, Offset offset,
@@ -53,7 +52,8 @@ Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offs
     Extent range = TRY(locate(capability, offset, data.size()));
     Written written{offset, 0};
     if (!object.resident().empty()) {
-        written.length = TRY(write_resident(object.resident(), range.offset, data.first(range.length)));
+        written.length =
+            TRY(write_resident(object.resident(), range.offset, data.first(range.length)));
     } else if (appends) {
         written = TRY(object.append(data, mode));
     } else {
@@ -76,9 +76,8 @@ Result<Written> TransferHandler::write_string(l4::ThreadId caller, Word id, Offs
     return write(caller, id, offset, data, Mode::string);
 }
 
-Result<TransferHandler::ReadRegistersReply> TransferHandler::read_registers(l4::ThreadId caller,
-                                                                            Word id, Offset offset,
-                                                                            Word length) {
+Result<TransferHandler::ReadRegistersReply>
+TransferHandler::read_registers(l4::ThreadId caller, Word id, Offset offset, Word length) {
     Result<ReadRegistersReply> reply{};
     const Bytes all = std::as_writable_bytes(std::span(reply->data.words));
     const auto count =
@@ -169,4 +168,4 @@ Result<Written> TransferHandler::write_window(l4::ThreadId caller, Word id, Offs
     return write(caller, id, offset, TRY(window_of(caller, length)), Mode::window);
 }
 
-}  // namespace fs
+} // namespace fs

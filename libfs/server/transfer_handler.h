@@ -85,8 +85,8 @@ private:
 
     Exports& exports_;
     Bytes scratch_;
-    l4::Fpage in_use_;  // the part of the borrow window that may hold pages
+    l4::Fpage in_use_; // the part of the borrow window that may hold pages
     std::map<task::Id, Bytes> windows_;
 };
 
-}  // namespace fs
+} // namespace fs

@@ -17,7 +17,7 @@ std::string_view last_name(std::string_view path) {
     return fs::relative_path(path, fs::parent_path(path));
 }
 
-}  // namespace
+} // namespace
 
 std::string Names::key(std::string_view path) const {
     return ignores_case_ ? fs::fold_case(path) : std::string(path);
@@ -72,7 +72,7 @@ Result<Gate::Passed> Gate::open(std::string_view path, fs::Rights rights,
         return fail(Error::busy);
     }
     if (!verdict.write && (flags & protocol::open_exclusive) == 0) {
-        flags &= ~protocol::open_create;  // another client below may just have removed the file
+        flags &= ~protocol::open_create; // another client below may just have removed the file
     }
     return Passed{TRY(names_.root().open(place.path, rights, flags)), std::move(place.path),
                   exclusive};
@@ -165,4 +165,4 @@ Result<void> Gate::check_move_of_contents(std::string_view path, std::string_vie
     return {};
 }
 
-}  // namespace acl
+} // namespace acl

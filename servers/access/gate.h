@@ -16,7 +16,7 @@ public:
     struct Place {
         std::string path;
         std::string key;
-        fs::Result<fs::Attributes> attributes;  // an error if the lookup stopped short of the end
+        fs::Result<fs::Attributes> attributes; // an error if the lookup stopped short of the end
 
         [[nodiscard]] bool is(std::uint64_t kind) const {
             return attributes && attributes->kind == kind;
@@ -73,4 +73,4 @@ private:
     OpenPaths& open_paths_;
 };
 
-}  // namespace acl
+} // namespace acl

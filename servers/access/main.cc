@@ -19,8 +19,7 @@ using fs::Result;
 class File : public fs::Forwarder {
 public:
     File(std::shared_ptr<const Gate> gate, Gate::Passed passed, bool bypass)
-        : Forwarder(std::move(passed.opened.handle), bypass),
-          gate_(std::move(gate)),
+        : Forwarder(std::move(passed.opened.handle), bypass), gate_(std::move(gate)),
           ticket_(gate_->open_paths(), gate_->app(), std::move(passed.path),
                   passed.opened.attributes.kind == protocol::kind_file, passed.exclusive) {}
 
@@ -150,8 +149,8 @@ private:
     OpenPaths open_paths_;
 };
 
-}  // namespace
-}  // namespace acl
+} // namespace
+} // namespace acl
 
 int main(int argc, char** argv) {
     acl::Access access({argc, argv});

@@ -37,4 +37,4 @@ void OpenPaths::renamed(std::string_view path, std::string_view new_path) {
     }
 }
 
-}  // namespace acl
+} // namespace acl

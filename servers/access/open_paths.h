@@ -11,7 +11,7 @@ namespace acl {
 class OpenPaths {
     struct Entry {
         std::string_view app;
-        std::string path;  // canonical
+        std::string path; // canonical
         bool is_file;
         bool exclusive;
     };
@@ -45,4 +45,4 @@ private:
     std::size_t exclusive_entries_ = 0;
 };
 
-}  // namespace acl
+} // namespace acl

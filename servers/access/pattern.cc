@@ -40,7 +40,7 @@ bool match(std::string_view pattern, std::string_view text, std::string_view wil
     return true;
 }
 
-}  // namespace
+} // namespace
 
 bool matches_name(std::string_view pattern, std::string_view name) {
     const auto same = [](std::string_view item, std::string_view character) {
@@ -72,4 +72,4 @@ std::string_view literal_prefix(std::string_view pattern) {
                                               : fs::parent_path(pattern.substr(0, wildcard));
 }
 
-}  // namespace acl
+} // namespace acl

@@ -14,4 +14,4 @@ namespace acl {
 // The leading names that have no wildcard.
 [[nodiscard]] std::string_view literal_prefix(std::string_view pattern);
 
-}  // namespace acl
+} // namespace acl

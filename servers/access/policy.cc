@@ -33,7 +33,7 @@ bool Policy::may_see(std::string_view key) const {
                 return true;
             }
         } else if (rule.pattern.ends_with("**") && matches(rule.pattern, key)) {
-            return false;  // it denies all that is beneath, so later rules lead nowhere
+            return false; // it denies all that is beneath, so later rules lead nowhere
         }
     }
     return false;
@@ -45,4 +45,4 @@ bool Policy::may_move(std::string_view key, std::string_view new_key) const {
     return from.write && to.write && (from.read || !to.read);
 }
 
-}  // namespace acl
+} // namespace acl

@@ -40,4 +40,4 @@ private:
     std::vector<Rule> rules_;
 };
 
-}  // namespace acl
+} // namespace acl

@@ -46,7 +46,7 @@ private:
     std::shared_ptr<Disk> disk_;
 };
 
-}  // namespace
+} // namespace
 
 int main() {
     Ramdisk ramdisk;

@@ -23,7 +23,7 @@ struct Tree {
     }
 };
 
-}  // namespace
+} // namespace
 
 TEST_CASE_FIXTURE(Tree, "only the holder finds a capability, and only while it lasts") {
     Capability& child = derive(root, Origin::delegated);
