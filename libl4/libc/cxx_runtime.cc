@@ -1,20 +1,22 @@
 // What compiled C++ expects of libstdc++.a. There are no exceptions in the guest, so whatever
 // would throw ends the task with a message.
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <malloc.h>
 #include <memory>
 #include <new>
-#include <unistd.h>
+#include <task/task.h>
 
 namespace {
 
 // Avoids stdio, which allocates: the cause may be that memory ran out.
 [[noreturn]] void fail(const char* kind, const char* detail = "") {
-    for (const char* text : {"fatal: ", kind, detail, "\n"}) {
-        write(STDERR_FILENO, text, std::strlen(text));
-    }
+    std::array<char, 256> text{"fatal: "};
+    strlcat(text.data(), kind, text.size());
+    strlcat(text.data(), detail, text.size());
+    task::report(text.data());
     std::abort();
 }
 

@@ -14,15 +14,15 @@
 namespace task {
 
 struct Launch {
-    std::span<const std::string_view> arguments;       // from argv[0] on
-    std::span<const std::string_view> environment;     // NAME=value
-    protocol::FileId root_directory{};                 // held by the child
-    std::array<protocol::FileId, 3> standard_files{};  // held by the child; {} is the console
+    std::span<const std::string_view> arguments;      // from argv[0] on
+    std::span<const std::string_view> environment;    // NAME=value
+    protocol::FileId root_directory{};                // held by the child
+    std::array<protocol::FileId, 3> standard_files{}; // held by the child; {} is the console
 };
 
 struct Ending {
-    bool crashed;  // the root task has then said where, on stderr
-    int status;    // 0 to 255
+    bool crashed; // the root task has then said where, on stderr
+    int status;   // 0 to 255
 };
 
 // Destroying a Child ends its task, if that is still there.
@@ -54,4 +54,4 @@ private:
     Id id_;
 };
 
-}  // namespace task
+} // namespace task

@@ -23,4 +23,4 @@ inline protocol::Result<void> write(Stream stream, std::string_view text) {
 // the byte 0x04, which is always the last of its read.
 [[nodiscard]] protocol::Result<std::size_t> read(std::span<std::byte> buffer);
 
-}  // namespace task::console
+} // namespace task::console

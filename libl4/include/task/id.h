@@ -35,4 +35,4 @@ constexpr std::uint64_t thread_of(Id task, unsigned index) {
     return task.raw | (std::uint64_t{index} << thread_shift);
 }
 
-}  // namespace task
+} // namespace task

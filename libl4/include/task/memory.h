@@ -9,7 +9,8 @@
 namespace task {
 
 inline constexpr std::size_t page_size = 4096;
-inline constexpr std::size_t max_fpage_size = std::size_t{1} << 20;
+inline constexpr unsigned max_fpage_bits = 20; // Pistachio mishandles larger mappings
+inline constexpr std::size_t max_fpage_size = std::size_t{1} << max_fpage_bits;
 
 // Zeroed and present. Aligned to `size` rounded up to a power of two, or to max_fpage_size.
 [[nodiscard]] protocol::Result<std::span<std::byte>> allocate(std::size_t size);
@@ -31,4 +32,4 @@ std::span<std::byte> borrow_window();
 // Says whether the scratch page was used since the last such question, and wipes it if so.
 [[nodiscard]] bool take_window_fault();
 
-}  // namespace task
+} // namespace task

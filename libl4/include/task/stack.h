@@ -15,10 +15,10 @@ namespace task {
 struct ServerInfo {
     std::string name;
     std::string type;
-    std::vector<std::string> on;  // each "SERVER" or "SERVER:/path"
+    std::vector<std::string> on; // each "SERVER" or "SERVER:/path"
     l4::ThreadId thread;
     bool running;
-    std::uint64_t inspector;  // a capability for Inspect at `thread`; 0 unless an operator asks
+    std::uint64_t inspector; // a capability for Inspect at `thread`; 0 unless an operator asks
 };
 
 // Lowest first.
@@ -38,4 +38,4 @@ struct ServerInfo {
 // exit status. Returns only if the caller is no operator.
 [[nodiscard]] protocol::Error power_off(int status = 0);
 
-}  // namespace task
+} // namespace task

@@ -27,7 +27,8 @@ std::span<const std::byte> input();
 // An app's connection to its stack. `server` is 0 if it has none.
 protocol::FileId root_directory();
 
-// The files that the parent put in place of stdin, stdout and stderr. `server` is 0 for the console.
+// The files that the parent put in place of stdin, stdout and stderr. `server` is 0 for the
+// console.
 std::span<const protocol::FileId, 3> standard_files();
 
 // Nanoseconds since 1970, UTC.
@@ -41,4 +42,4 @@ void log(std::string_view text);
 // Writes the line "NAME: text" on the console's stderr.
 void report(std::string_view text);
 
-}  // namespace task
+} // namespace task

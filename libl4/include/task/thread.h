@@ -17,8 +17,8 @@ public:
     static constexpr std::size_t default_stack_size = std::size_t{256} << 10;
 
     // The stack is present, with an unmapped page below it.
-    [[nodiscard]] static protocol::Result<Thread> start(
-        void (*function)(void*), void* argument, std::size_t stack_size = default_stack_size);
+    [[nodiscard]] static protocol::Result<Thread>
+    start(void (*function)(void*), void* argument, std::size_t stack_size = default_stack_size);
 
     Thread(Thread&& other) noexcept : id_(other.id_), stack_(std::exchange(other.stack_, {})) {}
     Thread(const Thread&) = delete;
@@ -39,4 +39,4 @@ private:
     std::span<std::byte> stack_;
 };
 
-}  // namespace task
+} // namespace task

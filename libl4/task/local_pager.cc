@@ -1,0 +1,83 @@
+// Every thread of a task faults to the task's local pager, whose own pager is the root task.
+//
+// It answers a fault in the borrow window itself. Any other it passes on to the root task as if it
+// were its own, and the root task maps the page or ends the task.
+#include <l4/syscalls.h>
+#include <task/memory.h>
+#include <task/task.h>
+
+#include <array>
+#include <cstdlib>
+#include <utility>
+
+#include "libl4/task/runtime.h"
+
+namespace task {
+namespace {
+
+alignas(page_size) std::array<std::byte, page_size> scratch_page;
+std::array<std::byte, page_size> pager_stack;
+l4::ThreadId pager;
+volatile bool window_faulted = false;
+
+l4::Registers resolve(const l4::Registers& fault) {
+    const l4::Word address = fault.mr[1];
+    if (layout::borrow_window.contains(address) &&
+        (l4::page_fault::access(fault.tag()) & l4::rights::execute) == 0) {
+        window_faulted = true;
+        const auto scratch = l4::Fpage::make(reinterpret_cast<l4::Word>(scratch_page.data()),
+                                             l4::page_bits, l4::rights::read_write);
+        const auto item = l4::MapItem::map(scratch, address & ~(page_size - 1));
+        return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+    }
+    l4::utcb().accept(l4::Acceptor::make(l4::Fpage::whole_space()));
+    const l4::Tag tag = l4::page_fault::tag(l4::page_fault::access(fault.tag()));
+    l4::call(runtime::root(), {{tag.raw, address, fault.mr[2]}});
+    l4::utcb().accept(l4::Acceptor::untyped_only());
+    return {};
+}
+
+[[noreturn]] void serve_faults(void* /*argument*/) {
+    l4::utcb().exception_handler = runtime::root();
+    l4::utcb().accept(l4::Acceptor::untyped_only());
+    l4::ThreadId faulter = l4::ThreadId::nil();
+    l4::Registers answer{};
+    for (;;) {
+        const auto got = l4::ipc(faulter, l4::ThreadId::any_local(), l4::Timeouts::reply(), answer);
+        const bool is_fault = !got.tag().failed() && l4::page_fault::matches(got.tag()) &&
+                              id_of(l4::global_id_of(got.from).raw) == self();
+        faulter = is_fault ? got.from : l4::ThreadId::nil();
+        answer = is_fault ? resolve(got.message) : l4::Registers{};
+    }
+}
+
+} // namespace
+
+void runtime::start_local_pager() {
+    const auto thread = start_thread(serve_faults, nullptr, pager_stack);
+    if (!thread) {
+        std::abort();
+    }
+    pager = *thread;
+    adopt_thread();
+}
+
+void runtime::adopt_thread() {
+    l4::utcb().pager = pager;
+    l4::utcb().exception_handler = root();
+}
+
+std::span<std::byte> borrow_window() {
+    return runtime::bytes_of(layout::borrow_window);
+}
+
+bool take_window_fault() {
+    if (!window_faulted) [[likely]] {
+        return false;
+    }
+    window_faulted = false;
+    scratch_page.fill(std::byte{0}); // or one client's bytes could reach another's file
+    return true;
+}
+
+} // namespace task

@@ -1,0 +1,153 @@
+// The task picks the addresses, in its heap and its arena; the root task puts memory there.
+//
+// start.cc needs this file, which is what makes its malloc lock win over newlib's empty one.
+#include <protocol/memory.h>
+#include <task/memory.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "libl4/task/lock.h"
+#include "libl4/task/runtime.h"
+
+namespace task {
+namespace {
+
+// A used part of the arena, in a list by address. An unused page lies between any two.
+struct Reservation {
+    Range range;
+    Reservation* next;
+};
+
+runtime::Lock memory_lock;
+Reservation* reservations = nullptr;
+std::uint64_t heap_used = 0;
+std::uint64_t heap_backed = 0;
+
+protocol::Result<void> back(Range range) {
+    const auto result = protocol::Memory::Client{runtime::root()}.allocate(range.start, range.size);
+    if (result) {
+        runtime::make_present(range);
+    }
+    return result;
+}
+
+void give_back(Range range) {
+    static_cast<void>(protocol::Memory::Client{runtime::root()}.release(range.start, range.size));
+}
+
+bool resize_heap(std::uint64_t size) {
+    constexpr std::uint64_t step = 64 * layout::kib;
+    constexpr std::uint64_t slack = 4 * layout::mib; // kept, so that malloc and free rarely call
+    if (size > heap_backed) {
+        const std::uint64_t backed = round_up(size, step);
+        if (!back({layout::heap.start + heap_backed, backed - heap_backed})) {
+            return false;
+        }
+        heap_backed = backed;
+    } else if (const auto kept = round_up(size + slack, max_fpage_size); kept < heap_backed) {
+        give_back({layout::heap.start + kept, heap_backed - kept});
+        heap_backed = kept;
+    }
+    return true;
+}
+
+} // namespace
+
+void runtime::make_present(Range range) {
+    for (auto page = range.start; page < range.end(); page = (page | (page_size - 1)) + 1) {
+        static_cast<void>(*reinterpret_cast<const volatile char*>(page));
+    }
+}
+
+std::span<std::byte> reserve(std::size_t size) {
+    if (size == 0 || size > layout::arena.size) {
+        return {};
+    }
+    const std::uint64_t alignment = std::clamp(std::bit_ceil(size), page_size, max_fpage_size);
+    Range range{layout::arena.start, round_up(size, page_size)};
+
+    const runtime::Locked locked{memory_lock};
+    Reservation** link = &reservations;
+    for (; *link != nullptr && (*link)->range.start <= range.end(); link = &(*link)->next) {
+        range.start = round_up((*link)->range.end() + page_size, alignment);
+    }
+    if (!layout::arena.contains(range)) {
+        return {};
+    }
+    auto* reservation = static_cast<Reservation*>(std::malloc(sizeof(Reservation)));
+    if (reservation == nullptr) {
+        return {};
+    }
+    *reservation = {range, *link};
+    *link = reservation;
+    return runtime::bytes_of(range);
+}
+
+protocol::Result<std::span<std::byte>> allocate(std::size_t size) {
+    const std::span<std::byte> memory = reserve(size);
+    if (memory.empty() && size != 0) {
+        return std::unexpected(protocol::Error::no_memory);
+    }
+    if (!memory.empty()) {
+        const auto backed = back({reinterpret_cast<l4::Word>(memory.data()), memory.size()});
+        if (!backed) {
+            release(memory);
+            return std::unexpected(backed.error());
+        }
+    }
+    return memory;
+}
+
+void release(std::span<std::byte> memory) {
+    const runtime::Locked locked{memory_lock};
+    for (Reservation** link = &reservations; *link != nullptr; link = &(*link)->next) {
+        Reservation* reservation = *link;
+        const Range range = reservation->range;
+        if (range.start != reinterpret_cast<l4::Word>(memory.data())) {
+            continue;
+        }
+        give_back(range);
+        // A reservation may hold pages of other tasks, which the root task knows nothing of.
+        for (l4::Word next = range.start; next < range.end();) {
+            const auto part = l4::Fpage::largest(next, range.end() - next, max_fpage_bits);
+            l4::flush(part.with_rights(l4::rights::all));
+            next += part.size();
+        }
+        *link = reservation->next;
+        std::free(reservation);
+        return;
+    }
+}
+
+std::span<std::byte> device_memory() {
+    return runtime::bytes_of(runtime::startup().device_memory);
+}
+
+} // namespace task
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library's names
+extern "C" {
+
+void* _sbrk(std::ptrdiff_t change) {
+    const task::runtime::Locked locked{task::memory_lock};
+    const std::uint64_t size = task::heap_used + static_cast<std::uint64_t>(change);
+    if (size > task::layout::heap.size || !task::resize_heap(size)) {
+        errno = ENOMEM;
+        return reinterpret_cast<void*>(-1);
+    }
+    return reinterpret_cast<void*>(task::layout::heap.start + std::exchange(task::heap_used, size));
+}
+
+void __malloc_lock(_reent* /*context*/) {
+    task::memory_lock.lock();
+}
+
+void __malloc_unlock(_reent* /*context*/) {
+    task::memory_lock.unlock();
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

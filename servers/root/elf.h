@@ -1,0 +1,30 @@
+// Static amd64 ELF programs. Their files come from users, so nothing in them is trusted.
+#pragma once
+
+#include <task/startup.h>
+
+#include <cstdint>
+#include <expected>
+#include <string_view>
+#include <vector>
+
+namespace root {
+
+struct Segment {
+    task::Range pages; // no two segments share one
+    task::Range bytes; // where the file's bytes go; the rest of `pages` is zeros
+    std::uint64_t file_offset;
+    std::uint64_t rights; // an fpage's; never both write and execute
+};
+
+struct Executable {
+    std::uint64_t entry;
+    std::vector<Segment> segments;
+};
+
+// `head` is the start of a file of `file_size` bytes, and must hold the program headers.
+// The error completes "the program ...".
+[[nodiscard]] std::expected<Executable, const char*> parse_elf(std::string_view head,
+                                                               std::uint64_t file_size);
+
+} // namespace root

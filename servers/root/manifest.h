@@ -1,0 +1,53 @@
+// The manifest: the stack file, as the host hands it to the root task.
+//
+// It is a run of NUL-terminated strings: "baklava-manifest 1", then records of `key=value` strings,
+// each ended by an empty string. The first record is the console's. Servers follow, lowest first,
+// then apps. docs/tasks.md lists the keys.
+#pragma once
+
+#include <task/startup.h>
+
+#include <cstddef>
+#include <expected>
+#include <string_view>
+#include <vector>
+
+namespace root {
+
+inline constexpr std::size_t max_servers = 128;
+inline constexpr std::size_t max_apps = 64;
+
+// What a task is on: a path in an earlier server.
+struct Dependency {
+    std::size_t server;
+    std::string_view path;
+};
+
+struct TaskRecord {
+    std::string_view name;
+    std::string_view type;
+    std::string_view program;
+    std::string_view input;
+    std::vector<Dependency> on;
+    std::vector<std::string_view> arguments;
+    std::vector<std::string_view> environment;
+    task::Range memory{}; // physical
+    bool is_operator = false;
+};
+
+// Its views point into the text that it was parsed from, where each is followed by a NUL.
+struct Manifest {
+    std::string_view console;
+    bool framed = false;
+    std::vector<TaskRecord> servers;
+    std::vector<TaskRecord> apps;
+};
+
+struct ManifestError {
+    const char* problem;
+    std::string_view subject;
+};
+
+[[nodiscard]] std::expected<Manifest, ManifestError> parse_manifest(std::string_view text);
+
+} // namespace root

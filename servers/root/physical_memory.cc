@@ -1,0 +1,124 @@
+#include "servers/root/physical_memory.h"
+
+#include <l4/sigma0.h>
+#include <l4/syscalls.h>
+
+#include <array>
+#include <utility>
+
+#include "servers/root/frame_allocator.h"
+
+namespace root::physical {
+namespace {
+
+constexpr unsigned window_bits = 40;
+constexpr task::Range window{l4::Word{1} << window_bits, l4::Word{1} << window_bits};
+constexpr l4::Fpage window_fpage = l4::Fpage::make(window.start, window_bits);
+
+// A page that a task holds costs the heap at most one node of a tree. The heap gets that share
+// before tasks get the page, so that no task can leave the root task without memory.
+constexpr l4::Word pages_per_heap_page = 32;
+constexpr l4::Word heap_for_the_rest = 512 * task::layout::kib;
+constexpr unsigned heap_step_bits = 18;
+
+// The manifest says which RAM is a ramdisk's, so it is parsed in a heap that needs none from
+// sigma0. That lies below the later heap, since malloc takes a gap in sbrk's memory only upwards.
+alignas(l4::page_size) std::array<char, 512 * task::layout::kib> first_heap;
+std::size_t first_heap_used = 0;
+
+FrameAllocator frames;
+l4::Word frame_bytes = 0;
+l4::Word heap_mapped = 0;
+l4::Word heap_used = 0;
+
+bool map_heap(l4::Word size) {
+    while (heap_mapped < size) {
+        const auto place = l4::Fpage::make(task::layout::heap.start + heap_mapped, heap_step_bits);
+        if (l4::sigma0::request(l4::sigma0::any_memory(heap_step_bits), place).is_nil()) {
+            return false;
+        }
+        heap_mapped += place.size();
+    }
+    return true;
+}
+
+bool add_frames(unsigned size_bits) {
+    const l4::Word total = frame_bytes + (l4::Word{1} << size_bits);
+    if (!map_heap(heap_for_the_rest + total / pages_per_heap_page)) {
+        return false;
+    }
+    const l4::Fpage block = l4::sigma0::request(l4::sigma0::any_memory(size_bits), window_fpage);
+    if (block.is_nil()) {
+        return false;
+    }
+    frame_bytes = total;
+    frames.add(block);
+    return true;
+}
+
+} // namespace
+
+bool claim(task::Range range) {
+    if (!task::Range{0, window.size}.contains(range)) {
+        return false;
+    }
+    const l4::Word end = task::round_up(range.end(), l4::page_size);
+    for (l4::Word next = range.start & ~(l4::page_size - 1); next < end;) {
+        const auto block = l4::Fpage::largest(next, end - next, task::max_fpage_bits);
+        if (l4::sigma0::request(block, window_fpage).is_nil()) {
+            return false;
+        }
+        next += block.size();
+    }
+    return true;
+}
+
+std::optional<l4::Fpage> allocate(unsigned size_bits) {
+    for (unsigned bits = size_bits; bits >= l4::page_bits; --bits) {
+        if (const auto block = frames.allocate(bits)) {
+            return block;
+        }
+        if (add_frames(task::max_fpage_bits) || add_frames(bits)) {
+            return frames.allocate(bits);
+        }
+    }
+    return std::nullopt;
+}
+
+void revoke(l4::Fpage block) {
+    l4::unmap(in_window(block).with_rights(l4::rights::all));
+}
+
+void release(l4::Fpage block) {
+    revoke(block);
+    frames.add(block);
+}
+
+l4::Fpage in_window(l4::Fpage block) {
+    return l4::Fpage::make(window.start + block.base(), block.size_bits(), block.rights());
+}
+
+std::span<char> bytes(task::Range range) {
+    return {reinterpret_cast<char*>(window.start + range.start), range.size};
+}
+
+std::span<char> bytes(l4::Fpage block) {
+    return bytes(task::Range{block.base(), block.size()});
+}
+
+void* move_break(std::ptrdiff_t change) {
+    if (change < 0) {
+        return nullptr;
+    }
+    const auto size = static_cast<l4::Word>(change);
+    if (heap_used == 0 && size <= first_heap.size() - first_heap_used) {
+        return first_heap.data() + std::exchange(first_heap_used, first_heap_used + size);
+    }
+    if (!map_heap(heap_used + size)) {
+        return nullptr;
+    }
+    const l4::Word start = task::layout::heap.start + std::exchange(heap_used, heap_used + size);
+    return reinterpret_cast<void*>(start);
+}
+
+} // namespace root::physical

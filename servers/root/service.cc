@@ -1,0 +1,135 @@
+#include "servers/root/service.h"
+
+#include <idl/serve.h>
+#include <l4/protocols.h>
+#include <protocol/director.h>
+#include <protocol/memory.h>
+#include <protocol/task.h>
+
+#include <array>
+
+#include "libfs/common/result.h"
+#include "servers/root/faults.h"
+#include "servers/root/own_thread.h"
+#include "servers/root/spawn_calls.h"
+#include "servers/root/stack_calls.h"
+
+namespace root {
+namespace {
+
+using protocol::Error;
+using protocol::Result;
+
+class Service : public SpawnCalls, public StackCalls {
+public:
+    explicit Service(Supervisor& supervisor)
+        : SpawnCalls(supervisor), StackCalls(supervisor), supervisor_(supervisor) {}
+
+    Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
+        Task* task = TRY(task_of(caller));
+        return task->memory.allocate(TRY(own_pages(address, size)), l4::rights::read_write);
+    }
+
+    Result<void> release(l4::ThreadId caller, l4::Word address, l4::Word size) {
+        Task* task = TRY(task_of(caller));
+        task->memory.release(TRY(own_pages(address, size)));
+        return {};
+    }
+
+    idl::Deferrable<void> exit(l4::ThreadId caller, l4::Word status) {
+        supervisor_.exit(*TRY(task_of(caller)), status);
+        return idl::deferred;
+    }
+
+    idl::Deferrable<void> abort(l4::ThreadId caller, l4::Word ip) {
+        Task* task = TRY(task_of(caller));
+        supervisor_.crash(*task, Line{"%s crashed: abort, ip 0x%lx", task->name.c_str(), ip});
+        return idl::deferred;
+    }
+
+    Result<l4::Word> start_thread(l4::ThreadId caller, l4::Word ip, l4::Word sp) {
+        Task* task = TRY(task_of(caller));
+        return TRY(task->start_thread(ip, sp)).raw;
+    }
+
+    Result<void> end_thread(l4::ThreadId caller, l4::Word thread) {
+        Task* task = TRY(task_of(caller));
+        if (thread == caller.raw) {
+            return std::unexpected(Error::invalid_argument);
+        }
+        return task->end_thread({thread});
+    }
+
+    Result<void> booted(l4::ThreadId caller, l4::Word succeeded) {
+        TRY(require_director(caller));
+        supervisor_.booted(succeeded != 0);
+        return {};
+    }
+
+    idl::Deferrable<protocol::Direction::NextReportReply> next_report(l4::ThreadId caller) {
+        TRY(require_director(caller));
+        supervisor_.director_waits();
+        return idl::deferred;
+    }
+
+    Result<void> stopped(l4::ThreadId caller, l4::Word clean) {
+        TRY(require_director(caller));
+        supervisor_.finish(clean != 0);
+    }
+
+    void unhandled(l4::ThreadId caller, l4::Tag tag) {
+        Task* task = supervisor_.sender(caller);
+        if (task != nullptr && l4::page_fault::matches(tag)) {
+            handle_page_fault(supervisor_, *task, caller);
+        } else if (task != nullptr && l4::exception::matches(tag)) {
+            handle_exception(supervisor_, *task);
+        } else if (caller.is_local()) {
+            give_up(Status::crash, Line{"the director faulted at %#lx", l4::utcb().mr[1]});
+        }
+    }
+
+    l4::Time receive_timeout() { return supervisor_.tick(); }
+
+private:
+    Result<Task*> task_of(l4::ThreadId caller) {
+        Task* task = supervisor_.sender(caller);
+        if (task == nullptr) {
+            return std::unexpected(Error::access_denied);
+        }
+        return task;
+    }
+
+    static Result<task::Range> own_pages(l4::Word address, l4::Word size) {
+        const task::Range pages{address, size};
+        if (size == 0 || (address | size) % l4::page_size != 0 ||
+            !(task::layout::heap.contains(pages) || task::layout::arena.contains(pages))) {
+            return std::unexpected(Error::invalid_argument);
+        }
+        return pages;
+    }
+
+    static Result<void> require_director(l4::ThreadId caller) {
+        if (l4::global_id_of(caller) != id_of(OwnThread::director)) {
+            return std::unexpected(Error::access_denied);
+        }
+        return {};
+    }
+
+    Supervisor& supervisor_;
+};
+
+template <typename... Interfaces>
+[[noreturn]] void serve_with_buffers(Service& service) {
+    static std::array<std::byte, idl::buffer_bytes<Interfaces...>> buffers;
+    idl::serve<Interfaces...>(service, {.buffers = buffers});
+}
+
+} // namespace
+
+void serve(Supervisor& supervisor) {
+    Service service{supervisor};
+    serve_with_buffers<protocol::Memory, protocol::Task, protocol::Spawn, protocol::Stack,
+                       protocol::Direction>(service);
+}
+
+} // namespace root

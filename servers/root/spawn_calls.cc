@@ -1,0 +1,93 @@
+#include "servers/root/spawn_calls.h"
+
+#include <algorithm>
+
+#include "libfs/common/result.h"
+
+namespace root {
+
+using protocol::Error;
+using protocol::Result;
+
+Result<l4::Word> SpawnCalls::create(l4::ThreadId caller, std::string_view name) {
+    // A server that waited for a child would take a death notice for the answer.
+    const Task* parent = supervisor_.sender(caller);
+    if (parent == nullptr || (parent->role != Role::app && parent->role != Role::child)) {
+        return std::unexpected(Error::access_denied);
+    }
+    Task* child = supervisor_.congested() ? nullptr : supervisor_.tasks.create(Role::child, name);
+    if (child == nullptr) {
+        return std::unexpected(Error::busy);
+    }
+    child->parent = parent->id;
+    return child->id.raw;
+}
+
+Result<void> SpawnCalls::load(l4::ThreadId caller, l4::Word id, std::span<const std::byte> piece) {
+    Task* child = TRY(unstarted_child_of(caller, id));
+    return child->program.append({reinterpret_cast<const char*>(piece.data()), piece.size()});
+}
+
+Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol::LaunchFiles& files,
+                               l4::Word argument_count, std::span<const char> strings) {
+    Task* child = TRY(unstarted_child_of(caller, id));
+    if ((!strings.empty() && strings.back() != '\0') ||
+        argument_count > l4::Word(std::ranges::count(strings, '\0'))) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    Launch launch{.startup = supervisor_.common, .strings = {strings.data(), strings.size()}};
+    launch.startup.argument_count = argument_count;
+    launch.startup.root_directory = files.root_directory;
+    launch.startup.standard_files = {files.standard_input, files.standard_output,
+                                     files.standard_error};
+    if (const auto loaded = child->load(child->program, launch); !loaded) {
+        return std::unexpected(loaded.error().error);
+    }
+    child->program.clear();
+    const auto started = child->run();
+    if (!started) {
+        child->memory.clear();
+    }
+    return started;
+}
+
+idl::Deferrable<protocol::Spawn::WaitReply> SpawnCalls::wait(l4::ThreadId caller, l4::Word id) {
+    Task* child = TRY(child_of(caller, id));
+    if (!child->running() && !child->ending) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    if (!child->waiter.is_nil() && child->waiter != caller) {
+        return std::unexpected(Error::busy);
+    }
+    child->waiter = caller;
+    supervisor_.settle(*child);
+    return idl::deferred;
+}
+
+Result<void> SpawnCalls::discard(l4::ThreadId caller, l4::Word id) {
+    Task* child = TRY(child_of(caller, id));
+    if (!child->waiter.is_nil() && child->waiter != caller) {
+        return std::unexpected(Error::busy);
+    }
+    supervisor_.discard(*child);
+    return {};
+}
+
+Result<Task*> SpawnCalls::child_of(l4::ThreadId caller, l4::Word id) {
+    const Task* parent = supervisor_.sender(caller);
+    Task* child = supervisor_.tasks.find({id});
+    if (parent == nullptr || child == nullptr || child->parent != parent->id) {
+        return std::unexpected(Error::no_such_task);
+    }
+    return child;
+}
+
+Result<Task*> SpawnCalls::unstarted_child_of(l4::ThreadId caller, l4::Word id) {
+    Task* child = TRY(child_of(caller, id));
+    if (child->running() || child->ending) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    return child;
+}
+
+} // namespace root

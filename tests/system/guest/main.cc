@@ -1,0 +1,107 @@
+#include <task/console.h>
+#include <task/memory.h>
+#include <task/stack.h>
+#include <task/task.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <ctime>
+#include <string>
+
+#include "tests/system/guest/test.h"
+
+namespace {
+
+using task::console::Stream;
+
+bool failed = false;
+
+void print(std::string_view text) {
+    test::check(task::console::write(Stream::output, text).has_value());
+}
+
+// Copies the console's input to its output, starting so late that the input queue has filled.
+void echo() {
+    task::sleep(300'000'000);
+    std::array<std::byte, 1000> buffer;
+    for (bool ended = false; !ended;) {
+        const std::size_t count = task::console::read(buffer).value();
+        ended = buffer[count - 1] == std::byte{0x04};
+        print({reinterpret_cast<const char*>(buffer.data()), ended ? count - 1 : count});
+    }
+}
+
+void print_words(char** words) {
+    for (; *words != nullptr; ++words) {
+        print(std::string{"["} + *words + "]");
+    }
+    print("\n");
+}
+
+// Says how many MiB the task could have, and never frees them.
+int hog() {
+    int count = 0;
+    while (std::malloc(task::max_fpage_size) != nullptr) {
+        ++count;
+    }
+    return count;
+}
+
+[[noreturn]] void spin() {
+    for (;;) {
+        asm volatile("");
+    }
+}
+
+} // namespace
+
+void test::check(bool passed, std::source_location where) {
+    if (!passed) {
+        failed = true;
+        task::report(std::string{where.file_name()} + ":" + std::to_string(where.line()));
+    }
+}
+
+int main(int argc, char** argv) {
+    const std::string_view command = argc > 1 ? argv[1] : "";
+    const char* operand = argc > 2 ? argv[2] : "";
+    if (command.starts_with("behaviour=")) {
+        test::serve(command.substr(command.find('=') + 1));
+    } else if (command == "checks") {
+        test::check_runtime();
+        test::check_spawn();
+        test::check_stack();
+        test::check_notices();
+        print("checked\n");
+    } else if (command == "privileges") {
+        test::check_privileges();
+    } else if (command == "crashes") {
+        for (const char* how : test::Arguments{argv + 2, argv + argc}) {
+            test::check(test::run_child({"crash", how}).crashed);
+            task::report(how);
+        }
+    } else if (command == "crash") {
+        test::crash(operand);
+    } else if (command == "kill") {
+        test::check(task::kill(task::id_of(task::find(operand).value().raw)).has_value());
+        test::check(test::fails(task::find(operand), protocol::Error::no_such_task));
+    } else if (command == "power-off") {
+        static_cast<void>(task::power_off());
+        return 1;
+    } else if (command == "words") {
+        print_words(argv);
+        print_words(environ);
+    } else if (command == "time") {
+        print(std::to_string(std::time(nullptr)));
+    } else if (command == "echo") {
+        echo();
+    } else if (command == "spin") {
+        spin();
+    } else if (command == "hog") {
+        return hog();
+    } else {
+        return command == "exit" ? std::stoi(operand) : 2;
+    }
+    return failed ? 1 : 0;
+}
