@@ -61,7 +61,8 @@ def guest_program(
         _compile(env, "guest", name, sources, **variables),
         SCRIPT=script,
         ARCHIVES=lambda target, source, env, for_signature: _archives(env, libs),
-        LINKCOM=f"$LINK -o $TARGET $LINKFLAGS -Wl,--gc-sections,--defsym=link_address={link_address}"
+        LINKCOM="$LINK -o $TARGET $LINKFLAGS -Wl,--gc-sections"
+        f" -Wl,--defsym=link_address={link_address}"
         " -T $SCRIPT $SOURCES -Wl,--start-group $ARCHIVES -lgcc -Wl,--end-group",
     )
     env.Depends(linked, script)
