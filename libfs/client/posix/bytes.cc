@@ -1,0 +1,193 @@
+// Reading, writing and seeking. An ordinary file goes straight to its handle; all else takes the
+// functions that are kept out of line.
+#include <sys/uio.h>
+#include <task/console.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "libfs/client/posix/console.h"
+#include "libfs/client/posix/descriptors.h"
+
+namespace posix {
+namespace {
+
+fs::Bytes bytes_at(void* start, std::size_t size) {
+    return {static_cast<std::byte*>(start), size};
+}
+
+fs::ConstBytes bytes_at(const void* start, std::size_t size) {
+    return {static_cast<const std::byte*>(start), size};
+}
+
+Result<std::size_t> read_other(const OpenFile* file, fs::Bytes buffer) {
+    if (file == nullptr || !file->readable()) {
+        return fail(EBADF);
+    }
+    if (file->kind() == Kind::directory) {
+        return fail(EISDIR);
+    }
+    if (file->is_console()) {
+        return read_console(buffer);
+    }
+    if (file->kind() == Kind::null) {
+        return 0;
+    }
+    std::fill(buffer.begin(), buffer.end(), std::byte{0});
+    return buffer.size();
+}
+
+Result<std::size_t> write_file(OpenFile& file, fs::ConstBytes data, fs::Offset& position) {
+    fs::Written written{position, 0};
+    if ((file.flags() & O_APPEND) == 0) {
+        written.length = TRY(file.handle.write(position, data, transfer_mode));
+    } else if (!data.empty()) {
+        written = TRY(file.handle.append(data, transfer_mode));
+    }
+    position = written.offset + written.length;
+    if ((file.flags() & O_SYNC) != 0) {
+        TRY(file.handle.flush());
+    }
+    return written.length;
+}
+
+Result<std::size_t> write_other(OpenFile* file, fs::ConstBytes data, fs::Offset* position) {
+    using task::console::Stream;
+    if (file == nullptr || !file->writable()) {
+        return fail(EBADF);
+    }
+    if (file->kind() == Kind::file) {
+        return write_file(*file, data, position == nullptr ? file->position : *position);
+    }
+    if (file->kind() == Kind::full) {
+        return fail(ENOSPC);
+    }
+    if (file->is_console()) {
+        TRY(task::console::write(file->kind() == Kind::console ? Stream::output : Stream::error,
+                                 data));
+    }
+    return data.size();
+}
+
+Result<void> check_offset(const OpenFile* file, off_t offset) {
+    if (offset < 0) {
+        return fail(EINVAL);
+    }
+    return file != nullptr && file->is_console() ? fail(ESPIPE) : Result<void>();
+}
+
+[[gnu::noinline]] ssize_t pread_other(const OpenFile* file, fs::Bytes buffer, off_t offset) {
+    const auto usable = check_offset(file, offset);
+    return usable ? to_c(read_other(file, buffer)) : to_c(usable);
+}
+
+[[gnu::noinline]] ssize_t pwrite_other(OpenFile* file, fs::ConstBytes data, off_t offset) {
+    auto position = static_cast<fs::Offset>(offset);
+    const auto usable = check_offset(file, offset);
+    return usable ? to_c(write_other(file, data, &position)) : to_c(usable);
+}
+
+ssize_t advance(OpenFile& file, const fs::Result<std::size_t>& count) {
+    file.position += count.value_or(0);
+    return to_c(count);
+}
+
+Result<off_t> seek(int descriptor, off_t offset, int whence) {
+    OpenFile* file = TRY(file_of(descriptor));
+    if (whence != SEEK_SET && whence != SEEK_CUR && whence != SEEK_END) {
+        return fail(EINVAL);
+    }
+    if (!file->handle.is_open()) {
+        return file->is_console() ? fail(ESPIPE) : Result<off_t>(0);
+    }
+    fs::Offset base = whence == SEEK_CUR ? file->position : 0;
+    if (whence == SEEK_END) {
+        base = TRY(file->handle.attributes()).size;
+    }
+    if (__builtin_add_overflow(base, offset, &offset) || offset < 0) {
+        return fail(EINVAL);
+    }
+    file->position = static_cast<fs::Offset>(offset);
+    return offset;
+}
+
+// Stops at the first piece that falls short. An error after some bytes shows at the next call.
+template <typename Transfer>
+ssize_t each_piece(int descriptor, const iovec* pieces, int count, Transfer transfer) {
+    if (count < 0) {
+        return set_errno(EINVAL);
+    }
+    ssize_t total = 0;
+    for (const iovec& piece : std::span(pieces, static_cast<std::size_t>(count))) {
+        const ssize_t moved = transfer(descriptor, piece.iov_base, piece.iov_len);
+        if (moved < 0) {
+            return total > 0 ? total : -1;
+        }
+        total += moved;
+        if (static_cast<std::size_t>(moved) < piece.iov_len) {
+            break;
+        }
+    }
+    return total;
+}
+
+} // namespace
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+ssize_t pread(int descriptor, void* buffer, size_t size, off_t offset) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->reads_plainly() || offset < 0) [[unlikely]] {
+        return pread_other(file, bytes_at(buffer, size), offset);
+    }
+    return to_c(file->handle.read(offset, bytes_at(buffer, size), transfer_mode));
+}
+
+ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->writes_plainly() || offset < 0) [[unlikely]] {
+        return pwrite_other(file, bytes_at(data, size), offset);
+    }
+    return to_c(file->handle.write(offset, bytes_at(data, size), transfer_mode));
+}
+
+ssize_t read(int descriptor, void* buffer, size_t size) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->reads_plainly()) [[unlikely]] {
+        return to_c(read_other(file, bytes_at(buffer, size)));
+    }
+    return advance(*file, file->handle.read(file->position, bytes_at(buffer, size), transfer_mode));
+}
+
+ssize_t write(int descriptor, const void* data, size_t size) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->writes_plainly()) [[unlikely]] {
+        return to_c(write_other(file, bytes_at(data, size), nullptr));
+    }
+    return advance(*file, file->handle.write(file->position, bytes_at(data, size), transfer_mode));
+}
+
+ssize_t readv(int descriptor, const iovec* pieces, int count) {
+    return each_piece(descriptor, pieces, count, read);
+}
+
+ssize_t writev(int descriptor, const iovec* pieces, int count) {
+    return each_piece(descriptor, pieces, count, write);
+}
+
+off_t lseek(int descriptor, off_t offset, int whence) {
+    return to_c(seek(descriptor, offset, whence));
+}
+
+int isatty(int descriptor) {
+    const OpenFile* file = find_file(descriptor);
+    if (file != nullptr && file->is_console() && console_is_terminal()) {
+        return 1;
+    }
+    set_errno(file == nullptr ? EBADF : ENOTTY);
+    return 0;
+}
+}

@@ -1,0 +1,134 @@
+// The calls that set a file's size or times, or make it durable.
+#include <baklava.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+#include <utime.h>
+
+#include <algorithm>
+
+#include "libfs/client/posix/paths.h"
+
+namespace posix {
+namespace {
+
+constexpr std::int64_t second = 1'000'000'000;
+
+Result<void> resize(int descriptor, off_t size) {
+    OpenFile* file = TRY(file_of(descriptor));
+    if (size < 0 || file->kind() != Kind::file || !file->writable()) {
+        return fail(EINVAL);
+    }
+    return file->handle.resize(size);
+}
+
+Result<void> resize(const char* path, off_t size) {
+    Location location;
+    TRY(location.resolve(AT_FDCWD, path));
+    if (size < 0 || location.device()) {
+        return fail(EINVAL);
+    }
+    fs::Handle handle = TRY(location.open(fs::write_rights)).handle;
+    TRY(handle.resize(size));
+    return handle.close();
+}
+
+Result<std::int64_t> wire_time(const timespec* times, int index) {
+    if (times == nullptr || times[index].tv_nsec == UTIME_NOW) {
+        return protocol::time_now;
+    }
+    const timespec& time = times[index];
+    if (time.tv_nsec == UTIME_OMIT) {
+        return protocol::time_keep;
+    }
+    if (time.tv_nsec < 0 || time.tv_nsec >= second) {
+        return fail(EINVAL);
+    }
+    // Negative values have other meanings on the wire.
+    return std::clamp<std::int64_t>(time.tv_sec, 0, INT64_MAX / second - 1) * second + time.tv_nsec;
+}
+
+Result<void> set_times(const fs::Handle& handle, const timespec* times) {
+    const std::int64_t accessed = TRY(wire_time(times, 0));
+    const std::int64_t modified = TRY(wire_time(times, 1));
+    return handle.is_open() ? handle.set_times(accessed, modified) : fs::Result<void>();
+}
+
+Result<void> set_times(int descriptor, const timespec* times) {
+    return set_times(TRY(file_of(descriptor))->handle, times);
+}
+
+Result<void> set_times_at(int at, const char* path, const timespec* times) {
+    Location location;
+    TRY(location.resolve(at, path));
+    fs::Handle handle;
+    if (!location.device()) {
+        handle = TRY(location.open(protocol::right_change | protocol::right_attributes)).handle;
+    }
+    TRY(set_times(handle, times));
+    return handle.close();
+}
+
+Result<void> flush(int descriptor) {
+    const OpenFile* file = TRY(file_of(descriptor));
+    return file->handle.is_open() ? Result<void>(file->handle.flush()) : fail(EINVAL);
+}
+
+} // namespace
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+int ftruncate(int descriptor, off_t size) {
+    return to_c(resize(descriptor, size));
+}
+int truncate(const char* path, off_t size) {
+    return to_c(resize(path, size));
+}
+
+int futimens(int descriptor, const timespec* times) {
+    return to_c(set_times(descriptor, times));
+}
+
+int utimensat(int at, const char* path, const timespec* times, int /*flags*/) {
+    return to_c(set_times_at(at, path, times));
+}
+
+int utimes(const char* path, const timeval times[2]) {
+    std::array<timespec, 2> exact{};
+    for (std::size_t index = 0; times != nullptr && index < exact.size(); ++index) {
+        if (times[index].tv_usec < 0 || times[index].tv_usec >= second / 1000) {
+            return set_errno(EINVAL);
+        }
+        exact[index] = {times[index].tv_sec, times[index].tv_usec * 1000};
+    }
+    return utimensat(AT_FDCWD, path, times == nullptr ? nullptr : exact.data(), 0);
+}
+
+int utime(const char* path, const utimbuf* times) {
+    if (times == nullptr) {
+        return utimensat(AT_FDCWD, path, nullptr, 0);
+    }
+    const std::array exact{timespec{times->actime, 0}, timespec{times->modtime, 0}};
+    return utimensat(AT_FDCWD, path, exact.data(), 0);
+}
+
+int fsync(int descriptor) {
+    return to_c(flush(descriptor));
+}
+int fdatasync(int descriptor) {
+    return fsync(descriptor);
+}
+
+int baklava_sync() {
+    return to_c(root().flush());
+}
+int syncfs(int descriptor) {
+    return file_of(descriptor) ? baklava_sync() : set_errno(EBADF);
+}
+void sync() {
+    baklava_sync();
+}
+}

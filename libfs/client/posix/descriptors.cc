@@ -1,0 +1,140 @@
+#include "libfs/client/posix/descriptors.h"
+
+#include <baklava.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "libfs/client/posix/inheritance.h"
+
+namespace posix {
+
+std::array<OpenFile*, OPEN_MAX> descriptors;
+fs::Mode transfer_mode = fs::Mode::automatic;
+
+namespace {
+
+// There is no exec, so this is only remembered.
+std::array<bool, OPEN_MAX> close_on_exec;
+
+// Runs before a program's own constructors, and only in programs that use descriptors.
+[[gnu::constructor(101)]] void start() {
+    take_inheritance();
+}
+
+Result<void> close_descriptor(int descriptor) {
+    OpenFile* file = TRY(file_of(descriptor));
+    descriptors[descriptor] = nullptr;
+    close_on_exec[descriptor] = false;
+    if (--file->references > 0) {
+        return {};
+    }
+    const auto closed = file->handle.close();
+    delete file;
+    return closed;
+}
+
+Result<int> duplicate_onto(int descriptor, int copy) {
+    OpenFile* file = TRY(file_of(descriptor));
+    if (copy < 0 || copy >= OPEN_MAX) {
+        return fail(EBADF);
+    }
+    if (copy == descriptor) {
+        return copy;
+    }
+    if (descriptors[copy] != nullptr) {
+        static_cast<void>(close_descriptor(copy)); // dup2 has no way to report it
+    }
+    return install(copy, file);
+}
+
+Result<int> control(int descriptor, int command, int argument) {
+    constexpr int changeable = O_APPEND | O_NONBLOCK;
+    OpenFile* file = TRY(file_of(descriptor));
+    switch (command) {
+    case F_DUPFD:
+    case F_DUPFD_CLOEXEC: {
+        if (argument < 0 || argument >= OPEN_MAX) {
+            return fail(EINVAL);
+        }
+        const int copy = install(TRY(free_descriptor(argument)), file);
+        close_on_exec[copy] = command == F_DUPFD_CLOEXEC;
+        return copy;
+    }
+    case F_GETFD:
+        return close_on_exec[descriptor] ? FD_CLOEXEC : 0;
+    case F_SETFD:
+        close_on_exec[descriptor] = (argument & FD_CLOEXEC) != 0;
+        return 0;
+    case F_GETFL:
+        return file->flags();
+    case F_SETFL:
+        file->set_flags((file->flags() & ~changeable) | (argument & changeable));
+        return 0;
+    case F_GETLK:
+    case F_SETLK:
+    case F_SETLKW:
+        return fail(ENOLCK);
+    default:
+        return fail(EINVAL);
+    }
+}
+
+} // namespace
+
+Result<int> free_descriptor(int lowest) {
+    for (int descriptor = lowest; descriptor < OPEN_MAX; ++descriptor) {
+        if (descriptors[descriptor] == nullptr) {
+            return descriptor;
+        }
+    }
+    return fail(EMFILE);
+}
+
+int install(int descriptor, OpenFile* file) {
+    ++file->references;
+    descriptors[descriptor] = file;
+    return descriptor;
+}
+
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+int close(int descriptor) {
+    return to_c(close_descriptor(descriptor));
+}
+int dup(int descriptor) {
+    return to_c(control(descriptor, F_DUPFD, 0));
+}
+int dup2(int descriptor, int copy) {
+    return to_c(duplicate_onto(descriptor, copy));
+}
+
+int fcntl(int descriptor, int command, ...) {
+    int argument = 0;
+    if (command != F_GETFD && command != F_GETFL) {
+        va_list rest;
+        va_start(rest, command);
+        argument = va_arg(rest, int);
+        va_end(rest);
+    }
+    return to_c(control(descriptor, command, argument));
+}
+
+int baklava_set_transfer(const char* mode) {
+    const auto parsed = fs::parse_mode(mode);
+    if (!parsed) {
+        return set_errno(EINVAL);
+    }
+    transfer_mode = *parsed;
+    return 0;
+}
+
+// The names are string literals, so each ends in a NUL.
+const char* baklava_transfer() {
+    return fs::name(transfer_mode).data();
+}
+}

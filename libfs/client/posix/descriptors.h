@@ -1,0 +1,86 @@
+// The descriptor table, and the open files that it points to. Like errno and stdio, it is for one
+// thread at a time.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/syslimits.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "libfs/client/handle.h"
+#include "libfs/client/posix/errors.h"
+
+namespace posix {
+
+// The letters are how a parent names each to its child: see inheritance.h.
+enum class Kind : char {
+    file = 'F',
+    directory = 'D',
+    console = 'o',
+    console_errors = 'e',
+    null = 'n',
+    zero = 'z',
+    full = 'f',
+};
+
+// Shared by the descriptors that dup makes.
+class OpenFile {
+public:
+    OpenFile(Kind kind, int flags, fs::Handle opened = {})
+        : handle(std::move(opened)), kind_(kind) {
+        set_flags(flags);
+    }
+
+    [[nodiscard]] Kind kind() const { return kind_; }
+    [[nodiscard]] bool is_console() const {
+        return kind_ == Kind::console || kind_ == Kind::console_errors;
+    }
+
+    [[nodiscard]] int flags() const { return flags_; }
+    [[nodiscard]] bool readable() const { return (flags_ & O_ACCMODE) != O_WRONLY; }
+    [[nodiscard]] bool writable() const { return (flags_ & O_ACCMODE) != O_RDONLY; }
+    void set_flags(int flags) {
+        flags_ = flags & (O_ACCMODE | O_APPEND | O_SYNC | O_NONBLOCK);
+        reads_plainly_ = kind_ == Kind::file && readable();
+        writes_plainly_ = kind_ == Kind::file && writable() && (flags & (O_APPEND | O_SYNC)) == 0;
+    }
+
+    // Whether a read or a write needs nothing but the handle's.
+    [[nodiscard]] bool reads_plainly() const { return reads_plainly_; }
+    [[nodiscard]] bool writes_plainly() const { return writes_plainly_; }
+
+    fs::Handle handle;
+    fs::Offset position = 0;
+    std::string path; // a directory's, from the root, as it was when opened
+    unsigned references = 0;
+
+private:
+    Kind kind_;
+    int flags_ = 0;
+    bool reads_plainly_ = false;
+    bool writes_plainly_ = false;
+};
+
+extern std::array<OpenFile*, OPEN_MAX> descriptors;
+
+// Null unless the descriptor is open.
+inline OpenFile* find_file(int descriptor) {
+    const auto index = static_cast<unsigned>(descriptor);
+    return index < descriptors.size() ? descriptors[index] : nullptr;
+}
+
+[[nodiscard]] inline Result<OpenFile*> file_of(int descriptor) {
+    OpenFile* file = find_file(descriptor);
+    return file != nullptr ? Result<OpenFile*>(file) : fail(EBADF);
+}
+
+[[nodiscard]] Result<int> free_descriptor(int lowest = 0);
+
+// `descriptor` is free. The file is deleted when its last descriptor closes.
+int install(int descriptor, OpenFile* file);
+
+extern fs::Mode transfer_mode;
+
+} // namespace posix

@@ -1,0 +1,161 @@
+// opendir and its relatives. Servers list neither "." nor "..", so those two are made up here.
+#include <dirent.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "libfs/client/posix/descriptors.h"
+
+struct DirectoryStream {
+    int descriptor;
+    long given = 0;             // entries since the start, which is what telldir reports
+    std::uint64_t position = 0; // the server's, for the listing after this one
+    std::size_t next = 0;       // in `listing`
+    fs::Listing listing;
+    dirent entry;
+};
+
+namespace posix {
+namespace {
+
+Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, bool is_directory) {
+    ++stream.given;
+    if (name.size() > NAME_MAX) {
+        return fail(ENAMETOOLONG);
+    }
+    stream.entry.d_ino = identity;
+    stream.entry.d_type = is_directory ? DT_DIR : DT_REG;
+    stream.entry.d_name[name.copy(stream.entry.d_name, NAME_MAX)] = '\0';
+    return &stream.entry;
+}
+
+// A parent that may not be looked at is listed all the same.
+Result<dirent*> give_dots(DIR& stream) {
+    const char* name = stream.given == 0 ? "." : "..";
+    const int saved_errno = errno;
+    struct stat status{};
+    fstatat(stream.descriptor, name, &status, 0);
+    errno = saved_errno;
+    return give(stream, name, status.st_ino, true);
+}
+
+Result<dirent*> next_entry(DIR& stream) {
+    const OpenFile* directory = TRY(file_of(stream.descriptor));
+    if (stream.given < 2) {
+        return give_dots(stream);
+    }
+    if (stream.next == stream.listing.size()) {
+        stream.next = 0;
+        stream.listing.clear();
+        TRY(directory->handle.list(stream.position, stream.listing));
+        if (stream.listing.empty()) {
+            return nullptr;
+        }
+    }
+    const std::size_t index = stream.next++;
+    const protocol::Entry& entry = stream.listing.entry(index);
+    stream.position = entry.next;
+    return give(stream, stream.listing.name(index), entry.attributes.identity,
+                entry.attributes.kind == protocol::kind_directory);
+}
+
+Result<DIR*> open_stream(int descriptor) {
+    if (TRY(file_of(descriptor))->kind() != Kind::directory) {
+        return fail(ENOTDIR);
+    }
+    auto* stream = new DIR;
+    stream->descriptor = descriptor;
+    return stream;
+}
+
+// The caller frees the copies, whether or not this fails.
+Result<void> collect(DIR& stream, int (*wanted)(const dirent*), std::vector<dirent*>& copies) {
+    while (const dirent* entry = TRY(next_entry(stream))) {
+        if (wanted == nullptr || wanted(entry) != 0) {
+            const std::size_t size = offsetof(dirent, d_name) + std::strlen(entry->d_name) + 1;
+            void* copy = std::malloc(size);
+            if (copy == nullptr) {
+                return fail(ENOMEM);
+            }
+            copies.push_back(static_cast<dirent*>(std::memcpy(copy, entry, size)));
+        }
+    }
+    return {};
+}
+
+} // namespace
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+DIR* fdopendir(int descriptor) {
+    return to_c(open_stream(descriptor));
+}
+
+DIR* opendir(const char* path) {
+    const int descriptor = open(path, O_RDONLY | O_DIRECTORY);
+    return descriptor < 0 ? nullptr : fdopendir(descriptor);
+}
+
+int closedir(DIR* stream) {
+    const int descriptor = stream->descriptor;
+    delete stream;
+    return close(descriptor);
+}
+
+int dirfd(DIR* stream) {
+    return stream->descriptor;
+}
+dirent* readdir(DIR* stream) {
+    return to_c(next_entry(*stream));
+}
+long telldir(DIR* stream) {
+    return stream->given;
+}
+
+void rewinddir(DIR* stream) {
+    stream->given = 0;
+    stream->position = 0;
+    stream->next = 0;
+    stream->listing.clear();
+}
+
+void seekdir(DIR* stream, long place) {
+    rewinddir(stream);
+    while (stream->given < place && readdir(stream) != nullptr) {
+    }
+}
+
+int alphasort(const dirent** one, const dirent** other) {
+    return std::strcmp((*one)->d_name, (*other)->d_name);
+}
+
+int scandir(const char* path, dirent*** entries, int (*wanted)(const dirent*),
+            int (*compare)(const dirent**, const dirent**)) {
+    DIR* stream = opendir(path);
+    if (stream == nullptr) {
+        return -1;
+    }
+    std::vector<dirent*> copies;
+    const auto collected = collect(*stream, wanted, copies);
+    closedir(stream);
+    void* array = collected ? std::calloc(copies.size() + 1, sizeof(void*)) : nullptr;
+    if (array == nullptr) {
+        std::for_each(copies.begin(), copies.end(), std::free);
+        return set_errno(collected ? ENOMEM : collected.error());
+    }
+    if (compare != nullptr) {
+        std::sort(copies.begin(), copies.end(), [&](const dirent* one, const dirent* other) {
+            return compare(&one, &other) < 0;
+        });
+    }
+    *entries = static_cast<dirent**>(array);
+    std::copy(copies.begin(), copies.end(), *entries);
+    return static_cast<int>(copies.size());
+}
+}

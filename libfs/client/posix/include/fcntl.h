@@ -1,0 +1,5 @@
+#pragma once
+
+#include_next <fcntl.h>
+
+#define O_DSYNC O_SYNC

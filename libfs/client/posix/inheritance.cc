@@ -1,0 +1,76 @@
+#include "libfs/client/posix/inheritance.h"
+
+#include <baklava.h>
+#include <task/task.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "libfs/client/posix/descriptors.h"
+#include "libfs/client/posix/paths.h"
+
+namespace posix {
+namespace {
+
+constexpr int standard_count = 3;
+
+std::string_view variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+}
+
+OpenFile* inherited_file(int descriptor) {
+    const int flags = descriptor == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_APPEND;
+    if (const fs::FileId& given = task::standard_files()[descriptor]; given.server != 0) {
+        return new OpenFile(Kind::file, flags, fs::Handle(given));
+    }
+    std::string_view streams = variable("BAKLAVA_STREAMS");
+    if (streams.size() != standard_count ||
+        !std::string_view("oenzf").contains(streams[descriptor])) {
+        streams = "ooe";
+    }
+    return new OpenFile(static_cast<Kind>(streams[descriptor]), O_RDWR);
+}
+
+Result<void> set_variable(const char* name, const std::string& value) {
+    return setenv(name, value.c_str(), 1) == 0 ? Result<void>() : fail(ENOMEM);
+}
+
+} // namespace
+
+void take_inheritance() {
+    for (int descriptor = 0; descriptor < standard_count; ++descriptor) {
+        install(descriptor, inherited_file(descriptor));
+    }
+    transfer_mode = fs::parse_mode(variable("BAKLAVA_TRANSFER")).value_or(fs::Mode::automatic);
+    if (const std::string_view path = variable("PWD"); path.starts_with('/')) {
+        working_directory() = path.substr(1);
+    }
+}
+
+Result<void> start_heir(const task::Child& child, std::span<const std::string_view> arguments) {
+    task::Launch launch{.arguments = arguments};
+    launch.root_directory = TRY(fs::delegate(root().base(), child.id(), fs::all_rights));
+    std::string streams;
+    for (int descriptor = 0; descriptor < standard_count; ++descriptor) {
+        const OpenFile* file = find_file(descriptor);
+        streams += static_cast<char>(file == nullptr ? Kind::null : file->kind());
+        if (file != nullptr && file->handle.is_open()) {
+            const fs::Rights rights = (file->readable() ? fs::read_rights : 0) |
+                                      (file->writable() ? fs::write_rights : 0);
+            launch.standard_files[descriptor] =
+                TRY(fs::delegate(file->handle.base(), child.id(), rights));
+        }
+    }
+    TRY(set_variable("BAKLAVA_STREAMS", streams));
+    TRY(set_variable("BAKLAVA_TRANSFER", baklava_transfer()));
+    TRY(set_variable("PWD", "/" + working_directory()));
+    std::vector<std::string_view> environment;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        environment.emplace_back(*entry);
+    }
+    launch.environment = environment;
+    return child.start(launch);
+}
+
+} // namespace posix

@@ -1,0 +1,63 @@
+// Where newlib and this library meet: the calls that its stdio is built on, and the POSIX names
+// that it leaves out. All of them set errno themselves.
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+extern "C" {
+
+int _open(const char* path, int flags, int mode) {
+    return open(path, flags, mode);
+}
+int _close(int descriptor) {
+    return close(descriptor);
+}
+ssize_t _read(int descriptor, void* buffer, size_t size) {
+    return read(descriptor, buffer, size);
+}
+
+ssize_t _write(int descriptor, const void* data, size_t size) {
+    return write(descriptor, data, size);
+}
+
+off_t _lseek(int descriptor, off_t offset, int whence) {
+    return lseek(descriptor, offset, whence);
+}
+int _fcntl(int descriptor, int command, int value) {
+    return fcntl(descriptor, command, value);
+}
+int _isatty(int descriptor) {
+    return isatty(descriptor);
+}
+int _fstat(int descriptor, struct stat* status) {
+    return fstat(descriptor, status);
+}
+int _stat(const char* path, struct stat* status) {
+    return stat(path, status);
+}
+int _mkdir(const char* path, mode_t mode) {
+    return mkdir(path, mode);
+}
+int _link(const char* path, const char* new_path) {
+    return link(path, new_path);
+}
+int _unlink(const char* path) {
+    return unlink(path);
+}
+int _rename(const char* path, const char* new_path) {
+    return rename(path, new_path);
+}
+int _remove_r(_reent* /*state*/, const char* path) {
+    return remove(path);
+}
+
+ssize_t getdelim(char** line, size_t* capacity, int delimiter, FILE* stream) {
+    return __getdelim(line, capacity, delimiter, stream);
+}
+
+ssize_t getline(char** line, size_t* capacity, FILE* stream) {
+    return __getdelim(line, capacity, '\n', stream);
+}
+}

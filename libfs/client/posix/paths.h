@@ -1,0 +1,54 @@
+// Turns a program's path into one that a server accepts: relative to a directory handle, with no
+// ".", ".." or spare slashes. With no symbolic links, ".." just drops a name, once that name is
+// known to be a directory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "libfs/client/posix/descriptors.h"
+
+namespace posix {
+
+const fs::Handle& root();
+
+// From the root, with no slash in front.
+std::string& working_directory();
+
+class Location {
+public:
+    enum class Ending : std::uint8_t { name, name_and_slash, dot, dot_dot, root };
+
+    // `at` is a directory's descriptor, or AT_FDCWD.
+    [[nodiscard]] Result<void> resolve(int at, const char* path);
+
+    [[nodiscard]] const fs::Handle& directory() const {
+        return start_ == nullptr ? root() : start_->handle;
+    }
+    [[nodiscard]] std::string_view path() const { return {text_.data(), length_}; }
+    [[nodiscard]] std::string path_from_root() const;
+
+    [[nodiscard]] Ending ending() const { return ending_; }
+    [[nodiscard]] bool ends_in_name() const { return ending_ <= Ending::name_and_slash; }
+
+    // /dev/null, /dev/zero and /dev/full are this library's own, whatever the volume holds.
+    [[nodiscard]] std::optional<Kind> device() const;
+
+    // ENOENT if there is nothing; ENOTDIR if a file is spelled as only a directory can be.
+    [[nodiscard]] Result<fs::Found> find() const;
+    [[nodiscard]] Result<fs::OpenedHandle> open(fs::Rights rights, std::uint64_t flags = 0) const;
+
+private:
+    Result<void> append(std::string_view name);
+    Result<void> follow(std::string_view path);
+
+    const OpenFile* start_ = nullptr;
+    Ending ending_ = Ending::root;
+    std::size_t length_ = 0;
+    std::array<char, protocol::max_path> text_;
+};
+
+} // namespace posix
