@@ -1,0 +1,61 @@
+// The built-in commands. table.cc says how each is used.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "apps/shell/invocation.h"
+
+namespace shell {
+
+struct Builtin {
+    std::string_view name;
+    void (*run)(Invocation&);
+    std::string_view usage;
+    std::string_view summary;
+};
+
+std::span<const Builtin> builtins();
+
+namespace commands {
+
+// These need only POSIX.
+void cat(Invocation& call);
+void cd(Invocation& call);
+void cp(Invocation& call);
+void dd(Invocation& call);
+void df(Invocation& call);
+void echo(Invocation& call);
+void exit(Invocation& call);
+void find(Invocation& call);
+void help(Invocation& call);
+void ls(Invocation& call);
+void mkdir(Invocation& call);
+void mv(Invocation& call);
+void pwd(Invocation& call);
+void rm(Invocation& call);
+void rmdir(Invocation& call);
+void sha256sum(Invocation& call);
+void stat(Invocation& call);
+void sync(Invocation& call);
+void touch(Invocation& call);
+void truncate(Invocation& call);
+
+// These look at the stack.
+void caps(Invocation& call);
+void kill(Invocation& call);
+void poweroff(Invocation& call);
+void route(Invocation& call);
+void stack(Invocation& call);
+void stats(Invocation& call);
+void transfer(Invocation& call);
+
+} // namespace commands
+
+// Removes `path` and all below it, reporting what it can't.
+bool remove_tree(Invocation& call, const std::string& path, bool is_directory, bool verbose);
+
+// The name of the server that the shell's root is in.
+std::string root_server_name();
+
+} // namespace shell

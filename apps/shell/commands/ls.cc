@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include "apps/shell/commands/commands.h"
+#include "apps/shell/text.h"
+
+namespace shell {
+namespace {
+
+constexpr std::time_t half_a_year = 31556952 / 2;
+
+struct Item {
+    Name name;
+    std::optional<FileStatus> status;
+};
+using Items = std::vector<Item>;
+
+class Lister {
+public:
+    explicit Lister(Invocation& call) : call_(call) {}
+
+    void list_operands() {
+        const Words operands = call_.operands_or(".");
+        Items files;
+        Items directories;
+        for (const std::string& path : operands) {
+            const auto status = status_of(path);
+            if (!call_.check(status, "cannot access", path)) {
+                serious_ = true;
+                continue;
+            }
+            const bool enter = is_directory(*status) && !call_.has('d');
+            (enter ? directories : files).push_back({{path, enter}, *status});
+        }
+        sort(files);
+        sort(directories);
+        print(files, directories);
+        printed_ = !files.empty();
+        headings_ = operands.size() > 1 || call_.has('R');
+        for (const Item& directory : directories) {
+            serious_ |= !list_directory(directory.name.text);
+        }
+        if (serious_) {
+            call_.set_status(2);
+        }
+    }
+
+private:
+    bool list_directory(const std::string& path) {
+        auto names = read_directory(path);
+        if (!call_.check(names, "cannot open directory", path)) {
+            return false;
+        }
+        if (headings_) {
+            call_.print((std::exchange(printed_, true) ? "\n" : "") + path + ":\n");
+        }
+        if (call_.has('a')) {
+            names->push_back({".", true});
+            names->push_back({"..", true});
+        }
+        const Items items = examine(path, *names);
+        if (call_.has('l')) {
+            print_total(items);
+        }
+        print(items, {});
+        for (const Item& item : items) {
+            const Name& name = item.name;
+            if (call_.has('R') && name.is_directory && name.text != "." && name.text != "..") {
+                list_directory(join(path, name.text));
+            }
+        }
+        return true;
+    }
+
+    Items examine(const std::string& directory, const Names& names) {
+        Items items;
+        for (const Name& name : names) {
+            if (name.text.starts_with('.') && !call_.has('a') && !call_.has('A')) {
+                continue;
+            }
+            items.push_back({name, std::nullopt});
+            if (call_.has('l') || call_.has('t') || call_.has('S')) {
+                const std::string path = join(directory, name.text);
+                if (const auto status = status_of(path);
+                    call_.check(status, "cannot access", path)) {
+                    items.back().status = *status;
+                }
+            }
+        }
+        sort(items);
+        return items;
+    }
+
+    // Greater ranks come first.
+    [[nodiscard]] std::pair<long, long> rank(const Item& item) const {
+        if (item.status && call_.has('S')) {
+            return {item.status->st_size, 0};
+        }
+        if (item.status && call_.has('t')) {
+            return {item.status->st_mtim.tv_sec, item.status->st_mtim.tv_nsec};
+        }
+        return {};
+    }
+
+    void sort(Items& items) const {
+        std::sort(items.begin(), items.end(), [this](const Item& one, const Item& other) {
+            return rank(one) != rank(other) ? rank(one) > rank(other)
+                                            : one.name.text < other.name.text;
+        });
+        if (call_.has('r')) {
+            std::reverse(items.begin(), items.end());
+        }
+    }
+
+    void print_total(const Items& items) {
+        std::uint64_t blocks = 0;
+        for (const Item& item : items) {
+            blocks += item.status ? static_cast<std::uint64_t>(item.status->st_blocks) : 0;
+        }
+        call_.print("total " +
+                    (call_.has('h') ? short_size(blocks * 512) : std::to_string((blocks + 1) / 2)) +
+                    "\n");
+    }
+
+    [[nodiscard]] Row long_row(const Item& item) const {
+        if (!item.status) {
+            const std::string mode = item.name.is_directory ? "d?????????" : "-?????????";
+            return {mode, "?", "?", "?", "?", "?", item.name.text};
+        }
+        const FileStatus& status = *item.status;
+        const auto size = static_cast<std::uint64_t>(status.st_size);
+        const bool recent = status.st_mtime <= now_ && status.st_mtime > now_ - half_a_year;
+        return {mode_text(status.st_mode),
+                std::to_string(status.st_nlink),
+                "root",
+                "root",
+                call_.has('h') ? short_size(size) : std::to_string(size),
+                time_text(recent ? "%b %e %H:%M" : "%b %e  %Y", status.st_mtime),
+                item.name.text};
+    }
+
+    // Directories among the operands are listed later, but widen the columns all the same.
+    void print(const Items& items, const Items& unprinted) {
+        if (!call_.has('l')) {
+            for (const Item& item : items) {
+                call_.print(item.name.text + "\n");
+            }
+            return;
+        }
+        std::vector<Row> rows;
+        for (const Item& item : items) {
+            rows.push_back(long_row(item));
+        }
+        for (const Item& item : unprinted) {
+            const Row wider = long_row(item);
+            for (std::size_t column = 0; !rows.empty() && column + 1 < wider.size(); ++column) {
+                rows[0][column] = pad_left(rows[0][column], wider[column].size());
+            }
+        }
+        call_.print(table(rows, "<><<>><"));
+    }
+
+    Invocation& call_;
+    std::time_t now_ = std::time(nullptr);
+    bool headings_ = false;
+    bool printed_ = false;
+    bool serious_ = false;
+};
+
+} // namespace
+
+void commands::ls(Invocation& call) {
+    if (call.parse_options("l a=all A=almost-all d=directory h=human-readable r=reverse "
+                           "R=recursive S t 1")) {
+        Lister(call).list_operands();
+    } else {
+        call.set_status(2);
+    }
+}
+
+} // namespace shell

@@ -1,0 +1,240 @@
+// The commands that show and steer the stack itself.
+#include <baklava.h>
+#include <fcntl.h>
+#include <protocol/server.h>
+#include <task/stack.h>
+#include <task/task.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "apps/shell/commands/commands.h"
+#include "apps/shell/text.h"
+#include "libfs/client/posix/paths.h"
+
+namespace shell {
+namespace {
+
+using protocol::CapabilityRecord;
+using task::ServerInfo;
+
+template <typename T>
+bool check(Invocation& call, const posix::Result<T>& result, const std::string& subject) {
+    return result || call.fail(quoted_if_needed(subject), result.error().value);
+}
+
+bool expect_operands(Invocation& call, std::size_t count, std::string_view options = "") {
+    if (!call.parse_options(options)) {
+        return false;
+    }
+    const Words& operands = call.operands();
+    return operands.size() == count ||
+           call.misuse(operands.size() < count ? "missing operand"
+                                               : "extra operand " + cited(operands[count]));
+}
+
+std::vector<ServerInfo> list_servers(Invocation& call) {
+    auto servers = task::servers();
+    if (!servers) {
+        call.fail("cannot list the servers", posix::errno_of(servers.error()));
+        return {};
+    }
+    return *std::move(servers);
+}
+
+std::string name_of(std::uint64_t thread) {
+    return task::name_of(task::id_of(thread)).value_or("?");
+}
+
+// Opens with each right that the rules allow.
+posix::Result<fs::OpenedHandle> open_widely(const std::string& path) {
+    posix::Location location;
+    TRY(location.resolve(AT_FDCWD, path.c_str()));
+    for (const fs::Rights rights : {fs::all_rights, fs::read_rights, fs::write_rights}) {
+        if (auto opened = location.open(rights)) {
+            return opened;
+        }
+    }
+    return location.open(fs::read_rights);
+}
+
+// An empty file has no bytes to route to, so its base server is the one that answers.
+fs::Result<fs::Route> first_route(fs::Handle& handle, fs::Rights right) {
+    const fs::Route route = TRY(handle.route(right, 0));
+    return route.covers(0) ? route : fs::Route{handle.base(), 0, 0};
+}
+
+posix::Result<void> print_route(Invocation& call, const std::string& path) {
+    fs::OpenedHandle opened = TRY(open_widely(path));
+    if (opened.attributes.kind == protocol::kind_directory) {
+        return posix::fail(EISDIR);
+    }
+    fs::Handle& handle = opened.handle;
+    const auto reading = first_route(handle, protocol::right_read);
+    const auto writing = first_route(handle, protocol::right_write);
+    call.print("base " + name_of(handle.base().server) + "\n");
+    call.print("read " + (reading ? name_of(reading->target.server) : "-") + "\n");
+    call.print("write " + (writing ? name_of(writing->target.server) : "-") + "\n");
+
+    // A file of more fragments than one capability holds takes several routes.
+    const fs::Rights right = reading ? protocol::right_read : protocol::right_write;
+    fs::Route route = reading.value_or(writing.value_or(fs::Route{}));
+    while (route.end > route.start) {
+        const fs::Layout layout = TRY(fs::layout_of(route.target));
+        fs::Offset offset = layout.start;
+        for (const fs::Extent& extent : layout.extents) {
+            call.print("extent " + std::to_string(offset) + " " + std::to_string(extent.offset) +
+                       " " + std::to_string(extent.length) + "\n");
+            offset += extent.length;
+        }
+        route =
+            route.end < opened.attributes.size ? TRY(handle.route(right, route.end)) : fs::Route{};
+    }
+    return {};
+}
+
+posix::Result<void> print_statistics(Invocation& call, const ServerInfo& server) {
+    const auto counts = TRY(protocol::Inspect::Client{server.thread}.statistics(server.inspector));
+    const auto print = [&](const std::string& name, std::uint64_t requests, std::uint64_t bytes) {
+        call.print(name + " " + std::to_string(requests) + " " + std::to_string(bytes) + "\n");
+    };
+    std::uint64_t bytes = 0;
+    for (std::size_t mode = 0; mode < fs::mode_names.size(); ++mode) {
+        const protocol::ModeCount& count = counts.modes[mode];
+        bytes += count.bytes;
+        if (call.has('m')) {
+            print((server.name + " ").append(fs::mode_names[mode]), count.requests, count.bytes);
+        }
+    }
+    if (!call.has('m')) {
+        print(server.name, counts.requests, bytes);
+    }
+    return {};
+}
+
+std::string describe(const CapabilityRecord& record) {
+    std::string rights = "rwcai";
+    for (std::size_t bit = 0; bit < rights.size(); ++bit) {
+        rights[bit] = (record.rights >> bit & 1) != 0 ? rights[bit] : '-';
+    }
+    std::string text = in_base(record.id, 16) + " " + rights + " held by " + name_of(record.holder);
+    const std::string_view label(&record.label[0], strnlen(&record.label[0], sizeof record.label));
+    if (!label.empty()) {
+        text.append(" for ").append(label);
+    }
+    if (record.extents > 0) {
+        text += ", " + std::to_string(record.bytes) + " bytes in " +
+                std::to_string(record.extents) + (record.extents == 1 ? " extent" : " extents");
+    }
+    return text;
+}
+
+void print_children(Invocation& call, const std::vector<CapabilityRecord>& records,
+                    std::uint64_t parent, std::size_t depth) {
+    for (const CapabilityRecord& record : records) {
+        if (record.parent == parent) {
+            call.print(std::string(2 * depth, ' ') + describe(record) + "\n");
+            print_children(call, records, record.id, depth + 1);
+        }
+    }
+}
+
+posix::Result<void> print_capabilities(Invocation& call, const ServerInfo& server) {
+    const protocol::Inspect::Client client{server.thread};
+    std::vector<CapabilityRecord> records;
+    std::array<CapabilityRecord, 64> buffer{};
+    for (std::uint64_t position = 0;;) {
+        const auto reply = TRY(client.capabilities(server.inspector, position, buffer));
+        if (reply.records.empty()) {
+            break;
+        }
+        records.insert(records.end(), reply.records.begin(), reply.records.end());
+        position = reply.next;
+    }
+    call.print(server.name + "\n");
+    print_children(call, records, 0, 1);
+    return {};
+}
+
+void inspect_each(Invocation& call, posix::Result<void> (*print)(Invocation&, const ServerInfo&)) {
+    for (const ServerInfo& server : list_servers(call)) {
+        if (server.running) {
+            check(call, server.inspector == 0 ? posix::fail(EACCES) : print(call, server),
+                  server.name);
+        }
+    }
+}
+
+} // namespace
+
+std::string root_server_name() {
+    return name_of(task::root_directory().server);
+}
+
+void commands::transfer(Invocation& call) {
+    if (call.operands().empty()) {
+        call.print(std::string(baklava_transfer()) + "\n");
+    } else if (expect_operands(call, 1) && baklava_set_transfer(call.operands()[0].c_str()) != 0) {
+        std::string known;
+        for (const std::string_view name : fs::mode_names) {
+            known.append(name).append(", ");
+        }
+        call.fail("unknown mode " + cited(call.operands()[0]) + "; the modes are " + known +
+                  "auto");
+    }
+}
+
+void commands::route(Invocation& call) {
+    if (expect_operands(call, 1)) {
+        check(call, print_route(call, call.operands()[0]), call.operands()[0]);
+    }
+}
+
+void commands::stats(Invocation& call) {
+    if (expect_operands(call, 0, "m")) {
+        inspect_each(call, print_statistics);
+    }
+}
+
+void commands::caps(Invocation& call) {
+    if (expect_operands(call, 0)) {
+        inspect_each(call, print_capabilities);
+    }
+}
+
+void commands::stack(Invocation& call) {
+    if (!expect_operands(call, 0)) {
+        return;
+    }
+    std::vector<Row> rows;
+    for (const ServerInfo& server : list_servers(call)) {
+        rows.push_back({server.name, server.type, server.running ? "running" : "ended"});
+        for (const std::string& below : server.on) {
+            rows.back().resize(4, "on");
+            rows.back().back() += " " + below;
+        }
+    }
+    call.print(table(rows, "<<<<"));
+}
+
+void commands::kill(Invocation& call) {
+    if (!expect_operands(call, 1)) {
+        return;
+    }
+    const std::string& name = call.operands()[0];
+    for (const ServerInfo& server : list_servers(call)) {
+        if (server.name == name) {
+            check<void>(call, task::kill(task::id_of(server.thread.raw)), name);
+            return;
+        }
+    }
+    call.fail("no server is named " + quoted(name));
+}
+
+void commands::poweroff(Invocation& call) {
+    if (expect_operands(call, 0)) {
+        call.fail("cannot power off", posix::errno_of(task::power_off()));
+    }
+}
+
+} // namespace shell

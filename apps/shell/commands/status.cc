@@ -1,0 +1,132 @@
+// stat and df.
+#include <sys/statvfs.h>
+
+#include <charconv>
+
+#include "apps/shell/commands/commands.h"
+#include "apps/shell/text.h"
+
+namespace shell {
+namespace {
+
+constexpr std::string_view full_format = "  File: %n\n"
+                                         "  Size: %-10s\tBlocks: %-10b IO Block: %-6o %F\n"
+                                         "Device: 0,%d\tInode: %-11i Links: %h\n"
+                                         "Access: (%04a/%A)  Uid: (%5u/%8U)   Gid: (%5g/%8G)\n"
+                                         "Access: %x\nModify: %y\nChange: %z\n Birth: %w";
+
+std::string exact_time(const timespec& time) {
+    return time_text("%Y-%m-%d %H:%M:%S.", time.tv_sec) +
+           pad_left(std::to_string(time.tv_nsec), 9, '0') + " +0000";
+}
+
+const char* kind_text(const FileStatus& status) {
+    if (S_ISREG(status.st_mode)) {
+        return status.st_size == 0 ? "regular empty file" : "regular file";
+    }
+    return is_directory(status) ? "directory" : "character special file";
+}
+
+std::string field(char letter, const std::string& path, const FileStatus& status) {
+    using std::to_string;
+    // clang-format off
+    switch (letter) {
+    case 'a': return in_base(status.st_mode & 07777, 8);
+    case 'A': return mode_text(status.st_mode);
+    case 'b': return to_string(status.st_blocks);
+    case 'B': return "512";
+    case 'd': return to_string(status.st_dev);
+    case 'f': return in_base(status.st_mode, 16);
+    case 'F': return kind_text(status);
+    case 'h': return to_string(status.st_nlink);
+    case 'i': return to_string(status.st_ino);
+    case 'n': return path;
+    case 'N': return quoted(path);
+    case 'o': return to_string(status.st_blksize);
+    case 's': return to_string(status.st_size);
+    case 'u': case 'g': case 'W': return "0";
+    case 'U': case 'G': return "root";
+    case 'w': return "-";
+    case 'x': return exact_time(status.st_atim);
+    case 'X': return to_string(status.st_atime);
+    case 'y': return exact_time(status.st_mtim);
+    case 'Y': return to_string(status.st_mtime);
+    case 'z': return exact_time(status.st_ctim);
+    case 'Z': return to_string(status.st_ctime);
+    case '%': return "%";
+    default: return "?";
+    }
+    // clang-format on
+}
+
+std::string describe(std::string_view format, const std::string& path, const FileStatus& status) {
+    std::string text;
+    while (!format.empty()) {
+        const std::size_t letter = format.find_first_not_of("-0123456789", 1);
+        if (format[0] != '%' || letter == std::string_view::npos) {
+            text += format[0];
+            format.remove_prefix(1);
+            continue;
+        }
+        const bool left = format[1] == '-';
+        std::uint16_t width = 0;
+        std::from_chars(&format[left ? 2 : 1], &format[letter], width);
+        const std::string value = field(format[letter], path, status);
+        text +=
+            left ? pad_right(value, width) : pad_left(value, width, format[1] == '0' ? '0' : ' ');
+        format.remove_prefix(letter + 1);
+    }
+    return text;
+}
+
+Row usage_row(const struct statvfs& volume, bool human) {
+    const auto amount = [&](std::uint64_t blocks) {
+        const std::uint64_t bytes = blocks * volume.f_frsize;
+        return pad_left(human ? short_size(bytes) : std::to_string((bytes + 1023) / 1024), 5);
+    };
+    const std::uint64_t used = volume.f_blocks - volume.f_bfree;
+    const std::uint64_t usable = used + volume.f_bavail;
+    return {root_server_name(),
+            amount(volume.f_blocks),
+            amount(used),
+            amount(volume.f_bavail),
+            usable == 0 ? "-" : std::to_string((used * 100 + usable - 1) / usable) + "%",
+            "/"};
+}
+
+} // namespace
+
+void commands::stat(Invocation& call) {
+    if (!call.parse_options("c:=format L=dereference")) {
+        return;
+    }
+    if (call.operands().empty()) {
+        call.misuse("missing operand");
+    }
+    const std::string format = call.value('c').value_or(std::string(full_format));
+    for (const std::string& path : call.operands()) {
+        if (const auto status = status_of(path); call.check(status, "cannot statx", path)) {
+            call.print(describe(format, path, *status) + "\n");
+        }
+    }
+}
+
+void commands::df(Invocation& call) {
+    if (!call.parse_options("h=human-readable k")) {
+        return;
+    }
+    const bool human = call.has('h');
+    std::vector<Row> rows{{pad_right("Filesystem", 14), human ? "Size" : "1K-blocks", "Used",
+                           human ? "Avail" : "Available", "Use%", "Mounted on"}};
+    for (const std::string& path : call.operands_or("/")) {
+        struct statvfs volume{};
+        if (call.check(checked(statvfs(path.c_str(), &volume)), path)) {
+            rows.push_back(usage_row(volume, human));
+        }
+    }
+    if (rows.size() > 1) {
+        call.print(table(rows, "<>>>><"));
+    }
+}
+
+} // namespace shell

@@ -1,0 +1,82 @@
+// POSIX calls in the shape that commands want: results that carry errno, and owned resources.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <expected>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace shell {
+
+template <typename T>
+using OrErrno = std::expected<T, int>;
+
+using FileStatus = struct stat;
+
+class Descriptor {
+public:
+    explicit Descriptor(int number = -1) : number_(number) {}
+    Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Descriptor() { static_cast<void>(close()); }
+
+    static OrErrno<Descriptor> open(const std::string& path, int flags);
+
+    [[nodiscard]] int number() const { return number_; }
+
+    // Whoever wrote to the file calls this, since it may be the first to hear of a lost write.
+    [[nodiscard]] OrErrno<void> close();
+
+private:
+    int number_;
+};
+
+struct Name {
+    std::string text;
+    bool is_directory;
+};
+using Names = std::vector<Name>;
+
+// For a call that gives -1 and sets errno.
+[[nodiscard]] inline OrErrno<void> checked(long result) {
+    return result < 0 ? OrErrno<void>(std::unexpected(errno)) : OrErrno<void>();
+}
+
+[[nodiscard]] OrErrno<FileStatus> status_of(const std::string& path);
+[[nodiscard]] OrErrno<FileStatus> status_of(int descriptor);
+[[nodiscard]] OrErrno<void> write_all(int descriptor, std::string_view bytes);
+[[nodiscard]] OrErrno<std::string> real_path(const std::string& path);
+[[nodiscard]] OrErrno<std::string> working_directory();
+
+// An empty result is the end of the file.
+[[nodiscard]] OrErrno<std::string_view> read_some(int descriptor, std::span<char> buffer);
+
+// In the directory's own order, without "." and "..".
+[[nodiscard]] OrErrno<Names> read_directory(const std::string& path);
+
+// Page-aligned, so that a transfer by mapping needs no bounce page.
+std::span<char> copy_buffer();
+
+inline bool is_directory(const FileStatus& status) {
+    return S_ISDIR(status.st_mode);
+}
+
+inline bool same_file(const FileStatus& one, const FileStatus& other) {
+    return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+std::string join(std::string_view directory, std::string_view name);
+
+// As basename(1) and dirname(1).
+std::string last_name(std::string_view path);
+std::string parent_of(std::string_view path);
+
+} // namespace shell

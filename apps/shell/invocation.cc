@@ -1,0 +1,153 @@
+#include "apps/shell/invocation.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "apps/shell/text.h"
+
+namespace shell {
+namespace {
+
+constexpr std::size_t output_buffer_size = 8192;
+
+struct Option {
+    char letter;
+    bool takes_value;
+    std::string_view name;
+};
+
+template <typename Predicate>
+std::optional<Option> find_option(std::string_view known, Predicate wanted) {
+    while (!known.empty()) {
+        const std::string_view item = known.substr(0, known.find(' '));
+        const Option option{item[0], item.contains(':'), item.substr(item.find('=') + 1)};
+        if (wanted(option)) {
+            return option;
+        }
+        known.remove_prefix(std::min(known.size(), item.size() + 1));
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+bool Invocation::parse_options(std::string_view known) {
+    const Words words = std::exchange(operands_, {});
+    bool ended = false;
+    for (std::size_t index = 0; index < words.size(); ++index) {
+        const std::string& word = words[index];
+        if (ended || word.size() < 2 || word[0] != '-') {
+            operands_.push_back(word);
+        } else if (word == "--") {
+            ended = true;
+        } else if (!(word[1] == '-' ? parse_long(known, words, index)
+                                    : parse_letters(known, words, index))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool Invocation::parse_letters(std::string_view known, const Words& words, std::size_t& index) {
+    const std::string& word = words[index];
+    for (std::size_t at = 1; at < word.size(); ++at) {
+        const char letter = word[at];
+        const auto option = find_option(known, [&](Option each) { return each.letter == letter; });
+        if (!option) {
+            return misuse(std::string("invalid option -- '") + letter + "'");
+        }
+        auto& value = options_[static_cast<unsigned char>(letter)];
+        if (!option->takes_value) {
+            value = "";
+        } else if (at + 1 < word.size()) {
+            value = word.substr(at + 1);
+            break;
+        } else if (++index < words.size()) {
+            value = words[index];
+        } else {
+            return misuse(std::string("option requires an argument -- '") + letter + "'");
+        }
+    }
+    return true;
+}
+
+bool Invocation::parse_long(std::string_view known, const Words& words, std::size_t& index) {
+    const std::string& word = words[index];
+    const std::size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals).substr(2);
+    const auto option = find_option(known, [&](Option each) { return each.name == name; });
+    if (!option || (equals != std::string::npos && !option->takes_value)) {
+        return misuse("unrecognized option '" + word + "'");
+    }
+    auto& value = options_[static_cast<unsigned char>(option->letter)];
+    if (!option->takes_value) {
+        value = "";
+    } else if (equals != std::string::npos) {
+        value = word.substr(equals + 1);
+    } else if (++index < words.size()) {
+        value = words[index];
+    } else {
+        return misuse("option '" + word + "' requires an argument");
+    }
+    return true;
+}
+
+void Invocation::print(std::string_view text) {
+    if (buffered_.size() + text.size() > output_buffer_size) {
+        flush();
+    }
+    if (text.size() > output_buffer_size) {
+        send(text);
+    } else {
+        buffered_ += text;
+    }
+}
+
+void Invocation::flush() {
+    send(buffered_);
+    buffered_.clear();
+}
+
+void Invocation::send(std::string_view bytes) {
+    if (output_failed()) {
+        return;
+    }
+    if (const auto written = write_all(STDOUT_FILENO, bytes); !written) {
+        write_error_ = written.error();
+    }
+}
+
+bool Invocation::fail(const std::string& message) {
+    flush();
+    complain(name_ + ": " + message + "\n");
+    status_ = 1;
+    return false;
+}
+
+bool Invocation::fail(const std::string& message, int error) {
+    return fail(message + ": " + std::strerror(error));
+}
+
+bool Invocation::fail_on(const char* action, const std::string& path, int error) {
+    return fail(action == nullptr ? quoted_if_needed(path) : action + (" " + quoted(path)), error);
+}
+
+bool Invocation::misuse(const std::string& message) {
+    return fail(message + "\nTry '" + name_ + " --help' for more information.");
+}
+
+int Invocation::finish() {
+    flush();
+    if (output_failed()) {
+        fail("write error", write_error_);
+    }
+    return status_;
+}
+
+void complain(std::string_view text) {
+    static_cast<void>(write_all(STDERR_FILENO, text));
+}
+
+} // namespace shell

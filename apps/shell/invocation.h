@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "apps/shell/files.h"
+
+namespace shell {
+
+using Words = std::vector<std::string>;
+
+// One run of a built-in command: its arguments, its buffered output and its exit status.
+class Invocation {
+public:
+    explicit Invocation(const Words& words)
+        : name_(words.front()), operands_(words.begin() + 1, words.end()) {}
+
+    // Takes the options out of the operands, wherever they stand. `known` lists them, each a
+    // letter, then ':' if it takes a value, then perhaps its long name: "p=parents s:=size".
+    [[nodiscard]] bool parse_options(std::string_view known);
+
+    [[nodiscard]] bool has(char option) const { return value(option).has_value(); }
+    [[nodiscard]] const std::optional<std::string>& value(char option) const {
+        return options_[static_cast<unsigned char>(option)];
+    }
+    [[nodiscard]] const Words& operands() const { return operands_; }
+    [[nodiscard]] Words operands_or(const char* fallback) const {
+        return operands_.empty() ? Words{fallback} : operands_;
+    }
+
+    void print(std::string_view text);
+    void flush();
+    [[nodiscard]] bool output_failed() const { return write_error_ != 0; }
+
+    // Each prints "NAME: message" on stderr and fails the command. They return false, to be
+    // passed on.
+    bool fail(const std::string& message);
+    bool fail(const std::string& message, int error);
+    bool misuse(const std::string& message);
+
+    // Reports a failed result as "NAME: action 'path': cause".
+    template <typename T>
+    bool check(const OrErrno<T>& result, const char* action, const std::string& path) {
+        return result.has_value() || fail_on(action, path, result.error());
+    }
+
+    // Reports a failed result as "NAME: path: cause".
+    template <typename T>
+    bool check(const OrErrno<T>& result, const std::string& path) {
+        return result.has_value() || fail_on(nullptr, path, result.error());
+    }
+
+    void set_status(int status) { status_ = status; }
+
+    // Flushes, reports output that was lost, and gives the exit status.
+    [[nodiscard]] int finish();
+
+private:
+    bool fail_on(const char* action, const std::string& path, int error);
+    bool parse_letters(std::string_view known, const Words& words, std::size_t& index);
+    bool parse_long(std::string_view known, const Words& words, std::size_t& index);
+    void send(std::string_view bytes);
+
+    std::string name_;
+    Words operands_;
+    std::vector<std::optional<std::string>> options_{256};
+    std::string buffered_;
+    int write_error_ = 0;
+    int status_ = 0;
+};
+
+// Writes to stderr, which leaves nowhere to report a failure.
+void complain(std::string_view text);
+
+} // namespace shell

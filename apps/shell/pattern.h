@@ -1,0 +1,16 @@
+// sh's patterns: `*`, `?`, `[a-z]` and `[!a-z]`, over UTF-8 characters. A backslash quotes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shell {
+
+bool has_wildcard(std::string_view pattern);
+bool matches(std::string_view pattern, std::string_view name);
+
+// The paths that match, sorted. A name's leading dot must be spelled out.
+std::vector<std::string> expand(std::string_view pattern);
+
+} // namespace shell
