@@ -8,13 +8,13 @@ from typing import Any
 
 from SCons.Action import Action
 
-# Every guest program links with those of these that the tree defines.
+# Unless it names its own runtime, a guest program links with those of these that the tree defines.
 RUNTIME = ("fs", "posix", "task", "glue")
 NEWLIB = [f"#build/newlib/lib{name}.a" for name in ("containers", "c", "m")]
 
 _objects: dict[str, Any] = {}
 _libraries: dict[str, Any] = {}
-_programs: list[tuple[Any, Sequence[str]]] = []
+_programs: list[tuple[Any, Sequence[str], Sequence[str]]] = []
 
 
 def _compile(env: Any, flavour: str, name: str, sources: Any, **variables: Any) -> list[Any]:
@@ -50,6 +50,7 @@ def guest_program(
     floats: bool = False,
     link_address: int = 0x1000000,
     linker_script: str = "#libl4/libc/program.ld",
+    runtime: Sequence[str] = RUNTIME,
     **variables: Any,
 ) -> Any:
     """build/bin/NAME, stripped, and build/symbols/NAME for the debugger."""
@@ -60,13 +61,13 @@ def guest_program(
         f"#build/symbols/{name}",
         _compile(env, "guest", name, sources, **variables),
         SCRIPT=script,
-        ARCHIVES=lambda target, source, env, for_signature: _archives(env, libs),
+        ARCHIVES=lambda target, source, env, for_signature: _archives(env, libs, runtime),
         LINKCOM="$LINK -o $TARGET $LINKFLAGS -Wl,--gc-sections"
         f" -Wl,--defsym=link_address={link_address}"
         " -T $SCRIPT $SOURCES -Wl,--start-group $ARCHIVES -lgcc -Wl,--end-group",
     )
     env.Depends(linked, script)
-    _programs.append((linked, libs))
+    _programs.append((linked, libs, runtime))
     strip = Action("$STRIP -o $TARGET $SOURCE", "$STRIPCOMSTR")
     return env.Command(f"#build/bin/{name}", linked, strip)
 
@@ -78,15 +79,15 @@ def host_test(env: Any, name: str, sources: Any, **variables: Any) -> Any:
     return env.Program(f"#build/host-tests/{name}", objects + main, **variables)
 
 
-def _archives(env: Any, libs: Sequence[str]) -> list[Any]:
-    names = [*libs, *(name for name in RUNTIME if name in _libraries and name not in libs)]
+def _archives(env: Any, libs: Sequence[str], runtime: Sequence[str]) -> list[Any]:
+    names = [*libs, *(name for name in runtime if name in _libraries and name not in libs)]
     return [*(_libraries[name][0] for name in names), *env.File(NEWLIB)]
 
 
 def resolve_libraries(env: Any) -> None:
     """Runs after the last SConscript, since a program may be declared before its libraries."""
-    for program, libs in _programs:
+    for program, libs, runtime in _programs:
         for name in libs:
             if name not in _libraries:
                 raise SystemExit(f"{program[0].name}: no SConscript defines the library '{name}'")
-        env.Depends(program, _archives(env, libs))
+        env.Depends(program, _archives(env, libs, runtime))

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -26,7 +27,7 @@ public:
     explicit Console(bool framed) : port_(framed) {
         readers_.reserve(max_readers);
         input_.reserve(protocol::max_console_bytes);
-        port_.open();
+        SerialPort::open();
         pump();
     }
 
@@ -49,6 +50,9 @@ public:
         });
         if (readers_.size() == max_readers) {
             return std::unexpected(Error::busy);
+        }
+        if (!std::exchange(input_wanted_, true)) {
+            port_.ask_for_input();
         }
         readers_.push_back({caller, length});
         pump();
@@ -105,6 +109,7 @@ private:
     SerialPort port_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;
+    bool input_wanted_ = false;
     bool listening_ = false;
 };
 

@@ -51,8 +51,9 @@ Result<FileId> connect(const Dependency& on, task::Id holder, std::string_view l
     if (server.per_app) {
         below = TRY(connect_below(server, label, room));
     }
+    const std::string_view relative = on.path.substr(on.path.starts_with('/') ? 1 : 0);
     const auto connection =
-        protocol::Server::Client{server.thread()}.connect(holder.raw, label, below, on.path);
+        protocol::Server::Client{server.thread()}.connect(holder.raw, label, below, relative);
     if (!connection) {
         explain_refusal(server, on.path, label, connection.error());
     }

@@ -20,9 +20,8 @@ public:
 
     explicit SerialPort(bool framed) : framed_(framed) {}
 
-    // Readies the port for input. Switching the FIFOs on drops what was waiting, so a host that
-    // frames sends nothing until it hears from here.
-    void open() {
+    // Drops input that was waiting, as switching the FIFOs on does.
+    static void open() {
         while ((l4::read_port(line_status) & all_sent) == 0) {
         }
         l4::write_port(line_control, divisor_latch);
@@ -31,6 +30,11 @@ public:
         l4::write_port(line_control, eight_bits_no_parity);
         l4::write_port(fifo_control, fifos_on_and_interrupt_at_14);
         l4::write_port(modem_control, terminal_ready | request_to_send | interrupt_gate);
+    }
+
+    // A host that frames sends nothing before this. So no input is lost during boot, and a run
+    // that reads none leaves the host's own stdin alone.
+    void ask_for_input() {
         if (framed_) {
             start_burst();
             put_escaped('r');

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <string>
+#include <utility>
 
 #include "tests/system/guest/test.h"
 
@@ -21,14 +22,15 @@ void print(std::string_view text) {
     test::check(task::console::write(Stream::output, text).has_value());
 }
 
-// Copies the console's input to its output, starting so late that the input queue has filled.
+// Copies the console's input to its output, with a pause in which the input queue fills.
 void echo() {
-    task::sleep(300'000'000);
+    std::int64_t pause = 500'000'000;
     std::array<std::byte, 1000> buffer;
     for (bool ended = false; !ended;) {
         const std::size_t count = task::console::read(buffer).value();
         ended = buffer[count - 1] == std::byte{0x04};
         print({reinterpret_cast<const char*>(buffer.data()), ended ? count - 1 : count});
+        task::sleep(std::exchange(pause, 0));
     }
 }
 
@@ -77,7 +79,7 @@ int main(int argc, char** argv) {
     } else if (command == "privileges") {
         test::check_privileges();
     } else if (command == "crashes") {
-        for (const char* how : test::Arguments{argv + 2, argv + argc}) {
+        for (const char* how : test::Arguments{argv + 2, argv + argc - 1}) { // but --batch
             test::check(test::run_child({"crash", how}).crashed);
             task::report(how);
         }

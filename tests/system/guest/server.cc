@@ -107,13 +107,15 @@ void check_notices() {
         }
     };
 
+    const auto make_and_discard = [] { return task::Child::create("brief").value().id(); };
+
     // Notices go in order, so after this one the server is idle.
-    eventually_knows(task::Child::create("brief").value().id());
+    eventually_knows(make_and_discard());
     task::Child child = start_child({"exit", "0"});
     check(child.wait() && knows(child.id()));
 
     check(server.capabilities(50'000'000, 0, {}).has_value());
-    eventually_knows(task::Child::create("brief").value().id());
+    eventually_knows(make_and_discard());
 }
 
 } // namespace test

@@ -14,13 +14,9 @@ namespace test {
 
 using protocol::Error;
 
-std::span<const std::byte> own_program() {
-    return task::input();
-}
-
 task::Child make_child() {
     task::Child child = task::Child::create("child").value();
-    const std::span<const std::byte> program = own_program();
+    const std::span<const std::byte> program = task::input();
     check(child.load(program.first(1001)) && child.load(program.subspan(1001)));
     return child;
 }
@@ -43,7 +39,7 @@ namespace {
 void check_refusals() {
     task::Child text = task::Child::create("text").value();
     check(fails(text.start({}), Error::not_executable));
-    check(text.load(own_program().first(5000)).has_value());
+    check(text.load(task::input().first(5000)).has_value());
     check(fails(text.start({}), Error::not_executable));
     check(fails(text.wait(), Error::invalid_argument));
 
@@ -56,7 +52,7 @@ void check_refusals() {
 
     const task::Child busy = start_child({"spin"});
     check(fails(busy.start({}), Error::invalid_argument));
-    check(fails(busy.load(own_program()), Error::invalid_argument));
+    check(fails(busy.load(task::input()), Error::invalid_argument));
 }
 
 // More tasks than a generation's low six bits count, in one slot.

@@ -20,8 +20,6 @@ bool fails(const protocol::Result<T>& result, protocol::Error error) {
     return !result && result.error() == error;
 }
 
-std::span<const std::byte> own_program();
-
 // A child named "child", with this program loaded.
 task::Child make_child();
 task::Child start_child(std::initializer_list<std::string_view> arguments);
