@@ -24,7 +24,7 @@ guest.AddMethod(programs.guest_program, "GuestProgram")
 native.AddMethod(programs.host_test, "HostTest")
 Export("bare", "guest", "native")
 
-for top in ("idl", "kernel", "libl4", "libfs", "servers", "apps", "host", "measure", "tests"):
+for top in ("idl", "kernel", "libl4", "libfs", "servers", "apps", "stacks", "measure", "tests"):
     for script in sorted(Path(top).rglob("SConscript")):
         SConscript(str(script), variant_dir=f"build/tree/{script.parent}", duplicate=False)
 programs.resolve_libraries(guest)
@@ -33,4 +33,5 @@ binaries = [node for node in Glob("build/bin/*", ondisk=False) if node.has_build
 host_tests = Glob("build/host-tests/*", ondisk=False)
 database = base.CompilationDatabase("compile_commands.json", COMPILATIONDB_COMSTR="list commands")
 Alias("product", [node for node in binaries if not node.name.startswith("test-")])
-Default(binaries, host_tests, database, Glob("build/lib/*", ondisk=False), Dir("build/generated"))
+Alias("lint-inputs", [database, Dir("build/generated")])
+Default("product", "lint-inputs", binaries, host_tests, Glob("build/lib/*", ondisk=False))

@@ -1,0 +1,3 @@
+from baklava.cli import main
+
+main()

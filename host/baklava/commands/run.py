@@ -1,0 +1,123 @@
+import math
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from baklava import host_files, locations
+from baklava.errors import BaklavaError
+from baklava.machine import Accelerator, Outcome, Settings, Streams, run_root_task, run_stack
+from baklava.machine.qemu import GDB_ADDRESS
+from baklava.messages import say
+from baklava.sizes import parse_size
+from baklava.stack import Stack, default_stack, load_stack
+from baklava.stack.model import SHELL
+from baklava.stack.ramdisk_files import assign_to_ramdisks
+from baklava.terminal import raw_input_mode
+
+RAMDISK_FILE = "[SERVER=]FILE"
+
+
+def _memory(text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except ValueError as error:
+        raise BaklavaError(f"--memory: {error}") from error
+
+
+def _batch(commands: list[str] | None, script: Path | None) -> list[str] | None:
+    if script is None:
+        return commands or None
+    if commands:
+        raise BaklavaError("give -c or --script, not both")
+    try:
+        text = host_files.read_text(script)
+    except ValueError as error:
+        raise BaklavaError(f"--script: {error}") from error
+    if "\0" in text:
+        raise BaklavaError(f"--script: {script} holds NUL bytes; save it as UTF-8 text")
+    return [text]
+
+
+def _run_stack(
+    stack: Stack, settings: Settings, streams: Streams, batch: list[str] | None, save: list[str]
+) -> Outcome:
+    for warning in stack.warnings:
+        say(f"warning: {warning}")
+    saves = assign_to_ramdisks(stack, "--save", save)
+    editing = (
+        batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
+    )
+    if editing:
+        kept = "and saves" if saves else "and forgets all changes (see --save)"
+        say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
+    with raw_input_mode(0, interrupt_reaches_guest=True) if editing else nullcontext():
+        outcome = run_stack(stack, settings, streams, batch, saves)
+    if not outcome.clean:
+        for path in saves.values():
+            say(f"{path} was not written, because the stack did not shut down cleanly")
+    return outcome
+
+
+def run(
+    stack_file: Annotated[
+        Path | None,
+        Argument(metavar="[STACK]", help="A stack file; by default access on fat on a ramdisk."),
+    ] = None,
+    image: Annotated[
+        list[str] | None,
+        Option(metavar=RAMDISK_FILE, help="A ramdisk's contents. FILE is never changed."),
+    ] = None,
+    save: Annotated[
+        list[str] | None,
+        Option(metavar=RAMDISK_FILE, help="On a clean shutdown, write the ramdisk to FILE."),
+    ] = None,
+    commands: Annotated[
+        list[str] | None,
+        Option("-c", metavar="COMMAND", help="Run this shell command, then shut down. Repeatable."),
+    ] = None,
+    script: Annotated[
+        Path | None, Option(metavar="FILE", help="Run FILE's shell commands, then shut down.")
+    ] = None,
+    kernel: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Boot the Pistachio kickstart, kernel and sigma0 in FOLDER."),
+    ] = None,
+    root_task: Annotated[
+        Path | None, Option(metavar="ELF", help="Boot only the kernel, sigma0 and this root task.")
+    ] = None,
+    accel: Annotated[
+        Accelerator, Option(help="auto uses KVM where it works, else software emulation.")
+    ] = Accelerator.AUTO,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Give up after this long, with status 3.")
+    ] = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help="The guest's memory, ramdisks included.")
+    ] = None,
+    gdb: Annotated[bool, Option("--gdb", help=f"Wait for a debugger on {GDB_ADDRESS}.")] = False,
+    verbose: Annotated[bool, Option("-v", "--verbose", help="Show boot messages.")] = False,
+) -> None:
+    """Boot a stack. With no arguments: a demo volume and an interactive shell."""
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise BaklavaError("--timeout: must be a number of seconds above zero")
+    settings = Settings(kernel, accel, _memory(memory), timeout, gdb)
+    errors = sys.stderr.buffer
+    streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
+    if gdb:
+        say(f"waiting for: gdb {locations.SYMBOLS}/PROGRAM -ex 'target remote {GDB_ADDRESS}'")
+
+    if root_task:
+        if stack_file or image or save or commands or script:
+            raise BaklavaError("--root-task takes no stack file, --image, --save, -c or --script")
+        with raw_input_mode(0, interrupt_reaches_guest=False):
+            outcome = run_root_task(root_task, settings, streams)
+    else:
+        images = image or []
+        stack = load_stack(stack_file, images) if stack_file else default_stack(images)
+        outcome = _run_stack(stack, settings, streams, _batch(commands, script), save or [])
+    say(outcome.problem)
+    raise typer.Exit(outcome.status)

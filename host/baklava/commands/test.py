@@ -1,0 +1,54 @@
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from baklava import locations
+from baklava.errors import BaklavaError, Status
+from baklava.messages import say
+
+
+def _python(module: str, *arguments: str, folder: Path | None = locations.ROOT) -> bool:
+    return subprocess.run([sys.executable, "-m", module, *arguments], cwd=folder).returncode == 0
+
+
+def _step(name: str, action: Callable[[], bool]) -> bool:
+    say(f"{name} ...")
+    start = time.monotonic()
+    passed = action()
+    say(f"{name} {'passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s")
+    return passed
+
+
+def test(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(help="Run only pytest, with these arguments; with --lint, the files to check."),
+    ] = None,
+    lint: Annotated[bool, Option("--lint", help="Run only the linters and mypy.")] = False,
+) -> None:
+    """In a checkout: build everything, then run all checks and tests."""
+    from baklava import linters
+
+    if not (locations.ROOT / "SConstruct").exists():
+        raise BaklavaError("`test` works only in a checkout")
+    arguments = arguments or []
+    steps: dict[str, Callable[[], bool]] = {}
+    if lint or not arguments:
+        steps |= linters.steps([Path(argument) for argument in arguments])
+    if not lint:
+        workers = [] if arguments else ["-n", "auto", "--maxprocesses=4", "--dist=worksteal"]
+        folder = None if arguments else locations.ROOT
+        steps["pytest"] = lambda: _python("pytest", "-q", *workers, *arguments, folder=folder)
+
+    # clang-tidy needs only the generated headers and the list of commands.
+    targets = ["lint-inputs"] if lint else []
+    if not _step("build", lambda: _python("SCons", "-Q", *targets)):
+        raise typer.Exit(Status.FAILURE)
+    if failed := [name for name, action in steps.items() if not _step(name, action)]:
+        raise BaklavaError(f"failed: {', '.join(failed)}", Status.FAILURE)

@@ -1,0 +1,41 @@
+"""Reading the files that a user names. Each function's ValueError says what is wrong with one."""
+
+import os
+import stat
+from pathlib import Path
+
+_ELF_MAGIC = b"\x7fELF"
+_AMD64_EXECUTABLE = b"\x02\x00\x3e\x00"  # e_type and e_machine
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from error
+
+
+def check_readable(path: Path) -> None:
+    try:
+        mode = path.stat().st_mode
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from error
+    if not stat.S_ISREG(mode):
+        raise ValueError(
+            f"{path}: {'Is a directory' if stat.S_ISDIR(mode) else 'Not a plain file'}"
+        )
+    if not os.access(path, os.R_OK):
+        raise ValueError(f"{path}: Permission denied")
+
+
+def check_program(path: Path) -> None:
+    check_readable(path)
+    with path.open("rb") as file:
+        header = file.read(20)
+    if not header.startswith(_ELF_MAGIC):
+        raise ValueError(f"{path} is not an ELF file")
+    if header[16:] != _AMD64_EXECUTABLE:
+        raise ValueError(f"{path} is not a statically linked x86-64 program")

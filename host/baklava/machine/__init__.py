@@ -1,0 +1,12 @@
+"""Booting a stack in QEMU.
+
+stack = parse_stack(tomllib.loads(text))
+output = io.BytesIO()
+outcome = run_stack(stack, Settings(timeout=60), Streams(stdout=output), commands=["ls /"])
+"""
+
+from baklava.machine.qemu import Accelerator, Settings
+from baklava.machine.run import run_root_task, run_stack
+from baklava.machine.session import Outcome, Streams
+
+__all__ = ["Accelerator", "Outcome", "Settings", "Streams", "run_root_task", "run_stack"]

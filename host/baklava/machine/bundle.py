@@ -1,0 +1,77 @@
+"""The boot module that the root task starts a stack from. docs/tasks.md has its format."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from baklava import locations
+from baklava.errors import BaklavaError
+from baklava.machine.memory import Region
+from baklava.stack.model import SHELL, Stack
+from baklava.stack.options import flatten
+from baklava.stack.values import Place
+
+Record = list[tuple[str, object]]
+
+
+def _places(places: Sequence[Place]) -> Iterator[tuple[str, str]]:
+    for place in places:
+        yield "on", place.server
+        yield "path", place.path
+
+
+class Bundle:
+    def __init__(self) -> None:
+        self._members: dict[str, bytes] = {}
+        self._programs: dict[Path, str] = {}
+        self._records: list[Record] = [
+            [("console", self._program(locations.PROGRAMS / "console")), ("framed", 1)]
+        ]
+
+    def _program(self, path: Path) -> str:
+        if path not in self._programs:
+            if not path.exists():
+                raise BaklavaError(f"{path} has not been built")
+            self._programs[path] = f"program{len(self._programs)}"
+            self._members[self._programs[path]] = path.read_bytes()
+        return self._programs[path]
+
+    def add_servers(self, stack: Stack, regions: Mapping[str, Region]) -> None:
+        for name, server in stack.servers.items():
+            record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
+            record += [("program", self._program(server.executable)), *_places(server.below)]
+            record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
+            if region := regions.get(name):
+                record += [("memory_address", region.address), ("memory_size", region.size)]
+            self._records.append(record)
+
+    def add_apps(self, stack: Stack, commands: Sequence[str] | None, terminal: bool) -> None:
+        for name, app in stack.apps.items():
+            record: Record = [("kind", "app"), ("name", name), ("type", "app")]
+            record += [("program", self._program(app.program)), *_places(app.below)]
+            record += [("argument", argument) for argument in app.args]
+            if name == SHELL and commands is not None:
+                self._members["commands"] = b"\0".join(map(os.fsencode, commands))
+                record += [("argument", "--batch"), ("input", "commands")]
+            elif app.is_shell and terminal:
+                record.append(("argument", "--terminal"))
+            if app.transfer:
+                record.append(("environment", f"BAKLAVA_TRANSFER={app.transfer}"))
+            if app.is_operator:
+                record.append(("operator", 1))
+            self._records.append(record)
+
+    def archive(self) -> bytes:
+        strings = ["baklava-manifest 1"]
+        for record in self._records:
+            strings += [*(f"{key}={value}" for key, value in record), ""]
+        manifest = "".join(f"{string}\0" for string in strings).encode()
+        result = io.BytesIO()
+        with tarfile.open(fileobj=result, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+            for name, contents in {"manifest": manifest, **self._members}.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(contents)
+                archive.addfile(member, io.BytesIO(contents))
+        return result.getvalue()

@@ -1,0 +1,71 @@
+"""Takes apart what the guest sends over its one serial port. docs/tasks.md has the format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+ESCAPE = 0x10
+END_OF_INPUT = b"\x04"
+
+
+class Channel(Enum):
+    STDOUT = ord("o")
+    STDERR = ord("e")
+    LOG = ord("l")
+
+
+@dataclass(frozen=True)
+class Output:
+    channel: Channel
+    data: bytes
+
+
+@dataclass(frozen=True)
+class InputWanted:
+    """A task waits for the console."""
+
+
+@dataclass(frozen=True)
+class End:
+    status: int
+    clean: bool
+
+
+Event = Output | InputWanted | End
+
+
+class Decoder:
+    """Gives the same bytes and events wherever the stream is cut into pieces."""
+
+    def __init__(self) -> None:
+        self._channel = Channel.LOG
+        self._unfinished = b""
+
+    def feed(self, piece: bytes) -> Iterator[Event]:
+        data, position = self._unfinished + piece, 0
+        while position < len(data):
+            if data[position] != ESCAPE:
+                stop = data.find(ESCAPE, position)
+                stop = len(data) if stop < 0 else stop
+                yield Output(self._channel, data[position:stop])
+                position = stop
+                continue
+            length = 4 if data[position + 1 : position + 2] == b"x" else 2
+            if position + length > len(data):
+                break
+            if event := self._escaped(data[position + 1 : position + length]):
+                yield event
+            position += length
+        self._unfinished = data[position:]
+
+    def _escaped(self, code: bytes) -> Event | None:
+        if code[0] == ESCAPE:
+            return Output(self._channel, code)
+        if code[0] == ord("x"):
+            return End(status=code[1], clean=code[2] == 1)
+        if code == b"r":
+            return InputWanted()
+        if code in b"oel":
+            self._channel = Channel(code[0])
+            return None
+        return Output(Channel.LOG, bytes([ESCAPE]) + code)  # A kernel's raw output.

@@ -1,0 +1,78 @@
+"""The guest's RAM: one anonymous host file that QEMU maps.
+
+Working memory comes first, and the ramdisks lie behind it, from 4 GiB up in the guest, where no
+firmware, loader or kernel puts anything. So the host fills a ramdisk before boot and reads it
+after shutdown, and no image passes through a boot module or the serial port.
+"""
+
+import errno
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from baklava.sizes import GIB, MIB, round_up
+
+HIGH_MEMORY = 4 * GIB
+MAX_LOW_MEMORY = 3 * GIB
+
+# Lets the guest map a ramdisk in few, large pages.
+ALIGNMENT = 2 * MIB
+
+
+@dataclass(frozen=True)
+class Region:
+    address: int  # in the guest
+    offset: int  # in the host file
+    size: int
+
+
+def room_for(capacities: Mapping[str, int]) -> int:
+    return sum(round_up(capacity, ALIGNMENT) for capacity in capacities.values())
+
+
+def _copy_sparsely(source: int, start: int, size: int, target: int, target_start: int) -> None:
+    """Copies to a target that holds zeros, and leaves the source's holes out."""
+    position, end = start, start + size
+    while position < end:
+        try:
+            position = os.lseek(source, position, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # Only a hole is left.
+                return
+            raise
+        stop = min(os.lseek(source, position, os.SEEK_HOLE), end)
+        os.lseek(target, target_start + position - start, os.SEEK_SET)
+        while position < stop:
+            copied = os.sendfile(target, source, position, stop - position)
+            if copied == 0:
+                raise OSError(errno.EIO, "The file shrank while it was read")
+            position += copied
+
+
+class Memory:
+    def __init__(self, working: int, capacities: Mapping[str, int]) -> None:
+        self.size = round_up(working, ALIGNMENT)
+        self.low_size = min(self.size, MAX_LOW_MEMORY)
+        self.regions: dict[str, Region] = {}
+        for name, capacity in capacities.items():
+            self.regions[name] = Region(
+                HIGH_MEMORY + self.size - self.low_size, self.size, capacity
+            )
+            self.size += round_up(capacity, ALIGNMENT)
+        self.descriptor = os.memfd_create("guest-memory")
+        os.ftruncate(self.descriptor, self.size)
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def fill(self, name: str, image: Path) -> None:
+        region = self.regions[name]
+        with image.open("rb") as file:
+            _copy_sparsely(file.fileno(), 0, region.size, self.descriptor, region.offset)
+
+    def dump(self, name: str, descriptor: int) -> None:
+        """Writes a ramdisk to an empty file."""
+        region = self.regions[name]
+        os.ftruncate(descriptor, region.size)
+        _copy_sparsely(self.descriptor, region.offset, region.size, descriptor, 0)

@@ -1,0 +1,118 @@
+"""QEMU's command line, and a QEMU process that cannot outlive this one."""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from baklava.errors import BaklavaError
+from baklava.machine.memory import Memory
+
+QEMU = "qemu-system-x86_64"
+GDB_ADDRESS = "127.0.0.1:1234"
+KVM_PROBE_SECONDS = 2
+
+_BARE_MACHINE = ["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"]
+_PR_SET_PDEATHSIG = 1
+
+Process = subprocess.Popen[bytes]
+
+
+class Accelerator(StrEnum):
+    AUTO = "auto"
+    TCG = "tcg"
+    KVM = "kvm"
+
+
+@dataclass(frozen=True)
+class Settings:
+    kernel: Path | None = None  # A folder with a Pistachio; None is the native kernel.
+    accelerator: Accelerator = Accelerator.AUTO
+    memory: int | None = None  # In all, ramdisks included.
+    timeout: float | None = None
+    gdb: bool = False
+    cpu: str = "max"
+    qemu_arguments: Sequence[str] = ()  # Such as ["-icount", "shift=0,sleep=off"].
+
+
+@contextmanager
+def _spawn(arguments: Sequence[str], descriptors: Sequence[int] = ()) -> Iterator[Process]:
+    if not shutil.which(QEMU):
+        raise BaklavaError(f"{QEMU} is missing; on Debian: sudo apt-get install qemu-system-x86")
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def die_with_parent() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    # In a session of its own, QEMU gets none of the terminal's signals.
+    with subprocess.Popen(
+        [QEMU, *_BARE_MACHINE, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        pass_fds=descriptors,
+        start_new_session=True,
+        preexec_fn=die_with_parent,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
+
+
+def firmware_runs(accelerator: Accelerator, seconds: float) -> bool:
+    """Whether a machine with nothing to boot gets as far as giving up."""
+    with _spawn(["-accel", accelerator, "-cpu", "max", "-boot", "reboot-timeout=0"]) as process:
+        try:
+            return process.wait(seconds) == 0
+        except subprocess.TimeoutExpired:
+            return False
+
+
+def _kvm_works() -> bool:
+    """Under nested virtualisation /dev/kvm can open and still hang every guest."""
+    return (
+        os.access("/dev/kvm", os.R_OK | os.W_OK)
+        and not {"vmx", "svm"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+        and firmware_runs(Accelerator.KVM, KVM_PROBE_SECONDS)
+    )
+
+
+@contextmanager
+def start(
+    settings: Settings, memory: Memory, modules: Sequence[bytes], command_line: str
+) -> Iterator[Process]:
+    """Boots the first module with the others. The serial port is the process's stdin and stdout."""
+    accelerator = settings.accelerator
+    if accelerator is Accelerator.AUTO:
+        accelerator = Accelerator.KVM if _kvm_works() else Accelerator.TCG
+    with ExitStack() as resources:
+        # QEMU splits paths at commas and spaces, so it is given descriptors and no user's path.
+        descriptors = [memory.descriptor]
+        for module in modules:
+            file = resources.enter_context(os.fdopen(os.memfd_create("module"), "wb"))
+            file.write(module)
+            file.flush()
+            descriptors.append(file.fileno())
+        ram, loader, *others = (f"/proc/self/fd/{descriptor}" for descriptor in descriptors)
+        arguments = [
+            *("-accel", accelerator, "-cpu", settings.cpu),
+            *("-machine", f"pc,memory-backend=ram,max-ram-below-4g={memory.low_size}"),
+            *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
+            *("-m", f"{memory.size}B"),
+            *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
+            *("-kernel", loader, "-initrd", ",".join(others), "-append", command_line),
+            *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
+            *settings.qemu_arguments,
+        ]
+        yield resources.enter_context(_spawn(arguments, descriptors))

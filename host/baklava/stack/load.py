@@ -1,0 +1,138 @@
+"""From a stack file to a checked Stack, or to a refusal that names every mistake."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from baklava import host_files, locations
+from baklava.errors import BaklavaError
+from baklava.stack import wiring
+from baklava.stack.model import SERVER_TYPES, App, OwnLayer, Server, Stack, Table
+from baklava.stack.options import flatten
+from baklava.stack.problems import Problems, suggest
+from baklava.stack.ramdisk_files import assign_to_ramdisks
+from baklava.stack.values import MAX_NAME_BYTES, NAME
+
+VERSION = 1
+
+T = TypeVar("T", bound=Table)
+
+
+def _tables(
+    document: Mapping[str, Any], kind: str, problems: Problems
+) -> Iterator[tuple[str, Any]]:
+    tables = document.get(kind, {})
+    if not isinstance(tables, dict):
+        problems.add("", kind, f"must be tables with names, such as [{kind}.NAME]")
+        return
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            problems.add(kind, name, f"belongs in a table with a name, such as [{kind}.NAME]")
+        elif not NAME.fullmatch(name) or len(name.encode()) > MAX_NAME_BYTES:
+            message = (
+                f"a name has up to {MAX_NAME_BYTES} bytes of letters, digits, '_', '-' and '.'"
+            )
+            problems.add(f"{kind}.{name}", "", message)
+        else:
+            yield name, table
+
+
+def _server_model(name: str, table: Mapping[str, Any], problems: Problems) -> type[Server] | None:
+    kind = table.get("type")
+    if isinstance(kind, str) and "/" in kind:
+        return OwnLayer
+    if isinstance(kind, str) and kind in SERVER_TYPES:
+        return SERVER_TYPES[kind]
+    if kind is None:
+        problems.add(f"server.{name}", "type", "is missing" + suggest("", SERVER_TYPES))
+    else:
+        hint = suggest(str(kind), SERVER_TYPES)
+        own = "" if hint.endswith("?") else ', or give a path such as "./my-layer"'
+        problems.add(f"server.{name}", "type", f"unknown type {kind!r}{hint}{own}")
+    return None
+
+
+def _validate(
+    model: type[T], label: str, table: dict[str, Any], folder: Path, problems: Problems
+) -> T | None:
+    for key, value in flatten(table):
+        if "\0" in key + value:
+            problems.add(label, key, "contains a NUL character")
+        if "=" in key:
+            problems.add(label, key, "a key cannot contain '='")
+    try:
+        return model.model_validate(table, context={"folder": folder})
+    except ValidationError as invalid:
+        problems.add_invalid(label, model, invalid)
+        return None
+
+
+def _read_tables(document: Mapping[str, Any], folder: Path, problems: Problems) -> Stack:
+    known = ("version", "server", "app")
+    for key in document:
+        if key not in known:
+            problems.add("", key, "unknown key" + suggest(key, known))
+    if document.get("version", VERSION) != VERSION:
+        problems.add("", "version", f"is {document['version']!r}; this Baklava reads {VERSION}")
+    stack = Stack({}, {})
+    for name, table in _tables(document, "server", problems):
+        model = _server_model(name, table, problems)
+        if model and (server := _validate(model, f"server.{name}", table, folder, problems)):
+            stack.servers[name] = server
+    for name, table in _tables(document, "app", problems):
+        if app := _validate(App, f"app.{name}", table, folder, problems):
+            stack.apps[name] = app
+    return stack
+
+
+def parse_stack(
+    document: Mapping[str, Any], folder: Path = Path(), source: str = "", images: Sequence[str] = ()
+) -> Stack:
+    """Checks parsed TOML. Its paths are relative to `folder`; `images` are --image's values."""
+    problems = Problems(source)
+    stack = _read_tables(document, folder, problems)
+    problems.refuse_if_any()
+    if not stack.servers and not stack.apps:
+        problems.add("", "", "is empty: it has no [server.NAME] or [app.NAME] table")
+        problems.refuse_if_any()
+
+    for name, image in assign_to_ramdisks(stack, "--image", images).items():
+        try:
+            host_files.check_readable(image)
+        except ValueError as error:
+            raise BaklavaError(f"--image: {error}") from error
+        stack.servers[name] = stack.servers[name].model_copy(update={"image": image, "size": None})
+
+    wiring.check_counts(stack, problems)
+    wiring.sort_servers(stack, problems)
+    wiring.check_places(stack, problems)
+    wiring.check_volumes(stack, problems)
+    wiring.check_host_files(stack, problems)
+    problems.refuse_if_any()
+    wiring.warn_of_idle_rules(stack, problems)
+    return stack
+
+
+def load_stack(path: Path, images: Sequence[str] = ()) -> Stack:
+    try:
+        document = tomllib.loads(host_files.read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise BaklavaError(f"{path}: not a TOML stack file: {error}") from error
+    except ValueError as error:
+        raise BaklavaError(str(error)) from error
+    return parse_stack(document, path.parent, str(path), images)
+
+
+def default_stack(images: Sequence[str] = ()) -> Stack:
+    """A shell that may do anything to the given image, or else to the demo volume."""
+    everything = {"path": "/**", "allow": ["read", "write"]}
+    servers = {
+        "disk": {"type": "ramdisk", "image": str(locations.DEMO_VOLUME)},
+        "fat": {"type": "fat", "on": "disk"},
+        "guard": {"type": "access", "on": "fat", "rules": [everything]},
+    }
+    apps = {"shell": {"program": "shell", "root": "guard"}}
+    return parse_stack({"server": servers, "app": apps}, images=images)

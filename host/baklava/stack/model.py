@@ -1,0 +1,156 @@
+"""What a stack file can say. A new type of server is one class here, listed in SERVER_TYPES."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
+
+from baklava import locations
+from baklava.sizes import Size
+from baklava.stack.values import GuestPath, HostPath, On, Place, Program, UtcOffset
+
+# The app that takes -c commands, and whose end ends the run.
+SHELL = "shell"
+
+
+class Shape(Enum):
+    FILE = "one file"
+    TREE = "a directory tree"
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+
+class Server(Table):
+    # None where only the server's own program knows.
+    consumes: ClassVar[Shape | None] = None
+    exports: ClassVar[Shape | None] = None
+
+    type: str
+
+    @property
+    def below(self) -> list[Place]:
+        return []
+
+    @property
+    def executable(self) -> Path:
+        return locations.PROGRAMS / self.type
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keys that reach the server's program."""
+        return self.model_dump(exclude={"type", "on", "program", "image"}, exclude_none=True)
+
+
+class Ramdisk(Server):
+    exports = Shape.FILE
+
+    image: HostPath | None = None
+    size: Size | None = None
+
+    @property
+    def capacity(self) -> int:
+        return self.image.stat().st_size if self.image else self.size or 0
+
+
+class Layer(Server):
+    """A built-in server that is on one other, and can leave the data path."""
+
+    on: On
+    bypass: bool = True
+
+    @property
+    def below(self) -> list[Place]:
+        return [self.on]
+
+
+class Fat(Layer):
+    consumes = Shape.FILE
+    exports = Shape.TREE
+
+    codepage: Literal[437, 850] = 437
+    utc_offset: UtcOffset = 0
+    read_only: bool = False
+    format: bool = False
+
+
+class Rule(Table):
+    app: str = "*"
+    path: GuestPath
+    allow: list[Literal["read", "write"]]
+    exclusive: bool = False
+
+
+class Access(Layer):
+    consumes = Shape.TREE
+    exports = Shape.TREE
+
+    rules: list[Rule]
+
+
+class OwnLayer(Server):
+    """A user's program, named by its path in `type`. Its other keys are its own business."""
+
+    model_config = ConfigDict(extra="allow")
+
+    program: HostPath = Field(validation_alias=AliasChoices("type"))
+    on: list[On]
+
+    @field_validator("on", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return value if isinstance(value, list) else [value]
+
+    @property
+    def below(self) -> list[Place]:
+        return self.on
+
+    @property
+    def executable(self) -> Path:
+        return self.program
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+SERVER_TYPES: dict[str, type[Server]] = {"ramdisk": Ramdisk, "fat": Fat, "access": Access}
+
+
+class App(Table):
+    program: Program
+    root: On | None = None
+    args: list[str] = Field(default_factory=list)
+    transfer: Literal["auto", "string", "registers", "fpage", "window"] | None = None
+    operator: bool | None = None
+
+    @property
+    def below(self) -> list[Place]:
+        return [self.root] if self.root else []
+
+    @property
+    def is_shell(self) -> bool:
+        return self.program == locations.PROGRAMS / "shell"
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether it may inspect and kill servers, and power off."""
+        if self.operator is not None:
+            return self.operator
+        return self.is_shell or self.program == locations.PROGRAMS / "bench"
+
+
+@dataclass
+class Stack:
+    """A stack that passed every check. Each server comes after those that it is on."""
+
+    servers: dict[str, Server]
+    apps: dict[str, App]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def ramdisks(self) -> dict[str, Ramdisk]:
+        return {name: each for name, each in self.servers.items() if isinstance(each, Ramdisk)}

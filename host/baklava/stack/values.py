@@ -1,0 +1,81 @@
+"""The kinds of value that stack file keys take."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
+
+from baklava import locations
+
+MAX_NAME_BYTES = 255
+NAME = re.compile(r"\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a server or app is on: another server's root, or a path in its tree."""
+
+    server: str
+    path: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.server}:{self.path}" if self.path else self.server
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    if not value:
+        raise ValueError("is empty")
+    return value
+
+
+def _guest_path(path: str) -> str:
+    if "\\" in path:
+        raise ValueError(f"'{path}' has a backslash; separate names with '/'")
+    if not path.startswith("/"):
+        raise ValueError(f"'{path}' must start with '/'")
+    if {".", ".."} & set(path.split("/")):
+        raise ValueError(f"'{path}' must not contain '.' or '..'")
+    return path
+
+
+def _place(value: object) -> Place:
+    server, colon, path = _text(value).partition(":")
+    return Place(server, _guest_path(path).rstrip("/") if colon else "")
+
+
+def _host_path(value: object, info: ValidationInfo) -> Path:
+    assert info.context is not None
+    return Path(info.context["folder"], _text(value))
+
+
+def _program(value: object, info: ValidationInfo) -> Path:
+    name = _text(value)
+    if "/" in name:
+        return _host_path(name, info)
+    if name == "shell" or (locations.PROGRAMS / name).is_file():
+        return locations.PROGRAMS / name
+    beside = _host_path(name, info)
+    if beside.is_file():
+        return beside
+    raise ValueError(f"'{name}' is neither a built-in program, such as \"shell\", nor a file")
+
+
+def _utc_offset(value: object) -> int:
+    if str(value) in ("0", "Z", "UTC"):
+        return 0
+    match = re.fullmatch(r"([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?", str(value))
+    if not match or not isinstance(value, str):
+        raise ValueError(f'{value!r} is not an offset from UTC; write one such as "+02:00"')
+    seconds = int(match[2]) * 3600 + int(match[3] or 0) * 60
+    return -seconds if match[1] == "-" else seconds
+
+
+GuestPath = Annotated[str, AfterValidator(_guest_path)]
+HostPath = Annotated[Path, BeforeValidator(_host_path)]
+On = Annotated[Place, PlainValidator(_place)]
+Program = Annotated[Path, BeforeValidator(_program)]
+UtcOffset = Annotated[int, BeforeValidator(_utc_offset)]

@@ -1,0 +1,107 @@
+"""The checks that span tables: what is on what, and whether the files that they name exist."""
+
+import graphlib
+from collections.abc import Callable
+from pathlib import Path
+
+from baklava import host_files, locations
+from baklava.stack.model import Access, Fat, OwnLayer, Shape, Stack
+from baklava.stack.problems import Problems, suggest
+from baklava.stack.values import Place
+
+# The root task's limits.
+MAX_SERVERS = 128
+MAX_APPS = 64
+
+
+def _misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
+    if place.server not in stack.servers:
+        return f"there is no server '{place.server}'" + suggest(place.server, stack.servers)
+    offered = stack.servers[place.server].exports
+    if place.path:
+        return f"'{place.server}' is one file, with no paths" if offered is Shape.FILE else None
+    if wanted is Shape.FILE and offered is Shape.TREE:
+        return f"needs one file, but '{place}' is a directory tree; name a file: \"{place}:/a.img\""
+    if wanted is Shape.TREE and offered is Shape.FILE:
+        return f"needs a directory tree, but '{place}' is one file; put a fat server between them"
+    return None
+
+
+def check_places(stack: Stack, problems: Problems) -> None:
+    for name, server in stack.servers.items():
+        for place in server.below:
+            if place.server != name and (misfit := _misfit(stack, place, server.consumes)):
+                problems.add(f"server.{name}", "on", misfit)
+    for name, app in stack.apps.items():
+        if app.root is None:
+            if stack.servers or app.is_shell:
+                problems.add(f"app.{name}", "root", "is missing")
+        elif misfit := _misfit(stack, app.root, Shape.TREE if app.is_shell else None):
+            problems.add(f"app.{name}", "root", misfit)
+
+
+def sort_servers(stack: Stack, problems: Problems) -> None:
+    graph = {name: [place.server for place in each.below] for name, each in stack.servers.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        problems.add(f"server.{cycle[0]}", "on", f"makes a cycle: {' -> '.join(cycle)}")
+    else:
+        stack.servers = {name: stack.servers[name] for name in order if name in stack.servers}
+
+
+def check_volumes(stack: Stack, problems: Problems) -> None:
+    """Each fat caches its volume's metadata, so a writer must have the volume to itself."""
+    mounted: dict[Place, tuple[str, Fat]] = {}
+    for name, fat in stack.servers.items():
+        if not isinstance(fat, Fat):
+            continue
+        if fat.format and fat.read_only:
+            problems.add(f"server.{name}", "format", "cannot be true together with read_only")
+        first_name, first = mounted.setdefault(fat.on, (name, fat))
+        if first_name != name and not (first.read_only and fat.read_only):
+            message = f"'{first_name}' is on '{fat.on}' too; to share it, both must be read_only"
+            problems.add(f"server.{name}", "on", message)
+
+
+def check_counts(stack: Stack, problems: Problems) -> None:
+    for kind, tasks, limit in (
+        ("servers", stack.servers, MAX_SERVERS),
+        ("apps", stack.apps, MAX_APPS),
+    ):
+        if len(tasks) > limit:
+            problems.add("", "", f"has {len(tasks)} {kind}; the limit is {limit}")
+
+
+def check_host_files(stack: Stack, problems: Problems) -> None:
+    def check(table: str, key: str, test: Callable[[Path], None], path: Path) -> None:
+        try:
+            test(path)
+        except ValueError as error:
+            problems.add(table, key, str(error))
+
+    for name, ramdisk in stack.ramdisks.items():
+        if ramdisk.image and ramdisk.size:
+            problems.add(f"server.{name}", "size", "give image or size, not both")
+        elif ramdisk.image:
+            check(f"server.{name}", "image", host_files.check_readable, ramdisk.image)
+        elif not ramdisk.size:
+            problems.add(f"server.{name}", "image", "is missing; a ramdisk needs image or size")
+    for name, server in stack.servers.items():
+        if isinstance(server, OwnLayer):
+            check(f"server.{name}", "type", host_files.check_program, server.executable)
+    for name, app in stack.apps.items():
+        if app.program.parent != locations.PROGRAMS:
+            check(f"app.{name}", "program", host_files.check_program, app.program)
+
+
+def warn_of_idle_rules(stack: Stack, problems: Problems) -> None:
+    """A rule for an absent app is legal, but a misspelt denial would deny nothing."""
+    for name, server in stack.servers.items():
+        for index, rule in enumerate(server.rules if isinstance(server, Access) else []):
+            if rule.app != "*" and rule.app not in stack.apps:
+                message = f"there is no app '{rule.app}', so this rule never applies"
+                stack.warnings.append(
+                    problems.describe(f"server.{name}", f"rules[{index}].app", message)
+                )
