@@ -1,0 +1,47 @@
+// All that the FAT logic needs from the world around it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "libfs/common/types.h"
+
+namespace fat {
+
+using fs::Bytes;
+using fs::ConstBytes;
+using fs::Error;
+using fs::fail;
+using fs::Offset;
+using fs::Result;
+
+// Nanoseconds since 1970, UTC.
+using Time = std::int64_t;
+
+// The file that holds a volume. A transfer moves all of its bytes or fails. Writes may become
+// durable in any order, but each aligned run of `atom_size` bytes does so whole or not at all.
+class Device {
+public:
+    virtual ~Device() = default;
+
+    [[nodiscard]] virtual Offset size() const = 0;
+    [[nodiscard]] virtual Result<void> read(Offset offset, Bytes bytes) = 0;
+    [[nodiscard]] virtual Result<void> write(Offset offset, ConstBytes bytes) = 0;
+    // Returns once all earlier writes are durable.
+    [[nodiscard]] virtual Result<void> flush() = 0;
+};
+
+constexpr std::uint32_t atom_size = 512;
+
+class Environment {
+public:
+    virtual ~Environment() = default;
+
+    [[nodiscard]] virtual Time now() = 0;
+    // Tells the operator what an error code can't.
+    virtual void warn(std::string_view message) = 0;
+};
+
+[[nodiscard]] Result<void> write_zeros(Device& device, Offset offset, Offset length);
+
+} // namespace fat

@@ -1,0 +1,72 @@
+// One directory, wholly in memory: a node for each entry, found by either of its names.
+//
+// The index (attach, detach) and the slots on the device (write_*, erase) change separately, since
+// a rename leaves its old slots in place until the new ones are durable.
+#pragma once
+
+#include <memory>
+
+#include "servers/fat/name_index.h"
+#include "servers/fat/names.h"
+#include "servers/fat/store.h"
+
+namespace fat {
+
+class Directory {
+public:
+    // The node's chain must have been read.
+    Directory(Store& store, Node& node) : store_(store), node_(node) {}
+    Directory(const Directory&) = delete;
+    Directory& operator=(const Directory&) = delete;
+    ~Directory();
+
+    [[nodiscard]] Result<void> load();
+
+    [[nodiscard]] Node& node() const { return node_; }
+    [[nodiscard]] bool empty() const { return entries_ == 0; }
+    [[nodiscard]] Node* find(std::string_view name) const;
+    // The first entry whose short slot is `slot` or a later one.
+    [[nodiscard]] Node* first_from(std::uint64_t slot) const;
+    [[nodiscard]] Offset position_of(std::uint32_t slot) const;
+
+    // An alias that no entry but `ignored` has, as its long or its short name.
+    [[nodiscard]] ShortName choose_alias(const NewName& name, const Node* ignored) const;
+    // Finds free slots, and grows the directory if need be. They stay free until write_new.
+    [[nodiscard]] Result<SlotRange> find_room(std::uint32_t count);
+
+    Node& attach(std::unique_ptr<Node> node);
+    [[nodiscard]] std::unique_ptr<Node> detach(Node& node);
+
+    [[nodiscard]] Result<void> write_new(const Node& node, const NewName& name);
+    [[nodiscard]] Result<void> write_entry(const Node& node);
+    [[nodiscard]] Result<void> erase(SlotRange slots);
+    // Like erase, but durable only together with what write_new puts in the same atom.
+    [[nodiscard]] Result<void> write_over(SlotRange slots);
+
+    // The directory stays in memory while any of its nodes is held.
+    std::uint32_t held_nodes = 0;
+    std::uint64_t last_use = 0;
+
+private:
+    struct Scan;
+
+    void scan_slot(Scan& scan, const ShortSlot& slot);
+    void add_litter(std::uint32_t first, std::uint32_t end);
+    [[nodiscard]] Result<void> sweep_litter();
+    void add_slots(std::uint32_t count);
+    [[nodiscard]] Result<void> grow();
+    [[nodiscard]] std::string alias_of(const Node& node) const;
+
+    Store& store_;
+    Node& node_;
+    std::vector<std::unique_ptr<Node>> nodes_; // each at its short slot
+    NameIndex names_;
+    SlotMap slots_;
+    std::uint32_t entries_ = 0;
+    std::uint32_t end_ = 0; // the slot of the end mark
+    // Long slots that belong to nothing, and old bytes behind the end mark. They count as free, and
+    // are cleared before anything is added, or they could become part of it.
+    std::vector<SlotRange> litter_;
+};
+
+} // namespace fat

@@ -1,0 +1,81 @@
+// The `fat` server: consumes one file, and exports the tree of the FAT volume in it.
+#include <task/task.h>
+
+#include "libfs/server/options.h"
+#include "servers/fat/open_node.h"
+
+namespace fat {
+namespace {
+
+class FatService final : public fs::Service, private Environment {
+public:
+    explicit FatService(const fs::Options& keys) : keys_(keys) {}
+
+    Result<void> start(std::vector<fs::Handle> below) override {
+        if (const auto mounted = mount(std::move(below)); !mounted) {
+            warn(mounted.error());
+            return fail(Error::input_output);
+        }
+        return {};
+    }
+
+    Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
+                                                std::vector<fs::Handle> /*below*/) override {
+        if (!mount_) {
+            return fail(Error::input_output);
+        }
+        Node& root = *TRY(volume_->open(volume_->root(), "", fs::read_rights, 0));
+        return OpenNode::adopt(*mount_, root);
+    }
+
+    Result<void> stop() override { return volume_ ? volume_->stop() : Result<void>(); }
+
+private:
+    Time now() override { return task::now(); }
+    void warn(std::string_view message) override { task::report(message); }
+
+    std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
+        const std::optional<CodePage> code_page = find_code_page(keys_.number("codepage", 437));
+        if (!code_page) {
+            return std::unexpected("`codepage` must be 437 or 850");
+        }
+        if (below.size() != 1) {
+            return std::unexpected("`on` must name one file");
+        }
+        below_ = std::move(below.front());
+        const Result<fs::Attributes> attributes = below_.attributes();
+        const Result<fs::VolumeStatus> status = below_.volume();
+        if (!attributes || !status) {
+            return std::unexpected("the file that `on` names can't be examined");
+        }
+        if (attributes->kind != protocol::kind_file) {
+            return std::unexpected("`on` names a directory, but a volume is a file");
+        }
+        const Options options{
+            .code_page = *code_page,
+            .utc_offset = keys_.number("utc_offset", 0),
+            .read_only = keys_.flag("read_only", false) ||
+                         (status->flags & protocol::volume_read_only) != 0 ||
+                         (attributes->flags & protocol::attribute_read_only) != 0,
+            .format = keys_.flag("format", false),
+        };
+        HandleDevice& device = device_.emplace(below_, attributes->size, fs::Mode::automatic);
+        volume_ = TRY(Volume::mount(device, *this, options));
+        mount_.emplace(Mount{*volume_, device, keys_.flag("bypass", true), {}});
+        return {};
+    }
+
+    fs::Options keys_;
+    fs::Handle below_;
+    std::optional<HandleDevice> device_;
+    std::unique_ptr<Volume> volume_;
+    std::optional<Mount> mount_;
+};
+
+} // namespace
+} // namespace fat
+
+int main(int argc, char** argv) {
+    fat::FatService service(fs::Options(argc, argv));
+    fs::serve(service);
+}

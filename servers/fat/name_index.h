@@ -1,0 +1,73 @@
+// A hash table from the hash of a name to the slots that may hold it, with linear probing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace fat {
+
+class NameIndex {
+public:
+    void insert(std::uint32_t hash, std::uint32_t slot) {
+        if (++count_ * 2 > cells_.size()) {
+            for (const Cell& cell : std::exchange(cells_, std::vector<Cell>(cells_.size() * 2))) {
+                if (cell.slot != vacant) {
+                    place(cell);
+                }
+            }
+        }
+        place({hash, slot});
+    }
+
+    // The pair must be there.
+    void erase(std::uint32_t hash, std::uint32_t slot) {
+        std::size_t hole = wrap(hash);
+        while (cells_[hole].hash != hash || cells_[hole].slot != slot) {
+            hole = wrap(hole + 1);
+        }
+        // A later cell moves into the hole if its probe passed over it.
+        for (std::size_t at = wrap(hole + 1); cells_[at].slot != vacant; at = wrap(at + 1)) {
+            if (wrap(at - cells_[at].hash) >= wrap(at - hole)) {
+                cells_[hole] = cells_[at];
+                hole = at;
+            }
+        }
+        cells_[hole] = {};
+        --count_;
+    }
+
+    // Calls `visit(slot)` for each candidate, until it returns true.
+    template <typename Visit>
+    void probe(std::uint32_t hash, Visit visit) const {
+        for (std::size_t at = wrap(hash); cells_[at].slot != vacant; at = wrap(at + 1)) {
+            if (cells_[at].hash == hash && visit(cells_[at].slot)) {
+                return;
+            }
+        }
+    }
+
+private:
+    static constexpr std::uint32_t vacant = 0xffffffff;
+
+    struct Cell {
+        std::uint32_t hash = 0;
+        std::uint32_t slot = vacant;
+    };
+
+    [[nodiscard]] std::size_t wrap(std::size_t index) const { return index & (cells_.size() - 1); }
+
+    void place(Cell cell) {
+        std::size_t at = wrap(cell.hash);
+        while (cells_[at].slot != vacant) {
+            at = wrap(at + 1);
+        }
+        cells_[at] = cell;
+    }
+
+    std::vector<Cell> cells_ = std::vector<Cell>(8);
+    std::size_t count_ = 0;
+};
+
+} // namespace fat

@@ -1,0 +1,64 @@
+// A file or directory, as it is known in memory. This copy is the truth; the device catches up.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "servers/fat/chain.h"
+#include "servers/fat/slot_map.h"
+
+namespace fat {
+
+class Directory;
+
+// Whoever lets others reach a file's bytes on the device directly.
+class RouteGiver {
+public:
+    // Comes before any byte stops being the file's.
+    virtual void take_routes_back() = 0;
+    // Comes before the file's time is used. It answers with Volume::note_written.
+    virtual void report_writes() = 0;
+
+protected:
+    ~RouteGiver() = default;
+};
+
+struct Node {
+    std::string name;
+    ShortSlot entry{};
+    Directory* parent = nullptr; // none for the root, and after removal
+    SlotRange slots;
+    std::uint32_t name_hash = 0;
+    std::uint32_t alias_hash = 0;
+    std::uint64_t identity = 0;
+    Chain chain;                 // read at first use
+    Directory* index = nullptr;  // a directory's entries, while they are in memory
+    RouteGiver* giver = nullptr; // of an open file
+    std::uint32_t holds = 0;     // by those who opened it, and by `index`
+    bool removed = false;
+
+    [[nodiscard]] bool is_directory() const {
+        return (entry.attributes & attribute_directory) != 0;
+    }
+    [[nodiscard]] bool is_root() const { return parent == nullptr && !removed; }
+};
+
+// An entry's identity is its place on the device, so it is the same at every mount. A node keeps
+// its identity when it leaves that place, and an entry that comes there meanwhile gets a spare one.
+class Identities {
+public:
+    static constexpr std::uint64_t root = 1;
+
+    [[nodiscard]] std::uint64_t for_entry_at(Offset position) {
+        const std::uint64_t own = position / slot_size;
+        return displaced_.contains(own) ? next_spare_++ : own;
+    }
+    void displace(const Node& node) { displaced_.insert(node.identity); }
+    void forget(const Node& node) { displaced_.erase(node.identity); }
+
+private:
+    std::set<std::uint64_t> displaced_;
+    std::uint64_t next_spare_ = std::uint64_t{1} << 40; // beyond the largest volume's slots
+};
+
+} // namespace fat

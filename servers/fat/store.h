@@ -1,0 +1,28 @@
+// The parts of a mounted volume that its files and directories share.
+#pragma once
+
+#include "servers/fat/code_page.h"
+#include "servers/fat/node.h"
+#include "servers/fat/write_back.h"
+
+namespace fat {
+
+struct Store {
+    Store(Device& device, Environment& environment, const Geometry& layout, CodePage code_page,
+          Cluster next_free)
+        : device(device), geometry(layout), code_page(code_page), health(environment),
+          table(device, geometry, health, next_free), write_back(device, geometry, table, health) {}
+    Store(const Store&) = delete;
+    Store& operator=(const Store&) = delete;
+
+    Device& device;
+    const Geometry geometry;
+    const CodePage code_page;
+    Health health;
+    Table table;
+    WriteBack write_back;
+    Identities identities;
+    std::size_t indexed_slots = 0; // in all the directories that are in memory
+};
+
+} // namespace fat

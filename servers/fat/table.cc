@@ -1,0 +1,259 @@
+#include "servers/fat/table.h"
+
+#include <cstring>
+
+namespace fat {
+namespace {
+
+constexpr std::uint32_t first_entry = std::to_underlying(Cluster::first);
+// An entry is read and written as the 32 bits that start at its first byte.
+constexpr std::size_t padding = sizeof(std::uint32_t);
+// How many entries past the first free one a search looks through for a run that is long enough.
+constexpr std::uint32_t search_reach = 16384;
+
+} // namespace
+
+Table::Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free)
+    : device_(device), geometry_(geometry), health_(health),
+      bits_(std::to_underlying(geometry.type)), mask_((1U << std::min(bits_, 28U)) - 1),
+      end_(first_entry + geometry.clusters),
+      cursor_(geometry.holds(next_free) ? std::to_underlying(next_free) : first_entry),
+      summaries_((end_ + page_entries - 1) / page_entries) {
+    pages_.reserve(std::min(max_pages, summaries_.size()));
+}
+
+inline Result<Table::Page*> Table::page_of(std::uint32_t entry) {
+    const std::uint8_t place = summaries_[entry / page_entries].cached_at;
+    if (place == absent) [[unlikely]] {
+        return load(entry / page_entries);
+    }
+    pages_[place].recent = true;
+    return &pages_[place];
+}
+
+Result<Table::Page*> Table::load(std::uint32_t number) {
+    const std::size_t place = TRY(vacate());
+    const Offset page_size = page_entries * bits_ / 8;
+    const Offset start = number * page_size;
+    const Offset length = std::min(page_size, geometry_.table_size - start);
+    Page& page = pages_[place];
+    page.bytes.resize(length + padding);
+    TRY(device_.read(geometry_.table_offset + start, Bytes(page.bytes).first(length)));
+    page.number = number;
+    page.recent = true;
+    summaries_[number].cached_at = static_cast<std::uint8_t>(place);
+    return &page;
+}
+
+// Gives a place in the cache, by the clock algorithm once it is full.
+Result<std::size_t> Table::vacate() {
+    if (pages_.size() < max_pages) {
+        pages_.emplace_back();
+        return pages_.size() - 1;
+    }
+    do {
+        hand_ = (hand_ + 1) % max_pages;
+    } while (std::exchange(pages_[hand_].recent, false));
+    TRY(write_page(pages_[hand_]));
+    // A place whose load failed holds no page.
+    if (Summary& summary = summaries_[pages_[hand_].number]; summary.cached_at == hand_) {
+        summary.cached_at = absent;
+    }
+    return hand_;
+}
+
+Result<void> Table::write_page(Page& page) {
+    while (page.changed_atoms != 0) {
+        if (health_.failed()) {
+            return fail(Error::input_output);
+        }
+        const Offset first = std::countr_zero(page.changed_atoms);
+        const Offset count = std::countr_one(page.changed_atoms >> first);
+        const ConstBytes bytes = Bytes(page.bytes).subspan(first * atom_size, count * atom_size);
+        const Offset start = Offset{page.number} * page_entries * bits_ / 8 + first * atom_size;
+        written_ = true;
+        for (std::uint32_t copy = 0; copy < geometry_.table_copies; ++copy) {
+            const Offset table = geometry_.table_offset + copy * geometry_.table_size;
+            TRY(health_.vital(device_.write(table + start, bytes)));
+        }
+        page.changed_atoms &= ~static_cast<std::uint32_t>(((Offset{1} << count) - 1) << first);
+    }
+    return {};
+}
+
+Result<void> Table::write_changes() {
+    for (Page& page : pages_) {
+        TRY(write_page(page));
+    }
+    return {};
+}
+
+inline std::uint32_t Table::decode(const Page& page, std::uint32_t entry) const {
+    const std::uint32_t bit = entry % page_entries * bits_;
+    std::uint32_t word = 0;
+    std::memcpy(&word, &page.bytes[bit / 8], sizeof word);
+    return word >> bit % 8 & mask_;
+}
+
+inline Result<std::uint32_t> Table::get(std::uint32_t entry) {
+    return decode(*TRY(page_of(entry)), entry);
+}
+
+Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
+    Page& page = *TRY(health_.vital(page_of(entry)));
+    if (std::uint16_t& free = summaries_[page.number].free;
+        free != uncounted && entry >= first_entry) {
+        free = static_cast<std::uint16_t>(free + (value == 0 ? 1 : 0) -
+                                          (decode(page, entry) == 0 ? 1 : 0));
+    }
+    // The mask keeps FAT12's neighbouring entry, and FAT32's four reserved bits.
+    const std::uint32_t bit = entry % page_entries * bits_;
+    std::uint32_t word = 0;
+    std::memcpy(&word, &page.bytes[bit / 8], sizeof word);
+    word = (word & ~(mask_ << bit % 8)) | value << bit % 8;
+    std::memcpy(&page.bytes[bit / 8], &word, sizeof word);
+    page.changed_atoms |= 1U << bit / 8 / atom_size | 1U << (bit + bits_ - 1) / 8 / atom_size;
+    return {};
+}
+
+Result<Chain> Table::follow(Cluster first, std::uint32_t limit) {
+    const std::uint32_t lowest_end_mark = mask_ - 7;
+    Chain chain;
+    std::uint32_t entry = std::to_underlying(first);
+    // Brent's method: a loop comes back to a landmark that is moved at each power of two.
+    std::uint32_t landmark = 0;
+    for (std::uint32_t count = 1;; ++count) {
+        if (!geometry_.holds(Cluster{entry})) {
+            return health_.damage(entry == 0 ? "a cluster chain runs into a free cluster"
+                                             : "a cluster chain leaves the volume");
+        }
+        if (entry == landmark) {
+            return health_.damage("a cluster chain loops");
+        }
+        if (count > limit) {
+            return health_.damage("a cluster chain is too long");
+        }
+        if (std::has_single_bit(count)) {
+            landmark = entry;
+        }
+        chain.append({Cluster{entry}, 1});
+        entry = TRY(get(entry));
+        if (entry >= lowest_end_mark) {
+            return chain;
+        }
+    }
+}
+
+Result<std::uint32_t> Table::free_in(std::uint32_t number) {
+    if (summaries_[number].free == uncounted) {
+        const std::uint32_t start = number * page_entries;
+        const std::uint32_t end = std::min(start + page_entries, end_);
+        const Page& page = *TRY(page_of(start));
+        std::uint16_t free = 0;
+        for (std::uint32_t entry = std::max(start, first_entry); entry < end; ++entry) {
+            free += decode(page, entry) == 0 ? 1 : 0;
+        }
+        summaries_[number].free = free;
+    }
+    return summaries_[number].free;
+}
+
+Result<std::uint32_t> Table::count_free() {
+    std::uint32_t free = 0;
+    for (std::uint32_t number = 0; number < summaries_.size(); ++number) {
+        free += TRY(free_in(number));
+    }
+    return free;
+}
+
+Offset Table::uncounted_bytes() const {
+    const Offset pages = std::ranges::count(summaries_, uncounted, &Summary::free);
+    return pages * page_entries * bits_ / 8;
+}
+
+Result<Run> Table::free_run_at(std::uint32_t entry, std::uint32_t wanted) {
+    Run run{Cluster{entry}, 0};
+    while (run.count < wanted && entry + run.count < end_ && TRY(get(entry + run.count)) == 0) {
+        ++run.count;
+    }
+    return run;
+}
+
+// Goes once round the table from the cursor, for the first run that is long enough, or else the
+// longest within reach.
+Result<Run> Table::search(std::uint32_t wanted) {
+    Run best;
+    std::uint32_t entry = cursor_;
+    for (std::uint32_t left = geometry_.clusters; left > 0;) {
+        if (entry >= end_) {
+            entry = first_entry;
+        }
+        std::uint32_t step = std::min(page_entries - entry % page_entries, end_ - entry);
+        if (TRY(free_in(entry / page_entries)) != 0) {
+            const Run run = TRY(free_run_at(entry, wanted));
+            if (run.count == wanted) {
+                return run;
+            }
+            if (run.count > best.count) {
+                best = run;
+                left = std::min(left, search_reach);
+            }
+            step = std::max(run.count, 1U);
+        }
+        entry += step;
+        left -= std::min(left, step);
+    }
+    return best;
+}
+
+Result<Run> Table::allocate(Cluster after, std::uint32_t wanted) {
+    Run run;
+    if (after != Cluster::none) {
+        run = TRY(free_run_at(std::to_underlying(after) + 1, wanted));
+    }
+    if (run.count == 0) {
+        run = TRY(search(wanted));
+    }
+    if (run.count == 0) {
+        return run;
+    }
+    for (Cluster cluster = run.first; cluster != run.last(); cluster = cluster + 1) {
+        TRY(link(cluster, cluster + 1));
+    }
+    TRY(end_chain(run.last()));
+    cursor_ = geometry_.holds(run.end()) ? std::to_underlying(run.end()) : first_entry;
+    return run;
+}
+
+Result<void> Table::link(Cluster from, Cluster to) {
+    return set(std::to_underlying(from), std::to_underlying(to));
+}
+
+Result<void> Table::end_chain(Cluster last) {
+    return set(std::to_underlying(last), mask_);
+}
+
+Result<void> Table::release(Run run) {
+    for (std::uint32_t index = 0; index < run.count; ++index) {
+        TRY(set(std::to_underlying(run.first + index), 0));
+    }
+    return {};
+}
+
+std::uint32_t Table::clean_bit() const {
+    return mask_ / 2 + 1;
+}
+
+Result<bool> Table::marked_clean() {
+    return geometry_.type == Type::fat12 || (TRY(get(1)) & clean_bit()) != 0;
+}
+
+Result<void> Table::mark_clean(bool clean) {
+    if (geometry_.type == Type::fat12) {
+        return {};
+    }
+    const std::uint32_t others = TRY(get(1)) & ~clean_bit();
+    return set(1, clean ? others | clean_bit() : others);
+}
+
+} // namespace fat

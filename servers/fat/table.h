@@ -1,0 +1,86 @@
+// The allocation table, read a page at a time into a bounded cache.
+//
+// A changed page may be written at any moment. WriteBack holds back each change for which that
+// would not be safe.
+#pragma once
+
+#include <vector>
+
+#include "servers/fat/chain.h"
+#include "servers/fat/health.h"
+
+namespace fat {
+
+class Table {
+public:
+    Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free);
+
+    // Reads the chain that starts at `first`. One longer than `limit` clusters is damage.
+    [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit);
+
+    // Takes up to `wanted` free neighbours and makes a chain of them, right behind `after` if it
+    // can. The run is empty if the volume is full.
+    [[nodiscard]] Result<Run> allocate(Cluster after, std::uint32_t wanted);
+    [[nodiscard]] Result<void> link(Cluster from, Cluster to);
+    [[nodiscard]] Result<void> end_chain(Cluster last);
+    [[nodiscard]] Result<void> release(Run run);
+
+    // FAT16 and FAT32 keep a "cleanly unmounted" bit in entry 1.
+    [[nodiscard]] Result<bool> marked_clean();
+    [[nodiscard]] Result<void> mark_clean(bool clean);
+
+    // Reads the pages that have not been counted yet: `uncounted_bytes` of them.
+    [[nodiscard]] Result<std::uint32_t> count_free();
+    [[nodiscard]] Offset uncounted_bytes() const;
+    [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
+
+    // Writes each changed page to every copy of the table, without a flush.
+    [[nodiscard]] Result<void> write_changes();
+    // Whether anything was written since the last such question.
+    [[nodiscard]] bool take_written() { return std::exchange(written_, false); }
+
+private:
+    // All of FAT12 fits in one page, so no entry straddles two.
+    static constexpr std::uint32_t page_entries = 4096;
+    static constexpr std::size_t max_pages = 64;
+    static constexpr std::uint16_t uncounted = 0xffff;
+    static constexpr std::uint8_t absent = 0xff;
+
+    struct Page {
+        std::uint32_t number = 0;
+        std::uint32_t changed_atoms = 0; // a bit for each
+        bool recent = false;
+        std::vector<std::byte> bytes;
+    };
+
+    struct Summary {
+        std::uint16_t free = uncounted;
+        std::uint8_t cached_at = absent;
+    };
+
+    [[nodiscard]] Result<Page*> page_of(std::uint32_t entry);
+    [[nodiscard]] Result<Page*> load(std::uint32_t number);
+    [[nodiscard]] Result<std::size_t> vacate();
+    [[nodiscard]] Result<void> write_page(Page& page);
+    [[nodiscard]] Result<std::uint32_t> free_in(std::uint32_t number);
+    [[nodiscard]] std::uint32_t decode(const Page& page, std::uint32_t entry) const;
+    [[nodiscard]] Result<std::uint32_t> get(std::uint32_t entry);
+    [[nodiscard]] Result<void> set(std::uint32_t entry, std::uint32_t value);
+    [[nodiscard]] Result<Run> free_run_at(std::uint32_t entry, std::uint32_t wanted);
+    [[nodiscard]] Result<Run> search(std::uint32_t wanted);
+    [[nodiscard]] std::uint32_t clean_bit() const;
+
+    Device& device_;
+    const Geometry& geometry_;
+    Health& health_;
+    const std::uint32_t bits_;
+    const std::uint32_t mask_; // also the end mark that is written
+    const std::uint32_t end_;  // the first entry that is no cluster
+    std::uint32_t cursor_;
+    std::vector<Summary> summaries_;
+    std::vector<Page> pages_;
+    std::size_t hand_ = 0;
+    bool written_ = false;
+};
+
+} // namespace fat

@@ -1,0 +1,138 @@
+#include "servers/fat/tree.h"
+
+namespace fat {
+namespace {
+
+// A closed file's chain is worth keeping if it is this small.
+constexpr std::size_t max_idle_runs = 4;
+
+} // namespace
+
+Tree::Tree(Store& store, std::size_t max_slots)
+    : store_(store), max_slots_(max_slots), trim_above_(max_slots) {
+    root_.entry.attributes = attribute_directory;
+    root_.identity = Identities::root;
+    store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
+}
+
+Result<void> Tree::follow_chain(Node& node) {
+    const Geometry& geometry = store_.geometry;
+    const Cluster first = geometry.cluster_of(node.entry);
+    if (node.is_directory()) {
+        if (first != Cluster::none) {
+            const std::uint32_t limit = max_directory_slots * slot_size / geometry.cluster_size;
+            node.chain = TRY(store_.table.follow(first, limit));
+        } else if (!node.is_root()) {
+            return store_.health.damage("the directory \"" + node.name + "\" has no cluster");
+        }
+        return {};
+    }
+    Chain chain;
+    if (first != Cluster::none) {
+        chain = TRY(store_.table.follow(first, geometry.clusters));
+    }
+    if (chain.clusters() < geometry.clusters_for(node.entry.size)) {
+        return store_.health.damage("\"" + node.name + "\" is larger than its cluster chain");
+    }
+    node.chain = std::move(chain);
+    return {};
+}
+
+Result<void> Tree::load(Node& node) {
+    if (!node.is_directory()) {
+        return fail(Error::not_directory);
+    }
+    TRY(read_chain(node));
+    for (const Directory* above = node.parent; above != nullptr; above = above->node().parent) {
+        if (above->node().chain.first() == node.chain.first()) {
+            return store_.health.damage("the directory \"" + node.name + "\" contains itself");
+        }
+    }
+    Directory& directory = directories_.try_emplace(&node, store_, node).first->second;
+    if (const Result<void> loaded = directory.load(); !loaded) {
+        directories_.erase(&node);
+        return loaded;
+    }
+    node.index = &directory;
+    hold(node);
+    return {};
+}
+
+void Tree::unload(Node& node) {
+    directories_.erase(&node);
+    node.index = nullptr;
+    release(node);
+}
+
+void Tree::hold(Node& node) {
+    if (node.holds++ == 0 && node.parent != nullptr) {
+        ++node.parent->held_nodes;
+    }
+}
+
+void Tree::release(Node& node) {
+    --node.holds;
+    if (node.removed) {
+        if (node.holds == (node.index != nullptr ? 1 : 0)) {
+            retire(node);
+            removed_.erase(&node);
+        }
+    } else if (node.holds == 0 && node.parent != nullptr) {
+        --node.parent->held_nodes;
+        if (node.chain.runs() > max_idle_runs) {
+            node.chain = {};
+        }
+    }
+}
+
+void Tree::retire(Node& node) {
+    if (node.index != nullptr) {
+        directories_.erase(&node);
+    }
+    store_.write_back.retire(node.chain);
+    store_.identities.forget(node);
+}
+
+void Tree::discard(std::unique_ptr<Node> node) {
+    if (node->holds == (node->index != nullptr ? 1 : 0)) {
+        retire(*node);
+        return;
+    }
+    node->removed = true;
+    store_.identities.displace(*node);
+    removed_[node.get()] = std::move(node);
+}
+
+void Tree::abandon_removed() {
+    for (const auto& [key, node] : removed_) {
+        if (node->giver != nullptr) {
+            node->giver->take_routes_back();
+        }
+        store_.write_back.retire(node->chain);
+    }
+}
+
+Result<void> Tree::evict() {
+    // What is dropped must be readable from the device. If that has failed, nothing is dropped.
+    if (store_.health.failed()) {
+        return {};
+    }
+    TRY(store_.write_back.commit());
+    std::vector<Directory*> idle;
+    for (auto& [node, directory] : directories_) {
+        if (directory.held_nodes == 0 && !node->removed) {
+            idle.push_back(&directory);
+        }
+    }
+    std::ranges::sort(idle, {}, &Directory::last_use);
+    // The one that was used last is likely to be needed next, however large it is.
+    for (Directory* directory : idle) {
+        if (store_.indexed_slots > max_slots_ * 3 / 4 && directory->last_use != uses_) {
+            unload(directory->node());
+        }
+    }
+    trim_above_ = std::max(max_slots_, store_.indexed_slots + max_slots_ / 4);
+    return {};
+}
+
+} // namespace fat

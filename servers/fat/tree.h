@@ -1,0 +1,59 @@
+// The directories that are in memory, and how long their nodes live.
+//
+// A directory is read whole at first use. It stays while one of its nodes is held, which keeps
+// all its ancestors too. The others go, least recently used first, once there are too many.
+#pragma once
+
+#include "servers/fat/directory.h"
+
+namespace fat {
+
+class Tree {
+public:
+    Tree(Store& store, std::size_t max_slots);
+
+    [[nodiscard]] Node& root() { return root_; }
+
+    [[nodiscard]] Result<Directory*> directory(Node& node) {
+        if (node.index == nullptr) [[unlikely]] {
+            TRY(load(node));
+        }
+        node.index->last_use = ++uses_;
+        return node.index;
+    }
+
+    // Makes node.chain valid, and checks that it covers the size.
+    [[nodiscard]] Result<void> read_chain(Node& node) {
+        return node.chain.empty() ? follow_chain(node) : Result<void>();
+    }
+
+    void hold(Node& node);
+    void release(Node& node);
+
+    // Takes a detached node whose chain was read. Its clusters are retired once nobody holds it.
+    void discard(std::unique_ptr<Node> node);
+    // Retires the clusters of those that are still held.
+    void abandon_removed();
+
+    // Any node that is not held may be gone afterwards.
+    [[nodiscard]] Result<void> trim() {
+        return store_.indexed_slots > trim_above_ ? evict() : Result<void>();
+    }
+
+private:
+    [[nodiscard]] Result<void> follow_chain(Node& node);
+    [[nodiscard]] Result<void> load(Node& node);
+    [[nodiscard]] Result<void> evict();
+    void unload(Node& node);
+    void retire(Node& node);
+
+    Store& store_;
+    const std::size_t max_slots_;
+    std::size_t trim_above_;
+    Node root_;
+    std::map<const Node*, Directory> directories_;
+    std::map<const Node*, std::unique_ptr<Node>> removed_;
+    std::uint64_t uses_ = 0;
+};
+
+} // namespace fat

@@ -1,0 +1,141 @@
+// A mounted FAT12, FAT16 or FAT32 volume. It knows nothing of IPC. Its layers, from the top:
+//
+//   Volume      the operations of the file interfaces, with POSIX's rules
+//   Tree        which directories are in memory, and how long nodes live
+//   Directory   one directory's entries, by name and by slot
+//   WriteBack   the order in which changes reach the device
+//   Table       cluster chains and free space
+//   Device      bytes
+//
+// A volume is a boot sector, copies of a table that gives each cluster's successor, and the
+// clusters. A directory entry has a file's names, size, times and first cluster.
+//
+// Only metadata is cached. A file's bytes are always on the device, where routes reach them too.
+// Nothing read from the device is trusted: see Health for what a contradiction leads to.
+#pragma once
+
+#include <protocol/directory.h>
+#include <protocol/file.h>
+
+#include "servers/fat/calendar.h"
+#include "servers/fat/tree.h"
+
+namespace fat {
+
+struct Options {
+    CodePage code_page = code_page_437;
+    std::int64_t utc_offset = 0; // in seconds east
+    bool read_only = false;
+    bool format = false;
+    std::size_t cached_slots = 2 * std::size_t{max_directory_slots};
+};
+
+// A stretch of a file, from `start` on, as extents of the device.
+struct Placement {
+    Offset start = 0;
+    std::vector<fs::Extent> extents;
+};
+
+// Paths are plain (libfs/common/path.h), and each Node that is passed in is the root or is open.
+// The IDL files say what each operation means.
+class Volume {
+public:
+    // The error is a sentence for the user.
+    [[nodiscard]] static std::expected<std::unique_ptr<Volume>, std::string>
+    mount(Device& device, Environment& environment, const Options& options);
+
+    [[nodiscard]] Node& root() { return tree_.root(); }
+    [[nodiscard]] Result<fs::VolumeStatus> status();
+    [[nodiscard]] Result<void> sync() { return store_.write_back.sync(); }
+    // Only close() may follow.
+    [[nodiscard]] Result<void> stop();
+
+    // Names: volume_names.cc.
+    [[nodiscard]] Result<Node*> open(Node& base, std::string_view path, fs::Rights rights,
+                                     std::uint64_t flags);
+    void close(Node& node) { tree_.release(node); }
+    [[nodiscard]] Result<fs::Attributes> lookup(Node& base, std::string_view path,
+                                                std::string& canonical);
+    [[nodiscard]] Result<void> make_directory(Node& base, std::string_view path);
+    [[nodiscard]] Result<void> remove(Node& base, std::string_view path, std::uint64_t kind);
+    [[nodiscard]] Result<void> rename(Node& base, std::string_view path, Node& new_base,
+                                      std::string_view new_path);
+
+    // Calls `add(name, attributes, next)` for each entry, until it returns false.
+    template <typename Add>
+    [[nodiscard]] Result<void> list(Node& node, std::uint64_t position, Add add) {
+        TRY(tree_.trim());
+        const Directory& directory = *TRY(tree_.directory(node));
+        Node* entry = directory.first_from(position);
+        while (entry != nullptr && add(entry->name, attributes(*entry), entry->slots.end())) {
+            entry = directory.first_from(entry->slots.end());
+        }
+        return {};
+    }
+
+    // Attributes: volume.cc.
+    [[nodiscard]] fs::Attributes attributes(Node& node);
+    [[nodiscard]] Result<void> set_times(Node& node, Time accessed, Time modified);
+    // Says that the file's bytes were changed through a route.
+    [[nodiscard]] Result<void> note_written(Node& node);
+
+    // Bytes: volume_files.cc. `through` is the volume's device, reached as the caller prefers.
+    [[nodiscard]] Result<std::size_t> read(Node& node, Offset offset, Bytes buffer,
+                                           Device& through);
+    [[nodiscard]] Result<std::size_t> write(Node& node, Offset offset, ConstBytes data,
+                                            Device& through);
+    [[nodiscard]] Result<void> resize(Node& node, Offset size);
+
+    // Where the bytes around `offset` are, never beyond the file's end. For writing, the volume is
+    // durably marked dirty first.
+    [[nodiscard]] Result<Placement> place(Node& node, Offset offset, bool for_writing,
+                                          std::size_t max_extents);
+
+private:
+    // The last name of a path. For the empty path there is no directory, and the node is the base.
+    struct Place {
+        Directory* directory = nullptr;
+        std::string_view name;
+        Node* node = nullptr;
+    };
+
+    Volume(Device& device, Environment& environment, const Geometry& geometry,
+           const Options& options, Cluster next_free);
+
+    [[nodiscard]] bool read_only() const { return read_only_ || store_.health.damaged(); }
+    [[nodiscard]] Result<void> begin_change();
+    [[nodiscard]] Result<void> write_entry(const Node& node);
+    [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
+    [[nodiscard]] ShortSlot new_entry(std::uint8_t attributes);
+    void note_removal(const Node& node);
+
+    [[nodiscard]] Result<Place> walk(Node& base, std::string_view path,
+                                     std::string* canonical = nullptr);
+    [[nodiscard]] Result<void> check_open(const Node& node, fs::Rights rights,
+                                          std::uint64_t flags) const;
+    [[nodiscard]] Result<Node*> create(const Place& place, std::uint8_t attributes);
+    [[nodiscard]] Result<void> start_directory(Node& node, const Node& parent);
+    [[nodiscard]] Result<void> check_removable(Node& node, bool as_directory);
+    [[nodiscard]] Result<void> move(Node& node, Directory& to, std::string_view new_name);
+    [[nodiscard]] Result<void> replace(Node& node, Node& victim);
+    [[nodiscard]] Result<void> finish_move(Node& node, Directory& from, SlotRange old_slots);
+    void point_at_parent(ShortSlot& dot_dot, const Node& parent) const;
+
+    [[nodiscard]] Result<void> open_bytes(Node& node);
+    [[nodiscard]] Result<Offset> lengthen(Node& node, Offset least, Offset wanted);
+    [[nodiscard]] Result<void> shorten(Node& node, std::uint32_t clusters);
+    [[nodiscard]] Result<std::size_t> put_bytes(Node& node, Offset offset, ConstBytes data,
+                                                Device& through);
+    [[nodiscard]] Result<std::size_t> store_bytes(Node& node, Offset offset, ConstBytes data,
+                                                  Device& through);
+    [[nodiscard]] Result<void> cut(Node& node, Offset size);
+
+    Environment& environment_;
+    const Calendar calendar_;
+    const bool read_only_;
+    Store store_;
+    Tree tree_;
+    Time last_birth_ = 0;
+};
+
+} // namespace fat

@@ -1,0 +1,281 @@
+// Paths, and the operations that add, remove and move names.
+#include "libfs/common/path.h"
+#include "servers/fat/volume.h"
+
+namespace fat {
+namespace {
+
+// Why a name is not in its directory.
+Error reason_for_absence(std::string_view name) {
+    const bool too_long = name.size() > max_name_units && [name] {
+        const Result<NewName> parsed = NewName::parse(name);
+        return !parsed && parsed.error() == Error::name_too_long;
+    }();
+    return too_long ? Error::name_too_long : Error::not_found;
+}
+
+bool contains(const Node& ancestor, const Directory& directory) {
+    for (const Directory* above = &directory; above != nullptr; above = above->node().parent) {
+        if (&above->node() == &ancestor) {
+            return true;
+        }
+    }
+    return false;
+}
+
+} // namespace
+
+Result<Volume::Place> Volume::walk(Node& base, std::string_view path, std::string* canonical) {
+    Place place{.directory = nullptr, .name = {}, .node = &base};
+    while (!path.empty()) {
+        place.directory = TRY(tree_.directory(*place.node));
+        place.name = fs::take_name(path);
+        place.node = place.directory->find(place.name);
+        if (place.node == nullptr) {
+            const Error reason = reason_for_absence(place.name);
+            if (!path.empty() || reason != Error::not_found || base.removed) {
+                return fail(reason);
+            }
+            if (trim_name(place.name).empty()) {
+                return fail(Error::invalid_argument);
+            }
+        }
+        if (canonical != nullptr) {
+            canonical->append(place.node != nullptr ? place.node->name : trim_name(place.name));
+            if (!path.empty()) {
+                canonical->push_back('/');
+            }
+        }
+    }
+    return place;
+}
+
+Result<fs::Attributes> Volume::lookup(Node& base, std::string_view path, std::string& canonical) {
+    TRY(tree_.trim());
+    canonical.clear();
+    canonical.reserve(path.size());
+    const Place place = TRY(walk(base, path, &canonical));
+    // Aliases can stand for names that are much longer.
+    if (canonical.size() >= protocol::max_path) {
+        return fail(Error::name_too_long);
+    }
+    return place.node != nullptr ? attributes(*place.node) : fs::Attributes{};
+}
+
+Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64_t flags) const {
+    constexpr std::uint64_t must_be_new = protocol::open_create | protocol::open_exclusive;
+    const bool writes =
+        (rights & protocol::right_write) != 0 || (flags & protocol::open_truncate) != 0;
+    if ((flags & must_be_new) == must_be_new) {
+        return fail(Error::already_exists);
+    }
+    if (node.is_directory()) {
+        const bool wants_file = writes || (flags & protocol::open_create) != 0;
+        return wants_file ? fail(Error::is_directory) : Result<void>();
+    }
+    if ((flags & protocol::open_directory) != 0) {
+        return fail(Error::not_directory);
+    }
+    if (writes && read_only()) {
+        return fail(Error::read_only);
+    }
+    if (writes && (node.entry.attributes & attribute_read_only) != 0) {
+        return fail(Error::access_denied);
+    }
+    return {};
+}
+
+Result<Node*> Volume::open(Node& base, std::string_view path, fs::Rights rights,
+                           std::uint64_t flags) {
+    TRY(tree_.trim());
+    const Place place = TRY(walk(base, path));
+    Node* node = place.node;
+    if (node != nullptr) {
+        TRY(check_open(*node, rights, flags));
+        if ((flags & protocol::open_truncate) != 0) {
+            TRY(resize(*node, 0));
+        }
+    } else if ((flags & protocol::open_create) != 0) {
+        node = TRY(create(place, attribute_archive));
+    } else {
+        return fail(Error::not_found);
+    }
+    tree_.hold(*node);
+    return node;
+}
+
+Result<void> Volume::make_directory(Node& base, std::string_view path) {
+    TRY(tree_.trim());
+    const Place place = TRY(walk(base, path));
+    if (place.node != nullptr) {
+        return fail(Error::already_exists);
+    }
+    TRY(create(place, attribute_directory));
+    return {};
+}
+
+Result<Node*> Volume::create(const Place& place, std::uint8_t attributes) {
+    const NewName name = TRY(NewName::parse(place.name));
+    TRY(begin_change());
+    Directory& directory = *place.directory;
+    auto node = std::make_unique<Node>();
+    node->name = name.text();
+    node->entry = new_entry(attributes);
+    node->slots = TRY(directory.find_room(name.long_slots() + 1));
+    if (node->is_directory()) {
+        TRY(start_directory(*node, directory.node()));
+    }
+    node->entry.name = directory.choose_alias(name, nullptr);
+    node->entry.case_flags = name.case_flags();
+    node->identity = store_.identities.for_entry_at(directory.position_of(node->slots.last()));
+    TRY(directory.write_new(*node, name));
+    TRY(touch(directory.node()));
+    return &directory.attach(std::move(node));
+}
+
+void Volume::point_at_parent(ShortSlot& dot_dot, const Node& parent) const {
+    store_.geometry.set_cluster(dot_dot, parent.is_root() ? Cluster::none : parent.chain.first());
+}
+
+Result<void> Volume::start_directory(Node& node, const Node& parent) {
+    const Geometry& geometry = store_.geometry;
+    const Run run = TRY(store_.write_back.allocate(Cluster::none, 1));
+    node.chain.append(run);
+    geometry.set_cluster(node.entry, run.first);
+
+    std::vector<ShortSlot> slots(geometry.cluster_size / slot_size);
+    slots[0] = slots[1] = node.entry;
+    slots[0].name = dot_name;
+    slots[1].name = dot_dot_name;
+    point_at_parent(slots[1], parent);
+    store_.write_back.note_data_written();
+    return store_.health.vital(
+        store_.device.write(geometry.offset_of(run.first), std::as_bytes(std::span(slots))));
+}
+
+// Also reads the chain, so that freeing it can't fail later.
+Result<void> Volume::check_removable(Node& node, bool as_directory) {
+    if (node.is_directory() != as_directory) {
+        return fail(as_directory ? Error::not_directory : Error::is_directory);
+    }
+    if (as_directory && !TRY(tree_.directory(node))->empty()) {
+        return fail(Error::not_empty);
+    }
+    return tree_.read_chain(node);
+}
+
+Result<void> Volume::remove(Node& base, std::string_view path, std::uint64_t kind) {
+    TRY(tree_.trim());
+    const Place place = TRY(walk(base, path));
+    if (place.node == nullptr) {
+        return fail(Error::not_found);
+    }
+    if (place.directory == nullptr) {
+        return fail(Error::busy);
+    }
+    Node& node = *place.node;
+    TRY(check_removable(node, kind == protocol::kind_directory));
+    TRY(begin_change());
+    TRY(place.directory->erase(node.slots));
+    note_removal(node);
+    tree_.discard(place.directory->detach(node));
+    return touch(place.directory->node());
+}
+
+Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
+                            std::string_view new_path) {
+    TRY(tree_.trim());
+    const Place from = TRY(walk(base, path));
+    const Place to = TRY(walk(new_base, new_path));
+    if (from.node == nullptr) {
+        return fail(Error::not_found);
+    }
+    if (from.directory == nullptr || to.directory == nullptr) {
+        return fail(Error::busy);
+    }
+    Node& node = *from.node;
+    if (contains(node, *to.directory)) {
+        return fail(Error::invalid_argument);
+    }
+    if (node.is_directory()) {
+        TRY(tree_.read_chain(node));
+    }
+    if (to.node != nullptr && to.node != &node) {
+        TRY(replace(node, *to.node));
+    } else if (to.node == nullptr ||
+               (trim_name(to.name) != node.name && same_name(to.name, node.name))) {
+        TRY(move(node, *to.directory, to.name));
+    } else {
+        return {};
+    }
+    TRY(touch(from.directory->node()));
+    return touch(to.directory->node());
+}
+
+// Gives the node a name that no other has. If it fits in the old slots, one write does it all.
+// Otherwise the old entry is brought up to date, then its twin is made durable, and only then is
+// the old one erased.
+Result<void> Volume::move(Node& node, Directory& to, std::string_view new_name) {
+    const NewName name = TRY(NewName::parse(new_name));
+    TRY(begin_change());
+    Directory& from = *node.parent;
+    const SlotRange old_slots = node.slots;
+    const std::uint32_t count = name.long_slots() + 1;
+    const bool in_place = &from == &to && count <= old_slots.count && old_slots.in_one_atom();
+    SlotRange slots{old_slots.end() - count, count};
+    if (in_place) {
+        TRY(from.write_over(old_slots));
+    } else {
+        slots = TRY(to.find_room(count));
+        TRY(store_.write_back.commit());
+    }
+
+    const ShortName alias = to.choose_alias(name, &node);
+    std::unique_ptr<Node> owner = from.detach(node);
+    node.name = name.text();
+    node.entry.name = alias;
+    node.entry.case_flags = name.case_flags();
+    node.slots = slots;
+    to.attach(std::move(owner));
+    TRY(to.write_new(node, name));
+    // Even in place, the old name must be gone from the device before it is given out again.
+    return in_place ? store_.write_back.commit() : finish_move(node, from, old_slots);
+}
+
+// The victim's short slot becomes the node's in one write, so its name is never missing.
+Result<void> Volume::replace(Node& node, Node& victim) {
+    TRY(check_removable(victim, node.is_directory()));
+    TRY(begin_change());
+    TRY(store_.write_back.commit());
+    Directory& from = *node.parent;
+    Directory& to = *victim.parent;
+    const SlotRange old_slots = node.slots;
+
+    std::unique_ptr<Node> owner = from.detach(node);
+    node.name = victim.name;
+    node.entry.name = victim.entry.name;
+    node.entry.case_flags = victim.entry.case_flags;
+    node.slots = victim.slots;
+    note_removal(victim);
+    tree_.discard(to.detach(victim));
+    to.attach(std::move(owner));
+    TRY(to.write_entry(node));
+    return finish_move(node, from, old_slots);
+}
+
+Result<void> Volume::finish_move(Node& node, Directory& from, SlotRange old_slots) {
+    store_.identities.displace(node);
+    if (node.is_directory() && node.parent != &from) {
+        const Offset position = store_.geometry.offset_of(node.chain.first()) + slot_size;
+        ShortSlot dot_dot{};
+        TRY(store_.health.vital(store_.device.read(position, bytes_of(dot_dot))));
+        if (dot_dot.name == dot_dot_name) {
+            point_at_parent(dot_dot, node.parent->node());
+            TRY(store_.write_back.put_slots(position, bytes_of(dot_dot)));
+        }
+    }
+    TRY(store_.write_back.commit());
+    return from.erase(old_slots);
+}
+
+} // namespace fat

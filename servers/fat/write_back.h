@@ -1,0 +1,107 @@
+// The order in which changes reach the device.
+//
+// File data, and the zeros of a new directory cluster, are written at once. Metadata waits in
+// memory, where any number of operations share one commit of two barriers:
+//
+//   0. Before the first change, the volume is durably marked dirty.
+//   1. What nothing points to yet, and what takes a pointer away: the data, the table (new chains,
+//      and links that lengthen a file beyond its recorded size), and the erasing of entries.
+//      Barrier.
+//   2. What points to the things of step 1: new and changed entries, and the links that lengthen
+//      a directory. Barrier.
+//   3. The clusters that steps 1 and 2 left unreachable become free, and only now can be reused.
+//      The table that says so goes out with step 1 of the next commit.
+//
+// So an entry never shows bytes that were not written for it, nor shares a cluster with another
+// file, and a name is gone before it is given out again. One directory sector can hold changes of
+// both steps, so a staged sector has two images: the device's with only the erasures, and the
+// latest. Writes within a step may land in any order.
+//
+// A rename, and a truncation that keeps part of a chain, need their own order; they get it by
+// committing in mid-course (volume_names.cc, volume_files.cc).
+//
+// A power cut can leave only these, and only on a volume marked dirty:
+//   - chains that no entry names, and table copies that differ;
+//   - a file's chain that goes on beyond its size, to anywhere;
+//   - entries beyond a directory's end mark;
+//   - half of an entry that straddles sectors, which Directory avoids where it can;
+//   - one file or directory under both names of a rename, its ".." naming either parent;
+//   - on FAT12, half of a directory's new link, if that table entry straddles sectors.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "servers/fat/table.h"
+
+namespace fat {
+
+class WriteBack {
+public:
+    WriteBack(Device& device, const Geometry& geometry, Table& table, Health& health)
+        : device_(device), geometry_(geometry), table_(table), health_(health) {}
+
+    // Reads the dirty marks, and says whether one was set.
+    [[nodiscard]] Result<bool> start();
+    // Comes before each operation that changes anything. It may commit.
+    [[nodiscard]] Result<void> begin_change();
+
+    // Like Table::allocate, but commits to reclaim freed clusters before it gives up.
+    [[nodiscard]] Result<Run> allocate(Cluster after, std::uint32_t wanted);
+
+    // Step 1. `position` is a slot's offset on the device; `mark` is mark_erased or mark_end.
+    void note_data_written() { data_written_ = true; }
+    [[nodiscard]] Result<void> erase_slot(Offset position, std::uint8_t mark);
+    // Step 2. The slots must lie in one atom.
+    [[nodiscard]] Result<void> put_slots(Offset position, ConstBytes slots);
+    void link_directory(Cluster from, Cluster to) { links_.push_back({from, to}); }
+    // Step 3. Empties the chain.
+    void retire(Chain& chain);
+
+    [[nodiscard]] bool pending() const {
+        return !sectors_.empty() || !links_.empty() || !retired_.empty();
+    }
+    [[nodiscard]] std::uint32_t retired_clusters() const { return retired_clusters_; }
+
+    [[nodiscard]] Result<void> commit();
+    // Commits, and flushes what others wrote to the device through routes.
+    [[nodiscard]] Result<void> sync();
+    // Writes everything, then clears the dirty marks if it was this mount that set them.
+    [[nodiscard]] Result<void> stop();
+
+private:
+    using Image = std::array<std::byte, atom_size>;
+
+    struct Sector {
+        Image erased;
+        Image latest;
+        bool has_erasures = false;
+        bool has_additions = false;
+    };
+
+    struct Link {
+        Cluster from;
+        Cluster to;
+    };
+
+    [[nodiscard]] Result<Sector*> stage(Offset position);
+    [[nodiscard]] Result<void> write_sectors(bool Sector::* chosen, Image Sector::* image);
+    [[nodiscard]] Result<void> barrier();
+    [[nodiscard]] Result<void> write_steps();
+    [[nodiscard]] Result<void> write_marks(bool dirty);
+    [[nodiscard]] Result<void> write_hints();
+
+    Device& device_;
+    const Geometry& geometry_;
+    Table& table_;
+    Health& health_;
+    std::map<Offset, Sector> sectors_;
+    std::vector<Link> links_;
+    std::vector<Run> retired_;
+    std::uint32_t retired_clusters_ = 0;
+    bool data_written_ = false; // or anything else but the table, since the last barrier
+    bool found_dirty_ = false;
+    bool changing_ = false;
+};
+
+} // namespace fat
