@@ -1,14 +1,27 @@
 """Parsing, and syntax errors in words that a person can act on."""
 
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from lark import Lark, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, UnexpectedCharacters, UnexpectedToken
+from lark.tree import Meta
 
 from .model import IdlError
 
-Node = Tree[Any]
+
+class Node(Protocol):
+    """A Lark tree. The grammar says what its children are, which no type checker can see."""
+
+    data: str
+    children: list[Any]
+
+    @property
+    def meta(self) -> Meta: ...
+
+    def scan_values(self, pred: Callable[[Any], bool], /) -> Iterator[Any]: ...
+
 
 # Parts of IDL4's dialect that this compiler leaves out.
 UNSUPPORTED = frozenset(
