@@ -1,0 +1,128 @@
+"""The IDL compiler on the host: what it refuses, and where it puts parameters."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from baklava.idl.analysis import analyse
+from baklava.idl.cpp import render
+from baklava.idl.model import IdlError
+from baklava.idl.wire import lay_out
+
+ROOT = Path(__file__).parents[2]
+
+
+def operations(*lines):
+    return "[uuid(1)] interface I {\n" + "\n".join(lines) + "\n};"
+
+
+def load(folder, text):
+    path = folder / "a file é.idl"
+    path.write_bytes(text.encode())
+    return analyse([path], [ROOT / "idl"])[0]
+
+
+MISTAKES = [
+    ("const word a = 1\nconst word b = 2;", 2, "but found 'const'"),
+    ("struct S {\nword a;", 2, "found the end of the file"),
+    ("\nconst word a = 1 $ 2;", 2, "unexpected character '$'"),
+    ("#define size 4", 1, "the only directives are"),
+    ('\n#include "absent.idl"', 2, 'can\'t find "absent.idl"'),
+    ('#include "a file é.idl"', 1, "including itself"),
+    ("\nenum Colour { red };", 2, "'enum' is not supported"),
+    ("struct S {\ndouble a; };", 2, "'double' is not supported"),
+    ("struct S {\nThing a; };", 2, "'Thing' is not declared"),
+    ("const word a = 1;\ntypedef a b;", 2, "'a' is not a type"),
+    ("typedef word a;\nconst word b = a;", 2, "'a' is not a constant"),
+    ("const word a = 1;\nconst word a = 2;", 2, "already declared at"),
+    ("module m {};\nmodule m {};", 2, "already declared at"),
+    ("const word a = -1;", 1, "-1 does not fit"),
+    ("const word a = 1 << 64;", 1, "a shift by 64"),
+    ("const word class = 1;", 1, "'class' is reserved"),
+    ("struct S {};", 1, "no members"),
+    ("struct S { word a;\nword a; };", 2, "'a' is already declared"),
+    ("struct S { char a;\nword b; };", 2, "7 bytes of padding before 'b'"),
+    ("struct S { word a; int b; };", 1, "4 bytes of padding at the end"),
+    ("struct S { boolean a; };", 1, "hold only"),
+    ("struct S { word a[0]; };", 1, "the size 0"),
+    ("typedef string S;", 1, "needs a bound"),
+    ("typedef string<8> S;", 1, "string /*<N>*/"),
+    ("typedef sequence<octet> S;", 1, "needs a bound"),
+    ("exception E { word why; };", 1, "never travel"),
+    ('#include "errors.idl"\nexception E {};', 2, "numbered in one list"),
+    ("interface I {};", 1, "needs a [uuid(N)]"),
+    ("[uuid(1024)] interface I {};", 1, "outside 1 to 1023"),
+    ("[uuid(1)] interface I {};\n[uuid(1)] interface J {};", 2, "already belongs to 'I'"),
+    (operations("[uuid(64)] void f();"), 2, "outside 0 to 63"),
+    (operations("void f();", "[uuid(0)] void g();"), 3, "same number as 'f'"),
+    (operations("void f();", "void f();"), 3, "'f' is already declared"),
+    (operations(*(f"void f{n}();" for n in range(65))), 66, "at most 64 operations"),
+    (operations("void f(word a);"), 2, "'in' or 'inout' or 'out'"),
+    (operations("void f(inout word a);"), 2, "'inout' is not supported"),
+    (operations("void f(in word a,", "out word a);"), 3, "'a' is already declared"),
+    (operations("void f([scatter] in word a);"), 2, "'scatter' is not supported"),
+    (operations("void f() raises(Oops);"), 2, "'Oops' is not declared"),
+    (operations("oneway void f(out word a);"), 2, "no reply"),
+    (operations("void f(in fpage a, in fpage b);"), 2, "one receive window"),
+    ("struct S { word a[50]; };" + operations("void f(in S a);"), 2, "over 399 bytes"),
+    ("struct S { word a[32]; };" + operations("void f(out S a, out S b);"), 2, "takes 64 words"),
+]
+
+
+@pytest.mark.parametrize(("text", "line", "cause"), MISTAKES, ids=[case[2] for case in MISTAKES])
+def test_a_mistake_is_reported_with_file_line_and_cause(tmp_path, text, line, cause):
+    with pytest.raises(IdlError) as caught:
+        load(tmp_path, text)
+    assert str(caught.value).startswith(f"{tmp_path}/a file é.idl:{line}: error: ")
+    assert cause in str(caught.value)
+
+
+def test_the_command_prints_one_line_and_writes_nothing(tmp_path):
+    (tmp_path / "bad.idl").write_text("\nconst thing a = 1;")
+    command = [sys.executable, "-m", "baklava.idl", "-o", tmp_path / "out", tmp_path / "bad.idl"]
+    run = subprocess.run(command, cwd=ROOT / "host", capture_output=True, text=True)
+    assert run.returncode == 1
+    assert run.stderr == f"{tmp_path}/bad.idl:2: error: 'thing' is not declared\n"
+    assert not (tmp_path / "out").exists()
+
+
+def test_crlf_and_a_byte_order_mark_change_nothing(tmp_path):
+    text = (ROOT / "idl/directory.idl").read_text()
+    assert render(load(tmp_path, "\ufeff" + text.replace("\n", "\r\n"))) == render(
+        load(tmp_path, text)
+    )
+
+
+def test_constants_are_evaluated_as_in_c(tmp_path):
+    unit = load(tmp_path, "const word a = 010; const long b = -(a + 0x10 * 2 << 1 | 1);")
+    assert unit.visible["protocol::b"].value == -81
+
+
+def test_parameters_lie_where_idl4_puts_them(tmp_path):
+    unit = load(
+        tmp_path,
+        """
+        struct Ints { int a[3]; }; struct Words { word a[2]; };
+        struct Three { char a[3]; }; struct Chars { char a[24]; };
+        typedef sequence<octet, 9> Bytes;
+        [uuid(9)] interface I {
+            [uuid(5)] short f(in fpage page, in Bytes bytes, in char c, in short s, in word w,
+                in Ints ints, in Three three, in Words words, in Chars chars, in boolean b,
+                in int i, in threadid t, out short o, out Words p, out word q);
+        };""",
+    )
+    (operation,) = unit.visible["protocol::I"].operations
+    request, reply = lay_out(operation.inputs), lay_out(operation.outputs)
+    assert operation.label == 581
+    assert " ".join(f"{field.name}@{field.offset}" for field in request.fields) == (
+        "w@0 words@8 t@24 ints@32 chars@44 i@68 three@72 s@76 c@78 b@79"
+    )
+    assert (request.buffers[0].register, request.mappings[0].register) == (11, 13)
+    assert [(field.name, field.offset) for field in reply.fields] == [
+        ("p", 0),
+        ("q", 16),
+        ("o", 24),
+        ("result", 26),
+    ]
