@@ -66,7 +66,7 @@ void scalars() {
 }
 
 void nothing_stale_comes_back() {
-    // 160 + 8 + 12 + 3 + 2 + 1 + 1 bytes and one of padding leave half of the last word unused.
+    // MR23 ends in a byte of padding, and half of MR24 is unused. The boolean becomes 1.
     std::ranges::fill(l4::utcb().mr, ~Word{0});
     CHECK(raw_call({{Tag::make(Labels::mirror, 24).raw}}).tag() == Tag::make(0, 24));
     CHECK(l4::utcb().mr[23] == 0x00ff'ffff'ffff'ffff);
