@@ -7,6 +7,7 @@ from types import FrameType
 
 import typer
 
+from baklava.commands.bench import bench
 from baklava.commands.check import check
 from baklava.commands.run import run
 from baklava.commands.test import test
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(check)
+app.command()(bench)
 app.command(context_settings={"ignore_unknown_options": True})(test)
 
 

@@ -36,7 +36,9 @@ bool gives(const protocol::Result<T>& result, Error error) {
     return !result && result.error() == error;
 }
 
-Word address_of(const void* data) { return reinterpret_cast<Word>(data); }
+Word address_of(const void* data) {
+    return reinterpret_cast<Word>(data);
+}
 
 l4::Registers raw_call(l4::Registers message) {
     l4::utcb().accept(l4::Acceptor::untyped_only());
@@ -241,10 +243,9 @@ void malformed_replies_and_nested_calls() {
 
 int main() {
     server.thread = *task::find("probe");
-    for (const auto test :
-         {scalars, nothing_stale_comes_back, strings, sequences, errors, mappings,
-          malformed_requests, failed_transfers, hooks, deferred_replies,
-          malformed_replies_and_nested_calls}) {
+    for (const auto test : {scalars, nothing_stale_comes_back, strings, sequences, errors, mappings,
+                            malformed_requests, failed_transfers, hooks, deferred_replies,
+                            malformed_replies_and_nested_calls}) {
         test();
     }
     std::printf("%d failures\n", failures);

@@ -55,4 +55,4 @@ template <bool Strings>
     return {};
 }
 
-}  // namespace idl
+} // namespace idl

@@ -19,8 +19,8 @@ enum class Outcome : std::uint8_t { reply, no_reply, unknown, malformed, malform
 struct BufferSizes {
     static constexpr unsigned max_buffers = 16;
 
-    std::size_t requests[max_buffers];  // for a request's first string, its second, ...
-    std::size_t reply_text;             // where a reply's strings get their NULs
+    std::size_t requests[max_buffers]; // for a request's first string, its second, ...
+    std::size_t reply_text;            // where a reply's strings get their NULs
 };
 
 template <typename Handler>
@@ -76,4 +76,4 @@ Result<void> send_reply(l4::ThreadId caller, const Result<typename Reply::Value>
     return send(message, caller, l4::Timeouts::zero());
 }
 
-}  // namespace idl
+} // namespace idl

@@ -226,4 +226,4 @@ constexpr bool travels(Word error_number) {
     return error_number >= 1 && error_number <= protocol::last_error_number;
 }
 
-}  // namespace idl
+} // namespace idl

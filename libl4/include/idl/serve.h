@@ -9,8 +9,8 @@
 namespace idl {
 
 struct ServeOptions {
-    l4::Fpage window = l4::Fpage::nil();  // where requests' fpages land
-    std::span<std::byte> buffers;         // at least buffer_bytes<Interfaces...>, of any alignment
+    l4::Fpage window = l4::Fpage::nil(); // where requests' fpages land
+    std::span<std::byte> buffers;        // at least buffer_bytes<Interfaces...>, of any alignment
 };
 
 namespace detail {
@@ -60,7 +60,8 @@ struct Context {
 #pragma GCC unroll 16
         for (unsigned slot = 0; slot != layout.count; ++slot) {
             const std::size_t size = layout.offsets[slot + 1] - layout.offsets[slot];
-            utcb.set_buffer(slot, l4::StringItem::make(buffer(slot), size, slot + 1 < layout.count));
+            utcb.set_buffer(slot,
+                            l4::StringItem::make(buffer(slot), size, slot + 1 < layout.count));
         }
     }
 
@@ -80,7 +81,7 @@ void recover(Handler& handler) {
         return;
     }
     if (error.code() != l4::IpcCode::timeout) {
-        mapping_received(handler);  // items before the one that failed have taken effect
+        mapping_received(handler); // items before the one that failed have taken effect
     } else if constexpr (requires { handler.timed_out(); }) {
         handler.timed_out();
     }
@@ -119,7 +120,7 @@ template <typename Handler>
     return reply;
 }
 
-}  // namespace detail
+} // namespace detail
 
 template <typename... Interfaces>
 inline constexpr std::size_t buffer_bytes =
@@ -136,7 +137,8 @@ template <typename... Interfaces, typename Handler>
             __builtin_trap();
         }
         const auto address = reinterpret_cast<Word>(options.buffers.data());
-        buffers = options.buffers.subspan(-address % detail::buffer_alignment, Context::layout.bytes);
+        buffers =
+            options.buffers.subspan(-address % detail::buffer_alignment, Context::layout.bytes);
         touch(buffers);
     }
     Context context{handler, buffers.data(),
@@ -169,4 +171,4 @@ template <typename... Interfaces, typename Handler>
     }
 }
 
-}  // namespace idl
+} // namespace idl

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def bench(
+    suites: Annotated[
+        list[str] | None,
+        Argument(metavar="[SUITE]...", help="ipc, transfer or depth; by default all."),
+    ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Five sizes and fewer samples: under a minute.")
+    ] = False,
+    json: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the rows to FILE.")
+    ] = None,
+    kernel: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Boot the Pistachio kickstart, kernel and sigma0 in FOLDER."),
+    ] = None,
+) -> None:
+    """Run benchmarks, in guest instructions and in emulated time."""
+    from measure import session  # Here, so that other commands don't wait for Rich to load.
+
+    session.run(suites or [], quick, kernel, json)

@@ -1,0 +1,1 @@
+"""Benchmarks: `suites` plans the boots, `runner` makes them, and `report` shows the rows."""

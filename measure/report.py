@@ -1,0 +1,68 @@
+"""Rows of results, as JSON and as tables."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from rich import box
+from rich.table import Table
+
+from .suites import KIB, MIB
+
+
+@dataclass(frozen=True)
+class Row:
+    """`instructions` and `ns` are medians for one operation."""
+
+    system: str
+    suite: str
+    op: str
+    bytes: int | None
+    mode: str | None
+    path: str | None
+    depth: int | None
+    instructions: int
+    ns: int
+
+
+def to_json(rows: list[Row]) -> str:
+    return json.dumps([asdict(row) for row in rows], indent=1) + "\n"
+
+
+def tables(rows: list[Row]) -> Iterator[Table]:
+    grids: dict[str, dict[str, dict[str, Row]]] = {}
+    for row in rows:
+        title, line, column = _place(row)
+        grids.setdefault(title, {}).setdefault(line, {})[column] = row
+    for title, lines in grids.items():
+        columns = list(dict.fromkeys(column for line in lines.values() for column in line))
+        table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+        table.add_column(no_wrap=True)
+        table.add_column()
+        for column in columns:
+            table.add_column(column, justify="right")
+        for line, cells in lines.items():
+            found = [cells.get(column) for column in columns]
+            table.add_row(
+                line, "instr.", *(f"{row.instructions:,}" if row else "" for row in found)
+            )
+            times = (f"{row.ns / 1000:,.1f}" if row else "" for row in found)
+            table.add_row("", "µs", *times, style="dim")
+        yield table
+
+
+def _place(row: Row) -> tuple[str, str, str]:
+    """The table, the line and the column of a row."""
+    size = _size(row.bytes or 0)
+    if row.suite == "transfer":
+        return f"transfer: {row.op}, {row.path}, {row.depth} servers", size, str(row.mode)
+    if row.suite == "depth":
+        return f"depth: {row.op} of {size}, by number of servers", str(row.path), str(row.depth)
+    return f"{row.suite}: a round trip", size, row.op
+
+
+def _size(count: int) -> str:
+    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
+        if count >= unit:
+            return f"{count / unit:g} {name}"
+    return f"{count} B"

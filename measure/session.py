@@ -1,0 +1,34 @@
+"""One `baklava bench`: progress on stderr, then tables on stdout."""
+
+from itertools import count
+from pathlib import Path
+
+from rich.console import Console
+
+from baklava.errors import BaklavaError
+from baklava.messages import say
+
+from . import report, runner
+from .suites import SUITES, plan
+
+
+def run(suites: list[str], quick: bool, kernel: Path | None, json_file: Path | None) -> None:
+    for name in suites:
+        if name not in SUITES:
+            raise BaklavaError(f"there is no suite '{name}'; choose from {', '.join(SUITES)}")
+    if json_file and (json_file.is_dir() or not json_file.parent.is_dir()):
+        raise BaklavaError(f"--json: {json_file} is not a file in a folder that exists")
+
+    experiments = plan(suites or list(SUITES), quick)
+    boots = count(1)
+
+    def starting(what: str) -> None:
+        say(f"[{next(boots)}/{len(experiments) * runner.BOOTS_AN_EXPERIMENT}] {what}")
+
+    rows = [row for item in experiments for row in runner.measure(item, quick, kernel, starting)]
+    if json_file:
+        json_file.write_text(report.to_json(rows), encoding="utf-8")
+    # A narrower console would cut digits off.
+    console = Console(width=max(Console().width, 100))
+    for table in report.tables(rows):
+        console.print(table)

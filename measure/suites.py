@@ -1,0 +1,105 @@
+"""What each suite measures, and on which stack."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+MODES = ("string", "registers", "fpage", "window", "auto")
+PATHS = ("direct", "proxied")
+QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
+ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))
+FPAGE_SIZES = range(4 * KIB, MIB + 1)
+DEPTHS = (1, 2, 4, 8)
+
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    bytes: int | None = None
+    mode: str | None = None
+
+    def samples(self, quick: bool) -> int:
+        """Odd, so that the median is a sample. Long operations vary less, and get fewer."""
+        fewest, most, budget = (3, 51, 512 * KIB) if quick else (9, 501, 8 * MIB)
+        return max(fewest, min(most, budget // (self.bytes or 1))) | 1
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The cases that share one stack, and so one boot."""
+
+    suite: str
+    cases: list[Case]
+    path: str | None = None
+    depth: int | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.suite}, {self.path}, depth {self.depth}" if self.path else self.suite
+
+    def stack(self, quick: bool) -> Table:
+        """The contents of a stack file. The run ends with the app named "shell"."""
+        servers = _servers(self.depth or 1, bypass=self.path != "proxied")
+        app = {"program": "bench", "root": list(servers)[-1]}
+        cases = [
+            str(word)
+            for case in self.cases
+            for word in (case.op, case.mode or "-", case.bytes or 0, case.samples(quick))
+        ]
+        if self.path is None:
+            apps = {"echo": app | {"args": ["echo"]}, "shell": app | {"args": ["ipc", *cases]}}
+        else:
+            file = "/" if self.depth == 1 else "/data"  # a ramdisk's root is its one file
+            apps = {"shell": app | {"args": [self.path, file, *cases]}}
+        return {"server": servers, "app": apps}
+
+
+def _servers(depth: int, bypass: bool) -> Table:
+    """A ramdisk, FAT on that, and access servers for the rest of the depth."""
+    servers: Table = {"disk": {"type": "ramdisk", "size": "64MiB"}}
+    if depth > 1:
+        servers["fat"] = {"type": "fat", "on": "disk", "format": True, "bypass": bypass}
+    for number in range(1, depth - 1):
+        servers[f"access{number}"] = {
+            "type": "access",
+            "on": list(servers)[-1],
+            "bypass": bypass,
+            "rules": [{"app": "*", "path": "/**", "allow": ["read", "write"]}],
+        }
+    return servers
+
+
+def _ipc(sizes: tuple[int, ...]) -> Iterator[Experiment]:
+    strings = [Case("string", size) for size in sizes]
+    mappings = [Case("map_unmap", size) for size in sizes if size in FPAGE_SIZES]
+    yield Experiment("ipc", [Case("call"), *strings, *mappings])
+
+
+def _transfer(sizes: tuple[int, ...]) -> Iterator[Experiment]:
+    cases = [Case(op, size, mode) for op in ("read", "write") for size in sizes for mode in MODES]
+    for path in PATHS:
+        yield Experiment("transfer", cases, path, depth=3)
+
+
+def _depth(_sizes: tuple[int, ...]) -> Iterator[Experiment]:
+    for path in PATHS:
+        for depth in DEPTHS:
+            if path == "direct" or depth > 1:  # a lone server has nothing to proxy for
+                yield Experiment("depth", [Case("read", 4 * KIB, "string")], path, depth)
+
+
+SUITES: dict[str, Callable[[tuple[int, ...]], Iterator[Experiment]]] = {
+    "ipc": _ipc,
+    "transfer": _transfer,
+    "depth": _depth,
+}
+
+
+def plan(suites: list[str], quick: bool) -> list[Experiment]:
+    sizes = QUICK_SIZES if quick else ALL_SIZES
+    return [experiment for name in dict.fromkeys(suites) for experiment in SUITES[name](sizes)]
