@@ -3,7 +3,6 @@
 // use `rep`, which moves a word for one instruction but is slow to start.
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 namespace {
 

@@ -8,6 +8,9 @@ from baklava.sizes import format_size
 from baklava.stack.model import Access, Fat, Layer, OwnLayer, Ramdisk, Server, Stack
 from baklava.stack.values import Place
 
+# Rich would cut a tree's long lines short; the terminal can wrap them.
+UNLIMITED = 1 << 16
+
 
 def _details(server: Server) -> list[str]:
     details = [server.type]
@@ -72,12 +75,12 @@ def _refusal(column: dict[str, Server], app: str, right: str) -> str | None:
 
 
 def print_picture(stack: Stack) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, width=UNLIMITED)
     drawn: set[str] = set()
     for name, app in stack.apps.items():
         tree = Tree(_label(name, ["app", *([f"{app.transfer} mode"] if app.transfer else [])]))
         tree.children = [_draw(stack, place, drawn) for place in app.below]
-        console.print(tree, width=1000)
+        console.print(tree)
         if app.root:
             column = _column(stack, app.root.server)
             console.print(f"base {app.root.server}")
@@ -87,5 +90,5 @@ def print_picture(stack: Stack) -> None:
     for name in reversed(stack.servers):
         if name not in drawn:
             console.print("used by no app:")
-            console.print(_draw(stack, Place(name), drawn), width=1000)
+            console.print(_draw(stack, Place(name), drawn))
             console.print()

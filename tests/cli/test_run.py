@@ -1,0 +1,89 @@
+"""`run`: its input, output and exit statuses."""
+
+import shutil
+
+import pytest
+
+from baklava.machine import Accelerator, qemu
+from support import BIN, ROOT
+
+
+def test_demo_volume(baklava):
+    run = baklava.shell("cat /README.txt")
+    assert (run.stdout, run.stderr) == ((ROOT / "stacks/demo/README.txt").read_bytes(), "")
+
+
+@pytest.mark.parametrize("stack", sorted(ROOT.glob("stacks/*.toml")), ids=lambda path: path.stem)
+def test_example_routes_as_check_draws_them(baklava, stack):
+    routes = baklava.shell("echo hello > /a", "route /a", options=[stack]).lines[:3]
+    assert baklava("check", stack).lines[-4:-1] == routes
+
+
+def test_stdout_is_exact_even_with_boot_messages(baklava, make_image):
+    contents = bytes(range(256)) * 300 + b"\x10x\x00\x01\r\nkernel panic: only text\n"
+    card = make_image({"/all": contents})
+    assert baklava.shell("cat /all", options=["--image", card, "-v"]).stdout == contents
+
+
+def test_first_failure_stops_the_commands(baklava):
+    run = baklava.shell("echo one", "cat /absent", "echo two", status=1)
+    assert run.text == "one\n"
+    assert "/absent: No such file or directory" in run.stderr
+
+
+def test_script_saved_on_windows(baklava, tmp_path):
+    script = tmp_path / "script.txt"
+    script.write_text("# a comment\necho été\n\necho 'a  b'", "utf-8-sig", newline="\r\n")
+    assert baklava("run", "--script", script).text == "été\na  b\n"
+
+
+def test_piped_commands(baklava):
+    run = baklava("run", input=b"".join(b"echo line %d\n" % number for number in range(400)))
+    assert run.lines == [f"line {number}" for number in range(400)]
+
+
+def test_piped_data(baklava):
+    assert baklava.shell("cat > /a", "cat /a", input=b"data\x10\n").stdout == b"data\x10\n"
+    run = baklava.shell("cat > /a", input=b"cut\x04short", status=2)
+    assert "0x04" in run.stderr
+
+
+def test_kernel_folder_with_an_awkward_name(baklava, tmp_path):
+    folder = tmp_path / "my kernel, v2"
+    folder.mkdir()
+    for name in ("kickstart", "kernel", "sigma0"):
+        shutil.copy(BIN / name, folder)
+    assert baklava.shell("echo up", options=["--kernel", folder]).text == "up\n"
+
+    (folder / "kickstart").write_text("not a loader" * 1000)
+    assert "QEMU failed" in baklava.shell("ls", options=["--kernel", folder], status=3).stderr
+
+
+def test_least_memory_that_is_accepted_is_enough(baklava):
+    refusal = baklava.shell("ls", options=["--memory", "8MiB"], status=2).stderr
+    least = refusal.split("at least ")[1].split(",")[0]
+    assert baklava.shell("cp -r /docs /copy", "echo up", options=["--memory", least]).text == "up\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--memory", "lots"], "--memory: 'lots' is not a size"),
+        (["--memory", "900TiB"], "this host has"),
+        (["--timeout", "0"], "--timeout: must be"),
+        (["--script", "absent"], "--script: absent: No such file"),
+        (["--script", "absent", "-c", "ls"], "not both"),
+        (["--kernel", "."], "kickstart: No such file"),
+        (["--root-task", "absent"], "--root-task: absent: No such file"),
+        (["--root-task", "absent", "-c", "ls"], "--root-task takes no"),
+        (["absent.toml"], "absent.toml: No such file"),
+        (["--colour"], "No such option"),
+    ],
+)
+def test_bad_usage(baklava, options, cause):
+    assert cause in baklava("run", *options, status=2).stderr
+
+
+def test_accelerator_probe_tells_a_running_machine_from_a_stuck_one():
+    assert qemu.firmware_runs(Accelerator.TCG, 60)
+    assert not qemu.firmware_runs(Accelerator.TCG, 0)

@@ -1,0 +1,73 @@
+// The guest's memory functions against the host's, at every short size, alignment and overlap.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cstring>
+#include <numeric>
+
+extern "C" {
+void* guest_memcpy(void* to, const void* from, std::size_t size);
+void* guest_memmove(void* to, const void* from, std::size_t size);
+void* guest_memset(void* start, int byte, std::size_t size);
+int guest_memcmp(const void* left, const void* right, std::size_t size);
+std::size_t guest_strlen(const char* text);
+}
+
+namespace {
+
+using Buffer = std::array<unsigned char, 256>;
+
+Buffer counting() {
+    Buffer buffer;
+    std::iota(buffer.begin(), buffer.end(), 0);
+    return buffer;
+}
+
+template <typename Check>
+void for_each_range(Check check) {
+    for (std::size_t size = 0; size <= 100; ++size) {
+        for (std::size_t start = 0; start <= 140; ++start) {
+            CAPTURE(size);
+            CAPTURE(start);
+            check(start, size);
+        }
+    }
+}
+
+} // namespace
+
+TEST_CASE("memcpy, memmove and memset change exactly their range") {
+    for_each_range([](std::size_t start, std::size_t size) {
+        const Buffer source = counting();
+        Buffer actual = counting();
+        Buffer expected = counting();
+        REQUIRE(guest_memmove(&actual[start], &actual[70], size) == &actual[start]);
+        std::memmove(&expected[start], &expected[70], size);
+        REQUIRE(actual == expected);
+        REQUIRE(guest_memset(&actual[start], -3, size) == &actual[start]);
+        std::memset(&expected[start], -3, size);
+        REQUIRE(actual == expected);
+        REQUIRE(guest_memcpy(&actual[start], &source[3], size) == &actual[start]);
+        std::memcpy(&expected[start], &source[3], size);
+        REQUIRE(actual == expected);
+    });
+}
+
+TEST_CASE("memcmp goes by the first difference, unsigned") {
+    for_each_range([](std::size_t difference, std::size_t size) {
+        Buffer low{};
+        Buffer high{};
+        high[difference] = 0x80;
+        low[difference + 1] = 0xff;
+        const int order = guest_memcmp(low.data(), high.data(), size);
+        REQUIRE((difference < size ? order < 0 : order == 0));
+    });
+}
+
+TEST_CASE("strlen ignores zeros before the start") {
+    for_each_range([](std::size_t start, std::size_t size) {
+        std::array<char, 256> text{};
+        std::memset(&text[start], size % 2 == 0 ? 0x80 : 0x01, size);
+        REQUIRE(guest_strlen(&text[start]) == size);
+    });
+}
