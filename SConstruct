@@ -12,7 +12,7 @@ import toolchains
 
 SConsignFile("build/signatures")
 DefaultEnvironment(tools=[])
-Decider("content-timestamp")
+SetOption("max_drift", 1)
 SetOption("num_jobs", os.cpu_count())
 
 base = toolchains.base(verbose="verbose" in ARGUMENTS)

@@ -19,7 +19,7 @@ TYPED_FOLDERS = ("host", "measure", "site_scons")
 # GCC's flags that clang lacks. clang also refuses the `long double` in the C library's headers
 # when it is kept to the general registers.
 GCC_ONLY = ("-fno-tree-", "-mgeneral-regs-only", "-mtune-ctrl", "--param")
-CLANG_EXTRAS = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument", "-w")
+CLANG_EXTRAS = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
 
 
 def _passes(*command: str | Path) -> bool:

@@ -89,7 +89,6 @@ void restore_black_height(Node& header, Node* parent, Node* node) {
 
 } // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl58-cpp): the ABI fixes these names.
 namespace std {
 
 Node* _Rb_tree_increment(Node* node) noexcept {
@@ -193,4 +192,3 @@ void _List_node_base::_M_transfer(_List_node_base* const first,
 
 } // namespace __detail
 } // namespace std
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl58-cpp)

@@ -29,7 +29,6 @@ void* required(void* memory) {
 
 } // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl58-cpp): the ABI fixes these names.
 extern "C" {
 void* __dso_handle = nullptr;
 
@@ -62,7 +61,6 @@ bool _Sp_make_shared_tag::_S_eq(const type_info&) noexcept {
 }
 
 } // namespace std
-// NOLINTEND(bugprone-reserved-identifier, cert-dcl58-cpp)
 
 // clang-format off
 void* operator new(std::size_t size) { return required(std::malloc(size)); }
