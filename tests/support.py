@@ -12,6 +12,10 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / "build/bin"
 MIB = 1 << 20
 
+# Set BAKLAVA_TEST_KERNEL to a Pistachio's folder to run the guest tests on that.
+KERNEL = os.environ.get("BAKLAVA_TEST_KERNEL")
+MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERNEL else ()))
+
 ENVIRONMENT = os.environ | {
     "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin",
     "PYTHONPATH": f"{ROOT / 'host'}:{ROOT}",
@@ -54,7 +58,7 @@ class Baklava:
     def __call__(self, *arguments, status=0, input=b"", timeout=120) -> Run:
         """Runs `baklava ARGUMENTS` and checks its exit status, unless `status` is None."""
         if arguments[:1] == ("run",):
-            arguments = ("run", "--accel", "tcg", "--timeout", str(timeout), *arguments[1:])
+            arguments = ("run", *MACHINE, "--timeout", str(timeout), *arguments[1:])
         done = subprocess.run(
             [*self.COMMAND, *arguments],
             cwd=self.folder,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ENVIRONMENT, Baklava
+from support import ENVIRONMENT, MACHINE, Baklava
 
 PATIENCE = 60
 
@@ -22,7 +22,7 @@ class Interactive:
         self.keyboard, self.terminal = pty.openpty()
         self.original_mode = termios.tcgetattr(self.terminal)
         self.process = subprocess.Popen(
-            [*Baklava.COMMAND, "run", "--accel", "tcg", "--timeout", "120", "--save", "out.img"],
+            [*Baklava.COMMAND, "run", *MACHINE, "--timeout", "120", "--save", "out.img"],
             cwd=folder,
             env=ENVIRONMENT,
             preexec_fn=self._take_terminal,
