@@ -1,0 +1,133 @@
+#include "tests/fat/disk.h"
+
+#include <doctest/doctest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace fat::test {
+namespace {
+
+// A sparse file with no name, which a child process inherits.
+class ScratchFile {
+public:
+    explicit ScratchFile(Offset size) {
+        REQUIRE(ftruncate(descriptor, static_cast<off_t>(size)) == 0);
+    }
+    ScratchFile(const ScratchFile&) = delete;
+    ScratchFile& operator=(const ScratchFile&) = delete;
+    ~ScratchFile() { close(descriptor); }
+
+    // Gives the tool's output, and its exit status if that is not 0.
+    [[nodiscard]] std::string give_to(const std::string& tool) const {
+        const std::string command = "PATH=$PATH:/usr/sbin:/sbin LC_ALL=C.UTF-8 " + tool +
+                                    " /dev/fd/" + std::to_string(descriptor) + " 2>&1";
+        FILE* pipe = popen(command.c_str(), "r");
+        REQUIRE(pipe != nullptr);
+        std::string output;
+        std::array<char, 4096> line{};
+        while (std::fgets(line.data(), line.size(), pipe) != nullptr) {
+            output += line.data();
+        }
+        const int status = pclose(pipe);
+        return status == 0 ? output : output + "failed: " + std::to_string(status) + "\n";
+    }
+
+    const int descriptor = memfd_create("disk", 0);
+};
+
+} // namespace
+
+Disk Disk::mkfs(Offset size, const std::string& options) {
+    const ScratchFile file(size);
+    const std::string output = file.give_to("mkfs.fat --invariant " + options);
+    REQUIRE_MESSAGE(!output.contains("failed: "), output);
+    Disk disk(size);
+    std::string page(page_size, '\0');
+    for (off_t at = 0; (at = lseek(file.descriptor, at, SEEK_DATA)) >= 0; at += page_size) {
+        const ssize_t length = pread(file.descriptor, page.data(), page_size, at);
+        disk.poke(at, std::string_view(page).substr(0, length));
+    }
+    return disk;
+}
+
+std::string Disk::fsck() const {
+    const ScratchFile file(size_);
+    for (const auto& [offset, page] : pages_) {
+        const auto length = static_cast<ssize_t>(std::min(page_size, size_ - offset));
+        if (pwrite(file.descriptor, page.data(), length, static_cast<off_t>(offset)) != length) {
+            return "the image can't be saved";
+        }
+    }
+    const std::string output = file.give_to("fsck.fat -n");
+    const bool clean = std::ranges::count(output, '\n') == 2 && output.ends_with(" clusters\n");
+    return clean ? "" : output;
+}
+
+void Disk::poke(Offset offset, std::string_view bytes) {
+    static const std::string zeros(page_size, '\0');
+    while (!bytes.empty()) {
+        const Offset within = offset % page_size;
+        const std::string_view piece = bytes.substr(0, page_size - within);
+        if (pages_.contains(offset - within) || !zeros.starts_with(piece)) {
+            pages_.try_emplace(offset - within, zeros)
+                .first->second.replace(within, piece.size(), piece);
+        }
+        offset += piece.size();
+        bytes.remove_prefix(piece.size());
+    }
+}
+
+std::string Disk::peek(Offset offset, std::size_t length) const {
+    std::string bytes(length, '\0');
+    for (std::size_t done = 0; done < length;) {
+        const Offset within = (offset + done) % page_size;
+        const std::size_t count = std::min(length - done, page_size - within);
+        if (const auto page = pages_.find(offset + done - within); page != pages_.end()) {
+            page->second.copy(&bytes[done], count, within);
+        }
+        done += count;
+    }
+    return bytes;
+}
+
+Result<void> Disk::read(Offset offset, Bytes bytes) {
+    if (offset + bytes.size() > size_) {
+        FAIL("a read beyond the device");
+    }
+    bytes_read += bytes.size();
+    peek(offset, bytes.size()).copy(reinterpret_cast<char*>(bytes.data()), bytes.size());
+    return {};
+}
+
+Result<void> Disk::write(Offset offset, ConstBytes bytes) {
+    if (offset + bytes.size() > size_) {
+        FAIL("a write beyond the device");
+    }
+    if (failing_writes) {
+        return fail(Error::input_output);
+    }
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    ++writes;
+    if (recording && !text.empty()) {
+        events.push_back({offset, std::string(text)});
+    }
+    poke(offset, text);
+    return {};
+}
+
+Result<void> Disk::flush() {
+    if (failing_flushes) {
+        return fail(Error::input_output);
+    }
+    ++flushes;
+    if (recording) {
+        events.push_back({});
+    }
+    return {};
+}
+
+} // namespace fat::test

@@ -1,0 +1,223 @@
+// Bytes, sizes, times, routes and space.
+#include "tests/fat/mounted.h"
+
+namespace fat::test {
+namespace {
+
+// Leaves other bytes in every cluster.
+void soil(Mounted& volume) {
+    volume.put("dirt", std::string(volume.free_clusters() * volume.geometry.cluster_size, 'D'));
+    volume.remove("dirt");
+}
+
+TEST_CASE("appending keeps the old bytes, and the neighbour's") {
+    for (const std::size_t size : {0, 1, 511, 512, 513}) {
+        Mounted volume(floppy());
+        volume.put("f", pattern(size));
+        volume.put("neighbour", pattern(600, 1));
+        volume.remount();
+        must(volume.write(volume.open("f"), size, pattern(700, 2)));
+        CHECK(volume.fsck() == "");
+        CHECK(volume.get("f") == pattern(size) + pattern(700, 2));
+        CHECK(volume.get("neighbour") == pattern(600, 1));
+    }
+}
+
+TEST_CASE("a gap reads as zeros, whatever its clusters held") {
+    Mounted volume(floppy());
+    soil(volume);
+    volume.put("f", pattern(400));
+    Node& file = volume.open("f");
+    must(volume->resize(file, 10));
+    CHECK(must(volume.write(file, 9000, "")) == 0);
+    CHECK(volume.stat("f").size == 10);
+    must(volume.write(file, 2000, "x"));
+    must(volume->resize(file, 5000));
+    CHECK(volume.fsck() == "");
+    CHECK(volume.get("f") == pattern(10) + std::string(1990, '\0') + "x" + std::string(2999, '\0'));
+}
+
+TEST_CASE("a directory that grows into old data has no phantom entries") {
+    Mounted volume(floppy());
+    soil(volume);
+    volume.make_directory("d");
+    for (int number = 0; number < 40; ++number) {
+        volume.put("d/a rather long name " + std::to_string(number));
+    }
+    CHECK(volume.fsck() == "");
+    CHECK(volume.list("d").size() == 40);
+}
+
+TEST_CASE("a file ends at 4 GiB - 1") {
+    Mounted volume(Disk(5000 * mib), {.format = true});
+    volume.put("f", "start");
+    Node& file = volume.open("f");
+    CHECK(error_of(volume.write(file, max_file_size, "x")) == Error::file_too_large);
+    CHECK(error_of(volume.write(file, Offset{1} << 32, "x")) == Error::file_too_large);
+    CHECK(error_of(volume->resize(file, max_file_size + 1)) == Error::file_too_large);
+    CHECK(must(volume.write(file, max_file_size - 3, "ending")) == 3);
+    volume.remount();
+    CHECK(volume.stat("f").size == max_file_size);
+    CHECK(must(volume.try_read(volume.open("f"), 0, 5)) == "start");
+    CHECK(must(volume.try_read(volume.open("f"), max_file_size - 3, 9)) == "end");
+}
+
+TEST_CASE("the last cluster is usable, and a full volume stays sound") {
+    for (const Disk& disk : {floppy(), Disk::mkfs(2070 * kib, "-F12 -s1 -a -g1/1"), fat16()}) {
+        Mounted volume(disk);
+        const Offset room = volume.free_clusters() * volume.geometry.cluster_size;
+        Node& file = volume.open("f", protocol::open_create);
+        CHECK(error_of(volume->resize(file, room + 1)) == Error::no_space);
+        CHECK(error_of(volume.write(file, room, "x")) == Error::no_space);
+        CHECK(must(volume.write(file, 0, pattern(room + 9))) == room);
+        CHECK(error_of(volume.write(file, room, "x")) == Error::no_space);
+        CHECK(error_of(volume->make_directory(volume.root(), "d")) == Error::no_space);
+        CHECK(volume.fsck() == "");
+        CHECK(volume.get("f") == pattern(room));
+        volume.put("f", pattern(room, 1));
+        CHECK(volume.fsck() == "");
+    }
+}
+
+TEST_CASE("the last slots of a fixed root are usable, even across sectors") {
+    Mounted volume(Disk::mkfs(1 * mib, "-r48 -a"));
+    for (int number = 0; number < 15; ++number) {
+        volume.put("three slots for " + std::to_string(number));
+    }
+    for (const char* name : {"A", "B", "C"}) {
+        volume.put(name);
+    }
+    CHECK(error_of(volume.try_open("D", protocol::open_create)) == Error::no_space);
+    CHECK(error_of(volume->make_directory(volume.root(), "D")) == Error::no_space);
+    must(volume.rename("A", "Z"));
+    // The first sector's last slot, and the second's first three.
+    volume.remove("Z");
+    volume.remove("three slots for 5");
+    volume.put("a name that is in need of four slots");
+    CHECK(volume.fsck() == "");
+    CHECK(volume.list().size() == 17);
+}
+
+TEST_CASE("a removed file lives until its last close") {
+    Mounted volume(floppy());
+    const Offset all = volume.free_clusters();
+    volume.put("f", pattern(1024));
+    Node& file = volume.open("f");
+    volume.remove("f");
+    must(volume.write(file, 1024, "more"));
+    soil(volume);
+    volume.put("f");
+    CHECK(volume.stat("f").identity != volume->attributes(file).identity);
+    CHECK(must(volume.try_read(file, 0, 2000)) == pattern(1024) + "more");
+    CHECK(volume.free_clusters() == all - 3);
+    SUBCASE("closed") {
+        volume->close(file);
+        CHECK(volume.free_clusters() == all);
+    }
+    SUBCASE("still open at the stop") {}
+    CHECK(volume.fsck() == "");
+}
+
+TEST_CASE("a new file skips holes that are too small for it") {
+    Mounted volume(fat16());
+    for (const char* name : {"a", "b", "c"}) {
+        volume.put(name, pattern(1024));
+    }
+    volume.remove("b");
+    volume.remount();
+    volume.put("big", pattern(5000));
+    CHECK(must(volume->place(volume.open("big"), 0, false, 100)).extents.size() == 1);
+}
+
+TEST_CASE("a placement covers the file's bytes and no others") {
+    Mounted volume(fat16());
+    Node& file = volume.open("f", protocol::open_create);
+    Node& other = volume.open("other", protocol::open_create);
+    const std::string contents = pattern(99 * 512 + 10);
+    for (Offset offset = 0; offset < contents.size(); offset += 512) {
+        must(volume.write(file, offset, contents.substr(offset, 512)));
+        must(volume.write(other, offset, std::string(512, 'o')));
+    }
+    const auto bytes_at = [&volume](const Placement& placement) {
+        std::string bytes;
+        for (const fs::Extent& extent : placement.extents) {
+            bytes += volume.disk.peek(extent.offset, extent.length);
+        }
+        return bytes;
+    };
+    CHECK(bytes_at(must(volume->place(file, 700, false, 100))) == contents);
+    const Placement part = must(volume->place(file, 700, false, 2));
+    CHECK(part.start == 700);
+    CHECK(bytes_at(part) == contents.substr(700, 836));
+    CHECK(must(volume->place(file, contents.size(), false, 100)).extents.empty());
+}
+
+TEST_CASE("routes are taken back before a file is cut, and asked before its time is used") {
+    struct Giver final : RouteGiver {
+        Giver(Mounted& volume, Node& file) : volume(volume), file(file) { file.giver = this; }
+        void take_routes_back() override { sizes_when_taken.push_back(file.entry.size); }
+        void report_writes() override {
+            if (std::exchange(written, false)) {
+                must(volume->note_written(file));
+            }
+        }
+        Mounted& volume;
+        Node& file;
+        std::vector<Offset> sizes_when_taken;
+        bool written = false;
+    };
+    Mounted volume(floppy());
+    volume.put("f", pattern(2000));
+    Giver giver(volume, volume.open("f"));
+    must(volume->resize(giver.file, 3000));
+    must(volume->resize(giver.file, 2999));
+    volume.put("f");
+    CHECK(giver.sizes_when_taken == std::vector<Offset>{3000, 2999});
+
+    volume.environment.time += 60 * second;
+    giver.written = true;
+    CHECK(volume.stat("f").modified == volume.environment.time);
+    giver.written = true;
+    must(volume->set_times(giver.file, protocol::time_keep, 1'000'000'000 * second));
+    CHECK(volume.stat("f").modified == 1'000'000'000 * second);
+}
+
+TEST_CASE("times are stored as local time, and clamped to FAT's years") {
+    Mounted volume(floppy(), {.utc_offset = 12 * 3600});
+    volume.environment.time += second + 230'000'000;
+    volume.put("F");
+    volume.remount();
+    const auto entry = volume.disk.get<ShortSlot>(volume.root_slot(0));
+    CHECK(entry.modified_date == (44 << 9 | 3 << 5 | 1));
+    CHECK(entry.modified_time == (0 << 11 | 30 << 5 | 5));
+    CHECK(volume.stat("F").created == volume.environment.time);
+    CHECK(volume.stat("F").modified == 1'709'209'810 * second);
+
+    const Calendar utc(0);
+    CHECK(utc.decode({}) == 315'532'800 * second);
+    CHECK(utc.decode(utc.encode(INT64_MIN)) == 315'532'800 * second);
+    CHECK(utc.decode(utc.encode(INT64_MAX)) / second == 4'354'819'199);
+    CHECK(utc.decode({.date = 120 << 9 | 3 << 5 | 1}) == 4'107'542'400 * second); // 2100-03-01
+}
+
+TEST_CASE("a directory's time follows its names") {
+    Mounted volume(floppy());
+    volume.make_directory("d");
+    volume.environment.time += 10 * second;
+    volume.put("d/f");
+    volume.remount();
+    CHECK(volume.stat("d").modified == volume.environment.time);
+}
+
+TEST_CASE("the read-only attribute protects a file's bytes") {
+    Mounted volume(floppy());
+    volume.put("F", "text");
+    volume.offline([&] { volume.disk.set(volume.root_slot(0) + 11, attribute_read_only); });
+    CHECK(volume.stat("F").flags == protocol::attribute_read_only);
+    CHECK(error_of(volume->open(volume.root(), "F", fs::all_rights, 0)) == Error::access_denied);
+    CHECK(error_of(volume.try_open("F", protocol::open_truncate)) == Error::access_denied);
+    CHECK(volume.get("F") == "text");
+}
+
+} // namespace
+} // namespace fat::test

@@ -1,0 +1,279 @@
+// The dirty mark, the order of writes, failing devices and damaged volumes.
+#include <functional>
+#include <random>
+
+#include "tests/fat/mounted.h"
+
+namespace fat::test {
+namespace {
+
+bool is_dirty(const Mounted& volume) {
+    return (volume.disk.get<std::uint8_t>(volume.geometry.state_offset) & 1) != 0;
+}
+
+TEST_CASE("only reading writes nothing") {
+    Mounted volume(fat32());
+    volume.put("f", "text");
+    volume.remount();
+    volume.disk.writes = 0;
+    Node& file = *must(volume->open(volume.root(), "f", fs::all_rights, protocol::open_create));
+    must(volume->place(file, 0, false, 1));
+    CHECK(volume.get("f") == "text");
+    CHECK(volume.free_clusters() > 0);
+    must(volume->sync());
+    volume.remount();
+    CHECK(volume.disk.writes == 0);
+}
+
+TEST_CASE("a read-only mount refuses every change") {
+    Mounted volume(floppy());
+    volume.put("f", "text");
+    volume.options.read_only = true;
+    volume.remount();
+    volume.disk.writes = 0;
+    Node& root = volume.root();
+    Node& file = volume.open("f");
+    for (const auto error :
+         {error_of(volume->open(root, "f", fs::all_rights, 0)), error_of(volume->resize(file, 0)),
+          error_of(volume.try_open("g", protocol::open_create)), error_of(volume.rename("f", "g")),
+          error_of(volume->make_directory(root, "d")), error_of(volume->set_times(file, 0, 0)),
+          error_of(volume->remove(root, "f", protocol::kind_file)),
+          error_of(volume.write(file, 0, "x")), error_of(volume->place(file, 0, true, 1))}) {
+        CHECK(error == Error::read_only);
+    }
+    volume.remount();
+    CHECK(volume.disk.writes == 0);
+}
+
+TEST_CASE("the volume is durably dirty before a write route, and clean after the stop") {
+    for (const Disk& disk : {floppy(), fat16(), fat32()}) {
+        Mounted volume(disk);
+        volume.put("f", "text");
+        volume.remount();
+        CHECK(!is_dirty(volume));
+        volume.disk.recording = true;
+        must(volume->place(volume.open("f"), 0, true, 1));
+        CHECK(is_dirty(volume));
+        CHECK(volume.disk.events.back().bytes.empty());
+
+        Mounted unplugged(volume.disk);
+        CHECK(unplugged.environment.warnings.contains("not cleanly unmounted"));
+        unplugged.put("g");
+        unplugged.remount();
+        CHECK(is_dirty(unplugged));
+        CHECK(volume.fsck() == "");
+    }
+}
+
+TEST_CASE("many operations share two barriers") {
+    Mounted volume(fat16());
+    volume.make_directory("d");
+    volume.disk.flushes = 0;
+    for (int number = 0; number < 200; ++number) {
+        volume.put("d/file number " + std::to_string(number), pattern(700));
+        if (number % 3 == 0) {
+            volume.remove("d/file number " + std::to_string(number));
+        }
+    }
+    must(volume->sync());
+    CHECK(volume.disk.flushes == 2);
+}
+
+// Runs `change`, then gives `check` the volume as power cuts could leave it: after each barrier,
+// with random choices of the sectors that were written before the next.
+void cut_power(Mounted& volume, const std::function<void()>& change,
+               const std::function<void(Mounted&)>& check) {
+    volume.remount();
+    Disk durable = volume.disk;
+    volume.disk.recording = true;
+    change();
+    volume.remount();
+    std::mt19937 random(1);
+    std::vector<Disk::Event> atoms;
+    for (const Disk::Event& event : volume.disk.events) {
+        for (Offset done = 0; done < event.bytes.size();) {
+            const Offset length = atom_size - (event.offset + done) % atom_size;
+            atoms.push_back({event.offset + done, event.bytes.substr(done, length)});
+            done += length;
+        }
+        if (!event.bytes.empty()) {
+            continue;
+        }
+        for (int round = 0; round < 24; ++round) {
+            Disk left = durable;
+            for (const Disk::Event& atom : atoms) {
+                if (random() % 2 == 0) {
+                    left.poke(atom.offset, atom.bytes);
+                }
+            }
+            Mounted after(std::move(left));
+            check(after);
+        }
+        for (const Disk::Event& atom : std::exchange(atoms, {})) {
+            durable.poke(atom.offset, atom.bytes);
+        }
+    }
+}
+
+TEST_CASE("after a power cut, a replaced file is the old one or the new one") {
+    Mounted volume(fat16());
+    volume.make_directory("d");
+    volume.put("d/settings", pattern(1500, 1));
+    const auto change = [&] {
+        volume.put("tmp", pattern(2500, 2));
+        must(volume.rename("tmp", "d/settings"));
+    };
+    cut_power(volume, change, [](Mounted& after) {
+        const std::string contents = after.get("d/settings");
+        CHECK((contents == pattern(1500, 1) || contents == pattern(2500, 2)));
+    });
+}
+
+TEST_CASE("after a power cut, a moved file has one of its names") {
+    Mounted volume(fat16());
+    volume.make_directory("d");
+    volume.put("old name", "text");
+    cut_power(
+        volume, [&] { must(volume.rename("old name", "d/new name")); },
+        [](Mounted& after) {
+            CHECK((after.try_get("old name") == "text" || after.try_get("d/new name") == "text"));
+        });
+}
+
+TEST_CASE("after a power cut, no file shows another's bytes, and no name is there twice") {
+    Mounted volume(Disk::mkfs(128 * kib, "-s1"));
+    const Offset room = volume.free_clusters() * 512;
+    volume.put("A", pattern(2048, 1));
+    for (int number = 0; number < 20; ++number) {
+        volume.put(std::to_string(number));
+    }
+    volume.put("B", pattern(2048, 2));
+    volume.put("filler", pattern(room - 4096));
+    const auto change = [&] {
+        volume.remove("A");
+        volume.remove("B");
+        volume.put("B");
+        must(volume.write(volume.open("B"), 0, pattern(4096, 3)));
+    };
+    cut_power(volume, change, [](Mounted& after) {
+        const Result<std::string> a = after.try_get("A");
+        const Result<std::string> b = after.try_get("B");
+        CHECK((error_of(a) == Error::not_found || a == pattern(2048, 1)));
+        CHECK((error_of(b) == Error::not_found || b == "" || b == pattern(2048, 2) ||
+               b == pattern(4096, 3)));
+        CHECK(std::ranges::count(after.list(), "B") <= 1);
+    });
+}
+
+TEST_CASE("a failed write or flush is never followed by a success") {
+    for (bool Disk::* fault : {&Disk::failing_writes, &Disk::failing_flushes}) {
+        Mounted volume(floppy());
+        volume.put("f", "text");
+        volume.disk.*fault = true;
+        CHECK(error_of(volume->sync()) == Error::input_output);
+        volume.disk.*fault = false;
+        CHECK(error_of(volume->sync()) == Error::input_output);
+        CHECK(error_of(volume->make_directory(volume.root(), "d")) == Error::input_output);
+        CHECK(error_of(volume->stop()) == Error::input_output);
+        CHECK(is_dirty(volume));
+    }
+}
+
+TEST_CASE("a failed write of data leaves the file as it was") {
+    Mounted volume(floppy());
+    volume.put("f", "text");
+    volume.disk.failing_writes = true;
+    CHECK(error_of(volume.write(volume.open("f"), 4, pattern(5000))) == Error::input_output);
+    volume.disk.failing_writes = false;
+    CHECK(volume.fsck() == "");
+    CHECK(volume.get("f") == "text");
+}
+
+TEST_CASE("a broken chain is named, makes the volume read-only, and spares other files") {
+    const std::vector<std::pair<std::uint32_t, std::string>> faults = {
+        {3, "loops"},
+        {4, "loops"},
+        {0, "free cluster"},
+        {1, "leaves the volume"},
+        {60000, "leaves the volume"},
+        {0xfff7, "leaves the volume"},
+        {0xffff, "larger than"},
+    };
+    for (const auto& fault : faults) {
+        Mounted volume(fat16());
+        volume.put("broken", pattern(4096));
+        volume.put("sound", "text");
+        volume.offline([&] { volume.set_table(Cluster{4}, fault.first); });
+        volume.disk.writes = 0;
+        CHECK(error_of(volume.try_get("broken")) == Error::input_output);
+        CHECK(volume.environment.warnings.contains(fault.second));
+        CHECK(volume.get("sound") == "text");
+        CHECK(error_of(volume.rename("sound", "x")) == Error::read_only);
+        volume.remount();
+        CHECK(volume.disk.writes == 0);
+    }
+}
+
+TEST_CASE("a directory that contains itself is damage") {
+    for (const std::uint16_t cluster : {0, 2}) {
+        Mounted volume(fat16());
+        volume.make_directory("A");
+        volume.make_directory("A/B");
+        const Offset entry = volume.geometry.offset_of(Cluster::first) + Offset{2} * slot_size;
+        volume.offline([&] { volume.disk.set(entry + offsetof(ShortSlot, cluster_low), cluster); });
+        CHECK(error_of(volume.try_open("A/B/B")) == Error::input_output);
+    }
+}
+
+// Errors are expected here. The sanitizers and the Disk's bounds are the judges.
+void use_everything(Volume& volume, Disk& disk, Node& directory) {
+    Names names;
+    std::ignore = volume.list(directory, 0, [&names](std::string_view name, const auto&...) {
+        names.emplace_back(name);
+        return true;
+    });
+    for (const std::string& name : names) {
+        Node& node = *must(volume.open(directory, name, fs::read_rights, 0));
+        std::array<std::byte, 3000> buffer{};
+        if (node.is_directory()) {
+            use_everything(volume, disk, node);
+        } else if (volume.read(node, 0, buffer, disk)) {
+            std::ignore = volume.write(node, 100, buffer, disk);
+            std::ignore = volume.resize(node, 600);
+        }
+        std::ignore = volume.rename(directory, name, directory, name + " renamed");
+        volume.close(node);
+    }
+    std::ignore = volume.make_directory(directory, "a new directory");
+}
+
+TEST_CASE("random damage never crashes or hangs") {
+    Mounted sound(Disk::mkfs(128 * kib, "-s1 -r32"));
+    sound.make_directory("directory");
+    sound.make_directory("directory/inner");
+    for (const char* name : {"a long file name", "B", "directory/c", "directory/inner/Ünï"}) {
+        sound.put(name, pattern(1300));
+    }
+    sound.remount();
+    const Geometry& geometry = sound.geometry;
+    const std::array<Offset, 5> targets = {0, geometry.table_offset, geometry.root_offset,
+                                           geometry.root_offset + 96, geometry.data_offset + 64};
+    std::mt19937 random(2);
+    int mounted = 0;
+    for (int round = 0; round < 1500; ++round) {
+        Disk disk = sound.disk;
+        for (int count = 0; count < 3; ++count) {
+            disk.set(targets[random() % targets.size()] + random() % 96,
+                     static_cast<std::uint8_t>(random() >> (random() % 8 + 24)));
+        }
+        if (const auto volume = Volume::mount(disk, sound.environment, {})) {
+            ++mounted;
+            use_everything(**volume, disk, (*volume)->root());
+            CHECK((*volume)->stop());
+        }
+    }
+    CHECK(mounted > 1000);
+}
+
+} // namespace
+} // namespace fat::test
