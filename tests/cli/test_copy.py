@@ -127,11 +127,11 @@ def test_file_in_100_fragments_bypasses_the_upper_servers(baklava, make_image):
     card = fragmented_card(make_image, old, 100)
     card.add({"/new": new})
     out = Image(baklava.folder / "out.img")
+    # Blocks of 1600 bytes straddle the fragments, and 256 of them are the whole file.
     steps = [
-        "dd if=/scattered of=/read bs=1000 count=1 conv=notrunc",
-        "dd if=/scattered of=/read bs=1000 conv=notrunc",
-        "dd if=/new of=/scattered bs=1000 count=1 conv=notrunc",
-        "dd if=/new of=/scattered bs=1000 conv=notrunc",
+        f"dd {files} bs=1600 count={count} conv=notrunc"
+        for files in ("if=/scattered of=/read", "if=/new of=/scattered")
+        for count in (1, 256)
     ]
     card.add({"/read": bytes(len(old))})
     measured = [command for step in steps for command in (step, "echo --", "stats")]
@@ -146,12 +146,10 @@ def test_file_in_100_fragments_bypasses_the_upper_servers(baklava, make_image):
     totals = [{name: (int(calls), int(size)) for name, calls, size in rows} for rows in reports]
 
     def cost(step, server):
-        return [
-            end - start
-            for start, end in zip(*(each[server] for each in totals[step:][:2]), strict=True)
-        ]
+        (calls_before, bytes_before), (calls, size) = totals[step][server], totals[step + 1][server]
+        return calls - calls_before, size - bytes_before
 
-    # 410 reads and writes cost the upper servers what one does: the opens and closes.
+    # 256 reads and writes cost the upper servers what one does: the opens, routes and closes.
     for one, whole in (0, 1), (2, 3):
         for server in ("guard", "fat"):
             assert cost(whole, server) == cost(one, server)
