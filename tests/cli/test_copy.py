@@ -44,6 +44,13 @@ def photos(largest):
     return files | {"100CANON": None, "Été à Zürich": None, "empty": None}
 
 
+def start_allocating_at(card, cluster):
+    """Sets FAT32's next-free hint, so that files lie at the far end of a mostly empty volume."""
+    with card.path.open("r+b") as file:
+        file.seek(512 + 492)
+        file.write(cluster.to_bytes(4, "little"))
+
+
 def sections(run):
     """The output's lines as lists of words, split where the commands echoed `--`."""
     return [[line.split() for line in part.splitlines()] for part in run.text.split("--\n")]
@@ -59,11 +66,13 @@ def carried(before, after, server):
 
 
 def copy_and_overwrite(baklava, make_image, mode, bypass, size, largest):
-    """Gives the bytes that the copy moved in `mode`, by server, and the size of the files."""
+    """Gives `stats -m` before, between and after the two, and the size of each."""
     files = photos(largest)
     patch = random.Random(2).randbytes(PATCH_BLOCK * PATCH_BLOCKS)
-    card = make_image({f"/DCIM/{name}": data for name, data in files.items()}, size=size)
-    card.add({"/patch": patch})
+    card = make_image(size=size)
+    if size >= 512 * MIB:
+        start_allocating_at(card, (size - 2 * largest) // 4096)
+    card.add({f"/DCIM/{name}": data for name, data in files.items()} | {"/patch": patch})
     out = Image(baklava.folder / "out.img")
     target = f"100CANON/IMG_{largest}.JPG"
 

@@ -65,7 +65,7 @@ def _run_stack(
 def run(
     stack_file: Annotated[
         Path | None,
-        Argument(metavar="[STACK]", help="A stack file; by default access on fat on a ramdisk."),
+        Argument(metavar="STACK", help="A stack file; by default access on fat on a ramdisk."),
     ] = None,
     image: Annotated[
         list[str] | None,
