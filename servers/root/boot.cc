@@ -31,11 +31,10 @@ std::string_view claim_bundle() {
     return {physical::bytes(task::Range{module->start, module->size}).data(), module->size};
 }
 
-// Every name in the manifest is followed by a NUL.
 std::string_view member(std::string_view bundle, std::string_view name) {
     const auto bytes = find_member(bundle, name);
     if (!bytes) {
-        give_up(Status::crash, Line{"the bundle has no '%s'", name.data()});
+        give_up(Status::crash, Line{"the bundle has no '%.*s'", int(name.size()), name.data()});
     }
     return *bytes;
 }
@@ -54,8 +53,8 @@ void claim_device_memory(const std::vector<TaskRecord>& records) {
     for (const TaskRecord& record : records) {
         if (!physical::claim(record.memory)) {
             give_up(Status::crash,
-                    Line{"the %lu bytes at 0x%lx, for %s, are not free RAM", record.memory.size,
-                         record.memory.start, record.name.data()});
+                    Line{"the %lu bytes at 0x%lx, for %.*s, are not free RAM", record.memory.size,
+                         record.memory.start, int(record.name.size()), record.name.data()});
         }
     }
 }

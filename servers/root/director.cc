@@ -3,6 +3,7 @@
 #include <protocol/director.h>
 #include <protocol/server.h>
 
+#include <algorithm>
 #include <array>
 #include <ranges>
 
@@ -26,11 +27,16 @@ constexpr l4::Time stuck_server_patience = l4::Time::period(500'000);
 std::array<std::byte, 32 * 1024 + max_servers * (sizeof(Connections) + 512)> stack;
 Wiring* wiring = nullptr;
 
-[[gnu::noinline]] void explain_refusal(const WiredServer& server, std::string_view path,
-                                       std::string_view label, protocol::Error error) {
-    print(Stream::error, Line{"cannot connect %s to %s:%s: %s", label.data(),
-                              server.record->name.data(), path.data(), protocol::name(error)}
-                             .text());
+// Prints "SERVER WHAT: the error, in words". Not inlined, to keep the recursion's frames small.
+[[gnu::noinline]] void explain(Stream stream, const WiredServer& server, protocol::Error error,
+                               const char* what, std::string_view path = "") {
+    std::array<char, 32> words{};
+    std::string_view{protocol::name(error)}.copy(words.data(), words.size() - 1);
+    std::ranges::replace(words, '_', ' ');
+    const std::string_view name = server.record->name;
+    print(stream, Line{"%.*s %s%.*s: %s", int(name.size()), name.data(), what, int(path.size()),
+                       path.data(), words.data()}
+                      .text());
 }
 
 Result<FileId> connect(const Dependency& on, task::Id holder, std::string_view label);
@@ -55,7 +61,7 @@ Result<FileId> connect(const Dependency& on, task::Id holder, std::string_view l
     const auto connection =
         protocol::Server::Client{server.thread()}.connect(holder.raw, label, below, relative);
     if (!connection) {
-        explain_refusal(server, on.path, label, connection.error());
+        explain(Stream::error, server, connection.error(), "cannot open /", relative);
     }
     return connection;
 }
@@ -64,16 +70,15 @@ Result<void> start(WiredServer& server) {
     Connections room;
     const auto below = TRY(connect_below(server, server.record->name, room));
     const auto per_app = protocol::Server::Client{server.thread()}.start(below);
-    const char* name = server.record->name.data();
     if (!per_app) {
         // The server has told the user why.
-        print(Stream::log,
-              Line{"%s did not start: %s", name, protocol::name(per_app.error())}.text());
+        explain(Stream::log, server, per_app.error(), "did not start");
         return std::unexpected(per_app.error());
     }
     server.started = true;
     server.per_app = *per_app != 0;
-    print(Stream::log, Line{"%s started", name}.text());
+    const std::string_view name = server.record->name;
+    print(Stream::log, Line{"%.*s started", int(name.size()), name.data()}.text());
     return {};
 }
 
@@ -105,10 +110,8 @@ bool stop_servers(bool degraded) {
                                               l4::Timeouts::make(patience, l4::Time::never())};
         if (const auto stopped = client.stop(); !stopped) {
             clean = false;
-            print(degraded ? Stream::log : Stream::error,
-                  Line{"%s did not stop cleanly: %s", server.record->name.data(),
-                       protocol::name(stopped.error())}
-                      .text());
+            explain(degraded ? Stream::log : Stream::error, server, stopped.error(),
+                    "did not stop cleanly");
         }
     }
     return clean;

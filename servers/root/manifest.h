@@ -35,7 +35,7 @@ struct TaskRecord {
     bool is_operator = false;
 };
 
-// Its views point into the text that it was parsed from, where each is followed by a NUL.
+// Its views point into the text that it was parsed from.
 struct Manifest {
     std::string_view console;
     bool framed = false;

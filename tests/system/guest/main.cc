@@ -1,3 +1,4 @@
+#include <protocol/server.h>
 #include <task/console.h>
 #include <task/memory.h>
 #include <task/stack.h>
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "tests/system/guest/test.h"
@@ -86,8 +88,13 @@ int main(int argc, char** argv) {
     } else if (command == "crash") {
         test::crash(operand);
     } else if (command == "kill") {
+        // The lowest server gets a request first, which it may never finish.
+        const auto patience = l4::Timeouts::make(l4::Time::never(), l4::Time::period(20'000));
+        std::ignore = protocol::Inspect::Client{task::find("low").value(), patience}.statistics(0);
         test::check(task::kill(task::id_of(task::find(operand).value().raw)).has_value());
         test::check(test::fails(task::find(operand), protocol::Error::no_such_task));
+    } else if (command == "ask") {
+        return protocol::Inspect::Client{task::find(operand).value()}.statistics(0) ? 0 : 1;
     } else if (command == "power-off") {
         static_cast<void>(task::power_off());
         return 1;

@@ -67,6 +67,12 @@ public:
 
     // Here `task` stands for the capability: the count is 1 if its end has been announced.
     Result<protocol::Statistics> statistics(l4::ThreadId /*caller*/, l4::Word task) {
+        if (behaviour_ == "crash-when-asked") {
+            crash("wild");
+        }
+        if (behaviour_ == "hang-when-asked") {
+            l4::sleep(l4::Time::never());
+        }
         return protocol::Statistics{.requests = ended_.count(task)};
     }
 

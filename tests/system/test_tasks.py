@@ -1,0 +1,140 @@
+"""The root task, the console and the task runtime, under servers that print their orders."""
+
+import os
+import random
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from baklava.machine import Accelerator, Settings, Streams, run_stack
+from baklava.stack import parse_stack
+from support import BIN, KERNEL, MIB, ROOT, tool
+
+PROGRAM = str(BIN / "test-system")
+STOPS = ["high: stop", "low: stop"]
+
+
+@dataclass
+class Run:
+    status: int
+    clean: bool
+    stdout: bytes
+    stderr: str
+
+    @property
+    def lines(self):
+        return self.stdout.decode().splitlines()
+
+
+def app(*arguments, **keys):
+    return {"program": PROGRAM, "args": list(arguments), "operator": True, **keys}
+
+
+def boot(servers, apps, stdin=None):
+    """The app named shell gets its own ELF file as its input."""
+    kernel, memory = (Path(KERNEL), None) if KERNEL else (None, 64 * MIB)
+    settings = Settings(kernel, Accelerator.TCG, memory, timeout=60)
+    streams = Streams(stdin=stdin)
+    program = [os.fsdecode(Path(PROGRAM).read_bytes())] if "shell" in apps else None
+    outcome = run_stack(parse_stack({"server": servers, "app": apps}), settings, streams, program)
+    stderr = streams.stderr.getvalue().decode()
+    assert not outcome.problem, stderr
+    return Run(outcome.status, outcome.clean, streams.stdout.getvalue(), stderr)
+
+
+def server(behaviour, *on):
+    return {"type": PROGRAM, "behaviour": behaviour, "on": list(on)}
+
+
+def layered(*arguments, low="plain", high="per-app", path="/some/file"):
+    servers = {"low": server(low), "high": server(high, f"low:{path}")}
+    return boot(servers, {"shell": app(*arguments, root="high")})
+
+
+def test_runtime_spawning_and_the_order_of_a_run():
+    run = layered("checks")
+    assert (run.stderr, run.status, run.clean) == ("", 0, True)
+    assert run.lines == [
+        "low: start with 0",
+        "low: connect high to 'some/file' with 0",
+        "high: start with 1",
+        "low: connect shell to 'some/file' with 0",
+        "high: connect shell to '' with 1",
+        "[test-system][words][two words][]",
+        "[A=1][B= é]",
+        "checked",
+        *STOPS,
+    ]
+
+
+def test_a_crash_is_reported_before_its_parent_hears_of_it():
+    causes = {
+        "wild": "page fault writing 0x1234",
+        "thread": "page fault writing 0x1234",
+        "write-code": "page fault writing 0x100[0-9a-f]{4}",
+        "released": "page fault writing 0x1000000000",
+        "stack": "stack overflow writing 0xaffffff8",
+        "divide": r"division error \(vector 0\)",
+        "abort": "abort",
+    }
+    if not KERNEL:
+        causes["run-data"] = "page fault executing 0x[0-9a-f]+"
+        causes["port"] = r"protection fault \(vector 13\)"
+    run = layered("crashes", *causes)
+    pattern = "".join(
+        f"root: child crashed: {cause}, ip (0x[0-9a-f]+)\nshell: {how}\n"
+        for how, cause in causes.items()
+    )
+    report = re.fullmatch(pattern, run.stderr)
+    assert report, run.stderr
+    assert b"guest/crash.cc" in tool(
+        "addr2line", "-e", ROOT / "build/symbols/test-system", report[1]
+    )
+    assert (run.status, run.clean) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keys", "status", "clean", "stops", "message"),
+    [
+        (["exit", "2"], {}, 1, True, STOPS, ""),
+        (["power-off"], {}, 0, True, STOPS, ""),
+        (["crash", "wild"], {}, 3, True, STOPS, "root: shell crashed: page fault writing 0x1234"),
+        (["kill", "high"], {}, 0, False, ["low: stop"], ""),
+        (["spin"], {"high": "refuse"}, 1, False, ["low: stop"], ""),
+        (
+            ["spin"],
+            {"path": "/missing"},
+            1,
+            False,
+            ["low: stop"],
+            "open /missing: not found",
+        ),
+        (["spin"], {"high": "crash-at-start"}, 3, False, [], "root: high crashed"),
+        (["ask", "high"], {"high": "crash-when-asked"}, 3, False, ["low: stop"], "high crashed"),
+        (["kill", "high"], {"low": "hang-when-asked"}, 0, False, [], ""),
+        (["exit", "0"], {"high": "fail-at-stop"}, 1, False, STOPS, "root: high did not stop"),
+        (["exit", "0"], {"low": "crash-at-stop"}, 3, False, STOPS, "root: low crashed"),
+    ],
+)
+def test_how_a_run_ends(arguments, keys, status, clean, stops, message):
+    run = layered(*arguments, **keys)
+    assert (run.status, run.clean) == (status, clean)
+    assert [line for line in run.lines if line.endswith("stop")] == stops
+    assert message in run.stderr if message else run.stderr == ""
+
+
+def test_the_shell_ends_the_run_while_another_app_spins():
+    run = boot({}, {"busy": app("spin"), "shell": app("time")})
+    assert (run.status, run.clean) == (0, True)
+    assert abs(int(run.stdout) - time.time()) < 120
+
+
+def test_the_console_loses_no_byte_and_without_a_shell_all_apps_finish(tmp_path):
+    data = random.Random(1).randbytes(30_000).replace(b"\x04", b"\x10")
+    (tmp_path / "input").write_bytes(data)
+    with (tmp_path / "input").open("rb") as file:
+        run = boot({}, {"quick": app("exit", "0"), "slow": app("echo")}, file.fileno())
+    assert (run.status, run.stdout) == (0, data)
