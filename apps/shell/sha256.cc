@@ -50,7 +50,7 @@ void Sha256::add(std::string_view bytes) {
         const std::size_t held = length_ % block_size;
         std::size_t taken = block_size;
         if (held == 0 && bytes.size() >= block_size) {
-            compress(bytes.data());
+            compress(&bytes.front());
         } else {
             taken = bytes.copy(&partial_[held], block_size - held);
             if (held + taken == block_size) {

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -270,8 +269,8 @@ void commands::dd(Invocation& call) {
         }
     }
     const auto size = static_cast<std::size_t>(settings.block_size);
-    void* block = memalign(4096, size);
-    if (block == nullptr) {
+    void* block = nullptr;
+    if (posix_memalign(&block, 4096, size) != 0) {
         call.fail("memory exhausted by input buffer of size " + std::to_string(size) + " bytes");
         return;
     }

@@ -29,6 +29,7 @@ const char* kind_text(const FileStatus& status) {
 
 std::string field(char letter, const std::string& path, const FileStatus& status) {
     using std::to_string;
+    const timespec birth{status.st_birthtime, status.st_birthtimensec};
     // clang-format off
     switch (letter) {
     case 'a': return in_base(status.st_mode & 07777, 8);
@@ -44,9 +45,10 @@ std::string field(char letter, const std::string& path, const FileStatus& status
     case 'N': return quoted(path);
     case 'o': return to_string(status.st_blksize);
     case 's': return to_string(status.st_size);
-    case 'u': case 'g': case 'W': return "0";
+    case 'u': case 'g': return "0";
     case 'U': case 'G': return "root";
-    case 'w': return "-";
+    case 'w': return birth.tv_sec == 0 ? "-" : exact_time(birth);
+    case 'W': return to_string(birth.tv_sec);
     case 'x': return exact_time(status.st_atim);
     case 'X': return to_string(status.st_atime);
     case 'y': return exact_time(status.st_mtim);

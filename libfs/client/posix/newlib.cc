@@ -1,10 +1,17 @@
 // Where newlib and this library meet: the calls that its stdio is built on, and the POSIX names
-// that it leaves out. All of them set errno themselves.
+// that it leaves out.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstdio>
+#include <cstdlib>
+
+// After <cstdlib>, whose declarations it repeats without their noexcept.
+#include <malloc.h>
+
+#include "libfs/client/posix/errors.h"
 
 extern "C" {
 
@@ -51,6 +58,29 @@ int _rename(const char* path, const char* new_path) {
 }
 int _remove_r(_reent* /*state*/, const char* path) {
     return remove(path);
+}
+
+// system() comes here. Programs start others through <task/child.h>.
+int _fork() {
+    return posix::set_errno(ENOSYS);
+}
+int _execve(const char* /*path*/, char* const* /*arguments*/, char* const* /*environment*/) {
+    return posix::set_errno(ENOSYS);
+}
+int _wait(int* /*status*/) {
+    return posix::set_errno(ECHILD);
+}
+
+int posix_memalign(void** result, size_t alignment, size_t size) {
+    if (!std::has_single_bit(alignment) || alignment < sizeof(void*)) {
+        return EINVAL;
+    }
+    void* memory = memalign(alignment, size);
+    if (memory == nullptr) {
+        return ENOMEM;
+    }
+    *result = memory;
+    return 0;
 }
 
 ssize_t getdelim(char** line, size_t* capacity, int delimiter, FILE* stream) {

@@ -40,6 +40,9 @@ void describe(const fs::Attributes& attributes, FileStatus& status) {
         .st_blksize = static_cast<blksize_t>(std::max(attributes.block_size, least_block_size)),
         .st_blocks = static_cast<blkcnt_t>((attributes.allocated + 511) / 512),
     };
+    const timespec birth = to_timespec(attributes.created);
+    status.st_birthtime = birth.tv_sec;
+    status.st_birthtimensec = birth.tv_nsec;
 }
 
 void describe(Kind device, FileStatus& status) {
