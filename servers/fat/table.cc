@@ -116,7 +116,10 @@ Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
     return {};
 }
 
-Result<Chain> Table::follow(Cluster first, std::uint32_t limit) {
+Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view owner) {
+    const auto damage = [&](const char* what) {
+        return health_.damage("the cluster chain of \"" + std::string(owner) + "\" " + what);
+    };
     const std::uint32_t lowest_end_mark = mask_ - 7;
     Chain chain;
     std::uint32_t entry = std::to_underlying(first);
@@ -124,14 +127,13 @@ Result<Chain> Table::follow(Cluster first, std::uint32_t limit) {
     std::uint32_t landmark = 0;
     for (std::uint32_t count = 1;; ++count) {
         if (!geometry_.holds(Cluster{entry})) {
-            return health_.damage(entry == 0 ? "a cluster chain runs into a free cluster"
-                                             : "a cluster chain leaves the volume");
+            return damage(entry == 0 ? "runs into a free cluster" : "leaves the volume");
         }
         if (entry == landmark) {
-            return health_.damage("a cluster chain loops");
+            return damage("loops");
         }
         if (count > limit) {
-            return health_.damage("a cluster chain is too long");
+            return damage("is too long");
         }
         if (std::has_single_bit(count)) {
             landmark = entry;

@@ -15,8 +15,9 @@ class Table {
 public:
     Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free);
 
-    // Reads the chain that starts at `first`. One longer than `limit` clusters is damage.
-    [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit);
+    // Reads the chain that starts at `first`. One longer than `limit` clusters is damage, which is
+    // reported under the name `owner`.
+    [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit, std::string_view owner);
 
     // Takes up to `wanted` free neighbours and makes a chain of them, right behind `after` if it
     // can. The run is empty if the volume is full.

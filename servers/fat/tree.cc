@@ -10,6 +10,7 @@ constexpr std::size_t max_idle_runs = 4;
 
 Tree::Tree(Store& store, std::size_t max_slots)
     : store_(store), max_slots_(max_slots), trim_above_(max_slots) {
+    root_.name = "/";
     root_.entry.attributes = attribute_directory;
     root_.identity = Identities::root;
     store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
@@ -21,7 +22,7 @@ Result<void> Tree::follow_chain(Node& node) {
     if (node.is_directory()) {
         if (first != Cluster::none) {
             const std::uint32_t limit = max_directory_slots * slot_size / geometry.cluster_size;
-            node.chain = TRY(store_.table.follow(first, limit));
+            node.chain = TRY(store_.table.follow(first, limit, node.name));
         } else if (!node.is_root()) {
             return store_.health.damage("the directory \"" + node.name + "\" has no cluster");
         }
@@ -29,7 +30,7 @@ Result<void> Tree::follow_chain(Node& node) {
     }
     Chain chain;
     if (first != Cluster::none) {
-        chain = TRY(store_.table.follow(first, geometry.clusters));
+        chain = TRY(store_.table.follow(first, geometry.clusters, node.name));
     }
     if (chain.clusters() < geometry.clusters_for(node.entry.size)) {
         return store_.health.damage("\"" + node.name + "\" is larger than its cluster chain");

@@ -207,6 +207,7 @@ TEST_CASE("a broken chain is named, makes the volume read-only, and spares other
         volume.disk.writes = 0;
         CHECK(error_of(volume.try_get("broken")) == Error::input_output);
         CHECK(volume.environment.warnings.contains(fault.second));
+        CHECK(volume.environment.warnings.contains("\"broken\""));
         CHECK(volume.get("sound") == "text");
         CHECK(error_of(volume.rename("sound", "x")) == Error::read_only);
         volume.remount();
