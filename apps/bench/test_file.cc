@@ -46,10 +46,16 @@ std::size_t random_offset(std::size_t size) {
     return random_word() % (file_size / size) * size;
 }
 
+// O_CREAT is refused for "/", even where that is a ramdisk's one file.
+int open_or_create(const char* path) {
+    const int existing = open(path, O_RDWR);
+    return existing >= 0 ? existing : open(path, O_RDWR | O_CREAT, 0666);
+}
+
 } // namespace
 
 TestFile::TestFile(const char* path, bool direct)
-    : descriptor_(open(path, O_RDWR | O_CREAT, 0666)), direct_(direct),
+    : descriptor_(open_or_create(path)), direct_(direct),
       contents_(allocate(file_size)), buffer_(allocate(max_size)) {
     require(descriptor_ >= 0, "can't open the file");
     fill_randomly(contents_);
