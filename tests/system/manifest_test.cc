@@ -47,7 +47,8 @@ TEST_CASE("a manifest gives its servers and apps") {
 }
 
 TEST_CASE("a bad manifest is refused with the cause") {
-    CHECK(refusal({"baklava-manifest 2", 19}) == "has an unknown version: baklava-manifest 2");
+    CHECK(refusal(std::string{"baklava-manifest 2"} + '\0') ==
+          "has an unknown version: baklava-manifest 2");
     CHECK(refusal(text_of("kind=server|name=a|program=p|on=a||")) ==
           "names no earlier server: on=a");
     CHECK(refusal(text_of("kind=app|colour=red||")) == "has an unknown key: colour=red");

@@ -1,4 +1,5 @@
 #include <l4/syscalls.h>
+#include <protocol/memory.h>
 #include <task/memory.h>
 #include <task/thread.h>
 
@@ -32,7 +33,9 @@ void test::crash(std::string_view how) {
         reinterpret_cast<void (*)()>(return_instruction.data())();
     } else if (how == "released") {
         const std::span<std::byte> memory = task::allocate(1).value();
-        task::release(memory);
+        // Not task::release, which flushes the pages itself.
+        const protocol::Memory::Client root{l4::kip().root_task_id()};
+        check(root.release(reinterpret_cast<l4::Word>(memory.data()), memory.size()).has_value());
         poke(memory.data());
     } else if (how == "stack") {
         asm volatile("1: call 1b");
