@@ -55,8 +55,8 @@ int open_or_create(const char* path) {
 } // namespace
 
 TestFile::TestFile(const char* path, bool direct)
-    : descriptor_(open_or_create(path)), direct_(direct),
-      contents_(allocate(file_size)), buffer_(allocate(max_size)) {
+    : descriptor_(open_or_create(path)), direct_(direct), contents_(allocate(file_size)),
+      buffer_(allocate(max_size)) {
     require(descriptor_ >= 0, "can't open the file");
     fill_randomly(contents_);
     require(pwrite(descriptor_, contents_.data(), file_size, 0) == file_size,
