@@ -1,0 +1,42 @@
+from pathlib import Path
+
+from guest_cases import run_cases
+
+LAYERS = """
+[server.fat]
+type = "fat"
+on = "disk"
+
+[server.guard]
+type = "access"
+on = "fat"
+rules = [
+  { app = "*",      path = "/secret plans/**",   allow = [] },
+  { app = "*",      path = "/geheime höhle.txt", allow = [] },
+  { app = "*",      path = "/NAMEDB~1.TXT",      allow = [] },
+  { app = "*",      path = "/future/**",         allow = [] },
+  { app = "*",      path = "/home/**/*.key",     allow = [] },
+  { app = "*",      path = "/db/**",             allow = ["read", "write"], exclusive = true },
+  { app = "*",      path = "/shared/**",         allow = ["read", "write"] },
+  { app = "shell",  path = "/docs/**",           allow = ["read"] },
+  { app = "shell",  path = "/drop/**",           allow = ["write"] },
+  { app = "shell",  path = "/**",                allow = ["read", "write"] },
+]
+"""
+
+PROTECTED = {
+    "Secret Plans/moon base.txt": b"secret",
+    "Geheime Höhle.txt": b"secret",
+    "Named By Alias.txt": b"secret",
+    "home/deep/private.key": b"secret",
+    "docs/readme.txt": b"read me",
+    "db/one": b"1",
+    "db/two": b"2",
+    "db/three": b"3",
+}
+
+
+def test_no_spelling_or_move_gets_round_a_rule(baklava, make_image):
+    image = make_image({**PROTECTED, "free.txt": b"free", "drop": None, "shared": None})
+    saved = run_cases(baklava, Path("tests/access/rules.cc"), image, LAYERS, "guard")
+    assert PROTECTED.items() <= saved.tree().items()

@@ -1,0 +1,39 @@
+"""Runs a program built on tests/libfs/guest/harness.h, beside puppet apps that it can direct."""
+
+import json
+import re
+
+from support import BIN, ROOT, Image
+
+
+def run_cases(baklava, source, image, layers, top, puppets=("puppet",)) -> Image:
+    """Boots `layers` on fat, expects every CASE in `source` to pass, and gives the volume."""
+    programs = {"shell": f"test-{source.stem}", **dict.fromkeys(puppets, "test-puppet")}
+    apps = "".join(
+        f'[app.{name}]\nprogram = {json.dumps(str(BIN / program))}\nroot = "{top}"\n'
+        for name, program in programs.items()
+    )
+    stack = baklava.stack(f'[server.disk]\ntype = "ramdisk"\nimage = "{image}"\n{layers}\n{apps}')
+    saved = Image(baklava.folder / "saved.img")
+    run = baklava("run", stack, "--save", saved, timeout=40)
+    cases = re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
+    assert cases
+    assert run.lines == [f"ok {case}" for case in cases]
+    saved.fsck()
+    return saved
+
+
+def fat_and_guards(*bypasses, fat_bypass=True):
+    """fat, and an access layer that allows everything for each of `bypasses`; and the top one."""
+    text = f'[server.fat]\ntype = "fat"\non = "disk"\nbypass = {json.dumps(fat_bypass)}\n'
+    top = "fat"
+    for number, bypass in enumerate(bypasses):
+        text += f"""
+            [server.guard{number}]
+            type = "access"
+            on = "{top}"
+            bypass = {json.dumps(bypass)}
+            rules = [{{ app = "*", path = "/**", allow = ["read", "write"] }}]
+        """
+        top = f"guard{number}"
+    return text, top
