@@ -1,0 +1,50 @@
+// Messages on the first serial port, for when nothing above the kernel can speak.
+#pragma once
+
+#include <l4/ports.h>
+#include <l4/types.h>
+
+namespace serial {
+
+inline void put(char character) {
+    constexpr std::uint16_t data = 0x3F8;
+    constexpr std::uint16_t line_status = data + 5;
+    constexpr std::uint8_t can_send = 0x20; // a missing port reads as all ones
+    while ((l4::read_port(line_status) & can_send) == 0) {
+    }
+    l4::write_port(data, character);
+}
+
+inline void write(const char* text) {
+    for (; *text != 0; ++text) {
+        put(*text);
+    }
+}
+
+/// In hexadecimal.
+inline void write(l4::Word number) {
+    write("0x");
+    for (int shift = 60; shift >= 0; shift -= 4) {
+        if (number >> shift != 0 || shift == 0) {
+            put("0123456789abcdef"[number >> shift & 15]);
+        }
+    }
+}
+
+template <typename... Parts>
+void write_line(Parts... parts) {
+    (write(parts), ...);
+    put('\n');
+}
+
+} // namespace serial
+
+/// For a broken invariant, or a machine that cannot boot. Resets the machine by a triple fault.
+template <typename... Parts>
+[[noreturn, gnu::cold]] void panic(Parts... parts) {
+    serial::write_line("\nkernel panic: ", parts...);
+    const char empty_table[10] = {};
+    for (;;) {
+        asm volatile("lidt %0; ud2" : : "m"(empty_table));
+    }
+}

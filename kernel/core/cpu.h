@@ -1,0 +1,22 @@
+// The processor's tables and modes.
+#pragma once
+
+#include "kernel/core/x86.h"
+
+namespace kernel::cpu {
+
+void initialize();
+
+void load_gs();
+
+/// %gs:0 must give every thread its UTCB, whatever another thread loaded into %gs. USER_GS lies
+/// beyond the GDT's limit, so no user can load it, and any change shows in the selector.
+inline void repair_gs() {
+    std::uint16_t selector = 0;
+    asm volatile("mov %%gs, %0" : "=r"(selector));
+    if (selector != USER_GS) [[unlikely]] {
+        load_gs();
+    }
+}
+
+} // namespace kernel::cpu

@@ -1,0 +1,433 @@
+// An IPC is a send phase and then a receive phase, and either may block. Since no thread has a
+// kernel stack, a blocked phase is just the thread's state.
+//
+// Finishing one thread's send starts its receive, which may finish another's send, and so on. So
+// that this never recurses, a thread with more to do goes on a list of steps, which every entry
+// point works off before it returns.
+//
+// A page fault in a string copy sends the faulting thread on an errand to its pager, and suspends
+// its peer, which also carries the transfer timeout. The answer continues the copy.
+
+#include "kernel/core/ipc.h"
+
+#include <l4/ipc.h>
+
+#include "kernel/common/log.h"
+#include "kernel/core/message.h"
+#include "kernel/core/scheduler.h"
+#include "kernel/core/timeouts.h"
+#include "kernel/core/transfer.h"
+
+namespace kernel::ipc {
+namespace {
+
+using l4::IpcCode;
+using l4::ThreadId;
+
+constinit ThreadQueue steps;
+
+void add_step(Thread& thread, State step) {
+    thread.state = step;
+    steps.push_back(thread);
+}
+
+/// Takes a thread in an IPC out of the lists that its state puts it in.
+void unblock(Thread& thread) {
+    timeouts::cancel(thread);
+    if (thread.state == State::queued) {
+        thread.target->senders.remove(thread);
+    } else if (thread.state >= State::about_to_send) {
+        steps.remove(thread);
+    }
+    thread.state = State::suspended;
+}
+
+/// The thread has nothing more to do in the kernel.
+void finish(Thread& thread) {
+    if (thread.errand == Errand::interrupt) {
+        thread.state = State::waiting;
+        thread.partner = thread.interrupt_handler;
+        return;
+    }
+    if (thread.errand == Errand::user) {
+        thread.frame.vector = SYSTEM_CALL_VECTOR;
+        thread.frame.rdi = thread.local_id.raw;
+    }
+    thread.errand = Errand::user;
+    thread.state = State::ready;
+    scheduler::update(thread);
+}
+
+void note_error(Thread& thread, IpcCode code, bool receiving, Word bytes_copied = 0) {
+    thread.utcb->error_code = l4::IpcError::make(code, receiving, bytes_copied).raw;
+    thread.frame.r9 |= l4::Tag::error_flag;
+}
+
+/// Ends a message in its typed items. The receiver still gets the words.
+void cut_short(Thread& sender, Thread& receiver, IpcCode senders_code, IpcCode receivers_code) {
+    if (sender.peer == &receiver) {
+        sender.errand = receiver.errand = Errand::user;
+        sender.peer = receiver.peer = nullptr;
+    }
+    note_error(sender, senders_code, false, sender.progress.total);
+    finish(sender);
+    if (receiver.errand == Errand::user) {
+        message::deliver(sender, receiver);
+        note_error(receiver, receivers_code, true, sender.progress.total);
+    } else if (receiver.peer != nullptr) {
+        // A pager's answer failed. The copy that it was to serve tries again, and faults again.
+        add_step(receiver, State::about_to_copy);
+        return;
+    }
+    finish(receiver);
+}
+
+/// Ends the string copy that `thread` is one side of.
+void abandon_copy(Thread& thread, IpcCode senders_code, IpcCode receivers_code) {
+    Thread& sender = thread.sends_to_peer ? thread : *thread.peer;
+    Thread& receiver = *sender.peer;
+    unblock(sender);
+    unblock(receiver);
+    cut_short(sender, receiver, senders_code, receivers_code);
+}
+
+void time_out_copy(Thread& thread) {
+    const Thread& sender = thread.sends_to_peer ? thread : *thread.peer;
+    constexpr auto own = IpcCode::own_transfer_timeout;
+    constexpr auto partners = IpcCode::partner_transfer_timeout;
+    const bool senders = sender.progress.deadline_is_senders;
+    abandon_copy(thread, senders ? own : partners, senders ? partners : own);
+}
+
+void halt_for_want_of_partner(Thread& thread) {
+    thread.halted = true;
+    if (thread.errand == Errand::page_fault) {
+        serial::write_line("kernel: thread ", thread.id.raw, " has no pager for address ",
+                           thread.fault.address, " at ", thread.frame.rip);
+    } else if (thread.errand == Errand::exception) {
+        serial::write_line("kernel: thread ", thread.id.raw, " has no handler for exception ",
+                           thread.frame.vector, " at ", thread.frame.rip);
+    }
+}
+
+/// Ends the IPC of a thread in any state of it.
+void fail(Thread& thread, IpcCode code, bool receiving) {
+    if (thread.peer != nullptr) {
+        abandon_copy(thread, IpcCode::aborted, IpcCode::aborted);
+        return;
+    }
+    unblock(thread);
+    if (thread.errand == Errand::user) {
+        // After the fast path, the frame holds none of this call's registers.
+        const Word empty[l4::register_message_words] = {};
+        if (receiving) {
+            thread.frame.set_message(empty);
+        }
+        thread.frame.rsi = 0;
+        note_error(thread, code, receiving);
+    } else if (code == IpcCode::no_partner && thread.errand != Errand::interrupt) {
+        halt_for_want_of_partner(thread);
+    }
+    finish(thread);
+}
+
+/// Blocks in `state`; false if the timeout has run out already.
+bool block(Thread& thread, State state, l4::Time timeout) {
+    if (timeout.is_zero()) {
+        return false;
+    }
+    if (!timeout.is_never()) {
+        const Word now = clock::now();
+        const Word deadline = timeout.deadline(now);
+        if (deadline <= now) {
+            return false;
+        }
+        timeouts::start(thread, deadline);
+    }
+    thread.state = state;
+    return true;
+}
+
+void begin_errand(Thread& thread, Errand errand, ThreadId server) {
+    thread.errand = errand;
+    thread.destination = server;
+    add_step(thread, State::about_to_send);
+}
+
+void suspend_copy(Thread& sender, Thread& receiver, Thread& faulter) {
+    sender.peer = &receiver;
+    receiver.peer = &sender;
+    sender.sends_to_peer = true;
+    receiver.sends_to_peer = false;
+
+    Progress& progress = sender.progress;
+    const Word now = clock::now();
+    if (progress.deadline == 0) {
+        const Word senders = sender.utcb->transfer_timeouts.send().deadline(now);
+        const Word receivers = receiver.utcb->transfer_timeouts.receive().deadline(now);
+        progress.deadline_is_senders = senders <= receivers;
+        progress.deadline = senders <= receivers ? senders : receivers;
+    }
+    if (progress.deadline <= now) {
+        time_out_copy(sender);
+        return;
+    }
+    timeouts::start(*faulter.peer, progress.deadline);
+    begin_errand(faulter, Errand::page_fault, faulter.utcb->pager);
+}
+
+void complete(Thread& sender, Thread& receiver) {
+    message::deliver(sender, receiver);
+    if (receiver.peer != nullptr) {
+        add_step(receiver, State::about_to_copy);
+    } else {
+        finish(receiver);
+    }
+
+    if (sender.errand == Errand::user && l4::Tag{sender.message[0]}.propagated()) {
+        Thread* origin = threads::find(sender.sending_as);
+        if (origin != nullptr && origin->state == State::waiting && origin->partner == sender.id) {
+            origin->partner = receiver.id;
+        }
+    }
+    if (sender.errand != Errand::user) {
+        sender.state = State::waiting;
+        sender.partner = receiver.id;
+    } else if (sender.source.is_nil()) {
+        finish(sender);
+    } else {
+        add_step(sender, State::about_to_receive);
+    }
+}
+
+/// Both threads are suspended, and in no list.
+void copy_items(Thread& sender, Thread& receiver) {
+    switch (transfer::continue_items(sender, receiver)) {
+    case transfer::Outcome::complete:
+        complete(sender, receiver);
+        break;
+    case transfer::Outcome::overflow:
+        cut_short(sender, receiver, IpcCode::overflow, IpcCode::overflow);
+        break;
+    case transfer::Outcome::sender_faulted:
+        suspend_copy(sender, receiver, sender);
+        break;
+    case transfer::Outcome::receiver_faulted:
+        suspend_copy(sender, receiver, receiver);
+        break;
+    }
+}
+
+void meet(Thread& sender, Thread& receiver) {
+    unblock(sender);
+    unblock(receiver);
+    const l4::Tag tag{sender.message[0]};
+    if (sender.errand != Errand::user || tag.typed() == 0) {
+        complete(sender, receiver);
+        return;
+    }
+    sender.progress = {.item = 1 + tag.untyped(), .buffer = 1};
+    copy_items(sender, receiver);
+}
+
+/// Whether a receiver that waits for `receiver.partner` takes this sender's message.
+bool accepts(const Thread& receiver, const Thread& sender) {
+    // Two errands that answered each other could go on for ever without running any user code.
+    if (sender.errand != Errand::user && receiver.errand != Errand::user) {
+        return false;
+    }
+    const ThreadId wanted = receiver.partner;
+    return wanted == ThreadId::any() || wanted == sender.id ||
+           (wanted == sender.sending_as && sender.errand == Errand::user) ||
+           (wanted == ThreadId::any_local() && sender.space == receiver.space);
+}
+
+void send(Thread& sender) {
+    Thread* receiver = threads::find(sender.destination, sender);
+    if (receiver == nullptr) {
+        fail(sender, IpcCode::no_partner, false);
+    } else if (receiver->state == State::waiting && accepts(*receiver, sender)) {
+        meet(sender, *receiver);
+    } else if (block(sender, State::queued,
+                     sender.errand == Errand::user ? sender.timeouts.send() : l4::Time::never())) {
+        sender.target = receiver;
+        receiver->senders.push_back(sender);
+    } else {
+        fail(sender, IpcCode::timeout, false);
+    }
+}
+
+void receive(Thread& receiver) {
+    receiver.partner = receiver.source;
+    if (receiver.source != ThreadId::any() && receiver.source != ThreadId::any_local()) {
+        const Thread* partner = threads::find(receiver.source, receiver);
+        if (partner == nullptr) {
+            fail(receiver, IpcCode::no_partner, true);
+            return;
+        }
+        receiver.partner = partner->id;
+    }
+    for (Thread* sender = receiver.senders.first(); sender != nullptr;
+         sender = receiver.senders.after(*sender)) {
+        if (accepts(receiver, *sender)) {
+            meet(*sender, receiver);
+            return;
+        }
+    }
+    if (!block(receiver, State::waiting, receiver.timeouts.receive())) {
+        fail(receiver, IpcCode::timeout, true);
+    }
+}
+
+/// For the thread whose pager has answered.
+void resume_copy(Thread& faulter) {
+    Thread& sender = faulter.sends_to_peer ? faulter : *faulter.peer;
+    Thread& receiver = *sender.peer;
+    timeouts::cancel(*faulter.peer);
+    faulter.errand = Errand::user;
+    sender.peer = receiver.peer = nullptr;
+    copy_items(sender, receiver);
+}
+
+void take_steps() {
+    while (Thread* thread = steps.first()) {
+        const State step = thread->state;
+        unblock(*thread);
+        if (step == State::about_to_send) {
+            send(*thread);
+        } else if (step == State::about_to_receive) {
+            receive(*thread);
+        } else {
+            resume_copy(*thread);
+        }
+    }
+}
+
+void run_errand(Thread& thread, Errand errand, ThreadId server) {
+    begin_errand(thread, errand, server);
+    take_steps();
+}
+
+/// A thread may speak for another of its own space, or to a receiver of its own space.
+bool try_propagation(Thread& sender) {
+    const Thread* origin = threads::find(sender.utcb->sender, sender);
+    const Thread* receiver = threads::find(sender.destination, sender);
+    if (origin == nullptr || receiver == nullptr ||
+        (origin->space != sender.space && receiver->space != sender.space)) {
+        return false;
+    }
+    sender.sending_as = origin->id;
+    return true;
+}
+
+/// False if the tag counts more words than there are registers.
+bool load_message(Thread& sender) {
+    constexpr Word kernel_flags = 0xF000;
+    const l4::Tag tag{sender.frame.r9};
+    const unsigned count = 1 + tag.untyped() + tag.typed();
+    if (count > l4::message_register_count) {
+        return false;
+    }
+    sender.frame.r9 &= ~kernel_flags;
+    sender.frame.get_message(sender.message);
+    if (count > l4::register_message_words) {
+        x86::copy_words(&sender.message[l4::register_message_words],
+                        &sender.utcb->mr[l4::register_message_words],
+                        count - l4::register_message_words);
+    }
+    sender.sending_as = sender.id;
+    if (tag.propagated() && try_propagation(sender)) {
+        sender.message[0] |= l4::Tag::propagated_flag;
+    }
+    return true;
+}
+
+} // namespace
+
+[[gnu::flatten]] void system_call(Thread& caller) {
+    caller.destination = {caller.frame.rsi};
+    caller.source = {caller.frame.rdx};
+    caller.timeouts = {caller.frame.r8};
+    caller.state = State::suspended;
+    if (caller.destination.is_nil() && caller.source.is_nil()) {
+        caller.frame.r9 = 0;
+        finish(caller);
+    } else if (caller.destination.is_nil()) {
+        receive(caller);
+    } else if (load_message(caller)) {
+        send(caller);
+    } else {
+        fail(caller, IpcCode::overflow, false);
+    }
+    take_steps();
+}
+
+void await_start(Thread& thread) {
+    thread.errand = Errand::start;
+    thread.source = thread.utcb->pager;
+    thread.timeouts = l4::Timeouts::never();
+    add_step(thread, State::about_to_receive);
+    take_steps();
+}
+
+void report_page_fault(Thread& thread, PageFault fault) {
+    thread.fault = fault;
+    run_errand(thread, Errand::page_fault, thread.utcb->pager);
+}
+
+void report_exception(Thread& thread) {
+    run_errand(thread, Errand::exception, thread.utcb->exception_handler);
+}
+
+void report_preemption(Thread& thread) {
+    run_errand(thread, Errand::preemption, thread.scheduler);
+}
+
+void report_interrupt(Thread& interrupt) {
+    unblock(interrupt);
+    run_errand(interrupt, Errand::interrupt, interrupt.interrupt_handler);
+}
+
+void await_acknowledgement(Thread& interrupt) {
+    unblock(interrupt);
+    interrupt.errand = Errand::interrupt;
+    finish(interrupt);
+}
+
+Phase phase_of(const Thread& thread) {
+    if (thread.peer != nullptr) {
+        return thread.sends_to_peer ? Phase::sending : Phase::receiving;
+    }
+    if (thread.state == State::queued) {
+        return Phase::sending;
+    }
+    return thread.state == State::waiting ? Phase::receiving : Phase::none;
+}
+
+void abort(Thread& thread) {
+    if (const Phase phase = phase_of(thread); phase != Phase::none) {
+        fail(thread, IpcCode::cancelled, phase == Phase::receiving);
+    }
+}
+
+void time_out(Thread& thread) {
+    if (thread.peer != nullptr) {
+        time_out_copy(thread);
+    } else {
+        fail(thread, IpcCode::timeout, thread.state == State::waiting);
+    }
+}
+
+void disconnect(Thread& thread) {
+    abort(thread);
+    while (Thread* sender = thread.senders.first()) {
+        fail(*sender, IpcCode::no_partner, false);
+    }
+    for (Thread* other = all_threads.first(); other != nullptr; other = all_threads.after(*other)) {
+        if (other->state == State::waiting && other->partner.number() == thread.id.number()) {
+            fail(*other, IpcCode::no_partner, true);
+        }
+    }
+}
+
+} // namespace kernel::ipc

@@ -1,0 +1,69 @@
+// Boot: sets the machine up, then starts sigma0 and the root task.
+
+#include "kernel/common/boot.h"
+#include "kernel/common/log.h"
+#include "kernel/core/clock.h"
+#include "kernel/core/cpu.h"
+#include "kernel/core/pic.h"
+#include "kernel/core/scheduler.h"
+
+namespace kernel {
+namespace {
+
+// Root tasks written for Pistachio may count on these two addresses.
+constexpr auto root_kip_area = l4::Fpage::make(0xBFF00000, l4::page_bits);
+constexpr auto root_utcb_area = l4::Fpage::make(0xBF000000, 18);
+// Above all physical memory.
+constexpr auto sigma0_kip_area = l4::Fpage::make(0x7F0000000000, l4::page_bits);
+constexpr auto sigma0_utcb_area = l4::Fpage::make(0x7F0000001000, l4::page_bits);
+
+void initialize_memory() {
+    for (const l4::MemoryDescriptor& memory : interface_page().memory()) {
+        if (memory.type() == l4::MemoryType::reserved && memory.subtype() == boot::pool_subtype) {
+            paging::initialize(memory.low(), memory.high() + 1);
+            pool::initialize(memory.low(), memory.high() + 1);
+            return;
+        }
+    }
+    panic("the loader gave the kernel no memory; use this kernel's own kickstart");
+}
+
+void start_server(l4::ThreadId id, Space::Role role, const l4::InitialServer& image,
+                  l4::Fpage kip_area, l4::Fpage utcb_area) {
+    Thread* thread = threads::create(id);
+    Space* space = Space::create(role);
+    l4::Utcb* utcb = space != nullptr && space->set_areas(kip_area, utcb_area) == l4::Error::none
+                         ? space->provide_utcb(utcb_area.base())
+                         : nullptr;
+    if (thread == nullptr || utcb == nullptr) {
+        panic("no memory for the initial servers");
+    }
+    threads::move_to(*thread, *space);
+    threads::install_utcb(*thread, *utcb);
+    utcb->pager = space->is_sigma0() ? l4::ThreadId::nil() : interface_page().sigma0_id();
+    thread->local_id = {utcb_area.base() + l4::utcb_message_offset};
+    thread->scheduler = interface_page().root_task_id();
+    thread->priority = scheduler::highest_priority;
+    thread->frame.set_instruction_pointer(image.entry);
+    thread->frame.rsp = image.stack_pointer;
+    thread->state = State::ready;
+    scheduler::update(*thread);
+}
+
+} // namespace
+
+extern "C" [[noreturn]] void kernel_main() {
+    cpu::initialize();
+    initialize_memory();
+    pic::initialize();
+    complete_interface_page(clock::initialize());
+
+    const l4::Kip& kip = interface_page();
+    start_server(kip.sigma0_id(), Space::Role::sigma0, kip.sigma0, sigma0_kip_area,
+                 sigma0_utcb_area);
+    start_server(kip.root_task_id(), Space::Role::root_task, kip.root_task, root_kip_area,
+                 root_utcb_area);
+    scheduler::run();
+}
+
+} // namespace kernel

@@ -1,0 +1,159 @@
+#include "kernel/core/mapping.h"
+
+#include "kernel/core/mapping_tree.h"
+
+namespace kernel::mapping {
+namespace {
+
+namespace tree = mapping_tree;
+
+bool is_node(Entry value) {
+    return (value & (entry::present | entry::pinned)) == entry::present;
+}
+
+/// One map or grant item on its way.
+class Delivery {
+public:
+    Delivery(Space& to, Word distance, l4::MapItem item)
+        : to_(to), distance_(distance), withheld_(~item.fpage.rights() & ~l4::rights::read),
+          granting_(item.is_grant()) {}
+
+    /// Both ends are aligned to the item's size, so one table's pages land in one table.
+    bool deliver(Entry* sources, Region part) {
+        const Region landing{part.start + distance_, part.end + distance_};
+        const bool obstructed = to_.is_reserved(landing) || landing.end > user_limit;
+        Entry* targets = nullptr;
+        for (Word i = 0; i < part.size() / l4::page_size; ++i) {
+            const Word address = landing.start + i * l4::page_size;
+            if (!is_node(sources[i]) || (obstructed && (address >= user_limit ||
+                                                        to_.is_reserved({address, address + 1})))) {
+                continue;
+            }
+            if (targets == nullptr) {
+                targets = to_.provide_entry(landing.start);
+            }
+            if (targets == nullptr || !deliver_page(&sources[i], &targets[i])) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    [[nodiscard]] bool changed_old_mappings() const { return changed_old_mappings_; }
+
+private:
+    bool deliver_page(Entry* source, Entry* target) {
+        if (*target != 0 && !make_way(source, target)) [[unlikely]] {
+            return true;
+        }
+        if (granting_) {
+            tree::replace(source, target);
+            *target |= tree::revoke(target, withheld_, true);
+            changed_old_mappings_ = true;
+            return true;
+        }
+        if (tree::depth(source) == tree::depth_mask) {
+            return false;
+        }
+        constexpr Entry history = tree::status_bits | tree::status_bits << tree::reported_shift;
+        tree::add_child(source, target,
+                        (tree::without(*source, withheld_) & ~history) + tree::depth_unit);
+        return true;
+    }
+
+    /// Clears an occupied target. False if it stays: it then is the source, an ancestor of it, or
+    /// a child that gains the rights.
+    [[gnu::noinline]] bool make_way(Entry* source, Entry* target) {
+        changed_old_mappings_ = true;
+        if (((*source ^ *target) & entry::frame) == 0) {
+            for (const Entry* node = source; node != nullptr; node = tree::parent(node)) {
+                if (node == target) {
+                    return false;
+                }
+            }
+            if (!granting_ && tree::parent(target) == source) {
+                const Entry offered = tree::without(*source, withheld_);
+                *target = (*target | (offered & entry::writable)) & (offered | ~entry::no_execute);
+                return false;
+            }
+        }
+        tree::revoke(target, l4::rights::all, true);
+        return true;
+    }
+
+    Space& to_;
+    Word distance_;
+    Word withheld_;
+    bool granting_;
+    bool changed_old_mappings_ = false;
+};
+
+/// The part of `larger` that `send_base` picks.
+Region narrow(Region larger, Word size, Word send_base) {
+    const Word start = larger.start + (send_base & (larger.size() - 1) & ~(size - 1));
+    return {start, start + size};
+}
+
+} // namespace
+
+bool transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window) {
+    const Region offered = Region::of(item.fpage);
+    const Region accepted = Region::of(window);
+    const Word size = offered.size() < accepted.size() ? offered.size() : accepted.size();
+    if (size == 0 || item.fpage.rights() == l4::rights::none) {
+        return true;
+    }
+    const Region source = narrow(offered, size, item.send_base());
+    const Region target = narrow(accepted, size, item.send_base());
+    if (from.is_sigma0() && !provide_physical(from, source)) {
+        return false;
+    }
+    Delivery delivery(to, target.start - source.start, item);
+    const bool complete = from.for_each_table(
+        source, [&](Entry* entries, Region part) { return delivery.deliver(entries, part); });
+    if (delivery.changed_old_mappings()) {
+        x86::flush_tlb();
+    }
+    return complete;
+}
+
+Word unmap(Space& space, l4::Fpage page, bool own_too) {
+    Entry status = 0;
+    bool found = false;
+    space.for_each_table(Region::of(page), [&](Entry* entries, Region part) {
+        for (Entry* node = entries; node < entries + part.size() / l4::page_size; ++node) {
+            if (is_node(*node)) {
+                status |= tree::revoke(node, page.rights(), own_too);
+                found = true;
+            }
+        }
+        return true;
+    });
+    if (found) {
+        x86::flush_tlb();
+    }
+    // The processor does not tell reading from executing.
+    return ((status & entry::accessed) != 0 ? l4::rights::read_execute : 0) |
+           ((status & entry::dirty) != 0 ? l4::rights::write : 0);
+}
+
+bool provide_physical(Space& sigma0, Region region) {
+    if (region.end > user_limit || sigma0.is_reserved(region)) {
+        return false;
+    }
+    Entry* node = nullptr;
+    for (Word address = region.start; address < region.end; address += l4::page_size, ++node) {
+        if (node == nullptr || table_index(address, 0) == 0) {
+            node = sigma0.provide_entry(address);
+            if (node == nullptr) {
+                return false;
+            }
+        }
+        if (*node == 0) {
+            tree::add_root(node, address | entry::present | entry::writable | entry::user);
+        }
+    }
+    return true;
+}
+
+} // namespace kernel::mapping

@@ -1,0 +1,12 @@
+// The untyped side of a message: what a thread sends, and what receiving does to it.
+#pragma once
+
+#include "kernel/core/thread.h"
+
+namespace kernel::message {
+
+/// Hands the words of the sender's message to the receiver: to its message registers, or, on one of
+/// the kernel's errands, to the protocol. The typed items have been carried out.
+void deliver(const Thread& sender, Thread& receiver);
+
+} // namespace kernel::message

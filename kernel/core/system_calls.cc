@@ -1,0 +1,80 @@
+// From the entry code to each system call.
+
+#include <l4/ipc.h>
+
+#include "kernel/core/clock.h"
+#include "kernel/core/ipc.h"
+#include "kernel/core/mapping.h"
+#include "kernel/core/scheduler.h"
+#include "kernel/core/thread_control.h"
+
+namespace kernel {
+namespace {
+
+void unmap(Thread& caller) {
+    const Word count = l4::bit_field(caller.frame.rdx, 0, 6) + 1;
+    const bool own_too = l4::bit_field(caller.frame.rdx, 6, 1) != 0;
+    caller.frame.get_message(caller.message);
+    for (Word i = 0; i < count; ++i) {
+        Word& word = i < l4::register_message_words ? caller.message[i] : caller.utcb->mr[i];
+        const l4::Fpage page{word};
+        word = page.with_rights(mapping::unmap(*caller.space, page, own_too)).raw;
+    }
+    caller.frame.set_message(caller.message);
+    caller.frame.rdi = caller.local_id.raw;
+}
+
+/// SYSCALL anywhere but in a stub is an invalid instruction.
+void reject(Thread& caller) {
+    constexpr Word invalid_opcode = 6;
+    Frame& frame = caller.frame;
+    frame.vector = invalid_opcode;
+    frame.rcx = frame.rbp = frame.r11 = 0;
+    frame.rip -= SYSCALL_SIZE;
+    ipc::report_exception(caller);
+}
+
+void dispatch(Thread& caller, l4::SystemCall call) {
+    Frame& frame = caller.frame;
+    switch (call) {
+    case l4::SystemCall::ipc:
+    case l4::SystemCall::lipc:
+        return ipc::system_call(caller);
+    case l4::SystemCall::unmap:
+        return unmap(caller);
+    case l4::SystemCall::space_control:
+        return space_control(caller);
+    case l4::SystemCall::thread_control:
+        return thread_control(caller);
+    case l4::SystemCall::exchange_registers:
+        return exchange_registers(caller);
+    case l4::SystemCall::schedule:
+        return schedule(caller);
+    case l4::SystemCall::thread_switch:
+        return scheduler::yield_to(threads::find({frame.rdi}, caller));
+    case l4::SystemCall::system_clock:
+        frame.rax = clock::now();
+        return;
+    case l4::SystemCall::processor_control:
+    case l4::SystemCall::memory_control:
+        // There are no frequencies or cache attributes to choose from.
+        frame.rdx = 0;
+        return set_result(caller, caller.space->is_privileged() ? l4::Error::bad_parameter
+                                                                : l4::Error::no_privilege);
+    }
+}
+
+} // namespace
+
+extern "C" [[noreturn]] void handle_system_call(Thread& caller) {
+    const Word stub = (caller.frame.rip - STUB_PAGE) / STUB_SIZE;
+    caller.frame.vector = SYSTEM_CALL_VECTOR;
+    if (stub < l4::system_call_count) {
+        dispatch(caller, l4::SystemCall(stub));
+    } else {
+        reject(caller);
+    }
+    scheduler::run();
+}
+
+} // namespace kernel

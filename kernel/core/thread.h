@@ -1,0 +1,169 @@
+// A thread, and the table of all threads.
+#pragma once
+
+#include "kernel/core/kip.h"
+#include "kernel/core/list.h"
+#include "kernel/core/space.h"
+
+namespace kernel {
+
+enum class State : std::uint8_t {
+    inactive, // has no UTCB yet
+    ready = STATE_READY,
+    waiting = STATE_WAITING, // to receive from `partner`
+    queued,                  // among the senders of `target`
+    suspended,               // in a string copy, while `peer` has a page fault served
+    // Only while the kernel runs: on the list of steps still to take (see ipc.cc).
+    about_to_send,
+    about_to_receive,
+    about_to_copy,
+};
+
+/// On whose behalf a thread is in an IPC. For all but `user` the kernel writes the message and
+/// takes the answer, so the thread's message registers survive.
+enum class Errand : std::uint8_t { user, start, page_fault, exception, preemption, interrupt };
+
+/// How far the typed items of a message have got.
+struct Progress {
+    unsigned item = 0;   // the message register of the next item
+    unsigned buffer = 0; // the buffer register for the next string
+    Word done = 0;       // bytes of the present string
+    Word total = 0;      // bytes of all strings
+    Word deadline = 0;   // of the transfer; 0 until its first page fault
+    bool deadline_is_senders = false;
+};
+
+struct PageFault {
+    Word address = 0;
+    Word access = 0;
+};
+
+inline constexpr Word forever = ~Word{0};
+
+struct Thread;
+
+struct ThreadLinks {
+    ListLinks<Thread> queue; // a ready queue, a thread's senders, or the steps of an IPC
+    ListLinks<Thread> timeout;
+    ListLinks<Thread> all;
+};
+
+struct QueueLinks {
+    static ListLinks<Thread>& of(Thread& thread);
+};
+using ThreadQueue = List<Thread, QueueLinks>;
+
+struct Thread {
+    // What the fast path uses; layout.h has the offsets.
+    Frame frame{.cs = USER_CODE, .rflags = x86::initial_flags, .ss = USER_DATA};
+    l4::ThreadId id;
+    l4::ThreadId local_id; // nil until it has a UTCB location
+    l4::ThreadId partner;  // a global ID, or a wildcard
+    l4::Utcb* utcb = nullptr;
+    Word page_table = 0;
+    Word cr0 = x86::cr0_without_fpu;
+    ThreadQueue senders;
+    State state = State::inactive;
+    Errand errand = Errand::user;
+    bool halted = false; // finishes its IPC, but does not run
+    bool timed = false;  // is in the list of timeouts
+    int priority = 100;
+    /// What it sends, safe from changes to the UTCB.
+    Word message[l4::message_register_count];
+
+    Space* space = nullptr;
+    ThreadLinks links;
+
+    // The IPC in progress.
+    l4::ThreadId destination;
+    l4::ThreadId sending_as; // differs from `id` when it propagates
+    l4::ThreadId source;     // where the receive phase is to receive from
+    l4::Timeouts timeouts;
+    Thread* target = nullptr;
+    Word deadline = 0;
+    // While a page fault holds up a string copy, these two name each other.
+    Thread* peer = nullptr;
+    bool sends_to_peer = false;
+    Progress progress; // the sender's counts
+    PageFault fault;
+
+    // Scheduling; times are in microseconds.
+    l4::ThreadId scheduler;
+    Word time_slice = 10'000;
+    Word slice_left = 0; // 0 for a whole one
+    Word total_quantum = forever;
+
+    l4::ThreadId interrupt_handler;
+
+    alignas(16) std::uint8_t fpu_registers[512];
+    bool has_used_fpu = false;
+
+    [[nodiscard]] bool can_run() const { return state == State::ready && !halted; }
+    [[nodiscard]] bool is_interrupt() const { return id.number() < interrupt_count; }
+    /// The ID that `observer` knows it by.
+    [[nodiscard]] l4::ThreadId id_for(const Thread& observer) const {
+        return space == observer.space && utcb != nullptr ? local_id : id;
+    }
+};
+
+inline ListLinks<Thread>& QueueLinks::of(Thread& thread) {
+    return thread.links.queue;
+}
+
+struct AllLinks {
+    static ListLinks<Thread>& of(Thread& thread) { return thread.links.all; }
+};
+
+static_assert(offsetof(Thread, frame.vector) == FRAME_VECTOR);
+static_assert(offsetof(Thread, frame.rip) == FRAME_RIP);
+static_assert(offsetof(Thread, frame.rflags) == FRAME_RFLAGS);
+static_assert(offsetof(Thread, frame.rsp) == FRAME_RSP);
+static_assert(offsetof(Thread, id) == THREAD_ID);
+static_assert(offsetof(Thread, local_id) == THREAD_LOCAL_ID);
+static_assert(offsetof(Thread, partner) == THREAD_PARTNER);
+static_assert(offsetof(Thread, utcb) == THREAD_UTCB);
+static_assert(offsetof(Thread, page_table) == THREAD_PAGE_TABLE);
+static_assert(offsetof(Thread, cr0) == THREAD_CR0);
+static_assert(offsetof(Thread, senders) == THREAD_SENDERS);
+static_assert(offsetof(Thread, state) == THREAD_STATE);
+static_assert(offsetof(Thread, timed) == THREAD_STATE + 3);
+static_assert(offsetof(Thread, priority) == THREAD_PRIORITY);
+static_assert(offsetof(Thread, message) == THREAD_MESSAGE);
+static_assert(offsetof(l4::Utcb, mr[8]) == UTCB_MR8);
+
+extern "C" {
+/// The thread that entered the kernel; null in the idle loop.
+extern Thread* current;
+extern ShortPointer<Thread> thread_table[thread_number_limit];
+}
+extern List<Thread, AllLinks> all_threads;
+
+namespace threads {
+
+/// Null for anything but the global ID of a thread that exists.
+inline Thread* find(l4::ThreadId id) {
+    Thread* thread = thread_table[id.number() % thread_number_limit];
+    return thread != nullptr && thread->id == id ? thread : nullptr;
+}
+
+Thread* find_local(l4::ThreadId id, const Space* space);
+
+/// Also takes a local ID of the space of `observer`.
+inline Thread* find(l4::ThreadId id, const Thread& observer) {
+    return id.is_global() ? find(id) : find_local(id, observer.space);
+}
+
+/// An inactive thread with no space, under a free number. Null when memory has run out.
+[[nodiscard]] Thread* create(l4::ThreadId id);
+/// Not the current thread.
+void destroy(Thread& thread);
+
+void move_to(Thread& thread, Space& space);
+/// Gives it a fresh UTCB, which `utcb` is the kernel's view of.
+void install_utcb(Thread& thread, l4::Utcb& utcb);
+
+/// Sets the SpaceControl word of a space, and with it which threads may use I/O ports.
+void set_space_control(Space& space, Word control);
+
+} // namespace threads
+} // namespace kernel

@@ -1,0 +1,85 @@
+#include "kernel/loader/multiboot.h"
+
+#include "kernel/common/boot.h"
+#include "kernel/loader/machine.h"
+
+namespace loader {
+namespace {
+
+List<char, 16384> strings;
+
+const char* keep_string(Word address) {
+    const char* copy = strings.end();
+    for (const char* text = at<char>(address); address != 0 && *text != 0; ++text) {
+        strings.add(*text, "bytes of command lines");
+    }
+    strings.add(0, "bytes of command lines");
+    return copy;
+}
+
+/// UEFI splits its map finely, so neighbours of one type are joined.
+void add_memory(Machine& machine, Word start, Word length, std::uint32_t type) {
+    for (FirmwareRange& known : machine.memory) {
+        if (known.type == type && known.range.end == start) {
+            known.range.end += length;
+            return;
+        }
+    }
+    if (length != 0) {
+        machine.memory.add({{start, start + length}, type}, "memory ranges");
+    }
+}
+
+void read_version_1(Machine& machine, const multiboot::Information& information) {
+    using multiboot::Information;
+    if ((information.flags & Information::has_command_line) != 0) {
+        machine.command_line = keep_string(information.command_line);
+    }
+    if ((information.flags & Information::has_modules) != 0) {
+        for (unsigned i = 0; i < information.module_count; ++i) {
+            const auto& module = at<multiboot::Module>(information.modules)[i];
+            machine.modules.add({{module.start, module.end}, keep_string(module.command_line)},
+                                "modules");
+        }
+    }
+    if ((information.flags & Information::has_memory_map) != 0) {
+        for (Word offset = 0; offset < information.memory_map_size;) {
+            const auto& entry = *at<multiboot::MemoryEntry>(information.memory_map + offset);
+            add_memory(machine, entry.start, entry.length, entry.type);
+            offset += entry.size + sizeof entry.size;
+        }
+    }
+}
+
+/// A list of tags: type and size, then fields at fixed offsets.
+void read_version_2(Machine& machine, Word information) {
+    enum : std::uint8_t { end = 0, command_line = 1, module = 3, memory_map = 6 };
+    const auto field = [](Word address) { return *at<std::uint32_t>(address); };
+    for (Word tag = information + 8; field(tag) != end; tag += boot::align_up(field(tag + 4), 8)) {
+        if (field(tag) == command_line) {
+            machine.command_line = keep_string(tag + 8);
+        } else if (field(tag) == module) {
+            machine.modules.add({{field(tag + 8), field(tag + 12)}, keep_string(tag + 16)},
+                                "modules");
+        } else if (field(tag) == memory_map) {
+            for (Word entry = tag + 16; entry < tag + field(tag + 4); entry += field(tag + 8)) {
+                add_memory(machine, *at<Word>(entry), *at<Word>(entry + 8), field(entry + 16));
+            }
+        }
+    }
+}
+
+} // namespace
+
+void read_multiboot(Machine& machine, std::uint32_t magic, Word information) {
+    machine.command_line = "";
+    if (magic == 0x2BADB002) {
+        read_version_1(machine, *at<multiboot::Information>(information));
+    } else if (magic == 0x36D76289) {
+        read_version_2(machine, information);
+    } else {
+        panic("not started by a Multiboot loader");
+    }
+}
+
+} // namespace loader
