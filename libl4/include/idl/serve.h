@@ -3,6 +3,7 @@
 #pragma once
 
 #include <idl/dispatch.h>
+#include <idl/stagger.h>
 
 #include <initializer_list>
 
@@ -38,6 +39,11 @@ struct BufferLayout {
             const std::size_t end = offsets[count] + sizes.reply_text;
             bytes = end > bytes ? end : bytes;
         }
+    }
+
+    [[nodiscard]] constexpr bool staggered() const { return bytes > stagger_bytes; }
+    [[nodiscard]] constexpr std::size_t room() const {
+        return bytes + buffer_alignment + (staggered() ? stagger_bytes : 0);
     }
 };
 
@@ -124,7 +130,7 @@ template <typename Handler>
 
 template <typename... Interfaces>
 inline constexpr std::size_t buffer_bytes =
-    detail::BufferLayout{Interfaces::buffer_sizes...}.bytes + detail::buffer_alignment;
+    detail::BufferLayout{Interfaces::buffer_sizes...}.room();
 
 // Answers the requests of `Interfaces` with the methods of `handler`; docs/idl.md has their forms.
 // Interfaces are tried in order, so the busiest should come first.
@@ -136,9 +142,9 @@ template <typename... Interfaces, typename Handler>
         if (options.buffers.size() < buffer_bytes<Interfaces...>) {
             __builtin_trap();
         }
-        const auto address = reinterpret_cast<Word>(options.buffers.data());
-        buffers =
-            options.buffers.subspan(-address % detail::buffer_alignment, Context::layout.bytes);
+        buffers = Context::layout.staggered() ? stagger(options.buffers) : options.buffers;
+        const auto address = reinterpret_cast<Word>(buffers.data());
+        buffers = buffers.subspan(-address % detail::buffer_alignment, Context::layout.bytes);
         touch(buffers);
     }
     Context context{handler, buffers.data(),
