@@ -14,9 +14,6 @@
 // Nothing read from the device is trusted: see Health for what a contradiction leads to.
 #pragma once
 
-#include <protocol/directory.h>
-#include <protocol/file.h>
-
 #include "servers/fat/calendar.h"
 #include "servers/fat/tree.h"
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from guest_cases import fat_and_guards, run_cases
+from support import BIN
 
 GUEST = Path("tests/libfs/guest")
 
@@ -17,3 +18,20 @@ def test_capabilities(baklava, make_image, guards):
 def test_transfers(baklava, make_image, guard_bypass, fat_bypass):
     layers = fat_and_guards(guard_bypass, fat_bypass=fat_bypass)
     run_cases(baklava, GUEST / "transfers.cc", make_image(), *layers)
+
+
+@pytest.mark.parametrize("layer", ["fat", "guard0", "guard1", "guard2"])
+def test_a_route_ends_with_any_layer_above_the_disk(baklava, make_image, layer):
+    layers, top = fat_and_guards(True, True, True)
+    stack = baklava.stack(f"""
+        server.disk = {{ type = "ramdisk", image = "{make_image()}" }}
+        {layers}
+        [app.shell]
+        program = "{BIN / "test-layer-death"}"
+        root = "{top}"
+        args = ["{layer}"]
+        operator = true
+    """)
+    assert baklava("run", stack, timeout=40).lines == [
+        "ok a_route_ends_with_any_layer_that_it_came_through"
+    ]

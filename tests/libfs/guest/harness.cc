@@ -9,6 +9,7 @@ namespace harness {
 namespace {
 
 int failures = 0;
+std::span<char*> given;
 
 std::vector<std::pair<const char*, void (*)()>>& cases() {
     static std::vector<std::pair<const char*, void (*)()>> all;
@@ -36,6 +37,10 @@ void expect(bool condition, Where where) {
 void give_up(fs::Error error, Where where) {
     failed(protocol::name(error), where);
     std::exit(1);
+}
+
+std::span<char*> arguments() {
+    return given;
 }
 
 fs::Handle& root() {
@@ -69,7 +74,8 @@ fs::Handle create(std::string_view path, std::size_t size, Where where) {
 
 } // namespace harness
 
-int main() {
+int main(int argc, char** argv) {
+    harness::given = {argv + 1, argv + argc};
     for (const auto& [name, body] : harness::cases()) {
         const int before = harness::failures;
         body();

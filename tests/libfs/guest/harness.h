@@ -36,6 +36,7 @@ void refused(const fs::Result<T>& result, fs::Error error, Where where = Where::
     }
 }
 
+std::span<char*> arguments();
 fs::Handle& root();
 protocol::Puppet::Client puppet(std::string_view name = "puppet");
 task::Id puppet_task(std::string_view name = "puppet");
