@@ -28,10 +28,11 @@ FOLDERS = {
 }
 
 # Alternative implementations, parts that need an operating system's help, and what
-# libl4/libc/memory.cc replaces.
+# libl4/libc/memory.cc and the POSIX library replace.
 SKIPPED = re.compile(
     r"nano-.*|.*64r|hash.*|ndbm|arc4random.*|mallocr|lock|"
-    r"lctype|lmessages|lmonetary|lnumeric|nl_langinfo|memcpy|memmove|memset|memcmp|strlen"
+    r"lctype|lmessages|lmonetary|lnumeric|nl_langinfo|memcpy|memmove|memset|memcmp|strlen|"
+    r"strerror|remove"
 )
 
 DEFINES = ("_COMPILING_NEWLIB", "HAVE_RENAME", "HAVE_FCNTL", "HAVE_BLKSIZE", "INTERNAL_NEWLIB")
