@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from SCons.Environment import Environment
+from SCons.Subst import Literal
 
 import newlib
 
@@ -48,7 +49,7 @@ def base(verbose: bool) -> Any:
         CCFLAGS=["-g", "-pipe", *WARNINGS],
         CFLAGS=["-std=gnu17"],
         CXXFLAGS=["-std=gnu++2b"],
-        PYTHON=sys.executable,
+        PYTHON=Literal(sys.executable),  # One word, even with spaces in the checkout's path.
     )
     env["ENV"]["PYTHONPATH"] = env.Dir("#host").abspath
     if not verbose:
