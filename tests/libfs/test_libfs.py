@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+
 from guest_cases import fat_and_guards, run_cases
 from support import BIN
 
