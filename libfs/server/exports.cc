@@ -63,7 +63,9 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
         return offset >= own.start ? Result<Route>(own) : fail(Error::out_of_range);
     }
     Object& object = *capability.object;
-    const Shortcut shortcut = TRY(object.shortcut(right, offset));
+    // A capability to a directory below would let its holder look up names unseen by this server.
+    const Shortcut shortcut =
+        capability.directory ? Shortcut::none() : TRY(object.shortcut(right, offset));
     if (shortcut.below == nullptr) {
         return Route{exported(capability.id()), 0, max_offset};
     }

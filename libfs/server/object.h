@@ -48,8 +48,8 @@ public:
     [[nodiscard]] virtual Result<Written> append(ConstBytes data, Mode mode);
 
     // How a client can use `right` (right_read, right_write or right_attributes) at `offset`
-    // without this server. By default it can't. The dispatcher delegates, and revokes the route
-    // when the client's capability ends.
+    // without this server. By default it can't, and a directory is never asked. The dispatcher
+    // delegates, and revokes the route when the client's capability ends.
     [[nodiscard]] virtual Result<Shortcut> shortcut(Rights right, Offset offset);
 
     // Called on learning that a client wrote through a route: from revoke_routes(), from

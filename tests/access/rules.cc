@@ -57,6 +57,12 @@ CASE(a_denied_directory_shows_nothing) {
     refused(peephole.set_times(protocol::time_now, protocol::time_now), Error::access_denied);
 }
 
+CASE(a_directorys_route_does_not_lead_under_the_rules) {
+    Handle top = must(root().open("", fs::read_rights)).handle;
+    const Handle route(must(top.route(protocol::right_attributes, 0)).target);
+    refused(route.lookup("Secret Plans/moon base.txt"), Error::access_denied);
+}
+
 CASE(no_spelling_writes_a_read_only_file) {
     for (const char* path : {"docs/readme.txt", "DOCS/README.TXT", "docs./readme.txt "}) {
         must(root().open(path, fs::read_rights, protocol::open_create));
