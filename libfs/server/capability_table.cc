@@ -14,12 +14,17 @@ Capability* CapabilityTable::find_child(const Capability& parent, CapabilityId i
     return found != nullptr && found->id_ == id && found->parent_ == &parent ? found : nullptr;
 }
 
-bool CapabilityTable::has_room(Label label) const {
-    return label >= count_by_label_.size() || count_by_label_[label] < limit_per_label_;
+bool CapabilityTable::has_room(Label label, std::size_t shares) const {
+    const std::size_t taken = label < shares_by_label_.size() ? shares_by_label_[label] : 0;
+    return taken + shares <= limit_per_label_;
 }
 
 Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
-    if (!has_room(label)) {
+    return add(label, std::move(grant), 1);
+}
+
+Result<Capability*> CapabilityTable::add(Label label, Grant grant, std::size_t shares) {
+    if (!has_room(label, shares)) {
         return fail(Error::too_many_open);
     }
     if (free_slots_.empty()) {
@@ -31,9 +36,10 @@ Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
     free_slots_.pop_back();
     static_cast<Grant&>(capability) = std::move(grant);
     capability.label_ = label;
+    capability.shares_ = shares;
     capability.held_ = true;
-    count_by_label_.resize(std::max<std::size_t>(count_by_label_.size(), label + 1));
-    ++count_by_label_[label];
+    shares_by_label_.resize(std::max<std::size_t>(shares_by_label_.size(), label + 1));
+    shares_by_label_[label] += shares;
     return &capability;
 }
 
@@ -41,7 +47,9 @@ Result<Capability*> CapabilityTable::derive(Capability& parent, Origin origin, G
     if (!includes(parent.rights, grant.rights)) {
         return fail(Error::access_denied);
     }
-    Capability* child = TRY(connect(parent.label_, std::move(grant)));
+    const bool owns_extents = grant.extents != nullptr && grant.extents != parent.extents;
+    const std::size_t shares = 1 + (owns_extents ? grant.extents->size() / extents_per_share : 0);
+    Capability* child = TRY(add(parent.label_, std::move(grant), shares));
     child->origin_ = origin;
     link(*child, &parent);
     return child;
@@ -144,7 +152,7 @@ void CapabilityTable::end(Capability& capability) {
 
 void CapabilityTable::erase(Capability& capability) {
     unlink(capability);
-    --count_by_label_[capability.label_];
+    shares_by_label_[capability.label_] -= capability.shares_;
     const CapabilityId id = capability.id_;
     capability = {};
     capability.id_ = id + next_use;

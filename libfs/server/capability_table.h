@@ -56,6 +56,7 @@ private:
 
     CapabilityId id_ = 0;
     Label label_ = 0;
+    std::size_t shares_ = 0;
     Origin origin_ = Origin::opened;
     bool held_ = false;
     bool written_ = false;
@@ -86,7 +87,10 @@ public:
         return index < slots_.size() && slots_[index]->held_ ? slots_[index].get() : nullptr;
     }
 
-    [[nodiscard]] bool has_room(Label label) const;
+    // A capability takes one share of its label's limit. An extent list of its own takes one more
+    // for each `extents_per_share`, so that the limit bounds the server's memory.
+    static constexpr std::size_t extents_per_share = 16;
+    [[nodiscard]] bool has_room(Label label, std::size_t shares = 1) const;
     [[nodiscard]] Result<Capability*> connect(Label label, Grant grant);
 
     // access_denied if the child would have a right that its parent lacks.
@@ -112,6 +116,7 @@ private:
     static void link(Capability& child, Capability* parent);
     static void unlink(Capability& child);
 
+    Result<Capability*> add(Label label, Grant grant, std::size_t shares);
     void mark_ancestors(Capability& capability) const;
     void end(Capability& capability);
     void erase(Capability& capability);
@@ -121,7 +126,7 @@ private:
     OnEnd on_end_;
     std::vector<std::unique_ptr<Capability>> slots_;
     std::vector<std::uint32_t> free_slots_;
-    std::vector<std::size_t> count_by_label_;
+    std::vector<std::size_t> shares_by_label_;
     std::uint64_t round_ = 1;
 };
 

@@ -106,3 +106,20 @@ TEST_CASE_FIXTURE(Tree, "each layer learns of a write, whoever asks first") {
         CHECK_FALSE(table.collect_written(other));
     }
 }
+
+TEST_CASE("extent lists count against the limit, unless they are the parent's") {
+    constexpr std::size_t pieces = 10 * fs::CapabilityTable::extents_per_share;
+    const std::vector<fs::Extent> extents(pieces, {0, 1});
+    const auto scattered = [&] {
+        const auto map = fs::ExtentMap::identity(2).compose(0, extents, pieces).value();
+        return fs::Grant{bob, 0, nullptr, std::make_shared<const fs::ExtentMap>(map)};
+    };
+    fs::CapabilityTable table{20, [](Capability&) {}};
+    Capability& root = *table.connect(0, {alice, fs::all_rights}).value();
+    Capability& first = *table.derive(root, Origin::delegated, scattered()).value();
+    CHECK(table.derive(root, Origin::delegated, scattered()) ==
+          std::unexpected(fs::Error::too_many_open));
+    CHECK(table.derive(first, Origin::delegated, {bob, 0, nullptr, first.extents}).has_value());
+    table.close(first);
+    CHECK(table.derive(root, Origin::delegated, scattered()).has_value());
+}
