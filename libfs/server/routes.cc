@@ -54,6 +54,34 @@ std::optional<Offset> offset_below(const Shortcut& shortcut, Offset offset) {
     return std::nullopt;
 }
 
+// The part of `layout` from `offset` on.
+Layout from(const Layout& layout, Offset offset) {
+    Layout rest{offset, {}};
+    Offset skip = offset - layout.start;
+    for (const Extent& extent : layout.extents) {
+        if (skip < extent.length) {
+            rest.extents.push_back({extent.offset + skip, extent.length - skip});
+        }
+        skip -= std::min(skip, extent.length);
+    }
+    return rest;
+}
+
+// Composed with the source's own extents, a layout can get too long, and the route then ends early.
+// If that is before the offset in question, the route starts there instead.
+Result<Route> delegate_around(const FileId& source, const Routes::Request& request,
+                              const Layout& layout) {
+    const auto delegate_layout = [&](const Layout& part) {
+        return delegate(source, request.holder, request.rights, part.start, part.extents);
+    };
+    const Route route = TRY(delegate_layout(layout));
+    if (route.covers(request.offset)) {
+        return route;
+    }
+    TRY(revoke(source, route.target));
+    return delegate_layout(from(layout, request.offset));
+}
+
 } // namespace
 
 Result<Route> Routes::give(const Request& request, const Shortcut& shortcut) {
@@ -79,13 +107,10 @@ Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shor
     if (shortcut.whole) {
         route.target = TRY(delegate(source.target, request.holder, request.rights));
     } else {
-        const Layout layout = clip(shortcut, request.offset, source);
-        route = TRY(
-            delegate(source.target, request.holder, request.rights, layout.start, layout.extents));
+        route = TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
     }
     ties_.push_back({request.capability, request.right, source.target, route.target});
-    // The server below may have run out of extents before it got to the offset.
-    return route.covers(request.offset) ? Result<Route>(route) : fail(Error::out_of_range);
+    return route;
 }
 
 // A route that has ended already can't say whether it was used, so a write route counts as used.
