@@ -107,7 +107,8 @@ Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shor
     if (shortcut.whole) {
         route.target = TRY(delegate(source.target, request.holder, request.rights));
     } else {
-        route = TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
+        route =
+            TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
     }
     ties_.push_back({request.capability, request.right, source.target, route.target});
     return route;
