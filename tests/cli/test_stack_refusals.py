@@ -71,6 +71,8 @@ REFUSALS = [
     (GUARD, "[server.guard] rules: is missing"),
     (GUARD + 'rules = "all"', "[server.guard] rules: must be an array"),
     (GUARD + 'rules = ["all"]', "[server.guard] rules[0]: must be a table"),
+    (rule('path = "/x/", allow = []'), "must not end with '/'; '/x/**' covers all"),
+    (rule('path = "/x/**.jpg", allow = []'), "'/x/**.jpg' has '**' inside a name"),
     (rule("allow = []"), "[server.guard] rules[0].path: is missing"),
     (rule('path = "/"'), "[server.guard] rules[0].allow: is missing"),
     (rule('path = "docs/**", allow = []'), "rules[0].path: 'docs/**' must start with '/'"),

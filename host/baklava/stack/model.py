@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from baklava import locations
 from baklava.sizes import Size
-from baklava.stack.values import GuestPath, HostPath, On, Place, Program, UtcOffset
+from baklava.stack.values import HostPath, On, Pattern, Place, Program, UtcOffset
 
 # The app that takes -c commands, and whose end ends the run.
 SHELL = "shell"
@@ -79,7 +79,7 @@ class Fat(Layer):
 
 class Rule(Table):
     app: str = "*"
-    path: GuestPath
+    path: Pattern
     allow: list[Literal["read", "write"]]
     exclusive: bool = False
 

@@ -42,6 +42,17 @@ def _guest_path(path: str) -> str:
     return path
 
 
+def _pattern(path: str) -> str:
+    """Refuses what looks as if it covers a tree but doesn't, as a denial would then fail open."""
+    _guest_path(path)
+    if path.endswith("/") and (bare := path.rstrip("/")):
+        tree = bare.removesuffix("/**") + "/**"
+        raise ValueError(f"'{path}' must not end with '/'; '{tree}' covers all that is in it")
+    if any("**" in name and name != "**" for name in path.split("/")):
+        raise ValueError(f"'{path}' has '**' inside a name; it stands alone, as in '/x/**/*.jpg'")
+    return path
+
+
 def _place(value: object) -> Place:
     server, colon, path = _text(value).partition(":")
     return Place(server, _guest_path(path).rstrip("/") if colon else "")
@@ -74,8 +85,8 @@ def _utc_offset(value: object) -> int:
     return -seconds if match[1] == "-" else seconds
 
 
-GuestPath = Annotated[str, AfterValidator(_guest_path)]
 HostPath = Annotated[Path, BeforeValidator(_host_path)]
 On = Annotated[Place, PlainValidator(_place)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
 Program = Annotated[Path, BeforeValidator(_program)]
 UtcOffset = Annotated[int, BeforeValidator(_utc_offset)]
