@@ -115,7 +115,7 @@ private:
                                               ConstBytes data) {
     const Loan loan(data, l4::rights::read);
     touch_for_reading(data.first(loan.size()));
-    std::ranges::copy(data.first(loan.bounce().size()), loan.bounce().begin());
+    std::copy_n(data.data(), loan.bounce().size(), loan.bounce().data());
     return client(target).write_fpage(target.local_id, offset, loan.size(), loan.item());
 }
 

@@ -28,7 +28,10 @@ public:
         if (offset < start_ || offset >= end_) {
             return std::nullopt;
         }
-        const Piece& piece = *std::ranges::upper_bound(pieces_, offset, {}, &Piece::end);
+        // Most files are in one piece, and need no search.
+        const Piece& piece = offset < pieces_.front().end
+                                 ? pieces_.front()
+                                 : *std::ranges::upper_bound(pieces_, offset, {}, &Piece::end);
         const Offset length = piece.end - offset;
         return Extent{piece.object_end - length, length};
     }

@@ -1,5 +1,6 @@
 #include "libfs/server/transfer_handler.h"
 
+#include <idl/stagger.h>
 #include <l4/syscalls.h>
 #include <task/memory.h>
 
@@ -27,7 +28,9 @@ Result<std::size_t> write_resident(Bytes file, Offset offset, ConstBytes data) {
 } // namespace
 
 TransferHandler::TransferHandler(Exports& exports)
-    : exports_(exports), scratch_(task::allocate(protocol::max_string_bytes).value()),
+    : exports_(exports),
+      scratch_(
+          idl::stagger(task::allocate(protocol::max_string_bytes + idl::stagger_bytes).value())),
       in_use_(borrow_window()) {}
 
 Result<l4::Word> TransferHandler::read_into(l4::ThreadId caller, Word id, Offset offset,
