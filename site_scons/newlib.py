@@ -31,7 +31,7 @@ FOLDERS = {
 # libl4/libc/memory.cc and the POSIX library replace.
 SKIPPED = re.compile(
     r"nano-.*|.*64r|hash.*|ndbm|arc4random.*|mallocr|lock|"
-    r"lctype|lmessages|lmonetary|lnumeric|nl_langinfo|memcpy|memmove|memset|memcmp|strlen|"
+    r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|"
     r"strerror|remove"
 )
 
