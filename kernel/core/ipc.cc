@@ -154,6 +154,18 @@ void begin_errand(Thread& thread, Errand errand, ThreadId server) {
     add_step(thread, State::about_to_send);
 }
 
+/// Whether a receiver that waits for `receiver.partner` takes this sender's message.
+bool accepts(const Thread& receiver, const Thread& sender) {
+    // Two errands that answered each other could go on for ever without running any user code.
+    if (sender.errand != Errand::user && receiver.errand != Errand::user) {
+        return false;
+    }
+    const ThreadId wanted = receiver.partner;
+    return wanted == ThreadId::any() || wanted == sender.id ||
+           (wanted == sender.sending_as && sender.errand == Errand::user) ||
+           (wanted == ThreadId::any_local() && sender.space == receiver.space);
+}
+
 void suspend_copy(Thread& sender, Thread& receiver, Thread& faulter) {
     sender.peer = &receiver;
     receiver.peer = &sender;
@@ -170,6 +182,9 @@ void suspend_copy(Thread& sender, Thread& receiver, Thread& faulter) {
     }
     if (progress.deadline <= now) {
         time_out_copy(sender);
+        if (&receiver == current) { // the sender goes on first: programs for Pistachio count on it
+            scheduler::yield_to(nullptr);
+        }
         return;
     }
     timeouts::start(*faulter.peer, progress.deadline);
@@ -230,21 +245,9 @@ void meet(Thread& sender, Thread& receiver) {
     copy_items(sender, receiver);
 }
 
-/// Whether a receiver that waits for `receiver.partner` takes this sender's message.
-bool accepts(const Thread& receiver, const Thread& sender) {
-    // Two errands that answered each other could go on for ever without running any user code.
-    if (sender.errand != Errand::user && receiver.errand != Errand::user) {
-        return false;
-    }
-    const ThreadId wanted = receiver.partner;
-    return wanted == ThreadId::any() || wanted == sender.id ||
-           (wanted == sender.sending_as && sender.errand == Errand::user) ||
-           (wanted == ThreadId::any_local() && sender.space == receiver.space);
-}
-
 void send(Thread& sender) {
     Thread* receiver = threads::find(sender.destination, sender);
-    if (receiver == nullptr) {
+    if (receiver == nullptr || !threads::may_reach(sender, *receiver)) {
         fail(sender, IpcCode::no_partner, false);
     } else if (receiver->state == State::waiting && accepts(*receiver, sender)) {
         meet(sender, *receiver);

@@ -65,9 +65,11 @@ void start_slice(Thread& thread) {
     const Word now = clock::now();
     charge_current(now);
     Word length = thread.slice_left != 0 ? thread.slice_left : thread.time_slice;
+    // An endless slice comes in pieces, so that a thread that borrows it does not keep it for ever.
+    length = length == forever ? default_time_slice : length;
     length = length < thread.total_quantum ? length : thread.total_quantum;
     thread.slice_left = 0;
-    slice_end = length == forever ? forever : now + length;
+    slice_end = now + length;
     clock::interrupt_by(slice_end);
 }
 
@@ -157,7 +159,7 @@ Word slice_left(const Thread& thread) {
         return thread.slice_left != 0 ? thread.slice_left : thread.time_slice;
     }
     const Word now = clock::now();
-    return slice_end == forever ? forever : slice_end - (now < slice_end ? now : slice_end);
+    return thread.time_slice == forever ? forever : slice_end - (now < slice_end ? now : slice_end);
 }
 
 void handle_timer() {
@@ -167,7 +169,12 @@ void handle_timer() {
         ipc::time_out(*timeouts::pending.first());
     }
     if (current != nullptr && now >= slice_end) {
-        yield_to(nullptr);
+        charge_current(now);
+        if (current->time_slice == forever && current->total_quantum != 0) {
+            start_slice(*current);
+        } else {
+            yield_to(nullptr);
+        }
     }
     clock::interrupt_by(timeouts::earliest());
     if (current != nullptr) {

@@ -71,6 +71,11 @@ void install_utcb(Thread& thread, l4::Utcb& utcb) {
     thread.utcb = &utcb;
 }
 
+bool may_reach(const Thread& sender, const Thread& receiver) {
+    return receiver.space == nullptr || !receiver.space->is_sigma0() || !ports_are_controlled ||
+           sender.space == nullptr || sender.space->is_privileged();
+}
+
 void set_space_control(Space& space, Word control) {
     if (space.control == control) {
         return;

@@ -39,6 +39,7 @@ struct PageFault {
 };
 
 inline constexpr Word forever = ~Word{0};
+inline constexpr Word default_time_slice = 10'000;
 
 struct Thread;
 
@@ -89,7 +90,7 @@ struct Thread {
 
     // Scheduling; times are in microseconds.
     l4::ThreadId scheduler;
-    Word time_slice = 10'000;
+    Word time_slice = default_time_slice;
     Word slice_left = 0; // 0 for a whole one
     Word total_quantum = forever;
 
@@ -161,6 +162,9 @@ void destroy(Thread& thread);
 void move_to(Thread& thread, Space& space);
 /// Gives it a fresh UTCB, which `utcb` is the kernel's view of.
 void install_utcb(Thread& thread, l4::Utcb& utcb);
+
+/// sigma0 gives device memory to whoever asks, so it is closed to ordinary spaces when ports are.
+[[nodiscard]] bool may_reach(const Thread& sender, const Thread& receiver);
 
 /// Sets the SpaceControl word of a space, and with it which threads may use I/O ports.
 void set_space_control(Space& space, Word control);

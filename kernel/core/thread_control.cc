@@ -27,6 +27,10 @@ ThreadId as_global(ThreadId id, const Thread& caller) {
     return thread != nullptr ? thread->id : id;
 }
 
+bool is_taken(const Space& space, Word utcb_location) {
+    return threads::find_local({utcb_location + l4::utcb_message_offset}, &space) != nullptr;
+}
+
 /// Changes nothing unless it succeeds.
 Error configure(Thread& thread, Space& space, const Request& request) {
     const bool active = thread.utcb != nullptr;
@@ -42,6 +46,9 @@ Error configure(Thread& thread, Space& space, const Request& request) {
     }
     const bool checkable = space.has_areas() && request.utcb_location != l4::keep;
     if ((activating || moving || checkable) && !space.is_utcb_location(location)) {
+        return Error::bad_utcb_area;
+    }
+    if ((activating || moving) && is_taken(space, location)) {
         return Error::bad_utcb_area;
     }
     l4::Utcb* utcb = activating || moving ? space.provide_utcb(location) : thread.utcb;

@@ -9,6 +9,9 @@ namespace {
 
 constexpr Word debug_label = l4::protocol_label(-1001);
 
+// A wait with a timeout keeps requests off the fast path, which does not ask who may reach sigma0.
+constexpr auto timeouts = l4::Timeouts::make(l4::Time::zero(), l4::Time::period(Word{1} << 40));
+
 constinit MemoryMap<4096> memory;
 
 Use use_of(const l4::MemoryDescriptor& descriptor) {
@@ -83,7 +86,7 @@ extern "C" [[noreturn]] void sigma0_main() {
     l4::ThreadId client = l4::ThreadId::nil();
     l4::Registers reply{};
     for (;;) {
-        const l4::IpcResult request = l4::reply_and_wait(client, reply);
+        const l4::IpcResult request = l4::ipc(client, l4::ThreadId::any(), timeouts, reply);
         const auto result = answer(request.from, request.message);
         client = result ? request.from : l4::ThreadId::nil();
         reply = result.value_or(l4::Registers{});

@@ -8,7 +8,8 @@ namespace l4 {
 
 /// Feature strings of the native kernel's extensions.
 namespace feature {
-/// Ports are closed but to privileged spaces and those given `space_control_ports`.
+/// Ports are closed but to privileged spaces and those given `space_control_ports`, and sigma0
+/// is closed to unprivileged spaces. Both hold from the first use of that bit.
 inline constexpr char io_port_control[] = "io-port-control";
 /// ExchangeRegisters also works from the space of the target's pager.
 inline constexpr char pager_exchange_registers[] = "pagerexregs";
