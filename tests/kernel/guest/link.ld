@@ -1,0 +1,12 @@
+ENTRY(_start)
+
+SECTIONS {
+    . = 16M;
+    image_start = .;
+    .text : { *(.text .text.*) *(.rodata .rodata.*) }
+    .cases ALIGN(4K) : { cases_start = .; KEEP(*(.cases)) cases_end = .; }
+    .data : { *(.data .data.*) }
+    .bss : { *(.bss .bss.*) }
+    image_end = ALIGN(4K);
+    /DISCARD/ : { *(.note*) *(.eh_frame) }
+}
