@@ -14,7 +14,8 @@ struct BootRecord {
     Word next_offset;
 
     /// Null unless this record is a `T`.
-    template <typename T> [[nodiscard]] const T* as() const {
+    template <typename T>
+    [[nodiscard]] const T* as() const {
         return type == T::record_type ? reinterpret_cast<const T*>(this) : nullptr;
     }
     [[nodiscard]] const char* bytes_at(Word offset) const {
@@ -80,7 +81,8 @@ struct BootInfo {
     [[nodiscard]] bool valid() const { return magic == expected_magic && version == 1; }
 
     /// The `index`th record of type `T`, or null. Module 0 is the first behind the root task.
-    template <typename T> [[nodiscard]] const T* find(Word index = 0) const {
+    template <typename T>
+    [[nodiscard]] const T* find(Word index = 0) const {
         const auto* record = reinterpret_cast<const BootRecord*>(
             reinterpret_cast<std::uintptr_t>(this) + first_offset);
         for (Word i = 0; i < record_count; ++i, record = record->next()) {

@@ -117,15 +117,21 @@ inline Tag call(ThreadId to, Timeouts timeouts = Timeouts::never()) {
 inline Tag send(ThreadId to, Time timeout = Time::never()) {
     return ipc(to, ThreadId::nil(), Timeouts::make(timeout, Time::never())).tag;
 }
-inline Tag reply(ThreadId to) { return send(to, Time::zero()); }
+inline Tag reply(ThreadId to) {
+    return send(to, Time::zero());
+}
 inline Tag receive(ThreadId from, Time timeout = Time::never()) {
     return ipc(ThreadId::nil(), from, Timeouts::make(Time::never(), timeout)).tag;
 }
 inline Received wait(Time timeout = Time::never()) {
     return ipc(ThreadId::nil(), ThreadId::any(), Timeouts::make(Time::never(), timeout));
 }
-inline Received reply_and_wait(ThreadId to) { return ipc(to, ThreadId::any(), Timeouts::reply()); }
-inline void sleep(Time time) { receive(myself(), time); }
+inline Received reply_and_wait(ThreadId to) {
+    return ipc(to, ThreadId::any(), Timeouts::reply());
+}
+inline void sleep(Time time) {
+    receive(myself(), time);
+}
 
 /// From a new thread's pager: starts it.
 inline Tag start_thread(ThreadId thread, Word entry, Word stack_pointer) {

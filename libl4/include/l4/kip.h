@@ -157,11 +157,12 @@ struct Kip {
         return false;
     }
 
-    template <typename T> [[nodiscard]] const T* at(Word offset) const {
+    template <typename T>
+    [[nodiscard]] const T* at(Word offset) const {
         return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(this) + offset);
     }
 
-  private:
+private:
     static const char* after(const char* text) {
         while (*text != 0) {
             ++text;

@@ -6,13 +6,15 @@
 namespace l4 {
 
 /// `T` is an unsigned type of 8, 16 or 32 bits.
-template <typename T = std::uint8_t> T read_port(std::uint16_t port) {
+template <typename T = std::uint8_t>
+T read_port(std::uint16_t port) {
     T value = 0;
     asm volatile("in %1, %0" : "=a"(value) : "Nd"(port));
     return value;
 }
 
-template <typename T> struct PortValue {
+template <typename T>
+struct PortValue {
     using Type = T;
 };
 

@@ -12,11 +12,15 @@ constexpr Word protocol_label(int number) {
 
 /// To the pager: MR1 address, MR2 instruction pointer. The answer is a map item, or empty.
 namespace page_fault {
-constexpr Tag tag(Word access) { return Tag::make(protocol_label(-2) | access, 2); }
+constexpr Tag tag(Word access) {
+    return Tag::make(protocol_label(-2) | access, 2);
+}
 constexpr bool matches(Tag message) {
     return (message.label() & ~Word{15}) == protocol_label(-2) && message.untyped() == 2;
 }
-constexpr Word access(Tag message) { return message.label() & rights::all; }
+constexpr Word access(Tag message) {
+    return message.label() & rights::all;
+}
 /// MR2 when a receiver faults in a string copy.
 inline constexpr Word in_string_copy = ~Word{0};
 } // namespace page_fault
@@ -25,11 +29,30 @@ inline constexpr Word in_string_copy = ~Word{0};
 namespace exception {
 /// The message register that holds each value.
 enum Register : std::uint8_t {
-    rip = 1, rbx, r10, r12, r13, r14, r15, rax, rcx, rdx, rsi, rdi, rbp, r8, r9, r11, rsp, rflags,
+    rip = 1,
+    rbx,
+    r10,
+    r12,
+    r13,
+    r14,
+    r15,
+    rax,
+    rcx,
+    rdx,
+    rsi,
+    rdi,
+    rbp,
+    r8,
+    r9,
+    r11,
+    rsp,
+    rflags,
     vector,
 };
 inline constexpr Tag tag = Tag::make(protocol_label(-5), vector);
-constexpr bool matches(Tag message) { return message.label() == tag.label(); }
+constexpr bool matches(Tag message) {
+    return message.label() == tag.label();
+}
 } // namespace exception
 
 /// From an interrupt's ID to its handler. An empty answer unmasks the line.

@@ -94,12 +94,13 @@ inline void unmap_message(unsigned count, bool own_too) {
 
 /// One fpage. Leaves the UTCB's message registers as they are.
 inline Fpage unmap(Fpage page, bool own_too = false) {
-    const detail::Arguments in{
-        .rdx = own_too ? 64U : 0U, .rdi = my_local_id().raw, .r9 = page.raw};
+    const detail::Arguments in{.rdx = own_too ? 64U : 0U, .rdi = my_local_id().raw, .r9 = page.raw};
     return {detail::invoke(SystemCall::unmap, in).r9};
 }
 
-inline Fpage flush(Fpage page) { return unmap(page, true); }
+inline Fpage flush(Fpage page) {
+    return unmap(page, true);
+}
 
 /// The control word of ExchangeRegisters.
 namespace exchange {
@@ -132,14 +133,14 @@ struct Exchanged {
 };
 
 inline Exchanged exchange_registers(ThreadId thread, const ThreadRegisters& values) {
-    const auto out = detail::invoke(SystemCall::exchange_registers,
-                                    {.rax = thread.raw,
-                                     .rdx = values.stack_pointer,
-                                     .rsi = values.control,
-                                     .rdi = values.pager.raw,
-                                     .r8 = values.instruction_pointer,
-                                     .r9 = values.flags,
-                                     .r10 = values.user_handle});
+    const auto out =
+        detail::invoke(SystemCall::exchange_registers, {.rax = thread.raw,
+                                                        .rdx = values.stack_pointer,
+                                                        .rsi = values.control,
+                                                        .rdi = values.pager.raw,
+                                                        .r8 = values.instruction_pointer,
+                                                        .r9 = values.flags,
+                                                        .r10 = values.user_handle});
     return {{out.rax}, {out.rsi, out.rdx, out.r8, out.r9, out.r10, {out.rdi}}};
 }
 
@@ -163,10 +164,16 @@ inline ThreadState schedule(ThreadId thread, Word priority = keep, Word time = k
     return ThreadState(detail::invoke(SystemCall::schedule, in).rax);
 }
 
-inline void thread_switch(ThreadId to) { detail::invoke(SystemCall::thread_switch, {.rdi = to.raw}); }
-inline void yield() { thread_switch(ThreadId::nil()); }
+inline void thread_switch(ThreadId to) {
+    detail::invoke(SystemCall::thread_switch, {.rdi = to.raw});
+}
+inline void yield() {
+    thread_switch(ThreadId::nil());
+}
 
 /// Microseconds since boot.
-inline Word system_clock() { return detail::invoke(SystemCall::system_clock, {}).rax; }
+inline Word system_clock() {
+    return detail::invoke(SystemCall::system_clock, {}).rax;
+}
 
 } // namespace l4

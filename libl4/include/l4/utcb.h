@@ -82,9 +82,15 @@ inline Utcb& utcb_of(ThreadId local_id) {
     return *reinterpret_cast<Utcb*>(local_id.raw - utcb_message_offset);
 }
 
-inline Utcb& utcb() { return utcb_of(my_local_id()); }
-inline ThreadId myself() { return utcb().global_id; }
-inline ThreadId my_pager() { return utcb().pager; }
+inline Utcb& utcb() {
+    return utcb_of(my_local_id());
+}
+inline ThreadId myself() {
+    return utcb().global_id;
+}
+inline ThreadId my_pager() {
+    return utcb().pager;
+}
 
 /// An IPC names a sender of the receiver's own space by its local ID. This undoes that.
 inline ThreadId global_id_of(ThreadId sender) {
