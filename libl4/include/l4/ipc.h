@@ -1,7 +1,7 @@
 // The Ipc system call.
 //
 // MR0-7 cross the kernel in processor registers, and MR8-63 in the UTCB. The forms that take
-// `Registers` leave the UTCB's first eight words alone, and so cost no loads or stores. The others
+// `Registers` cost no loads or stores, though a kernel may overwrite the UTCB's MR0-7. The others
 // take the whole message from `utcb().mr`, and put the answer there.
 #pragma once
 

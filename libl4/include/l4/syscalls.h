@@ -92,7 +92,7 @@ inline void unmap_message(unsigned count, bool own_too) {
     Registers{{mr0, mr1, mr2, mr3, mr4, mr5, mr6, mr7}}.store(utcb());
 }
 
-/// One fpage. Leaves the UTCB's message registers as they are.
+/// One fpage, passed in a register.
 inline Fpage unmap(Fpage page, bool own_too = false) {
     const detail::Arguments in{.rdx = own_too ? 64U : 0U, .rdi = my_local_id().raw, .r9 = page.raw};
     return {detail::invoke(SystemCall::unmap, in).r9};
