@@ -31,6 +31,13 @@ def check_readable(path: Path) -> None:
         raise ValueError(f"{path}: Permission denied")
 
 
+def check_disk(path: Path) -> None:
+    if not path.is_block_device():
+        check_readable(path)
+        if path.stat().st_size == 0:
+            raise ValueError(f"{path} is empty")
+
+
 def check_program(path: Path) -> None:
     check_readable(path)
     with path.open("rb") as file:

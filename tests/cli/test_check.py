@@ -3,7 +3,7 @@
 import pytest
 
 from baklava.sizes import parse_size
-from baklava.stack import load_stack, parse_stack
+from baklava.stack import Choices, load_stack, parse_stack
 from baklava.stack.options import flatten
 from baklava.stack.picture import print_picture
 from support import BIN, MIB, ROOT
@@ -105,7 +105,7 @@ def test_image_option_stands_in_for_a_missing_image(tmp_path):
     image.write_bytes(bytes(512))
     document = {"server": {"disk": {"type": "ramdisk", "image": "absent.img"}}}
     for value in (str(image), f"disk={image}"):
-        assert parse_stack(document, images=[value]).ramdisks["disk"].capacity == 512
+        assert parse_stack(document, choices=Choices([value])).ramdisks["disk"].capacity == 512
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from baklava.errors import BaklavaError, Status
-from baklava.stack import load_stack
+from baklava.stack import Choices, load_stack
 
 DISK = '[server.disk]\ntype = "ramdisk"\nsize = "1MiB"\n'
 FAT = DISK + '[server.fat]\ntype = "fat"\non = "disk"\n'
@@ -34,10 +34,10 @@ REFUSALS = [
     ('[server]\ntype = "fat"\n', "[server] type: belongs in a table with a name"),
     ('[server."my disk"]\n', "[server.my disk]: a name has"),
     (f"[server.{'x' * 256}]\n", "a name has up to 255 bytes"),
-    ("[server.disk]\n", "[server.disk] type: is missing; choose from access, fat, ramdisk"),
+    ("[server.disk]\n", "[server.disk] type: is missing; choose from access, cache"),
     ("[server.disk]\ntype = 3\n", "[server.disk] type: unknown type 3"),
     (server("a", "ramdsk"), "[server.a] type: unknown type 'ramdsk'; did you mean 'ramdisk'?"),
-    (server("a", "ext4"), "[server.a] type: unknown type 'ext4'; choose from access, fat"),
+    (server("a", "ext4"), "[server.a] type: unknown type 'ext4'; choose from access, cache"),
     (server("a", "ramdisk"), "[server.a] image: is missing; a ramdisk needs image or size"),
     (server("a", "ramdisk", 'image = "no.img"'), "[server.a] image: no.img: No such file"),
     (server("a", "ramdisk", 'image = "folder"'), "[server.a] image: folder: Is a directory"),
@@ -92,6 +92,13 @@ REFUSALS = [
     ('[app.a]\nprogram = "bash"', "[app.a] program: 'bash' is neither a built-in program"),
     ('[app.a]\nprogram = "/bin/sh"', "[app.a] program: /bin/sh is not a statically linked"),
     (APP + 'args = "-v"', "[app.shell] args: must be an array"),
+    (server("d", "disk", 'bus = "usb"'), "[server.d] bus: must be 'virtio', 'ahci' or 'nvme'"),
+    (server("d", "disk", 'image = "no.img"'), "[server.d] image: no.img: No such file"),
+    (server("d", "disk") + server("e", "disk"), "[server.e] index: 'd' is virtio disk 0 already"),
+    (server("d", "disk", 'bus = "ahci"\nsector_size = 4096'), "[server.d] sector_size: QEMU"),
+    (DISK + server("c", "cache", 'on = "disk"\nsize = 1'), "[server.c] size: must be at least"),
+    (DISK + server("p", "partition", 'on = "disk"\nnumber = 0'), "[server.p] number: must be"),
+    (FAT + server("c", "cache", 'on = "disk"') + server("b", "fat", 'on = "c"'), "on 'disk' too"),
     (APP + "args = [1]", "[app.shell] args[0]: must be a string"),
     (APP + 'transfer = "fast"', "[app.shell] transfer: must be 'auto', 'string'"),
     ("".join(server(f"s{n}", "ramdisk", "size = 1") for n in range(129)), "the limit is 128"),
@@ -109,7 +116,7 @@ def refusal(tmp_path, monkeypatch):
     def refuse(contents: bytes, images=()):
         (tmp_path / "stack.toml").write_bytes(contents)
         with pytest.raises(BaklavaError) as caught:
-            load_stack((tmp_path / "stack.toml").relative_to(tmp_path), images)
+            load_stack((tmp_path / "stack.toml").relative_to(tmp_path), Choices(images))
         assert caught.value.status == Status.USAGE
         return str(caught.value)
 

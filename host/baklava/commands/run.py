@@ -9,16 +9,24 @@ from typer import Argument, Option
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.machine import Accelerator, Outcome, Settings, Streams, run_root_task, run_stack
+from baklava.machine import (
+    Accelerator,
+    Machine,
+    Outcome,
+    Settings,
+    Streams,
+    run_root_task,
+    run_stack,
+)
 from baklava.machine.qemu import GDB_ADDRESS
 from baklava.messages import say
 from baklava.sizes import parse_size
-from baklava.stack import Stack, default_stack, load_stack
-from baklava.stack.model import SHELL
-from baklava.stack.ramdisk_files import assign_to_ramdisks
+from baklava.stack import Choices, Stack, default_stack, load_stack
+from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
+from baklava.stack.model import SHELL, Bus, Disk
 from baklava.terminal import raw_input_mode
 
-RAMDISK_FILE = "[SERVER=]FILE"
+SERVER_FILE = "[SERVER=]FILE"
 
 
 def _memory(text: str | None) -> int | None:
@@ -47,12 +55,17 @@ def _run_stack(
 ) -> Outcome:
     for warning in stack.warnings:
         say(f"warning: {warning}")
+    disks = stack.of_type(Disk)
+    for name, disk in disks.items():
+        if not disk.image:
+            raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
     saves = assign_to_ramdisks(stack, "--save", save)
     editing = (
         batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
     )
     if editing:
         kept = "and saves" if saves else "and forgets all changes (see --save)"
+        kept = "cleanly" if disks else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
     with raw_input_mode(0, interrupt_reaches_guest=True) if editing else nullcontext():
         outcome = run_stack(stack, settings, streams, batch, saves)
@@ -69,11 +82,21 @@ def run(
     ] = None,
     image: Annotated[
         list[str] | None,
-        Option(metavar=RAMDISK_FILE, help="A ramdisk's contents. FILE is never changed."),
+        Option(metavar=SERVER_FILE, help="A ramdisk's contents. FILE is never changed."),
     ] = None,
     save: Annotated[
         list[str] | None,
-        Option(metavar=RAMDISK_FILE, help="On a clean shutdown, write the ramdisk to FILE."),
+        Option(metavar=SERVER_FILE, help="On a clean shutdown, write the ramdisk to FILE."),
+    ] = None,
+    disk: Annotated[
+        list[str] | None,
+        Option(metavar=SERVER_FILE, help="A real disk: an image or a device, changed in place."),
+    ] = None,
+    bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
+    read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
+    partition: Annotated[
+        int | None,
+        Option(metavar="N", help="The partition to open, if several hold FAT; as Linux numbers."),
     ] = None,
     commands: Annotated[
         list[str] | None,
@@ -92,6 +115,7 @@ def run(
     accel: Annotated[
         Accelerator, Option(help="auto uses KVM where it works, else software emulation.")
     ] = Accelerator.AUTO,
+    machine: Annotated[Machine, Option(help="QEMU's chipset.")] = Machine.PC,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Give up after this long, with status 3.")
     ] = None,
@@ -104,20 +128,22 @@ def run(
     """Boot a stack. With no arguments: a demo volume and an interactive shell."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
-    settings = Settings(kernel, accel, _memory(memory), timeout, gdb)
+    settings = Settings(kernel, accel, _memory(memory), timeout, gdb, machine)
+    choices = Choices(tuple(image or ()), tuple(disk or ()), bus, read_only, partition)
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
     if gdb:
         say(f"waiting for: gdb {locations.SYMBOLS}/PROGRAM -ex 'target remote {GDB_ADDRESS}'")
 
     if root_task:
-        if stack_file or image or save or commands or script:
-            raise BaklavaError("--root-task takes no stack file, --image, --save, -c or --script")
+        if stack_file or choices != NO_CHOICES or save or commands or script:
+            raise BaklavaError(
+                "--root-task takes no stack file, --image, --disk, --save, -c or --script"
+            )
         with raw_input_mode(0, interrupt_reaches_guest=False):
             outcome = run_root_task(root_task, settings, streams)
     else:
-        images = image or []
-        stack = load_stack(stack_file, images) if stack_file else default_stack(images)
+        stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
         outcome = _run_stack(stack, settings, streams, _batch(commands, script), save or [])
     say(outcome.problem)
     raise typer.Exit(outcome.status)

@@ -9,7 +9,7 @@ from pathlib import Path
 from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.memory import Region
-from baklava.stack.model import SHELL, Stack
+from baklava.stack.model import SHELL, Disk, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -43,6 +43,8 @@ class Bundle:
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
             record += [("program", self._program(server.executable)), *_places(server.below)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
+            if isinstance(server, Disk):
+                record.append(("driver", 1))
             if region := regions.get(name):
                 record += [("memory_address", region.address), ("memory_size", region.size)]
             self._records.append(record)

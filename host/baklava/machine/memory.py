@@ -14,7 +14,7 @@ from pathlib import Path
 from baklava.sizes import GIB, MIB, round_up
 
 HIGH_MEMORY = 4 * GIB
-MAX_LOW_MEMORY = 3 * GIB
+MAX_LOW_MEMORY = 2 * GIB  # What q35 leaves below 4 GiB on a large machine.
 
 # Lets the guest map a ramdisk in few, large pages.
 ALIGNMENT = 2 * MIB

@@ -12,6 +12,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from baklava.errors import BaklavaError
+from baklava.machine.disks import Devices
 from baklava.machine.memory import Memory
 
 QEMU = "qemu-system-x86_64"
@@ -30,6 +31,11 @@ class Accelerator(StrEnum):
     KVM = "kvm"
 
 
+class Machine(StrEnum):
+    PC = "pc"
+    Q35 = "q35"
+
+
 @dataclass(frozen=True)
 class Settings:
     kernel: Path | None = None  # A folder with a Pistachio; None is the native kernel.
@@ -37,6 +43,7 @@ class Settings:
     memory: int | None = None  # In all, ramdisks included.
     timeout: float | None = None
     gdb: bool = False
+    machine: Machine = Machine.PC
     cpu: str = "max"
     qemu_arguments: Sequence[str] = ()  # Such as ["-icount", "shift=0,sleep=off"].
 
@@ -90,7 +97,11 @@ def _kvm_works() -> bool:
 
 @contextmanager
 def start(
-    settings: Settings, memory: Memory, modules: Sequence[bytes], command_line: str
+    settings: Settings,
+    memory: Memory,
+    modules: Sequence[bytes],
+    command_line: str,
+    devices: Devices,
 ) -> Iterator[Process]:
     """Boots the first module with the others. The serial port is the process's stdin and stdout."""
     accelerator = settings.accelerator
@@ -107,12 +118,14 @@ def start(
         ram, loader, *others = (f"/proc/self/fd/{descriptor}" for descriptor in descriptors)
         arguments = [
             *("-accel", accelerator, "-cpu", settings.cpu),
-            *("-machine", f"pc,memory-backend=ram,max-ram-below-4g={memory.low_size}"),
+            *("-machine", f"{settings.machine},memory-backend=ram"),
+            *("-machine", f"max-ram-below-4g={memory.low_size}"),
             *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
             *("-m", f"{memory.size}B"),
             *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
             *("-kernel", loader, "-initrd", ",".join(others), "-append", command_line),
             *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
+            *devices.arguments,
             *settings.qemu_arguments,
         ]
-        yield resources.enter_context(_spawn(arguments, descriptors))
+        yield resources.enter_context(_spawn(arguments, descriptors + devices.descriptors))

@@ -8,24 +8,27 @@ from pathlib import Path
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.machine import qemu, saving
+from baklava.machine import disks, qemu, saving
 from baklava.machine.bundle import Bundle
 from baklava.machine.kernels import Kernel
 from baklava.machine.memory import Memory, room_for
 from baklava.machine.qemu import Settings
 from baklava.machine.session import Outcome, Session, Streams
 from baklava.sizes import MIB, format_size
-from baklava.stack.model import SHELL, Stack
+from baklava.stack.model import SHELL, Cache, Stack
 
 
-def _memory(kernel: Kernel, settings: Settings, capacities: Mapping[str, int]) -> Memory:
+def _memory(
+    kernel: Kernel, settings: Settings, capacities: Mapping[str, int], caches: int = 0
+) -> Memory:
     ramdisks = room_for(capacities)
-    fixed = ramdisks + kernel.pool(ramdisks)
+    fixed = ramdisks + caches + kernel.pool(ramdisks + caches)
     total = settings.memory or fixed + kernel.profile.working_memory
     if total < (least := fixed + kernel.profile.least_memory):
         raise BaklavaError(
             f"--memory: {format_size(total)} is too little; this run needs at least"
-            f" {least // MIB}MiB, of which {format_size(ramdisks)} is for ramdisks"
+            f" {least // MIB}MiB, of which {format_size(ramdisks + caches)} is for ramdisks"
+            " and caches"
         )
     if total > (host := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise BaklavaError(
@@ -41,12 +44,13 @@ def _boot(
     memory: Memory,
     settings: Settings,
     streams: Streams,
+    devices: disks.Devices,
     framed: bool,
 ) -> Outcome:
     modules = [*(file.read_bytes() for file in kernel.files), *tasks]
     kernel.check_modules_fit(modules)
     command_line = kernel.command_line(sum(region.size for region in memory.regions.values()))
-    with qemu.start(settings, memory, modules, command_line) as process:
+    with qemu.start(settings, memory, modules, command_line, devices) as process:
         return Session(process, streams, kernel.profile.stop_message, framed).run(settings.timeout)
 
 
@@ -66,7 +70,11 @@ def run_stack(
     saving.check_destinations(saves)
     kernel = Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
-    with closing(_memory(kernel, settings, capacities)) as memory:
+    caches = sum(cache.size for cache in stack.of_type(Cache).values())
+    with (
+        disks.attach(stack) as devices,
+        closing(_memory(kernel, settings, capacities, caches)) as memory,
+    ):
         bundle = Bundle()
         bundle.add_servers(stack, memory.regions)
         bundle.add_apps(stack, commands, streams.terminal)
@@ -74,7 +82,7 @@ def run_stack(
             if ramdisk.image:
                 memory.fill(name, ramdisk.image)
         tasks = [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()]
-        outcome = _boot(kernel, tasks, memory, settings, streams, framed=True)
+        outcome = _boot(kernel, tasks, memory, settings, streams, devices, framed=True)
         if outcome.clean:
             for name, path in saves.items():
                 saving.save(path, partial(memory.dump, name))
@@ -89,4 +97,5 @@ def run_root_task(program: Path, settings: Settings, streams: Streams) -> Outcom
         raise BaklavaError(f"--root-task: {error}") from error
     kernel = Kernel.find(settings.kernel)
     with closing(_memory(kernel, settings, {})) as memory:
-        return _boot(kernel, [program.read_bytes()], memory, settings, streams, framed=False)
+        tasks = [program.read_bytes()]
+        return _boot(kernel, tasks, memory, settings, streams, disks.Devices(), framed=False)

@@ -1,7 +1,7 @@
 """From a stack file to a checked Stack, or to a refusal that names every mistake."""
 
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
 from baklava.stack import wiring
+from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.model import SERVER_TYPES, App, OwnLayer, Server, Stack, Table
 from baklava.stack.options import flatten
 from baklava.stack.problems import Problems, suggest
-from baklava.stack.ramdisk_files import assign_to_ramdisks
 from baklava.stack.values import MAX_NAME_BYTES, NAME
 
 VERSION = 1
@@ -89,9 +89,12 @@ def _read_tables(document: Mapping[str, Any], folder: Path, problems: Problems) 
 
 
 def parse_stack(
-    document: Mapping[str, Any], folder: Path = Path(), source: str = "", images: Sequence[str] = ()
+    document: Mapping[str, Any],
+    folder: Path = Path(),
+    source: str = "",
+    choices: Choices = NO_CHOICES,
 ) -> Stack:
-    """Checks parsed TOML. Its paths are relative to `folder`; `images` are --image's values."""
+    """Checks parsed TOML. Its paths are relative to `folder`."""
     problems = Problems(source)
     stack = _read_tables(document, folder, problems)
     problems.refuse_if_any()
@@ -99,40 +102,43 @@ def parse_stack(
         problems.add("", "", "is empty: it has no [server.NAME] or [app.NAME] table")
         problems.refuse_if_any()
 
-    for name, image in assign_to_ramdisks(stack, "--image", images).items():
-        try:
-            host_files.check_readable(image)
-        except ValueError as error:
-            raise BaklavaError(f"--image: {error}") from error
-        stack.servers[name] = stack.servers[name].model_copy(update={"image": image, "size": None})
-
+    apply_choices(stack, choices)
     wiring.check_counts(stack, problems)
     wiring.sort_servers(stack, problems)
     wiring.check_places(stack, problems)
     wiring.check_volumes(stack, problems)
+    wiring.check_disks(stack, problems)
     wiring.check_host_files(stack, problems)
     problems.refuse_if_any()
     wiring.warn_of_idle_rules(stack, problems)
     return stack
 
 
-def load_stack(path: Path, images: Sequence[str] = ()) -> Stack:
+def load_stack(path: Path, choices: Choices = NO_CHOICES) -> Stack:
     try:
         document = tomllib.loads(host_files.read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BaklavaError(f"{path}: not a TOML stack file: {error}") from error
     except ValueError as error:
         raise BaklavaError(str(error)) from error
-    return parse_stack(document, path.parent, str(path), images)
+    return parse_stack(document, path.parent, str(path), choices)
 
 
-def default_stack(images: Sequence[str] = ()) -> Stack:
-    """A shell that may do anything to the given image, or else to the demo volume."""
-    everything = {"path": "/**", "allow": ["read", "write"]}
-    servers = {
+def default_stack(choices: Choices = NO_CHOICES) -> Stack:
+    """A shell that may do anything to the given image or disk, or else to the demo volume."""
+    if choices.disks and choices.images:
+        raise BaklavaError("give --image or --disk, not both; or name a stack file with both kinds")
+    servers: dict[str, dict[str, Any]] = {
         "disk": {"type": "ramdisk", "image": str(locations.DEMO_VOLUME)},
-        "fat": {"type": "fat", "on": "disk"},
-        "guard": {"type": "access", "on": "fat", "rules": [everything]},
+        "partition": {"type": "partition", "on": "disk"},
     }
+    if choices.disks:
+        servers["disk"] = {"type": "disk"}
+        servers["cache"] = {"type": "cache", "on": "partition"}
+    else:
+        del servers["partition"]
+    servers["fat"] = {"type": "fat", "on": list(servers)[-1]}
+    everything = {"path": "/**", "allow": ["read", "write"]}
+    servers["guard"] = {"type": "access", "on": "fat", "rules": [everything]}
     apps = {"shell": {"program": "shell", "root": "guard"}}
-    return parse_stack({"server": servers, "app": apps}, images=images)
+    return parse_stack({"server": servers, "app": apps}, choices=choices)

@@ -1,14 +1,14 @@
 """What a stack file can say. A new type of server is one class here, listed in SERVER_TYPES."""
 
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from baklava import locations
-from baklava.sizes import Size
+from baklava.sizes import MIB, Size
 from baklava.stack.values import HostPath, On, Pattern, Place, Program, UtcOffset
 
 # The app that takes -c commands, and whose end ends the run.
@@ -18,6 +18,12 @@ SHELL = "shell"
 class Shape(Enum):
     FILE = "one file"
     TREE = "a directory tree"
+
+
+class Bus(StrEnum):
+    VIRTIO = "virtio"
+    AHCI = "ahci"
+    NVME = "nvme"
 
 
 class Table(BaseModel):
@@ -56,15 +62,68 @@ class Ramdisk(Server):
         return self.image.stat().st_size if self.image else self.size or 0
 
 
-class Layer(Server):
-    """A built-in server that is on one other, and can leave the data path."""
+class Disk(Server):
+    exports = Shape.FILE
+
+    bus: Annotated[Bus, Field(strict=False)] = Bus.VIRTIO
+    index: Annotated[int, Field(ge=0)] = 0
+    read_only: bool = False
+    # What QEMU attaches there. A PC has its own disks.
+    image: HostPath | None = None
+    sector_size: Literal[512, 4096] = 512
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"bus": self.bus.value, "index": self.index, "read_only": self.read_only}
+
+
+class Stacked(Server):
+    """A built-in server that is on one other."""
 
     on: On
-    bypass: bool = True
 
     @property
     def below(self) -> list[Place]:
         return [self.on]
+
+    @property
+    def leaves_data_path(self) -> bool:
+        return False
+
+
+class Partition(Stacked):
+    consumes = Shape.FILE
+    exports = Shape.FILE
+
+    number: Annotated[int, Field(ge=1)] | None = None
+
+    @property
+    def leaves_data_path(self) -> bool:
+        return True
+
+
+class Cache(Stacked):
+    consumes = Shape.FILE
+    exports = Shape.FILE
+
+    size: Size = 16 * MIB
+
+    @field_validator("size")
+    @classmethod
+    def _holds_a_transfer(cls, size: int) -> int:
+        if size < MIB:
+            raise ValueError("must be at least 1MiB")
+        return size
+
+
+class Layer(Stacked):
+    """One that leaves the data path unless told not to."""
+
+    bypass: bool = True
+
+    @property
+    def leaves_data_path(self) -> bool:
+        return self.bypass
 
 
 class Fat(Layer):
@@ -117,7 +176,16 @@ class OwnLayer(Server):
         return dict(self.model_extra or {})
 
 
-SERVER_TYPES: dict[str, type[Server]] = {"ramdisk": Ramdisk, "fat": Fat, "access": Access}
+SERVER_TYPES: dict[str, type[Server]] = {
+    "ramdisk": Ramdisk,
+    "disk": Disk,
+    "partition": Partition,
+    "cache": Cache,
+    "fat": Fat,
+    "access": Access,
+}
+
+S = TypeVar("S", bound=Server)
 
 
 class App(Table):
@@ -151,6 +219,9 @@ class Stack:
     apps: dict[str, App]
     warnings: list[str] = field(default_factory=list)
 
+    def of_type(self, kind: type[S]) -> dict[str, S]:
+        return {name: each for name, each in self.servers.items() if isinstance(each, kind)}
+
     @property
     def ramdisks(self) -> dict[str, Ramdisk]:
-        return {name: each for name, each in self.servers.items() if isinstance(each, Ramdisk)}
+        return self.of_type(Ramdisk)

@@ -5,7 +5,19 @@ from rich.text import Text
 from rich.tree import Tree
 
 from baklava.sizes import format_size
-from baklava.stack.model import Access, Fat, Layer, OwnLayer, Ramdisk, Server, Stack
+from baklava.stack.model import (
+    Access,
+    Cache,
+    Disk,
+    Fat,
+    Layer,
+    OwnLayer,
+    Partition,
+    Ramdisk,
+    Server,
+    Stack,
+    Stacked,
+)
 from baklava.stack.values import Place
 
 # Rich would cut a tree's long lines short; the terminal can wrap them.
@@ -16,6 +28,13 @@ def _details(server: Server) -> list[str]:
     details = [server.type]
     if isinstance(server, Ramdisk):
         details += [format_size(server.capacity), str(server.image or "blank")]
+    if isinstance(server, Disk):
+        details += [f"{server.bus} {server.index}"] + ["read-only"] * server.read_only
+        details += [str(server.image)] if server.image else []
+    if isinstance(server, Partition):
+        details.append(f"number {server.number}" if server.number else "the one with FAT")
+    if isinstance(server, Cache):
+        details.append(format_size(server.size))
     if isinstance(server, Access):
         details.append(f"{len(server.rules)} rule{'s' * (len(server.rules) != 1)}")
     if isinstance(server, Fat):
@@ -54,7 +73,7 @@ def _route(column: dict[str, Server]) -> str:
     for name, server in column.items():
         if isinstance(server, OwnLayer) and len(server.below) == 1:
             undecided.append(name)
-        elif not (isinstance(server, Layer) and server.bypass):
+        elif not (isinstance(server, Stacked) and server.leaves_data_path):
             break
     if undecided:
         return f"{name}, unless {' or '.join(undecided)} keeps the data path"
@@ -63,8 +82,9 @@ def _route(column: dict[str, Server]) -> str:
 
 def _refusal(column: dict[str, Server], app: str, right: str) -> str | None:
     for name, server in column.items():
-        if isinstance(server, Fat) and server.read_only and right == "write":
+        if isinstance(server, Fat | Disk) and server.read_only and right == "write":
             return f"refused by {name}, which is read-only"
+    for name, server in column.items():
         if isinstance(server, Access) and not any(
             rule.app in ("*", app) and right in rule.allow for rule in server.rules
         ):

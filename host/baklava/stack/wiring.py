@@ -1,11 +1,12 @@
 """The checks that span tables: what is on what, and whether the files that they name exist."""
 
 import graphlib
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 
 from baklava import host_files, locations
-from baklava.stack.model import Access, Fat, OwnLayer, Shape, Stack
+from baklava.stack.model import Access, Bus, Cache, Disk, Fat, OwnLayer, Partition, Shape, Stack
 from baklava.stack.problems import Problems, suggest
 from baklava.stack.values import Place
 
@@ -51,18 +52,46 @@ def sort_servers(stack: Stack, problems: Problems) -> None:
         stack.servers = {name: stack.servers[name] for name in order if name in stack.servers}
 
 
+def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
+    """What `place` is a part of, below any caches and partitions, and the partitions' numbers."""
+    numbers: list[int | None] = []
+    for _ in stack.servers:  # Bounded, as the stack may have a cycle.
+        server = stack.servers.get(place.server)
+        if not isinstance(server, Cache | Partition):
+            break
+        numbers[:0] = [server.number] if isinstance(server, Partition) else []
+        place = server.on
+    return place, numbers
+
+
 def check_volumes(stack: Stack, problems: Problems) -> None:
     """Each fat caches its volume's metadata, so a writer must have the volume to itself."""
-    mounted: dict[Place, tuple[str, Fat]] = {}
-    for name, fat in stack.servers.items():
-        if not isinstance(fat, Fat):
-            continue
+    fats = stack.of_type(Fat)
+    for name, fat in fats.items():
         if fat.format and fat.read_only:
             problems.add(f"server.{name}", "format", "cannot be true together with read_only")
-        first_name, first = mounted.setdefault(fat.on, (name, fat))
-        if first_name != name and not (first.read_only and fat.read_only):
-            message = f"'{first_name}' is on '{fat.on}' too; to share it, both must be read_only"
-            problems.add(f"server.{name}", "on", message)
+    for (first_name, first), (name, fat) in itertools.combinations(fats.items(), 2):
+        place, numbers = _bytes_under(stack, fat.on)
+        first_place, first_numbers = _bytes_under(stack, first.on)
+        apart = place != first_place or any(
+            one and other and one != other
+            for one, other in zip(numbers, first_numbers, strict=False)
+        )
+        if not apart and not (first.read_only and fat.read_only):
+            message = f"'{first_name}' is on '{place}' too; to share it, both must be read_only"
+            hint = ", or each on a partition with a number of its own" if numbers else ""
+            problems.add(f"server.{name}", "on", message + hint)
+
+
+def check_disks(stack: Stack, problems: Problems) -> None:
+    drivers: dict[tuple[Bus, int], str] = {}
+    for name, disk in stack.of_type(Disk).items():
+        first = drivers.setdefault((disk.bus, disk.index), name)
+        if first != name:
+            message = f"'{first}' is {disk.bus} disk {disk.index} already"
+            problems.add(f"server.{name}", "index", message)
+        if disk.bus is Bus.AHCI and disk.sector_size != 512:
+            problems.add(f"server.{name}", "sector_size", "QEMU's AHCI disks have only 512")
 
 
 def check_counts(stack: Stack, problems: Problems) -> None:
@@ -89,6 +118,8 @@ def check_host_files(stack: Stack, problems: Problems) -> None:
         elif not ramdisk.size:
             problems.add(f"server.{name}", "image", "is missing; a ramdisk needs image or size")
     for name, server in stack.servers.items():
+        if isinstance(server, Disk) and server.image:
+            check(f"server.{name}", "image", host_files.check_disk, server.image)
         if isinstance(server, OwnLayer):
             check(f"server.{name}", "type", host_files.check_program, server.executable)
     for name, app in stack.apps.items():

@@ -1,0 +1,71 @@
+"""The host files behind a stack's disks, and the devices that QEMU shows them as."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from baklava.errors import BaklavaError
+from baklava.stack.model import Bus, Disk, Stack
+
+
+@dataclass
+class Devices:
+    arguments: list[str] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)
+
+
+def _open(image: Path, read_only: bool, files: ExitStack) -> int:
+    """Locks the file, since two stacks that each cache one volume would ruin it."""
+    try:
+        file = files.enter_context(image.open("rb" if read_only else "r+b"))
+        fcntl.flock(file, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise BaklavaError(f"{image} is in use; only readers can share a disk") from error
+    except OSError as error:
+        hint = "" if read_only else "; --read-only needs no right to write"
+        raise BaklavaError(f"{image}: {error.strerror}{hint}") from error
+    if not read_only and image.is_block_device():
+        # Linux refuses an exclusive open of a device that is mounted, or has a mounted partition.
+        try:
+            files.callback(os.close, os.open(image, os.O_RDONLY | os.O_EXCL))
+        except OSError as error:
+            raise BaklavaError(f"{image}: {error.strerror}; is it mounted?") from error
+    return file.fileno()
+
+
+def _arguments(disk: Disk, descriptor: int) -> list[str]:
+    """Each disk has a controller of its own, so its index is its place on the command line."""
+    name = f"{disk.bus}{disk.index}"
+    drive = f"id={name},if=none,format=raw,file=/proc/self/fd/{descriptor}"
+    drive += ",werror=report,rerror=report"
+    if disk.read_only:  # QEMU has no read-only ATA disk, but a snapshot leaves the file alone too.
+        drive += ",snapshot=on" if disk.bus is Bus.AHCI else ",readonly=on"
+    sectors = f"logical_block_size={disk.sector_size},physical_block_size={disk.sector_size}"
+    devices = {
+        Bus.VIRTIO: [f"virtio-blk-pci,drive={name},{sectors}"],
+        Bus.AHCI: [f"ich9-ahci,id={name}-host", f"ide-hd,drive={name},bus={name}-host.0"],
+        Bus.NVME: [f"nvme,drive={name},serial={name},{sectors}"],
+    }[disk.bus]
+    return ["-drive", drive, *(word for device in devices for word in ("-device", device))]
+
+
+@contextmanager
+def attach(stack: Stack) -> Iterator[Devices]:
+    """A disk with no image is left to the caller's own QEMU arguments."""
+    disks = sorted(stack.of_type(Disk).items(), key=lambda item: item[1].index)
+    taken = {(disk.bus, disk.index) for _, disk in disks}
+    devices = Devices()
+    with ExitStack() as files:
+        for name, disk in disks:
+            if disk.index > 0 and (disk.bus, disk.index - 1) not in taken and disk.image:
+                raise BaklavaError(
+                    f"[server.{name}] index: under QEMU the {disk.bus} disks count from 0,"
+                    " with no gaps"
+                )
+            if disk.image:
+                devices.descriptors.append(_open(disk.image, disk.read_only, files))
+                devices.arguments += _arguments(disk, devices.descriptors[-1])
+        yield devices
