@@ -34,9 +34,9 @@ protocol::Result<void> AddressSpace::allocate(task::Range pages, l4::Word rights
 
 task::Range AddressSpace::attach(task::Range physical) {
     // The same offset in a largest block, so that aligned frames are aligned in the task too.
-    const l4::Word start =
-        task::layout::device.start + physical.start % (l4::Word{1} << task::max_fpage_bits);
+    const l4::Word start = next_attachment_ + physical.start % task::max_fpage_size;
     const l4::Word size = task::round_up(physical.size, l4::page_size);
+    next_attachment_ = task::round_up(start + size, task::max_fpage_size);
     for (l4::Word done = 0; done < size;) {
         const auto frames = l4::Fpage::largest(physical.start + done, size - done,
                                                task::max_fpage_bits, l4::rights::read_write);

@@ -48,6 +48,7 @@ private:
     [[nodiscard]] Blocks::const_iterator find(l4::Word address) const;
 
     Blocks blocks_;
+    l4::Word next_attachment_ = task::layout::device.start;
 };
 
 } // namespace root

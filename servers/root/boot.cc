@@ -89,6 +89,7 @@ public:
         Launch launch{.startup = common_, .strings = strings, .device = device};
         launch.startup.argument_count = 1 + record.arguments.size();
         launch.device.memory = record.memory;
+        launch.device.driver = device.driver || record.is_driver;
         if (!record.input.empty()) {
             launch.input = member(bundle_, record.input);
         }
@@ -136,7 +137,7 @@ void boot() {
                  {.name = console.name,
                   .program = manifest.console,
                   .arguments = {manifest.framed ? "framed=1" : "framed=0"}},
-                 {.ports = true, .interrupt_line = task::SerialPort::interrupt_line});
+                 {.driver = true, .interrupt_line = task::SerialPort::interrupt_line});
     Wiring wiring;
     for (const TaskRecord& record : manifest.servers) {
         Task& server = *tasks.create(Role::server, record.name);

@@ -94,6 +94,8 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
         record.memory.start = TRY(number(field));
     } else if (field.key == "memory_size") {
         record.memory.size = TRY(number(field));
+    } else if (field.key == "driver") {
+        record.is_driver = TRY(number(field)) != 0;
     } else if (field.key == "operator") {
         record.is_operator = TRY(number(field)) != 0;
     } else {

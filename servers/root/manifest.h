@@ -33,6 +33,7 @@ struct TaskRecord {
     std::vector<std::string_view> environment;
     task::Range memory{}; // physical
     bool is_operator = false;
+    bool is_driver = false;
 };
 
 // Its views point into the text that it was parsed from.

@@ -15,6 +15,9 @@ constexpr unsigned window_bits = 40;
 constexpr task::Range window{l4::Word{1} << window_bits, l4::Word{1} << window_bits};
 constexpr l4::Fpage window_fpage = l4::Fpage::make(window.start, window_bits);
 
+// Devices can lie far above RAM, and so beyond the end of the window proper.
+constexpr task::Range claimable{0, l4::Word{1} << 46};
+
 // A page that a task holds costs the heap at most one node of a tree. The heap gets that share
 // before tasks get the page, so that no task can leave the root task without memory.
 constexpr l4::Word pages_per_heap_page = 32;
@@ -56,16 +59,39 @@ bool add_frames(unsigned size_bits) {
     return true;
 }
 
+bool is_device_page(l4::Word page) {
+    const l4::Word last = page + l4::page_size - 1;
+    bool is_device = false;
+    for (const l4::MemoryDescriptor& memory : l4::kip().memory()) {
+        if (!memory.is_virtual() && memory.low() <= last && memory.high() >= page) {
+            const bool covers = memory.low() <= page && memory.high() >= last;
+            is_device = (memory.type() == l4::MemoryType::shared ||
+                         memory.type() == l4::MemoryType::firmware) &&
+                        (covers || is_device);
+        }
+    }
+    return is_device;
+}
+
 } // namespace
 
+bool claim_device(task::Range pages) {
+    for (l4::Word page = pages.start; page < pages.end(); page += l4::page_size) {
+        if (!is_device_page(page)) {
+            return false;
+        }
+    }
+    return claim(pages);
+}
+
 bool claim(task::Range range) {
-    if (!task::Range{0, window.size}.contains(range)) {
+    if (!claimable.contains(range)) {
         return false;
     }
     const l4::Word end = task::round_up(range.end(), l4::page_size);
     for (l4::Word next = range.start & ~(l4::page_size - 1); next < end;) {
         const auto block = l4::Fpage::largest(next, end - next, task::max_fpage_bits);
-        if (l4::sigma0::request(block, window_fpage).is_nil()) {
+        if (l4::sigma0::request(block, in_window(block)).is_nil()) {
             return false;
         }
         next += block.size();

@@ -10,6 +10,8 @@
 
 #include "libfs/common/result.h"
 #include "servers/root/faults.h"
+#include "servers/root/hardware_calls.h"
+#include "servers/root/interrupts.h"
 #include "servers/root/own_thread.h"
 #include "servers/root/spawn_calls.h"
 #include "servers/root/stack_calls.h"
@@ -20,10 +22,11 @@ namespace {
 using protocol::Error;
 using protocol::Result;
 
-class Service : public SpawnCalls, public StackCalls {
+class Service : public SpawnCalls, public StackCalls, public HardwareCalls {
 public:
     explicit Service(Supervisor& supervisor)
-        : SpawnCalls(supervisor), StackCalls(supervisor), supervisor_(supervisor) {}
+        : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),
+          supervisor_(supervisor) {}
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
@@ -78,6 +81,9 @@ public:
     }
 
     void unhandled(l4::ThreadId caller, l4::Tag tag) {
+        if (interrupts::handle(caller)) {
+            return;
+        }
         Task* task = supervisor_.sender(caller);
         if (task != nullptr && l4::page_fault::matches(tag)) {
             handle_page_fault(supervisor_, *task, caller);
@@ -88,7 +94,13 @@ public:
         }
     }
 
-    l4::Time receive_timeout() { return supervisor_.tick(); }
+    l4::Time receive_timeout() {
+        const auto interrupt_wait = interrupts::expire();
+        const l4::Time wait = supervisor_.tick(); // never, or as short as a clock tick
+        return interrupt_wait && wait.raw == l4::Time::never().raw
+                   ? l4::Time::period(*interrupt_wait)
+                   : wait;
+    }
 
 private:
     Result<Task*> task_of(l4::ThreadId caller) {
@@ -129,7 +141,7 @@ template <typename... Interfaces>
 void serve(Supervisor& supervisor) {
     Service service{supervisor};
     serve_with_buffers<protocol::Memory, protocol::Task, protocol::Spawn, protocol::Stack,
-                       protocol::Direction>(service);
+                       protocol::Hardware, protocol::Direction>(service);
 }
 
 } // namespace root

@@ -1,5 +1,5 @@
 // The service thread: the pager and exception handler of every task, and the server of the Memory,
-// Task, Spawn and Stack interfaces. It trusts no caller, and waits for none.
+// Task, Spawn, Stack and Hardware interfaces. It trusts no caller, and waits for none.
 #pragma once
 
 #include "servers/root/supervisor.h"

@@ -5,6 +5,8 @@
 #include <bit>
 
 #include "libfs/common/result.h"
+#include "servers/root/interrupts.h"
+#include "servers/root/pci.h"
 
 namespace root {
 namespace {
@@ -24,7 +26,7 @@ protocol::Result<void> checked(l4::Error error) {
 }
 
 protocol::Result<void> create_space(l4::ThreadId main, const Device& device) {
-    const bool ask_for_ports = device.ports && l4::kip().has_feature(l4::feature::io_port_control);
+    const bool ask_for_ports = device.driver && l4::kip().has_feature(l4::feature::io_port_control);
     TRY(checked(l4::thread_control(main, main, l4::myself(), l4::ThreadId::nil())));
     return checked(l4::space_control(main, ask_for_ports ? l4::space_control_ports : 0,
                                      fpage_of(layout::kip), fpage_of(layout::utcbs)));
@@ -92,7 +94,7 @@ protocol::Result<void> Task::run() {
     }
     TRY(activate(0, entry_, layout::stack.end()));
     if (device_.interrupt_line) {
-        return checked(l4::attach_interrupt(*device_.interrupt_line, thread(0)));
+        return interrupts::attach(*device_.interrupt_line, thread(0));
     }
     return {};
 }
@@ -143,8 +145,9 @@ std::optional<l4::MapItem> Task::resolve_fault(l4::Word address, l4::Word access
 }
 
 void Task::end(task::Ending how) {
-    if (running() && device_.interrupt_line) {
-        static_cast<void>(l4::detach_interrupt(*device_.interrupt_line));
+    if (is_driver()) {
+        interrupts::forget(id);
+        pci::forget(id);
     }
     for (unsigned index = task::max_threads; index-- > 0;) {
         if (threads_[index]) {

@@ -28,7 +28,7 @@ inline constexpr l4::Word driver = 200;
 
 // The hardware that a driver gets.
 struct Device {
-    bool ports = false;
+    bool driver = false;                    // has the I/O ports and the Hardware interface
     std::optional<l4::Word> interrupt_line; // goes to the main thread
     task::Range memory{};                   // physical, and claimed
 };
@@ -72,6 +72,7 @@ public:
     void end(task::Ending how);
 
     [[nodiscard]] bool running() const { return threads_.any(); }
+    [[nodiscard]] bool is_driver() const { return device_.driver; }
 
     const task::Id id;
     const Role role;
