@@ -11,6 +11,7 @@ from baklava.stack.model import Rule
 
 _EXPECTED = {
     "bool_type": "true or false",
+    "int_type": "a whole number",
     "list_type": "an array",
     "model_type": "a table",
     "string_type": "a string",
@@ -34,7 +35,9 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
             return "unknown key" + suggest(str(error["loc"][-1]), table.model_fields)
         case "value_error":
             return str(error["ctx"]["error"])
-        case "literal_error":
+        case "greater_than_equal":
+            return f"must be {error['ctx']['ge']} or more, not {error['input']!r}"
+        case "literal_error" | "enum":
             return f"must be {error['ctx']['expected']}, not {error['input']!r}"
         case kind if kind in _EXPECTED:
             return f"must be {_EXPECTED[kind]}, not {error['input']!r}"
