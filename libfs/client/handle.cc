@@ -207,4 +207,12 @@ Result<void> Handle::flush() const {
     return file(base_).flush(base_.local_id);
 }
 
+Result<void> Handle::pin(Extent range) const {
+    return file(base_).pin(base_.local_id, range.offset, range.length);
+}
+
+Result<void> Handle::unpin(Extent range) const {
+    return file(base_).unpin(base_.local_id, range.offset, range.length);
+}
+
 } // namespace fs

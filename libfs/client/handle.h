@@ -105,6 +105,10 @@ public:
     [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
     [[nodiscard]] Result<void> flush() const;
 
+    // While a range is pinned, what is written to it stays in the cache below.
+    [[nodiscard]] Result<void> pin(Extent range) const;
+    [[nodiscard]] Result<void> unpin(Extent range) const;
+
     // The route for right_read, right_write or right_attributes at `offset`, fetched if need be.
     // It is empty if the file ends before `offset`.
     [[nodiscard]] Result<Route> route(Rights right, Offset offset);

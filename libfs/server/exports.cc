@@ -53,6 +53,7 @@ Result<void> Exports::revoke_all() {
 void Exports::hand_over(Capability& capability, task::Id holder) {
     table_.revoke_children(capability);
     revoke_routes(capability, all_rights);
+    unpin_all(capability);
     capability.holder = holder;
 }
 
@@ -80,6 +81,28 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
     return route;
 }
 
+Result<void> Exports::pin(Capability& capability, Extent range) {
+    Object& object = *capability.object;
+    if (object.pins_.count(capability.id()) == protocol::max_pins) {
+        return fail(Error::no_space);
+    }
+    TRY(object.pin(range));
+    object.pins_.add(capability.id(), range);
+    return {};
+}
+
+Result<void> Exports::unpin(Capability& capability, Extent range) {
+    Object& object = *capability.object;
+    return object.pins_.remove(capability.id(), range) ? object.unpin(range)
+                                                       : fail(Error::not_found);
+}
+
+void Exports::unpin_all(Capability& capability) {
+    Object& object = *capability.object;
+    object.pins_.remove_all(capability.id(),
+                            [&](Extent range) { static_cast<void>(object.unpin(range)); });
+}
+
 void Exports::revoke_routes(Capability& capability, Rights rights) {
     if (capability.object->routes_.revoke(capability.id(), rights)) {
         capability.object->note_written();
@@ -91,6 +114,7 @@ void Exports::on_end(Capability& capability) {
         return;
     }
     revoke_routes(capability, all_rights);
+    unpin_all(capability);
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();
         closing_ = closing_ ? closed : closing_;

@@ -49,6 +49,8 @@ public:
 
     void hand_over(Capability& capability, task::Id holder);
     [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
+    [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
+    [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
 
     [[nodiscard]] CapabilityTable& table() { return table_; }
     [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
@@ -57,6 +59,7 @@ public:
 private:
     static CapabilityId adopt(Capability& capability);
     static void revoke_routes(Capability& capability, Rights rights);
+    static void unpin_all(Capability& capability);
     void on_end(Capability& capability);
 
     CapabilityTable table_;

@@ -47,6 +47,22 @@ public:
         return protocol::Route{route.target, route.start, route.end};
     }
 
+    Result<void> pin(l4::ThreadId caller, CapabilityId id, Offset offset, Offset length) {
+        constexpr Rights needed = protocol::right_write | protocol::right_change;
+        Capability& capability = *TRY(exports_.authorize_file(caller, id, needed));
+        if (length == 0) {
+            return fail(Error::invalid_argument);
+        }
+        if (offset >= max_offset || length >= max_offset) {
+            return fail(Error::out_of_range);
+        }
+        return Exports::pin(capability, {offset, length});
+    }
+
+    Result<void> unpin(l4::ThreadId caller, CapabilityId id, Offset offset, Offset length) {
+        return Exports::unpin(*TRY(exports_.authorize(caller, id, 0)), {offset, length});
+    }
+
 private:
     Exports& exports_;
 };

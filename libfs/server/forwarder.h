@@ -15,6 +15,8 @@ public:
     Result<void> flush() override { return below_.flush(); }
     Result<void> close() override { return below_.close(); }
     Result<void> resize(Offset size) override { return below_.resize(size); }
+    Result<void> pin(Extent range) override { return below_.pin(range); }
+    Result<void> unpin(Extent range) override { return below_.unpin(range); }
 
     Result<void> set_times(std::int64_t accessed, std::int64_t modified) override {
         return below_.set_times(accessed, modified);

@@ -18,6 +18,18 @@ Result<void> Object::resize(Offset /*size*/) {
     return fail(Error::invalid_argument);
 }
 
+Result<ConstBytes> Object::view(Offset offset, Bytes buffer, Mode mode) {
+    return buffer.first(TRY(read(offset, buffer, mode)));
+}
+
+Result<void> Object::pin(Extent /*range*/) {
+    return fail(Error::not_supported);
+}
+
+Result<void> Object::unpin(Extent /*range*/) {
+    return fail(Error::not_supported);
+}
+
 Result<Offset> Object::size() {
     return TRY(attributes()).size;
 }

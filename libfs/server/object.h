@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "libfs/client/handle.h"
+#include "libfs/server/alarm.h"
+#include "libfs/server/pins.h"
 #include "libfs/server/routes.h"
 
 namespace fs {
@@ -42,6 +44,14 @@ public:
     [[nodiscard]] virtual Result<std::size_t> read(Offset offset, Bytes buffer, Mode mode);
     [[nodiscard]] virtual Result<std::size_t> write(Offset offset, ConstBytes data, Mode mode);
     [[nodiscard]] virtual Result<void> resize(Offset size);
+
+    // By default a read() into `buffer`. An object that has the bytes in its memory can give them
+    // where they lie, and save a copy. They must stay there until its next call.
+    [[nodiscard]] virtual Result<ConstBytes> view(Offset offset, Bytes buffer, Mode mode);
+
+    // The dispatcher calls unpin() once for each pin(), at the latest when the capability ends.
+    [[nodiscard]] virtual Result<void> pin(Extent range);
+    [[nodiscard]] virtual Result<void> unpin(Extent range);
 
     // By default from attributes(), and a write() there.
     [[nodiscard]] virtual Result<Offset> size();
@@ -90,6 +100,7 @@ private:
 
     Bytes resident_;
     Routes routes_;
+    Pins pins_;
     std::size_t capabilities_ = 0;
 };
 
@@ -112,6 +123,20 @@ public:
 
     // Called after every object was closed.
     [[nodiscard]] virtual Result<void> stop() { return {}; }
+
+    // Has wake() called once, between two requests, when the time has passed. While one such call
+    // is due, this costs and changes nothing. It can fail only for want of a thread.
+    [[nodiscard]] Result<void> wake_after(std::int64_t nanoseconds) {
+        return alarm_.set(nanoseconds);
+    }
+
+    // Never called after stop().
+    virtual void wake() {}
+
+private:
+    friend class ServerHandler;
+
+    Alarm alarm_;
 };
 
 // Answers requests for good.

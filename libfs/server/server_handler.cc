@@ -64,9 +64,16 @@ void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
 
 Result<void> ServerHandler::stop(l4::ThreadId caller) {
     TRY(authorize_root(caller));
+    stopped_ = true;
     const auto closed = exports_.revoke_all();
     TRY(service_.stop());
     return closed;
+}
+
+void ServerHandler::wake(l4::ThreadId caller) {
+    if (service_.alarm_.acknowledge(caller) && !stopped_) {
+        service_.wake();
+    }
 }
 
 Result<void> ServerHandler::authorize_inspector(l4::ThreadId caller, CapabilityId id) {

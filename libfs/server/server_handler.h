@@ -21,6 +21,7 @@ public:
     Result<CapabilityId> connect_inspector(l4::ThreadId caller, Word task);
     void task_ended(l4::ThreadId caller, Word task);
     Result<void> stop(l4::ThreadId caller);
+    void wake(l4::ThreadId caller);
 
     Result<protocol::Statistics> statistics(l4::ThreadId caller, CapabilityId id);
     Result<protocol::Inspect::CapabilitiesReply> capabilities(l4::ThreadId caller, CapabilityId id,
@@ -32,6 +33,7 @@ private:
     Service& service_;
     Exports& exports_;
     TransferHandler& transfers_;
+    bool stopped_ = false;
     std::vector<protocol::CapabilityRecord> records_; // a reply points into it until it is sent
 };
 

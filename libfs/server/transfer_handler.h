@@ -45,13 +45,12 @@ public:
     void close_window(task::Id task);
 
 private:
-    // Gives a view of the bytes: in `buffer`, or where they lie if the object is resident.
+    // Gives a view of the bytes: in `buffer`, or where they lie in the object.
     Result<ConstBytes> read(Capability& capability, Offset offset, Bytes buffer, Mode mode) {
         const Extent range = TRY(locate(capability, offset, buffer.size()));
         ConstBytes bytes = capability.object->resident();
         if (bytes.empty()) {
-            buffer = buffer.first(range.length);
-            bytes = buffer.first(TRY(capability.object->read(range.offset, buffer, mode)));
+            bytes = TRY(capability.object->view(range.offset, buffer.first(range.length), mode));
         } else {
             bytes = bytes.subspan(std::min(range.offset, bytes.size()));
             bytes = bytes.first(std::min(range.length, bytes.size()));
