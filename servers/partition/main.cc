@@ -1,0 +1,145 @@
+// The `partition` server: consumes a disk, and exports one range of it as a file. Clients get a
+// route to that range below, so their reads and writes never come here.
+#include <task/task.h>
+
+#include "libfs/server/object.h"
+#include "libfs/server/options.h"
+#include "servers/partition/choice.h"
+
+namespace partition {
+namespace {
+
+using fs::Error;
+using fs::fail;
+using fs::Result;
+
+class Range final : public fs::Object {
+public:
+    Range(fs::Handle below, Extent bytes) : below_(std::move(below)), bytes_(bytes) {}
+
+    Result<fs::Attributes> attributes() override {
+        fs::Attributes attributes = TRY(below_.attributes());
+        attributes.size = attributes.allocated = bytes_.length;
+        return attributes;
+    }
+
+    Result<fs::VolumeStatus> volume() override {
+        fs::VolumeStatus status = TRY(below_.volume());
+        status.blocks = bytes_.length / std::max<Offset>(status.block_size, 1);
+        status.free_blocks = 0;
+        return status;
+    }
+
+    Result<Offset> size() override { return bytes_.length; }
+    Result<void> flush() override { return below_.flush(); }
+    Result<void> pin(Extent range) override { return below_.pin(TRY(translate(range))); }
+    Result<void> unpin(Extent range) override { return below_.unpin(TRY(translate(range))); }
+
+    Result<std::size_t> read(Offset offset, fs::Bytes buffer, fs::Mode mode) override {
+        if (offset >= bytes_.length) {
+            return 0;
+        }
+        return below_.read(bytes_.offset + offset, within(offset, buffer), mode);
+    }
+
+    Result<std::size_t> write(Offset offset, fs::ConstBytes data, fs::Mode mode) override {
+        if (offset >= bytes_.length) {
+            return fail(Error::no_space);
+        }
+        return below_.write(bytes_.offset + offset, within(offset, data), mode);
+    }
+
+    Result<fs::Shortcut> shortcut(fs::Rights right, Offset /*offset*/) override {
+        // The attributes below have the whole disk's size.
+        return right == protocol::right_attributes ? fs::Shortcut::none()
+                                                   : fs::Shortcut::through(below_, 0, {bytes_});
+    }
+
+private:
+    template <typename Byte>
+    [[nodiscard]] std::span<Byte> within(Offset offset, std::span<Byte> bytes) const {
+        return bytes.first(std::min(bytes.size(), bytes_.length - offset));
+    }
+
+    [[nodiscard]] Result<Extent> translate(Extent range) const {
+        if (end_of(range) > bytes_.length) {
+            return fail(Error::out_of_range);
+        }
+        return Extent{bytes_.offset + range.offset, range.length};
+    }
+
+    fs::Handle below_;
+    Extent bytes_;
+};
+
+class HandleDisk final : public Disk {
+public:
+    HandleDisk(fs::Handle& handle, Offset size) : handle_(handle), size_(size) {}
+
+    [[nodiscard]] Offset size() const override { return size_; }
+    Result<void> read(Offset offset, fs::Bytes bytes) override {
+        return handle_.read_all(offset, bytes);
+    }
+
+private:
+    fs::Handle& handle_;
+    Offset size_;
+};
+
+class PartitionService final : public fs::Service {
+public:
+    explicit PartitionService(const fs::Options& keys) {
+        if (keys.text("number")) {
+            number_ = keys.number("number", 0);
+        }
+    }
+
+    Result<void> start(std::vector<fs::Handle> below) override {
+        const Explained<Extent> bytes = find(below);
+        if (!bytes) {
+            task::report(bytes.error());
+            return fail(Error::input_output);
+        }
+        range_ = std::make_shared<Range>(std::move(below.front()), *bytes);
+        return {};
+    }
+
+    Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
+                                                std::vector<fs::Handle> /*below*/) override {
+        if (!range_) {
+            return fail(Error::input_output);
+        }
+        return range_;
+    }
+
+private:
+    Explained<Extent> find(std::vector<fs::Handle>& below) const {
+        if (below.size() != 1) {
+            return Refusal("`on` must name one file");
+        }
+        const Result<fs::Attributes> attributes = below.front().attributes();
+        if (!attributes) {
+            return Refusal("the file that `on` names can't be examined");
+        }
+        if (attributes->kind != protocol::kind_file) {
+            return Refusal("`on` names a directory, but a disk is a file");
+        }
+        HandleDisk disk(below.front(), attributes->size);
+        const Choice choice = choose(disk, attributes->block_size, number_);
+        for (const std::string& warning : choice.warnings) {
+            task::report(warning);
+        }
+        return choice.bytes;
+    }
+
+    std::optional<std::uint64_t> number_;
+    std::shared_ptr<Range> range_;
+};
+
+} // namespace
+} // namespace partition
+
+int main(int argc, char** argv) {
+    partition::PartitionService service(fs::Options(argc, argv));
+    fs::serve(service);
+}
