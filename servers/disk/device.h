@@ -1,0 +1,70 @@
+// What the three drivers have in common: one command at a time, through one buffer.
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <string>
+
+#include "libfs/common/types.h"
+
+namespace disk {
+
+// The error is for the user to read.
+template <typename T = void>
+using Attempt = std::expected<T, std::string>;
+
+[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+
+inline std::unexpected<std::string> problem(std::string text) {
+    return std::unexpected(std::move(text));
+}
+
+using Microseconds = std::uint64_t;
+inline constexpr Microseconds millisecond = 1000;
+inline constexpr Microseconds second = 1000 * millisecond;
+
+// Holds the largest message of the file interface, wherever that starts in a sector.
+inline constexpr std::size_t buffer_size = std::size_t{512} << 10;
+
+struct Geometry {
+    std::uint64_t sectors = 0;
+    std::size_t sector_size = 0;
+    std::size_t largest_transfer = buffer_size; // in bytes
+    bool read_only = false;
+
+    friend bool operator==(const Geometry&, const Geometry&) = default;
+};
+
+enum class Operation : std::uint8_t { read, write, flush };
+
+// Its data is at the start of the device's buffer.
+struct Command {
+    Operation operation;
+    std::uint64_t sector = 0;
+    std::size_t count = 0;
+};
+
+enum class Outcome : std::uint8_t {
+    done,
+    failed, // the device said so, and is ready for more
+    lost,   // no answer, or a fault of the controller: it may still use the buffer, until a reset
+};
+
+class Device {
+public:
+    Device() = default;
+    Device(const Device&) = delete;
+    Device& operator=(const Device&) = delete;
+    virtual ~Device() = default;
+
+    // From any state, abandons what is in flight and makes the device ready.
+    [[nodiscard]] virtual Attempt<Geometry> reset() = 0;
+
+    [[nodiscard]] virtual fs::Bytes buffer() = 0;
+    [[nodiscard]] virtual Outcome execute(const Command& command) = 0;
+
+    // Prepares for the power to go.
+    [[nodiscard]] virtual Attempt<> shut_down() = 0;
+};
+
+} // namespace disk

@@ -1,0 +1,103 @@
+#include "servers/disk/drivers.h"
+
+#include <array>
+
+#include "servers/disk/store.h"
+
+namespace disk {
+namespace {
+
+constexpr std::array drivers{&virtio_driver, &ahci_driver, &nvme_driver};
+
+// The disks of one kind, in the order of their indexes.
+class Disks {
+public:
+    explicit Disks(const Driver& driver) : driver_(driver) {}
+
+    // A controller that can't be asked is an error, since skipping it would renumber the rest.
+    [[nodiscard]] Attempt<bool> advance() {
+        for (Unit from = unit_ + 1;; from = 0) {
+            if (controller_) {
+                const auto unit = next_disk(from);
+                if (!unit) {
+                    return problem(format("%s: ", controller_->name().c_str()) + unit.error());
+                }
+                if (*unit) {
+                    unit_ = **unit;
+                    return true;
+                }
+            }
+            do {
+                controller_ = scan_.next();
+            } while (controller_ && !driver_.drives(*controller_));
+            if (!controller_) {
+                return false;
+            }
+            scan_.open_bridges_to(*controller_);
+        }
+    }
+
+    [[nodiscard]] std::string place() const {
+        return controller_->name() +
+               (driver_.next_disk != nullptr ? format(" port %u", unit_) : "");
+    }
+
+    [[nodiscard]] Attempt<Found> open(Waiter& waiter) const {
+        if (!controller_->claim(unit_)) {
+            return problem("another server has it");
+        }
+        waiter.listen_on(controller_->interrupt_line());
+        controller_->wake();
+        auto device = TRY(driver_.open(*controller_, unit_, waiter));
+        const Geometry geometry = TRY(device->reset());
+        TRY(check(geometry));
+        return Found{place(), std::move(device), geometry};
+    }
+
+private:
+    [[nodiscard]] Attempt<std::optional<Unit>> next_disk(Unit from) const {
+        if (driver_.next_disk != nullptr) {
+            return driver_.next_disk(*controller_, from);
+        }
+        return from == 0 ? std::optional<Unit>{0} : std::nullopt;
+    }
+
+    const Driver& driver_;
+    pci::Scan scan_;
+    std::optional<pci::Function> controller_;
+    Unit unit_ = 0;
+};
+
+std::string inventory() {
+    std::string list;
+    for (const Driver* driver : drivers) {
+        Disks disks{*driver};
+        for (unsigned index = 0; disks.advance().value_or(false); ++index) {
+            list += format("%s%s %u (%s)", list.empty() ? "" : ", ", driver->bus.data(), index,
+                           disks.place().c_str());
+        }
+    }
+    return list.empty() ? "no virtio, AHCI or NVMe disk" : list;
+}
+
+} // namespace
+
+Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter) {
+    const std::string name = std::string{bus} + format(" disk %lu", index);
+    for (const Driver* driver : drivers) {
+        Disks disks{*driver};
+        for (std::uint64_t seen = 0; driver->bus == bus && TRY(disks.advance()); ++seen) {
+            if (seen != index) {
+                continue;
+            }
+            auto found = disks.open(waiter);
+            if (!found) {
+                return problem("cannot use " + name + " (" + disks.place() + "): " + found.error());
+            }
+            return found;
+        }
+    }
+    return problem("there is no " + name + "; this machine has " + inventory());
+}
+
+} // namespace disk

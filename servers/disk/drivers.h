@@ -1,0 +1,40 @@
+// The kinds of controller.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "servers/disk/pci.h"
+#include "servers/disk/waiter.h"
+
+namespace disk {
+
+// A disk's place on its controller: an AHCI port, or else 0.
+using Unit = unsigned;
+
+struct Driver {
+    std::string_view bus;
+    bool (*drives)(const pci::Function&);
+
+    // The first disk from a unit on, found without a command to any disk. Null if a controller
+    // is one disk.
+    Attempt<std::optional<Unit>> (*next_disk)(const pci::Function&, Unit);
+
+    // The unit must be claimed. The device is yet to be reset.
+    Attempt<std::unique_ptr<Device>> (*open)(const pci::Function&, Unit, Waiter&);
+};
+
+extern const Driver virtio_driver;
+extern const Driver ahci_driver;
+extern const Driver nvme_driver;
+
+struct Found {
+    std::string place;
+    std::unique_ptr<Device> device;
+    Geometry geometry;
+};
+
+// Claims and starts disk number `index` of that bus.
+[[nodiscard]] Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter);
+
+} // namespace disk

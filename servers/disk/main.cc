@@ -1,0 +1,102 @@
+// A real disk, as one file of a fixed size.
+//
+//   main      the file interface
+//   store     bytes to sectors; what errors and resets mean for a flush
+//   drivers   finds the disk, through pci, and gives a Device: virtio, ahci or nvme
+//
+// A device only ever reaches this server's own buffer, so no client can aim its DMA.
+#include <task/task.h>
+
+#include "libfs/server/object.h"
+#include "libfs/server/options.h"
+#include "servers/disk/drivers.h"
+#include "servers/disk/store.h"
+
+namespace disk {
+namespace {
+
+constexpr std::int64_t default_timeout_seconds = 30;
+
+class File final : public fs::Object {
+public:
+    File(Found found, bool read_only)
+        : device_(std::move(found.device)),
+          store_(*device_, found.geometry, read_only, task::report) {}
+
+    fs::Result<fs::Attributes> attributes() override {
+        fs::Attributes attributes{};
+        attributes.kind = protocol::kind_file;
+        attributes.flags = store_.read_only() ? protocol::attribute_read_only : 0;
+        attributes.size = attributes.allocated = store_.size();
+        attributes.block_size = store_.sector_size();
+        attributes.identity = 1;
+        return attributes;
+    }
+
+    fs::Result<fs::VolumeStatus> volume() override {
+        fs::VolumeStatus status{};
+        status.flags = store_.read_only() ? protocol::volume_read_only : 0;
+        status.block_size = store_.sector_size();
+        status.blocks = store_.size() / store_.sector_size();
+        return status;
+    }
+
+    fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes buffer, fs::Mode /*mode*/) override {
+        return store_.read(offset, buffer);
+    }
+
+    fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data,
+                                  fs::Mode /*mode*/) override {
+        return store_.write(offset, data);
+    }
+
+    fs::Result<void> flush() override { return store_.flush(); }
+    fs::Result<void> stop() { return store_.stop(); }
+
+private:
+    std::unique_ptr<Device> device_;
+    Store store_;
+};
+
+class Server final : public fs::Service {
+public:
+    explicit Server(const fs::Options& options)
+        : options_(options),
+          waiter_(Microseconds(options.number("timeout", default_timeout_seconds)) * second) {}
+
+    fs::Result<void> start(std::vector<fs::Handle> /*below*/) override {
+        auto found = find_disk(options_.text("bus").value_or("virtio"),
+                               std::uint64_t(options_.number("index", 0)), waiter_);
+        if (!found) {
+            task::report(found.error());
+            return fs::fail(fs::Error::not_found);
+        }
+        task::log(format("%lu sectors of %lu bytes at %s", found->geometry.sectors,
+                         found->geometry.sector_size, found->place.c_str()));
+        file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false));
+        return {};
+    }
+
+    fs::Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
+                                                    std::vector<fs::Handle> /*below*/) override {
+        return file_;
+    }
+
+    fs::Result<void> stop() override {
+        task::log(waiter_.summary());
+        return file_->stop();
+    }
+
+private:
+    fs::Options options_;
+    Waiter waiter_;
+    std::shared_ptr<File> file_;
+};
+
+} // namespace
+} // namespace disk
+
+int main(int argc, char** argv) {
+    disk::Server server{fs::Options{argc, argv}};
+    fs::serve(server);
+}

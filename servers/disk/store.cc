@@ -1,0 +1,146 @@
+#include "servers/disk/store.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+namespace disk {
+namespace {
+
+std::string describe(const Command& command) {
+    if (command.operation == Operation::flush) {
+        return "a flush";
+    }
+    return format("a %s of sectors %lu to %lu",
+                  command.operation == Operation::read ? "read" : "write", command.sector,
+                  command.sector + command.count - 1);
+}
+
+} // namespace
+
+Attempt<> check(const Geometry& geometry) {
+    const std::size_t size = geometry.sector_size;
+    if (size < 512 || size > 4096 || !std::has_single_bit(size)) {
+        return problem(format("it has sectors of %lu bytes; 512 to 4096 are supported", size));
+    }
+    if (geometry.sectors == 0 || geometry.sectors >= fs::max_offset / size) {
+        return problem(format("it claims to have %lu sectors", geometry.sectors));
+    }
+    if (geometry.largest_transfer < size) {
+        return problem("it can't move a whole sector at once");
+    }
+    return {};
+}
+
+Store::Piece Store::piece_at(fs::Offset offset, std::size_t length) const {
+    const std::size_t unit = sector_size();
+    const std::size_t skip = offset % unit;
+    const std::size_t room = std::min(geometry_.largest_transfer, buffer_size) / unit * unit;
+    length = std::min({length, room - skip, size() - offset});
+    return {offset / unit, (skip + length + unit - 1) / unit, skip, length};
+}
+
+fs::Result<std::size_t> Store::read(fs::Offset offset, fs::Bytes target) {
+    if (offset >= size() || target.empty()) {
+        return 0;
+    }
+    const Piece piece = piece_at(offset, target.size());
+    TRY(recover());
+    TRY(execute({Operation::read, piece.sector, piece.count}));
+    std::memcpy(target.data(), &device_.buffer()[piece.skip], piece.length);
+    return piece.length;
+}
+
+fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {
+    if (read_only_) {
+        return fs::fail(fs::Error::read_only);
+    }
+    if (data.empty()) {
+        return 0;
+    }
+    if (offset >= size()) {
+        return fs::fail(fs::Error::no_space);
+    }
+    const Piece piece = piece_at(offset, data.size());
+    TRY(recover());
+    TRY(read_edges(piece));
+    std::memcpy(&device_.buffer()[piece.skip], data.data(), piece.length);
+    TRY(execute({Operation::write, piece.sector, piece.count}));
+    unflushed_ = true;
+    return piece.length;
+}
+
+// Every read lands at the start of the buffer, so the last sector comes first.
+fs::Result<void> Store::read_edges(const Piece& piece) {
+    const std::size_t last = piece.count - 1;
+    const bool ragged_end = (piece.skip + piece.length) % sector_size() != 0;
+    if (ragged_end && last > 0) {
+        TRY(execute({Operation::read, piece.sector + last, 1}));
+        const fs::Bytes buffer = device_.buffer();
+        std::memcpy(&buffer[last * sector_size()], buffer.data(), sector_size());
+    }
+    if (piece.skip != 0 || (ragged_end && last == 0)) {
+        TRY(execute({Operation::read, piece.sector, 1}));
+    }
+    return {};
+}
+
+fs::Result<void> Store::flush() {
+    if (read_only_) {
+        return {};
+    }
+    TRY(recover());
+    const auto flushed = execute({Operation::flush});
+    const bool in_doubt = std::exchange(writes_in_doubt_, false);
+    TRY(flushed);
+    unflushed_ = false;
+    if (in_doubt) {
+        report_("writes since the last flush may have been lost in a reset");
+        return fs::fail(fs::Error::input_output);
+    }
+    return {};
+}
+
+fs::Result<void> Store::stop() {
+    const auto flushed = unflushed_ ? flush() : recover();
+    if (needs_reset_) {
+        return flushed;
+    }
+    if (const auto down = device_.shut_down(); !down) {
+        report_(down.error());
+        return fs::fail(fs::Error::input_output);
+    }
+    return flushed;
+}
+
+fs::Result<void> Store::execute(const Command& command) {
+    const Outcome outcome = device_.execute(command);
+    if (outcome == Outcome::done) {
+        return {};
+    }
+    if (outcome == Outcome::failed) {
+        report_(describe(command) + " failed");
+    } else {
+        report_(describe(command) + " was not completed; resetting the device");
+        needs_reset_ = true;
+        writes_in_doubt_ = unflushed_;
+        static_cast<void>(recover()); // at once, so that an abandoned write can't land later
+    }
+    return fs::fail(fs::Error::input_output);
+}
+
+fs::Result<void> Store::recover() {
+    if (!needs_reset_) [[likely]] {
+        return {};
+    }
+    const auto geometry = device_.reset();
+    if (!geometry || *geometry != geometry_) {
+        report_("the reset failed: " + (geometry ? "the disk has changed" : geometry.error()));
+        return fs::fail(fs::Error::input_output);
+    }
+    needs_reset_ = false;
+    return {};
+}
+
+} // namespace disk

@@ -1,0 +1,59 @@
+// A device's sectors as bytes, and what follows from its errors.
+//
+// A lost command is followed by a reset, and the buffer is left alone until one has worked. A reset
+// may empty the device's write cache, so if writes were waiting there, the next flush fails.
+#pragma once
+
+#include <string_view>
+
+#include "servers/disk/device.h"
+
+namespace disk {
+
+// Refuses what a Store can't work with.
+[[nodiscard]] Attempt<> check(const Geometry& geometry);
+
+class Store {
+public:
+    using Report = void (*)(std::string_view);
+
+    // `geometry` is what the device's last reset gave, and has passed check().
+    Store(Device& device, const Geometry& geometry, bool read_only, Report report)
+        : device_(device), geometry_(geometry), read_only_(read_only || geometry.read_only),
+          report_(report) {}
+
+    [[nodiscard]] fs::Offset size() const { return geometry_.sectors * geometry_.sector_size; }
+    [[nodiscard]] std::size_t sector_size() const { return geometry_.sector_size; }
+    [[nodiscard]] bool read_only() const { return read_only_; }
+
+    // These move as much as one command can.
+    [[nodiscard]] fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes target);
+    [[nodiscard]] fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data);
+
+    [[nodiscard]] fs::Result<void> flush();
+    [[nodiscard]] fs::Result<void> stop();
+
+private:
+    // Bytes, and the whole sectors around them.
+    struct Piece {
+        std::uint64_t sector;
+        std::size_t count;
+        std::size_t skip;
+        std::size_t length;
+    };
+
+    [[nodiscard]] Piece piece_at(fs::Offset offset, std::size_t length) const;
+    [[nodiscard]] fs::Result<void> read_edges(const Piece& piece);
+    [[nodiscard]] fs::Result<void> execute(const Command& command);
+    [[nodiscard]] fs::Result<void> recover();
+
+    Device& device_;
+    const Geometry geometry_;
+    const bool read_only_;
+    const Report report_;
+    bool needs_reset_ = false;
+    bool unflushed_ = false;
+    bool writes_in_doubt_ = false;
+};
+
+} // namespace disk
