@@ -68,13 +68,14 @@ class Disk(Server):
     bus: Annotated[Bus, Field(strict=False)] = Bus.VIRTIO
     index: Annotated[int, Field(ge=0)] = 0
     read_only: bool = False
+    timeout: Annotated[int, Field(ge=1, le=3600)] = 30
     # What QEMU attaches there. A PC has its own disks.
     image: HostPath | None = None
     sector_size: Literal[512, 4096] = 512
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"bus": self.bus.value, "index": self.index, "read_only": self.read_only}
+        return self.model_dump(mode="json", include={"bus", "index", "read_only", "timeout"})
 
 
 class Stacked(Server):
