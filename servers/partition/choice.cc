@@ -103,8 +103,8 @@ public:
     [[nodiscard]] Explained<Extent> numbered(std::uint64_t number) const {
         const auto found = std::ranges::find(table_.partitions, number, &Partition::number);
         if (found == table_.partitions.end()) {
-            return Refusal("there is no partition " + std::to_string(number) + "; the disk has:" +
-                           list(usable()));
+            return Refusal("there is no partition " + std::to_string(number) +
+                           "; the disk has:" + list(usable()));
         }
         return checked(*found);
     }
@@ -153,7 +153,8 @@ private:
         for (const Partition* partition : partitions) {
             const std::string label = look_into(disk_, *partition).value_or(Contents{}).label;
             text += "\n  " + title(*partition) + ": " + size_text(partition->bytes.length);
-            if (const std::string& shown = label.empty() ? partition->name : label; !shown.empty()) {
+            if (const std::string& shown = label.empty() ? partition->name : label;
+                !shown.empty()) {
                 text += ", \"" + shown + "\"";
             }
         }

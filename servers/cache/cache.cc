@@ -1,0 +1,155 @@
+#include "servers/cache/cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace cache {
+namespace {
+
+using fs::Error;
+using fs::fail;
+
+std::size_t pages_touched(Extent range) {
+    return (range.offset + range.length - 1) / page_size - range.offset / page_size + 1;
+}
+
+} // namespace
+
+Cache::Cache(Backing& below, Offset size, Offset block_size, Memory memory)
+    : below_(below), size_(size),
+      sector_size_(std::bit_floor(std::clamp<Offset>(block_size, small_sector, page_size))),
+      pool_(memory.frames), staging_(memory.staging) {
+    streams_.fill(Page::unused);
+}
+
+Result<ConstBytes> Cache::read(Offset offset, Bytes buffer) {
+    if (offset >= size_) {
+        return ConstBytes{};
+    }
+    buffer = inside(offset, buffer);
+    // While the bytes so far lie in one stretch of frames, they are not copied.
+    const std::byte* found = buffer.data();
+    std::size_t done = 0;
+    const auto gather = [&] {
+        if (found != buffer.data()) {
+            std::memcpy(buffer.data(), std::exchange(found, buffer.data()), done);
+        }
+    };
+    while (done < buffer.size()) {
+        const Offset number = (offset + done) / page_size;
+        Piece piece = piece_at(offset + done, buffer.size() - done);
+        Page* page = pool_.find(number);
+        if (page == nullptr || (page->valid != all_sectors && (touched(piece) & ~page->valid) != 0))
+            [[unlikely]] {
+            gather(); // before their pages are evicted
+            const auto fetched = fetch(number, piece, offset + buffer.size());
+            if (!fetched) {
+                if (done == 0) {
+                    return fail(fetched.error());
+                }
+                break;
+            }
+            page = *fetched;
+        }
+        page->note_read(piece.start, piece.end);
+        const std::byte* bytes = &page->bytes()[piece.start];
+        if (done == 0) {
+            found = bytes;
+        } else if (bytes != found + done) {
+            gather();
+            std::memcpy(&buffer[done], bytes, piece.end - piece.start);
+        }
+        done += piece.end - piece.start;
+    }
+    return ConstBytes(found, done);
+}
+
+Result<std::size_t> Cache::write(Offset offset, ConstBytes data) {
+    if (offset >= size_) {
+        return fail(Error::no_space);
+    }
+    data = data.first(std::min(data.size(), size_ - offset));
+    for (std::size_t done = 0; done < data.size();) {
+        const Piece piece = piece_at(offset + done, data.size() - done);
+        if (const auto put = write_piece((offset + done) / page_size, piece, &data[done]); !put) {
+            return done == 0 ? fail(put.error()) : Result<std::size_t>(done);
+        }
+        done += piece.end - piece.start;
+    }
+    return data.size();
+}
+
+Result<void> Cache::write_piece(Offset number, Piece piece, const std::byte* data) {
+    Page* page = pool_.find(number);
+    const bool clean = page == nullptr || page->dirty == 0;
+    if (clean) {
+        TRY(make_room());
+    }
+    if (page == nullptr) {
+        page = &claim(number);
+        pool_.release(*page);
+    }
+    Sectors partial = 0;
+    if (piece.start % sector_size_ != 0) {
+        partial |= touched({piece.start, piece.start + 1});
+    }
+    if (piece.end % sector_size_ != 0 && page->offset() + piece.end != size_) {
+        partial |= touched({piece.end - 1, piece.end});
+    }
+    TRY(complete(*page, partial));
+    std::memcpy(&page->bytes()[piece.start], data, piece.end - piece.start);
+    if (clean) {
+        pool_.hold(*page);
+        dirty_.emplace_hint(dirty_.end(), number, page);
+    }
+    page->valid |= touched(piece);
+    page->dirty |= touched(piece);
+    return {};
+}
+
+// What lies behind the file's end is zeros, and never needs reading.
+Page& Cache::claim(Offset number) {
+    Page& page = pool_.claim(number);
+    if (const std::size_t length = inside(page.offset(), page.bytes()).size(); length < page_size) {
+        std::ranges::fill(page.bytes().subspan(length), std::byte{});
+        page.valid = ~touched({0, length});
+    }
+    return page;
+}
+
+Result<void> Cache::pin(Extent range) {
+    if (range.length == 0 || range.offset >= size_ || range.length > size_ - range.offset) {
+        return fail(Error::out_of_range);
+    }
+    if (pins_.size() == max_pins || pinned_pages_ + pages_touched(range) > pool_.size() / 8) {
+        return fail(Error::no_space);
+    }
+    pins_.push_back(range);
+    pinned_pages_ += pages_touched(range);
+    return {};
+}
+
+Result<void> Cache::unpin(Extent range) {
+    const auto found = std::ranges::find(pins_, range);
+    if (found == pins_.end()) {
+        return fail(Error::not_found);
+    }
+    pins_.erase(found);
+    pinned_pages_ -= pages_touched(range);
+    return {};
+}
+
+Sectors Cache::pinned(const Page& page) const {
+    Sectors sectors = 0;
+    for (const Extent& pin : pins_) {
+        const Offset start = std::max(pin.offset, page.offset());
+        const Offset end = std::min(pin.offset + pin.length, page.offset() + page_size);
+        if (start < end) {
+            sectors |= touched(piece_at(start, end - start));
+        }
+    }
+    return sectors;
+}
+
+} // namespace cache

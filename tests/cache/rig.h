@@ -1,0 +1,126 @@
+// A cache on a disk in memory that has a volatile write cache, logs requests and fails on demand.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <functional>
+#include <random>
+
+#include "servers/cache/cache.h"
+
+namespace cache {
+
+using Data = std::vector<std::byte>;
+using fs::Error;
+
+constexpr Offset kib = 1024;
+constexpr Offset mib = kib * kib;
+
+inline Data noise(std::size_t size, std::uint64_t seed) {
+    Data data(size + 8);
+    std::mt19937_64 random(seed);
+    for (std::size_t at = 0; at < size; at += 8) {
+        const std::uint64_t word = random();
+        __builtin_memcpy(&data[at], &word, 8);
+    }
+    data.resize(size);
+    return data;
+}
+
+inline bool same(ConstBytes one, ConstBytes other) {
+    return one.size() == other.size() &&
+           (one.empty() || __builtin_memcmp(one.data(), other.data(), one.size()) == 0);
+}
+
+inline bool covers(Extent range, Offset offset) {
+    return offset >= range.offset && offset - range.offset < range.length;
+}
+
+struct Disk final : Backing {
+    Disk(Offset size, Offset sector_size)
+        : bytes(noise(size, 1)), durable(bytes), sector(sector_size) {}
+
+    Result<void> read(Offset offset, Bytes buffer) override {
+        reads.push_back(checked(offset, buffer.size()));
+        if (fails_read && fails_read(reads.back())) {
+            std::ranges::fill(buffer, std::byte{0xee});
+            return fs::fail(Error::input_output);
+        }
+        std::copy_n(&bytes[offset], buffer.size(), buffer.begin());
+        return {};
+    }
+
+    Result<void> write(Offset offset, ConstBytes data) override {
+        writes.push_back(checked(offset, data.size()));
+        if (fails_write && fails_write(writes.back())) {
+            return fs::fail(Error::input_output);
+        }
+        std::ranges::copy(data, &bytes[offset]);
+        return {};
+    }
+
+    Result<void> flush() override {
+        if (flush_result) {
+            durable = bytes;
+        }
+        return flush_result;
+    }
+
+    [[nodiscard]] Extent checked(Offset offset, Offset length) const {
+        const Offset end = offset + length;
+        REQUIRE((length != 0 && length <= Cache::max_request && end <= bytes.size()));
+        REQUIRE((offset % sector == 0 && (end % sector == 0 || end == bytes.size())));
+        return {offset, length};
+    }
+
+    Data bytes;
+    Data durable;
+    Offset sector;
+    std::vector<Extent> reads;
+    std::vector<Extent> writes;
+    std::function<bool(Extent)> fails_read;
+    std::function<bool(Extent)> fails_write;
+    Result<void> flush_result;
+};
+
+struct Rig {
+    explicit Rig(Offset size, Offset cache_size = mib, Offset sector = 512)
+        : disk(size, sector), expected(disk.bytes), frames(cache_size),
+          cache(disk, size, sector, {frames, staging}) {}
+
+    // Both give how many bytes moved.
+    Result<std::size_t> read(Offset offset, std::size_t length) {
+        Data buffer(length);
+        const ConstBytes got = TRY(cache.read(offset, buffer));
+        REQUIRE((got.empty() || same(got, ConstBytes(expected).subspan(offset, got.size()))));
+        return got.size();
+    }
+
+    Result<std::size_t> write(Offset offset, std::size_t length) {
+        const Data data = noise(length, ++seed);
+        const std::size_t count = TRY(cache.write(offset, data));
+        std::copy_n(data.begin(), count, &expected[offset]);
+        return count;
+    }
+
+    void scan(Offset start, Offset length, std::size_t step) {
+        for (Offset at = start; at < start + length; at += step) {
+            REQUIRE(read(at, step).has_value());
+        }
+    }
+
+    Disk disk;
+    Data expected;
+    Data frames;
+    Data staging = Data(Cache::max_request);
+    Cache cache;
+    std::uint64_t seed = 1;
+};
+
+template <typename T>
+bool refused(const Result<T>& result, Error error) {
+    return !result && result.error() == error;
+}
+
+} // namespace cache
