@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/shell/utf8.h"
+#include <task/utf8.h>
 
 namespace shell {
 namespace {

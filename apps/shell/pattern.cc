@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "apps/shell/files.h"
-#include "apps/shell/utf8.h"
+#include <task/utf8.h>
 
 namespace shell {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <charconv>
 
-#include "apps/shell/utf8.h"
+#include <task/utf8.h>
 
 namespace shell {
 namespace {

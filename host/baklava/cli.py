@@ -9,6 +9,7 @@ import typer
 
 from baklava.commands.bench import bench
 from baklava.commands.check import check
+from baklava.commands.iso import iso
 from baklava.commands.run import run
 from baklava.commands.test import test
 from baklava.errors import BaklavaError, Status
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(check)
+app.command()(iso)
 app.command()(bench)
 app.command(context_settings={"ignore_unknown_options": True})(test)
 

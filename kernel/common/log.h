@@ -6,11 +6,18 @@
 
 namespace serial {
 
+/// Shows a character on a PC's screen as well.
+inline void (*mirror)(char) = nullptr;
+
 inline void put(char character) {
+    if (mirror != nullptr) {
+        mirror(character);
+    }
     constexpr std::uint16_t data = 0x3F8;
     constexpr std::uint16_t line_status = data + 5;
-    constexpr std::uint8_t can_send = 0x20; // a missing port reads as all ones
-    while ((l4::read_port(line_status) & can_send) == 0) {
+    constexpr std::uint8_t can_send = 0x20;
+    constexpr unsigned patience = 100'000; // a missing port may never be ready
+    for (unsigned i = 0; i < patience && (l4::read_port(line_status) & can_send) == 0; ++i) {
     }
     l4::write_port(data, character);
 }
@@ -39,10 +46,14 @@ void write_line(Parts... parts) {
 
 } // namespace serial
 
-/// For a broken invariant, or a machine that cannot boot. Resets the machine by a triple fault.
+/// For a broken invariant, or a machine that cannot boot. Halts if there is a screen to read,
+/// and else resets the machine by a triple fault.
 template <typename... Parts>
 [[noreturn, gnu::cold]] void panic(Parts... parts) {
     serial::write_line("\nkernel panic: ", parts...);
+    while (serial::mirror != nullptr) {
+        asm volatile("cli; hlt");
+    }
     const char empty_table[10] = {};
     for (;;) {
         asm volatile("lidt %0; ud2" : : "m"(empty_table));

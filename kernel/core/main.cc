@@ -4,6 +4,7 @@
 #include "kernel/common/log.h"
 #include "kernel/core/clock.h"
 #include "kernel/core/cpu.h"
+#include "kernel/core/panic_screen.h"
 #include "kernel/core/pic.h"
 #include "kernel/core/scheduler.h"
 
@@ -54,6 +55,7 @@ void start_server(l4::ThreadId id, Space::Role role, const l4::InitialServer& im
 
 extern "C" [[noreturn]] void kernel_main() {
     cpu::initialize();
+    prepare_panic_screen();
     initialize_memory();
     pic::initialize();
     complete_interface_page(clock::initialize());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <l4/types.h>
+#include <pc/boot_record.h>
 
 #include "kernel/common/log.h"
 
@@ -62,7 +63,23 @@ struct Module {
 struct Machine {
     const char* command_line = nullptr;
     List<FirmwareRange, 160> memory;
-    List<Module, 32> modules;
+    List<Module, 64> modules;
+    pc::BootRecord pc{}; // Multiboot 2 only. Its font is left empty, since modules move.
+
+    /// Empty if no module is named "font".
+    [[nodiscard]] Range font() const {
+        constexpr char name[] = "font";
+        for (const Module& module : modules) {
+            unsigned same = 0;
+            while (same < sizeof name && module.command_line[same] == name[same]) {
+                ++same;
+            }
+            if (same == sizeof name) {
+                return module.range;
+            }
+        }
+        return {};
+    }
 };
 
 /// From the registers of either Multiboot version.

@@ -4,6 +4,8 @@
 // The three programs and the pool claim their places first, and modules in the way then move to
 // the lowest free RAM. So no RAM from 256 MiB up is written unless modules fill all that is below.
 
+#include <pc/screen.h>
+
 #include "kernel/common/boot.h"
 #include "kernel/common/memory.h"
 #include "kernel/loader/boot_info.h"
@@ -155,11 +157,24 @@ void describe_firmware_memory(l4::Kip& kip) {
         }
     }
     describe(kip, {0xA0000, 0xF0000}, l4::MemoryType::shared); // video memory and option ROMs
+    const Word screen = machine.pc.screen_address;             // which some firmware keeps in RAM
+    describe(kip, {screen, screen + machine.pc.screen.size()}, l4::MemoryType::shared);
 }
 
 l4::InitialServer describe_server(l4::Kip& kip, const Executable& server) {
     describe(kip, server.extent(), l4::MemoryType::loader, l4::loader_memory::initial_server);
     return {0, server.entry(), server.extent().start, server.extent().end};
+}
+
+void show_on_screen(char character) {
+    static constinit pc::LastWords last_words;
+    static constinit bool started = false;
+    if (!started) {
+        started = true;
+        const pc::Font font{at<char>(machine.font().start), std::size_t(machine.font().size())};
+        last_words = pc::LastWords{{machine.pc.screen, at<char>(machine.pc.screen_address), font}};
+    }
+    last_words.put(character);
 }
 
 void require_long_mode() {
@@ -175,8 +190,12 @@ void require_long_mode() {
 } // namespace
 
 extern "C" [[noreturn]] void loader_main(std::uint32_t magic, std::uint32_t information) {
-    require_long_mode();
     read_multiboot(machine, magic, information);
+    if (const Word size = machine.pc.screen.size();
+        size != 0 && machine.pc.screen_address + size <= Word{1} << 32) {
+        serial::mirror = show_on_screen;
+    }
+    require_long_mode();
     if (machine.modules.count < first_raw_module) {
         panic("three modules are needed: the kernel, sigma0 and the root task");
     }

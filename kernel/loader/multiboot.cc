@@ -1,6 +1,7 @@
 #include "kernel/loader/multiboot.h"
 
 #include "kernel/common/boot.h"
+#include "kernel/common/memory.h"
 #include "kernel/loader/machine.h"
 
 namespace loader {
@@ -51,9 +52,48 @@ void read_version_1(Machine& machine, const multiboot::Information& information)
     }
 }
 
+struct [[gnu::packed]] FramebufferTag {
+    enum Kind : std::uint8_t { palette, direct, text };
+
+    std::uint32_t type;
+    std::uint32_t size;
+    Word address;
+    std::uint32_t pitch;
+    std::uint32_t width;
+    std::uint32_t height;
+    std::uint8_t bits_per_pixel;
+    Kind kind;
+    std::uint16_t reserved; // one byte in the specification's text, two in its header and in GRUB
+    std::uint8_t colours[3][2];
+};
+
+void read_framebuffer(pc::BootRecord& record, const FramebufferTag& tag) {
+    if (tag.kind == FramebufferTag::palette || tag.bits_per_pixel > 32) {
+        return;
+    }
+    record.screen_address = tag.address;
+    record.screen = {.is_text = tag.kind == FramebufferTag::text ? 1U : 0U,
+                     .width = tag.width,
+                     .height = tag.height,
+                     .pitch = tag.pitch,
+                     .bytes_per_pixel = (tag.bits_per_pixel + 7U) / 8,
+                     .colours = {}};
+    for (unsigned i = 0; i < 3 && tag.kind == FramebufferTag::direct; ++i) {
+        record.screen.colours[i] = {tag.colours[i][0], tag.colours[i][1]};
+    }
+}
+
 /// A list of tags: type and size, then fields at fixed offsets.
 void read_version_2(Machine& machine, Word information) {
-    enum : std::uint8_t { end = 0, command_line = 1, module = 3, memory_map = 6 };
+    enum : std::uint8_t {
+        end = 0,
+        command_line = 1,
+        module = 3,
+        memory_map = 6,
+        framebuffer = 8,
+        acpi_1 = 14,
+        acpi_2 = 15
+    };
     const auto field = [](Word address) { return *at<std::uint32_t>(address); };
     for (Word tag = information + 8; field(tag) != end; tag += boot::align_up(field(tag + 4), 8)) {
         if (field(tag) == command_line) {
@@ -65,6 +105,13 @@ void read_version_2(Machine& machine, Word information) {
             for (Word entry = tag + 16; entry < tag + field(tag + 4); entry += field(tag + 8)) {
                 add_memory(machine, *at<Word>(entry), *at<Word>(entry + 8), field(entry + 16));
             }
+        } else if (field(tag) == framebuffer) {
+            read_framebuffer(machine.pc, *at<FramebufferTag>(tag));
+        } else if (field(tag) == acpi_2) {
+            memcpy(machine.pc.acpi_pointer, at<char>(tag + 8), sizeof machine.pc.acpi_pointer);
+        } else if (field(tag) == acpi_1 && machine.pc.acpi_pointer[0] == 0) {
+            constexpr unsigned first_revision_size = 20;
+            memcpy(machine.pc.acpi_pointer, at<char>(tag + 8), first_revision_size);
         }
     }
 }

@@ -1,4 +1,5 @@
-// The console server: the serial port, for every task.
+// The console server: the serial port and, on a PC, the screen and the keyboard, for every task.
+// The log goes to the serial port alone.
 //
 // Input comes by interrupt into a queue. While that is full the port is left unread, and an
 // emulator then holds the rest back. A reader waits, unanswered, until there is something for it.
@@ -6,12 +7,16 @@
 #include <l4/protocols.h>
 #include <protocol/console.h>
 #include <task/serial.h>
+#include <task/task.h>
 
 #include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "servers/console/display.h"
+#include "servers/console/keyboard.h"
 
 namespace {
 
@@ -20,14 +25,29 @@ using task::SerialPort;
 
 constexpr std::byte end_of_input{0x04};
 constexpr std::size_t max_readers = 256;
-constexpr auto interrupt_source = l4::ThreadId::interrupt(SerialPort::interrupt_line);
+constexpr auto serial_interrupt = l4::ThreadId::interrupt(SerialPort::interrupt_line);
+constexpr auto keyboard_interrupt = l4::ThreadId::interrupt(console::Keyboard::interrupt_line);
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 class Console {
 public:
-    explicit Console(bool framed) : port_(framed) {
+    explicit Console(std::span<char*> arguments)
+        : port_(std::ranges::find(arguments, std::string_view{"framed=1"}) != arguments.end()) {
+        for (const std::string_view argument : arguments) {
+            if (const std::string_view key = "screen="; argument.starts_with(key)) {
+                display_ =
+                    console::Display::open(argument.substr(key.size()), as_text(task::input()));
+            } else if (argument == "keyboard=1") {
+                keyboard_ = console::Keyboard::open();
+            }
+        }
         readers_.reserve(max_readers);
         input_.reserve(protocol::max_console_bytes);
-        SerialPort::open();
+        port_.open();
+        take_keys();
         pump();
     }
 
@@ -37,6 +57,9 @@ public:
             return std::unexpected(Error::invalid_argument);
         }
         port_.write(static_cast<task::console::Stream>(stream), bytes);
+        if (display_ && stream != protocol::stream_log) {
+            display_->write(as_text(bytes));
+        }
         return {};
     }
 
@@ -60,7 +83,10 @@ public:
     }
 
     void unhandled(l4::ThreadId sender, l4::Tag /*tag*/) {
-        if (sender == interrupt_source) {
+        if (sender == keyboard_interrupt) {
+            take_keys();
+        }
+        if (sender == serial_interrupt || sender == keyboard_interrupt) {
             pump();
             l4::ipc(sender, l4::ThreadId::nil(), l4::Timeouts::never(), l4::Registers{});
         }
@@ -84,9 +110,18 @@ private:
         }
     }
 
+    // A keyboard cannot be held back, so what doesn't fit is lost.
+    void take_keys() {
+        for (const char byte : keyboard_ ? keyboard_->read() : "") {
+            if (!full()) {
+                input_.push_back(static_cast<std::byte>(byte));
+            }
+        }
+    }
+
     void fill() {
         while (!full()) {
-            const std::optional<std::byte> byte = SerialPort::read();
+            const std::optional<std::byte> byte = port_.read();
             if (!byte) {
                 return;
             }
@@ -107,6 +142,8 @@ private:
     [[nodiscard]] bool full() const { return input_.size() == protocol::max_console_bytes; }
 
     SerialPort port_;
+    std::optional<console::Display> display_;
+    std::optional<console::Keyboard> keyboard_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;
     bool input_wanted_ = false;
@@ -118,6 +155,6 @@ std::array<std::byte, idl::buffer_bytes<protocol::Console>> buffers;
 } // namespace
 
 int main(int argc, char** argv) {
-    Console console{argc > 1 && std::string_view{argv[1]} == "framed=1"};
-    idl::serve<protocol::Console>(console, {.buffers = buffers});
+    Console server{std::span(argv, argc)};
+    idl::serve<protocol::Console>(server, {.buffers = buffers});
 }

@@ -11,20 +11,26 @@
 #include "servers/root/director.h"
 #include "servers/root/kernel_check.h"
 #include "servers/root/own_thread.h"
+#include "servers/root/pc.h"
 #include "servers/root/physical_memory.h"
+#include "servers/root/ramdisk_memory.h"
 #include "servers/root/real_time_clock.h"
 #include "servers/root/service.h"
 
 namespace root {
 namespace {
 
-std::string_view claim_bundle() {
+const l4::BootInfo& claim_boot_info() {
     const task::Range page{l4::kip().boot_info, sizeof(l4::BootInfo)};
     const auto* info = reinterpret_cast<const l4::BootInfo*>(physical::bytes(page).data());
     if (!physical::claim(page) || !info->valid() || !physical::claim({page.start, info->size})) {
         give_up(Status::crash, Line{"the loader left no BootInfo"});
     }
-    const auto* module = info->find<l4::BootModule>();
+    return *info;
+}
+
+std::string_view claim_bundle(const l4::BootInfo& info) {
+    const auto* module = info.find<l4::BootModule>();
     if (module == nullptr || !physical::claim({module->start, module->size})) {
         give_up(Status::crash, Line{"there is no bundle among the boot modules"});
     }
@@ -49,16 +55,6 @@ Manifest read_manifest(std::string_view bundle) {
     return *std::move(manifest);
 }
 
-void claim_device_memory(const std::vector<TaskRecord>& records) {
-    for (const TaskRecord& record : records) {
-        if (!physical::claim(record.memory)) {
-            give_up(Status::crash,
-                    Line{"the %lu bytes at 0x%lx, for %.*s, are not free RAM", record.memory.size,
-                         record.memory.start, int(record.name.size()), record.name.data()});
-        }
-    }
-}
-
 void check_kernel() {
     // No Pistachio has this feature.
     if (l4::kip().has_feature(l4::feature::io_port_control)) {
@@ -78,7 +74,8 @@ public:
     Loader(std::string_view bundle, const task::Startup& common)
         : bundle_(bundle), common_(common) {}
 
-    void load(Task& task, const TaskRecord& record, const Device& device) const {
+    void load(Task& task, const TaskRecord& record, const Device& device,
+              std::string_view input = {}) const {
         std::string strings{record.name};
         strings += '\0';
         for (const auto* list : {&record.arguments, &record.environment}) {
@@ -86,7 +83,7 @@ public:
                 strings.append(text) += '\0';
             }
         }
-        Launch launch{.startup = common_, .strings = strings, .device = device};
+        Launch launch{.startup = common_, .strings = strings, .input = input, .device = device};
         launch.startup.argument_count = 1 + record.arguments.size();
         launch.device.memory = record.memory;
         launch.device.driver = device.driver || record.is_driver;
@@ -100,8 +97,9 @@ public:
         }
     }
 
-    void start(Task& task, const TaskRecord& record, const Device& device = {}) const {
-        load(task, record, device);
+    void start(Task& task, const TaskRecord& record, const Device& device = {},
+               std::string_view input = {}) const {
+        load(task, record, device, input);
         if (!task.run()) {
             give_up(Status::crash, Line{"the kernel would not start %s", task.name.c_str()});
         }
@@ -112,14 +110,27 @@ private:
     const task::Startup& common_;
 };
 
+void start_console(Task& console, const Manifest& manifest, const Loader& loader) {
+    const std::vector<std::string> devices = this_pc::console_arguments();
+    TaskRecord record{.name = console.name,
+                      .program = manifest.console,
+                      .arguments = {manifest.framed ? "framed=1" : "framed=0"}};
+    record.arguments.insert(record.arguments.end(), devices.begin(), devices.end());
+    loader.start(console, record,
+                 {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
+                 this_pc::font());
+}
+
 } // namespace
 
 void boot() {
-    const std::string_view bundle = claim_bundle();
-    const Manifest manifest = read_manifest(bundle);
+    const l4::BootInfo& info = claim_boot_info();
+    this_pc::discover(info);
+    const std::string_view bundle = claim_bundle(info);
+    Manifest manifest = read_manifest(bundle);
     set_framing(manifest.framed);
-    claim_device_memory(manifest.servers);
-    claim_device_memory(manifest.apps);
+    provide_memory(manifest.servers, info);
+    provide_memory(manifest.apps, info);
     check_kernel();
 
     static_assert(1 + max_servers + max_apps <= TaskTable::capacity);
@@ -133,11 +144,7 @@ void boot() {
 
     // No task gets to run before this thread first waits.
     const Loader loader{bundle, common};
-    loader.start(console,
-                 {.name = console.name,
-                  .program = manifest.console,
-                  .arguments = {manifest.framed ? "framed=1" : "framed=0"}},
-                 {.driver = true, .interrupt_line = task::SerialPort::interrupt_line});
+    start_console(console, manifest, loader);
     Wiring wiring;
     for (const TaskRecord& record : manifest.servers) {
         Task& server = *tasks.create(Role::server, record.name);

@@ -92,6 +92,8 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
         record.on.back().path = field.value;
     } else if (field.key == "memory_address") {
         record.memory.start = TRY(number(field));
+    } else if (field.key == "memory_module") {
+        record.memory_module = field.value;
     } else if (field.key == "memory_size") {
         record.memory.size = TRY(number(field));
     } else if (field.key == "driver") {

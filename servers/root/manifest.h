@@ -31,7 +31,8 @@ struct TaskRecord {
     std::vector<Dependency> on;
     std::vector<std::string_view> arguments;
     std::vector<std::string_view> environment;
-    task::Range memory{}; // physical
+    task::Range memory{};           // physical; if it starts at 0, the root task places it
+    std::string_view memory_module; // the boot module that has its first bytes
     bool is_operator = false;
     bool is_driver = false;
 };

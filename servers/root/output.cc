@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "servers/root/pc.h"
+
 namespace root {
 namespace {
 
@@ -38,18 +40,34 @@ void set_console(l4::ThreadId console) {
     console_thread = console;
 }
 
+void announce_ramdisk(l4::Word address) {
+    task::SerialPort{framing}.announce_ramdisk(address);
+}
+
 void print(task::console::Stream stream, std::string_view text) {
     const auto bytes = std::as_bytes(std::span{text});
     const protocol::Console::Client console{console_thread,
                                             l4::Timeouts::make(console_patience, console_patience)};
     if (console_thread.is_nil() || !console.write(std::to_underlying(stream), bytes)) {
         task::SerialPort{framing}.write(stream, bytes);
+        if (stream != task::console::Stream::log) {
+            this_pc::show(text);
+        }
     }
 }
 
 void end_run(Status status, bool clean) {
     print(task::console::Stream::log, Line{"halted with status %d", int(status)}.text());
     task::SerialPort{framing}.end_run(std::to_underlying(status), clean);
+    if (!framing) {
+        if (status == Status::success && clean) {
+            this_pc::power_off();
+        }
+        print(task::console::Stream::error,
+              Line{clean ? "it is now safe to switch off"
+                         : "stopped without a clean shutdown; you can switch off"}
+                  .text());
+    }
     for (;;) {
         l4::sleep(l4::Time::never());
     }

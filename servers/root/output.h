@@ -1,6 +1,6 @@
-// The root task's own messages. They go through the console, or straight to the serial port if
-// there is no console or it doesn't answer in time. These functions block, so the service thread
-// uses them only before any task runs, and to end the run.
+// The root task's own messages. They go through the console, or straight to the serial port and
+// the screen if there is no console or it doesn't answer in time. These functions block, so the
+// service thread uses them only before any task runs, and to end the run.
 #pragma once
 
 #include <l4/types.h>
@@ -31,8 +31,12 @@ private:
 void set_framing(bool framed);
 void set_console(l4::ThreadId console);
 
+// Tells a host where the next ramdisk of the manifest is.
+void announce_ramdisk(l4::Word address);
+
 void print(task::console::Stream stream, std::string_view text);
 
+// A PC is switched off after a success. After a failure it stays on, for its screen to be read.
 [[noreturn]] void end_run(Status status, bool clean);
 
 // Prints `reason` on stderr, and ends the run as not clean.

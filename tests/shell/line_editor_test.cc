@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "apps/shell/utf8.h"
+#include <task/utf8.h>
 
 namespace {
 

@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from baklava import host_files, locations
+from baklava import locations
+from baklava.commands.options import SERVER_FILE, Commands, Images, Partition, Script, batch_of
 from baklava.errors import BaklavaError
 from baklava.machine import (
     Accelerator,
+    Boot,
     Machine,
     Outcome,
     Settings,
@@ -26,28 +28,12 @@ from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
 from baklava.stack.model import SHELL, Bus, Disk
 from baklava.terminal import raw_input_mode
 
-SERVER_FILE = "[SERVER=]FILE"
-
 
 def _memory(text: str | None) -> int | None:
     try:
         return None if text is None else parse_size(text)
     except ValueError as error:
         raise BaklavaError(f"--memory: {error}") from error
-
-
-def _batch(commands: list[str] | None, script: Path | None) -> list[str] | None:
-    if script is None:
-        return commands or None
-    if commands:
-        raise BaklavaError("give -c or --script, not both")
-    try:
-        text = host_files.read_text(script)
-    except ValueError as error:
-        raise BaklavaError(f"--script: {error}") from error
-    if "\0" in text:
-        raise BaklavaError(f"--script: {script} holds NUL bytes; save it as UTF-8 text")
-    return [text]
 
 
 def _run_stack(
@@ -80,10 +66,7 @@ def run(
         Path | None,
         Argument(metavar="STACK", help="A stack file; by default access on fat on a ramdisk."),
     ] = None,
-    image: Annotated[
-        list[str] | None,
-        Option(metavar=SERVER_FILE, help="A ramdisk's contents. FILE is never changed."),
-    ] = None,
+    image: Images = None,
     save: Annotated[
         list[str] | None,
         Option(metavar=SERVER_FILE, help="On a clean shutdown, write the ramdisk to FILE."),
@@ -94,17 +77,9 @@ def run(
     ] = None,
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
     read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
-    partition: Annotated[
-        int | None,
-        Option(metavar="N", help="The partition to open, if several hold FAT; as Linux numbers."),
-    ] = None,
-    commands: Annotated[
-        list[str] | None,
-        Option("-c", metavar="COMMAND", help="Run this shell command, then shut down. Repeatable."),
-    ] = None,
-    script: Annotated[
-        Path | None, Option(metavar="FILE", help="Run FILE's shell commands, then shut down.")
-    ] = None,
+    partition: Partition = None,
+    commands: Commands = None,
+    script: Script = None,
     kernel: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Boot the Pistachio kickstart, kernel and sigma0 in FOLDER."),
@@ -115,6 +90,9 @@ def run(
     accel: Annotated[
         Accelerator, Option(help="auto uses KVM where it works, else software emulation.")
     ] = Accelerator.AUTO,
+    boot: Annotated[
+        Boot, Option(help="direct has QEMU load the kernel; the others boot a GRUB image.")
+    ] = Boot.DIRECT,
     machine: Annotated[Machine, Option(help="QEMU's chipset.")] = Machine.PC,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Give up after this long, with status 3.")
@@ -128,7 +106,9 @@ def run(
     """Boot a stack. With no arguments: a demo volume and an interactive shell."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
-    settings = Settings(kernel, accel, _memory(memory), timeout, gdb, machine)
+    settings = Settings(kernel, accel, _memory(memory), timeout, gdb, machine, boot=boot)
+    if boot is not Boot.DIRECT and (kernel or root_task):
+        raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
     choices = Choices(tuple(image or ()), tuple(disk or ()), bus, read_only, partition)
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
@@ -144,6 +124,6 @@ def run(
             outcome = run_root_task(root_task, settings, streams)
     else:
         stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
-        outcome = _run_stack(stack, settings, streams, _batch(commands, script), save or [])
+        outcome = _run_stack(stack, settings, streams, batch_of(commands, script), save or [])
     say(outcome.problem)
     raise typer.Exit(outcome.status)

@@ -5,8 +5,17 @@ output = io.BytesIO()
 outcome = run_stack(stack, Settings(timeout=60), Streams(stdout=output), commands=["ls /"])
 """
 
-from baklava.machine.qemu import Accelerator, Machine, Settings
+from baklava.machine.qemu import Accelerator, Boot, Machine, Settings
 from baklava.machine.run import run_root_task, run_stack
 from baklava.machine.session import Outcome, Streams
 
-__all__ = ["Accelerator", "Machine", "Outcome", "Settings", "Streams", "run_root_task", "run_stack"]
+__all__ = [
+    "Accelerator",
+    "Boot",
+    "Machine",
+    "Outcome",
+    "Settings",
+    "Streams",
+    "run_root_task",
+    "run_stack",
+]

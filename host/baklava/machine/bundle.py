@@ -8,7 +8,6 @@ from pathlib import Path
 
 from baklava import locations
 from baklava.errors import BaklavaError
-from baklava.machine.memory import Region
 from baklava.stack.model import SHELL, Disk, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
@@ -23,11 +22,11 @@ def _places(places: Sequence[Place]) -> Iterator[tuple[str, str]]:
 
 
 class Bundle:
-    def __init__(self) -> None:
+    def __init__(self, framed: bool = True) -> None:
         self._members: dict[str, bytes] = {}
         self._programs: dict[Path, str] = {}
         self._records: list[Record] = [
-            [("console", self._program(locations.PROGRAMS / "console")), ("framed", 1)]
+            [("console", self._program(locations.PROGRAMS / "console")), ("framed", int(framed))]
         ]
 
     def _program(self, path: Path) -> str:
@@ -38,18 +37,24 @@ class Bundle:
             self._members[self._programs[path]] = path.read_bytes()
         return self._programs[path]
 
-    def add_servers(self, stack: Stack, regions: Mapping[str, Region]) -> None:
+    def add_servers(self, stack: Stack, memory: Mapping[str, Record]) -> None:
+        """`memory` has the keys that say where each ramdisk's bytes are."""
         for name, server in stack.servers.items():
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
             record += [("program", self._program(server.executable)), *_places(server.below)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
             if isinstance(server, Disk):
                 record.append(("driver", 1))
-            if region := regions.get(name):
-                record += [("memory_address", region.address), ("memory_size", region.size)]
+            record += memory.get(name, [])
             self._records.append(record)
 
     def add_apps(self, stack: Stack, commands: Sequence[str] | None, terminal: bool) -> None:
+        if not stack.apps:
+            raise BaklavaError(
+                'the stack has no app to run; add [app.shell] with program = "shell"'
+            )
+        if commands is not None and SHELL not in stack.apps:
+            raise BaklavaError(f"commands go to the app named '{SHELL}', and the stack has none")
         for name, app in stack.apps.items():
             record: Record = [("kind", "app"), ("name", name), ("type", "app")]
             record += [("program", self._program(app.program)), *_places(app.below)]

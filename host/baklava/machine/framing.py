@@ -31,7 +31,14 @@ class End:
     clean: bool
 
 
-Event = Output | InputWanted | End
+@dataclass(frozen=True)
+class RamdiskPlaced:
+    address: int
+
+
+Event = Output | InputWanted | End | RamdiskPlaced
+
+_CODE_LENGTHS = {b"x": 4, b"m": 10}
 
 
 class Decoder:
@@ -50,7 +57,7 @@ class Decoder:
                 yield Output(self._channel, data[position:stop])
                 position = stop
                 continue
-            length = 4 if data[position + 1 : position + 2] == b"x" else 2
+            length = _CODE_LENGTHS.get(data[position + 1 : position + 2], 2)
             if position + length > len(data):
                 break
             if event := self._escaped(data[position + 1 : position + length]):
@@ -63,6 +70,8 @@ class Decoder:
             return Output(self._channel, code)
         if code[0] == ord("x"):
             return End(status=code[1], clean=code[2] == 1)
+        if code[0] == ord("m"):
+            return RamdiskPlaced(int.from_bytes(code[1:], "little"))
         if code == b"r":
             return InputWanted()
         if code in b"oel":

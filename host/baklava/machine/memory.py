@@ -2,7 +2,8 @@
 
 Working memory comes first, and the ramdisks lie behind it, from 4 GiB up in the guest, where no
 firmware, loader or kernel puts anything. So the host fills a ramdisk before boot and reads it
-after shutdown, and no image passes through a boot module or the serial port.
+after shutdown, and no image passes through a boot module or the serial port. Only when
+GRUB boots does the guest place its ramdisks itself, and say where.
 """
 
 import errno
@@ -31,7 +32,7 @@ def room_for(capacities: Mapping[str, int]) -> int:
     return sum(round_up(capacity, ALIGNMENT) for capacity in capacities.values())
 
 
-def _copy_sparsely(source: int, start: int, size: int, target: int, target_start: int) -> None:
+def copy_sparsely(source: int, start: int, size: int, target: int, target_start: int) -> None:
     """Copies to a target that holds zeros, and leaves the source's holes out."""
     position, end = start, start + size
     while position < end:
@@ -66,13 +67,18 @@ class Memory:
     def close(self) -> None:
         os.close(self.descriptor)
 
+    def locate(self, name: str, address: int, size: int) -> None:
+        """Notes a ramdisk that the guest has placed itself."""
+        offset = address if address < HIGH_MEMORY else address - HIGH_MEMORY + self.low_size
+        self.regions[name] = Region(address, offset, size)
+
     def fill(self, name: str, image: Path) -> None:
         region = self.regions[name]
         with image.open("rb") as file:
-            _copy_sparsely(file.fileno(), 0, region.size, self.descriptor, region.offset)
+            copy_sparsely(file.fileno(), 0, region.size, self.descriptor, region.offset)
 
     def dump(self, name: str, descriptor: int) -> None:
         """Writes a ramdisk to an empty file."""
         region = self.regions[name]
         os.ftruncate(descriptor, region.size)
-        _copy_sparsely(self.descriptor, region.offset, region.size, descriptor, 0)
+        copy_sparsely(self.descriptor, region.offset, region.size, descriptor, 0)

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -31,6 +31,12 @@ class Accelerator(StrEnum):
     KVM = "kvm"
 
 
+class Boot(StrEnum):
+    DIRECT = "direct"
+    BIOS = "bios"
+    UEFI = "uefi"
+
+
 class Machine(StrEnum):
     PC = "pc"
     Q35 = "q35"
@@ -46,6 +52,7 @@ class Settings:
     machine: Machine = Machine.PC
     cpu: str = "max"
     qemu_arguments: Sequence[str] = ()  # Such as ["-icount", "shift=0,sleep=off"].
+    boot: Boot = Boot.DIRECT
 
 
 @contextmanager
@@ -96,36 +103,23 @@ def _kvm_works() -> bool:
 
 
 @contextmanager
-def start(
-    settings: Settings,
-    memory: Memory,
-    modules: Sequence[bytes],
-    command_line: str,
-    devices: Devices,
-) -> Iterator[Process]:
-    """Boots the first module with the others. The serial port is the process's stdin and stdout."""
+def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Process]:
+    """The serial port is the process's stdin and stdout."""
     accelerator = settings.accelerator
     if accelerator is Accelerator.AUTO:
         accelerator = Accelerator.KVM if _kvm_works() else Accelerator.TCG
-    with ExitStack() as resources:
-        # QEMU splits paths at commas and spaces, so it is given descriptors and no user's path.
-        descriptors = [memory.descriptor]
-        for module in modules:
-            file = resources.enter_context(os.fdopen(os.memfd_create("module"), "wb"))
-            file.write(module)
-            file.flush()
-            descriptors.append(file.fileno())
-        ram, loader, *others = (f"/proc/self/fd/{descriptor}" for descriptor in descriptors)
-        arguments = [
-            *("-accel", accelerator, "-cpu", settings.cpu),
-            *("-machine", f"{settings.machine},memory-backend=ram"),
-            *("-machine", f"max-ram-below-4g={memory.low_size}"),
-            *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
-            *("-m", f"{memory.size}B"),
-            *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
-            *("-kernel", loader, "-initrd", ",".join(others), "-append", command_line),
-            *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
-            *devices.arguments,
-            *settings.qemu_arguments,
-        ]
-        yield resources.enter_context(_spawn(arguments, descriptors + devices.descriptors))
+    ram = f"/proc/self/fd/{memory.descriptor}"
+    arguments = [
+        *("-accel", accelerator, "-cpu", settings.cpu),
+        *("-machine", f"{settings.machine},memory-backend=ram"),
+        *("-machine", f"max-ram-below-4g={memory.low_size}"),
+        *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
+        *("-m", f"{memory.size}B"),
+        *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
+        *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
+        *(argument for devices in attached for argument in devices.arguments),
+        *settings.qemu_arguments,
+    ]
+    descriptors = [descriptor for devices in attached for descriptor in devices.descriptors]
+    with _spawn(arguments, [memory.descriptor, *descriptors]) as process:
+        yield process

@@ -2,28 +2,41 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.machine import disks, qemu, saving
-from baklava.machine.bundle import Bundle
+from baklava.machine import boot, disks, qemu, saving
+from baklava.machine.bundle import Bundle, Record
+from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
-from baklava.machine.memory import Memory, room_for
-from baklava.machine.qemu import Settings
+from baklava.machine.memory import MAX_LOW_MEMORY, Memory, room_for
+from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
 from baklava.sizes import MIB, format_size
-from baklava.stack.model import SHELL, Cache, Stack
+from baklava.stack.model import Cache, Stack
+
+FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
+POOL_END = 256 * MIB  # The loader puts the kernel's pool just below.
 
 
 def _memory(
-    kernel: Kernel, settings: Settings, capacities: Mapping[str, int], caches: int = 0
+    kernel: Kernel,
+    settings: Settings,
+    capacities: Mapping[str, int],
+    caches: int = 0,
+    iso: Iso | None = None,
 ) -> Memory:
     ramdisks = room_for(capacities)
     fixed = ramdisks + caches + kernel.pool(ramdisks + caches)
-    total = settings.memory or fixed + kernel.profile.working_memory
+    working = kernel.profile.working_memory
+    if iso:
+        fixed += iso.carried + FIRMWARE_MEMORY[settings.boot]
+        # Each must be in one piece, and the kernel's pool and the hole below 4 GiB divide the RAM.
+        working += POOL_END if fixed < MAX_LOW_MEMORY - POOL_END - working else MAX_LOW_MEMORY
+    total = settings.memory or fixed + working
     if total < (least := fixed + kernel.profile.least_memory):
         raise BaklavaError(
             f"--memory: {format_size(total)} is too little; this run needs at least"
@@ -35,23 +48,32 @@ def _memory(
             f"the guest would need {format_size(total)} of memory, ramdisks included, and this"
             f" host has {format_size(host)}"
         )
-    return Memory(total - ramdisks, capacities)
+    return Memory(total, {}) if iso else Memory(total - ramdisks, capacities)
 
 
-def _boot(
-    kernel: Kernel,
-    tasks: Sequence[bytes],
-    memory: Memory,
-    settings: Settings,
-    streams: Streams,
-    devices: disks.Devices,
-    framed: bool,
-) -> Outcome:
+def _modules(
+    kernel: Kernel, tasks: Sequence[bytes], memory: Memory
+) -> AbstractContextManager[disks.Devices]:
     modules = [*(file.read_bytes() for file in kernel.files), *tasks]
     kernel.check_modules_fit(modules)
     command_line = kernel.command_line(sum(region.size for region in memory.regions.values()))
-    with qemu.start(settings, memory, modules, command_line, devices) as process:
-        return Session(process, streams, kernel.profile.stop_message, framed).run(settings.timeout)
+    return boot.from_modules(modules, command_line)
+
+
+def _load_directly(
+    stack: Stack, kernel: Kernel, memory: Memory, commands: Sequence[str] | None, terminal: bool
+) -> AbstractContextManager[disks.Devices]:
+    places: dict[str, Record] = {
+        name: [("memory_address", region.address), ("memory_size", region.size)]
+        for name, region in memory.regions.items()
+    }
+    bundle = Bundle()
+    bundle.add_servers(stack, places)
+    bundle.add_apps(stack, commands, terminal)
+    for name, ramdisk in stack.ramdisks.items():
+        if ramdisk.image:
+            memory.fill(name, ramdisk.image)
+    return _modules(kernel, [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()], memory)
 
 
 def run_stack(
@@ -63,26 +85,26 @@ def run_stack(
 ) -> Outcome:
     """Boots `stack`, gives `commands` to its shell, and saves ramdisks if it shuts down cleanly."""
     saves = saves or {}
-    if not stack.apps:
-        raise BaklavaError('the stack has no app to run; add [app.shell] with program = "shell"')
-    if commands is not None and SHELL not in stack.apps:
-        raise BaklavaError(f"commands go to the app named '{SHELL}', and the stack has none")
     saving.check_destinations(saves)
     kernel = Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     caches = sum(cache.size for cache in stack.of_type(Cache).values())
-    with (
-        disks.attach(stack) as devices,
-        closing(_memory(kernel, settings, capacities, caches)) as memory,
-    ):
-        bundle = Bundle()
-        bundle.add_servers(stack, memory.regions)
-        bundle.add_apps(stack, commands, streams.terminal)
-        for name, ramdisk in stack.ramdisks.items():
-            if ramdisk.image:
-                memory.fill(name, ramdisk.image)
-        tasks = [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()]
-        outcome = _boot(kernel, tasks, memory, settings, streams, devices, framed=True)
+    with ExitStack() as resources:
+        devices = resources.enter_context(disks.attach(stack))
+        if settings.boot is Boot.DIRECT:
+            memory = resources.enter_context(closing(_memory(kernel, settings, capacities, caches)))
+            medium = _load_directly(stack, kernel, memory, commands, streams.terminal)
+        else:
+            iso = Iso(stack, commands, framed=True, terminal=streams.terminal)
+            memory = resources.enter_context(
+                closing(_memory(kernel, settings, capacities, caches, iso))
+            )
+            medium = boot.from_cd(iso, settings.boot)
+        with medium as loader, qemu.start(settings, memory, devices, loader) as process:
+            session = Session(process, streams, kernel.profile.stop_message, framed=True)
+            outcome = session.run(settings.timeout)
+        for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
+            memory.locate(name, address, capacities[name])
         if outcome.clean:
             for name, path in saves.items():
                 saving.save(path, partial(memory.dump, name))
@@ -96,6 +118,10 @@ def run_root_task(program: Path, settings: Settings, streams: Streams) -> Outcom
     except ValueError as error:
         raise BaklavaError(f"--root-task: {error}") from error
     kernel = Kernel.find(settings.kernel)
-    with closing(_memory(kernel, settings, {})) as memory:
-        tasks = [program.read_bytes()]
-        return _boot(kernel, tasks, memory, settings, streams, disks.Devices(), framed=False)
+    with (
+        closing(_memory(kernel, settings, {})) as memory,
+        _modules(kernel, [program.read_bytes()], memory) as loader,
+        qemu.start(settings, memory, loader) as process,
+    ):
+        session = Session(process, streams, kernel.profile.stop_message, framed=False)
+        return session.run(settings.timeout)

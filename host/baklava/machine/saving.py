@@ -1,4 +1,4 @@
-"""--save: the named file is replaced whole by a complete, durable copy, or not at all."""
+"""--save and -o: the named file is replaced whole by a complete, durable copy, or not at all."""
 
 import os
 import shutil
@@ -40,19 +40,19 @@ def _objection(target: Path) -> str | None:
         return error.strerror
 
 
-def check_destinations(paths: Mapping[str, Path]) -> None:
+def check_destinations(paths: Mapping[str, Path], option: str = "--save") -> None:
     """Refuses before boot what would otherwise fail only when the work is done."""
     taken = set()
     for path in paths.values():
         target = _target(path)
         if target in taken:
-            raise BaklavaError(f"--save: {path} is named for two ramdisks")
+            raise BaklavaError(f"{option}: {path} is named for two ramdisks")
         taken.add(target)
         if objection := _objection(target):
-            raise BaklavaError(f"--save: {path}: {objection}")
+            raise BaklavaError(f"{option}: {path}: {objection}")
 
 
-def save(path: Path, write: Callable[[int], None]) -> None:
+def save(path: Path, write: Callable[[int], None], option: str = "--save") -> None:
     target = _target(path)
     try:
         with _draft_beside(target) as (draft, descriptor):
@@ -62,7 +62,7 @@ def save(path: Path, write: Callable[[int], None]) -> None:
             os.fsync(descriptor)
             draft.replace(target)
     except OSError as error:
-        message = f"--save: {path}: {error.strerror}; the file was left as it was"
+        message = f"{option}: {path}: {error.strerror}; the file was left as it was"
         raise BaklavaError(message, Status.FAILURE) from error
     folder = os.open(target.parent, os.O_RDONLY)
     try:

@@ -9,7 +9,15 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from baklava.errors import BaklavaError, Status
-from baklava.machine.framing import END_OF_INPUT, Channel, Decoder, End, InputWanted, Output
+from baklava.machine.framing import (
+    END_OF_INPUT,
+    Channel,
+    Decoder,
+    End,
+    InputWanted,
+    Output,
+    RamdiskPlaced,
+)
 from baklava.machine.qemu import Process
 
 READ_SIZE = 1 << 16
@@ -66,6 +74,7 @@ class Session:
         self._unsent = b""
         self._log_tail = b""
         self._complaints = b""
+        self.ramdisk_addresses: list[int] = []  # Of those that the guest placed, in order.
 
     def run(self, timeout: float | None) -> Outcome:
         last_output = time.monotonic()
@@ -136,6 +145,8 @@ class Session:
                         return outcome
                 case InputWanted():
                     self._open_input()
+                case RamdiskPlaced(address):
+                    self.ramdisk_addresses.append(address)
                 case End(status, clean):
                     known = status in (Status.SUCCESS, Status.FAILURE)
                     return Outcome(Status(status) if known else Status.CRASH, clean)

@@ -6,7 +6,7 @@
 
 namespace l4 {
 
-enum class BootRecordType : Word { module = 1, executable = 2, multiboot = 0x102 };
+enum class BootRecordType : Word { module = 1, executable = 2, multiboot = 0x102, pc = 0x200 };
 
 struct BootRecord {
     BootRecordType type;

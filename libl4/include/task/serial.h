@@ -18,11 +18,13 @@ class SerialPort {
 public:
     static constexpr unsigned interrupt_line = 4;
 
-    explicit SerialPort(bool framed) : framed_(framed) {}
+    // Without a port, output is dropped and there is no input.
+    explicit SerialPort(bool framed) : framed_(framed), present_(has_scratch_register()) {}
 
     // Drops input that was waiting, as switching the FIFOs on does.
-    static void open() {
-        while ((l4::read_port(line_status) & all_sent) == 0) {
+    void open() {
+        if (!await(all_sent)) {
+            return;
         }
         l4::write_port(line_control, divisor_latch);
         l4::write_port(data, 1); // 115200 baud
@@ -52,10 +54,23 @@ public:
             if (framed_ && byte == std::byte{escape}) {
                 put(escape);
             }
+            if (!framed_ && byte == std::byte{'\n'}) { // for a terminal at the other end
+                put('\r');
+            }
             put(std::to_integer<std::uint8_t>(byte));
         }
         if (switches) {
             put_escaped('l');
+        }
+    }
+
+    void announce_ramdisk(std::uint64_t address) {
+        if (framed_) {
+            start_burst();
+            put_escaped('m');
+            for (unsigned shift = 0; shift < 64; shift += 8) {
+                put(address >> shift);
+            }
         }
     }
 
@@ -69,9 +84,9 @@ public:
         }
     }
 
-    [[nodiscard]] static std::optional<std::byte> read() {
+    [[nodiscard]] std::optional<std::byte> read() const {
         const std::uint8_t status = l4::read_port(line_status);
-        if (status == no_device || (status & data_ready) == 0) {
+        if (!present_ || (status & data_ready) == 0) {
             return std::nullopt;
         }
         return std::byte{l4::read_port(data)};
@@ -91,6 +106,7 @@ private:
     static constexpr std::uint16_t line_control = data + 3;
     static constexpr std::uint16_t modem_control = data + 4;
     static constexpr std::uint16_t line_status = data + 5;
+    static constexpr std::uint16_t scratch = data + 7;
 
     static constexpr std::uint8_t divisor_latch = 0x80;
     static constexpr std::uint8_t eight_bits_no_parity = 0x03;
@@ -102,8 +118,24 @@ private:
     static constexpr std::uint8_t data_ready = 0x01;
     static constexpr std::uint8_t transmitter_empty = 0x20;
     static constexpr std::uint8_t all_sent = 0x40;
-    static constexpr std::uint8_t no_device = 0xFF;
     static constexpr unsigned fifo_size = 16;
+
+    static bool has_scratch_register() {
+        const auto keeps = [](std::uint8_t value) {
+            l4::write_port(scratch, value);
+            return l4::read_port(scratch) == value;
+        };
+        return keeps(0x5A) && keeps(0xA5);
+    }
+
+    // A host may take its time to read. On a PC, a port that stays stuck is given up.
+    bool await(std::uint8_t state) {
+        constexpr unsigned patience = 1'000'000; // about a second of port accesses
+        for (unsigned i = 0; present_ && (l4::read_port(line_status) & state) == 0; ++i) {
+            present_ = framed_ || i < patience;
+        }
+        return present_;
+    }
 
     void start_burst() {
         const bool has_fifo = (l4::read_port(interrupt_identity) & fifos_enabled) == fifos_enabled;
@@ -112,8 +144,11 @@ private:
     }
 
     void put(std::uint8_t byte) {
-        while (room_ == 0) {
-            room_ = (l4::read_port(line_status) & transmitter_empty) != 0 ? burst_ : 0;
+        if (room_ == 0) {
+            if (!await(transmitter_empty)) {
+                return;
+            }
+            room_ = burst_;
         }
         l4::write_port(data, byte);
         --room_;
@@ -125,6 +160,7 @@ private:
     }
 
     bool framed_;
+    bool present_;
     unsigned burst_ = 1;
     unsigned room_ = 0;
 };

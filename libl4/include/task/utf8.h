@@ -1,9 +1,10 @@
+// UTF-8 and the widths of characters, on which the shell and the console must agree.
 #pragma once
 
 #include <cstddef>
 #include <string_view>
 
-namespace shell::utf8 {
+namespace utf8 {
 
 constexpr char32_t invalid = 0xfffd;
 
@@ -68,4 +69,4 @@ constexpr std::size_t width(std::string_view text) {
     return cells;
 }
 
-} // namespace shell::utf8
+} // namespace utf8

@@ -1,0 +1,26 @@
+// The screen and the power switch of a PC that GRUB has booted. On any other machine, nothing here
+// has an effect.
+#pragma once
+
+#include <l4/bootinfo.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace root::this_pc {
+
+// Claims the font, so it must precede the first allocation.
+void discover(const l4::BootInfo& info);
+
+// What the console needs to be told: its further arguments, and its input.
+[[nodiscard]] std::vector<std::string> console_arguments();
+[[nodiscard]] std::string_view font();
+
+// For when there is no console.
+void show(std::string_view text);
+
+// Returns if the machine stays on.
+void power_off();
+
+} // namespace root::this_pc

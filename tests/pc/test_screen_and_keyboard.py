@@ -1,0 +1,85 @@
+"""The image from `baklava iso`, on PCs that have no serial port."""
+
+import pytest
+
+from tests.pc.emulated_pc import switch_on
+
+
+@pytest.fixture
+def make_iso(baklava, tmp_path):
+    def make(*options):
+        baklava("iso", *options, "-o", "my stack.iso")
+        return tmp_path / "my stack.iso"
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("firmware", "machine", "medium", "cursor", "name"),
+    [("bios", "pc", "disk", "", "café ■"), ("uefi", "q35", "usb", " █", "café Ж")],
+)
+def test_session(make_iso, make_image, firmware, machine, medium, cursor, name):
+    numbers = "".join(f"line {number}\n" for number in range(100))
+    image = make_iso("--image", make_image({"/café Ж": b"", "/numbers": numbers.encode()}))
+    before = image.read_bytes()
+    prompt = rf"baklava:/\${cursor}\Z"
+    with switch_on(image, firmware, machine, medium) as pc:
+        pc.see(rf"\AType help.*\n{prompt}")
+        pc.type("cat num\t\n")
+        lines = pc.see(rf"line 99\n{prompt}").splitlines()[:-1]
+        assert len(lines) >= 24
+        assert lines == numbers.splitlines()[-len(lines) :]
+
+        pc.press("ctrl-l")
+        pc.type("xcho ac")
+        pc.press("left", "shift-b", "home", "delete", "e", "end", "caps_lock", "d", "shift-e", "1")
+        pc.press("caps_lock", "z", "backspace", "ret")
+        pc.see(rf"\Abaklava:/\$ echo aBcDe1\naBcDe1\n{prompt}")
+        pc.press("up")
+        pc.type(" > /new; cat /new; ls\n")
+        pc.see(rf"ls\naBcDe1\n{name}\s+new\s+numbers\n{prompt}")
+
+        pc.type("poweroff\n")
+        assert pc.switched_off()
+    assert image.read_bytes() == before
+
+
+def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
+    with switch_on(make_iso("-c", "ls /docs"), machine="pc,i8042=off,acpi=off") as pc:
+        pc.see(r"recipe.txt\nroot: it is now safe to switch off\Z")
+
+
+def test_failed_mount_stays_on_the_screen(make_iso, tmp_path):
+    (tmp_path / "junk.img").write_bytes(b"junk" * 65536)
+    with switch_on(make_iso("--image", "junk.img")) as pc:
+        pc.see(r"(?s)FAT.*switch off\Z")
+        assert pc.is_on()
+
+
+@pytest.mark.parametrize(
+    ("cpu", "message"),
+    [
+        ("qemu64", "root: the 1073741824 bytes of disk don't fit in this machine's memory"),
+        ("qemu32", "kernel panic: this processor lacks 64-bit mode"),
+    ],
+)
+def test_failure_before_there_is_a_console(make_iso, tmp_path, cpu, message):
+    with (tmp_path / "large.img").open("wb") as file:
+        file.truncate(1 << 30)
+    with switch_on(make_iso("--image", "large.img"), options=["-cpu", cpu]) as pc:
+        pc.see(message)
+        assert pc.is_on()
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("card0.img", "one of the stack's own files"),
+        ("no/a.iso", "No such file"),
+        (".", "directory"),
+    ],
+)
+def test_bad_destination(baklava, make_image, output, message):
+    card = make_image({"/a": b"kept"})
+    assert message in baklava("iso", "--image", card, "-o", output, status=2).stderr
+    assert card.read("/a") == b"kept"
