@@ -2,11 +2,13 @@
 
 #include <protocol/server.h>
 
+#include "servers/root/interrupts.h"
+
 namespace root {
 
 void DeathNotices::deliver(task::Id caller) {
     std::erase_if(pending_, [caller](const Notice& notice) {
-        if (task::id_of(notice.server.raw) == caller) {
+        if (task::id_of(notice.server.raw) == caller || interrupts::is_waiting(notice.server)) {
             return false;
         }
         const protocol::Server::Client server{notice.server, l4::Timeouts::zero()};

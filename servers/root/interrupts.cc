@@ -81,6 +81,10 @@ protocol::Result<void> await(l4::Word line, l4::ThreadId waiter, l4::Word micros
     return {};
 }
 
+bool is_waiting(l4::ThreadId thread) {
+    return std::ranges::find(waiters, thread, &Waiter::thread) != waiters.end();
+}
+
 bool handle(l4::ThreadId sender) {
     const l4::Word line = sender.number();
     if (line >= lines.size() || sender != l4::ThreadId::interrupt(line)) {

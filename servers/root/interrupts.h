@@ -19,6 +19,8 @@ namespace root::interrupts {
 [[nodiscard]] protocol::Result<void> await(l4::Word line, l4::ThreadId waiter,
                                            l4::Word microseconds);
 
+[[nodiscard]] bool is_waiting(l4::ThreadId thread);
+
 // False if `sender` is no shared line.
 [[nodiscard]] bool handle(l4::ThreadId sender);
 
