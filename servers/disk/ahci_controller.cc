@@ -84,7 +84,8 @@ bool Port::has_disk() const {
         return false;
     }
     const auto kind = [this] { return port_.read(signature) >> 16; };
-    if (poll(link_limit, [this] { return has_link(); })) {
+    if (kind() == 0xFFFF && poll(link_limit, [this] { return has_link(); })) {
+        clear_errors(); // or the signature may never be taken in
         static_cast<void>(poll(spin_up_limit, [&] { return kind() != 0xFFFF || !is_busy(); }));
     }
     // What doesn't say counts as a disk, so that a broken one doesn't renumber the rest.

@@ -1,0 +1,295 @@
+"""The disk server against QEMU's devices. steps.cc is the app that most of these run."""
+
+import io
+import json
+import random
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from baklava.machine.bundle import Bundle
+from baklava.machine.qemu import Accelerator, Machine, Settings
+from baklava.machine.run import run_stack
+from baklava.machine.session import Streams
+from baklava.stack.load import parse_stack
+from support import BIN, KERNEL, MIB
+
+BUSES = ["virtio", "ahci", "nvme"]
+EIO = "input_output"
+EVERYTHING = [{"path": "/**", "allow": ["read", "write"]}]
+
+
+@dataclass
+class Boot:
+    status: int
+    lines: list[str]
+    stderr: str
+    log: str
+
+    def count(self, server, what):
+        return int(re.search(rf"^{server}: .*?(\d+) {what}", self.log, re.MULTILINE)[1])
+
+
+def boot(servers, apps, qemu=(), machine="pc", commands=None) -> Boot:
+    stack = parse_stack({"server": servers, "app": apps})
+    settings = Settings(
+        kernel=Path(KERNEL) if KERNEL else None,
+        accelerator=Accelerator.TCG,
+        machine=Machine(machine),
+        timeout=60,
+        qemu_arguments=qemu,
+    )
+    streams = Streams(log=io.BytesIO())
+    outcome = run_stack(stack, settings, streams, commands)
+    out, error, log = (
+        stream.getvalue().decode() for stream in (streams.stdout, streams.stderr, streams.log)
+    )
+    assert not outcome.problem, (outcome.problem, out, error, log)
+    return Boot(outcome.status, out.splitlines(), error, log)
+
+
+def disk(bus, **keys):
+    return {"type": "disk", "bus": bus, **keys}
+
+
+def app(root, steps):
+    return {"program": str(BIN / "test-disk"), "root": root, "args": list(steps)}
+
+
+def run_steps(server, steps, qemu=()) -> Boot:
+    """`steps` are pairs of a step and the result that it must have."""
+    run = boot({"disk": server}, {"steps": app("disk", (step for step, _ in steps))}, qemu)
+    assert run.lines == [f"{step} {result}" for step, result in steps], run.stderr
+    assert run.status == 0, run.stderr
+    return run
+
+
+def noise(path, size=MIB):
+    contents = random.Random(path.name).randbytes(size)
+    path.write_bytes(contents)
+    return contents
+
+
+def inverted(contents):
+    return contents.translate(bytes(range(255, -1, -1)))
+
+
+def drive(name, path, errors=(), throttle=None):
+    """QEMU's arguments for a host file, with blkdebug rules or limits on its speed."""
+    node = {"driver": "file", "filename": str(path)}
+    if errors:
+        node = {"driver": "blkdebug", "image": node, "inject-error": list(errors)}
+    name_of_file = "json:" + json.dumps({"driver": "raw", "file": node}).replace(",", ",,")
+    limits = f",throttling.{throttle}" if throttle else ""
+    return ["-drive", f"id={name},if=none,werror=report,file={name_of_file}{limits}"]
+
+
+def devices(*descriptions):
+    return [word for description in descriptions for word in ("-device", description)]
+
+
+def attach(bus, path, **faults):
+    """One disk, in slot 5."""
+    return drive("d", path, **faults) + devices(
+        *{
+            "virtio": ["virtio-blk-pci,drive=d,addr=5"],
+            "ahci": ["ich9-ahci,id=host,addr=5", "ide-hd,drive=d,bus=host.0"],
+            "nvme": ["nvme,drive=d,serial=d,addr=5"],
+        }[bus]
+    )
+
+
+def error(operation, offset=None, once=True):
+    event = {"read": "read_aio", "write": "write_aio", "flush": "flush_to_disk"}[operation]
+    place = {} if offset is None else {"sector": offset // 512}
+    return {"event": event, "iotype": operation, "errno": 5, "once": once, **place}
+
+
+@pytest.fixture
+def apps_are_drivers(monkeypatch):
+    add_apps = Bundle.add_apps
+
+    def add_drivers(bundle, *arguments):
+        add_apps(bundle, *arguments)
+        bundle._records[-1].append(("driver", 1))
+
+    monkeypatch.setattr(Bundle, "add_apps", add_drivers)
+
+
+@pytest.mark.parametrize("machine", ["pc", "q35"])
+@pytest.mark.parametrize("bus", BUSES)
+def test_copy(baklava, make_image, bus, machine):
+    source = random.Random(1)
+    files = {f"IMG {size}.jpg": source.randbytes(size) for size in (0, 1, 4097, 70_001, 2 * MIB)}
+    card = make_image({f"/DCIM/{name}": data for name, data in files.items()})
+    baklava.shell("cp -r /DCIM /copy", options=["--disk", card, "--bus", bus, "--machine", machine])
+    card.fsck()
+    assert card.tree("/copy") == card.tree("/DCIM") == files
+
+
+@pytest.mark.parametrize("machine", ["pc", "q35"])
+def test_many_disks_at_once(tmp_path, machine):
+    """Six servers on at most four interrupt lines, beside disks that nobody names."""
+    names = ["virtio0", "virtio1", "ahci1", "ahci2", "nvme0", "nvme1"]
+    before = {name: noise(tmp_path / name) for name in [*names, "ahci0", "virtio2"]}
+    large = "logical_block_size=4096,physical_block_size=4096"
+    qemu = [word for name in before for word in drive(name, tmp_path / name)] + devices(
+        "pci-testdev,membar=4G",  # so that the firmware puts 64-bit BARs above 4 GiB
+        "pci-bridge,id=outer,chassis_nr=1",
+        "pci-bridge,id=inner,chassis_nr=2,bus=outer,addr=1",
+        "virtio-blk-pci,drive=virtio0,queue-size=4",
+        f"virtio-blk-pci,drive=virtio1,bus=inner,addr=1.0,multifunction=on,{large}",
+        "virtio-blk-pci,drive=virtio2,bus=inner,addr=1.3,disable-legacy=on",
+        "ich9-ahci,id=host",
+        "ide-cd,bus=host.0",
+        "ide-hd,drive=ahci0,bus=host.1",
+        "ide-hd,drive=ahci1,bus=host.3",
+        "ide-hd,drive=ahci2,bus=host.5,physical_block_size=4096",
+        "nvme,drive=nvme0,serial=a,mdts=2",
+        "nvme,id=second,serial=b,bus=outer,addr=2",
+        f"nvme-ns,drive=nvme1,bus=second,nsid=3,{large}",
+    )
+    run = boot(
+        {name: disk(name[:-1], index=int(name[-1])) for name in names},
+        {f"on-{name}": app(name, [f"churn:{seed}"]) for seed, name in enumerate(names)},
+        qemu,
+        machine,
+    )
+    assert sorted(run.lines) == [f"churn:{seed} ok" for seed in range(6)], run.stderr
+    assert run.status == 0
+    for name, contents in before.items():
+        assert (tmp_path / name).read_bytes() == (inverted(contents) if name in names else contents)
+    for name in "virtio1", "nvme1":
+        assert f"{name}: 256 sectors of 4096 bytes" in run.log
+
+
+@pytest.mark.parametrize("bus", BUSES)
+def test_errors_are_eio_and_pass(tmp_path, bus):
+    """Also uses sector numbers of more than 32 bits."""
+    path, far = tmp_path / "disk", (1 << 41) + 12345
+    with path.open("wb") as file:
+        file.truncate(far // MIB * MIB + MIB)
+    errors = [error("read", MIB), error("write", 2 * MIB), error("flush")]
+    steps = [
+        *((f"read:{MIB}:4096", result) for result in (EIO, "ok")),
+        *((f"fill:{2 * MIB}:4096", result) for result in (EIO, "ok")),
+        *(("flush", result) for result in (EIO, "ok")),
+        (f"fill:{far}:9000", "ok"),
+    ]
+    run = run_steps(disk(bus), steps, attach(bus, path, errors=errors))
+    assert "disk: a read of sectors 2048 to 2055 failed" in run.stderr
+    with path.open("rb") as file:
+        for offset, length in (2 * MIB, 4096), (far, 9000):
+            file.seek(offset - 1)
+            assert file.read(length + 2) == b"\0" + b"x" * length + b"\0"
+
+
+@pytest.mark.parametrize("bus", BUSES)
+def test_time_out_is_eio_and_a_reset(tmp_path, bus):
+    """The first write uses up 2.5 s of the throttle, and the second waits for that."""
+    path = tmp_path / "disk"
+    contents = noise(path)
+    steps = [
+        ("fill:0:262144", "ok"),
+        ("fill:0:512", EIO),
+        ("read:0:262144", "ok"),
+        ("flush", EIO),
+        ("flush", "ok"),
+    ]
+    run = run_steps(disk(bus, timeout=1), steps, attach(bus, path, throttle="bps-write=100000"))
+    assert "was not completed; resetting the device" in run.stderr
+    assert path.read_bytes() == b"x" * 262144 + contents[262144:]
+
+
+@pytest.mark.parametrize("bus", BUSES)
+@pytest.mark.parametrize("muted", [False, True], ids=["interrupts", "none"])
+def test_interrupts_are_used_but_not_needed(tmp_path, apps_are_drivers, bus, muted):
+    """The throttle makes the server wait. Each read is one command."""
+    noise(tmp_path / "disk")
+    steps = [("mute:5", "ok")] * muted + [("read:100:262144", "ok")] * 30
+    run = run_steps(disk(bus), steps, attach(bus, tmp_path / "disk", throttle="iops-read=50"))
+    at_start = {"virtio": 0, "ahci": 1, "nvme": 5}[bus]
+    assert run.count("disk", "commands") == at_start + 30
+    assert (run.count("disk", "interrupts") <= at_start + 1) == muted
+
+
+def test_a_waiting_server_still_hears_that_a_task_ended(make_image):
+    """`mortal` ends while the disk server awaits an interrupt for the shell."""
+    card = make_image({"/big": bytes(MIB)})
+    servers = {"disk": disk("virtio"), "fat": {"type": "fat", "on": "disk"}}
+    apps = {"shell": {"program": "shell", "root": "fat"}, "mortal": app("disk", ["sleep:400"])}
+    qemu = attach("virtio", card, throttle="bps-read=700000")
+    run = boot(servers, apps, qemu, commands=["sha256sum /big", "caps"])
+    assert run.status == 0, run.stderr
+    assert "sleep:400 ok" in run.lines
+    assert not [line for line in run.lines if line.endswith("for mortal")]
+
+
+def test_read_only(tmp_path):
+    """The key holds on a disk that could be written, and a device's own word counts too."""
+    path = tmp_path / "disk"
+    contents = noise(path)
+    steps = [("read:0:512", "ok"), ("fill:0:512", "read_only"), ("flush", "ok")]
+    run_steps(disk("ahci", read_only=True), steps, attach("ahci", path))
+    locked = attach("virtio", path)
+    locked[1] += ",readonly=on"
+    run_steps(disk("virtio"), steps, locked)
+    assert path.read_bytes() == contents
+
+
+def test_a_missing_disk_lists_the_others(tmp_path):
+    noise(tmp_path / "disk")
+    qemu = attach("ahci", tmp_path / "disk") + devices("ide-cd,bus=ide.2")
+    run = boot({"disk": disk("ahci", index=1)}, {"steps": app("disk", [])}, qemu, "q35")
+    assert run.status == 1
+    assert "disk: there is no ahci disk 1; this machine has ahci 0 (00:05.0 port 0)\n" in run.stderr
+
+
+def test_only_drivers_get_hardware(tmp_path):
+    noise(tmp_path / "disk")
+    steps = [(step, "access_denied") for step in ("map:753664:4096", "dma:1", "mute:5", "listen:1")]
+    run_steps(disk("virtio"), steps, attach("virtio", tmp_path / "disk"))
+
+
+def test_drivers_get_no_ram_and_no_line_of_another(tmp_path, apps_are_drivers):
+    noise(tmp_path / "disk")
+    steps = [
+        (f"map:{0xB8000}:4000", "ok"),
+        *((f"map:{megabytes * MIB}:4096", "access_denied") for megabytes in (1, 6, 16, 40)),
+        (f"map:{2**64 - 4096}:8192", "access_denied"),
+        (f"dma:{MIB}", "ok"),
+        (f"dma:{MIB + 1}", "invalid_argument"),
+        ("listen:0", "invalid_argument"),
+        ("listen:4", "busy"),
+    ]
+    run_steps(disk("virtio"), steps, attach("virtio", tmp_path / "disk"))
+
+
+@pytest.mark.parametrize(
+    ("bus", "operation"), [("virtio", "read"), ("ahci", "write"), ("nvme", "flush")]
+)
+def test_errors_reach_the_shell_through_the_whole_stack(make_image, bus, operation):
+    mark = b"the file's own bytes"
+    card = make_image({"/padding": bytes(4 * MIB)})
+    card.add({"/file": mark.ljust(4096), "/new": b"new"})
+    place = None if operation == "flush" else card.path.read_bytes().index(mark)
+    servers = {
+        "disk": disk(bus),
+        "partition": {"type": "partition", "on": "disk"},
+        "cache": {"type": "cache", "on": "partition"},
+        "fat": {"type": "fat", "on": "cache"},
+        "guard": {"type": "access", "on": "fat", "rules": EVERYTHING},
+    }
+    commands = (
+        ["cat /file"] if operation == "read" else ["dd if=/new of=/file conv=notrunc", "sync"]
+    )
+    run = boot(
+        servers,
+        {"shell": {"program": "shell", "root": "guard"}},
+        attach(bus, card, errors=[error(operation, place, once=False)]),
+        commands=commands,
+    )
+    assert run.status == 1
+    assert re.search(r"^(cat|dd|sync): .*Input/output error", run.stderr, re.MULTILINE), run.stderr
