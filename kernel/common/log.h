@@ -6,11 +6,12 @@
 
 namespace serial {
 
-/// Shows a character on a PC's screen as well.
+/// Shows a character of a panic on a PC's screen. It may leave the machine unfit to go on.
 inline void (*mirror)(char) = nullptr;
+inline bool panicking = false;
 
 inline void put(char character) {
-    if (mirror != nullptr) {
+    if (panicking && mirror != nullptr) {
         mirror(character);
     }
     constexpr std::uint16_t data = 0x3F8;
@@ -50,6 +51,7 @@ void write_line(Parts... parts) {
 /// and else resets the machine by a triple fault.
 template <typename... Parts>
 [[noreturn, gnu::cold]] void panic(Parts... parts) {
+    serial::panicking = true;
     serial::write_line("\nkernel panic: ", parts...);
     while (serial::mirror != nullptr) {
         asm volatile("cli; hlt");

@@ -1,7 +1,11 @@
 """Bochs is a second PC, which shares no device and no firmware with QEMU."""
 
 import os
+import re
+import select
 import subprocess
+import time
+import tty
 
 CONFIGURATION = """
 megs: 128
@@ -10,7 +14,7 @@ romimage: file=/usr/share/bochs/BIOS-bochs-latest, options=fastboot
 vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
 ata0-master: type=cdrom, path=demo.iso, status=inserted
 boot: cdrom
-com1: enabled=1, mode=file, dev=serial.txt
+com1: enabled=0
 display_library: term
 speaker: enabled=0
 sound: driver=dummy
@@ -19,18 +23,57 @@ log: bochs.log
 """
 
 
-def test_shell_runs_and_switches_off(baklava, tmp_path):
-    baklava("iso", "-o", "demo.iso", "-c", "echo from Bochs > /a", "-c", "cat /a", "-c", "ls /docs")
+def wait_for(find):
+    deadline = time.monotonic() + 60
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+class Display:
+    """The terminal on which Bochs shows its screen, and from which it takes keys."""
+
+    def __init__(self, file):
+        self.file, self.shown = file, b""
+        tty.setraw(file)
+
+    def shows(self, word):
+        while select.select([self.file], [], [], 0)[0]:
+            self.shown += self.file.read(4096)
+        return word in self.shown
+
+    def type(self, text):
+        for character in text:
+            self.file.write(character.encode())
+            time.sleep(0.05)
+
+
+def test_shell_takes_keys_and_switches_off(baklava, tmp_path):
+    baklava("iso", "-o", "demo.iso")
     (tmp_path / "bochsrc").write_text(CONFIGURATION)
     (tmp_path / "debugger").write_text("continue\nquit\n")  # Debian's build starts in its debugger.
-    subprocess.run(
-        ["bochs", "-q", "-f", "bochsrc", "-rc", "debugger"],
-        cwd=tmp_path,
-        env=os.environ | {"TERM": "vt100"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=120,
-    )
+    output = tmp_path / "output"
+    with (
+        output.open("wb") as file,
+        subprocess.Popen(
+            ["stdbuf", "-oL", "bochs", "-q", "-f", "bochsrc", "-rc", "debugger"],
+            cwd=tmp_path,
+            env=os.environ | {"TERM": "linux"},
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+        ) as bochs,
+    ):
+        try:
+            name = wait_for(lambda: re.search(r'screen "(/dev/pts/\d+)"', output.read_text()))[1]
+            with open(os.open(name, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as terminal:
+                display = Display(terminal)
+                wait_for(lambda: display.shows(b"baklava:/$"))
+                display.type("ls docs\n")
+                wait_for(lambda: display.shows(b"recipe.txt"))
+                display.type("poweroff\n")
+                bochs.wait(60)
+        finally:
+            bochs.kill()
     assert "ACPI control: soft power off" in (tmp_path / "bochs.log").read_text()
-    lines = (tmp_path / "serial.txt").read_text().splitlines()
-    assert {"from Bochs", "recipe.txt"} <= set(lines)

@@ -21,9 +21,11 @@ def make_iso(baklava, tmp_path):
 def test_session(make_iso, make_image, firmware, machine, medium, cursor, name):
     numbers = "".join(f"line {number}\n" for number in range(100))
     image = make_iso("--image", make_image({"/café Ж": b"", "/numbers": numbers.encode()}))
-    before = image.read_bytes()
+    bystander = make_image({"/a": b"the PC's own"}).path
+    disk = ["-drive", f"if=virtio,format=raw,file={bystander.name}"]
+    before = image.read_bytes(), bystander.read_bytes()
     prompt = rf"baklava:/\${cursor}\Z"
-    with switch_on(image, firmware, machine, medium) as pc:
+    with switch_on(image, firmware, machine, medium, options=disk) as pc:
         pc.see(rf"\AType help.*\n{prompt}")
         pc.type("cat num\t\n")
         lines = pc.see(rf"line 99\n{prompt}").splitlines()[:-1]
@@ -41,7 +43,7 @@ def test_session(make_iso, make_image, firmware, machine, medium, cursor, name):
 
         pc.type("poweroff\n")
         assert pc.switched_off()
-    assert image.read_bytes() == before
+    assert (image.read_bytes(), bystander.read_bytes()) == before
 
 
 def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
