@@ -40,6 +40,8 @@ public:
     [[nodiscard]] virtual Time now() = 0;
     // Tells the operator what an error code can't.
     virtual void warn(std::string_view message) = 0;
+    // Asks for a call of Volume::commit before long.
+    virtual void commit_soon() {}
 };
 
 [[nodiscard]] Result<void> write_zeros(Device& device, Offset offset, Offset length);

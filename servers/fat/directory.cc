@@ -68,6 +68,10 @@ void Directory::scan_slot(Scan& scan, const ShortSlot& slot) {
         scan.long_name.add(std::bit_cast<LongSlot>(slot));
         return;
     }
+    if (store_.old_name != 0 && position_of(scan.slot) == store_.old_name) {
+        scan.long_name.reset();
+        return;
+    }
     const bool is_entry = in_use && (slot.attributes & attribute_label) == 0 &&
                           slot.name != dot_name && slot.name != dot_dot_name;
     const std::uint32_t long_slots = is_entry ? scan.long_name.slots_of(slot.name) : 0;
@@ -167,18 +171,17 @@ Result<void> Directory::grow() {
     if (node_.chain.empty() || slots_.size() + added > max_directory_slots) {
         return fail(Error::no_space);
     }
-    const Run run = TRY(store_.write_back.allocate(node_.chain.last(), 1));
-    store_.write_back.note_data_written();
-    TRY(store_.health.vital(
-        write_zeros(store_.device, geometry.offset_of(run.first), geometry.cluster_size)));
-    store_.write_back.link_directory(node_.chain.last(), run.first);
-    node_.chain.append(run);
+    node_.chain.append(TRY(store_.write_back.lengthen_directory(node_.chain.last())));
     add_slots(added);
     return {};
 }
 
 // An entry within one atom appears and vanishes whole, so it is worth growing for.
 Result<SlotRange> Directory::find_room(std::uint32_t count) {
+    // Long slots that are still on the device could become part of the new entry.
+    if (std::exchange(erased_in_two_steps_, false)) {
+        TRY(store_.write_back.commit());
+    }
     TRY(sweep_litter());
     for (;;) {
         const auto room =
@@ -241,6 +244,10 @@ Result<void> Directory::write_new(const Node& node, const NewName& name) {
         const std::uint32_t slot = node.slots.first + done;
         const std::uint32_t count =
             std::min(node.slots.count - done, atom_slots - slot % atom_slots);
+        // The short slot must not appear without its long name.
+        if (done != 0 && done + count == node.slots.count) {
+            TRY(store_.write_back.commit());
+        }
         TRY(store_.write_back.put_slots(position_of(slot),
                                         std::as_bytes(std::span(buffer).subspan(done, count))));
         done += count;
@@ -252,8 +259,14 @@ Result<void> Directory::write_entry(const Node& node) {
     return store_.write_back.put_slots(position_of(node.slots.last()), bytes_of(node.entry));
 }
 
+// The short slot must not stay without its long name, so slots in earlier atoms go a step later.
 Result<void> Directory::erase(SlotRange slots) {
-    for (std::uint32_t slot = slots.first; slot < slots.end(); ++slot) {
+    const std::uint32_t split = std::max(slots.first, slots.last() - slots.last() % atom_slots);
+    if (split != slots.first) {
+        TRY(write_over({slots.first, split - slots.first}));
+        erased_in_two_steps_ = true;
+    }
+    for (std::uint32_t slot = split; slot < slots.end(); ++slot) {
         TRY(store_.write_back.erase_slot(position_of(slot), mark_erased));
     }
     slots_.give_back(slots);
@@ -266,6 +279,17 @@ Result<void> Directory::write_over(SlotRange slots) {
     }
     slots_.give_back(slots);
     return {};
+}
+
+Result<void> set_parent(Store& store, Cluster first, Cluster parent) {
+    const Offset position = store.geometry.offset_of(first) + slot_size;
+    ShortSlot dot_dot{};
+    TRY(store.health.vital(store.device.read(position, bytes_of(dot_dot))));
+    if (dot_dot.name != dot_dot_name) {
+        return {};
+    }
+    store.geometry.set_cluster(dot_dot, parent);
+    return store.write_back.put_slots(position, bytes_of(dot_dot));
 }
 
 } // namespace fat

@@ -43,6 +43,9 @@ public:
     // Like erase, but durable only together with what write_new puts in the same atom.
     [[nodiscard]] Result<void> write_over(SlotRange slots);
 
+    [[nodiscard]] bool has_litter() const { return !litter_.empty(); }
+    [[nodiscard]] Result<void> sweep_litter();
+
     // The directory stays in memory while any of its nodes is held.
     std::uint32_t held_nodes = 0;
     std::uint64_t last_use = 0;
@@ -52,7 +55,6 @@ private:
 
     void scan_slot(Scan& scan, const ShortSlot& slot);
     void add_litter(std::uint32_t first, std::uint32_t end);
-    [[nodiscard]] Result<void> sweep_litter();
     void add_slots(std::uint32_t count);
     [[nodiscard]] Result<void> grow();
     [[nodiscard]] std::string alias_of(const Node& node) const;
@@ -67,6 +69,10 @@ private:
     // Long slots that belong to nothing, and old bytes behind the end mark. They count as free, and
     // are cleared before anything is added, or they could become part of it.
     std::vector<SlotRange> litter_;
+    bool erased_in_two_steps_ = false; // since find_room last committed
 };
+
+// Points the ".." of the directory that starts at `first` to `parent`, which is none for the root.
+[[nodiscard]] Result<void> set_parent(Store& store, Cluster first, Cluster parent);
 
 } // namespace fat

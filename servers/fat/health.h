@@ -31,11 +31,16 @@ public:
         return result;
     }
 
+    // The volume may hold what a power cut leaves. Readers allow for that, and nothing is changed.
+    void set_unrepaired(bool unrepaired) { unrepaired_ = unrepaired; }
+
+    [[nodiscard]] bool unrepaired() const { return unrepaired_; }
     [[nodiscard]] bool damaged() const { return damaged_; }
     [[nodiscard]] bool failed() const { return failed_; }
 
 private:
     Environment& environment_;
+    bool unrepaired_ = false;
     bool damaged_ = false;
     bool failed_ = false;
 };

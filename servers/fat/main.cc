@@ -7,6 +7,8 @@
 namespace fat {
 namespace {
 
+constexpr Time commit_delay = 1'000'000'000;
+
 class FatService final : public fs::Service, private Environment {
 public:
     explicit FatService(const fs::Options& keys) : keys_(keys) {}
@@ -30,7 +32,12 @@ public:
 
     Result<void> stop() override { return volume_ ? volume_->stop() : Result<void>(); }
 
+    // A failure stays with the volume, and the next change or flush reports it.
+    void wake() override { static_cast<void>(volume_->commit()); }
+
 private:
+    // Without an alarm, metadata waits for the next sync, which is as safe.
+    void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
     Time now() override { return task::now(); }
     void warn(std::string_view message) override { task::report(message); }
 

@@ -22,6 +22,8 @@ struct Store {
     Table table;
     WriteBack write_back;
     Identities identities;
+    Offset old_name = 0; // the short slot that a half-done rename left, which counts as litter
+    std::set<Cluster> entangled;   // the first clusters of files that were found to share one
     std::size_t indexed_slots = 0; // in all the directories that are in memory
 };
 

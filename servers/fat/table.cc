@@ -116,11 +116,11 @@ Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
     return {};
 }
 
-Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view owner) {
+Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view owner,
+                            std::uint32_t enough) {
     const auto damage = [&](const char* what) {
         return health_.damage("the cluster chain of \"" + std::string(owner) + "\" " + what);
     };
-    const std::uint32_t lowest_end_mark = mask_ - 7;
     Chain chain;
     std::uint32_t entry = std::to_underlying(first);
     // Brent's method: a loop comes back to a landmark that is moved at each power of two.
@@ -139,11 +139,42 @@ Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view
             landmark = entry;
         }
         chain.append({Cluster{entry}, 1});
+        const Cluster from{entry};
         entry = TRY(get(entry));
-        if (entry >= lowest_end_mark) {
+        const Cluster to{entry};
+        if (is_end(to) || count == enough) {
+            return chain;
+        }
+        if (health_.unrepaired() && straddles(from) && !geometry_.holds(to) &&
+            to == half_link(from, to)) {
             return chain;
         }
     }
+}
+
+Result<Cluster> Table::next(Cluster cluster) {
+    return Cluster{TRY(get(std::to_underlying(cluster)))};
+}
+
+bool Table::straddles(Cluster cluster) const {
+    return geometry_.type == Type::fat12 &&
+           std::to_underlying(cluster) * bits_ / 8 % atom_size == atom_size - 1;
+}
+
+Cluster Table::half_link(Cluster from, Cluster to) {
+    const std::uint32_t in_second_atom = std::to_underlying(from) % 2 == 0 ? 0xf00 : 0xff0;
+    return Cluster{std::to_underlying(to) | in_second_atom};
+}
+
+Result<Run> Table::allocate_for_half_link(Cluster from) {
+    for (Cluster to = Cluster::first; geometry_.holds(to); to = to + 1) {
+        const Cluster half = half_link(from, to);
+        if ((half == to || !geometry_.holds(half)) && TRY(next(to)) == Cluster::none) {
+            TRY(end_chain(to));
+            return Run{to, 1};
+        }
+    }
+    return Run{};
 }
 
 Result<std::uint32_t> Table::free_in(std::uint32_t number) {
@@ -247,7 +278,18 @@ std::uint32_t Table::clean_bit() const {
 }
 
 Result<bool> Table::marked_clean() {
-    return geometry_.type == Type::fat12 || (TRY(get(1)) & clean_bit()) != 0;
+    if (geometry_.type == Type::fat12) {
+        return true;
+    }
+    for (std::uint32_t copy = 0; copy < geometry_.table_copies; ++copy) {
+        const Offset table = geometry_.table_offset + copy * geometry_.table_size;
+        std::uint32_t value = 0;
+        TRY(device_.read(table + bits_ / 8, bytes_of(value).first(bits_ / 8)));
+        if ((value & clean_bit()) == 0) {
+            return false;
+        }
+    }
+    return true;
 }
 
 Result<void> Table::mark_clean(bool clean) {

@@ -15,9 +15,24 @@ class Table {
 public:
     Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free);
 
-    // Reads the chain that starts at `first`. One longer than `limit` clusters is damage, which is
-    // reported under the name `owner`.
-    [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit, std::string_view owner);
+    // Reads the chain that starts at `first`, or only `enough` clusters of it. One longer than
+    // `limit` is damage, which is reported under the name `owner`.
+    [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit, std::string_view owner,
+                                       std::uint32_t enough = max_fat32_clusters);
+
+    // A cluster's entry: its successor, none if it is free, or a mark.
+    [[nodiscard]] Result<Cluster> next(Cluster cluster);
+    [[nodiscard]] bool is_end(Cluster next) const { return next >= Cluster{mask_ - 7}; }
+    [[nodiscard]] bool is_bad(Cluster next) const { return next == Cluster{mask_ - 8}; }
+
+    // Some entries of FAT12 lie in two atoms, so a power cut can leave half of a change. A file's
+    // size says where its chain ends, but a directory has none. Such a link of a directory is
+    // therefore made in two steps, by way of a value that is no cluster: an end mark of which only
+    // the part in the first atom has changed.
+    [[nodiscard]] bool straddles(Cluster cluster) const;
+    [[nodiscard]] static Cluster half_link(Cluster from, Cluster to);
+    // Like allocate, for one cluster whose half link from `from` can't be taken for another.
+    [[nodiscard]] Result<Run> allocate_for_half_link(Cluster from);
 
     // Takes up to `wanted` free neighbours and makes a chain of them, right behind `after` if it
     // can. The run is empty if the volume is full.
@@ -26,7 +41,7 @@ public:
     [[nodiscard]] Result<void> end_chain(Cluster last);
     [[nodiscard]] Result<void> release(Run run);
 
-    // FAT16 and FAT32 keep a "cleanly unmounted" bit in entry 1.
+    // FAT16 and FAT32 keep a "cleanly unmounted" bit in entry 1. It counts if every copy has it.
     [[nodiscard]] Result<bool> marked_clean();
     [[nodiscard]] Result<void> mark_clean(bool clean);
 

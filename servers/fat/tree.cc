@@ -16,27 +16,32 @@ Tree::Tree(Store& store, std::size_t max_slots)
     store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
 }
 
-Result<void> Tree::follow_chain(Node& node) {
-    const Geometry& geometry = store_.geometry;
+Result<Chain> chain_of(Store& store, const Node& node) {
+    const Geometry& geometry = store.geometry;
     const Cluster first = geometry.cluster_of(node.entry);
     if (node.is_directory()) {
         if (first != Cluster::none) {
             const std::uint32_t limit = max_directory_slots * slot_size / geometry.cluster_size;
-            node.chain = TRY(store_.table.follow(first, limit, node.name));
-        } else if (!node.is_root()) {
-            return store_.health.damage("the directory \"" + node.name + "\" has no cluster");
+            return store.table.follow(first, limit, node.name);
+        }
+        if (!node.is_root()) {
+            return store.health.damage("the directory \"" + node.name + "\" has no cluster");
         }
         return {};
     }
+    if (store.entangled.contains(first)) {
+        return fail(Error::input_output);
+    }
+    const std::uint32_t needed = geometry.clusters_for(node.entry.size);
     Chain chain;
     if (first != Cluster::none) {
-        chain = TRY(store_.table.follow(first, geometry.clusters, node.name));
+        const std::uint32_t enough = store.health.unrepaired() ? needed : max_fat32_clusters;
+        chain = TRY(store.table.follow(first, geometry.clusters, node.name, enough));
     }
-    if (chain.clusters() < geometry.clusters_for(node.entry.size)) {
-        return store_.health.damage("\"" + node.name + "\" is larger than its cluster chain");
+    if (chain.clusters() < needed) {
+        return store.health.damage("\"" + node.name + "\" is larger than its cluster chain");
     }
-    node.chain = std::move(chain);
-    return {};
+    return chain;
 }
 
 Result<void> Tree::load(Node& node) {

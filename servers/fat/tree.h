@@ -8,6 +8,9 @@
 
 namespace fat {
 
+// Reads a node's chain, and checks that it covers the size.
+[[nodiscard]] Result<Chain> chain_of(Store& store, const Node& node);
+
 class Tree {
 public:
     Tree(Store& store, std::size_t max_slots);
@@ -22,9 +25,12 @@ public:
         return node.index;
     }
 
-    // Makes node.chain valid, and checks that it covers the size.
+    // Makes node.chain valid.
     [[nodiscard]] Result<void> read_chain(Node& node) {
-        return node.chain.empty() ? follow_chain(node) : Result<void>();
+        if (node.chain.empty()) {
+            node.chain = TRY(chain_of(store_, node));
+        }
+        return {};
     }
 
     void hold(Node& node);
@@ -41,7 +47,6 @@ public:
     }
 
 private:
-    [[nodiscard]] Result<void> follow_chain(Node& node);
     [[nodiscard]] Result<void> load(Node& node);
     [[nodiscard]] Result<void> evict();
     void unload(Node& node);

@@ -2,6 +2,7 @@
 #include "servers/fat/volume.h"
 
 #include "servers/fat/format.h"
+#include "servers/fat/repair.h"
 
 namespace fat {
 namespace {
@@ -38,7 +39,7 @@ Volume::mount(Device& device, Environment& environment, const Options& options) 
         return std::unexpected("the volume's allocation table can't be read");
     }
     if (*dirty) {
-        environment.warn("the volume was not cleanly unmounted; check it with fsck.fat");
+        recover(volume->store_, environment, options.read_only);
     }
     return volume;
 }
@@ -62,6 +63,7 @@ Result<void> Volume::begin_change() {
     if (read_only()) {
         return fail(Error::read_only);
     }
+    environment_.commit_soon();
     return store_.write_back.begin_change();
 }
 

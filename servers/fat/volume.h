@@ -11,6 +11,7 @@
 // clusters. A directory entry has a file's names, size, times and first cluster.
 //
 // Only metadata is cached. A file's bytes are always on the device, where routes reach them too.
+// A volume that was left dirty is surveyed and repaired at mount: see repair.h.
 // Nothing read from the device is trusted: see Health for what a contradiction leads to.
 #pragma once
 
@@ -44,6 +45,8 @@ public:
     [[nodiscard]] Node& root() { return tree_.root(); }
     [[nodiscard]] Result<fs::VolumeStatus> status();
     [[nodiscard]] Result<void> sync() { return store_.write_back.sync(); }
+    // Makes the metadata that waits in memory durable.
+    [[nodiscard]] Result<void> commit() { return store_.write_back.commit(); }
     // Only close() may follow.
     [[nodiscard]] Result<void> stop();
 
@@ -96,10 +99,19 @@ private:
         Node* node = nullptr;
     };
 
+    // What a node had before a rename that takes two entries.
+    struct Departure {
+        Directory* directory;
+        SlotRange slots;
+        std::uint16_t accessed_date;
+    };
+
     Volume(Device& device, Environment& environment, const Geometry& geometry,
            const Options& options, Cluster next_free);
 
-    [[nodiscard]] bool read_only() const { return read_only_ || store_.health.damaged(); }
+    [[nodiscard]] bool read_only() const {
+        return read_only_ || store_.health.damaged() || store_.health.unrepaired();
+    }
     [[nodiscard]] Result<void> begin_change();
     [[nodiscard]] Result<void> write_entry(const Node& node);
     [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
@@ -115,8 +127,8 @@ private:
     [[nodiscard]] Result<void> check_removable(Node& node, bool as_directory);
     [[nodiscard]] Result<void> move(Node& node, Directory& to, std::string_view new_name);
     [[nodiscard]] Result<void> replace(Node& node, Node& victim);
-    [[nodiscard]] Result<void> finish_move(Node& node, Directory& from, SlotRange old_slots);
-    void point_at_parent(ShortSlot& dot_dot, const Node& parent) const;
+    [[nodiscard]] Result<Departure> start_move(Node& node);
+    [[nodiscard]] Result<void> finish_move(Node& node, const Departure& departure);
 
     [[nodiscard]] Result<void> open_bytes(Node& node);
     [[nodiscard]] Result<Offset> lengthen(Node& node, Offset least, Offset wanted);
@@ -133,6 +145,7 @@ private:
     Store store_;
     Tree tree_;
     Time last_birth_ = 0;
+    std::uint32_t renames_ = 0;
 };
 
 } // namespace fat

@@ -1,5 +1,6 @@
 // Paths, and the operations that add, remove and move names.
 #include "libfs/common/path.h"
+#include "servers/fat/rename_mark.h"
 #include "servers/fat/volume.h"
 
 namespace fat {
@@ -21,6 +22,11 @@ bool contains(const Node& ancestor, const Directory& directory) {
         }
     }
     return false;
+}
+
+// What the ".." of its children holds.
+Cluster as_parent(const Node& directory) {
+    return directory.is_root() ? Cluster::none : directory.chain.first();
 }
 
 } // namespace
@@ -133,10 +139,6 @@ Result<Node*> Volume::create(const Place& place, std::uint8_t attributes) {
     return &directory.attach(std::move(node));
 }
 
-void Volume::point_at_parent(ShortSlot& dot_dot, const Node& parent) const {
-    store_.geometry.set_cluster(dot_dot, parent.is_root() ? Cluster::none : parent.chain.first());
-}
-
 Result<void> Volume::start_directory(Node& node, const Node& parent) {
     const Geometry& geometry = store_.geometry;
     const Run run = TRY(store_.write_back.allocate(Cluster::none, 1));
@@ -147,7 +149,7 @@ Result<void> Volume::start_directory(Node& node, const Node& parent) {
     slots[0] = slots[1] = node.entry;
     slots[0].name = dot_name;
     slots[1].name = dot_dot_name;
-    point_at_parent(slots[1], parent);
+    geometry.set_cluster(slots[1], as_parent(parent));
     store_.write_back.note_data_written();
     return store_.health.vital(
         store_.device.write(geometry.offset_of(run.first), std::as_bytes(std::span(slots))));
@@ -213,8 +215,8 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
 }
 
 // Gives the node a name that no other has. If it fits in the old slots, one write does it all.
-// Otherwise the old entry is brought up to date, then its twin is made durable, and only then is
-// the old one erased.
+// Otherwise the old entry is brought up to date and marked, then its twin is made durable, and only
+// then is the old one erased.
 Result<void> Volume::move(Node& node, Directory& to, std::string_view new_name) {
     const NewName name = TRY(NewName::parse(new_name));
     TRY(begin_change());
@@ -223,11 +225,12 @@ Result<void> Volume::move(Node& node, Directory& to, std::string_view new_name) 
     const std::uint32_t count = name.long_slots() + 1;
     const bool in_place = &from == &to && count <= old_slots.count && old_slots.in_one_atom();
     SlotRange slots{old_slots.end() - count, count};
+    std::optional<Departure> departure;
     if (in_place) {
         TRY(from.write_over(old_slots));
     } else {
         slots = TRY(to.find_room(count));
-        TRY(store_.write_back.commit());
+        departure = TRY(start_move(node));
     }
 
     const ShortName alias = to.choose_alias(name, &node);
@@ -239,17 +242,16 @@ Result<void> Volume::move(Node& node, Directory& to, std::string_view new_name) 
     to.attach(std::move(owner));
     TRY(to.write_new(node, name));
     // Even in place, the old name must be gone from the device before it is given out again.
-    return in_place ? store_.write_back.commit() : finish_move(node, from, old_slots);
+    return departure ? finish_move(node, *departure) : store_.write_back.commit();
 }
 
 // The victim's short slot becomes the node's in one write, so its name is never missing.
 Result<void> Volume::replace(Node& node, Node& victim) {
     TRY(check_removable(victim, node.is_directory()));
     TRY(begin_change());
-    TRY(store_.write_back.commit());
+    const Departure departure = TRY(start_move(node));
     Directory& from = *node.parent;
     Directory& to = *victim.parent;
-    const SlotRange old_slots = node.slots;
 
     std::unique_ptr<Node> owner = from.detach(node);
     node.name = victim.name;
@@ -260,22 +262,28 @@ Result<void> Volume::replace(Node& node, Node& victim) {
     tree_.discard(to.detach(victim));
     to.attach(std::move(owner));
     TRY(to.write_entry(node));
-    return finish_move(node, from, old_slots);
+    return finish_move(node, departure);
 }
 
-Result<void> Volume::finish_move(Node& node, Directory& from, SlotRange old_slots) {
+// Leaves the node with the mark that its new entry is to have.
+Result<Volume::Departure> Volume::start_move(Node& node) {
+    const Departure departure{node.parent, node.slots, node.entry.accessed_date};
+    node.entry.accessed_date = leaving_mark(++renames_);
+    TRY(write_entry(node));
+    TRY(store_.write_back.commit());
+    node.entry.accessed_date = arriving_mark(renames_);
+    return departure;
+}
+
+Result<void> Volume::finish_move(Node& node, const Departure& departure) {
     store_.identities.displace(node);
-    if (node.is_directory() && node.parent != &from) {
-        const Offset position = store_.geometry.offset_of(node.chain.first()) + slot_size;
-        ShortSlot dot_dot{};
-        TRY(store_.health.vital(store_.device.read(position, bytes_of(dot_dot))));
-        if (dot_dot.name == dot_dot_name) {
-            point_at_parent(dot_dot, node.parent->node());
-            TRY(store_.write_back.put_slots(position, bytes_of(dot_dot)));
-        }
+    node.entry.accessed_date = departure.accessed_date;
+    if (node.is_directory() && node.parent != departure.directory) {
+        TRY(set_parent(store_, node.chain.first(), as_parent(node.parent->node())));
     }
     TRY(store_.write_back.commit());
-    return from.erase(old_slots);
+    TRY(departure.directory->erase(departure.slots));
+    return write_entry(node);
 }
 
 } // namespace fat

@@ -16,8 +16,7 @@ Result<bool> WriteBack::start() {
     if (geometry_.state_offset != 0) {
         TRY(device_.read(geometry_.state_offset, bytes_of(state)));
     }
-    found_dirty_ = (state & BootExtension::state_dirty) != 0 || !TRY(table_.marked_clean());
-    return found_dirty_;
+    return (state & BootExtension::state_dirty) != 0 || !TRY(table_.marked_clean());
 }
 
 Result<void> WriteBack::begin_change() {
@@ -47,15 +46,36 @@ Result<void> WriteBack::write_marks(bool dirty) {
     return barrier();
 }
 
-Result<Run> WriteBack::allocate(Cluster after, std::uint32_t wanted) {
-    Run run = TRY(table_.allocate(after, wanted));
+template <typename Take>
+Result<Run> WriteBack::allocate_by(Take take) {
+    Run run = TRY(take());
     if (run.count == 0 && !retired_.empty()) {
         TRY(commit());
-        run = TRY(table_.allocate(after, wanted));
+        run = TRY(take());
     }
     if (run.count == 0) {
         return fail(Error::no_space);
     }
+    return run;
+}
+
+Result<Run> WriteBack::allocate(Cluster after, std::uint32_t wanted) {
+    return allocate_by([&] { return table_.allocate(after, wanted); });
+}
+
+Result<Run> WriteBack::lengthen_directory(Cluster last) {
+    const bool in_halves = table_.straddles(last);
+    const Run run = TRY(allocate_by([&] {
+        return in_halves ? table_.allocate_for_half_link(last) : table_.allocate(last, 1);
+    }));
+    data_written_ = true;
+    TRY(health_.vital(
+        write_zeros(device_, geometry_.offset_of(run.first), geometry_.cluster_size)));
+    // A half link that is the whole link changes one atom, and must wait like any other.
+    if (in_halves && Table::half_link(last, run.first) != run.first) {
+        TRY(table_.link(last, Table::half_link(last, run.first)));
+    }
+    links_.push_back({last, run.first});
     return run;
 }
 
@@ -184,7 +204,7 @@ Result<void> WriteBack::stop() {
     TRY(health_.vital(write_hints()));
     TRY(health_.vital(barrier()));
     changing_ = false;
-    if (found_dirty_ || health_.damaged()) {
+    if (health_.damaged()) {
         return {};
     }
     return health_.vital(write_marks(false));

@@ -17,16 +17,16 @@
 // both steps, so a staged sector has two images: the device's with only the erasures, and the
 // latest. Writes within a step may land in any order.
 //
-// A rename, and a truncation that keeps part of a chain, need their own order; they get it by
-// committing in mid-course (volume_names.cc, volume_files.cc).
+// A rename, a new entry that straddles sectors, and a truncation that keeps part of a chain need
+// their own order; they get it by committing in mid-course.
 //
-// A power cut can leave only these, and only on a volume marked dirty:
-//   - chains that no entry names, and table copies that differ;
-//   - a file's chain that goes on beyond its size, to anywhere;
-//   - entries beyond a directory's end mark;
-//   - half of an entry that straddles sectors, which Directory avoids where it can;
-//   - one file or directory under both names of a rename, its ".." naming either parent;
-//   - on FAT12, half of a directory's new link, if that table entry straddles sectors.
+// A power cut can leave only these, and only on a volume marked dirty (see survey.h):
+//   - chains that no entry names, table copies that differ, and a stale count of free clusters;
+//   - a file's chain that goes on beyond its size, into clusters that no entry claims;
+//   - entries beyond a directory's end mark, and long slots without their short one;
+//   - entries with a rename mark: one file or directory under both names, or under one of them,
+//     its ".." naming either parent (rename_mark.h);
+//   - on FAT12, half of a change to the entry that ends a chain, if it straddles sectors (table.h).
 #pragma once
 
 #include <map>
@@ -54,7 +54,8 @@ public:
     [[nodiscard]] Result<void> erase_slot(Offset position, std::uint8_t mark);
     // Step 2. The slots must lie in one atom.
     [[nodiscard]] Result<void> put_slots(Offset position, ConstBytes slots);
-    void link_directory(Cluster from, Cluster to) { links_.push_back({from, to}); }
+    // Gives a cluster of zeros, which step 2 links to a directory's last.
+    [[nodiscard]] Result<Run> lengthen_directory(Cluster last);
     // Step 3. Empties the chain.
     void retire(Chain& chain);
 
@@ -66,7 +67,7 @@ public:
     [[nodiscard]] Result<void> commit();
     // Commits, and flushes what others wrote to the device through routes.
     [[nodiscard]] Result<void> sync();
-    // Writes everything, then clears the dirty marks if it was this mount that set them.
+    // Writes everything, then clears the dirty marks unless the volume is damaged.
     [[nodiscard]] Result<void> stop();
 
 private:
@@ -84,6 +85,8 @@ private:
         Cluster to;
     };
 
+    template <typename Take>
+    [[nodiscard]] Result<Run> allocate_by(Take take);
     [[nodiscard]] Result<Sector*> stage(Offset position);
     [[nodiscard]] Result<void> write_sectors(bool Sector::* chosen, Image Sector::* image);
     [[nodiscard]] Result<void> barrier();
@@ -100,7 +103,6 @@ private:
     std::vector<Run> retired_;
     std::uint32_t retired_clusters_ = 0;
     bool data_written_ = false; // or anything else but the table, since the last barrier
-    bool found_dirty_ = false;
     bool changing_ = false;
 };
 

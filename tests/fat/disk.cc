@@ -62,7 +62,13 @@ std::string Disk::fsck() const {
             return "the image can't be saved";
         }
     }
-    const std::string output = file.give_to("fsck.fat -n");
+    std::string output = file.give_to("fsck.fat -n");
+    // A FAT32 volume that is made small on purpose draws two lines.
+    if (const std::size_t start = output.find("Warning: Filesystem is FAT32 according to");
+        start != std::string::npos) {
+        const std::string_view end = "This may lead to problems on some systems.\n";
+        output.erase(start, output.find(end) + end.size() - start);
+    }
     const bool clean = std::ranges::count(output, '\n') == 2 && output.ends_with(" clusters\n");
     return clean ? "" : output;
 }

@@ -54,6 +54,7 @@ public:
     Mounted& operator=(const Mounted&) = delete;
 
     Volume* operator->() { return volume_.get(); }
+    Volume& operator*() { return *volume_; }
     Node& root() { return volume_->root(); }
 
     // Stops, runs `edit` on the bare disk, and mounts again.
