@@ -163,12 +163,12 @@ def test_stats_show_the_mode_that_carried_the_bytes(baklava, make_image, mode):
     run = baklava.shell(*commands, options=["--image", make_image({"data": DATA})])
 
     rows = [line.split() for line in run.lines]
-    before, after = ({(r[0], r[1]): int(r[3]) for r in rows[at : at + 12]} for at in (0, 12))
+    before, after = ({(r[0], r[1]): int(r[3]) for r in rows[at : at + 16]} for at in (0, 16))
     assert after["disk", mode] - before["disk", mode] >= len(DATA)
     assert all(after[key] == before[key] for key in after if key[0] != "disk")
-    assert [(row[0], int(row[2])) for row in rows[24:]] == [
+    assert [(row[0], int(row[2])) for row in rows[32:]] == [
         (name, sum(count for key, count in after.items() if key[0] == name))
-        for name in ("disk", "fat", "guard")
+        for name in ("disk", "partition", "fat", "guard")
     ]
 
 
@@ -177,10 +177,11 @@ def test_stack_caps_and_kill(baklava):
 
     run = baklava.shell(script)
 
-    assert run.lines[:7] == [
-        "disk  ramdisk running",
-        "fat   fat     running on disk",
-        "guard access  running on fat",
+    assert run.lines[:8] == [
+        "disk      ramdisk   running",
+        "partition partition running on disk",
+        "fat       fat       running on partition",
+        "guard     access    running on fat",
         "transfer: unknown mode ‘pigeon’; the modes are string, registers, fpage, window, auto",
         "failed",
         "kill: no server is named 'nobody'",
@@ -188,7 +189,7 @@ def test_stack_caps_and_kill(baklava):
     ]
     assert re.search(r"^guard\n(  .*\n)*?  \w+ rwca- held by shell for shell$", run.text, re.M)
     assert run.lines[-3:] == [
-        "guard access  ended   on fat",
+        "guard     access    ended   on fat",
         "ls: cannot access '/': Input/output error",
         "failed",
     ]

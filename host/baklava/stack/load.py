@@ -135,8 +135,6 @@ def default_stack(choices: Choices = NO_CHOICES) -> Stack:
     if choices.disks:
         servers["disk"] = {"type": "disk"}
         servers["cache"] = {"type": "cache", "on": "partition"}
-    else:
-        del servers["partition"]
     servers["fat"] = {"type": "fat", "on": list(servers)[-1]}
     everything = {"path": "/**", "allow": ["read", "write"]}
     servers["guard"] = {"type": "access", "on": "fat", "rules": [everything]}

@@ -1,0 +1,94 @@
+"""The partition server in the default stacks, on tables that sfdisk and fdisk wrote."""
+
+import pytest
+
+from support import MIB, Image, tool
+
+
+def partitioned(path, script, volumes, sector=512):
+    """A disk of 24 MiB with the table of an sfdisk script, and `volumes` at offsets in MiB."""
+    with path.open("wb") as disk:
+        disk.truncate(24 * MIB)
+        for offset, volume in volumes.items():
+            disk.seek(offset * MIB)
+            disk.write(volume)
+    script_file = path.with_suffix(".sfdisk")
+    script_file.write_text(script)
+    # sfdisk takes no sector size for a file, but fdisk does, and loads the same scripts.
+    keys = f"I\n{script_file}\nw\n".encode()
+    tool("fdisk", "-b", str(sector), "--wipe-partitions", "never", path, input=keys)
+    return path
+
+
+@pytest.fixture
+def volume(make_image):
+    def make(label, sector=512):
+        options = ["-n", label, "-S", str(sector)]
+        return make_image({"name": label.encode()}, 4 * MIB, mkfs=options).path.read_bytes()
+
+    return make
+
+
+@pytest.mark.parametrize("sector", [512, 4096])
+@pytest.mark.parametrize("table", ["dos", "gpt"])
+def test_the_fat_partition_is_found_and_nothing_else_changes(
+    baklava, tmp_path, volume, table, sector
+):
+    script = f"label: {table}\n1MiB,4MiB,U\n"
+    script += "5MiB,,Ex\n" if table == "dos" else ""
+    script += "6MiB,1MiB,L\n8MiB,4MiB,L\n"
+    disk = partitioned(tmp_path / "disk.img", script, {8: volume("DATA", sector)}, sector)
+    before = disk.read_bytes()
+    out = tmp_path / "out.img"
+    options = ["--disk", disk] if table == "gpt" and sector == 512 else ["--image", disk]
+
+    commands = ["cp name copy", "cat copy", "echo", "stats"]
+    saving = ["--save", out] if "--image" in options else []
+    run = baklava.shell(*commands, options=[*options, *saving], timeout=40)
+
+    assert (run.lines[0], run.stderr) == ("DATA", "")
+    assert next(line for line in run.lines if line.startswith("partition ")).endswith(" 0")
+    after = (out if saving else disk).read_bytes()
+    assert after[: 8 * MIB] + after[12 * MIB :] == before[: 8 * MIB] + before[12 * MIB :]
+    out.write_bytes(after[8 * MIB : 12 * MIB])
+    Image(out).fsck()
+    assert Image(out).read("copy") == b"DATA"
+
+
+def test_several_are_listed_and_numbered_as_sfdisk_does(baklava, tmp_path, volume):
+    script = "label: dos\n1MiB,4MiB,c\n5MiB,,Ex\n6MiB,1MiB,c\n8MiB,4MiB,c\n"
+    disk = partitioned(tmp_path / "disk.img", script, {1: volume("BOOT"), 8: volume("MY DATA")})
+    assert f"{disk}6 : start=       16384," in tool("sfdisk", "--dump", disk).decode()
+
+    run = baklava.shell("ls", options=["--image", disk], status=1, timeout=40)
+
+    assert "--partition" in run.stderr
+    assert run.stderr.splitlines()[1:] == [
+        '  partition 1: 4 MiB, "BOOT"',
+        '  partition 6: 4 MiB, "MY DATA"',
+    ]
+    options = ["--image", disk, "--partition", "6"]
+    assert baklava.shell("cat name", options=options, timeout=40).text == "MY DATA"
+
+
+def test_a_backup_gpt_is_used_and_not_restored(baklava, tmp_path, volume):
+    disk = partitioned(tmp_path / "disk.img", "label: gpt\n1MiB,4MiB\n", {1: volume("DATA")})
+    with disk.open("r+b") as file:
+        file.seek(512)
+        file.write(bytes(512))
+    before = disk.read_bytes()
+
+    run = baklava.shell("cat name", options=["--disk", disk], timeout=40)
+
+    assert run.text == "DATA"
+    assert run.stderr == "partition: the GPT is missing, so its backup is used\n"
+    assert disk.read_bytes() == before
+
+
+def test_fat_says_what_a_single_foreign_partition_is(baklava, tmp_path):
+    exfat = b"\xeb\x76\x90EXFAT   "
+    disk = partitioned(tmp_path / "disk.img", "label: dos\n1MiB,,7\n", {1: exfat})
+
+    run = baklava.shell("ls", options=["--image", disk], status=1, timeout=40)
+
+    assert "fat: not a FAT volume: it is exFAT" in run.stderr
