@@ -87,18 +87,22 @@ Word default_pool_size() {
     return size < 160 * mebibyte ? size : 160 * mebibyte;
 }
 
-/// As high as possible, since root tasks take the RAM behind their image for granted.
+/// As high as possible, since root tasks take the RAM behind their image for granted. Firmware may
+/// have cut low memory into pieces, so the default size shrinks until it fits one.
 Range claim_pool() {
     const Word requested = requested_pool_size();
-    const Word size =
-        boot::align_up(requested != 0 ? requested : default_pool_size(), boot::pool_alignment);
-    for (Word end = boot::pool_limit; end > size; end -= boot::pool_alignment) {
-        if (const Range pool{end - size, end}; is_free(pool)) {
-            claimed.add(pool, "claims");
-            return pool;
+    const Word least = requested != 0 ? requested : 4 * mebibyte;
+    for (Word size =
+             boot::align_up(requested != 0 ? requested : default_pool_size(), boot::pool_alignment);
+         size >= least; size -= boot::pool_alignment) {
+        for (Word end = boot::pool_limit; end > size; end -= boot::pool_alignment) {
+            if (const Range pool{end - size, end}; is_free(pool)) {
+                claimed.add(pool, "claims");
+                return pool;
+            }
         }
     }
-    panic("no room for ", size, " bytes of kernel memory");
+    panic("no room for ", least, " bytes of kernel memory");
 }
 
 void move_away(Module& module) {

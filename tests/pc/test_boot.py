@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 
 import pytest
 
@@ -58,6 +59,13 @@ def test_blank_ramdisk_and_piped_commands(baklava, tmp_path):
     baklava("run", stack, "--boot", "bios", "--save", saved, input=b"echo piped > /a\n")
     saved.fsck()
     assert saved.tree() == {"a": b"piped\n"}
+
+
+def test_least_memory_that_is_accepted_is_enough(baklava):
+    options = ["--boot", "bios", "--memory"]
+    refusal = baklava.shell("ls", options=[*options, "1MiB"], status=2).stderr
+    least = re.search(r"at least (\d+MiB)", refusal)[1]
+    assert "docs" in baklava.shell("ls", options=[*options, least]).lines
 
 
 def test_another_kernel_is_refused(baklava):

@@ -2,6 +2,9 @@
 
 import pytest
 
+from baklava import locations
+from baklava.commands.iso import iso
+from baklava.machine import iso as images
 from tests.pc.emulated_pc import switch_on
 
 
@@ -49,6 +52,20 @@ def test_session(make_iso, make_image, firmware, machine, medium, cursor, name):
 def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
     with switch_on(make_iso("-c", "ls /docs"), machine="pc,i8042=off,acpi=off") as pc:
         pc.see(r"recipe.txt\nroot: it is now safe to switch off\Z")
+
+
+def test_large_pc_whose_low_memory_has_holes(tmp_path, monkeypatch):
+    template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text()
+    (tmp_path / "grub.cfg.j2").write_text(f"cutmem 64M 65M\ncutmem 160M 161M\n{template}")
+    (tmp_path / "native.toml").symlink_to(locations.BOOT_PROFILES / "native.toml")
+    monkeypatch.setattr(locations, "BOOT_PROFILES", tmp_path)
+    monkeypatch.setattr(images, "GRUB_MODULES", f"{images.GRUB_MODULES} mmap")
+    iso(tmp_path / "holes.iso")
+    memory = ["-object", "memory-backend-ram,id=ram,size=8G,reserve=off"]
+    with switch_on(
+        tmp_path / "holes.iso", machine="pc,memory-backend=ram", memory="8G", options=memory
+    ) as pc:
+        assert "baklava:/$" in pc.see("baklava:/|panic")
 
 
 def test_failed_mount_stays_on_the_screen(make_iso, tmp_path):

@@ -15,7 +15,7 @@ from baklava.machine.kernels import Kernel
 from baklava.machine.memory import MAX_LOW_MEMORY, Memory, room_for
 from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
-from baklava.sizes import MIB, format_size
+from baklava.sizes import MIB, format_size, round_up
 from baklava.stack.model import Cache, Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
@@ -40,7 +40,7 @@ def _memory(
     if total < (least := fixed + kernel.profile.least_memory):
         raise BaklavaError(
             f"--memory: {format_size(total)} is too little; this run needs at least"
-            f" {least // MIB}MiB, of which {format_size(ramdisks + caches)} is for ramdisks"
+            f" {round_up(least, MIB) // MIB}MiB, of which {format_size(ramdisks + caches)} is for ramdisks"
             " and caches"
         )
     if total > (host := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
