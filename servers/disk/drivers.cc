@@ -73,8 +73,8 @@ std::string inventory() {
     for (const Driver* driver : drivers) {
         Disks disks{*driver};
         for (unsigned index = 0; disks.advance().value_or(false); ++index) {
-            list += format("%s%s %u (%s)", list.empty() ? "" : ", ", driver->bus.data(), index,
-                           disks.place().c_str());
+            list += format("%s%s %u (%s)", list.empty() ? "" : ", ",
+                           std::string{driver->bus}.c_str(), index, disks.place().c_str());
         }
     }
     return list.empty() ? "no virtio, AHCI or NVMe disk" : list;
