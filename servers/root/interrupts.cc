@@ -1,5 +1,6 @@
 #include "servers/root/interrupts.h"
 
+#include <l4/ports.h>
 #include <l4/syscalls.h>
 #include <protocol/hardware.h>
 
@@ -15,6 +16,7 @@ using protocol::Error;
 
 constexpr l4::Word timer_line = 0;
 constexpr l4::Word cascade_line = 2;
+constexpr l4::Word spurious_line = 15;
 constexpr l4::Word longest_wait = 60'000'000;
 
 struct Line {
@@ -47,6 +49,24 @@ bool wake_line(l4::Word line) {
     return wake(true, [line](const Waiter& waiter) { return waiter.line == line; });
 }
 
+void unmask(l4::Word line) {
+    if (std::exchange(lines[line].masked, false)) {
+        l4::ipc(l4::ThreadId::interrupt(line), l4::ThreadId::nil(), l4::Timeouts::never(),
+                l4::Registers{});
+    }
+}
+
+// If a driver quietens its device just as it interrupts, the second 8259 reports its last line
+// instead. Pistachio ends that interrupt only if the line is unmasked, and otherwise loses its
+// clock for good. So the line is kept open, unless it is level-triggered and could fire for ever.
+bool absorbs_spurious_interrupts() {
+    constexpr std::uint16_t second_trigger_modes = 0x4D1;
+    static const bool absorbs = !l4::kip().has_feature(l4::feature::io_port_control) &&
+                                (l4::read_port(second_trigger_modes) & 0x80) == 0 &&
+                                attach(spurious_line, l4::myself());
+    return absorbs;
+}
+
 } // namespace
 
 protocol::Result<void> attach(l4::Word line, l4::ThreadId handler) {
@@ -67,6 +87,7 @@ protocol::Result<void> attach(l4::Word line, l4::ThreadId handler) {
 }
 
 protocol::Result<void> await(l4::Word line, l4::ThreadId waiter, l4::Word microseconds) {
+    absorbs_spurious_interrupts();
     if (const auto attached = attach(line, l4::myself()); !attached) {
         return attached;
     }
@@ -74,9 +95,8 @@ protocol::Result<void> await(l4::Word line, l4::ThreadId waiter, l4::Word micros
     waiters.push_back({waiter, line, l4::system_clock() + std::min(microseconds, longest_wait)});
     if (std::exchange(lines[line].missed, false)) {
         wake_line(line);
-    } else if (std::exchange(lines[line].masked, false)) {
-        l4::ipc(l4::ThreadId::interrupt(line), l4::ThreadId::nil(), l4::Timeouts::never(),
-                l4::Registers{});
+    } else {
+        unmask(line);
     }
     return {};
 }
@@ -92,6 +112,9 @@ bool handle(l4::ThreadId sender) {
     }
     lines[line].masked = true;
     lines[line].missed = !wake_line(line);
+    if (line == spurious_line && absorbs_spurious_interrupts()) {
+        unmask(line);
+    }
     return true;
 }
 
