@@ -67,7 +67,7 @@ def test_shell_takes_keys_and_switches_off(baklava, tmp_path):
     ):
         try:
             name = wait_for(lambda: re.search(r'screen "(/dev/pts/\d+)"', output.read_text()))[1]
-            with open(os.open(name, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as terminal:
+            with os.fdopen(os.open(name, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as terminal:
                 display = Display(terminal)
                 wait_for(lambda: display.shows(b"baklava:/$"))
                 display.type("ls docs\n")

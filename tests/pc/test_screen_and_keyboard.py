@@ -54,9 +54,29 @@ def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
         pc.see(r"recipe.txt\nroot: it is now safe to switch off\Z")
 
 
+def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image, tmp_path):
+    stack = baklava.stack("""
+        server.disk = { type = "disk", bus = "ahci", index = 1 }
+        server.fat = { type = "fat", on = "disk" }
+        app.shell = { program = "shell", root = "fat" }
+    """)
+    made = baklava("iso", stack, "-o", "a.iso", "-c", "echo new > /a")
+    assert "writes to that PC's ahci disk 1" in made.stderr
+    other, named = make_image(), make_image()
+    before = other.path.read_bytes()
+    options = []
+    for port, card in enumerate([other, named], 2):
+        options += ["-drive", f"if=ide,index={port},format=raw,file={card.path.name}"]
+    with switch_on(tmp_path / "a.iso", machine="q35", options=options) as pc:
+        assert pc.switched_off()
+    named.fsck()
+    assert named.tree() == {"a": b"new\n"}
+    assert other.path.read_bytes() == before
+
+
 def test_large_pc_whose_low_memory_has_holes(tmp_path, monkeypatch):
     template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text()
-    (tmp_path / "grub.cfg.j2").write_text(f"cutmem 64M 65M\ncutmem 160M 161M\n{template}")
+    (tmp_path / "grub.cfg.j2").write_text(f"cutmem 64M 65M; cutmem 160M 161M; {template}")
     (tmp_path / "native.toml").symlink_to(locations.BOOT_PROFILES / "native.toml")
     monkeypatch.setattr(locations, "BOOT_PROFILES", tmp_path)
     monkeypatch.setattr(images, "GRUB_MODULES", f"{images.GRUB_MODULES} mmap")

@@ -40,8 +40,8 @@ def _memory(
     if total < (least := fixed + kernel.profile.least_memory):
         raise BaklavaError(
             f"--memory: {format_size(total)} is too little; this run needs at least"
-            f" {round_up(least, MIB) // MIB}MiB, of which {format_size(ramdisks + caches)} is for ramdisks"
-            " and caches"
+            f" {round_up(least, MIB) // MIB}MiB, of which {format_size(ramdisks + caches)} is"
+            " for ramdisks and caches"
         )
     if total > (host := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise BaklavaError(
