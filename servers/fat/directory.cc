@@ -54,6 +54,10 @@ Result<void> Directory::load() {
                 scan_slot(scan, slot);
             } else if (slot.name[0] != mark_end) {
                 add_litter(scan.slot, scan.slot + 1);
+                // An atom lands whole, so a new entry never follows an old end mark within one.
+                if (scan.slot / atom_slots == end_ / atom_slots) {
+                    note_hidden(slot);
+                }
             }
             ++scan.slot;
         }
@@ -90,10 +94,20 @@ void Directory::scan_slot(Scan& scan, const ShortSlot& slot) {
         node->slots = range;
         node->identity = store_.identities.for_entry_at(position_of(scan.slot));
         attach(std::move(node));
+    } else if (in_use && (slot.attributes & attribute_label) != 0) {
+        note_hidden(slot);
     }
     add_litter(scan.first_long, range.first);
     scan.first_long = scan.slot + 1;
     scan.long_name.reset();
+}
+
+void Directory::note_hidden(const ShortSlot& slot) {
+    const Cluster first = store_.geometry.cluster_of(slot);
+    if (slot.name[0] != mark_erased && (slot.attributes & attribute_mask) != attribute_long_name &&
+        store_.geometry.holds(first)) {
+        hidden_.push_back(first);
+    }
 }
 
 void Directory::add_litter(std::uint32_t first, std::uint32_t end) {

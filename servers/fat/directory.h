@@ -45,6 +45,8 @@ public:
 
     [[nodiscard]] bool has_litter() const { return !litter_.empty(); }
     [[nodiscard]] Result<void> sweep_litter();
+    // The first clusters of slots that are no entries, for a reason that no power cut explains.
+    [[nodiscard]] const std::vector<Cluster>& hidden() const { return hidden_; }
 
     // The directory stays in memory while any of its nodes is held.
     std::uint32_t held_nodes = 0;
@@ -54,6 +56,7 @@ private:
     struct Scan;
 
     void scan_slot(Scan& scan, const ShortSlot& slot);
+    void note_hidden(const ShortSlot& slot);
     void add_litter(std::uint32_t first, std::uint32_t end);
     void add_slots(std::uint32_t count);
     [[nodiscard]] Result<void> grow();
@@ -69,6 +72,7 @@ private:
     // Long slots that belong to nothing, and old bytes behind the end mark. They count as free, and
     // are cleared before anything is added, or they could become part of it.
     std::vector<SlotRange> litter_;
+    std::vector<Cluster> hidden_;
     bool erased_in_two_steps_ = false; // since find_room last committed
 };
 

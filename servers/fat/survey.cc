@@ -22,6 +22,7 @@ public:
         }
         std::ranges::sort(found_.loose_ends);
         note(check_loose_ends());
+        note(check_hidden());
         note(compare_copies());
         return std::move(found_);
     }
@@ -98,6 +99,16 @@ private:
         return {};
     }
 
+    // Old bytes may name any cluster. One that is taken and has no other owner is a file's.
+    Result<void> check_hidden() {
+        for (const auto& [directory, first] : hidden_) {
+            if (!claimed(first) && TRY(store_.table.next(first)) != Cluster::none) {
+                return damage(directory, "hides an entry that holds cluster " + number(first));
+            }
+        }
+        return {};
+    }
+
     Result<void> check_dots(const Waiting& directory) {
         std::array<ShortSlot, 2> dots{};
         TRY(store_.device.read(geometry_.offset_of(directory.first), bytes_of(dots)));
@@ -121,6 +132,9 @@ private:
         TRY(directory.load());
         if (directory->has_litter()) {
             found_.littered.push_back(waiting.first);
+        }
+        for (const Cluster first : directory->hidden()) {
+            hidden_.emplace_back(waiting.name, first);
         }
         for (const Node* node = directory->first_from(0); node != nullptr;
              node = directory->first_from(node->slots.end())) {
@@ -167,6 +181,7 @@ private:
     Store& store_;
     const Geometry& geometry_;
     std::vector<Waiting> waiting_;
+    std::vector<std::pair<std::string, Cluster>> hidden_; // with the directory's name
     Leftovers found_;
 };
 

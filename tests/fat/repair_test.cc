@@ -35,6 +35,9 @@ TEST_CASE("on a dirty volume, damage is named and nothing is freed or written") 
             volume.disk.set(volume.geometry.offset_of(Cluster{8}) + offset, value);
         };
     };
+    const auto in_root = [](Offset offset, std::uint8_t value) -> Edit {
+        return [=](Mounted& volume) { volume.disk.set(volume.root_slot(0) + offset, value); };
+    };
     const Edit change_second_copy = [](Mounted& volume) {
         const Geometry& geometry = volume.geometry;
         volume.disk.set(geometry.table_offset + geometry.table_size + 4, std::uint16_t{50});
@@ -52,6 +55,7 @@ TEST_CASE("on a dirty volume, damage is named and nothing is freed or written") 
         {start_at(2, 0), "\"D\" has no cluster"},
         {in_d(slot_size + offsetof(ShortSlot, cluster_low), 8), "\"D\" names another directory"},
         {change_second_copy, "disagree about cluster 2"},
+        {in_root(offsetof(ShortSlot, attributes), attribute_label), "that holds cluster 2"},
     };
     for (const auto& fault : faults) {
         Mounted volume(fat16());
@@ -71,6 +75,19 @@ TEST_CASE("on a dirty volume, damage is named and nothing is freed or written") 
         volume.remount();
         CHECK(volume.disk.writes == 0);
     }
+}
+
+TEST_CASE("files behind a stray end mark in their own sector are not freed") {
+    Mounted volume(fat16());
+    fill(volume);
+    volume.offline([&] {
+        volume.disk.set(volume.root_slot(0), mark_end);
+        mark_dirty(volume);
+        volume.disk.writes = 0;
+    });
+    CHECK(volume.environment.warnings.contains("\"/\" hides an entry that holds cluster 5"));
+    volume.remount();
+    CHECK(volume.disk.writes == 0);
 }
 
 TEST_CASE("a lost cluster is freed on a dirty volume, and not looked for on a clean one") {
