@@ -193,7 +193,7 @@ Attempt<Controller> Controller::open(const pci::Function& function) {
     return controller;
 }
 
-// Section 10.6.3. Firmware that has not let go by the end of these times has lost its claim.
+// The BIOS/OS handoff. Firmware that has not let go within these times has lost its claim.
 void Controller::take_from_firmware() const {
     if (registers_.read(host::version) < 0x10200 ||
         !registers_.any(host::more_capabilities, host::has_handoff) ||
