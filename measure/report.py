@@ -23,6 +23,9 @@ class Row:
     depth: int | None
     instructions: int
     ns: int
+    cold: bool | None = None  # The first access after `open`.
+    aligned: bool | None = None  # Whether the volume's clusters start on pages.
+    scale: str | None = None  # "base", or the dimension that is ten times as big.
 
 
 def to_json(rows: list[Row]) -> str:
@@ -58,6 +61,15 @@ def _place(row: Row) -> tuple[str, str, str]:
         return f"transfer: {row.op}, {row.path}, {row.depth} servers", size, str(row.mode)
     if row.suite == "depth":
         return f"depth: {row.op} of {size}, by number of servers", str(row.path), str(row.depth)
+    if row.suite == "scaling":
+        scale = "base" if row.scale == "base" else f"10x {row.scale}"
+        return f"scaling: {row.system}", row.op, scale
+    if row.cold is not None:
+        volume = "aligned" if row.aligned else "unaligned"
+        column = f"{row.system}, cold" if row.cold else row.system
+        return f"files: {row.op}, {volume} volume", size, column
+    if row.suite in ("files", "postmark"):
+        return row.suite, row.op, row.system
     return f"{row.suite}: a round trip", size, row.op
 
 

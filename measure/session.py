@@ -1,5 +1,6 @@
 """One `baklava bench`: progress on stderr, then tables on stdout."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -12,14 +13,20 @@ from . import report, runner
 from .suites import SUITES, plan
 
 
-def run(suites: list[str], quick: bool, kernel: Path | None, json_file: Path | None) -> None:
+def run(
+    suites: list[str],
+    quick: bool,
+    kernel: Path | None,
+    json_file: Path | None,
+    only: Sequence[str] = (),
+) -> None:
     for name in suites:
         if name not in SUITES:
             raise BaklavaError(f"there is no suite '{name}'; choose from {', '.join(SUITES)}")
     if json_file and (json_file.is_dir() or not json_file.parent.is_dir()):
         raise BaklavaError(f"--json: {json_file} is not a file in a folder that exists")
 
-    experiments = plan(suites or list(SUITES), quick)
+    experiments = plan(suites or list(SUITES), quick, only)
     boots = count(1)
 
     def starting(what: str) -> None:

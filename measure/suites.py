@@ -1,8 +1,14 @@
 """What each suite measures, and on which stack."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
+
+from baklava.errors import BaklavaError
+
+from . import stacks, workloads
+from .stacks import Table
+from .workloads import Workload
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -13,8 +19,6 @@ QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
 ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))
 FPAGE_SIZES = range(4 * KIB, MIB + 1)
 DEPTHS = (1, 2, 4, 8)
-
-Table = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Experiment:
 
     def stack(self, quick: bool) -> Table:
         """The contents of a stack file. The run ends with the app named "shell"."""
-        servers = _servers(self.depth or 1, bypass=self.path != "proxied")
+        servers = stacks.servers(self.depth or 1, bypass=self.path != "proxied")
         app = {"program": "bench", "root": list(servers)[-1]}
         cases = [
             str(word)
@@ -59,47 +63,49 @@ class Experiment:
         return {"server": servers, "app": apps}
 
 
-def _servers(depth: int, bypass: bool) -> Table:
-    """A ramdisk, FAT on that, and access servers for the rest of the depth."""
-    servers: Table = {"disk": {"type": "ramdisk", "size": "64MiB"}}
-    if depth > 1:
-        servers["fat"] = {"type": "fat", "on": "disk", "format": True, "bypass": bypass}
-    for number in range(1, depth - 1):
-        servers[f"access{number}"] = {
-            "type": "access",
-            "on": list(servers)[-1],
-            "bypass": bypass,
-            "rules": [{"app": "*", "path": "/**", "allow": ["read", "write"]}],
-        }
-    return servers
-
-
-def _ipc(sizes: tuple[int, ...]) -> Iterator[Experiment]:
+def _ipc(quick: bool) -> Iterator[Experiment]:
+    sizes = QUICK_SIZES if quick else ALL_SIZES
     strings = [Case("string", size) for size in sizes]
     mappings = [Case("map_unmap", size) for size in sizes if size in FPAGE_SIZES]
     yield Experiment("ipc", [Case("call"), *strings, *mappings])
 
 
-def _transfer(sizes: tuple[int, ...]) -> Iterator[Experiment]:
+def _transfer(quick: bool) -> Iterator[Experiment]:
+    sizes = QUICK_SIZES if quick else ALL_SIZES
     cases = [Case(op, size, mode) for op in ("read", "write") for size in sizes for mode in MODES]
     for path in PATHS:
         yield Experiment("transfer", cases, path, depth=3)
 
 
-def _depth(_sizes: tuple[int, ...]) -> Iterator[Experiment]:
+def _depth(_quick: bool) -> Iterator[Experiment]:
     for path in PATHS:
         for depth in DEPTHS:
             if path == "direct" or depth > 1:  # a lone server has nothing to proxy for
                 yield Experiment("depth", [Case("read", 4 * KIB, "string")], path, depth)
 
 
-SUITES: dict[str, Callable[[tuple[int, ...]], Iterator[Experiment]]] = {
+# Each takes `quick`.
+SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "ipc": _ipc,
     "transfer": _transfer,
     "depth": _depth,
+    "files": workloads.files,
+    "postmark": workloads.postmark,
+    "scaling": workloads.scaling,
 }
 
 
-def plan(suites: list[str], quick: bool) -> list[Experiment]:
-    sizes = QUICK_SIZES if quick else ALL_SIZES
-    return [experiment for name in dict.fromkeys(suites) for experiment in SUITES[name](sizes)]
+def plan(suites: list[str], quick: bool, only: Sequence[str] = ()) -> list[Experiment | Workload]:
+    """`only` names the operations to keep, if not all."""
+    items = [item for name in dict.fromkeys(suites) for item in SUITES[name](quick)]
+    known = dict.fromkeys(case.op for item in items for case in item.cases)
+    for op in only:
+        if op not in known:
+            raise BaklavaError(f"--only: no operation '{op}' here; choose from {', '.join(known)}")
+    kept = (_keep(item, only or known) for item in items)
+    return [item for item in kept if item.cases]
+
+
+def _keep(item: Experiment | Workload, ops: Container[str]) -> Experiment | Workload:
+    cases: list[Any] = [case for case in item.cases if case.op in ops]
+    return replace(item, cases=cases)

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 PAGE = 1 << 12
+KIB = 1 << 10
 MIB = 1 << 20
 GIB = 1 << 30
 
@@ -27,7 +28,7 @@ def parse_size(value: object) -> int:
 
 
 def format_size(size: int) -> str:
-    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (1024, "KiB")):
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size >= unit:
             return f"{round(size / unit, 1):g} {name}"
     return f"{size} bytes"

@@ -10,12 +10,13 @@ from measure import runner
 from measure.suites import Case, Experiment
 
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
+KEYS += ["cold", "aligned", "scale"]
 SIZES = [1, 200, 4096, 65536, 1048576]
 MODES = ["string", "registers", "fpage", "window", "auto"]
 
 
 def test_a_quick_run_gives_every_row(baklava, tmp_path):
-    run = baklava("bench", "--quick", "--json", "my rows.json", timeout=300)
+    run = baklava("bench", "ipc", "transfer", "depth", "--quick", "--json", "my rows.json", timeout=300)
     rows = json.loads((tmp_path / "my rows.json").read_text())
     for row in rows:
         assert list(row) == KEYS

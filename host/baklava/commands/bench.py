@@ -7,7 +7,10 @@ from typer import Argument, Option
 def bench(
     suites: Annotated[
         list[str] | None,
-        Argument(metavar="[SUITE]...", help="ipc, transfer or depth; by default all."),
+        Argument(
+            metavar="[SUITE]...",
+            help="ipc, transfer, depth, files, postmark or scaling; by default all.",
+        ),
     ] = None,
     quick: Annotated[
         bool, Option("--quick", help="Five sizes and fewer samples: under a minute.")
@@ -19,8 +22,12 @@ def bench(
         Path | None,
         Option(metavar="FOLDER", help="Boot the Pistachio kickstart, kernel and sigma0 in FOLDER."),
     ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="OP", help="Run only this operation, such as stat. Repeatable."),
+    ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
     from measure import session  # Here, so that other commands don't wait for Rich to load.
 
-    session.run(suites or [], quick, kernel, json)
+    session.run(suites or [], quick, kernel, json, only or [])

@@ -1,0 +1,85 @@
+//     workload CASE...
+//
+// Measures file operations in "/", which must be an empty volume. A CASE is one word: an operation,
+// then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
+//
+// The output is the line `ticks_per_ms N`, then `CASE TICKS` for each case. Loops that take long
+// add lines that start with `...`.
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "apps/bench/workload/workload.h"
+
+static const struct {
+    const char* name;
+    Ticks (*measure)(const Case*);
+} operations[] = {
+    {"read", measure_read},
+    {"write", measure_write},
+    {"cold_read", measure_cold_read},
+    {"cold_write", measure_cold_write},
+    {"fstat", measure_fstat},
+    {"stat", measure_stat},
+    {"open_close", measure_open_close},
+    {"open_read_close", measure_open_read_close},
+    {"readdir", measure_readdir},
+    {"create", measure_create},
+    {"unlink", measure_unlink},
+    {"long_names", measure_long_names},
+    {"postmark", measure_postmark},
+};
+
+static const char* current_case = "usage";
+
+void fail(const char* what) {
+    fprintf(stderr, "workload: %s: %s%s%s\n", current_case, what, errno ? "; last error: " : "",
+            errno ? strerror(errno) : "");
+    exit(EXIT_FAILURE);
+}
+
+static size_t* value_of(Case* wanted, const char* key) {
+    const char* const keys[] = {"bytes", "samples", "files", "size", "fragments"};
+    size_t* const values[] = {&wanted->bytes, &wanted->samples, &wanted->files, &wanted->size,
+                              &wanted->fragments};
+    for (size_t index = 0; index < sizeof keys / sizeof *keys; ++index) {
+        if (strcmp(key, keys[index]) == 0) {
+            return values[index];
+        }
+    }
+    fail("the keys are bytes, samples, files, size and fragments");
+}
+
+static Ticks measure(char* word) {
+    const char* name = strtok(word, ",");
+    Case wanted = {.samples = 1, .fragments = 1};
+    for (const char* key = NULL; (key = strtok(NULL, "="));) {
+        const char* digits = strtok(NULL, ",");
+        require(digits && strspn(digits, "0123456789") == strlen(digits) && strlen(digits) <= 9,
+                "a key needs a number of up to nine digits");
+        *value_of(&wanted, key) = strtoul(digits, NULL, 10);
+    }
+    require(wanted.samples != 0 && wanted.fragments != 0, "samples and fragments start at 1");
+    for (size_t index = 0; name && index < sizeof operations / sizeof *operations; ++index) {
+        if (strcmp(name, operations[index].name) == 0) {
+            seed_random(1);
+            return operations[index].measure(&wanted);
+        }
+    }
+    fail("no such operation");
+}
+
+int main(int count, char** arguments) {
+    setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
+    require(count > 1, "workload OPERATION[,KEY=NUMBER]...");
+    printf("ticks_per_ms %lu\n", ticks_per_millisecond());
+    for (int index = 1; index < count; ++index) {
+        current_case = arguments[index];
+        errno = 0;
+        char* word = strdup(current_case);
+        require(word != NULL, "out of memory");
+        printf("%s %lu\n", current_case, measure(word));
+        free(word);
+    }
+}

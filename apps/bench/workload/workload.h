@@ -1,0 +1,107 @@
+// What the workloads share. They use only POSIX and rdtsc, so that Baklava and Linux run the same
+// C.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef uint64_t Ticks;
+
+// One figure to be, and the scene in which it is taken.
+typedef struct {
+    size_t bytes;     // that one read or write moves
+    size_t samples;   // how often the operation is timed
+    size_t files;     // small files in the directory
+    size_t size;      // of the data file
+    size_t fragments; // of the data file
+} Case;
+
+// A workload that got wrong bytes has no result.
+_Noreturn void fail(const char* what);
+
+static inline void require(bool holds, const char* otherwise) {
+    if (!holds) {
+        fail(otherwise);
+    }
+}
+
+// Tells a waiting user, now and then, how far a loop has come.
+void show_progress(size_t done, size_t all);
+
+// Counts guest instructions under QEMU's -icount.
+[[gnu::always_inline]] static inline Ticks ticks(void) {
+    uint32_t low = 0;
+    uint32_t high = 0;
+    __asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
+    return (Ticks)high << 32 | low;
+}
+
+Ticks ticks_per_millisecond(void);
+
+// Samples gather until `take_median` or `discard_samples`.
+void record(Ticks duration);
+void discard_samples(void);
+Ticks take_median(void); // less the cost of reading the clock
+
+#define TIME(statement)                                                                            \
+    do {                                                                                           \
+        const Ticks start = ticks();                                                               \
+        statement;                                                                                 \
+        record(ticks() - start);                                                                   \
+    } while (false)
+
+// The same numbers on every system, from each `seed_random` on.
+void seed_random(uint64_t seed);
+size_t random_below(size_t limit);
+void fill_randomly(unsigned char* bytes, size_t count);
+
+// Page-aligned and present.
+unsigned char* allocate(size_t size);
+
+enum { page_bytes = 4096, small_file_bytes = 128 };
+
+// Fixed random bytes for small files. Each key starts elsewhere, so that files differ.
+enum { max_pattern_bytes = 16384 };
+const unsigned char* pattern(size_t key);
+
+typedef struct {
+    char text[80];
+} Path;
+
+[[gnu::format(printf, 1, 2)]] Path make_path(const char* format, ...);
+Path new_directory(void); // empty, two levels deep
+
+int create_file(const char* path);
+void write_all(int file, const unsigned char* bytes, size_t count);
+void close_file(int file);
+void write_file(const char* path, const unsigned char* bytes, size_t count);
+void check_file(const char* path, const unsigned char* expected, size_t count);
+size_t count_entries(const char* directory); // with "." and ".."
+
+// A directory of small files and, if `size` is not 0, one data file. Successive cases that ask for
+// the same scene share it, because Linux is slow to fill a directory.
+typedef struct {
+    Case shape;
+    Path directory;
+    Path data;
+    unsigned char* contents; // what the data file should hold
+    size_t created;          // further files, which `create` left for `unlink`
+} Scene;
+
+Scene* enter_scene(const Case* wanted);
+Path small_file(const Scene* scene, size_t number);
+
+Ticks measure_read(const Case* wanted);
+Ticks measure_write(const Case* wanted);
+Ticks measure_cold_read(const Case* wanted);
+Ticks measure_cold_write(const Case* wanted);
+Ticks measure_fstat(const Case* wanted);
+Ticks measure_stat(const Case* wanted);
+Ticks measure_open_close(const Case* wanted);
+Ticks measure_open_read_close(const Case* wanted);
+Ticks measure_readdir(const Case* wanted);
+Ticks measure_create(const Case* wanted);
+Ticks measure_unlink(const Case* wanted);
+Ticks measure_long_names(const Case* wanted);
+Ticks measure_postmark(const Case* wanted);
