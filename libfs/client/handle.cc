@@ -47,7 +47,7 @@ void Handle::swap(Handle& other) noexcept {
     std::swap(write_, other.write_);
     std::swap(attributes_, other.attributes_);
     std::swap(last_size_, other.last_size_);
-    std::swap(asked_attributes_, other.asked_attributes_);
+    std::swap(shared_, other.shared_);
 }
 
 Result<void> Handle::close() {
@@ -65,6 +65,7 @@ Result<FileId> Handle::hand_over(task::Id holder) {
 
 FileId Handle::release() {
     read_ = write_ = attributes_ = {};
+    shared_ = {};
     return std::exchange(base_, {});
 }
 
@@ -80,10 +81,16 @@ Result<Route> Handle::route(Rights right, Offset offset) {
     if (known.covers(offset)) {
         return known;
     }
+    if (right == protocol::right_read && shared_.ends_by(offset)) {
+        return Route{};
+    }
     const auto given = TRY(file(base_).route(base_.local_id, right, offset));
     const Route fresh{given.target, given.start, given.end};
     if (!fresh.covers(offset)) {
         last_size_ = std::min(last_size_, offset);
+        if (right == protocol::right_read) {
+            note_end();
+        }
         return Route{};
     }
     return known = fresh;
@@ -108,6 +115,7 @@ inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode m
 }
 
 inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mode mode) {
+    shared_.note_write();
     if (!write_.covers(offset) && offset + data.size() <= last_size_) [[unlikely]] {
         static_cast<void>(route(protocol::right_write, offset)); // the base server will say why not
     }
@@ -169,23 +177,6 @@ Result<void> Handle::write_all(Offset offset, ConstBytes data, Mode mode) {
         done += TRY(write_some(offset + done, data.subspan(done), mode));
     }
     return {};
-}
-
-Result<Attributes> Handle::attributes() {
-    // Most handles are asked once at most, and for those a route would cost more than it saves.
-    if (std::exchange(asked_attributes_, true)) {
-        static_cast<void>(route(protocol::right_attributes, 0));
-    }
-    const FileId target = attributes_.covers(0) ? attributes_.target : base_;
-    auto result = file(target).attributes(target.local_id);
-    if (!result && is_dead_end(result.error()) && target != base_) {
-        attributes_ = {};
-        result = file(base_).attributes(base_.local_id);
-    }
-    if (result) {
-        last_size_ = result->size;
-    }
-    return result;
 }
 
 Result<VolumeStatus> Handle::volume() const {

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "libfs/client/capability.h"
+#include "libfs/client/shared_attributes.h"
 #include "libfs/client/transfer.h"
 
 namespace fs {
@@ -99,7 +100,15 @@ public:
     [[nodiscard]] Result<void> write_all(Offset offset, ConstBytes data,
                                          Mode mode = Mode::automatic);
 
-    [[nodiscard]] Result<Attributes> attributes();
+    // From the third call on, these come from memory if the server publishes them.
+    [[nodiscard]] Result<Attributes> attributes() {
+        Attributes shown;
+        if (!shared_.read(shown)) {
+            return ask_attributes();
+        }
+        last_size_ = shown.size;
+        return shown;
+    }
     [[nodiscard]] Result<VolumeStatus> volume() const;
     [[nodiscard]] Result<void> resize(Offset size);
     [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
@@ -129,6 +138,9 @@ public:
 private:
     void swap(Handle& other) noexcept;
     Route& route_for(Rights right);
+    Result<Attributes> ask_attributes();
+    void watch_attributes();
+    void note_end();
     Result<std::size_t> read_some(Offset offset, Bytes buffer, Mode mode);
     Result<std::size_t> write_some(Offset offset, ConstBytes data, Mode mode);
 
@@ -137,7 +149,7 @@ private:
     Route write_;
     Route attributes_;
     Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
-    bool asked_attributes_ = false;
+    SharedAttributes shared_;
 };
 
 struct OpenedHandle {

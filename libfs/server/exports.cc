@@ -54,6 +54,7 @@ void Exports::hand_over(Capability& capability, task::Id holder) {
     table_.revoke_children(capability);
     revoke_routes(capability, all_rights);
     unpin_all(capability);
+    unwatch(capability);
     capability.holder = holder;
 }
 
@@ -103,6 +104,21 @@ void Exports::unpin_all(Capability& capability) {
                             [&](Extent range) { static_cast<void>(object.unpin(range)); });
 }
 
+Result<std::size_t> Exports::watch(Capability& capability) {
+    Object& object = *capability.object;
+    if (!object.publishes()) {
+        return fail(Error::not_supported);
+    }
+    return boards_.watch(capability.holder, capability.id(), object.watchers_,
+                         TRY(object.attributes()));
+}
+
+void Exports::unwatch(Capability& capability) {
+    if (capability.object->is_watched()) {
+        boards_.unwatch(capability.holder, capability.id(), capability.object->watchers_);
+    }
+}
+
 void Exports::revoke_routes(Capability& capability, Rights rights) {
     if (capability.object->routes_.revoke(capability.id(), rights)) {
         capability.object->note_written();
@@ -115,6 +131,7 @@ void Exports::on_end(Capability& capability) {
     }
     revoke_routes(capability, all_rights);
     unpin_all(capability);
+    unwatch(capability);
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();
         closing_ = closing_ ? closed : closing_;

@@ -51,7 +51,9 @@ public:
     [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
     [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
     [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
+    [[nodiscard]] Result<std::size_t> watch(Capability& capability);
 
+    [[nodiscard]] Boards& boards() { return boards_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
     [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
     [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
@@ -60,9 +62,11 @@ private:
     static CapabilityId adopt(Capability& capability);
     static void revoke_routes(Capability& capability, Rights rights);
     static void unpin_all(Capability& capability);
+    void unwatch(Capability& capability);
     void on_end(Capability& capability);
 
     CapabilityTable table_;
+    Boards boards_;
     protocol::Statistics statistics_{};
     std::vector<std::string> labels_;
     Result<void> closing_;

@@ -1,4 +1,4 @@
-// idl/file.idl
+// idl/file.idl and idl/attributes.idl
 #pragma once
 
 #include <protocol/file.h>
@@ -14,6 +14,14 @@ public:
     Result<Attributes> attributes(l4::ThreadId caller, CapabilityId id) {
         return TRY(exports_.authorize(caller, id, protocol::right_attributes))
             ->object->attributes();
+    }
+
+    Result<l4::Word> watch(l4::ThreadId caller, CapabilityId id) {
+        return exports_.watch(*TRY(exports_.authorize(caller, id, protocol::right_attributes)));
+    }
+
+    Result<l4::MapItem> board_page(l4::ThreadId caller, CapabilityId id, l4::Word number) {
+        return exports_.boards().page(TRY(exports_.authorize(caller, id, 0))->holder, number);
     }
 
     Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {

@@ -11,6 +11,7 @@
 
 #include "libfs/client/handle.h"
 #include "libfs/server/alarm.h"
+#include "libfs/server/boards.h"
 #include "libfs/server/pins.h"
 #include "libfs/server/routes.h"
 
@@ -35,6 +36,10 @@ public:
     [[nodiscard]] virtual Result<VolumeStatus> volume() = 0;
     [[nodiscard]] virtual Result<void> flush() = 0;
     [[nodiscard]] virtual Result<void> set_times(std::int64_t accessed, std::int64_t modified);
+
+    // Whether clients may keep attributes() in shared memory. It is a promise to call publish() at
+    // each change, before the request that made it is answered.
+    [[nodiscard]] virtual bool publishes() const { return false; }
 
     // Called when the last capability to the object has ended, and its routes with it.
     [[nodiscard]] virtual Result<void> close() { return {}; }
@@ -95,12 +100,16 @@ public:
 protected:
     explicit Object(Bytes resident) : resident_(resident) {}
 
+    [[nodiscard]] bool is_watched() const { return !watchers_.empty(); }
+    void publish(const Attributes& attributes) const { watchers_.publish(attributes); }
+
 private:
     friend class Exports;
 
     Bytes resident_;
     Routes routes_;
     Pins pins_;
+    Watchers watchers_;
     std::size_t capabilities_ = 0;
 };
 

@@ -29,7 +29,7 @@ void serve(Service& service) {
     Exports exports;
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
-             protocol::Server, protocol::Inspect>(handler);
+             protocol::Board, protocol::Server, protocol::Inspect>(handler);
 }
 
 } // namespace fs

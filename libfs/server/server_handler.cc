@@ -58,6 +58,7 @@ Result<CapabilityId> ServerHandler::connect_inspector(l4::ThreadId caller, Word 
 void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
     if (authorize_root(caller)) {
         exports_.table().close_all_of({task});
+        exports_.boards().close({task});
         transfers_.close_window({task});
     }
 }

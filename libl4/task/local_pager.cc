@@ -1,7 +1,7 @@
 // Every thread of a task faults to the task's local pager, whose own pager is the root task.
 //
-// It answers a fault in the borrow window itself. Any other it passes on to the root task as if it
-// were its own, and the root task maps the page or ends the task.
+// It answers a fault in the borrow window or in shared memory itself. Any other it passes on to the
+// root task as if it were its own, and the root task maps the page or ends the task.
 #include <l4/syscalls.h>
 #include <task/memory.h>
 #include <task/task.h>
@@ -16,19 +16,30 @@ namespace task {
 namespace {
 
 alignas(page_size) std::array<std::byte, page_size> scratch_page;
+alignas(page_size) std::array<std::byte, page_size> zero_page;
 std::array<std::byte, page_size> pager_stack;
 l4::ThreadId pager;
 volatile bool window_faulted = false;
 
+l4::Registers fill_hole(l4::Word address, std::span<std::byte> page, l4::Word rights) {
+    const auto filler =
+        l4::Fpage::make(reinterpret_cast<l4::Word>(page.data()), l4::page_bits, rights);
+    const auto item = l4::MapItem::map(filler, address & ~(page_size - 1));
+    return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+}
+
 l4::Registers resolve(const l4::Registers& fault) {
     const l4::Word address = fault.mr[1];
-    if (layout::borrow_window.contains(address) &&
-        (l4::page_fault::access(fault.tag()) & l4::rights::execute) == 0) {
+    const l4::Word access = l4::page_fault::access(fault.tag());
+    const bool is_shared = layout::shared.contains(address);
+    if ((is_shared || layout::borrow_window.contains(address)) &&
+        (access & l4::rights::execute) == 0) {
+        shared_holes = shared_holes + (is_shared ? 1 : 0);
+        if (is_shared && (access & l4::rights::write) == 0) {
+            return fill_hole(address, zero_page, l4::rights::read);
+        }
         window_faulted = true;
-        const auto scratch = l4::Fpage::make(reinterpret_cast<l4::Word>(scratch_page.data()),
-                                             l4::page_bits, l4::rights::read_write);
-        const auto item = l4::MapItem::map(scratch, address & ~(page_size - 1));
-        return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+        return fill_hole(address, scratch_page, l4::rights::read_write);
     }
     l4::utcb().accept(l4::Acceptor::make(l4::Fpage::whole_space()));
     const l4::Tag tag = l4::page_fault::tag(l4::page_fault::access(fault.tag()));
@@ -52,6 +63,8 @@ l4::Registers resolve(const l4::Registers& fault) {
 }
 
 } // namespace
+
+volatile unsigned shared_holes = 0;
 
 void runtime::start_local_pager() {
     const auto thread = start_thread(serve_faults, nullptr, pager_stack);

@@ -22,8 +22,14 @@ struct Reservation {
     Reservation* next;
 };
 
+struct Arena {
+    Range range;
+    Reservation* reservations = nullptr;
+};
+
 runtime::Lock memory_lock;
-Reservation* reservations = nullptr;
+Arena own_arena{layout::arena};
+Arena shared_arena{layout::shared};
 std::uint64_t heap_used = 0;
 std::uint64_t heap_backed = 0;
 
@@ -55,27 +61,19 @@ bool resize_heap(std::uint64_t size) {
     return true;
 }
 
-} // namespace
-
-void runtime::make_present(Range range) {
-    for (auto page = range.start; page < range.end(); page = (page | (page_size - 1)) + 1) {
-        static_cast<void>(*reinterpret_cast<const volatile char*>(page));
-    }
-}
-
-std::span<std::byte> reserve(std::size_t size) {
-    if (size == 0 || size > layout::arena.size) {
+std::span<std::byte> reserve_in(Arena& arena, std::size_t size) {
+    if (size == 0 || size > arena.range.size) {
         return {};
     }
     const std::uint64_t alignment = std::clamp(std::bit_ceil(size), page_size, max_fpage_size);
-    Range range{layout::arena.start, round_up(size, page_size)};
+    Range range{arena.range.start, round_up(size, page_size)};
 
     const runtime::Locked locked{memory_lock};
-    Reservation** link = &reservations;
+    Reservation** link = &arena.reservations;
     for (; *link != nullptr && (*link)->range.start <= range.end(); link = &(*link)->next) {
         range.start = round_up((*link)->range.end() + page_size, alignment);
     }
-    if (!layout::arena.contains(range)) {
+    if (!arena.range.contains(range)) {
         return {};
     }
     auto* reservation = static_cast<Reservation*>(std::malloc(sizeof(Reservation)));
@@ -85,6 +83,22 @@ std::span<std::byte> reserve(std::size_t size) {
     *reservation = {range, *link};
     *link = reservation;
     return runtime::bytes_of(range);
+}
+
+} // namespace
+
+void runtime::make_present(Range range) {
+    for (auto page = range.start; page < range.end(); page = (page | (page_size - 1)) + 1) {
+        static_cast<void>(*reinterpret_cast<const volatile char*>(page));
+    }
+}
+
+std::span<std::byte> reserve(std::size_t size) {
+    return reserve_in(own_arena, size);
+}
+
+std::span<std::byte> reserve_shared(std::size_t size) {
+    return reserve_in(shared_arena, size);
 }
 
 protocol::Result<std::span<std::byte>> allocate(std::size_t size) {
@@ -104,13 +118,17 @@ protocol::Result<std::span<std::byte>> allocate(std::size_t size) {
 
 void release(std::span<std::byte> memory) {
     const runtime::Locked locked{memory_lock};
-    for (Reservation** link = &reservations; *link != nullptr; link = &(*link)->next) {
+    const bool is_shared = layout::shared.contains(reinterpret_cast<l4::Word>(memory.data()));
+    Arena& arena = is_shared ? shared_arena : own_arena;
+    for (Reservation** link = &arena.reservations; *link != nullptr; link = &(*link)->next) {
         Reservation* reservation = *link;
         const Range range = reservation->range;
         if (range.start != reinterpret_cast<l4::Word>(memory.data())) {
             continue;
         }
-        give_back(range);
+        if (!is_shared) {
+            give_back(range);
+        }
         // A reservation may hold pages of other tasks, which the root task knows nothing of.
         for (l4::Word next = range.start; next < range.end();) {
             const auto part = l4::Fpage::largest(next, range.end() - next, max_fpage_bits);

@@ -77,6 +77,7 @@ public:
           cache_(backing_, attributes_.size, attributes_.block_size, memory), timer_(timer) {}
 
     Result<fs::Attributes> attributes() override { return attributes_; }
+    [[nodiscard]] bool publishes() const override { return true; }
     Result<fs::VolumeStatus> volume() override { return below_.volume(); }
     Result<Offset> size() override { return cache_.size(); }
     Result<void> flush() override { return cache_.flush(); }

@@ -18,6 +18,8 @@ public:
     virtual void take_routes_back() = 0;
     // Comes before the file's time is used. It answers with Volume::note_written.
     virtual void report_writes() = 0;
+    // Comes after each change of the size or the times.
+    virtual void attributes_changed() {}
 
 protected:
     ~RouteGiver() = default;

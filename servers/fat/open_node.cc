@@ -29,6 +29,12 @@ Result<fs::Attributes> OpenNode::attributes() {
     return mount_.volume.attributes(node_);
 }
 
+void OpenNode::attributes_changed() {
+    if (is_watched()) {
+        publish(mount_.volume.describe(node_));
+    }
+}
+
 Result<fs::VolumeStatus> OpenNode::volume() {
     return mount_.volume.status();
 }

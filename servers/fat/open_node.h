@@ -29,6 +29,7 @@ public:
     ~OpenNode() override;
 
     Result<fs::Attributes> attributes() override;
+    [[nodiscard]] bool publishes() const override { return true; }
     Result<fs::VolumeStatus> volume() override;
     Result<void> flush() override;
     Result<void> set_times(Time accessed, Time modified) override;
@@ -50,6 +51,7 @@ public:
 
     void take_routes_back() override { revoke_routes(); }
     void report_writes() override { collect_written(); }
+    void attributes_changed() override;
 
 private:
     Mount& mount_;

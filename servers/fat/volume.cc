@@ -71,6 +71,10 @@ fs::Attributes Volume::attributes(Node& node) {
     if (node.giver != nullptr) {
         node.giver->report_writes();
     }
+    return describe(node);
+}
+
+fs::Attributes Volume::describe(const Node& node) const {
     const ShortSlot& entry = node.entry;
     const Geometry& geometry = store_.geometry;
     const bool is_file = !node.is_directory();
@@ -121,6 +125,13 @@ Result<void> Volume::write_entry(const Node& node) {
     return node.parent != nullptr ? node.parent->write_entry(node) : Result<void>();
 }
 
+Result<void> Volume::store_attributes(const Node& node) {
+    if (node.giver != nullptr) {
+        node.giver->attributes_changed();
+    }
+    return write_entry(node);
+}
+
 // Sets the time of modification. `changed` says that the entry must be written in any case.
 Result<void> Volume::touch(Node& node, bool changed) {
     const Stamp now = calendar_.encode(environment_.now());
@@ -134,7 +145,7 @@ Result<void> Volume::touch(Node& node, bool changed) {
     entry.modified_date = now.date;
     entry.modified_time = now.time;
     entry.attributes = attributes;
-    return write_entry(node);
+    return store_attributes(node);
 }
 
 Result<void> Volume::note_written(Node& node) {
@@ -159,7 +170,7 @@ Result<void> Volume::set_times(Node& node, Time accessed, Time modified) {
         node.entry.modified_date = stamp.date;
         node.entry.modified_time = stamp.time;
     }
-    return write_entry(node);
+    return store_attributes(node);
 }
 
 } // namespace fat

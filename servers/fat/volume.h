@@ -75,6 +75,8 @@ public:
 
     // Attributes: volume.cc.
     [[nodiscard]] fs::Attributes attributes(Node& node);
+    // The same, without asking whether routes were written through.
+    [[nodiscard]] fs::Attributes describe(const Node& node) const;
     [[nodiscard]] Result<void> set_times(Node& node, Time accessed, Time modified);
     // Says that the file's bytes were changed through a route.
     [[nodiscard]] Result<void> note_written(Node& node);
@@ -114,6 +116,7 @@ private:
     }
     [[nodiscard]] Result<void> begin_change();
     [[nodiscard]] Result<void> write_entry(const Node& node);
+    [[nodiscard]] Result<void> store_attributes(const Node& node);
     [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
     [[nodiscard]] ShortSlot new_entry(std::uint8_t attributes);
     void note_removal(const Node& node);

@@ -27,6 +27,7 @@ public:
         return status;
     }
 
+    [[nodiscard]] bool publishes() const override { return true; }
     fs::Result<void> flush() override { return {}; }
 };
 

@@ -21,8 +21,11 @@ constexpr std::uint64_t least_block_size = 4096;
 
 timespec to_timespec(std::int64_t nanoseconds) {
     constexpr std::int64_t second = 1'000'000'000;
-    const std::int64_t fraction = (nanoseconds % second + second) % second;
-    return {(nanoseconds - fraction) / second, fraction};
+    // The complement of a time before 1970 is not negative, and dividing that rounds down.
+    const std::int64_t sign = nanoseconds >> 63;
+    const auto whole = static_cast<std::uint64_t>(nanoseconds ^ sign) / second;
+    const std::int64_t seconds = static_cast<std::int64_t>(whole) ^ sign;
+    return {seconds, nanoseconds - seconds * second};
 }
 
 void describe(const fs::Attributes& attributes, FileStatus& status) {

@@ -21,6 +21,13 @@ void release(std::span<std::byte> memory);
 // Address space with nothing in it, aligned as by allocate. Empty if none is left.
 [[nodiscard]] std::span<std::byte> reserve(std::size_t size);
 
+// The same, for pages that another task maps here and that vanish if it ends. A hole doesn't end
+// this task: it reads as zeros, and a write to it goes to the scratch page of borrow_window().
+[[nodiscard]] std::span<std::byte> reserve_shared(std::size_t size);
+
+// Counts the holes that were met in such memory.
+extern volatile unsigned shared_holes;
+
 // The bytes that the manifest's `memory_address` names, present; or none.
 std::span<std::byte> device_memory();
 

@@ -56,6 +56,15 @@ task::Id puppet_task(std::string_view name) {
     return task::id_of(puppet(name).thread.raw);
 }
 
+protocol::Statistics statistics(std::string_view server) {
+    for (const task::ServerInfo& each : must(task::servers())) {
+        if (each.name == server) {
+            return must(protocol::Inspect::Client{each.thread}.statistics(each.inspector));
+        }
+    }
+    give_up(fs::Error::no_such_task, Where::current());
+}
+
 std::vector<std::byte> pattern(std::size_t size, unsigned seed) {
     std::vector<std::byte> bytes(size);
     for (std::byte& byte : bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <protocol/puppet.h>
+#include <protocol/server.h>
 #include <task/stack.h>
 
 #include <source_location>
@@ -40,6 +41,9 @@ std::span<char*> arguments();
 fs::Handle& root();
 protocol::Puppet::Client puppet(std::string_view name = "puppet");
 task::Id puppet_task(std::string_view name = "puppet");
+
+// For an operator.
+protocol::Statistics statistics(std::string_view server);
 
 // No stretch of it repeats nearby, and none of its bytes is 0.
 std::vector<std::byte> pattern(std::size_t size, unsigned seed = 0);

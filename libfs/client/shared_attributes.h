@@ -1,0 +1,52 @@
+// A handle's view of the slot in which a server publishes its file: idl/attributes.idl.
+#pragma once
+
+#include <protocol/attributes.h>
+
+#include "libfs/common/pages.h"
+
+namespace fs {
+
+class SharedAttributes {
+public:
+    // False if the server must be asked; `attributes` may then hold anything.
+    [[nodiscard, gnu::always_inline]] bool read(Attributes& attributes) const {
+        return !written_ && copy([&] { attributes = slot_->attributes; });
+    }
+
+    // True only if a read at `offset` is certain to give no bytes.
+    [[nodiscard]] bool ends_by(Offset offset) const {
+        Offset size = 0;
+        return ends_met_ != 0 && copy([&] { size = slot_->attributes.size; }) && offset >= size;
+    }
+
+    // The server learns of writes that bypass it only when it is asked.
+    void note_write() { written_ = true; }
+
+private:
+    friend class Handle;
+
+    template <typename Copy>
+    [[gnu::always_inline]] bool copy(Copy fields) const {
+        if (slot_ == nullptr) {
+            return false;
+        }
+        const std::uint64_t version = slot_->version;
+        keep_order();
+        fields();
+        const bool is_mine = slot_->capability == capability_;
+        keep_order();
+        return is_mine && slot_->version == (version & ~std::uint64_t{1});
+    }
+
+    [[nodiscard]] Result<void> watch(const FileId& target);
+
+    const protocol::AttributeSlot* slot_ = nullptr;
+    std::uint64_t capability_ = 0;
+    std::uint8_t ends_met_ = 0; // answers of the server, which also show that the handle may read
+    bool asked_ = false;
+    bool written_ = false;
+    bool unpublished_ = false;
+};
+
+} // namespace fs
