@@ -12,6 +12,7 @@ from baklava.commands.check import check
 from baklava.commands.iso import iso
 from baklava.commands.run import run
 from baklava.commands.test import test
+from baklava.commands.trace import trace
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
@@ -27,6 +28,7 @@ app.command()(run)
 app.command()(check)
 app.command()(iso)
 app.command()(bench)
+app.command()(trace)
 app.command(context_settings={"ignore_unknown_options": True})(test)
 
 

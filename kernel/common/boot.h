@@ -12,6 +12,11 @@ inline constexpr l4::Word pool_limit = l4::Word{256} << 20;
 /// The pool is made of large pages.
 inline constexpr l4::Word pool_alignment = l4::Word{2} << 20;
 
+/// The trace buffer, if there is one, is the reserved descriptor with this subtype. It is made of
+/// large pages too, but may lie anywhere.
+inline constexpr unsigned trace_subtype = 2;
+inline constexpr l4::Word max_trace_size = l4::Word{512} << 20;
+
 /// The memory descriptors fill the KIP from here on.
 inline constexpr l4::Word descriptors_offset = 0x300;
 inline constexpr unsigned descriptor_capacity =

@@ -2,7 +2,8 @@
 
 #include <cpuid.h>
 
-extern "C" const char kernel_stack_top[], system_call_entry[], trap_stubs[];
+extern "C" const char kernel_stack_top[], system_call_entry[], slow_system_call_entry[],
+    trap_stubs[];
 
 namespace kernel::cpu {
 namespace {
@@ -21,6 +22,7 @@ struct [[gnu::packed]] TablePointer {
     const void* base;
 };
 
+constexpr std::uint32_t system_call_entry_register = 0xC0000082;
 constexpr Word user_data_segment = 0x00CFF3000000FFFF;
 
 // There is no 32-bit code segment, so users cannot leave 64-bit mode.
@@ -76,7 +78,7 @@ void load_gates() {
 void enable_system_calls() {
     constexpr Word cleared_flags = 0x47700; // alignment check, nesting, IOPL, DF, IF, TF
     x86::write_msr(0xC0000081, Word{USER_DATA - 8} << 48 | Word{KERNEL_CODE} << 32);
-    x86::write_msr(0xC0000082, Word(system_call_entry));
+    x86::write_msr(system_call_entry_register, Word(system_call_entry));
     x86::write_msr(0xC0000084, cleared_flags);
     x86::write_msr(0x174, 0); // SYSENTER faults
 }
@@ -98,6 +100,10 @@ void load_gs() {
     asm volatile("mov %0, %%gs" : : "r"(USER_GS));
     x86::write_msr(0xC0000101, LOCAL_ID_PAGE);
     load_segment_table(USER_GS & ~7);
+}
+
+void bypass_fast_path() {
+    x86::write_msr(system_call_entry_register, Word(slow_system_call_entry));
 }
 
 void initialize() {

@@ -7,6 +7,9 @@ namespace kernel::cpu {
 
 void initialize();
 
+/// From now on, every IPC takes the path in ipc.cc.
+void bypass_fast_path();
+
 void load_gs();
 
 /// %gs:0 must give every thread its UTCB, whatever another thread loaded into %gs. USER_GS lies

@@ -18,11 +18,18 @@
     .endr
 .endm
 
+.macro save_caller
+    mov current(%rip), %rbp
+    mov %rsp, FRAME_RSP(%rbp)
+    mov %rcx, FRAME_RIP(%rbp)
+    mov %r11, FRAME_RFLAGS(%rbp)
+.endm
+
 // Users call these through the KIP. The return address tells the kernel which it was.
     .section .stubs, "ax"
     .globl system_call_stubs
 system_call_stubs:
-    .rept 11
+    .rept NAME_STUB + 1
     syscall
     ret
     .balign STUB_SIZE, 0xCC
@@ -39,10 +46,7 @@ system_call_stubs:
 //   rsi to   rdx from   r8 timeouts   r9, rax, rbx, r10, r12-r15 MR0-7
     .globl system_call_entry
 system_call_entry:
-    mov current(%rip), %rbp
-    mov %rsp, FRAME_RSP(%rbp)
-    mov %rcx, FRAME_RIP(%rbp)
-    mov %r11, FRAME_RFLAGS(%rbp)
+    save_caller
     cmp $STUB_PAGE + IPC_STUB * STUB_SIZE + SYSCALL_SIZE, %rcx
     jne slow_path
 
@@ -173,6 +177,11 @@ slow_path:
     mov $kernel_stack_top, %rsp
     mov %rbp, %rdi
     call handle_system_call
+
+    .globl slow_system_call_entry
+slow_system_call_entry:
+    save_caller
+    jmp slow_path
 
 // void enter_user(const Frame&)
     .globl enter_user

@@ -16,6 +16,7 @@
 #include "kernel/core/message.h"
 #include "kernel/core/scheduler.h"
 #include "kernel/core/timeouts.h"
+#include "kernel/core/trace.h"
 #include "kernel/core/transfer.h"
 
 namespace kernel::ipc {
@@ -59,7 +60,9 @@ void finish(Thread& thread) {
 }
 
 void note_error(Thread& thread, IpcCode code, bool receiving, Word bytes_copied = 0) {
-    thread.utcb->error_code = l4::IpcError::make(code, receiving, bytes_copied).raw;
+    const auto error = l4::IpcError::make(code, receiving, bytes_copied);
+    trace::note(trace::record::failure, thread, error);
+    thread.utcb->error_code = error.raw;
     thread.frame.r9 |= l4::Tag::error_flag;
 }
 
@@ -151,6 +154,7 @@ bool block(Thread& thread, State state, l4::Time timeout) {
 void begin_errand(Thread& thread, Errand errand, ThreadId server) {
     thread.errand = errand;
     thread.destination = server;
+    trace::note_start_of_ipc(thread);
     add_step(thread, State::about_to_send);
 }
 
@@ -167,6 +171,7 @@ bool accepts(const Thread& receiver, const Thread& sender) {
 }
 
 void suspend_copy(Thread& sender, Thread& receiver, Thread& faulter) {
+    trace::note(trace::record::page_fault, faulter, faulter.fault);
     sender.peer = &receiver;
     receiver.peer = &sender;
     sender.sends_to_peer = true;
@@ -192,6 +197,7 @@ void suspend_copy(Thread& sender, Thread& receiver, Thread& faulter) {
 }
 
 void complete(Thread& sender, Thread& receiver) {
+    trace::note(trace::record::message, sender, receiver);
     message::deliver(sender, receiver);
     if (receiver.peer != nullptr) {
         add_step(receiver, State::about_to_copy);
@@ -348,6 +354,7 @@ bool load_message(Thread& sender) {
 } // namespace
 
 [[gnu::flatten]] void system_call(Thread& caller) {
+    trace::note_start_of_ipc(caller);
     caller.destination = {caller.frame.rsi};
     caller.source = {caller.frame.rdx};
     caller.timeouts = {caller.frame.r8};

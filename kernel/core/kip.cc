@@ -34,15 +34,16 @@ constexpr l4::Kip make_header() {
         header.system_calls[call] = STUB_PAGE + call * STUB_SIZE;
     }
     header.system_calls[Word(l4::SystemCall::lipc)] = STUB_PAGE + Word{IPC_STUB} * STUB_SIZE;
+    header.architecture_calls[l4::trace_name_call] = STUB_PAGE + Word{NAME_STUB} * STUB_SIZE;
     return header;
 }
-static_assert(IPC_STUB == Word(l4::SystemCall::ipc));
+static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_call_count);
 
 // The loader finds this page by its magic, and fills in the servers and the memory.
 [[gnu::section(".kip")]] constinit InterfacePage page{
     .header = make_header(),
     .kernel = {.id = Word{'B'} << 24 | 1 << 16, .version = 1 << 16, .supplier = 0x766C6B42}, // Bklv
-    .strings = "Baklava native kernel\0io-port-control\0pagerexregs\0",
+    .strings = "Baklava native kernel\0io-port-control\0pagerexregs\0trace\0",
 };
 
 } // namespace

@@ -11,6 +11,7 @@
 #define STUB_SIZE 16
 #define SYSCALL_SIZE 2
 #define IPC_STUB 4
+#define NAME_STUB 11 // the last
 
 // In the order that SYSCALL and SYSRET demand.
 #define KERNEL_CODE 0x08

@@ -7,6 +7,7 @@
 #include "kernel/core/panic_screen.h"
 #include "kernel/core/pic.h"
 #include "kernel/core/scheduler.h"
+#include "kernel/core/trace.h"
 
 namespace kernel {
 namespace {
@@ -61,6 +62,9 @@ extern "C" [[noreturn]] void kernel_main() {
     complete_interface_page(clock::initialize());
 
     const l4::Kip& kip = interface_page();
+    trace::initialize(kip.processor().core_khz);
+    trace::name(kip.sigma0_id(), "sigma0", sizeof "sigma0" - 1);
+    trace::name(kip.root_task_id(), "root", sizeof "root" - 1);
     start_server(kip.sigma0_id(), Space::Role::sigma0, kip.sigma0, sigma0_kip_area,
                  sigma0_utcb_area);
     start_server(kip.root_task_id(), Space::Role::root_task, kip.root_task, root_kip_area,

@@ -17,15 +17,14 @@ static_assert(offsetof(Frame, r11) == (general_registers - 1) * sizeof(Word));
 /// The message of a thread on an errand.
 void compose(const Thread& sender, Word* words) {
     const Frame& frame = sender.frame;
+    words[0] = errand_tag(sender).raw;
     switch (sender.errand) {
     case Errand::page_fault:
-        words[0] = l4::page_fault::tag(sender.fault.access).raw;
         words[1] = sender.fault.address;
         words[2] = sender.peer != nullptr && !sender.sends_to_peer ? l4::page_fault::in_string_copy
                                                                    : frame.rip;
         break;
     case Errand::exception:
-        words[0] = exception::tag.raw;
         words[exception::rip] = frame.rip;
         x86::copy_words(&words[exception::rbx], &frame.rbx, general_registers);
         words[exception::rsp] = frame.rsp;
@@ -33,12 +32,10 @@ void compose(const Thread& sender, Word* words) {
         words[exception::vector] = frame.vector;
         break;
     case Errand::preemption:
-        words[0] = l4::preemption::tag.raw;
         words[1] = clock::now();
         words[2] = 0;
         break;
     default:
-        words[0] = l4::interrupt::tag.raw;
         break;
     }
 }
@@ -81,6 +78,19 @@ void give_to_user(const Thread& sender, Thread& receiver, const Word* words) {
 }
 
 } // namespace
+
+l4::Tag errand_tag(const Thread& sender) {
+    switch (sender.errand) {
+    case Errand::page_fault:
+        return l4::page_fault::tag(sender.fault.access);
+    case Errand::exception:
+        return exception::tag;
+    case Errand::preemption:
+        return l4::preemption::tag;
+    default:
+        return l4::interrupt::tag;
+    }
+}
 
 void deliver(const Thread& sender, Thread& receiver) {
     if (receiver.errand != Errand::user) {

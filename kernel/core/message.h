@@ -9,4 +9,7 @@ namespace kernel::message {
 /// the kernel's errands, to the protocol. The typed items have been carried out.
 void deliver(const Thread& sender, Thread& receiver);
 
+/// Of the message that the kernel sends for a thread on an errand.
+[[nodiscard]] l4::Tag errand_tag(const Thread& sender);
+
 } // namespace kernel::message

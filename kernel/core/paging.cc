@@ -1,5 +1,7 @@
 #include "kernel/core/paging.h"
 
+#include "kernel/common/boot.h"
+
 extern "C" const char image_start[], data_start[], image_end[], system_call_stubs[];
 
 namespace kernel {
@@ -42,6 +44,15 @@ void initialize(Word pool_start, Word pool_end) {
     set(stub_pages, 0, STUB_PAGE, system_call_stubs, code | entry::user);
     set(stub_pages, 0, LOCAL_ID_PAGE, local_id_page, constant | entry::user);
     x86::write_cr3(physical_address(&root));
+}
+
+char* add_trace_buffer(Word start, Word end) {
+    static_assert(boot::pool_limit + boot::max_trace_size <= entry_span(2));
+    for (Word page = start; page < end; page += entry_span(1)) {
+        kernel_directory.entries[table_index(boot::pool_limit + page - start, 1)] =
+            page | data | entry::large;
+    }
+    return at_physical<char>(boot::pool_limit);
 }
 
 void add_kernel(Entry* root) {

@@ -54,5 +54,8 @@ void initialize(Word pool_start, Word pool_end);
 
 void add_kernel(Entry* root);
 
+/// Maps large pages from anywhere in physical memory, behind the pool.
+char* add_trace_buffer(Word start, Word end);
+
 } // namespace paging
 } // namespace kernel

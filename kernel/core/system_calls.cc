@@ -7,6 +7,7 @@
 #include "kernel/core/mapping.h"
 #include "kernel/core/scheduler.h"
 #include "kernel/core/thread_control.h"
+#include "kernel/core/trace.h"
 
 namespace kernel {
 namespace {
@@ -18,10 +19,23 @@ void unmap(Thread& caller) {
     for (Word i = 0; i < count; ++i) {
         Word& word = i < l4::register_message_words ? caller.message[i] : caller.utcb->mr[i];
         const l4::Fpage page{word};
+        trace::note(trace::record::unmap, caller, page, own_too);
         word = page.with_rights(mapping::unmap(*caller.space, page, own_too)).raw;
     }
     caller.frame.set_message(caller.message);
     caller.frame.rdi = caller.local_id.raw;
+}
+
+void name_thread(Thread& caller) {
+    const Word length = caller.frame.rsi;
+    if (!caller.space->is_privileged()) {
+        return set_result(caller, l4::Error::no_privilege);
+    }
+    if (length > l4::max_trace_name_bytes) {
+        return set_result(caller, l4::Error::bad_parameter);
+    }
+    trace::name({caller.frame.rdi}, caller.utcb->mr, length);
+    set_result(caller, l4::Error::none);
 }
 
 /// SYSCALL anywhere but in a stub is an invalid instruction.
@@ -71,6 +85,8 @@ extern "C" [[noreturn]] void handle_system_call(Thread& caller) {
     caller.frame.vector = SYSTEM_CALL_VECTOR;
     if (stub < l4::system_call_count) {
         dispatch(caller, l4::SystemCall(stub));
+    } else if (stub == NAME_STUB) {
+        name_thread(caller);
     } else {
         reject(caller);
     }

@@ -38,6 +38,13 @@ struct PageFault {
     Word access = 0;
 };
 
+/// Kept only while tracing.
+struct Traced {
+    Word began = 0; // the time stamp of its Ipc system call
+    Word errand_began = 0;
+    bool calling = false; // its request has been delivered, and not answered
+};
+
 inline constexpr Word forever = ~Word{0};
 inline constexpr Word default_time_slice = 10'000;
 
@@ -87,6 +94,7 @@ struct Thread {
     bool sends_to_peer = false;
     Progress progress; // the sender's counts
     PageFault fault;
+    Traced traced;
 
     // Scheduling; times are in microseconds.
     l4::ThreadId scheduler;

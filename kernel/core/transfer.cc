@@ -8,6 +8,7 @@
 #include <l4/ipc.h>
 
 #include "kernel/core/mapping.h"
+#include "kernel/core/trace.h"
 
 extern "C" l4::Word copy_or_fault(l4::Word to, l4::Word from, l4::Word size);
 
@@ -185,6 +186,7 @@ Outcome continue_items(Thread& sender, Thread& receiver) {
                  !mapping::transfer(*sender.space, *receiver.space, item, acceptor.window()))) {
                 return Outcome::overflow;
             }
+            trace::note(trace::record::mapping, sender, receiver, item, acceptor.window());
             next += 2;
         } else if (!acceptor.takes_strings()) {
             return Outcome::overflow;

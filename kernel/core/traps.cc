@@ -7,6 +7,7 @@
 #include "kernel/core/mapping.h"
 #include "kernel/core/pic.h"
 #include "kernel/core/scheduler.h"
+#include "kernel/core/trace.h"
 
 extern "C" {
 extern const char copy_words[], copy_words_faulted[], copy_bytes[], copy_bytes_faulted[];
@@ -65,16 +66,17 @@ void handle_page_fault(Thread& thread) {
     constexpr Word was_write = 1 << 1;
     constexpr Word was_fetch = 1 << 4;
     const Word address = x86::fault_address();
-    const Word page = address & ~(l4::page_size - 1);
-    if (thread.space->is_sigma0() && address < user_limit &&
-        mapping::provide_physical(*thread.space, {page, page + l4::page_size})) {
-        return;
-    }
     Word access = l4::rights::read;
     if ((thread.frame.error_code & was_write) != 0) {
         access = l4::rights::write;
     } else if ((thread.frame.error_code & was_fetch) != 0) {
         access = l4::rights::execute;
+    }
+    trace::note(trace::record::page_fault, thread, PageFault{address, access});
+    const Word page = address & ~(l4::page_size - 1);
+    if (thread.space->is_sigma0() && address < user_limit &&
+        mapping::provide_physical(*thread.space, {page, page + l4::page_size})) {
+        return;
     }
     ipc::report_page_fault(thread, {address, access});
 }

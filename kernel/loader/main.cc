@@ -19,7 +19,7 @@ namespace {
 constexpr Word mebibyte = Word{1} << 20;
 
 Machine machine;
-List<Range, 5> claimed; // the loader, the three programs and the pool
+List<Range, 6> claimed; // the loader, the three programs, the trace buffer and the pool
 
 /// Firmware may list a reserved range on top of RAM.
 bool is_ram(Range range) {
@@ -55,27 +55,52 @@ void claim(const Executable& program) {
     claimed.add(extent, "claims");
 }
 
-/// The value of `kmem=NUMBER[K|M]` on the command line, or 0.
-Word requested_pool_size() {
+/// The value of `KEY=NUMBER[K|M]` on the command line, or `absent`.
+constexpr Word absent = ~Word{0};
+Word option(const char* key_and_sign) {
     for (const char* text = machine.command_line; *text != 0; ++text) {
         const char* rest = text;
-        const char* key = "kmem=";
+        const char* key = key_and_sign;
         for (; *key != 0 && *key == *rest; ++key) {
             ++rest;
         }
         if (*key == 0) {
-            Word size = 0;
+            Word number = 0;
             for (; *rest >= '0' && *rest <= '9'; ++rest) {
-                size = size * 10 + Word(*rest - '0');
+                number = number * 10 + Word(*rest - '0');
             }
-            size <<= (*rest == 'M' ? 20 : 0) + (*rest == 'K' ? 10 : 0);
-            if (size == 0 || size >= boot::pool_limit) {
-                panic("kmem= takes a size below 256M, such as kmem=32M");
-            }
-            return size;
+            return number << ((*rest == 'M' ? 20 : 0) + (*rest == 'K' ? 10 : 0));
         }
     }
-    return 0;
+    return absent;
+}
+
+/// 0 if the command line leaves it open.
+Word requested_pool_size() {
+    const Word size = option("kmem=");
+    if (size == absent) {
+        return 0;
+    }
+    if (size == 0 || size >= boot::pool_limit) {
+        panic("kmem= takes a size below 256M, such as kmem=32M");
+    }
+    return size;
+}
+
+/// Empty unless the command line asks for tracing. Whoever is to read the buffer says where it is.
+Range claim_trace_buffer() {
+    const Word start = option("trace_at=");
+    const Word size = option("trace_size=");
+    if (start == absent) {
+        return {};
+    }
+    const Range buffer{start, start + size};
+    if (size == 0 || size > boot::max_trace_size || (start | size) % boot::pool_alignment != 0 ||
+        !is_free(buffer)) {
+        panic("trace_at= and trace_size= take up to 512M of free RAM, in multiples of 2M");
+    }
+    claimed.add(buffer, "claims");
+    return buffer;
 }
 
 /// A mapping costs 1/256 of its size, so this lets all RAM be mapped eight times over.
@@ -211,6 +236,7 @@ extern "C" [[noreturn]] void loader_main(std::uint32_t magic, std::uint32_t info
     claim(kernel);
     claim(sigma0);
     claim(root_task);
+    const Range trace_buffer = claim_trace_buffer();
     const Range pool = claim_pool();
     for (Module& module : machine.modules) {
         if (is_claimed(module.range)) {
@@ -226,6 +252,7 @@ extern "C" [[noreturn]] void loader_main(std::uint32_t magic, std::uint32_t info
     describe_firmware_memory(kip);
     describe(kip, kernel.extent(), l4::MemoryType::reserved);
     describe(kip, pool, l4::MemoryType::reserved, boot::pool_subtype);
+    describe(kip, trace_buffer, l4::MemoryType::reserved, boot::trace_subtype);
     kip.sigma0 = describe_server(kip, sigma0);
     kip.root_task = describe_server(kip, root_task);
     for (unsigned i = first_raw_module; i < machine.modules.count; ++i) {

@@ -158,6 +158,8 @@ void boot() {
         wiring.apps.back().inspectors.resize(record.is_operator ? wiring.servers.size() : 0);
     }
 
+    constexpr std::string_view director = "root/director";
+    l4::name_in_traces(id_of(OwnThread::director), director.data(), director.size());
     if (!start_director(wiring)) {
         give_up(Status::crash, Line{"the kernel would not start a thread"});
     }

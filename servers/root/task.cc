@@ -87,6 +87,7 @@ void Task::set_root_directory(protocol::FileId directory) {
 }
 
 protocol::Result<void> Task::run() {
+    l4::name_in_traces(thread(0), name.data(), name.size());
     auto result = create_space(thread(0), device_);
     if (!result) {
         static_cast<void>(l4::delete_thread(thread(0)));

@@ -13,27 +13,48 @@ from baklava.errors import BaklavaError
 from baklava.machine import (
     Accelerator,
     Boot,
+    Clock,
     Machine,
     Outcome,
     Settings,
     Streams,
+    Tracing,
     run_root_task,
     run_stack,
+    saving,
 )
+from baklava.machine.memory import ALIGNMENT
 from baklava.machine.qemu import GDB_ADDRESS
 from baklava.messages import say
-from baklava.sizes import parse_size
+from baklava.sizes import MIB, format_size, parse_size, round_up
 from baklava.stack import Choices, Stack, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
 from baklava.stack.model import SHELL, Bus, Disk
 from baklava.terminal import raw_input_mode
+from baklava.tracing.file import is_trace
+
+MAX_TRACE_SIZE = 512 * MIB  # kernel/common/boot.h
 
 
-def _memory(text: str | None) -> int | None:
+def _size(option: str, text: str | None) -> int | None:
     try:
         return None if text is None else parse_size(text)
     except ValueError as error:
-        raise BaklavaError(f"--memory: {error}") from error
+        raise BaklavaError(f"{option}: {error}") from error
+
+
+def _tracing(path: Path | None, size_text: str | None, clock: Clock | None) -> Tracing | None:
+    if not path:
+        if size_text or clock:
+            raise BaklavaError("--trace-size and --trace-clock need --trace FILE")
+        return None
+    size = round_up(_size("--trace-size", size_text) or Tracing.size, ALIGNMENT)
+    if size > MAX_TRACE_SIZE:
+        raise BaklavaError(f"--trace-size: at most {format_size(MAX_TRACE_SIZE)}")
+    saving.check_destinations({"": path}, "--trace")
+    if path.exists() and path.stat().st_size and not is_trace(path):
+        raise BaklavaError(f"--trace: {path} exists and is not a trace; remove it or name another")
+    return Tracing(path, size, clock or Clock.TIME)
 
 
 def _run_stack(
@@ -46,6 +67,8 @@ def _run_stack(
         if not disk.image:
             raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
     saves = assign_to_ramdisks(stack, "--save", save)
+    if settings.tracing and settings.tracing.path.resolve() in map(Path.resolve, saves.values()):
+        raise BaklavaError(f"--trace and --save both name {settings.tracing.path}")
     editing = (
         batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
     )
@@ -100,13 +123,31 @@ def run(
     memory: Annotated[
         str | None, Option(metavar="SIZE", help="The guest's memory, ramdisks included.")
     ] = None,
+    trace: Annotated[
+        Path | None, Option(metavar="FILE", help="Record every IPC, mapping and page fault.")
+    ] = None,
+    trace_size: Annotated[
+        str | None, Option(metavar="SIZE", help="Room for the newest events; by default 64MiB.")
+    ] = None,
+    trace_clock: Annotated[
+        Clock | None, Option(help="What the trace's times count; by default time.")
+    ] = None,
     gdb: Annotated[bool, Option("--gdb", help=f"Wait for a debugger on {GDB_ADDRESS}.")] = False,
     verbose: Annotated[bool, Option("-v", "--verbose", help="Show boot messages.")] = False,
 ) -> None:
     """Boot a stack. With no arguments: a demo volume and an interactive shell."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
-    settings = Settings(kernel, accel, _memory(memory), timeout, gdb, machine, boot=boot)
+    if trace and kernel:
+        raise BaklavaError("--trace does not go with --kernel: only the native kernel can trace")
+    if trace and boot is not Boot.DIRECT:
+        raise BaklavaError(f"--trace does not go with --boot {boot}")
+    if trace_clock is Clock.INSTRUCTIONS and accel is Accelerator.KVM:
+        raise BaklavaError("--trace-clock instructions does not go with --accel kvm")
+    tracing = _tracing(trace, trace_size, trace_clock)
+    settings = Settings(
+        kernel, accel, _size("--memory", memory), timeout, gdb, machine, boot=boot, tracing=tracing
+    )
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
     choices = Choices(tuple(image or ()), tuple(disk or ()), bus, read_only, partition)

@@ -52,17 +52,20 @@ def copy_sparsely(source: int, start: int, size: int, target: int, target_start:
 
 
 class Memory:
-    def __init__(self, working: int, capacities: Mapping[str, int]) -> None:
+    def __init__(self, working: int, capacities: Mapping[str, int], trace_size: int = 0) -> None:
         self.size = round_up(working, ALIGNMENT)
         self.low_size = min(self.size, MAX_LOW_MEMORY)
         self.regions: dict[str, Region] = {}
         for name, capacity in capacities.items():
-            self.regions[name] = Region(
-                HIGH_MEMORY + self.size - self.low_size, self.size, capacity
-            )
-            self.size += round_up(capacity, ALIGNMENT)
+            self.regions[name] = self._append(capacity)
+        self.trace_buffer = self._append(trace_size) if trace_size else None
         self.descriptor = os.memfd_create("guest-memory")
         os.ftruncate(self.descriptor, self.size)
+
+    def _append(self, size: int) -> Region:
+        region = Region(HIGH_MEMORY + self.size - self.low_size, self.size, size)
+        self.size += round_up(size, ALIGNMENT)
+        return region
 
     def close(self) -> None:
         os.close(self.descriptor)

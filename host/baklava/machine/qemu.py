@@ -14,10 +14,14 @@ from pathlib import Path
 from baklava.errors import BaklavaError
 from baklava.machine.disks import Devices
 from baklava.machine.memory import Memory
+from baklava.sizes import MIB
 
 QEMU = "qemu-system-x86_64"
 GDB_ADDRESS = "127.0.0.1:1234"
 KVM_PROBE_SECONDS = 2
+
+# The time stamp counter then advances by one for each guest instruction.
+COUNT_INSTRUCTIONS = ("-icount", "shift=0,sleep=off", "-rtc", "clock=vm")
 
 _BARE_MACHINE = ["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"]
 _PR_SET_PDEATHSIG = 1
@@ -42,6 +46,18 @@ class Machine(StrEnum):
     Q35 = "q35"
 
 
+class Clock(StrEnum):
+    TIME = "time"
+    INSTRUCTIONS = "instructions"
+
+
+@dataclass(frozen=True)
+class Tracing:
+    path: Path
+    size: int = 64 * MIB  # Of the kernel's buffer, in large pages.
+    clock: Clock = Clock.TIME
+
+
 @dataclass(frozen=True)
 class Settings:
     kernel: Path | None = None  # A folder with a Pistachio; None is the native kernel.
@@ -53,6 +69,7 @@ class Settings:
     cpu: str = "max"
     qemu_arguments: Sequence[str] = ()  # Such as ["-icount", "shift=0,sleep=off"].
     boot: Boot = Boot.DIRECT
+    tracing: Tracing | None = None  # Needs the native kernel, and a direct boot.
 
 
 @contextmanager
@@ -106,7 +123,10 @@ def _kvm_works() -> bool:
 def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Process]:
     """The serial port is the process's stdin and stdout."""
     accelerator = settings.accelerator
-    if accelerator is Accelerator.AUTO:
+    counting = settings.tracing and settings.tracing.clock is Clock.INSTRUCTIONS
+    if counting:
+        accelerator = Accelerator.TCG
+    elif accelerator is Accelerator.AUTO:
         accelerator = Accelerator.KVM if _kvm_works() else Accelerator.TCG
     ram = f"/proc/self/fd/{memory.descriptor}"
     arguments = [
@@ -118,6 +138,7 @@ def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Pr
         *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
         *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
         *(argument for devices in attached for argument in devices.arguments),
+        *(COUNT_INSTRUCTIONS if counting else ()),
         *settings.qemu_arguments,
     ]
     descriptors = [descriptor for devices in attached for descriptor in devices.descriptors]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -48,7 +48,22 @@ def _memory(
             f"the guest would need {format_size(total)} of memory, ramdisks included, and this"
             f" host has {format_size(host)}"
         )
-    return Memory(total, {}) if iso else Memory(total - ramdisks, capacities)
+    if iso:
+        return Memory(total, {})
+    # The trace buffer, and the pool's share of it, come on top: tracing takes nothing from tasks.
+    traced = settings.tracing.size if settings.tracing else 0
+    share = traced // kernel.profile.ramdisk_bytes_per_pool_byte
+    return Memory(total - ramdisks + share, capacities, traced)
+
+
+def _recording(
+    settings: Settings, memory: Memory, servers: Sequence[str] = ()
+) -> AbstractContextManager[None]:
+    if not settings.tracing:
+        return nullcontext()
+    from baklava.tracing import recorder  # Here, so that other runs don't load the IDL compiler.
+
+    return recorder.recording(settings.tracing, memory, servers)
 
 
 def _modules(
@@ -57,6 +72,8 @@ def _modules(
     modules = [*(file.read_bytes() for file in kernel.files), *tasks]
     kernel.check_modules_fit(modules)
     command_line = kernel.command_line(sum(region.size for region in memory.regions.values()))
+    if buffer := memory.trace_buffer:
+        command_line += f" trace_at={buffer.address // MIB}M trace_size={buffer.size // MIB}M"
     return boot.from_modules(modules, command_line)
 
 
@@ -100,6 +117,8 @@ def run_stack(
                 closing(_memory(kernel, settings, capacities, caches, iso))
             )
             medium = boot.from_cd(iso, settings.boot)
+        # The trace is written last, so that a failure to write it cannot cost a ramdisk.
+        resources.enter_context(_recording(settings, memory, list(stack.servers)))
         with medium as loader, qemu.start(settings, memory, devices, loader) as process:
             session = Session(process, streams, kernel.profile.stop_message, framed=True)
             outcome = session.run(settings.timeout)
@@ -121,6 +140,7 @@ def run_root_task(program: Path, settings: Settings, streams: Streams) -> Outcom
     with (
         closing(_memory(kernel, settings, {})) as memory,
         _modules(kernel, [program.read_bytes()], memory) as loader,
+        _recording(settings, memory),
         qemu.start(settings, memory, loader) as process,
     ):
         session = Session(process, streams, kernel.profile.stop_message, framed=False)

@@ -13,7 +13,12 @@ namespace feature {
 inline constexpr char io_port_control[] = "io-port-control";
 /// ExchangeRegisters also works from the space of the target's pager.
 inline constexpr char pager_exchange_registers[] = "pagerexregs";
+/// The kernel can record a trace, and has the architecture call `trace_name_call`.
+inline constexpr char trace[] = "trace";
 } // namespace feature
+
+inline constexpr unsigned trace_name_call = 0;
+inline constexpr Word max_trace_name_bytes = 256;
 
 /// The SpaceControl bit that opens the I/O ports to a space (`feature::io_port_control`).
 inline constexpr Word space_control_ports = Word{1} << 32;
@@ -124,7 +129,8 @@ struct Kip {
     Word page_info;
     Word processor_info;
     Word system_calls[system_call_count]; // absolute addresses
-    Word unused_3[9];
+    Word unused_3[5];
+    Word architecture_calls[4];
 
     [[nodiscard]] Word thread_number_bits() const { return bit_field(thread_info, 0, 8); }
     /// Also the number of interrupt lines.

@@ -15,8 +15,7 @@ struct Arguments {
     Word rax = 0, rdx = 0, rsi = 0, rdi = 0, r8 = 0, r9 = 0, r10 = 0;
 };
 
-inline Arguments invoke(SystemCall call, Arguments in) {
-    Word entry = kip().entry(call);
+inline Arguments invoke(Word entry, Arguments in) {
     register Word r8 asm("r8") = in.r8;
     register Word r9 asm("r9") = in.r9;
     register Word r10 asm("r10") = in.r10;
@@ -26,6 +25,10 @@ inline Arguments invoke(SystemCall call, Arguments in) {
                  :
                  : "rbx", "r11", "r12", "r13", "r14", "r15", "memory", "cc");
     return {in.rax, in.rdx, in.rsi, in.rdi, r8, r9, r10};
+}
+
+inline Arguments invoke(SystemCall call, Arguments in) {
+    return invoke(kip().entry(call), in);
 }
 
 inline Error error_unless(Word result) {
@@ -174,6 +177,18 @@ inline void yield() {
 /// Microseconds since boot.
 inline Word system_clock() {
     return detail::invoke(SystemCall::system_clock, {}).rax;
+}
+
+/// Says what traces are to call a thread, which need not exist yet. Overwrites the message
+/// registers. Privileged.
+inline Error name_in_traces(ThreadId thread, const char* name, Word length) {
+    if (!kip().has_feature(feature::trace)) {
+        return Error::none;
+    }
+    const detail::Arguments in{.rsi = length < max_trace_name_bytes ? length : max_trace_name_bytes,
+                               .rdi = thread.raw};
+    __builtin_memcpy(utcb().mr, name, in.rsi);
+    return detail::error_unless(detail::invoke(kip().architecture_calls[trace_name_call], in).rax);
 }
 
 } // namespace l4

@@ -26,6 +26,13 @@ void await_change(const volatile Word& counter) {
 
 } // namespace
 
+TEST(naming_a_thread_for_traces_checks_the_length) {
+    CHECK(kip().has_feature(feature::trace));
+    CHECK(name_in_traces(myself(), "cases", 5) == Error::none);
+    const Word entry = kip().architecture_calls[trace_name_call];
+    CHECK(detail::invoke(entry, {.rsi = max_trace_name_bytes + 1}).rax == 0);
+}
+
 TEST(interface_page_names_the_features) {
     CHECK(kip().magic == Kip::expected_magic && kip().api_version == 0x84050000);
     CHECK(kip().has_feature(feature::io_port_control));
@@ -63,6 +70,7 @@ TEST(ordinary_spaces_have_no_privilege) {
         CHECK(thread_control(nobody, myself(), myself(), nil) == Error::no_privilege);
         CHECK(space_control(myself(), space_control_ports, {}, {}) == Error::no_privilege);
         CHECK(attach_interrupt(3, myself()) == Error::no_privilege);
+        CHECK(name_in_traces(root(), "mine", 4) == Error::no_privilege);
         CHECK(schedule(myself(), 255) == ThreadState::error);
         CHECK(exchange_registers(root(), {.control = exchange::halt}).thread.is_nil());
         for (const auto call : {SystemCall::processor_control, SystemCall::memory_control}) {
