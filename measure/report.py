@@ -56,7 +56,7 @@ def tables(rows: list[Row]) -> Iterator[Table]:
 
 def _place(row: Row) -> tuple[str, str, str]:
     """The table, the line and the column of a row."""
-    size = _size(row.bytes or 0)
+    size = size_name(row.bytes or 0)
     if row.suite == "transfer":
         return f"transfer: {row.op}, {row.path}, {row.depth} servers", size, str(row.mode)
     if row.suite == "depth":
@@ -73,7 +73,7 @@ def _place(row: Row) -> tuple[str, str, str]:
     return f"{row.suite}: a round trip", size, row.op
 
 
-def _size(count: int) -> str:
+def size_name(count: int) -> str:
     for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
         if count >= unit:
             return f"{count / unit:g} {name}"

@@ -10,7 +10,9 @@ from baklava.errors import BaklavaError
 from baklava.messages import say
 
 from . import report, runner
+from .linux import comparison
 from .suites import SUITES, plan
+from .workloads import Workload
 
 
 def run(
@@ -19,6 +21,7 @@ def run(
     kernel: Path | None,
     json_file: Path | None,
     only: Sequence[str] = (),
+    versus_linux: bool = False,
 ) -> None:
     for name in suites:
         if name not in SUITES:
@@ -27,12 +30,18 @@ def run(
         raise BaklavaError(f"--json: {json_file} is not a file in a folder that exists")
 
     experiments = plan(suites or list(SUITES), quick, only)
+    jobs = comparison.plan([item for item in experiments if isinstance(item, Workload)])
+    if versus_linux and not jobs:
+        raise BaklavaError("--vs linux: Linux runs only the suites files, postmark and scaling")
+    linux = comparison.prepare() if versus_linux else None
     boots = count(1)
 
     def starting(what: str) -> None:
         say(f"[{next(boots)}/{len(experiments) * runner.BOOTS_AN_EXPERIMENT}] {what}")
 
     rows = [row for item in experiments for row in runner.measure(item, quick, kernel, starting)]
+    if linux:
+        rows += comparison.measure(jobs, linux)
     if json_file:
         json_file.write_text(report.to_json(rows), encoding="utf-8")
     # A narrower console would cut digits off.

@@ -1,7 +1,12 @@
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+
+class Rival(StrEnum):
+    LINUX = "linux"
 
 
 def bench(
@@ -26,8 +31,12 @@ def bench(
         list[str] | None,
         Option(metavar="OP", help="Run only this operation, such as stat. Repeatable."),
     ] = None,
+    vs: Annotated[
+        Rival | None,
+        Option(help="Also measure vfat and FUSE on Debian's Linux kernel, which this fetches."),
+    ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
     from measure import session  # Here, so that other commands don't wait for Rich to load.
 
-    session.run(suites or [], quick, kernel, json, only or [])
+    session.run(suites or [], quick, kernel, json, only or [], vs is Rival.LINUX)

@@ -1,0 +1,103 @@
+// The only program that Linux starts. It follows /script, which has a command a line:
+//
+//     load MODULE [OPTION]
+//     vfat|fuse DEVICE IMAGE CASE...
+//
+// The second writes IMAGE to the start of a blank ramdisk, mounts that, and runs the workload with
+// the volume as its root, so that its paths are those that it has on Baklava.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { max_words = 256 };
+
+// QEMU ends when the machine restarts.
+static _Noreturn void stop(void) {
+    tcdrain(STDOUT_FILENO);
+    reboot(RB_AUTOBOOT);
+    _exit(EXIT_FAILURE);
+}
+
+static void require(bool holds, const char* step) {
+    if (!holds) {
+        perror(step);
+        stop();
+    }
+}
+
+static void load_module(const char* path, const char* option) {
+    const int file = open(path, O_RDONLY);
+    require(file >= 0 && syscall(SYS_finit_module, file, option ? option : "", 0) == 0, path);
+    close(file);
+}
+
+static void fill_device(const char* device, const char* image) {
+    const int source = open(image, O_RDONLY);
+    const int target = open(device, O_WRONLY);
+    ssize_t count = 0;
+    while ((count = sendfile(target, source, NULL, 1 << 20)) > 0) {
+    }
+    require(count == 0 && close(target) == 0 && close(source) == 0, device);
+}
+
+static void run(const char* root, char** arguments) {
+    const pid_t child = fork();
+    require(child >= 0, "fork");
+    if (child == 0) {
+        const int program = open(arguments[0], O_RDONLY | O_CLOEXEC);
+        require(program >= 0 && chroot(root) == 0 && chdir("/") == 0, root);
+        fexecve(program, arguments, environ);
+        require(false, arguments[0]);
+    }
+    int status = 0;
+    require(waitpid(child, &status, 0) == child, "wait");
+    if (status != 0) {
+        fprintf(stderr, "%s ended with wait status %#x\n", arguments[0], status);
+        stop();
+    }
+}
+
+static void measure(bool through_fuse, char** words) {
+    const char* device = words[0];
+    fill_device(device, words[1]);
+    require(mount(device, "/vfat", "vfat", MS_NOATIME, "") == 0, "mount");
+    if (through_fuse) {
+        // It returns once it has mounted. One thread suits one processor best.
+        run("/", (char*[]){"/passthrough", "/vfat", "-s", "-o", "noatime", "/fuse", NULL});
+    }
+    words[1] = "/workload";
+    run(through_fuse ? "/fuse" : "/vfat", words + 1);
+    if (through_fuse) {
+        require(umount("/fuse") == 0 && wait(NULL) > 0, "unmount FUSE");
+    }
+    require(umount("/vfat") == 0, "unmount");
+}
+
+int main(void) {
+    require(mount("devices", "/dev", "devtmpfs", 0, "") == 0, "/dev");
+    FILE* script = fopen("/script", "r");
+    require(script != NULL, "/script");
+    char* line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, script) > 0;) {
+        char* words[max_words + 1] = {strtok(line, " \n")};
+        for (int count = 1; count < max_words; ++count) {
+            words[count] = strtok(NULL, " \n");
+        }
+        if (strcmp(words[0], "load") == 0) {
+            load_module(words[1], words[2]);
+        } else {
+            measure(strcmp(words[0], "fuse") == 0, words + 1);
+        }
+    }
+    stop();
+}

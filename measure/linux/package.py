@@ -1,0 +1,91 @@
+"""Debian's kernel package, unpacked into a cache. Nothing is installed."""
+
+import lzma
+import re
+import shutil
+import struct
+import subprocess
+import tarfile
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from baklava.errors import BaklavaError, Status
+from baklava.messages import say
+
+METAPACKAGE = "linux-image-amd64"
+KERNEL = "vmlinux"
+MODULES = ("brd.ko", "fat.ko", "vfat.ko", "nls_cp437.ko", "nls_ascii.ko", "fuse.ko")  # Load order.
+
+# In a bzImage's header; see Documentation/x86/boot.rst in Linux.
+_SETUP_SECTORS = 0x1F1
+_PAYLOAD = 0x248
+
+
+def fetch(cache: Path) -> Path:
+    """A folder with KERNEL and those of MODULES that are not built in."""
+    name = _resolve()
+    folder = cache / name
+    if not folder.is_dir():
+        say(f"fetching {name}")
+        cache.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache) as scratch:
+            _apt(["apt-get", "download", name], Path(scratch))
+            (package,) = Path(scratch).glob("*.deb")
+            say(f"unpacking {name}")
+            unpack(package, Path(scratch, name))
+            shutil.move(Path(scratch, name), folder)
+    return folder
+
+
+def unpack(package: Path, folder: Path) -> None:
+    folder.mkdir()
+    command = ["dpkg-deb", "--fsys-tarfile", str(package)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            with tarfile.open(fileobj=process.stdout, mode="r|") as archive:
+                for member in archive:
+                    _keep(archive, member, folder)
+        except (tarfile.TarError, lzma.LZMAError, struct.error) as error:
+            raise BaklavaError(f"can't unpack {package.name}: {error}", Status.FAILURE) from error
+    if not (folder / KERNEL).exists():
+        raise BaklavaError(f"{package.name} holds no kernel", Status.FAILURE)
+
+
+def _keep(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    name = PurePosixPath(member.name).name
+    module = name.removesuffix(".xz")
+    wanted = name.startswith("vmlinuz-") or module in MODULES
+    if not (wanted and member.isfile() and (file := archive.extractfile(member))):
+        return
+    data = file.read()
+    if module in MODULES:
+        (folder / module).write_bytes(data if module == name else lzma.decompress(data))
+    else:
+        (folder / KERNEL).write_bytes(_decompress_kernel(data))
+
+
+def _decompress_kernel(image: bytes) -> bytes:
+    """QEMU boots the ELF file too, and spares each boot seconds of emulated decompression."""
+    offset, length = struct.unpack_from("<II", image, _PAYLOAD)
+    start = (image[_SETUP_SECTORS] + 1) * 512 + offset
+    return lzma.LZMADecompressor().decompress(image[start : start + length])
+
+
+def _resolve() -> str:
+    listing = _apt(["apt-cache", "depends", METAPACKAGE], Path())
+    if not (found := re.search(r"^\s*\S+: (linux-image-\d\S+)$", listing, re.MULTILINE)):
+        raise BaklavaError(f"--vs linux: {METAPACKAGE} names no kernel package", Status.FAILURE)
+    return found[1]
+
+
+def _apt(command: list[str], folder: Path) -> str:
+    if not shutil.which(command[0]):
+        raise BaklavaError(f"--vs linux needs Debian's {command[0]}, to fetch the kernel")
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if run.returncode != 0:
+        raise BaklavaError(
+            f"--vs linux: `{' '.join(command)}` failed\n{run.stderr.strip()}\n"
+            "It needs Debian's package lists: sudo apt-get update",
+            Status.FAILURE,
+        )
+    return run.stdout
