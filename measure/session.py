@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 from baklava.errors import BaklavaError
 from baklava.messages import say
 
-from . import report, runner
+from . import report, runner, targets
 from .linux import comparison
+from .publish import Destinations
+from .results import OURS, Results
 from .suites import SUITES, plan
 from .workloads import Workload
 
@@ -19,16 +23,10 @@ def run(
     suites: list[str],
     quick: bool,
     kernel: Path | None,
-    json_file: Path | None,
+    destinations: Destinations,
     only: Sequence[str] = (),
     versus_linux: bool = False,
 ) -> None:
-    for name in suites:
-        if name not in SUITES:
-            raise BaklavaError(f"there is no suite '{name}'; choose from {', '.join(SUITES)}")
-    if json_file and (json_file.is_dir() or not json_file.parent.is_dir()):
-        raise BaklavaError(f"--json: {json_file} is not a file in a folder that exists")
-
     experiments = plan(suites or list(SUITES), quick, only)
     jobs = comparison.plan([item for item in experiments if isinstance(item, Workload)])
     if versus_linux and not jobs:
@@ -42,9 +40,20 @@ def run(
     rows = [row for item in experiments for row in runner.measure(item, quick, kernel, starting)]
     if linux:
         rows += comparison.measure(jobs, linux)
-    if json_file:
-        json_file.write_text(report.to_json(rows), encoding="utf-8")
+    present(rows, destinations)
+
+
+def present(rows: list[report.Row], destinations: Destinations) -> None:
+    destinations.write(rows)
     # A narrower console would cut digits off.
     console = Console(width=max(Console().width, 100))
     for table in report.tables(rows):
         console.print(table)
+    for system in OURS:
+        table = Table(*targets.HEADING, title=f"targets: {system}", box=box.SIMPLE_HEAD)
+        table.title_justify = "left"
+        for target in targets.targets(Results(rows), system):
+            if target.instructions.found is not None:
+                table.add_row(*target.cells)
+        if table.rows:
+            console.print(table)

@@ -76,6 +76,9 @@ private:
     std::vector<Ticks> durations_;
 };
 
+// A step is the two words `run APP` or `show SCREEN`.
+[[noreturn]] void keep_table(std::span<char*> steps);
+
 [[noreturn]] void serve_echo();
 Ticks measure_ipc(const Case& wanted);
 

@@ -3,6 +3,7 @@
 //     bench echo                       serves the far side of the ipc suite
 //     bench ipc CASE...
 //     bench direct|proxied FILE CASE...
+//     bench table STEP...              runs the other apps of a PC in turn: see turns.h
 //
 // A CASE is the four words OPERATION MODE BYTES SAMPLES. The output is the clock's ticks in a
 // millisecond, then the median ticks of each case, a line each.
@@ -10,20 +11,28 @@
 #include <cstdlib>
 
 #include "apps/bench/bench.h"
+#include "apps/bench/turns.h"
 
 namespace {
 
 constexpr std::size_t case_words = 4;
 
 template <typename Measure>
-void run(std::span<char*> words, Measure measure) {
+void run(std::span<char*> words, bool for_table, Measure measure) {
     bench::require(words.size() % case_words == 0, "a case is OPERATION MODE BYTES SAMPLES");
-    std::printf("%lu\n", bench::ticks_per_millisecond());
+    if (!for_table) {
+        std::printf("%lu\n", bench::ticks_per_millisecond());
+    }
     for (; !words.empty(); words = words.subspan(case_words)) {
         const bench::Case wanted{words[0], words[1], std::strtoul(words[2], nullptr, 10),
                                  std::strtoul(words[3], nullptr, 10)};
         bench::require(wanted.samples != 0, "a case needs at least one sample");
-        std::printf("%lu\n", measure(wanted));
+        const bench::Ticks result = measure(wanted);
+        if (for_table) {
+            hand_in(result);
+        } else {
+            std::printf("%lu\n", result);
+        }
     }
 }
 
@@ -34,12 +43,17 @@ int main(int count, char** values) {
     const std::string_view command = count > 1 ? arguments[1] : "";
     if (command == "echo") {
         bench::serve_echo();
+    } else if (command == "table") {
+        bench::keep_table(arguments.subspan(2));
     } else if (command == "ipc") {
-        run(arguments.subspan(2), bench::measure_ipc);
+        run(arguments.subspan(2), wait_for_turn(), bench::measure_ipc);
     } else if ((command == "direct" || command == "proxied") && count > 2) {
+        const bool for_table = wait_for_turn();
         bench::TestFile file(arguments[2], command == "direct");
-        run(arguments.subspan(3), [&](const bench::Case& wanted) { return file.measure(wanted); });
+        run(arguments.subspan(3), for_table,
+            [&](const bench::Case& wanted) { return file.measure(wanted); });
     } else {
-        bench::fail("usage: bench echo | ipc CASE... | direct|proxied FILE CASE...");
+        bench::fail(
+            "usage: bench echo | ipc CASE... | direct|proxied FILE CASE... | table STEP...");
     }
 }

@@ -29,7 +29,7 @@ Traffic traffic(fs::Mode mode) {
     for (const task::ServerInfo& server : *servers) {
         const auto counts = protocol::Inspect::Client{server.thread}.statistics(server.inspector);
         require(counts.has_value(), "can't read a server's statistics");
-        if (&server != &servers->front()) {
+        if (!server.on.empty()) {
             result.upper_requests += counts->requests;
             continue;
         }

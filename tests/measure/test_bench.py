@@ -16,7 +16,9 @@ MODES = ["string", "registers", "fpage", "window", "auto"]
 
 
 def test_a_quick_run_gives_every_row(baklava, tmp_path):
-    run = baklava("bench", "ipc", "transfer", "depth", "--quick", "--json", "my rows.json", timeout=300)
+    run = baklava(
+        "bench", "ipc", "transfer", "depth", "--quick", "--json", "my rows.json", timeout=300
+    )
     rows = json.loads((tmp_path / "my rows.json").read_text())
     for row in rows:
         assert list(row) == KEYS

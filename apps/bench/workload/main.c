@@ -1,6 +1,6 @@
 //     workload CASE...
 //
-// Measures file operations in "/", which must be an empty volume. A CASE is one word: an operation,
+// Measures file operations in "/", which must be a scratch volume. A CASE is one word: an operation,
 // then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
 //
 // The output is the line `ticks_per_ms N`, then `CASE TICKS` for each case. Loops that take long
@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "apps/bench/turns.h"
 #include "apps/bench/workload/workload.h"
 
 static const struct {
@@ -73,13 +74,22 @@ static Ticks measure(char* word) {
 int main(int count, char** arguments) {
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     require(count > 1, "workload OPERATION[,KEY=NUMBER]...");
-    printf("ticks_per_ms %lu\n", ticks_per_millisecond());
+    const bool for_table = wait_for_turn();
+    const Ticks rate = ticks_per_millisecond();
+    if (!for_table) {
+        printf("ticks_per_ms %lu\n", rate);
+    }
     for (int index = 1; index < count; ++index) {
         current_case = arguments[index];
         errno = 0;
         char* word = strdup(current_case);
         require(word != NULL, "out of memory");
-        printf("%s %lu\n", current_case, measure(word));
+        const Ticks result = measure(word);
+        if (for_table) {
+            hand_in(result);
+        } else {
+            printf("%s %lu\n", current_case, result);
+        }
         free(word);
     }
 }

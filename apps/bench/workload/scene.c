@@ -22,7 +22,11 @@ Path make_path(const char* format, ...) {
 
 Path new_directory(void) {
     static unsigned made;
-    const Path outer = make_path("/scene%u", ++made);
+    Path outer;
+    struct stat earlier; // On a PC, several runs share the volume.
+    do {
+        outer = make_path("/scene%u", ++made);
+    } while (stat(outer.text, &earlier) == 0);
     const Path inner = make_path("%s/files", outer.text);
     require(mkdir(outer.text, 0777) == 0 && mkdir(inner.text, 0777) == 0, "can't make a directory");
     return inner;

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from baklava.errors import BaklavaError
+
 
 class Rival(StrEnum):
     LINUX = "linux"
@@ -23,6 +25,18 @@ def bench(
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the rows to FILE.")
     ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write report.html, with plots, and the rows to FOLDER."),
+    ] = None,
+    markdown: Annotated[
+        Path | None,
+        Option(metavar="NAME.md", help="Write the report as Markdown, with its plots in NAME/."),
+    ] = None,
+    sources: Annotated[
+        list[Path] | None,
+        Option("--from", metavar="FILE", help="Measure nothing; take --json's rows. Repeatable."),
+    ] = None,
     kernel: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Boot the Pistachio kickstart, kernel and sigma0 in FOLDER."),
@@ -37,6 +51,13 @@ def bench(
     ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
-    from measure import session  # Here, so that other commands don't wait for Rich to load.
+    from measure import publish, results, session  # Here, so that other commands don't wait.
 
-    session.run(suites or [], quick, kernel, json, only or [], vs is Rival.LINUX)
+    if sources and any([suites, quick, kernel, only, vs]):
+        raise BaklavaError("--from measures nothing, so it takes only --json, --out and --markdown")
+    destinations = publish.Destinations(json, out, markdown)
+    destinations.check()
+    if sources:
+        session.present(results.load(sources), destinations)
+    else:
+        session.run(suites or [], quick, kernel, destinations, only or [], vs is Rival.LINUX)

@@ -10,24 +10,43 @@ from baklava.machine import saving
 from baklava.machine.iso import Iso
 from baklava.machine.memory import copy_sparsely
 from baklava.messages import say
-from baklava.stack import Choices, default_stack, load_stack
+from baklava.stack import Choices, default_stack, load_stack, parse_stack
 from baklava.stack.model import Disk
 
 
 def iso(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The image to write.")],
-    stack_file: Annotated[
-        Path | None,
-        Argument(metavar="STACK", help="A stack file; by default the demo volume in a ramdisk."),
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[STACK | SUITE...]",
+            help="A stack file; by default the demo volume in a ramdisk. With --bench, suites.",
+        ),
     ] = None,
     image: Images = None,
     partition: Partition = None,
     commands: Commands = None,
     script: Script = None,
+    bench: Annotated[
+        bool, Option("--bench", help="Run the suites, by default all, and print cycle counts.")
+    ] = False,
+    quick: Annotated[
+        bool, Option("--quick", help="With --bench: five sizes and fewer samples.")
+    ] = False,
 ) -> None:
     """Make a GRUB image that boots from CD or USB, on BIOS and UEFI."""
     choices = Choices(images=tuple(image or ()), partition=partition)
-    stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
+    stack_file = Path(names[0]) if names and not bench else None
+    if bench:
+        if any([image, partition is not None, commands, script]):
+            raise BaklavaError("--bench brings its own stack, and takes only suites and --quick")
+        from measure import standalone  # Here, so that other commands don't wait.
+
+        stack = parse_stack(standalone.stack(names or [], quick))
+    elif quick or len(names or []) > 1:
+        raise BaklavaError("without --bench, iso takes one stack file and no --quick")
+    else:
+        stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
     disks = stack.of_type(Disk)

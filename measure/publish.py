@@ -1,0 +1,107 @@
+"""Writes rows as JSON, CSV and a report: one HTML file, or Markdown with its plots beside it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from baklava.errors import BaklavaError
+from baklava.machine import saving
+
+from .report import Row, to_json
+from .results import Results
+
+TEMPLATES = Path(__file__).parent / "templates"
+HTML, CSV, JSON = "report.html", "rows.csv", "rows.json"
+
+
+def _render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=template.endswith(".html"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(f"{template}.j2").render(values)
+
+
+@contextmanager
+def _blaming(option: str, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise BaklavaError(f"{option}: {folder}: Not a directory") from error
+    except OSError as error:
+        raise BaklavaError(f"{option}: {folder}: {error.strerror}") from error
+
+
+def _check(option: str, folder: Path, names: Sequence[str]) -> None:
+    """Tries the folder out, and leaves nothing behind."""
+    absent: list[Path] = []
+    try:
+        with _blaming(option, folder):
+            absent = [each for each in (folder, *folder.parents) if not each.exists()]
+            folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            saving.check_destinations({name: folder / name}, option)
+    finally:
+        for each in absent:
+            with suppress(OSError):
+                each.rmdir()
+
+
+def _write(option: str, path: Path, text: str) -> None:
+    def write(descriptor: int) -> None:
+        with open(descriptor, "w", encoding="utf-8", closefd=False) as file:
+            file.write(text)
+
+    with _blaming(option, path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    saving.save(path, write, option)
+
+
+@dataclass(frozen=True)
+class Destinations:
+    json: Path | None = None
+    out: Path | None = None
+    markdown: Path | None = None
+
+    def check(self) -> None:
+        """Refuses now what would otherwise fail when the measuring is done."""
+        if self.json and self.json.parent == self.out:
+            _check("--json", self.out, [self.json.name])
+        elif self.json:
+            saving.check_destinations({"rows": self.json}, "--json")
+        if self.out:
+            _check("--out", self.out, [HTML, CSV, JSON])
+        if self.markdown:
+            if self.markdown.suffix != ".md":
+                raise BaklavaError(f"--markdown: {self.markdown} does not end in .md")
+            _check("--markdown", self.markdown.parent, [self.markdown.name])
+            _check("--markdown", self.markdown.with_suffix(""), [CSV])
+
+    def write(self, rows: list[Row]) -> None:
+        if self.json:
+            _write("--json", self.json, to_json(rows))
+        if not self.out and not self.markdown:
+            return
+        from .document import sections  # Here, as Matplotlib takes a second to load.
+
+        results = Results(rows)
+        if self.out:
+            _write("--out", self.out / CSV, results.to_csv())
+            _write("--out", self.out / JSON, to_json(rows))
+        parts = sections(results)
+        if self.out:
+            _write("--out", self.out / HTML, _render("report.html", sections=parts))
+        if self.markdown:
+            folder = self.markdown.with_suffix("")
+            _write("--markdown", folder / CSV, results.to_csv())
+            for plot in (plot for part in parts for plot in part.plots):
+                _write("--markdown", folder / f"{plot.name}.svg", plot.svg)
+            page = _render("report.md", sections=parts, folder=folder.name)
+            _write("--markdown", self.markdown, page)

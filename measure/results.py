@@ -1,0 +1,100 @@
+"""A set of rows: read from JSON, searched by key, and written as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from baklava.errors import BaklavaError
+from baklava.host_files import read_text
+
+from .report import Row
+
+COLUMNS = [field.name for field in fields(Row)]
+FIGURES = [name for name in COLUMNS if name.endswith(("instructions", "ns"))]
+OURS = ("baklava", "pistachio")
+NAME = re.compile(r"[A-Za-z0-9][\w -]*")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One of the two ways in which every operation is measured."""
+
+    key: str
+    title: str
+    unit: str
+    divisor: int
+
+    def of(self, row: Row) -> float:
+        return int(getattr(row, self.key)) / self.divisor
+
+    def ratio(self, row: Row | None, other: Row | None) -> float | None:
+        return self.of(row) / self.of(other) if row and other and self.of(other) else None
+
+
+INSTRUCTIONS = Measure("instructions", "Instructions", "instructions", 1)
+TIME = Measure("ns", "Emulated time", "µs", 1000)
+MEASURES = (INSTRUCTIONS, TIME)
+
+
+class Results:
+    def __init__(self, rows: Iterable[Row]) -> None:
+        """Of two rows for one case, the later counts."""
+        case = [name for name in COLUMNS if name not in FIGURES]
+        self.rows = list({tuple(getattr(row, key) for key in case): row for row in rows}.values())
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def where(self, **wanted: object) -> "Results":
+        return Results(
+            row
+            for row in self.rows
+            if all(getattr(row, key) == value for key, value in wanted.items())
+        )
+
+    def one(self, **wanted: object) -> Row | None:
+        return next(iter(self.where(**wanted).rows), None)
+
+    def names(self, key: str) -> list[str]:
+        """The values that a key takes, in the order of the rows."""
+        return list(dict.fromkeys(value for row in self.rows if (value := getattr(row, key))))
+
+    def numbers(self, key: str) -> list[int]:
+        return sorted({value for row in self.rows if (value := getattr(row, key))})
+
+    def to_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(COLUMNS)
+        writer.writerows(map(astuple, self.rows))
+        return text.getvalue()
+
+
+def load(files: Sequence[Path]) -> list[Row]:
+    return Results(row for file in files for row in _load(file)).rows
+
+
+def _load(file: Path) -> list[Row]:
+    try:
+        rows = TypeAdapter(list[Row]).validate_json(read_text(file), strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = [f"row {part + 1}" if isinstance(part, int) else part for part in first["loc"]]
+        raise BaklavaError(": ".join([f"--from: {file}", *place, first["msg"]])) from error
+    except ValueError as error:
+        raise BaklavaError(f"--from: {error}") from error
+    if not rows:
+        raise BaklavaError(f"--from: {file} holds no rows")
+    for number, row in enumerate(rows, 1):
+        for key, value in zip(COLUMNS, astuple(row), strict=True):
+            if isinstance(value, int) and not 0 <= value < 1 << 64:
+                raise BaklavaError(f"--from: {file}: row {number}: {key}: {value} is out of range")
+            # Rows hold only our own short names, which no page or spreadsheet takes for markup.
+            if isinstance(value, str) and not NAME.fullmatch(value):
+                raise BaklavaError(f"--from: {file}: row {number}: {key}: {value!r} is not a name")
+    return rows

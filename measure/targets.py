@@ -1,0 +1,143 @@
+"""The performance targets, and how a set of rows stands against them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .report import Row, size_name
+from .results import INSTRUCTIONS, TIME, Measure, Results
+from .suites import KIB, MIB
+
+VFAT, FUSE = "linux-vfat", "linux-fuse"
+
+TRANSFER_LIMITS = {
+    1: (0.15, 0.5),
+    200: (0.15, 0.5),
+    4 * KIB: (0.45, 0.8),
+    64 * KIB: (0.75, 1.0),
+    MIB: (0.75, 1.0),
+}
+# By operation: the limits on instructions and on time, and whose time that is a share of.
+NAME_LIMITS = {
+    "fstat": (0.15, 0.5, VFAT),
+    "stat": (0.6, 0.15, FUSE),
+    "open_close": (0.6, 0.15, FUSE),
+    "open_read_close": (0.6, 0.15, FUSE),
+    "readdir": (0.3, None, VFAT),
+    "unlink": (0.3, None, VFAT),
+    "create": (0.1, 0.5, VFAT),
+    "transaction": (0.1, 0.5, VFAT),
+    "create_5000": (0.01, 0.1, VFAT),
+}
+CALL_LIMIT = 180
+BATCH_LIMIT = 0.7
+BATCH_READS = 32
+SCALING_LIMIT = 1.3
+
+HEADING = ("Warm operation", "As a share of", "Instructions", "Time", "Target")
+
+
+@dataclass(frozen=True)
+class Check:
+    found: float | None  # None if a row that it needs is missing
+    limit: float
+    of: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.found is not None and self.found <= self.limit
+
+    def __str__(self) -> str:
+        if self.found is None:
+            return ""
+        # With enough digits that a near miss doesn't look equal to its limit.
+        for digits in range(3, 17):
+            if (shown := float(f"{self.found:.{digits}g}")) != self.limit:
+                break
+        text = f"{shown:,.16g} {'≤' if self.met else '>'} {self.limit:g}"
+        return f"{text} of {self.of}" if self.of else text
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    against: str
+    instructions: Check
+    time: Check | None = None
+
+    @property
+    def verdict(self) -> str:
+        checks = [check for check in (self.instructions, self.time) if check]
+        if any(check.found is not None and not check.met for check in checks):
+            return "missed"
+        return "met" if all(check.met for check in checks) else "not measured"
+
+    @property
+    def cells(self) -> list[str]:
+        return [self.name, self.against, str(self.instructions), str(self.time or ""), self.verdict]
+
+
+def case_name(row: Row) -> str:
+    if row.suite == "postmark":
+        return "PostMark transaction"
+    name = f"{row.op} {size_name(row.bytes)}" if row.bytes else row.op
+    if row.scale:
+        return f"{name}, {row.scale if row.scale == 'base' else f'ten times the {row.scale}'}"
+    return f"{name}, unaligned" if row.aligned is False else name
+
+
+def workloads(results: Results, system: str) -> list[Row]:
+    """The warm rows that Linux can have too."""
+    rows = results.where(system=system).rows
+    return [row for row in rows if row.suite in ("files", "postmark") and not row.cold]
+
+
+def counterpart(results: Results, row: Row, system: str) -> Row | None:
+    same = ("suite", "op", "bytes", "cold", "aligned", "scale")
+    return results.one(system=system, **{key: getattr(row, key) for key in same})
+
+
+def _against_linux(results: Results, system: str) -> Iterator[Target]:
+    for row in workloads(results, system):
+        if row.aligned is False:
+            continue
+        if row.op in NAME_LIMITS:
+            instructions, time, peer = NAME_LIMITS[row.op]
+        elif row.bytes in TRANSFER_LIMITS:
+            instructions, time, peer = *TRANSFER_LIMITS[row.bytes], VFAT
+        else:
+            continue
+        counted = Check(INSTRUCTIONS.ratio(row, counterpart(results, row, VFAT)), instructions)
+        share = TIME.ratio(row, counterpart(results, row, peer))
+        timed = Check(share, time, "FUSE" if peer == FUSE else "") if time else None
+        yield Target(case_name(row), "Linux vfat", counted, timed)
+
+
+def _batch(ours: Results) -> Iterator[Target]:
+    single = ours.one(suite="transfer", op="read", bytes=4 * KIB, mode="string", path="direct")
+
+    def check(measure: Measure, batch: Row) -> Check:
+        ratio = measure.ratio(batch, single)
+        return Check(ratio and ratio / BATCH_READS, BATCH_LIMIT)
+
+    if batch := ours.one(op="read_batch", path="direct"):
+        name, against = f"{BATCH_READS} reads of 4 KiB on a ring", f"{BATCH_READS} string calls"
+        yield Target(name, against, check(INSTRUCTIONS, batch), check(TIME, batch))
+
+
+def _scaling(ours: Results) -> Iterator[Target]:
+    scaling = ours.where(suite="scaling")
+    for row in scaling.rows:
+        if row.scale != "base":
+            base = scaling.one(op=row.op, bytes=row.bytes, scale="base")
+            check = Check(INSTRUCTIONS.ratio(row, base), SCALING_LIMIT)
+            yield Target(case_name(row), "the base case", check)
+
+
+def targets(results: Results, system: str) -> list[Target]:
+    """Those whose operation was measured on `system`."""
+    ours = results.where(system=system)
+    calls = [
+        Target("empty IPC round trip", "", Check(row.instructions, CALL_LIMIT))
+        for row in ours.where(suite="ipc", op="call").rows
+    ]
+    return [*_against_linux(results, system), *calls, *_batch(ours), *_scaling(ours)]
