@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from baklava.errors import BaklavaError
 
@@ -110,5 +109,6 @@ def plan(suites: list[str], quick: bool, only: Sequence[str] = ()) -> list[Exper
 
 
 def _keep(item: Experiment | Workload, ops: Container[str]) -> Experiment | Workload:
-    cases: list[Any] = [case for case in item.cases if case.op in ops]
-    return replace(item, cases=cases)
+    if isinstance(item, Workload):
+        return replace(item, cases=[trial for trial in item.cases if trial.op in ops])
+    return replace(item, cases=[case for case in item.cases if case.op in ops])
