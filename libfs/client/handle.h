@@ -127,6 +127,11 @@ public:
     [[nodiscard]] Result<OpenedHandle> open(std::string_view path, Rights rights,
                                             std::uint64_t flags = 0) const;
     [[nodiscard]] Result<Found> lookup(std::string_view path) const;
+    [[nodiscard]] Result<Attributes> status(std::string_view path) const;
+
+    // An open that spares the moves: this handle, which was never open, becomes the result.
+    [[nodiscard]] Result<Attributes> open_in(const Handle& directory, std::string_view path,
+                                             Rights rights, std::uint64_t flags);
 
     // Fills `listing` from `position`: 0, or an entry's `next`. It is empty at the end.
     [[nodiscard]] Result<void> list(std::uint64_t position, Listing& listing) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "libfs/common/text_words.h"
 #include "libfs/common/utf8.h"
 
 namespace fs {
@@ -79,6 +80,12 @@ constexpr char32_t fold_ascii(char32_t character) {
     return character >= 'a' && character <= 'z' ? character - 'a' + 'A' : character;
 }
 
+// No byte has its top bit set, so no sum carries into the next.
+constexpr TextWord fold_ascii_word(TextWord word) {
+    const TextWord small = (word + each_byte(0x80 - 'a')) & ~(word + each_byte(0x7f - 'z'));
+    return word ^ (small & each_byte(0x80)) >> 2;
+}
+
 } // namespace
 
 char32_t fold_case(char32_t character) {
@@ -93,6 +100,15 @@ char32_t fold_case(char32_t character) {
 }
 
 std::string fold_case(std::string_view text) {
+    if (text.size() >= sizeof(TextWord) && is_ascii(text)) {
+        std::string folded(text);
+        all_words(text, [to = folded.data()](std::size_t at, TextWord word) {
+            word = fold_ascii_word(word);
+            std::memcpy(to + at, &word, sizeof word);
+            return true;
+        });
+        return folded;
+    }
     std::string folded;
     folded.reserve(text.size());
     while (!text.empty()) {

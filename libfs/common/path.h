@@ -4,20 +4,33 @@
 #include <string>
 #include <string_view>
 
+#include "libfs/common/text_words.h"
+
 namespace fs {
 
 // Takes the first name, and the slash behind it, off `path`.
-constexpr std::string_view take_name(std::string_view& path) {
-    const std::size_t slash = path.find('/');
-    const std::string_view name = path.substr(0, slash);
-    path.remove_prefix(slash == std::string_view::npos ? path.size() : slash + 1);
+inline std::string_view take_name(std::string_view& path) {
+    const std::string_view name(path.data(), find_byte(path, '/'));
+    path.remove_prefix(name.size() == path.size() ? name.size() : name.size() + 1);
     return name;
 }
 
-constexpr bool is_plain_path(std::string_view path) {
-    if (path.ends_with('/')) {
-        return false;
+namespace detail {
+
+// Whether a name starts with a dot or is empty, the last one aside.
+[[gnu::always_inline]] inline bool has_odd_start(std::string_view path) {
+    static_assert(('.' | 1) == '/');
+    if ((path.front() | 1) == '/') {
+        return true;
     }
+    const std::string_view before(path.data(), path.size() - 1);
+    return !all_words(before, [&](std::size_t at, TextWord word) {
+        const TextWord next = front_word(path.data() + at + 1, before.size()) | each_byte(1);
+        return zero_bytes((word ^ each_byte('/')) | (next ^ each_byte('/'))) == 0;
+    });
+}
+
+[[gnu::noinline]] inline bool has_only_plain_names(std::string_view path) {
     while (!path.empty()) {
         const std::string_view name = take_name(path);
         if (name.empty() || name == "." || name == "..") {
@@ -25,6 +38,13 @@ constexpr bool is_plain_path(std::string_view path) {
         }
     }
     return true;
+}
+
+} // namespace detail
+
+inline bool is_plain_path(std::string_view path) {
+    return path.empty() || (path.back() != '/' &&
+                            (!detail::has_odd_start(path) || detail::has_only_plain_names(path)));
 }
 
 constexpr std::string_view parent_path(std::string_view path) {
@@ -45,11 +65,13 @@ constexpr std::string_view relative_path(std::string_view path, std::string_view
 }
 
 inline std::string join_paths(std::string_view directory, std::string_view path) {
-    std::string joined(directory);
-    if (!directory.empty() && !path.empty()) {
-        joined += '/';
+    if (directory.empty() || path.empty()) {
+        return std::string(directory.empty() ? path : directory);
     }
-    return joined += path;
+    std::string joined(directory.size() + 1 + path.size(), '/');
+    std::memcpy(joined.data(), directory.data(), directory.size());
+    std::memcpy(&joined[directory.size() + 1], path.data(), path.size());
+    return joined;
 }
 
 } // namespace fs

@@ -14,36 +14,35 @@ Capability* CapabilityTable::find_child(const Capability& parent, CapabilityId i
     return found != nullptr && found->id_ == id && found->parent_ == &parent ? found : nullptr;
 }
 
-bool CapabilityTable::has_room(Label label, std::size_t shares) const {
-    const std::size_t taken = label < shares_by_label_.size() ? shares_by_label_[label] : 0;
-    return taken + shares <= limit_per_label_;
-}
-
 Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
+    shares_by_label_.resize(std::max<std::size_t>(shares_by_label_.size(), label + 1));
     return add(label, std::move(grant), 1);
 }
 
-Result<Capability*> CapabilityTable::add(Label label, Grant grant, std::size_t shares) {
+[[gnu::cold, gnu::noinline]] void CapabilityTable::add_slot() {
+    first_free_ = slots_.emplace_back(std::make_unique<Capability>()).get();
+    first_free_->id_ = next_use | (slots_.size() - 1);
+}
+
+[[gnu::always_inline]] inline Result<Capability*> CapabilityTable::add(Label label, Grant&& grant,
+                                                                       std::size_t shares) {
     if (!has_room(label, shares)) {
         return fail(Error::too_many_open);
     }
-    if (free_slots_.empty()) {
-        free_slots_.push_back(slots_.size());
-        slots_.push_back(std::make_unique<Capability>());
-        slots_.back()->id_ = next_use | free_slots_.back();
+    if (first_free_ == nullptr) {
+        add_slot();
     }
-    Capability& capability = *slots_[free_slots_.back()];
-    free_slots_.pop_back();
+    Capability& capability = *first_free_;
+    first_free_ = std::exchange(capability.next_, nullptr);
     static_cast<Grant&>(capability) = std::move(grant);
     capability.label_ = label;
     capability.shares_ = shares;
     capability.held_ = true;
-    shares_by_label_.resize(std::max<std::size_t>(shares_by_label_.size(), label + 1));
     shares_by_label_[label] += shares;
     return &capability;
 }
 
-Result<Capability*> CapabilityTable::derive(Capability& parent, Origin origin, Grant grant) {
+Result<Capability*> CapabilityTable::derive(Capability& parent, Origin origin, Grant&& grant) {
     if (!includes(parent.rights, grant.rights)) {
         return fail(Error::access_denied);
     }
@@ -143,23 +142,28 @@ void CapabilityTable::unlink(Capability& child) {
     child.parent_ = child.next_ = child.previous_ = nullptr;
 }
 
-void CapabilityTable::end(Capability& capability) {
+inline void CapabilityTable::end(Capability& capability) {
     if (std::exchange(capability.held_, false)) {
         on_end_(capability);
-        static_cast<Grant&>(capability) = {};
+        capability.holder = {};
+        capability.rights = 0;
+        capability.object = nullptr;
+        capability.extents = nullptr;
     }
 }
 
-void CapabilityTable::erase(Capability& capability) {
+// It has ended, and has no children.
+inline void CapabilityTable::erase(Capability& capability) {
     unlink(capability);
     shares_by_label_[capability.label_] -= capability.shares_;
-    const CapabilityId id = capability.id_;
-    capability = {};
-    capability.id_ = id + next_use;
-    free_slots_.push_back(index_of(id));
+    capability.id_ += next_use;
+    capability.origin_ = Origin::opened;
+    capability.written_ = false;
+    capability.marked_in_ = 0;
+    capability.next_ = std::exchange(first_free_, &capability);
 }
 
-void CapabilityTable::erase_with_unheld_ancestors(Capability& capability) {
+inline void CapabilityTable::erase_with_unheld_ancestors(Capability& capability) {
     Capability* at = &capability;
     while (at != nullptr && !at->held_ && at->first_child_ == nullptr) {
         erase(*std::exchange(at, at->parent_));

@@ -90,11 +90,14 @@ public:
     // A capability takes one share of its label's limit. An extent list of its own takes one more
     // for each `extents_per_share`, so that the limit bounds the server's memory.
     static constexpr std::size_t extents_per_share = 16;
-    [[nodiscard]] bool has_room(Label label, std::size_t shares = 1) const;
+    [[nodiscard]] bool has_room(Label label, std::size_t shares = 1) const {
+        const std::size_t taken = label < shares_by_label_.size() ? shares_by_label_[label] : 0;
+        return taken + shares <= limit_per_label_;
+    }
     [[nodiscard]] Result<Capability*> connect(Label label, Grant grant);
 
     // access_denied if the child would have a right that its parent lacks.
-    [[nodiscard]] Result<Capability*> derive(Capability& parent, Origin origin, Grant grant);
+    [[nodiscard]] Result<Capability*> derive(Capability& parent, Origin origin, Grant&& grant);
 
     void close(Capability& capability);
     void close_all_of(task::Id holder);
@@ -116,7 +119,8 @@ private:
     static void link(Capability& child, Capability* parent);
     static void unlink(Capability& child);
 
-    Result<Capability*> add(Label label, Grant grant, std::size_t shares);
+    Result<Capability*> add(Label label, Grant&& grant, std::size_t shares);
+    void add_slot();
     void mark_ancestors(Capability& capability) const;
     void end(Capability& capability);
     void erase(Capability& capability);
@@ -125,7 +129,7 @@ private:
     std::size_t limit_per_label_;
     OnEnd on_end_;
     std::vector<std::unique_ptr<Capability>> slots_;
-    std::vector<std::uint32_t> free_slots_;
+    Capability* first_free_ = nullptr; // the others follow by next_
     std::vector<std::size_t> shares_by_label_;
     std::uint64_t round_ = 1;
 };

@@ -28,10 +28,13 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
 
 } // namespace
 
-Result<Capability*> DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id,
-                                                     Rights needed, std::string_view path) {
-    Capability* capability = TRY(path.empty() ? exports_.authorize(caller, id, needed)
-                                              : exports_.authorize_directory(caller, id, needed));
+[[gnu::always_inline]] inline Result<Capability*>
+DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id, Rights needed,
+                                 std::string_view path) {
+    Capability* capability = TRY(exports_.authorize(caller, id, needed));
+    if (!capability->directory && !path.empty()) {
+        return fail(Error::not_directory);
+    }
     return is_plain_path(path) ? Result<Capability*>(capability) : fail(Error::invalid_argument);
 }
 
@@ -50,14 +53,23 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     if (!exports_.table().has_room(parent.label())) { // before anything is created or truncated
         return fail(Error::too_many_open);
     }
-    Opened opened = TRY(path.empty() ? reopen(parent, rights, flags)
-                                     : parent.object->open(path, rights, flags));
-    const bool directory = opened.attributes.kind == protocol::kind_directory;
-    const Grant grant{task::id_of(caller.raw), directory ? parent.rights : rights,
-                      std::move(opened.object), parent.extents, directory};
+    Result<Opened> opened =
+        path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags);
+    if (!opened) {
+        return fail(opened.error());
+    }
+    const bool directory = opened->attributes.kind == protocol::kind_directory;
     const Origin origin = parent.directory ? Origin::opened : Origin::delegated;
-    return Directory::OpenReply{exported(TRY(exports_.derive(parent, origin, grant))),
-                                opened.attributes};
+    const CapabilityId child =
+        TRY(exports_.derive(parent, origin,
+                            {task::id_of(caller.raw), directory ? parent.rights : rights,
+                             std::move(opened->object), parent.extents, directory}));
+    return Result<Directory::OpenReply>(std::in_place, exported(child), opened->attributes);
+}
+
+Result<Attributes> DirectoryHandler::status(l4::ThreadId caller, CapabilityId id,
+                                            std::string_view path) {
+    return TRY(authorize_path(caller, id, protocol::right_attributes, path))->object->status(path);
 }
 
 Result<protocol::Directory::LookupReply>

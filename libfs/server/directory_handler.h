@@ -17,6 +17,7 @@ public:
                                       std::uint64_t flags, std::string_view path);
     Result<Directory::LookupReply> lookup(l4::ThreadId caller, CapabilityId id,
                                           std::string_view path);
+    Result<Attributes> status(l4::ThreadId caller, CapabilityId id, std::string_view path);
     Result<Directory::ListReply> list(l4::ThreadId caller, CapabilityId id, std::uint64_t position);
     Result<void> make_directory(l4::ThreadId caller, CapabilityId id, std::string_view path);
     Result<void> remove(l4::ThreadId caller, CapabilityId id, std::uint64_t kind,

@@ -19,23 +19,12 @@ Result<Capability*> Exports::authorize_directory(l4::ThreadId caller, Capability
     return capability->directory ? Result<Capability*>(capability) : fail(Error::not_directory);
 }
 
-CapabilityId Exports::adopt(Capability& capability) {
-    if (capability.object != nullptr) {
-        ++capability.object->capabilities_;
-    }
-    return capability.id();
-}
-
 Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
     const Label number = std::ranges::find(labels_, label) - labels_.begin();
     if (number == labels_.size()) {
         labels_.emplace_back(label);
     }
     return adopt(*TRY(table_.connect(number, std::move(grant))));
-}
-
-Result<CapabilityId> Exports::derive(Capability& parent, Origin origin, Grant grant) {
-    return adopt(*TRY(table_.derive(parent, origin, std::move(grant))));
 }
 
 Result<void> Exports::close(Capability& capability) {
@@ -129,8 +118,12 @@ void Exports::on_end(Capability& capability) {
     if (capability.object == nullptr) {
         return;
     }
-    revoke_routes(capability, all_rights);
-    unpin_all(capability);
+    if (!capability.object->routes_.empty()) {
+        revoke_routes(capability, all_rights);
+    }
+    if (!capability.object->pins_.empty()) {
+        unpin_all(capability);
+    }
     unwatch(capability);
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();

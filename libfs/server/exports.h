@@ -41,7 +41,9 @@ public:
                                                           Rights needed);
 
     [[nodiscard]] Result<CapabilityId> connect(std::string_view label, Grant grant);
-    [[nodiscard]] Result<CapabilityId> derive(Capability& parent, Origin origin, Grant grant);
+    [[nodiscard]] Result<CapabilityId> derive(Capability& parent, Origin origin, Grant&& grant) {
+        return adopt(*TRY(table_.derive(parent, origin, std::move(grant))));
+    }
 
     // Both give the first error from the objects that this closes.
     [[nodiscard]] Result<void> close(Capability& capability);
@@ -59,7 +61,12 @@ public:
     [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
 
 private:
-    static CapabilityId adopt(Capability& capability);
+    static CapabilityId adopt(Capability& capability) {
+        if (capability.object != nullptr) {
+            ++capability.object->capabilities_;
+        }
+        return capability.id();
+    }
     static void revoke_routes(Capability& capability, Rights rights);
     static void unpin_all(Capability& capability);
     void unwatch(Capability& capability);

@@ -10,6 +10,10 @@ class Forwarder : public Object {
 public:
     Forwarder(Handle below, bool bypass) : below_(std::move(below)), bypass_(bypass) {}
 
+    // For one whose handle is opened in place, with below().open_in().
+    explicit Forwarder(bool bypass) : bypass_(bypass) {}
+    [[nodiscard]] Handle& below() { return below_; }
+
     Result<Attributes> attributes() override { return below_.attributes(); }
     Result<VolumeStatus> volume() override { return below_.volume(); }
     Result<void> flush() override { return below_.flush(); }
@@ -38,7 +42,6 @@ public:
     }
 
 protected:
-    [[nodiscard]] Handle& below() { return below_; }
     [[nodiscard]] bool bypass() const { return bypass_; }
 
 private:

@@ -54,6 +54,10 @@ Result<Found> Object::lookup(std::string_view path) {
     return Found{TRY(attributes()), {}};
 }
 
+Result<Attributes> Object::status(std::string_view path) {
+    return TRY(lookup(path)).attributes;
+}
+
 Result<void> Object::list(std::uint64_t /*position*/, Listing& /*listing*/) {
     return fail(Error::not_supported);
 }
@@ -78,7 +82,7 @@ void Object::revoke_routes() {
 }
 
 void Object::collect_written() {
-    if (routes_.collect_written()) {
+    if (!routes_.empty() && routes_.collect_written()) {
         note_written();
     }
 }

@@ -71,12 +71,13 @@ public:
     // collect_written(), and when a capability ends.
     virtual void note_written() {}
 
-    // Directories. Paths are empty only in lookup(), which by default knows just that one. open()
-    // itself gives is_directory for right_write or open_truncate on a directory, and not_directory
-    // for open_directory on a file. open_create never comes with open_directory.
+    // Directories. Paths are empty only in lookup() and status(), which by default know just that
+    // one. open() itself gives is_directory for right_write or open_truncate on a directory, and
+    // not_directory for open_directory on a file. open_create never comes with open_directory.
     [[nodiscard]] virtual Result<Opened> open(std::string_view path, Rights rights,
                                               std::uint64_t flags);
     [[nodiscard]] virtual Result<Found> lookup(std::string_view path);
+    [[nodiscard]] virtual Result<Attributes> status(std::string_view path); // by default a lookup()
 
     // Adds to `listing`, which comes empty, until it is full or the directory ends.
     [[nodiscard]] virtual Result<void> list(std::uint64_t position, Listing& listing);

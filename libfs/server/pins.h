@@ -10,6 +10,7 @@ namespace fs {
 
 class Pins {
 public:
+    [[nodiscard]] bool empty() const { return pins_.empty(); }
     [[nodiscard]] std::size_t count(std::uint64_t capability) const {
         return std::ranges::count(pins_, capability, &Pin::capability);
     }

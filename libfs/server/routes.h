@@ -41,6 +41,7 @@ public:
         Offset offset;
     };
 
+    [[nodiscard]] bool empty() const { return ties_.empty(); }
     [[nodiscard]] Result<Route> give(const Request& request, const Shortcut& shortcut);
 
     // A capability has one route for each right. This revokes any that the newest replaces.

@@ -9,6 +9,8 @@
 #include <new>
 #include <task/task.h>
 
+#include "libl4/libc/spare_blocks.h"
+
 namespace {
 
 // Avoids stdio, which allocates: the cause may be that memory ran out.
@@ -25,6 +27,16 @@ void* required(void* memory) {
         fail("out of memory");
     }
     return memory;
+}
+
+constinit libc::SpareBlocks spares;
+
+[[gnu::noinline]] void* allocate(std::size_t size) {
+    return std::malloc(libc::SpareBlocks::rounded(size));
+}
+
+[[gnu::noinline]] void* allocate_or_fail(std::size_t size) {
+    return required(allocate(size));
 }
 
 } // namespace
@@ -62,14 +74,23 @@ bool _Sp_make_shared_tag::_S_eq(const type_info&) noexcept {
 
 } // namespace std
 
+void* operator new(std::size_t size) {
+    void* spare = spares.take(size);
+    return spare != nullptr ? spare : allocate_or_fail(size);
+}
+
+void operator delete(void* memory, std::size_t size) noexcept {
+    if (memory != nullptr && !spares.keep(memory, size)) {
+        std::free(memory);
+    }
+}
+
 // clang-format off
-void* operator new(std::size_t size) { return required(std::malloc(size)); }
 void* operator new[](std::size_t size) { return required(std::malloc(size)); }
-void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return allocate(size); }
 void* operator new[](std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete[](void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 void operator delete[](void* memory, std::size_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
 void operator delete[](void* memory, std::align_val_t) noexcept { std::free(memory); }

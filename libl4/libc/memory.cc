@@ -23,6 +23,11 @@ void store(char* to, T value) {
     __builtin_memcpy(to, &value, sizeof value);
 }
 
+// Zero if no byte is. Otherwise its lowest bit lies in the first such byte.
+constexpr Word zero_bytes(Word bytes) {
+    return (bytes - each_byte) & ~bytes & (each_byte << 7);
+}
+
 // Moves between one and two T's.
 template <typename T>
 void move_ends(char* to, const char* from, std::size_t size) {
@@ -125,13 +130,35 @@ int memcmp(const void* left, const void* right, std::size_t size) {
     return 0;
 }
 
+// Reads only aligned words, so it never touches a page beyond the byte that it finds.
+void* memchr(const void* start, int byte, std::size_t size) {
+    if (size == 0) {
+        return nullptr;
+    }
+    const auto first = reinterpret_cast<std::uintptr_t>(start);
+    const std::uintptr_t last = first + (size - 1) < first ? UINTPTR_MAX : first + (size - 1);
+    const Word pattern = each_byte * static_cast<unsigned char>(byte);
+    std::uintptr_t at = first & ~(word - 1);
+    Word bytes =
+        (load(reinterpret_cast<const char*>(at)) ^ pattern) | ((Word{1} << (8 * first % 64)) - 1);
+    while (zero_bytes(bytes) == 0) {
+        at += word;
+        if (at > last) {
+            return nullptr;
+        }
+        bytes = load(reinterpret_cast<const char*>(at)) ^ pattern;
+    }
+    at += static_cast<unsigned>(__builtin_ctzll(zero_bytes(bytes))) / 8;
+    return at <= last ? reinterpret_cast<void*>(at) : nullptr;
+}
+
 // Reads only aligned words, so it never touches a page that the string does not reach.
 std::size_t strlen(const char* text) {
     const std::size_t skipped = reinterpret_cast<std::uintptr_t>(text) % word;
     const char* at = text - skipped;
     Word bytes = load(at) | ((Word{1} << (8 * skipped)) - 1);
     for (;;) {
-        const Word zeros = (bytes - each_byte) & ~bytes & (each_byte << 7);
+        const Word zeros = zero_bytes(bytes);
         if (zeros != 0) {
             return static_cast<std::size_t>(at + __builtin_ctzll(zeros) / 8 - text);
         }

@@ -83,6 +83,10 @@ Result<fs::Found> Gate::lookup(std::string_view path) const {
     return fs::Found{*place.attributes, std::move(place.path)};
 }
 
+Result<fs::Attributes> Gate::judged_status(std::string_view path) const {
+    return TRY(visible(path)).attributes;
+}
+
 Result<void> Gate::make_directory(std::string_view path) const {
     const Names::Place place = TRY(visible(path));
     if (!place.is(protocol::kind_absent)) {
@@ -95,6 +99,9 @@ Result<void> Gate::make_directory(std::string_view path) const {
 }
 
 Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
+    if (policy_.everywhere().write) {
+        return root().remove(path, kind);
+    }
     const Names::Place place = TRY(visible(path));
     if (place.is(protocol::kind_absent)) {
         return fail(Error::not_found);

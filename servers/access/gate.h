@@ -2,6 +2,7 @@
 //
 // A path is never judged as the app spelled it. The server below first gives its canonical form,
 // and that form is both what the rules see and what goes down. Paths here start at the root.
+// The exception is an app whose verdict is the same everywhere, which needs no such lookup.
 #pragma once
 
 #include "libfs/client/handle.h"
@@ -54,6 +55,17 @@ public:
         return policy_.judge(names_.key(path));
     }
 
+    // Whether such an open is allowed whatever its path, and nobody needs to know where it led.
+    [[nodiscard]] bool is_free(fs::Rights rights, std::uint64_t flags) const {
+        const bool writes = (rights & (protocol::right_write | protocol::right_change)) != 0 ||
+                            (flags & (protocol::open_create | protocol::open_truncate)) != 0;
+        return policy_.everywhere().read && (!writes || policy_.everywhere().write);
+    }
+    [[nodiscard]] const fs::Handle& root() const { return names_.root(); }
+
+    [[nodiscard]] fs::Result<fs::Attributes> status(std::string_view path) const {
+        return policy_.everywhere().read ? root().status(path) : judged_status(path);
+    }
     [[nodiscard]] fs::Result<Passed> open(std::string_view path, fs::Rights rights,
                                           std::uint64_t flags) const;
     [[nodiscard]] fs::Result<fs::Found> lookup(std::string_view path) const;
@@ -63,6 +75,7 @@ public:
 
 private:
     fs::Result<Names::Place> visible(std::string_view path) const;
+    fs::Result<fs::Attributes> judged_status(std::string_view path) const;
     fs::Result<void> check_move(std::string_view path, std::string_view new_path,
                                 bool is_file) const;
     fs::Result<void> check_move_of_contents(std::string_view path, std::string_view new_path) const;

@@ -18,7 +18,7 @@ using fs::Result;
 // A file's rights were settled when it was opened, so it only forwards.
 class File : public fs::Forwarder {
 public:
-    File(std::shared_ptr<const Gate> gate, Gate::Passed passed, bool bypass)
+    File(std::shared_ptr<const Gate> gate, Gate::Passed&& passed, bool bypass)
         : Forwarder(std::move(passed.opened.handle), bypass), gate_(std::move(gate)),
           ticket_(gate_->open_paths(), gate_->app(), std::move(passed.path),
                   passed.opened.attributes.kind == protocol::kind_file, passed.exclusive) {}
@@ -40,13 +40,12 @@ public:
 
     Result<fs::Opened> open(std::string_view name, fs::Rights rights,
                             std::uint64_t flags) override {
-        Gate::Passed passed = TRY(gate()->open(full(name), rights, flags));
-        const fs::Attributes attributes = passed.opened.attributes;
-        if (attributes.kind == protocol::kind_directory) {
-            return fs::Opened{std::make_shared<Directory>(gate(), std::move(passed), bypass()),
-                              attributes};
-        }
-        return fs::Opened{std::make_shared<File>(gate(), std::move(passed), bypass()), attributes};
+        return path().empty() ? open_from_root(name, rights, flags)
+                              : open_from_root(full(name), rights, flags);
+    }
+
+    Result<fs::Attributes> status(std::string_view name) override {
+        return path().empty() ? gate()->status(name) : Object::status(name);
     }
 
     Result<fs::Found> lookup(std::string_view name) override {
@@ -83,6 +82,33 @@ public:
     }
 
 private:
+    Result<fs::Opened> open_from_root(std::string_view from_root, fs::Rights rights,
+                                      std::uint64_t flags) {
+        if (gate()->is_free(rights, flags) && (flags & protocol::open_directory) == 0) {
+            auto file = std::make_shared<fs::Forwarder>(bypass());
+            const auto attributes = file->below().open_in(gate()->root(), from_root, rights, flags);
+            if (!attributes) {
+                return fail(attributes.error());
+            }
+            // A directory needs its canonical path, and opening it has changed nothing.
+            if (attributes->kind != protocol::kind_directory) {
+                return Result<fs::Opened>(std::in_place, std::move(file), *attributes);
+            }
+        }
+        return open_judged(from_root, rights, flags);
+    }
+
+    [[gnu::noinline]] Result<fs::Opened> open_judged(std::string_view from_root, fs::Rights rights,
+                                                     std::uint64_t flags) {
+        Gate::Passed passed = TRY(gate()->open(from_root, rights, flags));
+        const fs::Attributes attributes = passed.opened.attributes;
+        if (attributes.kind == protocol::kind_directory) {
+            return fs::Opened{std::make_shared<Directory>(gate(), std::move(passed), bypass()),
+                              attributes};
+        }
+        return fs::Opened{std::make_shared<File>(gate(), std::move(passed), bypass()), attributes};
+    }
+
     [[nodiscard]] std::string full(std::string_view name) const {
         return fs::join_paths(path(), name);
     }

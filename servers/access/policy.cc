@@ -1,5 +1,7 @@
 #include "servers/access/policy.h"
 
+#include <algorithm>
+
 #include "libfs/common/path.h"
 #include "servers/access/pattern.h"
 
@@ -10,6 +12,11 @@ Policy::Policy(std::span<const Rule> rules, std::string_view app) {
         if (matches_name(rule.app, app)) {
             rules_.push_back(rule);
         }
+    }
+    const auto is_exclusive = [](const Rule& rule) { return rule.verdict.exclusive; };
+    if (!rules_.empty() && rules_.front().pattern == "**" &&
+        std::ranges::none_of(rules, is_exclusive)) {
+        everywhere_ = rules_.front().verdict;
     }
 }
 

@@ -36,8 +36,13 @@ public:
     // A move changes two places, and must not make readable what was not.
     [[nodiscard]] bool may_move(std::string_view key, std::string_view new_key) const;
 
+    // What the app may do with any path, however it is spelled. Nothing if its verdict depends on
+    // the path, or if any app's files can be exclusive, as every open file's place then matters.
+    [[nodiscard]] const Verdict& everywhere() const { return everywhere_; }
+
 private:
     std::vector<Rule> rules_;
+    Verdict everywhere_;
 };
 
 } // namespace acl

@@ -10,16 +10,16 @@ namespace {
 namespace chrono = std::chrono;
 
 constexpr int first_year = 1980;
-constexpr std::int64_t day_seconds = 86400;
 
 constexpr std::int64_t seconds_at(int year, unsigned month) {
     const chrono::sys_days day = chrono::year(year) / chrono::month(month) / 1;
     return day.time_since_epoch().count() * day_seconds;
 }
 
-// Every attribute query decodes three dates, so the months are worked out beforehand.
-constexpr auto month_starts = [] {
-    std::array<std::uint16_t, std::size_t{128} * 16> days{};
+} // namespace
+
+constinit const Calendar::MonthStarts Calendar::month_starts_ = [] {
+    MonthStarts days{};
     for (unsigned index = 0; index < days.size(); ++index) {
         const int year = first_year + static_cast<int>(index / 16);
         days[index] = static_cast<std::uint16_t>(seconds_at(year, std::clamp(index % 16, 1U, 12U)) /
@@ -27,8 +27,6 @@ constexpr auto month_starts = [] {
     }
     return days;
 }();
-
-} // namespace
 
 Stamp Calendar::encode(Time time) const {
     constexpr std::int64_t earliest = seconds_at(first_year, 1) * 100;
@@ -44,13 +42,6 @@ Stamp Calendar::encode(Time time) const {
                                            second % 60 / 2),
         .hundredths = static_cast<std::uint8_t>(local % 200),
     };
-}
-
-Time Calendar::decode(Stamp stamp) const {
-    const std::int64_t day = month_starts[stamp.date >> 5] + std::max(stamp.date & 31, 1) - 1;
-    const int second =
-        (stamp.time >> 11) * 3600 + (stamp.time >> 5 & 63) * 60 + (stamp.time & 31) * 2;
-    return ((day * day_seconds + second - seconds_east_) * 100 + stamp.hundredths) * hundredth;
 }
 
 } // namespace fat

@@ -137,9 +137,9 @@ std::string Directory::alias_of(const Node& node) const {
 
 // Systems that fold case differently can leave names that are the same here. An exact match wins,
 // so that each of them stays reachable.
-Node* Directory::find(std::string_view name) const {
+Node* Directory::find_any_spelling(std::string_view name, std::uint32_t hash) const {
     Node* found = nullptr;
-    names_.probe(hash_name(name), [&](std::uint32_t slot) {
+    names_.probe(hash, [&](std::uint32_t slot) {
         Node& node = *nodes_[slot];
         if (node.name == name) {
             found = &node;

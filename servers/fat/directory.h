@@ -24,7 +24,15 @@ public:
 
     [[nodiscard]] Node& node() const { return node_; }
     [[nodiscard]] bool empty() const { return entries_ == 0; }
-    [[nodiscard]] Node* find(std::string_view name) const;
+    [[nodiscard, gnu::always_inline]] Node* find(std::string_view name) const {
+        const std::uint32_t hash = hash_name(name);
+        const std::optional<std::uint32_t> slot = names_.first(hash);
+        if (!slot) {
+            return nullptr;
+        }
+        Node* node = nodes_[*slot].get();
+        return fs::same_bytes(name, node->name) ? node : find_any_spelling(name, hash);
+    }
     // The first entry whose short slot is `slot` or a later one.
     [[nodiscard]] Node* first_from(std::uint64_t slot) const;
     [[nodiscard]] Offset position_of(std::uint32_t slot) const;
@@ -55,6 +63,7 @@ public:
 private:
     struct Scan;
 
+    [[nodiscard]] Node* find_any_spelling(std::string_view name, std::uint32_t hash) const;
     void scan_slot(Scan& scan, const ShortSlot& slot);
     void note_hidden(const ShortSlot& slot);
     void add_litter(std::uint32_t first, std::uint32_t end);

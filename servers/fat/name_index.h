@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@ class NameIndex {
 public:
     void insert(std::uint32_t hash, std::uint32_t slot) {
         if (++count_ * 2 > cells_.size()) {
+            mask_ = mask_ * 2 + 1;
             for (const Cell& cell : std::exchange(cells_, std::vector<Cell>(cells_.size() * 2))) {
                 if (cell.slot != vacant) {
                     place(cell);
@@ -38,6 +40,13 @@ public:
         --count_;
     }
 
+    // The first slot that `probe` would visit.
+    [[nodiscard]] std::optional<std::uint32_t> first(std::uint32_t hash) const {
+        std::optional<std::uint32_t> found;
+        probe(hash, [&](std::uint32_t slot) { return (found = slot).has_value(); });
+        return found;
+    }
+
     // Calls `visit(slot)` for each candidate, until it returns true.
     template <typename Visit>
     void probe(std::uint32_t hash, Visit visit) const {
@@ -56,7 +65,7 @@ private:
         std::uint32_t slot = vacant;
     };
 
-    [[nodiscard]] std::size_t wrap(std::size_t index) const { return index & (cells_.size() - 1); }
+    [[nodiscard]] std::size_t wrap(std::size_t index) const { return index & mask_; }
 
     void place(Cell cell) {
         std::size_t at = wrap(cell.hash);
@@ -67,6 +76,7 @@ private:
     }
 
     std::vector<Cell> cells_ = std::vector<Cell>(8);
+    std::size_t mask_ = cells_.size() - 1;
     std::size_t count_ = 0;
 };
 

@@ -88,13 +88,9 @@ std::uint8_t checksum_of(const ShortName& name) {
 
 } // namespace
 
-// FNV-1a, with the high bits folded in since tables use the low ones.
-std::uint32_t hash_name(std::string_view name) {
-    std::uint32_t hash = 2166136261;
-    for (name = trim_name(name); !name.empty();) {
-        hash = (hash ^ take_folded(name)) * 16777619;
-    }
-    return hash ^ hash >> 16;
+std::uint32_t detail::hash_folded(std::string_view name) {
+    fs::TextWord seen = 0;
+    return hash_words(fs::fold_case(name), 0, seen);
 }
 
 bool same_name(std::string_view one, std::string_view other) {

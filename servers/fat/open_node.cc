@@ -102,6 +102,10 @@ Result<fs::Found> OpenNode::lookup(std::string_view path) {
     return found;
 }
 
+Result<fs::Attributes> OpenNode::status(std::string_view path) {
+    return mount_.volume.status(node_, path);
+}
+
 Result<void> OpenNode::list(std::uint64_t position, fs::Listing& listing) {
     return mount_.volume.list(
         node_, position,

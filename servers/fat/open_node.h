@@ -43,6 +43,7 @@ public:
 
     Result<fs::Opened> open(std::string_view path, fs::Rights rights, std::uint64_t flags) override;
     Result<fs::Found> lookup(std::string_view path) override;
+    Result<fs::Attributes> status(std::string_view path) override;
     Result<void> list(std::uint64_t position, fs::Listing& listing) override;
     Result<void> make_directory(std::string_view path) override;
     Result<void> remove(std::string_view path, std::uint64_t kind) override;

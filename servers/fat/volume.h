@@ -56,6 +56,7 @@ public:
     void close(Node& node) { tree_.release(node); }
     [[nodiscard]] Result<fs::Attributes> lookup(Node& base, std::string_view path,
                                                 std::string& canonical);
+    [[nodiscard]] Result<fs::Attributes> status(Node& base, std::string_view path);
     [[nodiscard]] Result<void> make_directory(Node& base, std::string_view path);
     [[nodiscard]] Result<void> remove(Node& base, std::string_view path, std::uint64_t kind);
     [[nodiscard]] Result<void> rename(Node& base, std::string_view path, Node& new_base,
@@ -121,8 +122,7 @@ private:
     [[nodiscard]] ShortSlot new_entry(std::uint8_t attributes);
     void note_removal(const Node& node);
 
-    [[nodiscard]] Result<Place> walk(Node& base, std::string_view path,
-                                     std::string* canonical = nullptr);
+    [[nodiscard]] Result<Place> walk(Node& base, std::string_view path);
     [[nodiscard]] Result<void> check_open(const Node& node, fs::Rights rights,
                                           std::uint64_t flags) const;
     [[nodiscard]] Result<Node*> create(const Place& place, std::uint8_t attributes);

@@ -24,6 +24,20 @@ bool contains(const Node& ancestor, const Directory& directory) {
     return false;
 }
 
+// The path from `base` to `name` in `directory`, which is `base` or lies beneath it.
+void spell_path(const Node& base, const Node& directory, std::string_view name, std::string& path) {
+    std::size_t at = 0;
+    for (const Node* above = &directory; above != &base; above = &above->parent->node()) {
+        at += above->name.size() + 1;
+    }
+    path.assign(at + name.size(), '/');
+    name.copy(&path[at], name.size());
+    for (const Node* above = &directory; above != &base; above = &above->parent->node()) {
+        at -= above->name.size() + 1;
+        above->name.copy(&path[at], above->name.size());
+    }
+}
+
 // What the ".." of its children holds.
 Cluster as_parent(const Node& directory) {
     return directory.is_root() ? Cluster::none : directory.chain.first();
@@ -31,36 +45,39 @@ Cluster as_parent(const Node& directory) {
 
 } // namespace
 
-Result<Volume::Place> Volume::walk(Node& base, std::string_view path, std::string* canonical) {
+[[gnu::flatten]] Result<Volume::Place> Volume::walk(Node& base, std::string_view path) {
     Place place{.directory = nullptr, .name = {}, .node = &base};
-    while (!path.empty()) {
+    while (!path.empty() && place.node != nullptr) {
         place.directory = TRY(tree_.directory(*place.node));
         place.name = fs::take_name(path);
         place.node = place.directory->find(place.name);
-        if (place.node == nullptr) {
-            const Error reason = reason_for_absence(place.name);
-            if (!path.empty() || reason != Error::not_found || base.removed) {
-                return fail(reason);
-            }
-            if (trim_name(place.name).empty()) {
-                return fail(Error::invalid_argument);
-            }
+    }
+    if (place.node == nullptr) {
+        const Error reason = reason_for_absence(place.name);
+        if (!path.empty() || reason != Error::not_found || base.removed) {
+            return fail(reason);
         }
-        if (canonical != nullptr) {
-            canonical->append(place.node != nullptr ? place.node->name : trim_name(place.name));
-            if (!path.empty()) {
-                canonical->push_back('/');
-            }
+        if (trim_name(place.name).empty()) {
+            return fail(Error::invalid_argument);
         }
     }
     return place;
 }
 
+Result<fs::Attributes> Volume::status(Node& base, std::string_view path) {
+    TRY(tree_.trim());
+    Node* node = TRY(walk(base, path)).node;
+    return node != nullptr ? attributes(*node) : fs::Attributes{};
+}
+
 Result<fs::Attributes> Volume::lookup(Node& base, std::string_view path, std::string& canonical) {
     TRY(tree_.trim());
+    const Place place = TRY(walk(base, path));
     canonical.clear();
-    canonical.reserve(path.size());
-    const Place place = TRY(walk(base, path, &canonical));
+    if (place.directory != nullptr) {
+        spell_path(base, place.directory->node(),
+                   place.node != nullptr ? place.node->name : trim_name(place.name), canonical);
+    }
     // Aliases can stand for names that are much longer.
     if (canonical.size() >= protocol::max_path) {
         return fail(Error::name_too_long);

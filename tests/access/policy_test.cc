@@ -61,3 +61,18 @@ TEST_CASE("an exclusive file locks its directory's files to other apps, and foll
     CHECK(paths.is_locked("two", "db/b", true));
     CHECK_FALSE(paths.is_locked("two", "db/b", false));
 }
+
+TEST_CASE("names go unjudged only if no spelling can matter") {
+    const acl::Rule all{"*", "**", {.read = true, .write = true}};
+    const auto everywhere = [](const std::vector<acl::Rule>& rules) {
+        const acl::Verdict verdict = acl::Policy(rules, "shell").everywhere();
+        return std::string(verdict.read ? "r" : "") + (verdict.write ? "w" : "");
+    };
+    CHECK(everywhere({all}) == "rw");
+    CHECK(everywhere({{"shell", "**", {.read = true}}, all}) == "r");
+    CHECK(everywhere({{"other", "secret/**", {}}, all, {"*", "late/**", {}}}) == "rw");
+    CHECK(everywhere({}).empty());
+    CHECK(everywhere({{"*", "secret/**", {}}, all}).empty());
+    CHECK(everywhere({{"*", "**/*.txt", all.verdict}}).empty());
+    CHECK(everywhere({{"other", "db/**", {.read = true, .exclusive = true}}, all}).empty());
+}

@@ -5,11 +5,14 @@
 #include <cstring>
 #include <numeric>
 
+#include "libl4/libc/spare_blocks.h"
+
 extern "C" {
 void* guest_memcpy(void* to, const void* from, std::size_t size);
 void* guest_memmove(void* to, const void* from, std::size_t size);
 void* guest_memset(void* start, int byte, std::size_t size);
 int guest_memcmp(const void* left, const void* right, std::size_t size);
+void* guest_memchr(const void* start, int byte, std::size_t size);
 std::size_t guest_strlen(const char* text);
 }
 
@@ -70,4 +73,32 @@ TEST_CASE("strlen ignores zeros before the start") {
         std::memset(&text[start], size % 2 == 0 ? 0x80 : 0x01, size);
         REQUIRE(guest_strlen(&text[start]) == size);
     });
+}
+
+TEST_CASE("memchr finds only what is in its range") {
+    const Buffer buffer = counting();
+    for_each_range([&](std::size_t start, std::size_t size) {
+        for (const int byte : {0, 70, 71, 130 - 256}) {
+            REQUIRE(guest_memchr(&buffer[start], byte, size) ==
+                    std::memchr(&buffer[start], byte, size));
+        }
+    });
+    CHECK(guest_memchr(&buffer[3], 200, SIZE_MAX) == &buffer[200]);
+}
+
+TEST_CASE("a spare block goes only to a size that fits in it, and only once") {
+    using libc::SpareBlocks;
+    std::array<void*, SpareBlocks::max_spares + 1> blocks{};
+    SpareBlocks spares;
+    for (std::size_t size = 0; size <= SpareBlocks::max_size; ++size) {
+        REQUIRE(SpareBlocks::rounded(size) >= std::max(size, sizeof(void*)));
+        REQUIRE(spares.keep(blocks.data(), size));
+        REQUIRE(spares.take(SpareBlocks::rounded(size) + 1) == nullptr);
+        REQUIRE(spares.take(SpareBlocks::rounded(size)) == blocks.data());
+        REQUIRE(spares.take(size) == nullptr);
+    }
+    CHECK_FALSE(spares.keep(blocks.data(), SpareBlocks::max_size + 1));
+    for (void*& block : blocks) {
+        CHECK(spares.keep(&block, 8) == (&block != &blocks.back()));
+    }
 }

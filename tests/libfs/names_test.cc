@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <random>
+
 #include "libfs/common/letter_case.h"
 #include "libfs/common/path.h"
 #include "libfs/common/utf8.h"
@@ -36,4 +38,26 @@ TEST_CASE("a plain path cannot leave its directory") {
     }
     CHECK(fs::is_within("a/b", "a"));
     CHECK_FALSE(fs::is_within("ab", "a"));
+}
+
+TEST_CASE("scanning by words agrees with scanning by bytes") {
+    constexpr std::string_view alphabet = "//..0-az`{AZ@[\x7f\xaf";
+    std::mt19937 random(1);
+    for (int round = 0; round < 30000; ++round) {
+        std::vector<char> bytes(random() % 30); // exactly, so that ASan sees any byte too many
+        std::string capitals;
+        for (char& byte : bytes) {
+            byte = alphabet[random() % (alphabet.size() - round % 2)];
+            capitals += byte >= 'a' && byte <= 'z' ? static_cast<char>(byte - 'a' + 'A') : byte;
+        }
+        const std::string_view text(bytes.data(), bytes.size());
+        const std::string framed = "/" + std::string(text) + "/";
+        const bool odd = framed.contains("//") || framed.contains("/./") || framed.contains("/../");
+        std::string_view rest = text;
+        CAPTURE(framed);
+        REQUIRE(fs::is_plain_path(text) == (text.empty() || !odd));
+        REQUIRE(fs::take_name(rest) == text.substr(0, text.find('/')));
+        REQUIRE(fs::fold_case(text) == capitals);
+        REQUIRE(fs::same_bytes(text, capitals) == (text == capitals));
+    }
 }

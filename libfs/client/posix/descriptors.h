@@ -28,8 +28,8 @@ enum class Kind : char {
 // Shared by the descriptors that dup makes.
 class OpenFile {
 public:
-    OpenFile(Kind kind, int flags, fs::Handle opened = {})
-        : handle(std::move(opened)), kind_(kind) {
+    OpenFile(Kind kind, int flags) : kind_(kind) { set_flags(flags); }
+    OpenFile(Kind kind, int flags, fs::Handle opened) : handle(std::move(opened)), kind_(kind) {
         set_flags(flags);
     }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <memory>
 
 #include "libfs/client/posix/paths.h"
 
@@ -33,14 +34,19 @@ Result<OpenFile*> open_location(const Location& location, int flags) {
     const int access = flags & O_ACCMODE;
     const fs::Rights rights =
         (access != O_WRONLY ? fs::read_rights : 0) | (access != O_RDONLY ? fs::write_rights : 0);
-    fs::OpenedHandle opened = TRY(location.open(rights, wire_flags(flags)));
-    if (opened.attributes.kind != protocol::kind_directory) {
-        return new OpenFile(Kind::file, flags, std::move(opened.handle));
+    auto file = std::make_unique<OpenFile>(Kind::file, flags);
+    const auto attributes = file->handle.open_in(location.directory(), location.path(), rights,
+                                                 wire_flags(flags) | location.open_flags());
+    if (!attributes) {
+        return std::unexpected(attributes.error());
+    }
+    if (attributes->kind != protocol::kind_directory) {
+        return file.release();
     }
     if (creates || (flags & O_TRUNC) != 0) {
         return fail(EISDIR);
     }
-    auto* directory = new OpenFile(Kind::directory, flags, std::move(opened.handle));
+    auto* directory = new OpenFile(Kind::directory, flags, std::move(file->handle));
     directory->path = location.path_from_root();
     return directory;
 }

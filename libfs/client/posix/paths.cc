@@ -29,6 +29,19 @@ Result<void> Location::resolve(int at, const char* path) {
     if (text.empty() || text.size() >= text_.size()) {
         return fail(text.empty() ? ENOENT : ENAMETOOLONG);
     }
+    const bool absolute = text.front() == '/';
+    const std::string_view plain(path + (absolute ? 1 : 0), text.size() - (absolute ? 1 : 0));
+    if ((absolute || (at == AT_FDCWD && working_directory().empty())) && !plain.empty() &&
+        fs::is_plain_path(plain)) {
+        spelling_ = plain.data();
+        length_ = plain.size();
+        ending_ = Ending::name;
+        return {};
+    }
+    return rewrite(at, text);
+}
+
+[[gnu::noinline]] Result<void> Location::rewrite(int at, std::string_view text) {
     if (text.starts_with('/')) {
         return follow(text);
     }
@@ -89,8 +102,8 @@ std::string Location::path_from_root() const {
     return fs::join_paths(start_ == nullptr ? std::string_view() : start_->path, path());
 }
 
-std::optional<Kind> Location::device() const {
-    if (start_ != nullptr || ending_ != Ending::name || !path().starts_with("dev/")) {
+std::optional<Kind> Location::device_in_dev() const {
+    if (start_ != nullptr || ending_ != Ending::name) {
         return std::nullopt;
     }
     for (const auto& [name, kind] :
@@ -104,20 +117,12 @@ std::optional<Kind> Location::device() const {
 
 Result<fs::Found> Location::find() const {
     fs::Found found = TRY(directory().lookup(path()));
-    if (found.attributes.kind == protocol::kind_absent) {
-        return fail(ENOENT);
-    }
-    if (ending_ != Ending::name && !path().empty() &&
-        found.attributes.kind != protocol::kind_directory) {
-        return fail(ENOTDIR);
-    }
+    TRY(check(found.attributes));
     return found;
 }
 
-Result<fs::OpenedHandle> Location::open(fs::Rights rights, std::uint64_t flags) const {
-    const bool must_be_directory = ending_ != Ending::name && !path().empty();
-    return directory().open(path(), rights,
-                            flags | (must_be_directory ? protocol::open_directory : 0));
+Result<fs::OpenedHandle> Location::open(fs::Rights rights) const {
+    return directory().open(path(), rights, open_flags());
 }
 
 namespace {

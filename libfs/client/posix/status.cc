@@ -71,9 +71,14 @@ Result<void> status_at(int at, const char* path, FileStatus& status) {
     TRY(location.resolve(at, path));
     if (const auto device = location.device()) {
         describe(*device, status);
-    } else {
-        describe(TRY(location.find()).attributes, status);
+        return {};
     }
+    const auto attributes = location.directory().status(location.path());
+    if (!attributes) {
+        return std::unexpected(attributes.error());
+    }
+    TRY(location.check(*attributes));
+    describe(*attributes, status);
     return {};
 }
 
