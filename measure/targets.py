@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .report import Row, size_name
-from .results import INSTRUCTIONS, TIME, Measure, Results
+from .results import INSTRUCTIONS, MEASURES, TIME, Results
 from .suites import KIB, MIB
 
 VFAT, FUSE = "linux-vfat", "linux-fuse"
@@ -30,7 +30,6 @@ NAME_LIMITS = {
 }
 CALL_LIMIT = 180
 BATCH_LIMIT = 0.7
-BATCH_READS = 32
 SCALING_LIMIT = 1.3
 
 HEADING = ("Warm operation", "As a share of", "Instructions", "Time", "Target")
@@ -113,15 +112,11 @@ def _against_linux(results: Results, system: str) -> Iterator[Target]:
 
 
 def _batch(ours: Results) -> Iterator[Target]:
-    single = ours.one(suite="transfer", op="read", bytes=4 * KIB, mode="string", path="direct")
-
-    def check(measure: Measure, batch: Row) -> Check:
-        ratio = measure.ratio(batch, single)
-        return Check(ratio and ratio / BATCH_READS, BATCH_LIMIT)
-
-    if batch := ours.one(op="read_batch", path="direct"):
-        name, against = f"{BATCH_READS} reads of 4 KiB on a ring", f"{BATCH_READS} string calls"
-        yield Target(name, against, check(INSTRUCTIONS, batch), check(TIME, batch))
+    batches = ours.where(op="read_batch", path="direct")
+    if ring := batches.one(mode="ring"):
+        calls = batches.one(mode="string")
+        checks = (Check(measure.ratio(ring, calls), BATCH_LIMIT) for measure in MEASURES)
+        yield Target("32 reads of 4 KiB on a ring", "32 string calls", *checks)
 
 
 def _scaling(ours: Results) -> Iterator[Target]:

@@ -35,7 +35,8 @@ ROWS = [
     read("fpage", "direct", 4096, 900, 1000),
     read("fpage", "proxied", 4096, 1100, 1020),
     read("registers", "direct", 200, 1250, 1000),
-    row("transfer", "read_batch", 16000, 32000, bytes=4096, mode="ring", path="direct", depth=3),
+    row("transfer", "read_batch", 500, 800, bytes=4096, mode="ring", path="direct"),
+    row("transfer", "read_batch", 1000, 1000, bytes=4096, mode="string", path="direct"),
     *(row("depth", "read", 900 * n, 700 * n, bytes=4096, path="proxied", depth=n) for n in (2, 4)),
     row("files", "read", 9000, 9000, **WARM | {"cold": True}),
     row("files", "read", 9000, 9000, **WARM | {"aligned": False}),
@@ -65,7 +66,7 @@ def test_targets_are_judged_by_the_right_rows():
         "create": (0.01, 0.6, "missed"),
         "PostMark transaction": (None, None, "not measured"),
         "empty IPC round trip": (181, None, "missed"),
-        "32 reads of 4 KiB on a ring": (0.5, pytest.approx(1 / 1.2), "missed"),
+        "32 reads of 4 KiB on a ring": (0.5, 0.8, "missed"),
         "stat, ten times the files": (1.31, None, "missed"),
         "stat, ten times the size": (1.3, None, "met"),
     }
