@@ -114,7 +114,8 @@ Ticks TestFile::measure(const Case& wanted) {
     const std::uint64_t upper_requests = after.upper_requests - before.upper_requests;
     if (direct_) {
         require(upper_requests == 0, "a direct transfer went through an upper server");
-        require(after.lowest_bytes - before.lowest_bytes == wanted.samples * wanted.bytes,
+        // There may be more, as FAT writes its own tables back by the clock.
+        require(after.lowest_bytes - before.lowest_bytes >= wanted.samples * wanted.bytes,
                 "the mode did not carry the bytes");
     } else {
         require(upper_requests >= wanted.samples, "a proxied transfer bypassed the upper servers");
