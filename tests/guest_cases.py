@@ -6,11 +6,12 @@ import re
 from support import BIN, ROOT, Image
 
 
-def run_cases(baklava, source, image, layers, top, puppets=("puppet",)) -> Image:
+def run_cases(baklava, source, image, layers, top, puppets=("puppet",), arguments=()) -> Image:
     """Boots `layers` on fat, expects every CASE in `source` to pass, and gives the volume."""
     programs = {"shell": f"test-{source.stem}", **dict.fromkeys(puppets, "test-puppet")}
     apps = "".join(
         f'[app.{name}]\nprogram = {json.dumps(str(BIN / program))}\nroot = "{top}"\n'
+        f"args = {json.dumps(list(arguments))}\noperator = true\n"
         for name, program in programs.items()
     )
     stack = baklava.stack(f'[server.disk]\ntype = "ramdisk"\nimage = "{image}"\n{layers}\n{apps}')

@@ -4,8 +4,13 @@
 
 #include <algorithm>
 
+#include "libfs/client/view.h"
+
 namespace fs {
 namespace {
+
+// A route takes more crossings to make and revoke than it saves on a file that one read empties.
+constexpr Offset small_file = 4096;
 
 protocol::File::Client file(const FileId& id) {
     return {server_of(id)};
@@ -41,7 +46,14 @@ Result<std::size_t> repeat(std::size_t size, Step step) {
 
 } // namespace
 
+void ViewDeleter::operator()(View* view) const {
+    delete view;
+}
+
 void Handle::swap(Handle& other) noexcept {
+    std::swap(reading_, other.reading_);
+    std::swap(writing_, other.writing_);
+    std::swap(has_read_, other.has_read_);
     std::swap(base_, other.base_);
     std::swap(read_, other.read_);
     std::swap(write_, other.write_);
@@ -66,6 +78,8 @@ Result<FileId> Handle::hand_over(task::Id holder) {
 FileId Handle::release() {
     read_ = write_ = attributes_ = {};
     shared_ = {};
+    reading_ = {};
+    writing_ = {};
     return std::exchange(base_, {});
 }
 
@@ -93,7 +107,35 @@ Result<Route> Handle::route(Rights right, Offset offset) {
         }
         return Route{};
     }
+    if (right != protocol::right_attributes) {
+        (right == protocol::right_read ? reading_ : writing_) = {};
+    }
     return known = fresh;
+}
+
+// The bytes at `offset` where they are mapped, if `mode` wants that. If they are not, `size` may
+// shrink, so that a call moves only those that can't be.
+inline Bytes Handle::mapped(Lane& lane, const Route& route, Offset offset, Mode mode,
+                            std::size_t& size) {
+    const bool always = mode == Mode::mapped;
+    if (!always && mode != Mode::automatic) {
+        return {};
+    }
+    if (lane.view == nullptr) {
+        const bool due = always || (map_automatically && ++lane.calls > View::calls_before_mapping);
+        if (!due || std::exchange(lane.tried, true)) {
+            return {};
+        }
+        lane.view.reset(View::create(route, offset, &lane == &writing_).release());
+        if (lane.view == nullptr) {
+            return {};
+        }
+    }
+    const Bytes bytes = lane.view->at(offset, always);
+    if (always && bytes.empty()) {
+        size = std::min(size, lane.view->next_mapped(offset) - offset);
+    }
+    return bytes.first(std::min(size, bytes.size()));
 }
 
 inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode mode) {
@@ -106,7 +148,16 @@ inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode m
             return 0;
         }
     }
-    const auto count = read_from(read_.target, offset, within(read_, offset, buffer), mode);
+    std::size_t size = buffer.size();
+    if (const Bytes bytes = mapped(reading_, read_, offset, mode, size); !bytes.empty()) {
+        std::memcpy(buffer.data(), bytes.data(), bytes.size());
+        if (reading_.view->intact()) [[likely]] {
+            return bytes.size();
+        }
+        reading_ = {};
+    }
+    const auto count =
+        read_from(read_.target, offset, within(read_, offset, buffer.first(size)), mode);
     if (count || !is_dead_end(count.error())) [[likely]] {
         return count;
     }
@@ -120,7 +171,16 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
         static_cast<void>(route(protocol::right_write, offset)); // the base server will say why not
     }
     if (write_.covers(offset)) {
-        const auto written = write_to(write_.target, offset, within(write_, offset, data), mode);
+        std::size_t size = data.size();
+        if (const Bytes bytes = mapped(writing_, write_, offset, mode, size); !bytes.empty()) {
+            std::memcpy(bytes.data(), data.data(), bytes.size());
+            if (writing_.view->intact()) [[likely]] {
+                return bytes.size();
+            }
+            writing_ = {};
+        }
+        const auto written =
+            write_to(write_.target, offset, within(write_, offset, data.first(size)), mode);
         if (written) [[likely]] {
             return written->length;
         }
@@ -135,6 +195,13 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
 }
 
 Result<std::size_t> Handle::read(Offset offset, Bytes buffer, Mode mode) {
+    if (!std::exchange(has_read_, true) && mode == Mode::automatic && last_size_ <= small_file &&
+        !read_.covers(offset)) [[unlikely]] {
+        const std::size_t count = TRY(read_from(base_, offset, buffer, mode));
+        if (count == buffer.size() || count == 0 || offset + count == last_size_) {
+            return count;
+        }
+    }
     return repeat(buffer.size(), [&](std::size_t done) {
         return read_some(offset + done, buffer.subspan(done), mode);
     });

@@ -12,6 +12,7 @@
 #include <protocol/file.h>
 
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -57,9 +58,17 @@ private:
 };
 
 struct OpenedHandle;
+class View;
+
+struct ViewDeleter {
+    void operator()(View* view) const;
+};
 
 class Handle {
 public:
+    // Whether `auto` may choose `mapped`.
+    static inline bool map_automatically = true;
+
     Handle() = default;
 
     // Takes over a capability that this task holds, and closes it in the end.
@@ -141,6 +150,14 @@ public:
                                       std::string_view new_path) const;
 
 private:
+    // `mapped` mode, for one of the two routes to the bytes.
+    struct Lane {
+        std::unique_ptr<View, ViewDeleter> view;
+        unsigned calls = 0; // through the route, while it has no view
+        bool tried = false;
+    };
+
+    Bytes mapped(Lane& lane, const Route& route, Offset offset, Mode mode, std::size_t& size);
     void swap(Handle& other) noexcept;
     Route& route_for(Rights right);
     Result<Attributes> ask_attributes();
@@ -153,6 +170,9 @@ private:
     Route read_;
     Route write_;
     Route attributes_;
+    Lane reading_;
+    Lane writing_;
+    bool has_read_ = false;
     Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
     SharedAttributes shared_;
 };

@@ -3,6 +3,7 @@
 
 #include <l4/syscalls.h>
 #include <task/memory.h>
+#include <task/pager.h>
 
 #include <algorithm>
 #include <array>
@@ -36,14 +37,29 @@ Result<std::size_t> copy_out(const void* source, std::size_t count, Bytes buffer
     return count;
 }
 
+// A buffer in a mapped file can lose a page between the stub's touch and the copy. A request that
+// faults never reaches its handler, and a read can be repeated.
+template <typename Call>
+[[gnu::always_inline]] inline auto persist(Call call) {
+    for (int tries = 8;;) {
+        const auto result = call();
+        if (result || result.error() != Error::transfer_fault || --tries == 0) [[likely]] {
+            return result;
+        }
+    }
+}
+
 Result<std::size_t> read_string(const FileId& target, Offset offset, Bytes buffer) {
     buffer = at_most(buffer, protocol::max_string_bytes);
-    return TRY(client(target).read_string(target.local_id, offset, buffer.size(), buffer)).size();
+    return TRY(persist([&] {
+               return client(target).read_string(target.local_id, offset, buffer.size(), buffer);
+           }))
+        .size();
 }
 
 Result<Written> write_string(const FileId& target, Offset offset, ConstBytes data) {
     data = at_most(data, protocol::max_string_bytes);
-    return client(target).write_string(target.local_id, offset, data);
+    return persist([&] { return client(target).write_string(target.local_id, offset, data); });
 }
 
 [[gnu::noinline]] Result<std::size_t> read_registers(const FileId& target, Offset offset,
@@ -59,6 +75,11 @@ Result<Written> write_string(const FileId& target, Offset offset, ConstBytes dat
     protocol::RegisterBytes words{};
     std::memcpy(&words, data.data(), data.size());
     return client(target).write_registers(target.local_id, offset, data.size(), words);
+}
+
+// A mapped file's pages can go in mid-call, and the server would then have stored a hole.
+bool can_lend(ConstBytes buffer) {
+    return !task::PagedRegion::contains(buffer.data());
 }
 
 // The front of a buffer, lent to a server for one call. A part of a page travels in the bounce
@@ -159,15 +180,20 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
     case Mode::registers:
         return write_registers(target, offset, data);
     case Mode::fpage:
-        return write_fpage(target, offset, data);
+        if (can_lend(data)) {
+            return write_fpage(target, offset, data);
+        }
+        break;
     case Mode::window:
         return write_window(target, offset, data);
     case Mode::automatic:
         // Only if the first fpage is large: a run of small ones loses to one string.
-        if (data.size() >= fpage_write_threshold && address_of(data) % fpage_write_threshold == 0) {
+        if (data.size() >= fpage_write_threshold && address_of(data) % fpage_write_threshold == 0 &&
+            can_lend(data)) {
             return write_fpage(target, offset, data);
         }
         break;
+    case Mode::mapped: // the bytes that no whole page holds
     case Mode::string:
         break;
     }
@@ -181,10 +207,14 @@ Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
     case Mode::registers:
         return read_registers(target, offset, buffer);
     case Mode::fpage:
-        return read_fpage(target, offset, buffer);
+        if (can_lend(buffer)) {
+            return read_fpage(target, offset, buffer);
+        }
+        break;
     case Mode::window:
         return read_window(target, offset, buffer);
     case Mode::automatic: // a string is the one copy that every mode needs, and nothing more
+    case Mode::mapped:
     case Mode::string:
         break;
     }

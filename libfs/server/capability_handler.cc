@@ -53,7 +53,9 @@ Result<l4::Word> CapabilityHandler::revoke(l4::ThreadId caller, CapabilityId id,
 
 Result<l4::Word> CapabilityHandler::collect_written(l4::ThreadId caller, CapabilityId id,
                                                     CapabilityId child_id) {
-    return exports_.table().collect_written(*TRY(child_of(caller, id, child_id))) ? 1 : 0;
+    Capability& child = *TRY(child_of(caller, id, child_id));
+    exports_.mappings().protect_beneath(child);
+    return exports_.table().collect_written(child) ? 1 : 0;
 }
 
 Result<protocol::Capability::ExtentsReply> CapabilityHandler::extents(l4::ThreadId caller,

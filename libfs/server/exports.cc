@@ -44,6 +44,7 @@ void Exports::hand_over(Capability& capability, task::Id holder) {
     revoke_routes(capability, all_rights);
     unpin_all(capability);
     unwatch(capability);
+    mappings_.recall(capability);
     capability.holder = holder;
 }
 
@@ -125,6 +126,7 @@ void Exports::on_end(Capability& capability) {
         unpin_all(capability);
     }
     unwatch(capability);
+    mappings_.recall(capability);
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();
         closing_ = closing_ ? closed : closing_;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "libfs/server/capability_table.h"
+#include "libfs/server/mappings.h"
 #include "libfs/server/object.h"
 
 namespace fs {
@@ -56,6 +57,7 @@ public:
     [[nodiscard]] Result<std::size_t> watch(Capability& capability);
 
     [[nodiscard]] Boards& boards() { return boards_; }
+    [[nodiscard]] Mappings& mappings() { return mappings_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
     [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
     [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
@@ -74,6 +76,7 @@ private:
 
     CapabilityTable table_;
     Boards boards_;
+    Mappings mappings_;
     protocol::Statistics statistics_{};
     std::vector<std::string> labels_;
     Result<void> closing_;

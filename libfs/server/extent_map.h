@@ -36,6 +36,12 @@ public:
         return Extent{piece.object_end - length, length};
     }
 
+    // Where the piece begins that has `offset`, which must be in the map.
+    [[nodiscard]] Offset piece_start(Offset offset) const {
+        const auto piece = std::ranges::upper_bound(pieces_, offset, {}, &Piece::end);
+        return piece == pieces_.begin() ? start_ : piece[-1].end;
+    }
+
     [[nodiscard]] Offset start() const { return start_; }
     [[nodiscard]] Offset end() const { return end_; }
     [[nodiscard]] std::size_t size() const { return pieces_.size(); }

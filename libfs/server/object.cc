@@ -1,5 +1,9 @@
 #include "libfs/server/object.h"
 
+#include <task/memory.h>
+
+#include <bit>
+
 namespace fs {
 
 Result<void> Object::set_times(std::int64_t /*accessed*/, std::int64_t /*modified*/) {
@@ -20,6 +24,16 @@ Result<void> Object::resize(Offset /*size*/) {
 
 Result<ConstBytes> Object::view(Offset offset, Bytes buffer, Mode mode) {
     return buffer.first(TRY(read(offset, buffer, mode)));
+}
+
+unsigned Object::block_bits() const {
+    const auto address = reinterpret_cast<std::uintptr_t>(resident_.data());
+    const unsigned aligned = std::countr_zero(address | task::max_fpage_size);
+    return !resident_.empty() && aligned >= l4::page_bits ? aligned : 0;
+}
+
+Result<Bytes> Object::map(Extent block, bool /*writable*/) {
+    return resident_.subspan(block.offset, block.length);
 }
 
 Result<void> Object::pin(Extent /*range*/) {

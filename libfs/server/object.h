@@ -54,6 +54,12 @@ public:
     // where they lie, and save a copy. They must stay there until its next call.
     [[nodiscard]] virtual Result<ConstBytes> view(Offset offset, Bytes buffer, Mode mode);
 
+    // For an object that lets clients map its memory, as a resident one does. map() gives the
+    // memory of `block`, which is at most 2^block_bits() bytes, and aligned to its size in both.
+    // The object may unmap that memory at any time, and must before it holds anything else.
+    [[nodiscard]] virtual unsigned block_bits() const; // 0 if it maps nothing
+    [[nodiscard]] virtual Result<Bytes> map(Extent block, bool writable);
+
     // The dispatcher calls unpin() once for each pin(), at the latest when the capability ends.
     [[nodiscard]] virtual Result<void> pin(Extent range);
     [[nodiscard]] virtual Result<void> unpin(Extent range);

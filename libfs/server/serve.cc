@@ -5,16 +5,23 @@
 #include "libfs/server/capability_handler.h"
 #include "libfs/server/directory_handler.h"
 #include "libfs/server/file_handler.h"
+#include "libfs/server/mapping_handler.h"
 #include "libfs/server/server_handler.h"
 #include "libfs/server/transfer_handler.h"
 
 namespace fs {
 namespace {
 
-struct Handler : TransferHandler, FileHandler, DirectoryHandler, CapabilityHandler, ServerHandler {
+struct Handler : TransferHandler,
+                 FileHandler,
+                 DirectoryHandler,
+                 CapabilityHandler,
+                 MappingHandler,
+                 ServerHandler {
     Handler(Service& service, Exports& exports)
         : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
-          CapabilityHandler(exports), ServerHandler(service, exports, *this) {}
+          CapabilityHandler(exports), MappingHandler(exports),
+          ServerHandler(service, exports, *this) {}
 };
 
 template <typename... Interfaces>
@@ -26,10 +33,12 @@ template <typename... Interfaces>
 } // namespace
 
 void serve(Service& service) {
+    // A server's stray pointer must not reach the disk below.
+    Handle::map_automatically = false;
     Exports exports;
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
-             protocol::Board, protocol::Server, protocol::Inspect>(handler);
+             protocol::Board, protocol::Mapping, protocol::Server, protocol::Inspect>(handler);
 }
 
 } // namespace fs

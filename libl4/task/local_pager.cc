@@ -1,9 +1,10 @@
 // Every thread of a task faults to the task's local pager, whose own pager is the root task.
 //
-// It answers a fault in the borrow window or in shared memory itself. Any other it passes on to the
-// root task as if it were its own, and the root task maps the page or ends the task.
+// It answers a fault in the borrow window, shared memory or a PagedRegion. Any other it passes to
+// the root task as if it were its own, and the root task maps the page or ends the task.
 #include <l4/syscalls.h>
 #include <task/memory.h>
+#include <task/pager.h>
 #include <task/task.h>
 
 #include <array>
@@ -17,15 +18,18 @@ namespace {
 
 alignas(page_size) std::array<std::byte, page_size> scratch_page;
 alignas(page_size) std::array<std::byte, page_size> zero_page;
-std::array<std::byte, page_size> pager_stack;
+std::array<std::byte, 4 * page_size> pager_stack;
 l4::ThreadId pager;
 volatile bool window_faulted = false;
+
+l4::Registers answer_with(l4::MapItem item) {
+    return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+}
 
 l4::Registers fill_hole(l4::Word address, std::span<std::byte> page, l4::Word rights) {
     const auto filler =
         l4::Fpage::make(reinterpret_cast<l4::Word>(page.data()), l4::page_bits, rights);
-    const auto item = l4::MapItem::map(filler, address & ~(page_size - 1));
-    return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+    return answer_with(l4::MapItem::map(filler, address & ~(page_size - 1)));
 }
 
 l4::Registers resolve(const l4::Registers& fault) {
@@ -40,6 +44,10 @@ l4::Registers resolve(const l4::Registers& fault) {
         }
         window_faulted = true;
         return fill_hole(address, scratch_page, l4::rights::read_write);
+    }
+    const auto answer = PagedRegion::dispatch(address, access);
+    if (answer && answer->resolved) {
+        return answer->item ? answer_with(*answer->item) : l4::Registers{};
     }
     l4::utcb().accept(l4::Acceptor::make(l4::Fpage::whole_space()));
     const l4::Tag tag = l4::page_fault::tag(l4::page_fault::access(fault.tag()));

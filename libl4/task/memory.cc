@@ -3,6 +3,7 @@
 // start.cc needs this file, which is what makes its malloc lock win over newlib's empty one.
 #include <protocol/memory.h>
 #include <task/memory.h>
+#include <task/pager.h>
 
 #include <algorithm>
 #include <bit>
@@ -114,6 +115,10 @@ protocol::Result<std::span<std::byte>> allocate(std::size_t size) {
         }
     }
     return memory;
+}
+
+bool commit(std::span<std::byte> pages) {
+    return back({reinterpret_cast<l4::Word>(pages.data()), pages.size()}).has_value();
 }
 
 void release(std::span<std::byte> memory) {

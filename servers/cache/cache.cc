@@ -19,7 +19,7 @@ std::size_t pages_touched(Extent range) {
 Cache::Cache(Backing& below, Offset size, Offset block_size, Memory memory)
     : below_(below), size_(size),
       sector_size_(std::bit_floor(std::clamp<Offset>(block_size, small_sector, page_size))),
-      pool_(memory.frames), staging_(memory.staging) {
+      pool_(memory.frames), staging_(memory.staging), recall_(memory.recall) {
     streams_.fill(Page::unused);
 }
 
@@ -108,9 +108,31 @@ Result<void> Cache::write_piece(Offset number, Piece piece, const std::byte* dat
     return {};
 }
 
+Result<Bytes> Cache::map(Offset offset, bool writable) {
+    if (const Page* known = pool_.find(offset / page_size);
+        writable && (known == nullptr || known->dirty == 0)) {
+        TRY(make_room());
+    }
+    Piece piece{0, page_size};
+    Page& page = *TRY(fetch(offset / page_size, piece, offset + page_size));
+    if (piece.end != page_size) {
+        return fail(Error::input_output);
+    }
+    page.note_read(0, page_size);
+    page.mapped = true;
+    if (writable && std::exchange(page.dirty, all_sectors) == 0) {
+        pool_.hold(page);
+        dirty_.emplace(page.number(), &page);
+    }
+    return page.bytes();
+}
+
 // What lies behind the file's end is zeros, and never needs reading.
 Page& Cache::claim(Offset number) {
     Page& page = pool_.claim(number);
+    if (std::exchange(page.mapped, false)) {
+        recall_(page.bytes(), false);
+    }
     if (const std::size_t length = inside(page.offset(), page.bytes()).size(); length < page_size) {
         std::ranges::fill(page.bytes().subspan(length), std::byte{});
         page.valid = ~touched({0, length});

@@ -43,6 +43,8 @@ public:
     struct Memory {
         Bytes frames;  // min_pages or more
         Bytes staging; // max_request bytes, for requests whose pages lie apart
+        // Takes a frame back from all who have it mapped; or only their right to write to it.
+        void (*recall)(Bytes frame, bool only_writing) = nullptr;
     };
 
     // Requests below are in whole blocks of `block_size`, or in pages if those are smaller.
@@ -54,6 +56,10 @@ public:
     // it stops short at the file's end or an error, and fails only if it moves no byte.
     [[nodiscard]] Result<ConstBytes> read(Offset offset, Bytes buffer);
     [[nodiscard]] Result<std::size_t> write(Offset offset, ConstBytes data);
+
+    // The frame of the whole page at `offset`, for clients to map. A writable one is dirty from now
+    // on, and is recalled for writing before it is written back, so no later write goes unnoticed.
+    [[nodiscard]] Result<Bytes> map(Offset offset, bool writable);
 
     // busy if only pinned sectors stay dirty. Once a flush below has failed with writes in its
     // care, nobody can say which it lost, and every flush fails.
@@ -127,6 +133,7 @@ private:
     std::size_t sector_size_;
     PagePool pool_;
     Bytes staging_;
+    void (*recall_)(Bytes frame, bool only_writing);
 
     std::array<Offset, 16> streams_{}; // the page at which each recent reader would next miss
     std::size_t oldest_stream_ = 0;

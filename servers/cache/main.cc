@@ -1,7 +1,9 @@
 // The `cache` server: consumes one file, and exports it through a page cache. Routes end here.
+#include <l4/syscalls.h>
 #include <task/memory.h>
 #include <task/task.h>
 
+#include "libfs/common/pages.h"
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
 #include "servers/cache/cache.h"
@@ -69,6 +71,11 @@ bool may_write(const fs::Handle& file) {
     return child && fs::revoke(file.base(), *child).has_value();
 }
 
+void recall(Bytes frame, bool only_writing) {
+    l4::unmap(l4::Fpage::make(fs::address_of(frame), l4::page_bits,
+                              only_writing ? l4::rights::write : l4::rights::all));
+}
+
 class CachedFile final : public fs::Object {
 public:
     CachedFile(fs::Handle below, const fs::Attributes& attributes, Cache::Memory memory,
@@ -92,6 +99,18 @@ public:
         }
         timer_.note_change();
         return cache_.write(offset, data);
+    }
+
+    [[nodiscard]] unsigned block_bits() const override { return l4::page_bits; }
+
+    Result<Bytes> map(Extent block, bool writable) override {
+        if (writable) {
+            if (read_only()) {
+                return fail(Error::read_only);
+            }
+            timer_.note_change();
+        }
+        return cache_.map(block.offset, writable);
     }
 
     Result<void> pin(Extent range) override {
@@ -147,7 +166,7 @@ public:
                           " bytes");
         }
         file_ = std::make_shared<CachedFile>(std::move(file), *attributes,
-                                             Cache::Memory{*frames, *staging}, timer_);
+                                             Cache::Memory{*frames, *staging, recall}, timer_);
         return {};
     }
 

@@ -37,6 +37,7 @@ public:
 
     Sectors valid = 0;
     Sectors dirty = 0;    // a part of `valid`
+    bool mapped = false;  // a client may have it
     bool refused = false; // its last write-back failed
 
 private:

@@ -62,6 +62,9 @@ Result<void> Cache::write_back() {
 
 void Cache::add_page(Sweep& sweep, Page& page) {
     const Sectors due = page.dirty & ~pinned(page);
+    if (due != 0 && page.mapped) {
+        recall_(page.bytes(), true);
+    }
     const bool singly = due != 0 && std::exchange(page.refused, false);
     const std::size_t step = due == all_sectors && !singly ? page_size : sector_size_;
     for (Piece piece{0, step}; piece.end <= page_size; piece = {piece.end, piece.end + step}) {

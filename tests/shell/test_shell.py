@@ -182,7 +182,7 @@ def test_stack_caps_and_kill(baklava):
         "partition partition running on disk",
         "fat       fat       running on partition",
         "guard     access    running on fat",
-        "transfer: unknown mode ‘pigeon’; the modes are string, registers, fpage, window, auto",
+        "transfer: unknown mode ‘pigeon’; the modes are string, registers, fpage, window, mapped, auto",
         "failed",
         "kill: no server is named 'nobody'",
         "failed",

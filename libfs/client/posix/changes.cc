@@ -69,9 +69,15 @@ Result<void> set_times_at(int at, const char* path, const timespec* times) {
     return handle.close();
 }
 
+Result<void> flush(const fs::Handle& handle) {
+    const auto written = write_maps_back != nullptr ? write_maps_back() : fs::Result<void>();
+    TRY(handle.flush());
+    return written;
+}
+
 Result<void> flush(int descriptor) {
     const OpenFile* file = TRY(file_of(descriptor));
-    return file->handle.is_open() ? Result<void>(file->handle.flush()) : fail(EINVAL);
+    return file->handle.is_open() ? flush(file->handle) : fail(EINVAL);
 }
 
 } // namespace
@@ -123,7 +129,7 @@ int fdatasync(int descriptor) {
 }
 
 int baklava_sync() {
-    return to_c(root().flush());
+    return to_c(flush(root()));
 }
 int syncfs(int descriptor) {
     return file_of(descriptor) ? baklava_sync() : set_errno(EBADF);

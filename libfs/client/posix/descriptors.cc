@@ -10,6 +10,7 @@
 namespace posix {
 
 std::array<OpenFile*, OPEN_MAX> descriptors;
+fs::Result<void> (*write_maps_back)() = nullptr;
 fs::Mode transfer_mode = fs::Mode::automatic;
 
 namespace {
@@ -26,12 +27,7 @@ Result<void> close_descriptor(int descriptor) {
     OpenFile* file = TRY(file_of(descriptor));
     descriptors[descriptor] = nullptr;
     close_on_exec[descriptor] = false;
-    if (--file->references > 0) {
-        return {};
-    }
-    const auto closed = file->handle.close();
-    delete file;
-    return closed;
+    return release(file);
 }
 
 Result<int> duplicate_onto(int descriptor, int copy) {
@@ -89,6 +85,15 @@ Result<int> free_descriptor(int lowest) {
         }
     }
     return fail(EMFILE);
+}
+
+Result<void> release(OpenFile* file) {
+    if (--file->references > 0) {
+        return {};
+    }
+    const auto closed = file->handle.close();
+    delete file;
+    return closed;
 }
 
 int install(int descriptor, OpenFile* file) {

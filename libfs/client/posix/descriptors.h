@@ -81,6 +81,12 @@ inline OpenFile* find_file(int descriptor) {
 // `descriptor` is free. The file is deleted when its last descriptor closes.
 int install(int descriptor, OpenFile* file);
 
+// Drops a reference, and with the last closes the file.
+[[nodiscard]] Result<void> release(OpenFile* file);
+
+// Stores what was written to the copied pages of every mmap. Null until the first.
+extern fs::Result<void> (*write_maps_back)();
+
 extern fs::Mode transfer_mode;
 
 } // namespace posix

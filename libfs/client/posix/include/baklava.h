@@ -5,8 +5,8 @@
 
 __BEGIN_DECLS
 
-// Picks how later reads and writes move their bytes: "string", "registers", "fpage", "window" or
-// "auto". A program starts in the mode that BAKLAVA_TRANSFER names, else in "auto".
+// Picks how later reads and writes move their bytes: "string", "registers", "fpage", "window",
+// "mapped" or "auto". A program starts in the mode that BAKLAVA_TRANSFER names, else in "auto".
 int baklava_set_transfer(const char* mode);
 const char* baklava_transfer(void);
 
