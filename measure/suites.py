@@ -12,7 +12,7 @@ from .workloads import Workload
 KIB = 1 << 10
 MIB = 1 << 20
 
-MODES = ("string", "registers", "fpage", "window", "auto")
+MODES = ("string", "registers", "fpage", "window", "mapped", "auto")
 PATHS = ("direct", "proxied")
 QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
 ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))

@@ -93,6 +93,7 @@ public:
 private:
     void read_once(Samples& samples, std::size_t size);
     void write_once(Samples& samples, std::size_t size);
+    void map_all(bool writing);
     void check_writes(std::size_t size);
 
     int descriptor_;

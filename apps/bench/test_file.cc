@@ -3,12 +3,14 @@
 #include <baklava.h>
 #include <fcntl.h>
 #include <protocol/server.h>
+#include <task/memory.h>
 #include <task/stack.h>
 #include <unistd.h>
 
 #include <cstring>
 
 #include "apps/bench/bench.h"
+#include "libfs/client/view.h"
 #include "libfs/common/mode.h"
 
 namespace bench {
@@ -34,7 +36,8 @@ Traffic traffic(fs::Mode mode) {
             continue;
         }
         for (std::size_t index = 0; index < fs::mode_names.size(); ++index) {
-            if (mode == fs::Mode::automatic || index == std::to_underlying(mode)) {
+            if (mode == fs::Mode::automatic || mode == fs::Mode::mapped ||
+                index == std::to_underlying(mode)) {
                 result.lowest_bytes += counts->modes[index].bytes;
             }
         }
@@ -83,6 +86,18 @@ void TestFile::write_once(Samples& samples, std::size_t size) {
     require(std::cmp_equal(count, size), "a write failed");
 }
 
+// Uses every part of the file often enough for `auto` to map it, and changes no byte.
+void TestFile::map_all(bool writing) {
+    require(fsync(descriptor_) == 0, "can't sync the file"); // so that FAT has nothing to write
+    constexpr std::size_t step = task::max_fpage_size / (4 * fs::View::calls_before_mapping);
+    for (std::size_t offset = 0; offset < file_size; offset += step) {
+        const auto at = static_cast<off_t>(offset);
+        require((writing ? pwrite(descriptor_, &contents_[offset], 1, at)
+                         : pread(descriptor_, buffer_.data(), 1, at)) == 1,
+                "can't warm the file");
+    }
+}
+
 void TestFile::check_writes(std::size_t size) {
     baklava_set_transfer("string");
     for (const std::size_t offset : std::exchange(written_, {})) {
@@ -101,6 +116,11 @@ Ticks TestFile::measure(const Case& wanted) {
     const auto once = wanted.operation == "read" ? &TestFile::read_once : &TestFile::write_once;
     baklava_set_transfer(wanted.mode);
 
+    const bool maps = direct_ && (mode == fs::Mode::mapped || mode == fs::Mode::automatic);
+    if (maps) {
+        map_all(wanted.operation == "write");
+    }
+
     Samples samples(wanted.samples);
     while (samples.taken() < Samples::warm_up) {
         (this->*once)(samples, wanted.bytes);
@@ -115,7 +135,8 @@ Ticks TestFile::measure(const Case& wanted) {
     if (direct_) {
         require(upper_requests == 0, "a direct transfer went through an upper server");
         // There may be more, as FAT writes its own tables back by the clock.
-        require(after.lowest_bytes - before.lowest_bytes >= wanted.samples * wanted.bytes,
+        const std::uint64_t carried = after.lowest_bytes - before.lowest_bytes;
+        require(maps ? carried == 0 : carried >= wanted.samples * wanted.bytes,
                 "the mode did not carry the bytes");
     } else {
         require(upper_requests >= wanted.samples, "a proxied transfer bypassed the upper servers");

@@ -12,7 +12,7 @@ from measure.suites import Case, Experiment
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
 KEYS += ["cold", "aligned", "scale"]
 SIZES = [1, 200, 4096, 65536, 1048576]
-MODES = ["string", "registers", "fpage", "window", "auto"]
+MODES = ["string", "registers", "fpage", "window", "mapped", "auto"]
 
 
 def test_a_quick_run_gives_every_row(baklava, tmp_path):
