@@ -28,9 +28,11 @@ def run(
     versus_linux: bool = False,
 ) -> None:
     experiments = plan(suites or list(SUITES), quick, only)
-    jobs = comparison.plan([item for item in experiments if isinstance(item, Workload)])
+    jobs = comparison.plan([item for item in experiments if isinstance(item, Workload)], quick)
     if versus_linux and not jobs:
-        raise BaklavaError("--vs linux: Linux runs only the suites files, postmark and scaling")
+        raise BaklavaError(
+            "--vs linux: Linux runs only files and postmark, and create_5000 only without --quick"
+        )
     linux = comparison.prepare() if versus_linux else None
     boots = count(1)
 

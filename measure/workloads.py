@@ -81,7 +81,7 @@ def _argument(operation: str, **keys: int) -> str:
 
 
 def _transfers(quick: bool) -> Iterator[Trial]:
-    size, most, budget, most_cold = (2 * MIB, 51, MIB, 3) if quick else (8 * MIB, 501, 32 * MIB, 9)
+    size, most, budget, most_cold = (2 * MIB, 51, MIB, 3) if quick else (8 * MIB, 201, 16 * MIB, 9)
     for op in ("read", "write"):
         for count in SIZES:
             samples = max(3, min(most, budget // count)) | 1
@@ -93,7 +93,7 @@ def _transfers(quick: bool) -> Iterator[Trial]:
 
 
 def files(quick: bool) -> Iterator[Workload]:
-    many, samples = (100, 51) if quick else (1000, 501)
+    many, samples = (100, 51) if quick else (1000, 201)
     names = [
         *(
             Trial(op, _argument(op, samples=samples, size=4 * KIB))
@@ -121,7 +121,7 @@ def scaling(quick: bool) -> Iterator[Workload]:
     base = {"files": 200, "size": 2 * MIB, "fragments": 32}
     if quick:
         base = {"files": 20, "size": 512 * KIB, "fragments": 8}
-    samples = 51 if quick else 501
+    samples = 51 if quick else 201
     trials = []
     for scale in ("base", *base):
         scene = {key: value * (10 if key == scale else 1) for key, value in base.items()}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -18,7 +19,7 @@ from baklava.machine import Streams, qemu
 from baklava.machine.memory import Memory
 from baklava.machine.session import Session
 from baklava.messages import say
-from baklava.sizes import GIB, KIB
+from baklava.sizes import GIB, KIB, MIB
 
 from .. import runner
 from ..report import Row
@@ -49,10 +50,12 @@ def prepare() -> Path:
     return kernel
 
 
-def plan(workloads: Sequence[Workload]) -> list[Job]:
-    """FUSE is slow, so it runs only the plain, warm operations of `files`."""
+def plan(workloads: Sequence[Workload], quick: bool) -> list[Job]:
+    """Linux is slow, so it runs only what is compared. FUSE gets the plain, warm rows of files."""
     jobs = []
     for workload in workloads:
+        if workload.suite == "scaling" or (quick and workload.lengthy):
+            continue
         jobs.append(Job("vfat", workload))
         warm = [trial for trial in workload.cases if not trial.cold]
         if warm and workload.suite == "files" and workload.volume.aligned and not workload.lengthy:
@@ -61,14 +64,19 @@ def plan(workloads: Sequence[Workload]) -> list[Job]:
 
 
 def measure(jobs: Sequence[Job], kernel: Path) -> Iterator[Row]:
-    """Short operations are timed with the host to themselves.
-
-    The lengthy jobs count instructions on a second processor meanwhile, if there is one.
-    """
-    for lengthy in (False, True):
-        if group := [job for job in jobs if job.workload.lengthy == lengthy]:
-            side_by_side = lengthy and len(os.sched_getaffinity(0)) > 1
-            yield from rows(group, *_boot_twice(group, kernel, side_by_side))
+    """Short operations are timed with the host to themselves. The other boots go two at a time."""
+    short = [job for job in jobs if not job.workload.lengthy]
+    lengthy = [[job] for job in jobs if job.workload.lengthy]
+    timed_alone = _boot(short, kernel, counting=False) if short else ""
+    # These threads are daemons, so an interrupt ends the command, and QEMU with it, at once.
+    with ThreadPool(min(2, len(os.sched_getaffinity(0)))) as pool:
+        # Counting takes longest, so it starts first.
+        counted = [pool.apply_async(_boot, (group, kernel, True)) for group in lengthy]
+        timed = [pool.apply_async(_boot, (group, kernel, False)) for group in lengthy]
+        if short:
+            yield from rows(short, pool.apply(_boot, (short, kernel, True)), timed_alone)
+        for group, count, time in zip(lengthy, counted, timed, strict=True):
+            yield from rows(group, count.get(), time.get())
 
 
 def rows(jobs: Sequence[Job], counted: str, timed: str) -> Iterator[Row]:
@@ -92,11 +100,20 @@ def archive(jobs: Sequence[Job], programs: Sequence[Path], modules: Sequence[Pat
         image = Path(folder, "volume.img")
         for index, job in enumerate(jobs):
             job.workload.volume.make(image)
-            files[f"volume{index}"] = image.read_bytes().rstrip(b"\0")  # A ramdisk starts as zeros.
+            files[f"volume{index}"] = _without_blank_end(image)
             words = [job.file_system, f"/dev/ram{index}", f"/volume{index}"]
             script.append(" ".join([*words, *job.workload.arguments]))
     files["script"] = "".join(f"{line}\n" for line in script).encode()
     return initramfs.build(["dev", "vfat", "fuse"], files)
+
+
+def _without_blank_end(image: Path) -> bytes:
+    """A ramdisk starts as zeros."""
+    with image.open("rb") as file:
+        blocks = list(iter(partial(file.read, MIB), b""))
+    while blocks[-1] == bytes(MIB):
+        blocks.pop()
+    return b"".join(blocks)
 
 
 class _Console(BytesIO):
@@ -122,29 +139,19 @@ class _Console(BytesIO):
         return super().write(data)
 
 
-def _boot_twice(jobs: Sequence[Job], kernel: Path, side_by_side: bool) -> list[str]:
+def _boot(jobs: Sequence[Job], kernel: Path, counting: bool) -> str:
+    """What the console showed."""
+    console = _Console("instructions" if counting else "time", jobs)
     modules = [kernel / name for name in package.MODULES if (kernel / name).exists()]
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, closing(Memory(MEMORY, {})) as memory:
         initrd = Path(folder, "initramfs")
         initrd.write_bytes(archive(jobs, [BUILT / name for name in PROGRAMS], modules))
-        loading = (
-            *("-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd)),
-            *("-append", COMMAND_LINE),
-        )
-        boots = [
-            (_Console("instructions", jobs), (*loading, *runner.COUNT_INSTRUCTIONS)),
-            (_Console("time", jobs), loading),
-        ]
-        # These threads are daemons, so an interrupt ends the command, and QEMU with it, at once.
-        with ThreadPool(2 if side_by_side else 1) as pool:
-            return pool.starmap(_boot, boots, chunksize=1)
-
-
-def _boot(console: _Console, qemu_arguments: tuple[str, ...]) -> str:
-    settings = runner.settings(qemu_arguments)
-    with closing(Memory(MEMORY, {})) as memory, qemu.start(settings, memory) as process:
-        session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
-        outcome = session.run(settings.timeout)
+        loading = ("-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd))
+        clock = runner.COUNT_INSTRUCTIONS if counting else ()
+        settings = runner.settings((*loading, "-append", COMMAND_LINE, *clock))
+        with qemu.start(settings, memory) as process:
+            session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
+            outcome = session.run(settings.timeout)
     text = console.getvalue().decode(errors="replace")
     if outcome.status != Status.SUCCESS:
         ending = "\n".join(text.splitlines()[-5:])

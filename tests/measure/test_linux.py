@@ -112,12 +112,19 @@ def test_linux_gets_the_same_volume_and_arguments(tmp_path):
 
 def test_fuse_runs_only_the_plain_warm_operations():
     workloads = suites.plan(["files", "postmark", "scaling"], quick=False)
-    jobs = comparison.plan(workloads)
-    assert [job.workload for job in jobs if job.file_system == "vfat"] == workloads
+    jobs = comparison.plan(workloads, quick=False)
+    assert [job.workload for job in jobs if job.file_system == "vfat"] == workloads[:-1]
     (fuse,) = (job.workload for job in jobs if job.file_system == "fuse")
     assert fuse.volume.aligned
     assert not any(trial.cold for trial in fuse.cases)
     assert {"read", "write", "stat", "open_close", "open_read_close"} < {t.op for t in fuse.cases}
+
+
+def test_a_quick_run_spares_linux_the_long_names():
+    jobs = comparison.plan(suites.plan(["files", "postmark"], quick=True), quick=True)
+    ops = {trial.op for job in jobs for trial in job.workload.cases}
+    assert "transaction" in ops
+    assert "create_5000" not in ops
 
 
 def console(*figures):
@@ -145,7 +152,7 @@ def test_a_boot_that_stops_early_says_why(ending):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["ipc", "--vs", "linux"], "Linux runs only the suites"),
+        (["ipc", "--vs", "linux"], "Linux runs only files and postmark"),
         (["--vs", "plan9"], "plan9"),
         (["postmark", "--only", "stat"], "no operation 'stat' here; choose from transaction"),
     ],

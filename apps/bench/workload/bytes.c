@@ -22,7 +22,7 @@ static void read_once(const Access* access, size_t offset) {
     access->buffer[0] = ~expected[0];
     ssize_t count = 0;
     TIME(count = pread(access->file, access->buffer, access->bytes, offset));
-    require(count == (ssize_t)access->bytes, "a read failed");
+    require_success(count == (ssize_t)access->bytes, "a read failed");
     require(memcmp(access->buffer, expected, access->bytes) == 0, "a read gave wrong bytes");
 }
 
@@ -31,7 +31,7 @@ static void write_once(const Access* access, size_t offset) {
     memcpy(access->contents + offset, access->buffer, access->bytes);
     ssize_t count = 0;
     TIME(count = pwrite(access->file, access->buffer, access->bytes, offset));
-    require(count == (ssize_t)access->bytes, "a write failed");
+    require_success(count == (ssize_t)access->bytes, "a write failed");
 }
 
 static size_t random_offset(const Access* access) {
@@ -46,7 +46,7 @@ static Access prepare(const Case* wanted) {
 
 static int open_for(Operation* operation, const char* path) {
     const int file = open(path, operation == read_once ? O_RDONLY : O_RDWR);
-    require(file >= 0, "can't open a file");
+    require_success(file >= 0, "can't open a file");
     return file;
 }
 
@@ -60,7 +60,7 @@ static void warm_up(Operation* operation, const Access* access) {
             operation == read_once
                 ? pread(access->file, access->buffer, access->bytes, offset)
                 : pwrite(access->file, access->contents + offset, access->bytes, offset);
-        require(count == (ssize_t)access->bytes, "a call to warm up failed");
+        require_success(count == (ssize_t)access->bytes, "a call to warm up failed");
     }
 }
 
@@ -90,9 +90,10 @@ static Ticks measure_warm(const Case* wanted, Operation* operation) {
 static void write_uncached(const char* path, const unsigned char* bytes, size_t count) {
     const int file = create_file(path);
     write_all(file, bytes, count);
-    require(fsync(file) == 0, "can't sync a file");
+    require_success(fsync(file) == 0, "can't sync a file");
 #ifdef POSIX_FADV_DONTNEED
-    require(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0, "can't drop a file's cache");
+    require_success(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0,
+                    "can't drop a file's cache");
 #endif
     close_file(file);
 }
@@ -110,7 +111,7 @@ static Ticks measure_cold(const Case* wanted, Operation* operation) {
         operation(&access, random_offset(&access));
         close_file(access.file);
         check_file(path.text, access.contents, access.size);
-        require(unlink(path.text) == 0, "can't remove a file");
+        require_success(unlink(path.text) == 0, "can't remove a file");
     }
     free(access.contents);
     free(access.buffer);

@@ -1,7 +1,7 @@
 //     workload CASE...
 //
-// Measures file operations in "/", which must be a scratch volume. A CASE is one word: an operation,
-// then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
+// Measures file operations in "/", which must be a scratch volume. A CASE is one word: an
+// operation, then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
 //
 // The output is the line `ticks_per_ms N`, then `CASE TICKS` for each case. Loops that take long
 // add lines that start with `...`.
@@ -35,8 +35,13 @@ static const struct {
 static const char* current_case = "usage";
 
 void fail(const char* what) {
-    fprintf(stderr, "workload: %s: %s%s%s\n", current_case, what, errno ? "; last error: " : "",
-            errno ? strerror(errno) : "");
+    fprintf(stderr, "workload: %s: %s\n", current_case, what);
+    exit(EXIT_FAILURE);
+}
+
+void fail_with_errno(const char* what) {
+    const char* reason = errno ? strerror(errno) : "too few bytes";
+    fprintf(stderr, "workload: %s: %s: %s\n", current_case, what, reason);
     exit(EXIT_FAILURE);
 }
 

@@ -21,7 +21,7 @@ static Ticks repeat(const Case* wanted, void (*once)(const Scene*, int file), in
 }
 
 static void check_status(const Scene* scene, int result, const struct stat* status) {
-    require(result == 0, "can't get the data file's status");
+    require_success(result == 0, "can't get the data file's status");
     require(S_ISREG(status->st_mode) && (size_t)status->st_size == scene->shape.size,
             "a status is wrong");
 }
@@ -43,7 +43,7 @@ static void stat_once(const Scene* scene, [[maybe_unused]] int file) {
 static void open_close_once(const Scene* scene, [[maybe_unused]] int file) {
     int result = 0;
     TIME(result = close(open(scene->data.text, O_RDONLY)));
-    require(result == 0, "can't open and close the data file");
+    require_success(result == 0, "can't open and close the data file");
 }
 
 static void list_once(const Scene* scene, [[maybe_unused]] int file) {
@@ -57,7 +57,7 @@ static void list_once(const Scene* scene, [[maybe_unused]] int file) {
 
 Ticks measure_fstat(const Case* wanted) {
     const int file = open(enter_scene(wanted)->data.text, O_RDONLY);
-    require(file >= 0, "can't open the data file");
+    require_success(file >= 0, "can't open the data file");
     const Ticks median = repeat(wanted, fstat_once, file);
     close_file(file);
     return median;
@@ -84,7 +84,7 @@ static void open_read_close(const Scene* scene, size_t number) {
     const ssize_t count = read(file, buffer, sizeof buffer);
     const int closed = close(file);
     record(ticks() - start);
-    require(count == sizeof buffer && closed == 0, "can't read a small file");
+    require_success(count == sizeof buffer && closed == 0, "can't read a small file");
     require(memcmp(buffer, pattern(number), sizeof buffer) == 0, "a read gave wrong bytes");
 }
 
@@ -108,7 +108,7 @@ static void create_up_to(Scene* scene, size_t count) {
         const size_t number = scene->shape.files + scene->created;
         const Path path = small_file(scene, number);
         const unsigned char* bytes = pattern(number);
-        show_progress(scene->created, count);
+        show_progress("files created", scene->created, count);
         TIME(write_file(path.text, bytes, page_bytes));
     }
 }
@@ -118,7 +118,7 @@ static void unlink_created(Scene* scene) {
         const Path path = small_file(scene, scene->shape.files + index);
         int result = 0;
         TIME(result = unlink(path.text));
-        require(result == 0, "can't remove a file");
+        require_success(result == 0, "can't remove a file");
     }
     scene->created = 0;
 }
@@ -153,7 +153,7 @@ Ticks measure_long_names(const Case* wanted) {
     Ticks total = 0;
     for (size_t number = 0; number < wanted->files; ++number) {
         const Path path = make_path("%s/long file name %05lu.txt", directory.text, number);
-        show_progress(number, wanted->files);
+        show_progress("long names", number, wanted->files);
         const Ticks start = ticks();
         close_file(create_file(path.text));
         total += ticks() - start;

@@ -42,7 +42,7 @@ static Ticks grow(const Pool* pool, File* file, int flags, size_t size) {
     const unsigned char* bytes = pattern(file->number);
     const Ticks start = ticks();
     const int descriptor = open(path.text, O_WRONLY | flags, 0666);
-    require(descriptor >= 0, "can't open a file to write");
+    require_success(descriptor >= 0, "can't open a file to write");
     for (size_t count = 0; (count = next_block(size - file->size)); file->size += count) {
         write_all(descriptor, bytes + file->size, count);
     }
@@ -72,7 +72,7 @@ static Ticks read_one(const Pool* pool) {
     const Ticks start = ticks();
     const int descriptor = open(path.text, O_RDONLY);
     for (size_t done = 0, count = 0; (count = next_block(file->size - done)); done += count) {
-        require(read(descriptor, buffer + done, count) == (ssize_t)count, "a read failed");
+        require_success(read(descriptor, buffer + done, count) == (ssize_t)count, "a read failed");
     }
     close_file(descriptor);
     const Ticks duration = ticks() - start;
@@ -85,7 +85,7 @@ static Ticks delete_one(Pool* pool) {
     const Path path = path_of(pool, file);
     *file = pool->files[--pool->count];
     const Ticks start = ticks();
-    require(unlink(path.text) == 0, "can't remove a file");
+    require_success(unlink(path.text) == 0, "can't remove a file");
     return ticks() - start;
 }
 
@@ -97,15 +97,14 @@ static Ticks transact(Pool* pool) {
 Ticks measure_postmark(const Case* wanted) {
     require(wanted->files != 0, "files must be at least 1");
     require(wanted->samples % batch == 0, "samples must be a multiple of 100");
-    const size_t steps = wanted->files + wanted->samples;
-    Pool pool = {new_directory(), .files = calloc(steps, sizeof(File))};
+    Pool pool = {new_directory(), .files = calloc(wanted->files + wanted->samples, sizeof(File))};
     require(pool.files != NULL, "out of memory");
     while (pool.count < wanted->files) {
-        show_progress(pool.count, steps);
+        show_progress("files set up", pool.count, wanted->files);
         create_one(&pool);
     }
-    for (size_t done = wanted->files; done < steps; done += batch) {
-        show_progress(done, steps);
+    for (size_t done = 0; done < wanted->samples; done += batch) {
+        show_progress("transactions", done, wanted->samples);
         Ticks total = 0;
         for (int transaction = 0; transaction < batch; ++transaction) {
             total += transact(&pool);

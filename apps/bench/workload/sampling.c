@@ -10,7 +10,7 @@ static Ticks progress_interval;
 
 static uint64_t microseconds(void) {
     struct timespec now;
-    require(clock_gettime(CLOCK_MONOTONIC, &now) == 0, "there is no clock");
+    require_success(clock_gettime(CLOCK_MONOTONIC, &now) == 0, "there is no clock");
     return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
@@ -48,12 +48,12 @@ Ticks ticks_per_millisecond(void) {
     return rate;
 }
 
-void show_progress(size_t done, size_t all) {
+void show_progress(const char* what, size_t done, size_t all) {
     static Ticks last;
     if (done == 0) {
         last = ticks();
     } else if (ticks() - last > progress_interval) {
-        printf("... %lu of %lu\n", done, all);
+        printf("... %lu of %lu %s\n", done, all, what);
         last = ticks();
     }
 }

@@ -28,22 +28,23 @@ Path new_directory(void) {
         outer = make_path("/scene%u", ++made);
     } while (stat(outer.text, &earlier) == 0);
     const Path inner = make_path("%s/files", outer.text);
-    require(mkdir(outer.text, 0777) == 0 && mkdir(inner.text, 0777) == 0, "can't make a directory");
+    require_success(mkdir(outer.text, 0777) == 0 && mkdir(inner.text, 0777) == 0,
+                    "can't make a directory");
     return inner;
 }
 
 int create_file(const char* path) {
     const int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
-    require(file >= 0, "can't create a file");
+    require_success(file >= 0, "can't create a file");
     return file;
 }
 
 void write_all(int file, const unsigned char* bytes, size_t count) {
-    require(write(file, bytes, count) == (ssize_t)count, "a write failed");
+    require_success(write(file, bytes, count) == (ssize_t)count, "a write failed");
 }
 
 void close_file(int file) {
-    require(close(file) == 0, "can't close a file");
+    require_success(close(file) == 0, "can't close a file");
 }
 
 void write_file(const char* path, const unsigned char* bytes, size_t count) {
@@ -55,10 +56,10 @@ void write_file(const char* path, const unsigned char* bytes, size_t count) {
 void check_file(const char* path, const unsigned char* expected, size_t count) {
     static unsigned char buffer[1 << 16];
     const int file = open(path, O_RDONLY);
-    require(file >= 0, "can't open a file");
+    require_success(file >= 0, "can't open a file");
     size_t done = 0;
     for (ssize_t got = 0; (got = read(file, buffer, sizeof buffer)) != 0; done += got) {
-        require(got > 0, "a read failed");
+        require_success(got > 0, "a read failed");
         require(done + got <= count && memcmp(buffer, expected + done, got) == 0,
                 "a file holds wrong bytes");
     }
@@ -68,12 +69,12 @@ void check_file(const char* path, const unsigned char* expected, size_t count) {
 
 size_t count_entries(const char* directory) {
     DIR* stream = opendir(directory);
-    require(stream != NULL, "can't open a directory");
+    require_success(stream != NULL, "can't open a directory");
     size_t count = 0;
     while (readdir(stream)) {
         ++count;
     }
-    require(closedir(stream) == 0, "can't close a directory");
+    require_success(closedir(stream) == 0, "can't close a directory");
     return count;
 }
 
@@ -110,7 +111,7 @@ Scene* enter_scene(const Case* wanted) {
     scene = (Scene){*wanted, new_directory(), .contents = allocate(wanted->size)};
     scene.data = make_path("%s/data.bin", scene.directory.text);
     for (size_t number = 0; number < wanted->files; ++number) {
-        show_progress(number, wanted->files);
+        show_progress("files set up", number, wanted->files);
         write_file(small_file(&scene, number).text, pattern(number), small_file_bytes);
     }
     if (wanted->size != 0) {

@@ -26,8 +26,17 @@ static inline void require(bool holds, const char* otherwise) {
     }
 }
 
+// For calls that leave their reason in errno.
+_Noreturn void fail_with_errno(const char* what);
+
+static inline void require_success(bool succeeded, const char* otherwise) {
+    if (!succeeded) {
+        fail_with_errno(otherwise);
+    }
+}
+
 // Tells a waiting user, now and then, how far a loop has come.
-void show_progress(size_t done, size_t all);
+void show_progress(const char* what, size_t done, size_t all);
 
 // Counts guest instructions under QEMU's -icount.
 [[gnu::always_inline]] static inline Ticks ticks(void) {
