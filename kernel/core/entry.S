@@ -38,6 +38,9 @@ system_call_stubs:
 
     .section .text.entry, "ax"
 
+no_receiver: // within reach of JRCXZ
+    jmp slow_path
+
 // The fast path takes a call or a reply-and-wait with no receive timeout, to a global ID that is
 // waiting for it, of untyped words and at most one simple string. It changes nothing that
 // slow_path needs until it is sure to finish.
@@ -50,62 +53,47 @@ system_call_entry:
     cmp $STUB_PAGE + IPC_STUB * STUB_SIZE + SYSCALL_SIZE, %rcx
     jne slow_path
 
-    mov %rsi, %rcx
-    shr $32, %rcx
-    and $(1 << THREAD_NUMBER_BITS) - 1, %ecx
+    mov %rsi, FRAME_RSI(%rbp)
+    movzwl FRAME_RSI + 4(%rbp), %ecx // a larger thread number finds another's ID, or none
     movslq thread_table(, %rcx, 4), %rcx
-    test %ecx, %ecx
-    jz slow_path
+    jrcxz no_receiver
     cmp THREAD_ID(%rcx), %rsi
     jne slow_path
     cmpl $STATE_WAITING, THREAD_STATE(%rcx)
     jne slow_path
-    test %r8w, %r8w
+    mov %gs, %edi
+    xor $USER_GS, %edi
+    or %r8w, %di // a changed %gs, or a receive timeout
     jnz slow_path
 
-    mov THREAD_PARTNER(%rcx), %rdi
-    cmp THREAD_ID(%rbp), %rdi
-    je 1f
-    inc %rdi
-    jnz slow_path
-1:  cmp %rsi, %rdx
-    je 2f
-    cmp $-1, %rdx
-    jne slow_path
-    cmpq $0, THREAD_SENDERS(%rbp)
-    jne slow_path
-2:  mov THREAD_PRIORITY(%rcx), %edi
+    // A call mostly finds its receiver waiting for anyone, and a reply for the caller alone.
+    cmp %rsi, %rdx
+    jne reply_and_wait
+    cmpq $-1, THREAD_PARTNER(%rcx)
+    jne closed_wait
+accepted:
+    mov THREAD_PRIORITY(%rcx), %edi
     cmp highest_ready_priority(%rip), %edi
     jl slow_path
-    mov %gs, %edi
-    cmp $USER_GS, %di
-    jne slow_path
-    test $0xFFF8, %r9w
-    jnz long_message
-    mov %r9d, %edi
-    and $7, %edi
+    test %r9w, %r9w
+    jnz message_with_words
 
-// Registers beyond the message's edi words must not show the receiver what the sender left there.
-clear_unused:
-    cmp $1, %edi
-    jb 1f
-    je 2f
-    cmp $3, %edi
-    jb 3f
-    je 4f
-    cmp $5, %edi
-    jb 5f
-    je 6f
-    cmp $7, %edi
-    jb 7f
-    jmp switch_threads
-1:  xor %eax, %eax
-2:  xor %ebx, %ebx
-3:  xor %r10d, %r10d
-4:  xor %r12d, %r12d
-5:  xor %r13d, %r13d
-6:  xor %r14d, %r14d
-7:  xor %r15d, %r15d
+// Registers beyond the message must not show the receiver what the sender left there.
+.Lkeep_0:
+    xor %eax, %eax
+.Lkeep_1:
+    xor %ebx, %ebx
+.Lkeep_2:
+    xor %r10d, %r10d
+.Lkeep_3:
+    xor %r12d, %r12d
+.Lkeep_4:
+    xor %r13d, %r13d
+.Lkeep_5:
+    xor %r14d, %r14d
+.Lkeep_6:
+    xor %r15d, %r15d
+.Lkeep_7:
 
 switch_threads:
     mov %rdx, THREAD_PARTNER(%rbp)
@@ -131,45 +119,118 @@ switch_threads:
 4:  mov THREAD_LOCAL_ID(%rbp), %rsi
     jmp 2b
 
-long_message:
-    test $0xFFC0, %r9w
-    jnz typed_message
-    mov %rcx, %r11
+reply_and_wait:
+    cmp $-1, %rdx
+    jne slow_path
+    cmpq $0, THREAD_SENDERS(%rbp)
+    jne slow_path
+closed_wait:
+    mov THREAD_PARTNER(%rcx), %rdi
+    cmp THREAD_ID(%rbp), %rdi
+    je accepted
+    inc %rdi
+    jz accepted
+    jmp slow_path
+
+message_with_words:
+    movzwl %r9w, %edi
+    cmp $63, %edi
+    ja typed_message
+send_words: // edi of them
+    cmp $7, %edi
+    ja 1f
+    jmp *keep_words(, %rdi, 8)
+1:  mov %rcx, %r11
+    lea -7(%rdi), %ecx
     mov THREAD_UTCB(%rbp), %rsi
-    mov THREAD_UTCB(%rcx), %rdi
+    mov THREAD_UTCB(%r11), %rdi
     add $UTCB_MR8, %rsi
     add $UTCB_MR8, %rdi
-    movzbl %r9b, %ecx
-    sub $7, %ecx
     rep movsq
     mov %r11, %rcx
     jmp switch_threads
 
+// Two typed words, and no flag in the tag. They go to rdx and rsi.
 typed_message:
-    mov %r9d, %edi
-    and $0xFFC0, %edi
-    cmp $2 << 6, %edi
-    jne slow_path
-    lea THREAD_MESSAGE + 8 * 8(%rbp), %rsp
-    .irp register, r15, r14, r13, r12, r10, rbx, rax, r9
-    push %\register
-    .endr
+    sub $2 << 6, %edi
+    cmp $63 - 2, %edi
+    ja slow_path
     mov $kernel_stack_top, %rsp
-    .irp register, rcx, rdx, rsi, r8
+    .irp register, rcx, rdx, r8, rdi
     push %\register
     .endr
-    mov %rbp, %rdi
-    mov %rcx, %rsi
-    call transfer_simple_string
-    .irp register, r8, rsi, rdx, rcx
+    cmp $7, %edi
+    jae item_in_utcb
+    jmp *find_item(, %rdi, 8)
+
+.macro item_behind words, header, address
+.Litem_behind_\words:
+    mov \header, %rdx
+    mov \address, %rsi
+    jmp send_string
+.endm
+    item_behind 0, %rax, %rbx
+    item_behind 1, %rbx, %r10
+    item_behind 2, %r10, %r12
+    item_behind 3, %r12, %r13
+    item_behind 4, %r13, %r14
+    item_behind 5, %r14, %r15
+.Litem_behind_6:
+    mov THREAD_UTCB(%rbp), %rsi
+    mov %r15, %rdx
+    mov UTCB_MR8(%rsi), %rsi
+    jmp send_string
+item_in_utcb:
+    mov THREAD_UTCB(%rbp), %rsi
+    mov UTCB_MR8 - 7 * 8(%rsi, %rdi, 8), %rdx
+    mov UTCB_MR8 - 6 * 8(%rsi, %rdi, 8), %rsi
+
+// The copy is that of transfer.cc, through the window. With both addresses and the length below
+// 2^38, both ends lie wholly in the first top-level entry, which is the user's.
+send_string:
+    mov THREAD_UTCB(%rcx), %rdi
+    testb $1, UTCB_BR0(%rdi)
+    jz leave_string
+    mov UTCB_BR0 - 8(%rdi), %r8
+    mov UTCB_BR0 - 16(%rdi), %rdi
+    test $STRING_NOT_SIMPLE, %edx
+    jnz leave_string
+    test $STRING_NOT_SIMPLE, %r8d
+    jnz leave_string
+    shr $STRING_LENGTH_SHIFT, %rdx
+    shr $STRING_LENGTH_SHIFT, %r8
+    cmp %r8, %rdx
+    ja leave_string
+    mov %rdx, %r8
+    or %rsi, %r8
+    or %rdi, %r8
+    shr $38, %r8
+    jnz leave_string
+
+    mov THREAD_PAGE_TABLE(%rbp), %r11
+    mov THREAD_PAGE_TABLE(%rcx), %r8
+    cmp %r8, %r11
+    je 1f
+    mov KERNEL_BASE(%r8), %r8
+    mov %r8, KERNEL_BASE + WINDOW_ENTRY(%r11)
+    add window_start(%rip), %rdi
+1:  call copy
+    movq $0, KERNEL_BASE + WINDOW_ENTRY(%r11) // the switch of spaces empties the TLB of it
+    test %rcx, %rcx
+    jnz string_faulted
+    .irp register, rdi, r8, rdx, rcx
     pop %\register
     .endr
-    mov %eax, %edi
-    mov THREAD_MESSAGE(%rbp), %r9
-    mov THREAD_MESSAGE + 8(%rbp), %rax
-    mov THREAD_MESSAGE + 24(%rbp), %r10
-    test %edi, %edi
-    jnz clear_unused
+    add $2, %edi
+    jmp send_words
+
+string_faulted:
+    mov %r11, %cr3
+leave_string:
+    .irp register, rdi, r8, rdx, rcx
+    pop %\register
+    .endr
+    mov FRAME_RSI(%rbp), %rsi
 
 slow_path:
     lea FRAME_VECTOR(%rbp), %rsp
@@ -210,6 +271,12 @@ return_from_trap:
 // After a fault in the words it goes on by bytes, up to the very byte that cannot be copied.
     .globl copy_or_fault, copy_words, copy_words_faulted, copy_bytes, copy_bytes_faulted
 copy_or_fault:
+    call copy
+    mov %rcx, %rax
+    ret
+
+// Gives that number in rcx, and changes no register but its arguments.
+copy:
     mov %rdx, %rcx
     shr $3, %rcx
     and $7, %edx
@@ -220,8 +287,20 @@ copy_words_faulted:
 copy_bytes:
     rep movsb
 copy_bytes_faulted:
-    mov %rcx, %rax
     ret
+
+    .section .rodata
+    .balign 8
+window_start:
+    .quad WINDOW_START
+keep_words:
+    .irp words, 0, 1, 2, 3, 4, 5, 6, 7
+    .quad .Lkeep_\words
+    .endr
+find_item:
+    .irp words, 0, 1, 2, 3, 4, 5, 6
+    .quad .Litem_behind_\words
+    .endr
 
     .text
     .balign TRAP_STUB_SIZE

@@ -27,6 +27,7 @@
 
 #define THREAD_NUMBER_BITS 18
 
+#define FRAME_RSI 72
 #define FRAME_VECTOR 120
 #define FRAME_RIP 136
 #define FRAME_RFLAGS 152
@@ -40,11 +41,18 @@
 #define THREAD_SENDERS 224
 #define THREAD_STATE 232 // with the errand and the halted and timed flags, 32 bits
 #define THREAD_PRIORITY 236
-#define THREAD_MESSAGE 240
 
 #define STATE_READY 1
 #define STATE_WAITING 2
 
+#define UTCB_BR0 384
 #define UTCB_MR8 576
+
+#define STRING_NOT_SIMPLE 0x3F8
+#define STRING_LENGTH_SHIFT 10
+
+// Where a string's receiver appears during the copy, and the offset of that top-level entry.
+#define WINDOW_START 0xFFFF800000000000
+#define WINDOW_ENTRY 2048
 
 // NOLINTEND(cppcoreguidelines-macro-usage, modernize-macro-to-enum)

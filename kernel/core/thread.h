@@ -76,6 +76,7 @@ struct Thread {
     bool halted = false; // finishes its IPC, but does not run
     bool timed = false;  // is in the list of timeouts
     int priority = 100;
+
     /// What it sends, safe from changes to the UTCB.
     Word message[l4::message_register_count];
 
@@ -123,6 +124,8 @@ struct AllLinks {
     static ListLinks<Thread>& of(Thread& thread) { return thread.links.all; }
 };
 
+static_assert(THREAD_NUMBER_BITS >= 16);
+static_assert(offsetof(Thread, frame.rsi) == FRAME_RSI);
 static_assert(offsetof(Thread, frame.vector) == FRAME_VECTOR);
 static_assert(offsetof(Thread, frame.rip) == FRAME_RIP);
 static_assert(offsetof(Thread, frame.rflags) == FRAME_RFLAGS);
@@ -137,7 +140,7 @@ static_assert(offsetof(Thread, senders) == THREAD_SENDERS);
 static_assert(offsetof(Thread, state) == THREAD_STATE);
 static_assert(offsetof(Thread, timed) == THREAD_STATE + 3);
 static_assert(offsetof(Thread, priority) == THREAD_PRIORITY);
-static_assert(offsetof(Thread, message) == THREAD_MESSAGE);
+static_assert(offsetof(l4::Utcb, buffers_descending[l4::buffer_register_count - 1]) == UTCB_BR0);
 static_assert(offsetof(l4::Utcb, mr[8]) == UTCB_MR8);
 
 extern "C" {

@@ -15,8 +15,9 @@ extern "C" l4::Word copy_or_fault(l4::Word to, l4::Word from, l4::Word size);
 namespace kernel::transfer {
 namespace {
 
-constexpr Word window_start = 0xFFFF800000000000;
+constexpr Word window_start = WINDOW_START;
 constexpr Word window_size = entry_span(root_level);
+static_assert(table_index(window_start, root_level) * sizeof(Entry) == WINDOW_ENTRY);
 
 /// The target lies within one top-level entry. Returns the bytes left uncopied.
 Word copy_through_window(const Thread& sender, const Thread& receiver, Word to, Word from,
@@ -196,42 +197,6 @@ Outcome continue_items(Thread& sender, Thread& receiver) {
         }
     }
     return next == end ? Outcome::complete : Outcome::overflow;
-}
-
-/// For the fast path: a message with two typed words, whose MR0-7 are in `sender.message`. Returns
-/// its length in words, or 0 to leave it to the slow path. On success between spaces, the switch
-/// to the receiver is what empties the TLB of the window.
-extern "C" unsigned transfer_simple_string(const Thread& sender, const Thread& receiver) {
-    const unsigned last = l4::Tag{sender.message[0]}.untyped() + 2;
-    if (last >= l4::message_register_count) {
-        return 0;
-    }
-    const auto word = [&sender](unsigned index) {
-        return index < l4::register_message_words ? sender.message[index] : sender.utcb->mr[index];
-    };
-    l4::Utcb& inbox = *receiver.utcb;
-    const l4::StringItem string{word(last - 1), word(last)};
-    const l4::StringItem buffer{inbox.br(1), inbox.br(2)};
-    const Word size = string.length();
-    if (!string.is_simple() || !buffer.is_simple() || !l4::Acceptor{inbox.br(0)}.takes_strings() ||
-        size > buffer.length() || (string.address | buffer.address) >= user_limit ||
-        string.address + size > user_limit || buffer.address % window_size + size > window_size) {
-        return 0;
-    }
-    if (sender.page_table == receiver.page_table) {
-        if (copy_or_fault(buffer.address, string.address, size) != 0) {
-            return 0;
-        }
-    } else if (copy_through_window(sender, receiver, buffer.address, string.address, size) != 0) {
-        x86::flush_tlb();
-        return 0;
-    }
-    if (last >= l4::register_message_words) {
-        x86::copy_words(&inbox.mr[l4::register_message_words],
-                        &sender.utcb->mr[l4::register_message_words],
-                        last + 1 - l4::register_message_words);
-    }
-    return last;
 }
 
 } // namespace kernel::transfer

@@ -41,6 +41,22 @@ TEST(registers_beyond_the_message_stay_private) {
     }
 }
 
+TEST(a_call_to_a_waiting_thread_shows_no_other_registers) {
+    const Child receiver(own_space, [] {
+        for (Received request = wait();; request = reply_and_wait(request.from)) {
+            for (unsigned i = 1; i < register_message_words; ++i) {
+                CHECK(utcb().mr[i] == (i <= request.tag.untyped() ? i : 0));
+            }
+        }
+    });
+    schedule(receiver.id, root_priority + 2);
+    for (unsigned count = 0; count < register_message_words; ++count) {
+        CHECK(!call(receiver.id, {{Tag::make(0, count).raw, 1, 2, 3, 4, 5, 6, 7}}).tag().failed());
+    }
+    const ThreadId alias{receiver.id.raw + (Word{1} << 48)};
+    CHECK(failed_with(call(alias, Registers{}).tag(), IpcCode::no_partner, false));
+}
+
 TEST(closed_wait_takes_only_its_partner) {
     const Child waiter(own_space, [] { CHECK(call(root(), Registers{}).mr[1] == 1); });
     receive(waiter.id);

@@ -103,6 +103,34 @@ TEST(strings_arrive_at_any_size_and_alignment) {
     }
 }
 
+TEST(a_call_carries_a_string_behind_any_number_of_words) {
+    for (const Place place : {same_space, own_space}) {
+        constexpr Word size = 13;
+        const Child receiver(place, [] {
+            for (Tag tag = receive_string(Word(backing), size);; tag = reply_and_wait(root()).tag) {
+                const Word words = tag.untyped();
+                CHECK(!tag.failed() && utcb().string_item(1 + words).length() == size);
+                for (Word i = 1; i <= words || i < register_message_words; ++i) {
+                    CHECK(i <= words ? utcb().mr[i] == words + i
+                                     : i <= words + 2 || utcb().mr[i] == 0);
+                }
+                utcb().mr[0] = 0;
+            }
+        });
+        schedule(receiver.id, root_priority + 2); // so that it is waiting, as the fast path needs
+        fill(text, 100);
+        for (Word words = 0; words + 2 < message_register_count; ++words) {
+            __builtin_memset(backing, 0, 100);
+            for (Word i = 1; i < message_register_count; ++i) {
+                utcb().mr[i] = words + i;
+            }
+            utcb().mr[0] = Tag::make(0, words, 2).raw;
+            utcb().put(1 + words, StringItem::make(text, size));
+            CHECK(!call(receiver.id).failed() && is_filled(backing, size));
+        }
+    }
+}
+
 TEST(compound_strings_fill_compound_buffers) {
     prepare();
     const Child receiver(own_space, [] {
