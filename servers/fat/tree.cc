@@ -65,6 +65,7 @@ Result<void> Tree::load(Node& node) {
 }
 
 void Tree::unload(Node& node) {
+    trail_.base = nullptr;
     directories_.erase(&node);
     node.index = nullptr;
     release(node);
@@ -100,6 +101,9 @@ void Tree::retire(Node& node) {
 }
 
 void Tree::discard(std::unique_ptr<Node> node) {
+    if (node->is_directory()) {
+        trail_.base = nullptr;
+    }
     if (node->holds == (node->index != nullptr ? 1 : 0)) {
         retire(*node);
         return;

@@ -11,11 +11,19 @@ namespace fat {
 // Reads a node's chain, and checks that it covers the size.
 [[nodiscard]] Result<Chain> chain_of(Store& store, const Node& node);
 
+// Where the directories of the latest path led, since the next path is likely to share them.
+struct Trail {
+    const Node* base = nullptr; // none after a rename, or when any directory has gone
+    Node* directory = nullptr;
+    std::string path; // as it was spelled, with its last slash
+};
+
 class Tree {
 public:
     Tree(Store& store, std::size_t max_slots);
 
     [[nodiscard]] Node& root() { return root_; }
+    [[nodiscard]] Trail& trail() { return trail_; }
 
     [[nodiscard]] Result<Directory*> directory(Node& node) {
         if (node.index == nullptr) [[unlikely]] {
@@ -56,6 +64,7 @@ private:
     const std::size_t max_slots_;
     std::size_t trim_above_;
     Node root_;
+    Trail trail_;
     std::map<const Node*, Directory> directories_;
     std::map<const Node*, std::unique_ptr<Node>> removed_;
     std::uint64_t uses_ = 0;

@@ -47,10 +47,23 @@ Cluster as_parent(const Node& directory) {
 
 [[gnu::flatten]] Result<Volume::Place> Volume::walk(Node& base, std::string_view path) {
     Place place{.directory = nullptr, .name = {}, .node = &base};
+    const char* const start = path.data();
+    Trail& trail = tree_.trail();
+    if (trail.base == &base && path.size() > trail.path.size() &&
+        fs::same_bytes({start, trail.path.size()}, trail.path)) {
+        place.node = trail.directory;
+        path.remove_prefix(trail.path.size());
+    }
+    const char* const resumed = path.data();
     while (!path.empty() && place.node != nullptr) {
         place.directory = TRY(tree_.directory(*place.node));
         place.name = fs::take_name(path);
         place.node = place.directory->find(place.name);
+    }
+    if (place.directory != nullptr && place.name.data() != resumed) {
+        trail.base = &base;
+        trail.directory = &place.directory->node();
+        trail.path.assign(start, place.name.data() - start);
     }
     if (place.node == nullptr) {
         const Error reason = reason_for_absence(place.name);
@@ -216,6 +229,7 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
     if (contains(node, *to.directory)) {
         return fail(Error::invalid_argument);
     }
+    tree_.trail().base = nullptr;
     if (node.is_directory()) {
         TRY(tree_.read_chain(node));
     }

@@ -21,6 +21,27 @@ TEST_CASE("a moved directory's '..' names its new parent, and 0 for the root") {
     CHECK(volume.geometry.cluster_of(volume.disk.get<ShortSlot>(dot_dot)) == Cluster::none);
 }
 
+TEST_CASE("a path that was just walked follows its directories' moves and removal") {
+    Mounted volume(floppy());
+    for (const char* path : {"a", "a/b", "a/bc", "c"}) {
+        volume.make_directory(path);
+    }
+    volume.put("a/b/file", "old");
+    CHECK(volume.stat("a/bc/file").kind == protocol::kind_absent);
+    CHECK(volume.get("a/b/file") == "old");
+    Node& other = volume.open("c");
+    CHECK(error_of(volume->status(other, "a/b/file")) == Error::not_found);
+    volume->close(other);
+    CHECK(volume.get("a/b/file") == "old");
+    must(volume.rename("a", "d"));
+    CHECK(error_of(volume.try_get("a/b/file")) == Error::not_found);
+    CHECK(volume.stat("c/file").kind == protocol::kind_absent);
+    must(volume->remove(volume.root(), "c", protocol::kind_directory));
+    CHECK(error_of(volume.try_open("c/file", protocol::open_create)) == Error::not_found);
+    CHECK(volume.canonical("D/B/FILE") == "d/b/file");
+    CHECK(volume.canonical("D/B/New.") == "d/b/New");
+}
+
 TEST_CASE("rename and remove refuse what POSIX refuses") {
     Mounted volume(floppy());
     for (const char* path : {"a", "a/b", "empty"}) {
