@@ -25,8 +25,11 @@ public:
     Result<void> set_times(std::int64_t accessed, std::int64_t modified) override {
         return below_.set_times(accessed, modified);
     }
+    // With bypass, a string read that comes here is most likely a small file's only one. In a
+    // server `auto` uses strings too, but fetches no route for such a read.
     Result<std::size_t> read(Offset offset, Bytes buffer, Mode mode) override {
-        return below_.read(offset, buffer, mode);
+        return below_.read(offset, buffer,
+                           bypass_ && mode == Mode::string ? Mode::automatic : mode);
     }
     Result<std::size_t> write(Offset offset, ConstBytes data, Mode mode) override {
         return below_.write(offset, data, mode);
