@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from . import plots
-from .findings import Finding, findings
+from .findings import NEARLY, Finding, findings
 from .report import Row, size_name
 from .results import OURS, TIME, Results
 from .targets import FUSE, HEADING, VFAT, case_name, counterpart, targets, workloads
@@ -75,6 +75,7 @@ def _findings(results: Results, system: str) -> Iterator[Section]:
             "Reads: the median over the sizes, then the extremes. Mappings are fpage mode, from"
             " 4 KiB up. The thesis had one proxy and this stack has two, so one is charged half of"
             " what both add. The thesis measured time."
+            f" Nearly is within {NEARLY} points."
         )
         yield Section("The thesis's findings", text, tables=[Table(heading, lines)])
 

@@ -8,6 +8,7 @@ from .results import MEASURES, Measure, Results
 
 REGISTER_BYTES = 200
 PAGE_BYTES = 4096
+NEARLY = 3  # percentage points
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Finding:
     def verdict(self) -> str:
         if self.low <= self.typical <= self.high:
             return "holds"
+        if self.low - NEARLY <= self.typical <= self.high + NEARLY:
+            return "nearly"
         return "no, more" if self.typical > self.high else "no, less"
 
 

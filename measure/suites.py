@@ -28,9 +28,9 @@ class Case:
 
     def samples(self, quick: bool) -> int:
         """Odd, so that the median is a sample. Long operations vary less, and get fewer."""
-        few = quick or self.mode == "registers"  # which takes thousands of calls for a megabyte
-        fewest, budget = (3, 512 * KIB) if few else (9, 8 * MIB)
-        most = 51 if quick else 501
+        fewest, most, budget = (3, 51, 512 * KIB) if quick else (9, 501, 8 * MIB)
+        if self.mode == "registers":  # One large transfer is thousands of calls already.
+            fewest, budget = 1, 512 * KIB
         return max(fewest, min(most, budget // (self.bytes or 1))) | 1
 
 
