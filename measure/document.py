@@ -180,6 +180,11 @@ def sections(results: Results) -> list[Section]:
         *verdicts,
         *_workloads(results),
         *curves,
-        *_listing(results, "scaling", "Scaling", "Warm operations as the volume grows."),
+        *_listing(
+            results,
+            "scaling",
+            "Scaling",
+            "Warm operations, with one dimension at a time ten times as big.",
+        ),
         *_listing(results, "ipc", "IPC", "A round trip to a server in another address space."),
     ]

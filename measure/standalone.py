@@ -69,7 +69,7 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
         if "on" in server:
             server["on"] = f"{volume}-{server['on']}"
         elif volume == "files":
-            server["size"] = "128MiB"
+            server["size"] = "160MiB"  # Each workload leaves its files behind.
         whole["server"][f"{volume}-{server_name}"] = server
     for app_name, app in part["app"].items():
         app["root"] = f"{volume}-{app['root']}"

@@ -49,10 +49,10 @@ class Check:
         if self.found is None:
             return ""
         # With enough digits that a near miss doesn't look equal to its limit.
-        for digits in range(3, 17):
+        for digits in range(3, 16):
             if (shown := float(f"{self.found:.{digits}g}")) != self.limit:
                 break
-        text = f"{shown:,.16g} {'≤' if self.met else '>'} {self.limit:g}"
+        text = f"{shown:,.15g} {'≤' if self.met else '>'} {self.limit:g}"
         return f"{text} of {self.of}" if self.of else text
 
 
@@ -80,7 +80,7 @@ def case_name(row: Row) -> str:
         return "PostMark transaction"
     name = f"{row.op} {size_name(row.bytes)}" if row.bytes else row.op
     if row.scale:
-        return f"{name}, {row.scale if row.scale == 'base' else f'ten times the {row.scale}'}"
+        return f"{name}, {row.scale if row.scale == 'base' else f'10x {row.scale}'}"
     return f"{name}, unaligned" if row.aligned is False else name
 
 

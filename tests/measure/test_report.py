@@ -13,7 +13,7 @@ from measure.findings import findings
 from measure.publish import Destinations
 from measure.report import Row, to_json
 from measure.results import Results, load
-from measure.targets import targets
+from measure.targets import Check, targets
 
 
 def row(suite, op, instructions, ns, system="baklava", **keys):
@@ -67,9 +67,14 @@ def test_targets_are_judged_by_the_right_rows():
         "PostMark transaction": (None, None, "not measured"),
         "empty IPC round trip": (181, None, "missed"),
         "32 reads of 4 KiB on a ring": (0.5, 0.8, "missed"),
-        "stat, ten times the files": (1.31, None, "missed"),
-        "stat, ten times the size": (1.3, None, "met"),
+        "stat, 10x files": (1.31, None, "missed"),
+        "stat, 10x size": (1.3, None, "met"),
     }
+
+
+@pytest.mark.parametrize(("found", "text"), [(0.5631, "0.563 ≤ 0.6"), (0.60004, "0.60004 > 0.6")])
+def test_a_figure_has_the_digits_that_its_verdict_needs(found, text):
+    assert str(Check(found, 0.6)) == text
 
 
 def test_findings_are_those_of_one_proxy():

@@ -1,5 +1,6 @@
 // Setting files up, and checking them afterwards.
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -27,6 +28,7 @@ Path new_directory(void) {
     do {
         outer = make_path("/scene%u", ++made);
     } while (stat(outer.text, &earlier) == 0);
+    errno = 0;
     const Path inner = make_path("%s/files", outer.text);
     require_success(mkdir(outer.text, 0777) == 0 && mkdir(inner.text, 0777) == 0,
                     "can't make a directory");
