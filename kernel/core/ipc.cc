@@ -380,7 +380,7 @@ void await_start(Thread& thread) {
     take_steps();
 }
 
-void report_page_fault(Thread& thread, PageFault fault) {
+[[gnu::flatten]] void report_page_fault(Thread& thread, PageFault fault) {
     thread.fault = fault;
     run_errand(thread, Errand::page_fault, thread.utcb->pager);
 }
