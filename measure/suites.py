@@ -12,7 +12,7 @@ from .workloads import Workload
 KIB = 1 << 10
 MIB = 1 << 20
 
-MODES = ("string", "registers", "fpage", "window", "mapped", "auto")
+MODES = ("string", "registers", "fpage", "window", "mapped", "ring", "auto")
 PATHS = ("direct", "proxied")
 QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
 ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))
@@ -74,6 +74,7 @@ def _ipc(quick: bool) -> Iterator[Experiment]:
 def _transfer(quick: bool) -> Iterator[Experiment]:
     sizes = QUICK_SIZES if quick else ALL_SIZES
     cases = [Case(op, size, mode) for op in ("read", "write") for size in sizes for mode in MODES]
+    cases += [Case("read_batch", 4 * KIB, mode) for mode in ("string", "ring")]
     for path in PATHS:
         yield Experiment("transfer", cases, path, depth=3)
 

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+struct baklava_ring;
+
 namespace bench {
 
 using Ticks = std::uint64_t;
@@ -85,6 +87,8 @@ Ticks measure_ipc(const Case& wanted);
 // A file of known contents, read and overwritten through the POSIX calls.
 class TestFile {
 public:
+    static constexpr std::size_t batch = 32; // the reads in one `read_batch`
+
     // `direct` says whether the servers above the lowest are meant to stay idle.
     TestFile(const char* path, bool direct);
 
@@ -92,6 +96,7 @@ public:
 
 private:
     void read_once(Samples& samples, std::size_t size);
+    void read_batch(Samples& samples, std::size_t size);
     void write_once(Samples& samples, std::size_t size);
     void map_all(bool writing);
     void check_writes(std::size_t size);
@@ -101,6 +106,7 @@ private:
     std::span<std::byte> contents_;
     std::span<std::byte> buffer_;
     std::vector<std::size_t> written_;
+    baklava_ring* ring_ = nullptr;
 };
 
 } // namespace bench

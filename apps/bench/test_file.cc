@@ -111,9 +111,13 @@ void TestFile::check_writes(std::size_t size) {
 Ticks TestFile::measure(const Case& wanted) {
     const auto mode = fs::parse_mode(wanted.mode);
     require(mode.has_value(), "no such mode");
-    require(wanted.operation == "read" || wanted.operation == "write", "no such operation");
-    require(wanted.bytes >= 1 && wanted.bytes <= max_size, "the size is out of range");
-    const auto once = wanted.operation == "read" ? &TestFile::read_once : &TestFile::write_once;
+    const bool batched = wanted.operation == "read_batch";
+    require(batched || wanted.operation == "read" || wanted.operation == "write",
+            "no such operation");
+    const std::size_t pieces = batched ? batch : 1;
+    require(wanted.bytes >= 1 && wanted.bytes <= max_size / pieces, "the size is out of range");
+    const auto single = wanted.operation == "read" ? &TestFile::read_once : &TestFile::write_once;
+    const auto once = batched ? &TestFile::read_batch : single;
     baklava_set_transfer(wanted.mode);
 
     const bool maps = direct_ && (mode == fs::Mode::mapped || mode == fs::Mode::automatic);
@@ -136,7 +140,7 @@ Ticks TestFile::measure(const Case& wanted) {
         require(upper_requests == 0, "a direct transfer went through an upper server");
         // There may be more, as FAT writes its own tables back by the clock.
         const std::uint64_t carried = after.lowest_bytes - before.lowest_bytes;
-        require(maps ? carried == 0 : carried >= wanted.samples * wanted.bytes,
+        require(maps ? carried == 0 : carried >= wanted.samples * pieces * wanted.bytes,
                 "the mode did not carry the bytes");
     } else {
         require(upper_requests >= wanted.samples, "a proxied transfer bypassed the upper servers");

@@ -150,6 +150,8 @@ public:
                                       std::string_view new_path) const;
 
 private:
+    friend class Ring;
+
     // `mapped` mode, for one of the two routes to the bytes.
     struct Lane {
         std::unique_ptr<View, ViewDeleter> view;

@@ -12,6 +12,7 @@
 #include <map>
 
 #include "libfs/client/capability.h"
+#include "libfs/client/ring_channel.h"
 #include "libfs/common/pages.h"
 
 namespace fs {
@@ -186,6 +187,8 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
         break;
     case Mode::window:
         return write_window(target, offset, data);
+    case Mode::ring:
+        return write_ring(target, offset, data);
     case Mode::automatic:
         // Only if the first fpage is large: a run of small ones loses to one string.
         if (data.size() >= fpage_write_threshold && address_of(data) % fpage_write_threshold == 0 &&
@@ -213,6 +216,8 @@ Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
         break;
     case Mode::window:
         return read_window(target, offset, buffer);
+    case Mode::ring:
+        return read_ring(target, offset, buffer);
     case Mode::automatic: // a string is the one copy that every mode needs, and nothing more
     case Mode::mapped:
     case Mode::string:

@@ -9,10 +9,10 @@ namespace fs {
 
 // How bytes cross between tasks. The values index protocol::Statistics::modes, which leaves room
 // for more before `automatic`.
-enum class Mode : std::uint8_t { string, registers, fpage, window, mapped, automatic = 255 };
+enum class Mode : std::uint8_t { string, registers, fpage, window, mapped, ring, automatic = 255 };
 
-constexpr std::array<std::string_view, 5> mode_names = {"string", "registers", "fpage", "window",
-                                                        "mapped"};
+constexpr std::array<std::string_view, 6> mode_names = {"string", "registers", "fpage",
+                                                        "window", "mapped",    "ring"};
 
 constexpr std::string_view name(Mode mode) {
     return mode == Mode::automatic ? "auto" : mode_names[static_cast<std::size_t>(mode)];

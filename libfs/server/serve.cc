@@ -6,6 +6,7 @@
 #include "libfs/server/directory_handler.h"
 #include "libfs/server/file_handler.h"
 #include "libfs/server/mapping_handler.h"
+#include "libfs/server/ring_handler.h"
 #include "libfs/server/server_handler.h"
 #include "libfs/server/transfer_handler.h"
 
@@ -17,11 +18,12 @@ struct Handler : TransferHandler,
                  DirectoryHandler,
                  CapabilityHandler,
                  MappingHandler,
+                 RingHandler,
                  ServerHandler {
     Handler(Service& service, Exports& exports)
         : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
-          CapabilityHandler(exports), MappingHandler(exports),
-          ServerHandler(service, exports, *this) {}
+          CapabilityHandler(exports), MappingHandler(exports), RingHandler(exports, *this),
+          ServerHandler(service, exports, *this, *this) {}
 };
 
 template <typename... Interfaces>
@@ -38,7 +40,8 @@ void serve(Service& service) {
     Exports exports;
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
-             protocol::Board, protocol::Mapping, protocol::Server, protocol::Inspect>(handler);
+             protocol::Ring, protocol::Board, protocol::Mapping, protocol::Server,
+             protocol::Inspect>(handler);
 }
 
 } // namespace fs

@@ -59,6 +59,7 @@ void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
     if (authorize_root(caller)) {
         exports_.table().close_all_of({task});
         exports_.boards().close({task});
+        rings_.close_rings({task});
         transfers_.close_window({task});
     }
 }

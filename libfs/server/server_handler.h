@@ -4,6 +4,7 @@
 #include <protocol/server.h>
 
 #include "libfs/server/exports.h"
+#include "libfs/server/ring_handler.h"
 #include "libfs/server/transfer_handler.h"
 
 namespace fs {
@@ -12,8 +13,9 @@ class ServerHandler {
 public:
     using Word = l4::Word;
 
-    ServerHandler(Service& service, Exports& exports, TransferHandler& transfers)
-        : service_(service), exports_(exports), transfers_(transfers) {}
+    ServerHandler(Service& service, Exports& exports, TransferHandler& transfers,
+                  RingHandler& rings)
+        : service_(service), exports_(exports), transfers_(transfers), rings_(rings) {}
 
     Result<Word> start(l4::ThreadId caller, std::span<const FileId> below);
     Result<FileId> connect(l4::ThreadId caller, Word task, std::string_view label,
@@ -33,6 +35,7 @@ private:
     Service& service_;
     Exports& exports_;
     TransferHandler& transfers_;
+    RingHandler& rings_;
     bool stopped_ = false;
     std::vector<protocol::CapabilityRecord> records_; // a reply points into it until it is sent
 };

@@ -45,6 +45,8 @@ public:
     void close_window(task::Id task);
 
 private:
+    friend class RingHandler;
+
     // Gives a view of the bytes: in `buffer`, or where they lie in the object.
     Result<ConstBytes> read(Capability& capability, Offset offset, Bytes buffer, Mode mode) {
         const Extent range = TRY(locate(capability, offset, buffer.size()));

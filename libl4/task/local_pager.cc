@@ -8,6 +8,7 @@
 #include <task/task.h>
 
 #include <array>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -21,6 +22,7 @@ alignas(page_size) std::array<std::byte, page_size> zero_page;
 std::array<std::byte, 4 * page_size> pager_stack;
 l4::ThreadId pager;
 volatile bool window_faulted = false;
+volatile l4::Word keeping = 0; // the fpage that keep_borrowed is filling
 
 l4::Registers answer_with(l4::MapItem item) {
     return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
@@ -35,6 +37,13 @@ l4::Registers fill_hole(l4::Word address, std::span<std::byte> page, l4::Word ri
 l4::Registers resolve(const l4::Registers& fault) {
     const l4::Word address = fault.mr[1];
     const l4::Word access = l4::page_fault::access(fault.tag());
+    if (const l4::Fpage place{keeping}; !place.is_nil() && address == place.base()) {
+        keeping = 0;
+        const auto lent =
+            l4::Fpage::make(layout::borrow_window.start, place.size_bits(), l4::rights::read_write);
+        const auto item = l4::MapItem::grant(lent, address);
+        return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+    }
     const bool is_shared = layout::shared.contains(address);
     if ((is_shared || layout::borrow_window.contains(address)) &&
         (access & l4::rights::execute) == 0) {
@@ -90,6 +99,21 @@ void runtime::adopt_thread() {
 
 std::span<std::byte> borrow_window() {
     return runtime::bytes_of(layout::borrow_window);
+}
+
+// Pages move only in a message, so this faults, and the pager's answer grants them.
+bool keep_borrowed(std::span<std::byte> place) {
+    const auto pages = l4::Fpage::make(reinterpret_cast<l4::Word>(place.data()),
+                                       std::countr_zero(place.size()), l4::rights::all);
+    l4::flush(pages);
+    const unsigned holes = shared_holes;
+    keeping = pages.raw;
+    runtime::make_present({pages.base(), 1});
+    if (shared_holes == holes) {
+        return true;
+    }
+    l4::flush(pages);
+    return false;
 }
 
 bool take_window_fault() {

@@ -34,7 +34,7 @@ def test_a_small_cache_on_a_file_of_an_odd_size_in_every_mode(baklava, make_imag
         server.fat = {{ type = "fat", on = "cache" }}
         app.shell = {{ program = "shell", root = "fat" }}
     """)
-    modes = ["string", "registers", "fpage", "window", "mapped"]
+    modes = ["string", "registers", "fpage", "window", "mapped", "ring"]
     commands = [f"transfer {mode}; cp data {mode}; sha256sum {mode}" for mode in modes]
     out = Image(tmp_path / "out.img")
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import MIB, Image
 
-MODES = ["string", "registers", "fpage", "window"]
+MODES = ["string", "registers", "fpage", "window", "ring"]
 PATCH_BLOCK, PATCH_BLOCKS, PATCH_SEEK = 5000, 9, 3
 
 STACK = """

@@ -9,7 +9,7 @@ import pytest
 
 from support import MIB, Image
 
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped")
+MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
 LAYOUTS = {
     "fat12": {"size": 1440 * 1024},
     "fat16 with 4096-byte sectors": {"size": 32 * MIB, "fat": 16, "mkfs": ["-S4096", "-s1"]},

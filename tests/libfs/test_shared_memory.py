@@ -9,7 +9,7 @@ from support import BIN, ROOT
 
 
 @pytest.mark.parametrize("path", ["direct", "proxied"])
-@pytest.mark.parametrize("program", ["attributes"])
+@pytest.mark.parametrize("program", ["attributes", "rings"])
 def test_cases(baklava, make_image, program, path):
     layers, top = fat_and_guards(path == "direct", fat_bypass=path == "direct")
     stack = baklava.stack(f"""

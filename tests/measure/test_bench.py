@@ -12,7 +12,7 @@ from measure.suites import Case, Experiment
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
 KEYS += ["cold", "aligned", "scale"]
 SIZES = [1, 200, 4096, 65536, 1048576]
-MODES = ["string", "registers", "fpage", "window", "mapped", "auto"]
+MODES = ["string", "registers", "fpage", "window", "mapped", "ring", "auto"]
 
 
 def test_a_quick_run_gives_every_row(baklava, tmp_path):
@@ -32,6 +32,7 @@ def test_a_quick_run_gives_every_row(baklava, tmp_path):
         *product(["ipc"], ["string"], SIZES, [None], [None], [None]),
         *product(["ipc"], ["map_unmap"], SIZES[2:], [None], [None], [None]),
         *product(["transfer"], ["read", "write"], SIZES, MODES, paths, [3]),
+        *product(["transfer"], ["read_batch"], [4096], ["string", "ring"], paths, [3]),
         ("depth", "read", 4096, "string", "direct", 1),
         *product(["depth"], ["read"], [4096], ["string"], paths, [2, 4, 8]),
     ]

@@ -7,7 +7,7 @@ import pytest
 
 from support import BIN, ENVIRONMENT, Image, tool
 
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped")
+MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
 
 
 @pytest.fixture

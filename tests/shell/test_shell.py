@@ -182,7 +182,8 @@ def test_stack_caps_and_kill(baklava):
         "partition partition running on disk",
         "fat       fat       running on partition",
         "guard     access    running on fat",
-        "transfer: unknown mode ‘pigeon’; the modes are string, registers, fpage, window, mapped, auto",
+        "transfer: unknown mode ‘pigeon’; "
+        "the modes are string, registers, fpage, window, mapped, ring, auto",
         "failed",
         "kill: no server is named 'nobody'",
         "failed",

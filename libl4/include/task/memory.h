@@ -36,6 +36,10 @@ std::span<std::byte> device_memory();
 // until the window is next flushed.
 std::span<std::byte> borrow_window();
 
+// Moves the pages at the start of the borrow window to `place`, an fpage's worth of memory from
+// reserve_shared. False if the first one was missing. For one thread only.
+[[nodiscard]] bool keep_borrowed(std::span<std::byte> place);
+
 // Says whether the scratch page was used since the last such question, and wipes it if so.
 [[nodiscard]] bool take_window_fault();
 

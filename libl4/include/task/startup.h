@@ -42,7 +42,7 @@ inline constexpr Range kip{0xBFF0'0000, 4 * kib};
 inline constexpr Range heap{4 * gib, 60 * gib};   // malloc
 inline constexpr Range arena{64 * gib, 64 * gib}; // task::allocate and task::reserve
 inline constexpr Range device{128 * gib, 128 * gib};
-inline constexpr Range shared{256 * gib, 64 * gib}; // task::reserve_shared
+inline constexpr Range shared{256 * gib, 256 * gib}; // task::reserve_shared
 
 // The top of the stack, which is there from the start. The rest comes as it is touched.
 inline constexpr Range first_stack{stack.end() - 256 * kib, 256 * kib};

@@ -12,8 +12,8 @@ using fs::Mode;
 
 namespace {
 
-constexpr std::array modes{Mode::string, Mode::registers, Mode::fpage,
-                           Mode::window, Mode::mapped,    Mode::automatic};
+constexpr std::array modes{Mode::string, Mode::registers, Mode::fpage,    Mode::window,
+                           Mode::mapped, Mode::ring,      Mode::automatic};
 
 } // namespace
 
