@@ -126,19 +126,28 @@ Ticks TestFile::measure(const Case& wanted) {
     }
 
     Samples samples(wanted.samples);
-    while (samples.taken() < Samples::warm_up) {
-        (this->*once)(samples, wanted.bytes);
+    Traffic before;
+    Traffic after;
+    // FAT writes its tables back by the clock. A mapped case, which must show no bytes, is repeated
+    // if it met that.
+    for (int attempts = 3; attempts > 0; --attempts) {
+        samples = Samples(wanted.samples);
+        while (samples.taken() < Samples::warm_up) {
+            (this->*once)(samples, wanted.bytes);
+        }
+        before = traffic(*mode);
+        while (samples.wanted()) {
+            (this->*once)(samples, wanted.bytes);
+        }
+        after = traffic(*mode);
+        if (!maps || after.lowest_bytes == before.lowest_bytes) {
+            break;
+        }
     }
-    const Traffic before = traffic(*mode);
-    while (samples.wanted()) {
-        (this->*once)(samples, wanted.bytes);
-    }
-    const Traffic after = traffic(*mode);
 
     const std::uint64_t upper_requests = after.upper_requests - before.upper_requests;
     if (direct_) {
         require(upper_requests == 0, "a direct transfer went through an upper server");
-        // There may be more, as FAT writes its own tables back by the clock.
         const std::uint64_t carried = after.lowest_bytes - before.lowest_bytes;
         require(maps ? carried == 0 : carried >= wanted.samples * pieces * wanted.bytes,
                 "the mode did not carry the bytes");
