@@ -1,6 +1,7 @@
 // PostMark, as Katcher describes it in "PostMark: A New File System Benchmark" (NetApp TR-3022).
 //
-// One directory gets a pool of `files` numbered files of random sizes. Each of `samples`
+// A pool of `files` numbered files of random sizes is spread over subdirectories, one for each
+// thousand files, since in a single one Linux's vfat would do little but search. Each of `samples`
 // transactions then reads a whole file or appends to one, and creates a file or deletes one, all
 // with even odds. No file grows beyond the largest size. The sizes are the report's defaults, and
 // bytes move in the 4 KiB blocks that its buffered I/O would make.
@@ -15,22 +16,25 @@
 #include "apps/bench/workload/workload.h"
 
 enum { smallest_file = 500, largest_file = 10000, block_bytes = 4096, batch = 100 };
+enum { files_per_directory = 1000, dot_entries = 2 };
 
 // It holds the first `size` bytes of `pattern(number)`.
 typedef struct {
+    size_t directory;
     size_t number;
     size_t size;
 } File;
 
 typedef struct {
-    Path directory;
+    Path* directories;
+    size_t directory_count;
     File* files;
     size_t count;
     size_t last_number;
 } Pool;
 
 static Path path_of(const Pool* pool, const File* file) {
-    return make_path("%s/%lu", pool->directory.text, file->number);
+    return make_path("%s/%lu", pool->directories[file->directory].text, file->number);
 }
 
 static size_t next_block(size_t left) {
@@ -52,7 +56,7 @@ static Ticks grow(const Pool* pool, File* file, int flags, size_t size) {
 
 static Ticks create_one(Pool* pool) {
     File* file = &pool->files[pool->count++];
-    *file = (File){.number = ++pool->last_number};
+    *file = (File){random_below(pool->directory_count), ++pool->last_number};
     const size_t size = smallest_file + random_below(largest_file - smallest_file + 1);
     return grow(pool, file, O_CREAT | O_TRUNC, size);
 }
@@ -97,8 +101,13 @@ static Ticks transact(Pool* pool) {
 Ticks measure_postmark(const Case* wanted) {
     require(wanted->files != 0, "files must be at least 1");
     require(wanted->samples % batch == 0, "samples must be a multiple of 100");
-    Pool pool = {new_directory(), .files = calloc(wanted->files + wanted->samples, sizeof(File))};
-    require(pool.files != NULL, "out of memory");
+    const size_t directories = (wanted->files + files_per_directory - 1) / files_per_directory;
+    Pool pool = {calloc(directories, sizeof(Path)), directories,
+                 calloc(wanted->files + wanted->samples, sizeof(File))};
+    require(pool.directories && pool.files, "out of memory");
+    for (size_t index = 0; index < directories; ++index) {
+        pool.directories[index] = new_directory();
+    }
     while (pool.count < wanted->files) {
         show_progress("files set up", pool.count, wanted->files);
         create_one(&pool);
@@ -111,10 +120,15 @@ Ticks measure_postmark(const Case* wanted) {
         }
         record(total / batch);
     }
-    require(count_entries(pool.directory.text) == pool.count + 2, "a listing has the wrong length");
+    size_t listed = 0;
+    for (size_t index = 0; index < directories; ++index) {
+        listed += count_entries(pool.directories[index].text) - dot_entries;
+    }
+    require(listed == pool.count, "a listing has the wrong length");
     for (const File* file = pool.files; file != pool.files + pool.count; ++file) {
         check_file(path_of(&pool, file).text, pattern(file->number), file->size);
     }
     free(pool.files);
+    free(pool.directories);
     return take_median();
 }
