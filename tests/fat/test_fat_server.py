@@ -120,7 +120,7 @@ def test_random_operations_in_every_mode_with_and_without_bypass(baklava, make_i
 
     run = baklava("run", baklava.stack(text), *saves)
 
-    assert sorted(run.lines) == [f"seed {seed}: agreed" for seed in range(len(settings))]
+    assert sorted(run.lines) == sorted(f"seed {seed}: agreed" for seed in range(len(settings)))
     for seed in range(len(settings)):
         Image(tmp_path / f"out{seed}.img").fsck()
 
@@ -145,7 +145,9 @@ def test_a_write_through_a_route_sets_the_local_time(baklava, make_image, out):
     card = make_image({"/OLD": noise(5000), "/PATCH": b"new"})
     patch(card, b"OLD        ", 22, bytes(4))
     options = [stack(baklava, fat='utc_offset = "-08:00"'), "--save", out]
-    run = baklava.shell("dd if=/PATCH of=/OLD conv=notrunc", "stats", options=options)
+    # In `auto`, fat would carry the one read of the small file.
+    commands = ["transfer string", "dd if=/PATCH of=/OLD conv=notrunc", "stats"]
+    run = baklava.shell(*commands, options=options)
     assert out.read("/OLD") == b"new" + noise(5000)[3:]
     assert [line.split()[2] for line in run.lines if line.startswith("fat ")] == ["0"]
     local = datetime.datetime.now(datetime.UTC) - datetime.timedelta(hours=8)

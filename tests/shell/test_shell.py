@@ -163,10 +163,11 @@ def test_stats_show_the_mode_that_carried_the_bytes(baklava, make_image, mode):
     run = baklava.shell(*commands, options=["--image", make_image({"data": DATA})])
 
     rows = [line.split() for line in run.lines]
-    before, after = ({(r[0], r[1]): int(r[3]) for r in rows[at : at + 16]} for at in (0, 16))
+    size = (len(rows) - 4) // 2  # of each table by mode
+    before, after = ({(r[0], r[1]): int(r[3]) for r in rows[at : at + size]} for at in (0, size))
     assert after["disk", mode] - before["disk", mode] >= len(DATA)
     assert all(after[key] == before[key] for key in after if key[0] != "disk")
-    assert [(row[0], int(row[2])) for row in rows[32:]] == [
+    assert [(row[0], int(row[2])) for row in rows[2 * size :]] == [
         (name, sum(count for key, count in after.items() if key[0] == name))
         for name in ("disk", "partition", "fat", "guard")
     ]
