@@ -193,7 +193,9 @@ class App(Table):
     program: Program
     root: On | None = None
     args: list[str] = Field(default_factory=list)
-    transfer: Literal["auto", "string", "registers", "fpage", "window", "mapped", "ring"] | None = None
+    transfer: Literal["auto", "string", "registers", "fpage", "window", "mapped", "ring"] | None = (
+        None
+    )
     operator: bool | None = None
 
     @property
