@@ -1,5 +1,6 @@
 #include "libfs/server/ring_handler.h"
 
+#include <l4/syscalls.h>
 #include <task/memory.h>
 
 #include <bit>
@@ -50,13 +51,25 @@ Result<RingHandler::Rings::iterator> RingHandler::find(l4::ThreadId caller, Word
 
 Result<void> RingHandler::lend(l4::ThreadId caller, Word number, Word position, l4::MapItem pages) {
     const Bytes space = TRY(find(caller, number))->second.space;
-    TRY(transfers_.borrowed(pages, 0));
-    if (position >= space.size() || position % pages.fpage.size() != 0) {
+    const Bytes lent = TRY(transfers_.borrowed(pages, pages.fpage.size()));
+    if (position >= space.size() || position % lent.size() != 0) {
         return fail(Error::bad_address);
     }
-    return task::keep_borrowed(space.subspan(position, pages.fpage.size()))
-               ? Result<void>()
-               : fail(Error::bad_address);
+    // On Pistachio, moving a read-only page makes it writable. So a claim to the write right is
+    // tried first, and without one that right is given up afterwards.
+    const bool writable = (pages.fpage.rights() & l4::rights::write) != 0;
+    if (writable) {
+        touch_for_writing(lent);
+        keep_order();
+    }
+    const Bytes place = space.subspan(position, lent.size());
+    if (task::take_window_fault() || !task::keep_borrowed(place)) {
+        return fail(Error::bad_address);
+    }
+    if (!writable) {
+        l4::flush(l4::Fpage::make(address_of(place), pages.fpage.size_bits(), l4::rights::write));
+    }
+    return {};
 }
 
 Result<void> RingHandler::finish(l4::ThreadId caller, Word number, Word end) {

@@ -204,6 +204,12 @@ CASE(a_missing_page_closes_the_ring_and_spares_the_file) {
     must(read_only.lend(memory, page, l4::rights::read));
     refused(read_only.run({0, protocol::ring_read, id, 0, page, 10, {}}), Error::bad_address);
     expect(memory[0] == std::byte{});
+    RawRing claims(file.base());
+    const fs::Bytes not_writable = claims.theirs.subspan(page, page);
+    if (claims.lend(not_writable, page, l4::rights::read_write)) {
+        refused(claims.run({0, protocol::ring_read, id, 0, page, 10, {}}), Error::bad_address);
+    }
+    expect(not_writable[0] == std::byte{});
 
     const RawRing recalled(file.base());
     l4::unmap(l4::Fpage::make(fs::address_of(recalled.own), l4::page_bits, l4::rights::all));
