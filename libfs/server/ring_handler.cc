@@ -55,8 +55,8 @@ Result<void> RingHandler::lend(l4::ThreadId caller, Word number, Word position, 
     if (position >= space.size() || position % lent.size() != 0) {
         return fail(Error::bad_address);
     }
-    // On Pistachio, moving a read-only page makes it writable. So a claim to the write right is
-    // tried first, and without one that right is given up afterwards.
+    // A claim to the write right is tried now. Without one, that right is given up after the move,
+    // since Pistachio maps with the rights that an item names, whatever the sender has.
     const bool writable = (pages.fpage.rights() & l4::rights::write) != 0;
     if (writable) {
         touch_for_writing(lent);

@@ -1,11 +1,14 @@
 """What clients and servers keep in shared pages. Each program ends by killing a server."""
 
+import os
 import re
 
 import pytest
 
 from guest_cases import fat_and_guards
 from support import BIN, ROOT
+
+KERNEL = "other" if os.environ.get("BAKLAVA_TEST_KERNEL") else "native"
 
 
 @pytest.mark.parametrize("path", ["direct", "proxied"])
@@ -21,7 +24,7 @@ def test_cases(baklava, make_image, program, path):
         [app.shell]
         program = "{BIN / f"test-{program}"}"
         root = "{top}"
-        args = ["{path}"]
+        args = ["{path}", "{KERNEL}"]
         operator = true
     """)
     source = (ROOT / f"tests/libfs/guest/{program}.cc").read_text()

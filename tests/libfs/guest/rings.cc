@@ -204,17 +204,25 @@ CASE(a_missing_page_closes_the_ring_and_spares_the_file) {
     must(read_only.lend(memory, page, l4::rights::read));
     refused(read_only.run({0, protocol::ring_read, id, 0, page, 10, {}}), Error::bad_address);
     expect(memory[0] == std::byte{});
+
+    const RawRing recalled(file.base());
+    l4::unmap(l4::Fpage::make(fs::address_of(recalled.own), l4::page_bits, l4::rights::all));
+    refused(recalled.server.finish(recalled.number, 1), Error::bad_address);
+    expect(must(file.read(0, memory, fs::Mode::string)) == page && holds_pattern(memory, 0));
+}
+
+CASE(a_client_cannot_lend_a_right_that_it_lacks) {
+    if (std::string_view(arguments()[1]) != "native") {
+        return; // Pistachio lets it: docs/kernels.md
+    }
+    const fs::Handle file = create("claims", page);
+    const l4::Word id = file.base().local_id;
     RawRing claims(file.base());
     const fs::Bytes not_writable = claims.theirs.subspan(page, page);
     if (claims.lend(not_writable, page, l4::rights::read_write)) {
         refused(claims.run({0, protocol::ring_read, id, 0, page, 10, {}}), Error::bad_address);
     }
     expect(not_writable[0] == std::byte{});
-
-    const RawRing recalled(file.base());
-    l4::unmap(l4::Fpage::make(fs::address_of(recalled.own), l4::page_bits, l4::rights::all));
-    refused(recalled.server.finish(recalled.number, 1), Error::bad_address);
-    expect(must(file.read(0, memory, fs::Mode::string)) == page && holds_pattern(memory, 0));
 }
 
 CASE(more_rings_than_a_server_gives_still_work) {
