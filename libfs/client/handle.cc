@@ -27,6 +27,12 @@ std::span<Byte> within(const Route& route, Offset offset, std::span<Byte> bytes)
     return bytes.first(std::min(bytes.size(), route.end - offset));
 }
 
+[[gnu::always_inline]] inline std::byte* warm(View* view, Offset offset, std::size_t size,
+                                              Mode mode) {
+    const bool wanted = view != nullptr && (mode == Mode::automatic || mode == Mode::mapped);
+    return wanted ? view->warm(offset, size) : nullptr;
+}
+
 // Calls `step` with the count so far until `size` bytes have moved, or it moves none.
 template <typename Step>
 Result<std::size_t> repeat(std::size_t size, Step step) {
@@ -195,6 +201,28 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
 }
 
 Result<std::size_t> Handle::read(Offset offset, Bytes buffer, Mode mode) {
+    if (const std::byte* bytes = warm(reading_.view.get(), offset, buffer.size(), mode)) {
+        std::memcpy(buffer.data(), bytes, buffer.size());
+        if (reading_.view->intact()) [[likely]] {
+            return buffer.size();
+        }
+    }
+    return read_in_pieces(offset, buffer, mode);
+}
+
+Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
+    if (std::byte* bytes = warm(writing_.view.get(), offset, data.size(), mode)) {
+        shared_.note_write();
+        std::memcpy(bytes, data.data(), data.size());
+        if (writing_.view->intact()) [[likely]] {
+            return data.size();
+        }
+    }
+    return write_in_pieces(offset, data, mode);
+}
+
+[[gnu::noinline]] Result<std::size_t> Handle::read_in_pieces(Offset offset, Bytes buffer,
+                                                             Mode mode) {
     if (!std::exchange(has_read_, true) && mode == Mode::automatic && last_size_ <= small_file &&
         !read_.covers(offset)) [[unlikely]] {
         const std::size_t count = TRY(read_from(base_, offset, buffer, mode));
@@ -207,7 +235,8 @@ Result<std::size_t> Handle::read(Offset offset, Bytes buffer, Mode mode) {
     });
 }
 
-Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
+[[gnu::noinline]] Result<std::size_t> Handle::write_in_pieces(Offset offset, ConstBytes data,
+                                                              Mode mode) {
     if (offset >= max_offset) {
         return fail(Error::file_too_large);
     }

@@ -165,6 +165,8 @@ private:
     Result<Attributes> ask_attributes();
     void watch_attributes();
     void note_end();
+    Result<std::size_t> read_in_pieces(Offset offset, Bytes buffer, Mode mode);
+    Result<std::size_t> write_in_pieces(Offset offset, ConstBytes data, Mode mode);
     Result<std::size_t> read_some(Offset offset, Bytes buffer, Mode mode);
     Result<std::size_t> write_some(Offset offset, ConstBytes data, Mode mode);
 

@@ -32,15 +32,26 @@ public:
             return {};
         }
         std::byte* bytes = latest_.bytes + (offset - latest_.start);
-        std::uint8_t& heat = heat_[(bytes - space().data()) >> block_bits_];
-        if (heat < calls_before_mapping && !always) [[unlikely]] {
-            ++heat;
+        if (heat(bytes) < calls_before_mapping && !always) {
+            ++heat(bytes);
             return {};
         }
+        heat(bytes) = calls_before_mapping;
         return {bytes, latest_.size - (offset - latest_.start)};
     }
 
-    // Whether the copy from or to at()'s bytes that was just made met only the file's pages.
+    // The place of all `size` bytes at `offset`, if they are mapped and their block is warm.
+    [[nodiscard, gnu::always_inline]] std::byte* warm(Offset offset, std::size_t size) {
+        if (offset - latest_.start >= latest_.size && !seek(offset)) {
+            return nullptr;
+        }
+        const Offset within = offset - latest_.start;
+        std::byte* bytes = latest_.bytes + within;
+        return size <= latest_.size - within && heat(bytes) >= calls_before_mapping ? bytes
+                                                                                    : nullptr;
+    }
+
+    // Whether the copy from or to such bytes that was just made met only the file's pages.
     [[nodiscard]] bool intact() const {
         asm volatile("" : : : "memory");
         return !lost_;
@@ -59,6 +70,9 @@ private:
     View(const FileId& route, bool writable, unsigned block_bits, std::size_t size,
          std::vector<Segment> segments);
 
+    std::uint8_t& heat(const std::byte* byte) {
+        return heat_[(byte - space().data()) >> block_bits_];
+    }
     [[nodiscard]] const Segment* first_not_before(Offset offset) const;
     [[nodiscard]] bool seek(Offset offset);
     Answer resolve(std::byte* page, l4::Word access) override;
