@@ -56,7 +56,7 @@ void describe(Kind device, FileStatus& status) {
               .st_blksize = least_block_size};
 }
 
-Result<void> status_of(int descriptor, FileStatus& status) {
+[[gnu::noinline]] Result<void> status_of(int descriptor, FileStatus& status) {
     OpenFile* file = TRY(file_of(descriptor));
     if (file->handle.is_open()) {
         describe(TRY(file->handle.attributes()), status);
@@ -142,7 +142,13 @@ using namespace posix;
 
 extern "C" {
 
-int fstat(int descriptor, FileStatus* status) {
+// Flat, so that published attributes go from their page to `status` through registers.
+[[gnu::flatten]] int fstat(int descriptor, FileStatus* status) {
+    const OpenFile* file = find_file(descriptor);
+    if (fs::Attributes shown; file != nullptr && file->handle.published(shown)) [[likely]] {
+        describe(shown, *status);
+        return 0;
+    }
     return to_c(status_of(descriptor, *status));
 }
 int stat(const char* path, FileStatus* status) {
