@@ -142,7 +142,10 @@ Result<void> FileMapping::copy(std::size_t index) {
     all_shared_ = false;
     std::size_t done = 0;
     for (std::size_t count = 1; file_.is_open() && count != 0 && done < page_size; done += count) {
-        count = TRY(read(offset_ + index * page_size + done, copy.subspan(done)));
+        // Asking for a route at the file's end could allocate too.
+        const Offset offset = offset_ + index * page_size + done;
+        count = TRY(done == 0 ? read(offset, copy)
+                              : read_from(file_.base(), offset, copy.subspan(done), Mode::string));
     }
     if (file_.is_open() && done == 0) {
         return fail(Error::out_of_range);
@@ -163,7 +166,11 @@ std::pair<std::size_t, std::size_t> FileMapping::indices(Bytes range) const {
     return {index_of(address_of(range)), index_of(address_of(range) + range.size())};
 }
 
-Result<void> FileMapping::store_changes(std::size_t index, Offset file_size) {
+Result<void> FileMapping::store_changes(std::size_t index) {
+    if (!has_twins() || std::memcmp(copy_of(index).data(), twin_of(index).data(), page_size) == 0) {
+        return {};
+    }
+    const Offset file_size = TRY(file_.attributes()).size;
     const Offset offset = offset_ + index * page_size;
     const std::size_t size = std::min(page_size, file_size - std::min(file_size, offset));
     const Bytes copy = copy_of(index);
@@ -185,28 +192,26 @@ Result<void> FileMapping::store_changes(std::size_t index, Offset file_size) {
     return file_.write_all(offset + first, merged, Mode::string);
 }
 
+// A page that fails keeps its changes, and holds no other back.
 Result<void> FileMapping::write_back(Bytes range) {
-    if (!access_.shared || all_shared_) {
-        return {};
-    }
-    const Offset file_size = has_twins() ? TRY(file_.attributes()).size : 0;
+    Result<void> result;
     const auto [first, end] = indices(range);
-    for (std::size_t index = first; index < end; ++index) {
+    for (std::size_t index = first; access_.shared && !all_shared_ && index < end; ++index) {
         if (pages_[index] != Page::copied) {
             continue;
         }
-        if (has_twins() &&
-            std::memcmp(copy_of(index).data(), twin_of(index).data(), page_size) != 0) {
-            TRY(store_changes(index, file_size));
+        if (const auto stored = store_changes(index); !stored) {
+            result = result ? stored : result;
+            continue;
         }
         l4::flush(fpage_of(page(index), l4::rights::all));
         pages_[index] = Page::stale;
     }
-    return {};
+    return result;
 }
 
 Result<void> FileMapping::remove(Bytes range) {
-    TRY(write_back(range));
+    const auto written = write_back(range);
     const auto [first, end] = indices(range);
     const bool all = end - first == pages_.size(); // then releasing the space does it at once
     for (std::size_t index = first; index < end; ++index) {
@@ -216,7 +221,7 @@ Result<void> FileMapping::remove(Bytes range) {
         }
     }
     all_shared_ &= first == end;
-    return {};
+    return written;
 }
 
 Result<void> FileMapping::flush() const {

@@ -33,7 +33,8 @@ public:
     [[nodiscard]] bool all_removed() const { return removed_ == pages_.size(); }
 
     // Each takes whole pages, of which it minds those that are the mapping's.
-    // After write_back(), the copies are read anew when next touched.
+    // After write_back(), the copies are read anew when next touched. remove() removes the
+    // pages even if their changes can't be stored.
     [[nodiscard]] Result<void> write_back(Bytes range);
     [[nodiscard]] Result<void> remove(Bytes range);
 
@@ -48,7 +49,7 @@ private:
     [[nodiscard]] Result<void> share(std::size_t index, bool writing);
     [[nodiscard]] Result<void> copy(std::size_t index);
     [[nodiscard]] Result<std::size_t> read(Offset offset, Bytes buffer);
-    [[nodiscard]] Result<void> store_changes(std::size_t index, Offset file_size);
+    [[nodiscard]] Result<void> store_changes(std::size_t index);
     [[nodiscard]] std::pair<std::size_t, std::size_t> indices(Bytes range) const;
 
     [[nodiscard]] bool has_twins() const { return access_.shared && access_.writable; }

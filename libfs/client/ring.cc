@@ -1,9 +1,11 @@
 #include "libfs/client/ring.h"
 
+#include <l4/syscalls.h>
 #include <task/memory.h>
 #include <task/pager.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace fs {
 namespace {
@@ -19,6 +21,19 @@ bool is_dead_end(Error error) {
 Ring::Ring() {
     for (Slot& slot : slots_) {
         free_[free_count_++] = &slot;
+    }
+}
+
+// A server is not trusted to let go of the buffers by itself.
+Ring::~Ring() {
+    for (const Buffer& buffer : buffers_) {
+        for (Bytes rest = buffer.pages; !rest.empty();) {
+            const auto pages =
+                l4::Fpage::largest(address_of(rest), rest.size(),
+                                   std::countr_zero(task::max_fpage_size), l4::rights::all);
+            l4::unmap(pages);
+            rest = rest.subspan(pages.size());
+        }
     }
 }
 

@@ -26,6 +26,7 @@ public:
     enum class Wait : std::uint8_t { no, yes };
 
     Ring();
+    ~Ring();
     Ring(const Ring&) = delete;
     Ring& operator=(const Ring&) = delete;
 

@@ -38,29 +38,31 @@ Result<std::size_t> copy_out(const void* source, std::size_t count, Bytes buffer
     return count;
 }
 
-// A buffer in a mapped file can lose a page between the stub's touch and the copy. A request that
-// faults never reaches its handler, and a read can be repeated.
-template <typename Call>
-[[gnu::always_inline]] inline auto persist(Call call) {
-    for (int tries = 8;;) {
-        const auto result = call();
-        if (result || result.error() != Error::transfer_fault || --tries == 0) [[likely]] {
+// A buffer in a mapped file can lose a page between the stub's touch and the copy, as when a small
+// cache makes room for the next. A request that faults never reaches its handler, and a read can be
+// repeated, so the call is tried again with ever less.
+template <typename Byte, typename Call>
+[[gnu::always_inline]] inline auto persist(std::span<Byte> bytes, Call call) {
+    for (bytes = at_most(bytes, protocol::max_string_bytes);;
+         bytes = bytes.first(bytes.size() / 2)) {
+        const auto result = call(bytes);
+        if (result || result.error() != Error::transfer_fault || bytes.size() <= 1) [[likely]] {
             return result;
         }
     }
 }
 
 Result<std::size_t> read_string(const FileId& target, Offset offset, Bytes buffer) {
-    buffer = at_most(buffer, protocol::max_string_bytes);
-    return TRY(persist([&] {
-               return client(target).read_string(target.local_id, offset, buffer.size(), buffer);
-           }))
-        .size();
+    const auto call = [&](Bytes part) {
+        return client(target).read_string(target.local_id, offset, part.size(), part);
+    };
+    return TRY(persist(buffer, call)).size();
 }
 
 Result<Written> write_string(const FileId& target, Offset offset, ConstBytes data) {
-    data = at_most(data, protocol::max_string_bytes);
-    return persist([&] { return client(target).write_string(target.local_id, offset, data); });
+    return persist(data, [&](ConstBytes part) {
+        return client(target).write_string(target.local_id, offset, part);
+    });
 }
 
 [[gnu::noinline]] Result<std::size_t> read_registers(const FileId& target, Offset offset,

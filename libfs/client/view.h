@@ -18,7 +18,7 @@ namespace fs {
 class View final : private task::PagedRegion {
 public:
     // Mapping and unmapping a block costs about as much as this many calls save, so `auto` maps a
-    // block only once it has had them, and a block that is passed once is never mapped.
+    // block only once it has had them, and one that gets no more is never mapped.
     static constexpr std::uint8_t calls_before_mapping = 16;
 
     // The bytes around `offset`; null if the server maps none of them.

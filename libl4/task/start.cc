@@ -75,7 +75,13 @@ extern "C" {
     asm("xor %ebp, %ebp; and $-16, %rsp; call task_start");
 }
 
+// Defined only in a program that uses mmap.
+[[gnu::weak]] void task_before_exit();
+
 void _exit(int status) {
+    if (task_before_exit != nullptr) {
+        task_before_exit();
+    }
     static_cast<void>(protocol::Task::Client{task::runtime::root()}.exit(l4::Word(status)));
     __builtin_trap();
 }

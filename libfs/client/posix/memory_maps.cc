@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <task/memory.h>
 #include <task/startup.h>
+#include <task/task.h>
 
 #include <cstdlib>
 
@@ -42,10 +43,6 @@ fs::Result<void> write_all_back() {
         result = result ? written : result;
     }
     return result;
-}
-
-[[gnu::destructor]] void write_back_at_exit() {
-    static_cast<void>(write_all_back());
 }
 
 Result<fs::Handle> handle_for(const OpenFile& file, fs::FileMapping::Access access) {
@@ -92,19 +89,21 @@ Result<void> unmap(void* start, std::size_t size) {
     if (range.empty()) {
         return fail(EINVAL);
     }
+    Result<void> result;
     for (auto map = maps().begin(); map != maps().end();) {
-        TRY(map->mapping->remove(range));
+        if (const auto removed = map->mapping->remove(range); !removed) {
+            result = std::unexpected(removed.error());
+        }
         if (!map->mapping->all_removed()) {
             ++map;
             continue;
         }
         OpenFile* file = map->file;
         map = maps().erase(map);
-        if (file != nullptr) {
-            TRY(release(file));
-        }
+        const auto released = file != nullptr ? release(file) : Result<void>();
+        result = result ? released : result;
     }
-    return {};
+    return result;
 }
 
 Result<void> synchronise(void* start, std::size_t size, int flags) {
@@ -130,6 +129,12 @@ Result<void> synchronise(void* start, std::size_t size, int flags) {
 using namespace posix;
 
 extern "C" {
+
+void task_before_exit() {
+    if (!write_all_back()) {
+        task::report("changes to a mapped file could not be stored");
+    }
+}
 
 void* mmap(void* /*hint*/, size_t size, int protection, int flags, int descriptor, off_t offset) {
     void* start = to_c(map(size, protection, flags, descriptor, offset));

@@ -4,7 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-int main(void) {
+// With an argument it leaves by _exit instead, with a change in a copied page.
+int main(int argc, char** argv) {
+    if (argc > 1) {
+        *(char*)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[1], O_RDWR), 0) = 'j';
+        _exit(0);
+    }
     enum { size = 1 << 16 };
     const int descriptor = open("/gone", O_RDWR | O_CREAT, 0666);
     const int grown = ftruncate(descriptor, size);

@@ -219,3 +219,14 @@ CASE(dirty_pages_reach_the_disk) {
         expect(round == 1 || fsync(descriptor) == 0);
     }
 }
+
+CASE(a_read_fills_more_of_a_mapping_than_the_cache_keeps_dirty) {
+    constexpr std::size_t large = 256 << 10;
+    fs::Handle source = create("wide", large);
+    const int descriptor = open("/landing", O_RDWR | O_CREAT, 0666);
+    expect(ftruncate(descriptor, 2 * large) == 0);
+    auto* bytes = static_cast<std::byte*>(
+        mmap(nullptr, 2 * large, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0));
+    must(source.read_all(0, {bytes + 1, large}, Mode::string));
+    expect(std::ranges::equal(std::span(bytes + 1, large), pattern(large)));
+}
