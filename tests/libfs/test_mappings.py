@@ -2,6 +2,7 @@ import struct
 from pathlib import Path
 
 import pytest
+
 from guest_cases import fat_and_guards, run_cases
 from support import BIN, MIB
 

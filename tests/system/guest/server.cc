@@ -48,6 +48,8 @@ public:
         return task;
     }
 
+    static void wake(l4::ThreadId /*caller*/) {}
+
     void task_ended(l4::ThreadId caller, l4::Word task) {
         if (task::is_root(caller)) {
             ended_.insert(task);
