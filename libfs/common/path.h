@@ -10,7 +10,7 @@ namespace fs {
 
 // Takes the first name, and the slash behind it, off `path`.
 inline std::string_view take_name(std::string_view& path) {
-    const std::string_view name(path.data(), find_byte(path, '/'));
+    const std::string_view name(path.begin(), path.begin() + find_byte(path, '/'));
     path.remove_prefix(name.size() == path.size() ? name.size() : name.size() + 1);
     return name;
 }
