@@ -1,12 +1,13 @@
 """Builds everything. `./baklava scons [TARGET...]` runs it; `verbose=1` shows the commands.
 
 Every SConscript in the tree is read, and may import `bare`, `guest` and `native` (see
-site_scons/toolchains.py). Targets: `product`, `libNAME`, or any path under build/.
+site_scons/toolchains.py). Targets: `product`, `kit`, `libNAME`, or any path under build/.
 """
 
 import os
 from pathlib import Path
 
+import kit
 import programs
 import toolchains
 
@@ -32,6 +33,7 @@ programs.resolve_libraries(guest)
 binaries = [node for node in Glob("build/bin/*", ondisk=False) if node.has_builder()]
 host_tests = Glob("build/host-tests/*", ondisk=False)
 database = base.CompilationDatabase("compile_commands.json", COMPILATIONDB_COMSTR="list commands")
+Alias("product", kit.declare(guest))
 Alias("product", [node for node in binaries if not node.name.startswith("test-")])
 Alias("lint-inputs", [database, Dir("build/generated")])
 Default("product", "lint-inputs", binaries, host_tests, Glob("build/lib/*", ondisk=False))
