@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from baklava import debian
 from baklava.errors import BaklavaError
 from baklava.messages import say
 
@@ -33,6 +34,7 @@ def run(
         raise BaklavaError(
             "--vs linux: Linux runs only files and postmark, and create_5000 only without --quick"
         )
+    debian.require("bench")
     linux = comparison.prepare() if versus_linux else None
     boots = count(1)
 

@@ -51,7 +51,9 @@ def base(verbose: bool) -> Any:
         CXXFLAGS=["-std=gnu++2b"],
         PYTHON=Literal(sys.executable),  # One word, even with spaces in the checkout's path.
     )
-    env["ENV"]["PYTHONPATH"] = env.Dir("#host").abspath
+    # pip lends a wheel's build its dependencies through PYTHONPATH.
+    env["ENV"]["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+    env.PrependENVPath("PYTHONPATH", env.Dir("#host").abspath)
     if not verbose:
         for step in ("CC", "CXX", "AS", "ASPP"):
             env[f"{step}COMSTR"] = "compile $SOURCE"

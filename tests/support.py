@@ -18,7 +18,7 @@ MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERN
 
 ENVIRONMENT = os.environ | {
     "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin",
-    "PYTHONPATH": f"{ROOT / 'host'}:{ROOT}",
+    "PYTHONPATH": str(ROOT / "host"),
     "LC_ALL": "C.UTF-8",
     "TZ": "UTC",
     "MTOOLS_SKIP_CHECK": "1",

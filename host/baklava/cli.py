@@ -7,6 +7,7 @@ from types import FrameType
 
 import typer
 
+from baklava import debian
 from baklava.commands.bench import bench
 from baklava.commands.check import check
 from baklava.commands.iso import iso
@@ -46,6 +47,7 @@ def _fill_closed_streams() -> None:
 
 def main() -> None:
     _fill_closed_streams()
+    debian.search_system_folders()
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _unwind)

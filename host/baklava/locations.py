@@ -1,10 +1,19 @@
-"""Where the product's own files are."""
+"""Where the product's own files are: in the checkout, or at the same paths inside the package."""
 
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+PACKAGE = Path(__file__).resolve().parent
+CARRIED = PACKAGE / "product"
+INSTALLED = CARRIED.is_dir()
+ROOT = CARRIED if INSTALLED else PACKAGE.parents[1]
+
 PROGRAMS = ROOT / "build/bin"
 SYMBOLS = ROOT / "build/symbols"
-KIT = ROOT / "build/kit"
 DEMO_VOLUME = ROOT / "build/demo.img"
 BOOT_PROFILES = ROOT / "kernel-config"
+KIT = ROOT / "build/kit"
+
+
+def idl_files() -> list[Path]:
+    patterns = "idl/*.idl", "servers/*/*.idl", "apps/*/*.idl"
+    return [file for pattern in patterns for file in sorted(ROOT.glob(pattern))]

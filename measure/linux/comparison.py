@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from baklava.errors import BaklavaError, Status
-from baklava.locations import ROOT
+from baklava.locations import INSTALLED, ROOT
 from baklava.machine import Streams, qemu
 from baklava.machine.memory import Memory
 from baklava.machine.session import Session
@@ -42,6 +42,8 @@ class Job:
 
 def prepare() -> Path:
     """Builds Linux's programs, and gives the folder with its kernel."""
+    if INSTALLED:
+        raise BaklavaError("--vs linux builds programs for Linux, so it works only in a checkout")
     kernel = package.fetch(BUILT / "kernels")
     build = [sys.executable, "-m", "SCons", "-Q", "linux"]
     run = subprocess.run(build, cwd=ROOT, capture_output=True, text=True)

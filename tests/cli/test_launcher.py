@@ -15,7 +15,8 @@ def test_command_is_printed_where_packages_cannot_be_installed(tmp_path):
         (tools / name).write_text("#!/bin/sh\nexit 100\n")
         (tools / name).chmod(0o755)
     checkout = tmp_path / "my checkout"
-    checkout.mkdir()
+    (checkout / "host/baklava").mkdir(parents=True)
+    shutil.copy(ROOT / "host/baklava/debian-packages.txt", checkout / "host/baklava")
     launcher = shutil.copy(ROOT / "baklava", checkout)
 
     run = subprocess.run([launcher, "run"], env={"PATH": tools}, capture_output=True, text=True)

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from baklava.errors import BaklavaError
-from measure import runner, suites
-from measure.workloads import Trial, Volume, Workload, parse_output
+from baklava.measure import runner, suites
+from baklava.measure.workloads import Trial, Volume, Workload, parse_output
 from support import Image
 
 SIZES = [1, 200, 4096, 65536, 1048576]

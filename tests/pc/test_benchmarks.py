@@ -2,9 +2,9 @@
 
 import re
 
+from baklava.measure import standalone
+from baklava.measure.suites import SUITES
 from baklava.stack import parse_stack
-from measure import standalone
-from measure.suites import SUITES
 from tests.pc.emulated_pc import switch_on
 
 

@@ -51,7 +51,7 @@ def bench(
     ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
-    from measure import publish, results, session  # Here, so that other commands don't wait.
+    from baklava.measure import publish, results, session  # Here, so that others don't wait.
 
     if sources and any([suites, quick, kernel, only, vs]):
         raise BaklavaError("--from measures nothing, so it takes only --json, --out and --markdown")

@@ -40,7 +40,7 @@ def iso(
     if bench:
         if any([image, partition is not None, commands, script]):
             raise BaklavaError("--bench brings its own stack, and takes only suites and --quick")
-        from measure import standalone  # Here, so that other commands don't wait.
+        from baklava.measure import standalone  # Here, so that others don't wait.
 
         stack = parse_stack(standalone.stack(names or [], quick))
     elif quick or len(names or []) > 1:

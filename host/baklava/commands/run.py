@@ -154,7 +154,9 @@ def run(
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
     if gdb:
-        say(f"waiting for: gdb {locations.SYMBOLS}/PROGRAM -ex 'target remote {GDB_ADDRESS}'")
+        # A wheel leaves out the symbols, which are many times the size of all the rest.
+        folder = locations.PROGRAMS if locations.INSTALLED else locations.SYMBOLS
+        say(f"waiting for: gdb {folder}/PROGRAM -ex 'target remote {GDB_ADDRESS}'")
 
     if root_task:
         if stack_file or choices != NO_CHOICES or save or commands or script:

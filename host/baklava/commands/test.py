@@ -35,7 +35,7 @@ def test(
     """In a checkout: build everything, then run all checks and tests."""
     from baklava import linters
 
-    if not (locations.ROOT / "SConstruct").exists():
+    if locations.INSTALLED:
         raise BaklavaError("`test` works only in a checkout")
     arguments = arguments or []
     steps: dict[str, Callable[[], bool]] = {}

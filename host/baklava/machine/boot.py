@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from baklava import debian
 from baklava.machine.disks import Devices
-from baklava.machine.iso import Iso, require
+from baklava.machine.iso import Iso
 from baklava.machine.qemu import Boot
 
 UEFI_CODE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
@@ -40,7 +41,7 @@ def from_cd(iso: Iso, firmware: Boot) -> Iterator[Devices]:
     devices = Devices()
     with ExitStack() as files:
         if firmware is Boot.UEFI:
-            require({str(UEFI_CODE): "ovmf"})
+            debian.require("uefi")
             # With no flash for its variables, OVMF would keep them in a file on the user's disk.
             variables = _in_memory(UEFI_VARIABLES.read_bytes(), devices, files)
             devices.arguments += [

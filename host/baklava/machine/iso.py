@@ -4,13 +4,13 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import jinja2
 
-from baklava import locations
+from baklava import debian, locations
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
 from baklava.machine.kernels import Kernel
@@ -20,16 +20,6 @@ from baklava.stack.model import Stack
 
 FONT = Path("/usr/share/grub/unicode.pf2")
 
-# Each is a command or a file, with the Debian package that has it. Without one of its two
-# platforms grub-mkrescue would say nothing, and make an image for the other alone.
-NEEDS = {
-    "grub-mkrescue": "grub-common",
-    str(FONT): "grub-common",
-    "/usr/lib/grub/i386-pc/cdboot.img": "grub-pc-bin",
-    "/usr/lib/grub/x86_64-efi/kernel.img": "grub-efi-amd64-bin",
-    "xorriso": "xorriso",
-    "mformat": "mtools",
-}
 GRUB_MODULES = "normal multiboot2 echo test sleep true reboot all_video" + "".join(
     f" part_{scheme}"  # grub-mkrescue's own start-up script complains of any that is missing.
     for scheme in "acorn amiga apple bsd dfly dvh gpt msdos plan sun sunpc".split()  # noqa: SIM905
@@ -38,12 +28,6 @@ GRUB_MODULES = "normal multiboot2 echo test sleep true reboot all_video" + "".jo
 # GRUB loads each module in one piece below 4 GiB, where a PC has no more RAM than this for sure.
 MAX_CARRIED = 3 * GIB // 2
 MAX_IMAGES = 48  # The loader has room for so many modules beside its own.
-
-
-def require(needs: Mapping[str, str]) -> None:
-    for need, package in needs.items():
-        if not (Path(need).exists() if "/" in need else shutil.which(need)):
-            raise BaklavaError(f"{need} is missing; on Debian: sudo apt-get install {package}")
 
 
 def _carried_size(image: Path) -> int:
@@ -102,7 +86,7 @@ class Iso:
     @contextmanager
     def build(self) -> Iterator[int]:
         """Gives the image as a descriptor of a file with no name."""
-        require(NEEDS)
+        debian.require("iso")
         with tempfile.TemporaryDirectory(prefix="baklava-") as folder:
             self._stage(Path(folder, "tree"))
             made = subprocess.run(

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from baklava.errors import BaklavaError
+from baklava import debian
 from baklava.machine.disks import Devices
 from baklava.machine.memory import Memory
 from baklava.sizes import MIB
@@ -74,8 +73,7 @@ class Settings:
 
 @contextmanager
 def _spawn(arguments: Sequence[str], descriptors: Sequence[int] = ()) -> Iterator[Process]:
-    if not shutil.which(QEMU):
-        raise BaklavaError(f"{QEMU} is missing; on Debian: sudo apt-get install qemu-system-x86")
+    debian.require("run")
     prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
 
     def die_with_parent() -> None:

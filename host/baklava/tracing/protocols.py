@@ -42,10 +42,8 @@ def _size_rules(interface: Interface, operation: Operation) -> Iterator[SizeRule
 
 
 def load() -> Protocols:
-    patterns = "idl/*.idl", "servers/*/*.idl", "apps/*/*.idl"
-    files = [file for pattern in patterns for file in sorted(locations.ROOT.glob(pattern))]
     found = Protocols()
-    for unit in analyse(files, [locations.ROOT / "idl"]):
+    for unit in analyse(locations.idl_files(), [locations.ROOT / "idl"]):
         for declaration in (item for module in unit.modules for item in module.declarations):
             if isinstance(declaration, Failure):
                 found.errors[2 + (declaration.number << 8)] = declaration.name

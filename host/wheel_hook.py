@@ -1,0 +1,84 @@
+"""Builds the product, and tells Hatchling what a wheel carries beyond the Python package."""
+
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+from baklava import debian, locations
+from baklava.errors import BaklavaError
+
+DOCUMENTATION = Path("/usr/share/doc")
+COMMON_LICENCES = Path("/usr/share/common-licenses")
+
+
+def _build() -> None:
+    if sys.platform != "linux":
+        raise BaklavaError("needs Linux")
+    debian.search_system_folders()
+    debian.require("build")
+    scons = [sys.executable, "-m", "SCons", "-Q", "product"]
+    if subprocess.run(scons, cwd=locations.ROOT).returncode != 0:
+        raise BaklavaError("the build failed")
+
+
+def _product() -> Iterator[Path]:
+    yield from (path for path in locations.PROGRAMS.iterdir() if not path.name.startswith("test-"))
+    yield from (locations.DEMO_VOLUME, locations.BOOT_PROFILES, locations.KIT)
+    yield from locations.idl_files()
+
+
+def _measure() -> Iterator[Path]:
+    folder = locations.ROOT / "measure"
+    return (path for path in folder.rglob("*") if path.suffix in (".py", ".j2"))
+
+
+def _compiler_packages() -> Iterator[str]:
+    """Those of libgcc and libstdc++, whose names vary with the compiler's version and host."""
+    for library in "libgcc.a", "libstdc++.a":
+        query = [f"{debian.COMPILER_PREFIX}g++", f"-print-file-name={library}"]
+        path = Path(subprocess.check_output(query, text=True).strip()).resolve()
+        owner = subprocess.run(["dpkg-query", "-S", path], capture_output=True, text=True)
+        if owner.returncode != 0:
+            raise BaklavaError(f"{path} is from no Debian package, so its licence is unknown")
+        yield owner.stdout.partition(":")[0]
+
+
+def _notices() -> Iterator[tuple[Path, str]]:
+    """The copyright files of what is linked in, and the licence texts that they refer to."""
+    for package in *(need.package for need in debian.needs("linked")), *_compiler_packages():
+        notice = DOCUMENTATION / package / "copyright"
+        if not notice.is_file():
+            raise BaklavaError(f"{notice} is missing; sudo apt-get install --reinstall {package}")
+        yield notice, f"{package}.copyright"
+        for name in re.findall(rf"{COMMON_LICENCES}/([\w.-]*\w)", notice.read_text("utf-8")):
+            yield COMMON_LICENCES / name, f"common-licenses/{name}"
+
+
+class Hook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        try:
+            _build()
+            if version != "editable":
+                build_data["force_include"] |= {str(path): name for path, name in self._files()}
+        except BaklavaError as error:
+            sys.exit(f"baklava: {error}")
+        # The command needs Linux, and a wheel may hold programs for the host's processor, but
+        # nothing depends on Python's ABI.
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+
+    def _files(self) -> Iterator[tuple[Path, str]]:
+        for path in _product():
+            yield path, f"baklava/{locations.CARRIED.name}/{path.relative_to(locations.ROOT)}"
+        for path in _measure():
+            yield path, f"baklava/{path.relative_to(locations.ROOT)}"
+        for path, name in _notices():
+            yield path, f"baklava_fs-{self.metadata.version}.dist-info/licenses/{name}"
