@@ -15,6 +15,7 @@ SECTIONS {
 
     . = ALIGN(4096);
     .rodata : { *(.rodata .rodata.*) *(.got .got.plt) } :rodata
+    .note.baklava : { KEEP(*(.note.baklava)) } :rodata
     .init_array : ALIGN(8) {
         __preinit_array_start = .;
         KEEP(*(.preinit_array))

@@ -6,10 +6,12 @@
 #pragma once
 
 #include "libfs/client/handle.h"
-#include "servers/access/open_paths.h"
+#include "libfs/server/open_paths.h"
 #include "servers/access/policy.h"
 
 namespace acl {
+
+using fs::OpenPaths;
 
 // Canonical paths, and the keys that rules match, of the volume below.
 class Names {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "servers/access/open_paths.h"
+#include "libfs/server/open_paths.h"
 #include "servers/access/pattern.h"
 
 using acl::matches;
@@ -46,9 +46,9 @@ TEST_CASE("the first rule for the app wins, and none denies") {
 }
 
 TEST_CASE("an exclusive file locks its directory's files to other apps, and follows a rename") {
-    acl::OpenPaths paths;
+    fs::OpenPaths paths;
     {
-        const acl::OpenPaths::Ticket ticket(paths, "one", "db/a", true, true);
+        const fs::OpenPaths::Ticket ticket(paths, "one", "db/a", true, true);
         CHECK(paths.is_locked("two", "db/b", false));
         CHECK_FALSE(paths.is_locked("one", "db/b", true));
         CHECK_FALSE(paths.is_locked("two", "other/b", true));
@@ -57,7 +57,7 @@ TEST_CASE("an exclusive file locks its directory's files to other apps, and foll
         CHECK_FALSE(paths.is_locked("two", "db/b", false));
     }
     CHECK_FALSE(paths.is_locked("two", "moved/b", true));
-    const acl::OpenPaths::Ticket shared(paths, "one", "db/a", true, false);
+    const fs::OpenPaths::Ticket shared(paths, "one", "db/a", true, false);
     CHECK(paths.is_locked("two", "db/b", true));
     CHECK_FALSE(paths.is_locked("two", "db/b", false));
 }

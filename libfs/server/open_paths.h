@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace acl {
+namespace fs {
 
 class OpenPaths {
     struct Entry {
@@ -45,4 +45,4 @@ private:
     std::size_t exclusive_entries_ = 0;
 };
 
-} // namespace acl
+} // namespace fs

@@ -1,10 +1,10 @@
-#include "servers/access/open_paths.h"
+#include "libfs/server/open_paths.h"
 
 #include <algorithm>
 
 #include "libfs/common/path.h"
 
-namespace acl {
+namespace fs {
 
 OpenPaths::Ticket::Ticket(OpenPaths& paths, std::string_view app, std::string path, bool is_file,
                           bool exclusive)
@@ -25,16 +25,16 @@ bool OpenPaths::is_locked(std::string_view app, std::string_view path, bool excl
     }
     return std::ranges::any_of(entries_, [&](const Entry& entry) {
         return entry.is_file && (exclusive || entry.exclusive) && entry.app != app &&
-               fs::parent_path(entry.path) == fs::parent_path(path);
+               parent_path(entry.path) == parent_path(path);
     });
 }
 
 void OpenPaths::renamed(std::string_view path, std::string_view new_path) {
     for (Entry& entry : entries_) {
-        if (fs::is_within(entry.path, path)) {
-            entry.path = fs::join_paths(new_path, fs::relative_path(entry.path, path));
+        if (is_within(entry.path, path)) {
+            entry.path = join_paths(new_path, relative_path(entry.path, path));
         }
     }
 }
 
-} // namespace acl
+} // namespace fs

@@ -1,0 +1,106 @@
+"""Compiles a folder of C and C++ against the kit, which site_scons/kit.py fills."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from baklava import locations
+from baklava.errors import BaklavaError, Status
+
+LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
+HEADERS = (".h", ".hh", ".hpp")
+OLDEST_GCC = 12  # The first with <expected>.
+
+# A server keeps to the general registers, so that a call to it never switches SSE state.
+_SERVER_INCLUDE = re.compile(rb'#\s*include\s*["<]libfs/(layer|server)/')
+
+# These would otherwise be warnings about a program that can't work.
+_ERRORS = {"c": ["-Werror=implicit-function-declaration"], "c++": ["-Werror=return-type"]}
+
+
+def _files(folder: Path) -> list[Path]:
+    """All but what is hidden or in build/."""
+    inside = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        path
+        for path in inside
+        if path.parts[0] != "build" and not any(part.startswith(".") for part in path.parts)
+    )
+
+
+def _find(prefix: str, name: str) -> str:
+    compiler = prefix + name
+    if shutil.which(compiler) is None:
+        raise BaklavaError(
+            f"the compiler {compiler} is missing. On Debian or Ubuntu: apt install g++, or "
+            "g++-x86-64-linux-gnu if this is no x86-64 machine. CROSS_COMPILE sets another prefix",
+            Status.FAILURE,
+        )
+    version = subprocess.run([compiler, "-dumpversion"], capture_output=True, text=True).stdout
+    major = re.match(r"\d+", version)
+    if not major or int(major[0]) < OLDEST_GCC:
+        message = f"{compiler} is version '{version.strip()}'; GCC {OLDEST_GCC} or later is needed"
+        raise BaklavaError(message, Status.FAILURE)
+    return compiler
+
+
+def _include_flags(compiler: str, language: str) -> list[str]:
+    """None of glibc's headers. libstdc++ reaches newlib with #include_next, so order matters."""
+    query = [compiler, f"-x{language}", "-E", "-v", os.devnull]
+    report = subprocess.run(query, capture_output=True, text=True).stderr
+    own = [os.path.normpath(line[1:]) for line in report.splitlines() if line.startswith(" /")]
+    own = [folder for folder in own if Path(folder).is_dir()]
+    cxx = [folder for folder in own if "c++" in folder]
+    builtin = [folder for folder in own if "/gcc" in folder and folder not in cxx]
+    kit = locations.KIT
+    folders = [kit / "glue", *cxx, kit / "posix", kit / "newlib", *builtin]
+    return [f"-I{kit / 'include'}", *(f"-isystem{folder}" for folder in folders)]
+
+
+def _run(command: Sequence[str | Path], failure: str) -> None:
+    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode != 0:
+        raise BaklavaError(failure, Status.FAILURE)
+
+
+def build_folder(folder: Path) -> Path:
+    """Gives the program. If building fails, an earlier one stays as it was."""
+    if not folder.is_dir():
+        raise BaklavaError(f"{folder}: {'Not a' if folder.exists() else 'No such'} folder")
+    # Absolute, so that the compiler takes no name for an option or an @file.
+    files = [folder.absolute() / path for path in _files(folder)]
+    sources = [path for path in files if path.suffix in LANGUAGES]
+    if not sources:
+        raise BaklavaError(f"{folder} has no source files ({', '.join(LANGUAGES)})")
+    recipe = json.loads((locations.KIT / "kit.json").read_text(encoding="utf-8"))
+    is_server = any(
+        _SERVER_INCLUDE.search(path.read_bytes())
+        for path in files
+        if path.suffix in (*LANGUAGES, *HEADERS)
+    )
+    prefix = os.environ.get("CROSS_COMPILE", recipe["prefix"])
+    commands = {}
+    for language in sorted({LANGUAGES[source.suffix] for source in sources}):
+        compiler = _find(prefix, "gcc" if language == "c" else "g++")
+        commands[language] = [compiler, *recipe[language], *_ERRORS[language]]
+        commands[language] += recipe["no_floats"] if is_server else []
+        commands[language] += [f"-iquote{folder.absolute()}", *_include_flags(compiler, language)]
+
+    program = folder / "build" / folder.resolve().name
+    program.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=program.parent.absolute()) as scratch:
+        objects = [Path(scratch, f"{index}.o") for index in range(len(sources))]
+        for source, output in zip(sources, objects, strict=True):
+            command = [*commands[LANGUAGES[source.suffix]], "-c", source, "-o", output]
+            _run(command, f"{source} did not compile")
+        libraries = locations.KIT / "lib"
+        linked = Path(scratch, "program")
+        link = [compiler, "-o", linked, *recipe["link"], "-T", libraries / "program.ld", *objects]
+        link += ["-Wl,--start-group", *sorted(libraries.glob("*.a")), "-lgcc", "-Wl,--end-group"]
+        _run(link, f"{folder} did not link")
+        linked.replace(program)
+    return program

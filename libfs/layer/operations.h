@@ -1,0 +1,113 @@
+// What a layer's handler is called with: one type for each operation.
+//
+// A handler answers with the operation's Result. It may change the fields, call pass() to have the
+// server below do the work, change what comes back, or refuse with fs::fail() and never pass.
+// The caller's rights were checked before. Nothing here outlives the call.
+#pragma once
+
+#include <string_view>
+
+#include "libfs/client/handle.h"
+
+namespace layer {
+
+class Node;
+
+template <typename Self, typename Value>
+class Operation {
+public:
+    using Result = fs::Result<Value>;
+
+    template <typename Below>
+    Operation(std::string_view app, std::string_view path, const Below& below)
+        : app(app), path(path), below_(&below), pass_([](const void* function, Self& self) {
+              return Result((*static_cast<const Below*>(function))(self));
+          }) {}
+    Operation(const Operation&) = delete;
+    Operation& operator=(const Operation&) = delete;
+
+    [[nodiscard]] Result pass() { return pass_(below_, static_cast<Self&>(*this)); }
+
+    // The label of the caller's connection, which it can't forge.
+    const std::string_view app;
+
+    // From the layer's root, which is "/", in the one spelling that all aliases of a name share.
+    const std::string_view path;
+
+private:
+    const void* below_;
+    Result (*pass_)(const void*, Self&);
+};
+
+// Proof that an open was passed on, so that a handler can't report success without a file.
+class Opened {
+    friend class Node;
+    Opened() = default;
+};
+
+// Once, before any other. `below` is the layer's own connection, and lasts as long as the layer.
+// Before failing, say why with task::report().
+struct Start : Operation<Start, void> {
+    fs::Handle& below;
+};
+
+// Of a file or a directory. On a single file, each connection is an open of "/".
+struct Open : Operation<Open, Opened> {
+    fs::Rights rights;   // more here serve the layer alone: the caller gets what it asked for
+    std::uint64_t flags; // protocol::open_*
+};
+
+// `buffer` is the layer's own memory, zeroed. The result is how much of it the caller gets.
+struct Read : Operation<Read, std::size_t> {
+    fs::Offset offset;
+    fs::Bytes buffer;
+    fs::Handle& below; // the open file
+};
+
+// `data` is the layer's own copy. Appends come here too, and so do the zeros that a file grows by.
+struct Write : Operation<Write, std::size_t> {
+    fs::Offset offset;
+    fs::Bytes data;
+    fs::Handle& below;
+};
+
+// Also a truncating open's. A write makes a file longer without it.
+struct Resize : Operation<Resize, void> {
+    fs::Offset size;
+    fs::Handle& below;
+};
+
+struct SetTimes : Operation<SetTimes, void> {
+    std::int64_t accessed; // nanoseconds since 1970, protocol::time_keep or protocol::time_now
+    std::int64_t modified;
+};
+
+struct Flush : Operation<Flush, void> {
+    fs::Handle& below;
+};
+
+// Once for each Open that succeeded, even if the app died. It can't keep the file open.
+struct Close : Operation<Close, void> {
+    fs::Handle& below;
+};
+
+// Wherever attributes go up: from an open file, an open, a lookup or a listing.
+struct Describe : Operation<Describe, fs::Attributes> {};
+
+struct DescribeVolume : Operation<DescribeVolume, fs::VolumeStatus> {};
+
+// Whether `path` may be looked up, as stat() does.
+struct Lookup : Operation<Lookup, void> {};
+
+// For each name of a listing: whether to show it.
+struct List : Operation<List, bool> {};
+
+struct MakeDirectory : Operation<MakeDirectory, void> {};
+
+struct Remove : Operation<Remove, void> {};
+
+struct Rename : Operation<Rename, void> {
+    const std::string_view new_path;
+};
+
+} // namespace layer
