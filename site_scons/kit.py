@@ -9,7 +9,6 @@ from typing import Any
 from SCons.Action import Action
 
 import programs
-import toolchains
 
 VERSION = 1
 LIBRARIES = programs.RUNTIME
@@ -33,7 +32,6 @@ def _recipe(env: Any) -> str:
 
     recipe = {
         "version": VERSION,
-        "prefix": toolchains.PREFIX,
         "c": flags("$CCFLAGS $CFLAGS $_CPPDEFFLAGS"),
         "c++": flags("$CCFLAGS $CXXFLAGS $_CPPDEFFLAGS"),
         "no_floats": list(env["REGISTERS"]),

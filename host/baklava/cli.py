@@ -9,8 +9,10 @@ import typer
 
 from baklava import debian
 from baklava.commands.bench import bench
+from baklava.commands.build import build
 from baklava.commands.check import check
 from baklava.commands.iso import iso
+from baklava.commands.new_layer import new_layer
 from baklava.commands.run import run
 from baklava.commands.test import test
 from baklava.commands.trace import trace
@@ -28,6 +30,8 @@ app = typer.Typer(
 app.command()(run)
 app.command()(check)
 app.command()(iso)
+app.command()(new_layer)
+app.command()(build)
 app.command()(bench)
 app.command()(trace)
 app.command(context_settings={"ignore_unknown_options": True})(test)

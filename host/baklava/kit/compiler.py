@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from baklava import locations
+from baklava import debian, locations
 from baklava.errors import BaklavaError, Status
 
 LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
@@ -33,14 +32,8 @@ def _files(folder: Path) -> list[Path]:
     )
 
 
-def _find(prefix: str, name: str) -> str:
-    compiler = prefix + name
-    if shutil.which(compiler) is None:
-        raise BaklavaError(
-            f"the compiler {compiler} is missing. On Debian or Ubuntu: apt install g++, or "
-            "g++-x86-64-linux-gnu if this is no x86-64 machine. CROSS_COMPILE sets another prefix",
-            Status.FAILURE,
-        )
+def _find(name: str) -> str:
+    compiler = debian.COMPILER_PREFIX + name
     version = subprocess.run([compiler, "-dumpversion"], capture_output=True, text=True).stdout
     major = re.match(r"\d+", version)
     if not major or int(major[0]) < OLDEST_GCC:
@@ -82,10 +75,10 @@ def build_folder(folder: Path) -> Path:
         for path in files
         if path.suffix in (*LANGUAGES, *HEADERS)
     )
-    prefix = os.environ.get("CROSS_COMPILE", recipe["prefix"])
+    debian.require("kit")
     commands = {}
     for language in sorted({LANGUAGES[source.suffix] for source in sources}):
-        compiler = _find(prefix, "gcc" if language == "c" else "g++")
+        compiler = _find("gcc" if language == "c" else "g++")
         commands[language] = [compiler, *recipe[language], *_ERRORS[language]]
         commands[language] += recipe["no_floats"] if is_server else []
         commands[language] += [f"-iquote{folder.absolute()}", *_include_flags(compiler, language)]

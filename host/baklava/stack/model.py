@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 
 from baklava import locations
+from baklava.kit.note import passing_routes
 from baklava.sizes import MIB, Size
-from baklava.stack.values import HostPath, On, Pattern, Place, Program, UtcOffset
+from baklava.stack.values import GuestPath, HostPath, On, Pattern, Place, Program, UtcOffset
 
 # The app that takes -c commands, and whose end ends the run.
 SHELL = "shell"
@@ -44,6 +45,11 @@ class Server(Table):
     @property
     def executable(self) -> Path:
         return locations.PROGRAMS / self.type
+
+    @property
+    def kit_routes(self) -> set[str] | None:
+        """Which of "read" and "write" pass a layer made with the kit; None for other servers."""
+        return None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -151,6 +157,22 @@ class Access(Layer):
     rules: list[Rule]
 
 
+class Example(Stacked):
+    """A layer made with the kit that comes with the product."""
+
+    @property
+    def kit_routes(self) -> set[str] | None:
+        return passing_routes(self.executable)
+
+
+class Audit(Example):
+    log: GuestPath | None = None
+
+
+class Scramble(Example):
+    key: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+
+
 class OwnLayer(Server):
     """A user's program, named by its path in `type`. Its other keys are its own business."""
 
@@ -173,6 +195,10 @@ class OwnLayer(Server):
         return self.program
 
     @property
+    def kit_routes(self) -> set[str] | None:
+        return passing_routes(self.program) if len(self.on) == 1 else None
+
+    @property
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
@@ -184,6 +210,8 @@ SERVER_TYPES: dict[str, type[Server]] = {
     "cache": Cache,
     "fat": Fat,
     "access": Access,
+    "audit": Audit,
+    "scramble": Scramble,
 }
 
 S = TypeVar("S", bound=Server)

@@ -67,11 +67,14 @@ def _column(stack: Stack, name: str) -> dict[str, Server]:
     return column
 
 
-def _route(column: dict[str, Server]) -> str:
+def _route(column: dict[str, Server], right: str) -> str:
     """The lowest server that every one above it lets calls go straight to."""
     undecided = []
     for name, server in column.items():
-        if isinstance(server, OwnLayer) and len(server.below) == 1:
+        if (passing := server.kit_routes) is not None:
+            if right not in passing:
+                break
+        elif isinstance(server, OwnLayer) and len(server.below) == 1:
             undecided.append(name)
         elif not (isinstance(server, Stacked) and server.leaves_data_path):
             break
@@ -105,7 +108,7 @@ def print_picture(stack: Stack) -> None:
             column = _column(stack, app.root.server)
             console.print(f"base {app.root.server}")
             for right in ("read", "write"):
-                console.print(f"{right} {_refusal(column, name, right) or _route(column)}")
+                console.print(f"{right} {_refusal(column, name, right) or _route(column, right)}")
         console.print()
     for name in reversed(stack.servers):
         if name not in drawn:

@@ -85,6 +85,7 @@ def _utc_offset(value: object) -> int:
     return -seconds if match[1] == "-" else seconds
 
 
+GuestPath = Annotated[str, AfterValidator(_guest_path)]
 HostPath = Annotated[Path, BeforeValidator(_host_path)]
 On = Annotated[Place, PlainValidator(_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

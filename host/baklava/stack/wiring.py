@@ -15,10 +15,23 @@ MAX_SERVERS = 128
 MAX_APPS = 64
 
 
+def _exports(stack: Stack, place: Place) -> Shape | None:
+    """A layer made with the kit has the shape of what it is on."""
+    server = stack.servers[place.server]
+    for _ in stack.servers:  # Bounded, as the stack may have a cycle.
+        if server.kit_routes is None:
+            break
+        below = server.below[0]
+        if below.path or below.server not in stack.servers:
+            return None
+        server = stack.servers[below.server]
+    return server.exports
+
+
 def _misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
     if place.server not in stack.servers:
         return f"there is no server '{place.server}'" + suggest(place.server, stack.servers)
-    offered = stack.servers[place.server].exports
+    offered = _exports(stack, place)
     if place.path:
         return f"'{place.server}' is one file, with no paths" if offered is Shape.FILE else None
     if wanted is Shape.FILE and offered is Shape.TREE:
@@ -57,10 +70,12 @@ def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
     numbers: list[int | None] = []
     for _ in stack.servers:  # Bounded, as the stack may have a cycle.
         server = stack.servers.get(place.server)
-        if not isinstance(server, Cache | Partition):
+        if server is None or not (
+            isinstance(server, Cache | Partition) or server.kit_routes is not None
+        ):
             break
         numbers[:0] = [server.number] if isinstance(server, Partition) else []
-        place = server.on
+        place = server.below[0]
     return place, numbers
 
 
