@@ -1,0 +1,46 @@
+"""Follows docs/layers.md, in a folder outside the checkout."""
+
+import re
+import shlex
+
+import pytest
+
+from support import ROOT, tool
+
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/layers.md").read_text(), re.DOTALL)
+SOURCES = [text for kind, text in BLOCKS if kind in ("c", "cpp")]
+SESSIONS = [text for kind, text in BLOCKS if kind == "console"]
+
+
+def test_three_commands_lead_to_a_conforming_layer(baklava):
+    (commands,) = [text.splitlines() for kind, text in BLOCKS if kind == "sh"]
+    assert [command.split()[1] for command in commands] == ["new-layer", "build", "conform"]
+    for command in commands:
+        baklava(*shlex.split(command)[1:])
+
+
+@pytest.mark.parametrize(
+    ("source", "session"),
+    list(zip(SOURCES, SESSIONS, strict=True)),
+    ids=[source.split()[1] for source in SOURCES],
+)
+def test_code_does_what_the_page_shows(baklava, tmp_path, source, session):
+    path = tmp_path / source.split()[1]
+    if path.suffix == ".cc":
+        baklava("new-layer", path.parent.name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(source)
+    lines = session.splitlines()
+    for words in (shlex.split(line[2:]) for line in lines if line.startswith("$ ")):
+        if words[0] != "baklava":
+            tool(*words, cwd=tmp_path)
+        elif words[1] == "build":
+            assert "warning" not in baklava(*words[1:]).stderr
+        else:
+            run = baklava(*words[1:], status=None)
+    # The page leaves out the extents, and shows both streams as one.
+    printed = [line for line in run.lines + run.stderr.splitlines() if "extent" not in line]
+    assert sorted(printed) == sorted(line for line in lines if not line.startswith("$ "))
+    if path.suffix == ".cc":
+        drawn = baklava("check", path.with_name("stack.toml")).lines
+        assert {line for line in run.lines if line.startswith(("read ", "write "))} <= set(drawn)
