@@ -11,7 +11,8 @@ from SCons.Action import Action
 import programs
 
 VERSION = 1
-LIBRARIES = programs.RUNTIME
+# In the order of linking, since the runtime replaces parts of newlib.
+LIBRARIES = [*(f"#build/lib/lib{name}.a" for name in programs.RUNTIME), *programs.NEWLIB]
 LINK_ADDRESS = 0x1000000
 
 # Where each folder of headers goes.
@@ -34,6 +35,7 @@ def _recipe(env: Any) -> str:
         "version": VERSION,
         "c": flags("$CCFLAGS $CFLAGS $_CPPDEFFLAGS"),
         "c++": flags("$CCFLAGS $CXXFLAGS $_CPPDEFFLAGS"),
+        "libraries": [Path(library).name for library in LIBRARIES],
         "no_floats": list(env["REGISTERS"]),
         "link": [*flags("$LINKFLAGS"), f"-Wl,--gc-sections,--defsym=link_address={LINK_ADDRESS}"],
     }
@@ -66,7 +68,6 @@ def declare(env: Any) -> Any:
     files += [
         f"#build/generated/protocol/{idl.stem}.h" for idl in sorted(Path("idl").glob("*.idl"))
     ]
-    files += [f"#build/lib/lib{name}.a" for name in LIBRARIES]
-    files += [*programs.NEWLIB, "#libl4/libc/program.ld"]
+    files += [*LIBRARIES, "#libl4/libc/program.ld"]
     sources = [env.Value(_recipe(env)), *env.File(list(dict.fromkeys(files)))]
     return env.Alias("kit", env.Command("#build/kit/kit.json", sources, Action(_fill, "fill kit")))

@@ -43,7 +43,7 @@ static void change(int file, const char* name) {
 static void use_ring(int file) {
     struct baklava_ring* ring = baklava_ring_open();
     struct baklava_completion done;
-    assert(baklava_ring_register(ring, buffer, size, BAKLAVA_READ_INTO | BAKLAVA_WRITE_FROM) == 0);
+    assert(baklava_ring_register(ring, buffer, size, BAKLAVA_READ_INTO) == 0);
     assert(baklava_ring_write(ring, file, letters('f', 0, 10), 10, 0, 0) == 0);
     assert(baklava_ring_wait(ring, &done, 1) == 1 && done.result == 10);
     assert(memcmp(buffer, expected, 10) == 0); // the layer changed its own copy

@@ -43,4 +43,4 @@ def test_code_does_what_the_page_shows(baklava, tmp_path, source, session):
     assert sorted(printed) == sorted(line for line in lines if not line.startswith("$ "))
     if path.suffix == ".cc":
         drawn = baklava("check", path.with_name("stack.toml")).lines
-        assert {line for line in run.lines if line.startswith(("read ", "write "))} <= set(drawn)
+        assert {line for line in run.lines if re.match(r"(read|write) \w", line)} <= set(drawn)

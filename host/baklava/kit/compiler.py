@@ -93,7 +93,8 @@ def build_folder(folder: Path) -> Path:
         libraries = locations.KIT / "lib"
         linked = Path(scratch, "program")
         link = [compiler, "-o", linked, *recipe["link"], "-T", libraries / "program.ld", *objects]
-        link += ["-Wl,--start-group", *sorted(libraries.glob("*.a")), "-lgcc", "-Wl,--end-group"]
+        archives = [libraries / name for name in recipe["libraries"]]
+        link += ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
         _run(link, f"{folder} did not link")
         linked.replace(program)
     return program
