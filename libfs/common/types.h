@@ -32,6 +32,14 @@ constexpr Rights all_rights = read_rights | write_rights;
 // No file reaches this far, so the sum of an offset and a length below it never wraps.
 constexpr Offset max_offset = Offset{1} << 62;
 
+constexpr std::uint64_t volume_number(std::uint64_t identity) {
+    return identity >> protocol::identity_bits;
+}
+
+constexpr std::uint64_t file_number(std::uint64_t identity) {
+    return identity & ((std::uint64_t{1} << protocol::identity_bits) - 1);
+}
+
 constexpr bool includes(Rights held, Rights needed) {
     return (needed & ~held) == 0;
 }

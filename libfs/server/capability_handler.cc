@@ -32,8 +32,7 @@ CapabilityHandler::delegate_extents(l4::ThreadId caller, CapabilityId id, Word t
 }
 
 Result<void> CapabilityHandler::hand_over(l4::ThreadId caller, CapabilityId id, Word task) {
-    exports_.hand_over(*TRY(exports_.authorize_file(caller, id, 0)), {task});
-    return {};
+    return exports_.hand_over(*TRY(exports_.authorize_file(caller, id, 0)), {task});
 }
 
 Result<Capability*> CapabilityHandler::child_of(l4::ThreadId caller, CapabilityId id,

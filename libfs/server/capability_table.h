@@ -33,6 +33,7 @@ struct Grant {
     std::shared_ptr<Object> object;
     std::shared_ptr<const ExtentMap> extents; // null for all of the object
     bool directory = false;
+    bool mounted = false; // it came from an open_mounted
 };
 
 enum class Origin : std::uint8_t { opened, delegated };

@@ -1,5 +1,9 @@
 #include "libfs/server/directory_handler.h"
 
+#include <task/stack.h>
+
+#include <algorithm>
+
 #include "libfs/common/path.h"
 
 namespace fs {
@@ -8,6 +12,24 @@ namespace {
 constexpr std::uint64_t open_changes = protocol::open_create | protocol::open_truncate;
 constexpr std::uint64_t open_flags =
     open_changes | protocol::open_exclusive | protocol::open_directory;
+
+// Else an app could keep any file that it may read from being changed.
+[[gnu::cold, gnu::noinline]] bool is_mount_by_server(l4::ThreadId caller, std::uint64_t flags) {
+    if (flags != protocol::open_mounted) {
+        return false;
+    }
+    const auto servers = task::servers();
+    return servers && std::ranges::any_of(*servers, [&](const task::ServerInfo& server) {
+               return task::id_of(server.thread.raw) == task::id_of(caller.raw);
+           });
+}
+
+// If this fails, the handle is still this server's, and closes with `opened`.
+[[gnu::noinline]] Result<protocol::Directory::OpenReply> hand_over(const Opened& opened,
+                                                                   l4::ThreadId caller) {
+    const FileId file = TRY(opened.handed_over->hand_over(task::id_of(caller.raw)));
+    return protocol::Directory::OpenReply{file, opened.attributes};
+}
 
 // An open of the empty path.
 Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t flags) {
@@ -21,7 +43,7 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
         return fail(Error::not_directory);
     }
     if ((flags & protocol::open_truncate) != 0) {
-        TRY(capability.object->resize(0));
+        TRY(Exports::resize(capability, 0));
     }
     return Opened{capability.object, TRY(capability.object->attributes())};
 }
@@ -47,7 +69,7 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     Capability& parent = *TRY(authorize_path(caller, id, needed, path));
     const bool creates_directory =
         (flags & protocol::open_create) != 0 && (flags & protocol::open_directory) != 0;
-    if ((flags & ~open_flags) != 0 || creates_directory) {
+    if (((flags & ~open_flags) != 0 && !is_mount_by_server(caller, flags)) || creates_directory) {
         return fail(Error::invalid_argument);
     }
     if (!exports_.table().has_room(parent.label())) { // before anything is created or truncated
@@ -58,12 +80,15 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     if (!opened) {
         return fail(opened.error());
     }
+    if (opened->handed_over != nullptr) {
+        return hand_over(*opened, caller);
+    }
     const bool directory = opened->attributes.kind == protocol::kind_directory;
     const Origin origin = parent.directory ? Origin::opened : Origin::delegated;
-    const CapabilityId child =
-        TRY(exports_.derive(parent, origin,
-                            {task::id_of(caller.raw), directory ? parent.rights : rights,
-                             std::move(opened->object), parent.extents, directory}));
+    const CapabilityId child = TRY(exports_.derive(
+        parent, origin,
+        {task::id_of(caller.raw), directory ? parent.rights : rights, std::move(opened->object),
+         parent.extents, directory, (flags & protocol::open_mounted) != 0}));
     return Result<Directory::OpenReply>(std::in_place, exported(child), opened->attributes);
 }
 

@@ -1,5 +1,6 @@
 #include "libfs/server/exports.h"
 
+#include <task/stack.h>
 #include <task/task.h>
 
 #include <algorithm>
@@ -39,13 +40,30 @@ Result<void> Exports::revoke_all() {
     return closing_;
 }
 
-void Exports::hand_over(Capability& capability, task::Id holder) {
+void Exports::task_ended(task::Id task) {
+    std::erase(living_, task);
+    table_.close_all_of(task);
+    boards_.close(task);
+}
+
+Result<void> Exports::resize(const Capability& capability, Offset size) {
+    Object& file = *capability.object;
+    return file.is_mounted() && !capability.mounted ? fail(Error::busy) : file.resize(size);
+}
+
+Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
+    // Only its holder's death would close the file, and that notice may have come already.
+    if (std::ranges::find(living_, holder) == living_.end()) {
+        TRY(task::name_of(holder));
+        living_.push_back(holder);
+    }
     table_.revoke_children(capability);
     revoke_routes(capability, all_rights);
     unpin_all(capability);
     unwatch(capability);
     mappings_.recall(capability);
     capability.holder = holder;
+    return {};
 }
 
 Result<Route> Exports::route(Capability& capability, Rights right, Offset offset) {
@@ -127,6 +145,7 @@ void Exports::on_end(Capability& capability) {
     }
     unwatch(capability);
     mappings_.recall(capability);
+    capability.object->mounts_ -= capability.mounted ? 1 : 0;
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();
         closing_ = closing_ ? closed : closing_;

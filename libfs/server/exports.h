@@ -50,7 +50,10 @@ public:
     [[nodiscard]] Result<void> close(Capability& capability);
     [[nodiscard]] Result<void> revoke_all();
 
-    void hand_over(Capability& capability, task::Id holder);
+    void task_ended(task::Id task);
+
+    [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
+    [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
     [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
     [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
     [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
@@ -66,6 +69,7 @@ private:
     static CapabilityId adopt(Capability& capability) {
         if (capability.object != nullptr) {
             ++capability.object->capabilities_;
+            capability.object->mounts_ += capability.mounted ? 1 : 0;
         }
         return capability.id();
     }
@@ -79,6 +83,7 @@ private:
     Mappings mappings_;
     protocol::Statistics statistics_{};
     std::vector<std::string> labels_;
+    std::vector<task::Id> living_; // tasks whose death notice is sure to be still to come
     Result<void> closing_;
 };
 

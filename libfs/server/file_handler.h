@@ -25,8 +25,8 @@ public:
     }
 
     Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {
-        Object& file = *TRY(exports_.authorize_file(caller, id, protocol::right_change))->object;
-        return size < max_offset ? file.resize(size) : fail(Error::file_too_large);
+        const Capability& file = *TRY(exports_.authorize_file(caller, id, protocol::right_change));
+        return size < max_offset ? Exports::resize(file, size) : fail(Error::file_too_large);
     }
 
     Result<void> set_times(l4::ThreadId caller, CapabilityId id, std::int64_t accessed,

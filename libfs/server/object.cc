@@ -1,10 +1,15 @@
 #include "libfs/server/object.h"
 
 #include <task/memory.h>
+#include <task/task.h>
 
 #include <bit>
 
 namespace fs {
+
+std::uint64_t first_identity() {
+    return task::slot_of(task::main_thread().raw) << protocol::identity_bits;
+}
 
 Result<void> Object::set_times(std::int64_t /*accessed*/, std::int64_t /*modified*/) {
     return fail(Error::not_supported);

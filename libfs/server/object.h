@@ -22,7 +22,14 @@ class Object;
 struct Opened {
     std::shared_ptr<Object> object;
     Attributes attributes{};
+
+    // In place of an object: a file of a server below, opened with just the rights asked for. The
+    // caller becomes its holder, and this server hears no more of it.
+    std::unique_ptr<Handle> handed_over = nullptr;
 };
+
+// The top bits for the identities that this server makes up. They outlast a restart.
+[[nodiscard]] std::uint64_t first_identity();
 
 // Several opens may share one object. What it doesn't override is refused.
 class Object {
@@ -101,6 +108,10 @@ public:
     // Asks whether the write routes were used. It costs nothing if there are none.
     void collect_written();
 
+    // Whether a capability from an open_mounted reaches it. The dispatcher then refuses others'
+    // resizes; refusing what they do by name is up to the server that keeps the names.
+    [[nodiscard]] bool is_mounted() const { return mounts_ != 0; }
+
     // The file's bytes if they all lie in this server's memory; read() and write() are then unused.
     [[nodiscard]] Bytes resident() const { return resident_; }
 
@@ -117,7 +128,8 @@ private:
     Routes routes_;
     Pins pins_;
     Watchers watchers_;
-    std::size_t capabilities_ = 0;
+    std::uint32_t capabilities_ = 0;
+    std::uint32_t mounts_ = 0;
 };
 
 class Service {

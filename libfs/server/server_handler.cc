@@ -15,23 +15,20 @@ std::vector<Handle> handles(std::span<const FileId> ids) {
     return {ids.begin(), ids.end()};
 }
 
-// `path` of `root`, with as many rights as it can have.
-Result<Grant> open_for_connection(std::shared_ptr<Object> root, std::string_view path) {
+// `path` of `root`, with as many rights as it can have. It leaves those in `grant`.
+Result<Opened> open_for_connection(Object& root, std::string_view path, Grant& grant) {
     if (!is_plain_path(path)) {
         return fail(Error::invalid_argument);
     }
-    const std::uint64_t kind = TRY(root->lookup(path)).attributes.kind;
-    Grant grant{{}, all_rights, root, nullptr, kind == protocol::kind_directory};
-    if (path.empty()) {
-        return grant;
-    }
-    auto opened = root->open(path, grant.directory ? read_rights : all_rights, 0);
+    grant.directory = TRY(root.lookup(path)).attributes.kind == protocol::kind_directory;
+    grant.mounted = !grant.directory;
+    const std::uint64_t flags = grant.mounted ? protocol::open_mounted : 0;
+    auto opened = root.open(path, grant.directory ? read_rights : all_rights, flags);
     if (!opened && (opened.error() == Error::read_only || opened.error() == Error::access_denied)) {
         grant.rights = read_rights;
-        opened = root->open(path, read_rights, 0);
+        return root.open(path, read_rights, flags);
     }
-    grant.object = TRY(std::move(opened)).object;
-    return grant;
+    return opened;
 }
 
 } // namespace
@@ -45,8 +42,16 @@ Result<l4::Word> ServerHandler::start(l4::ThreadId caller, std::span<const FileI
 Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word task, std::string_view label,
                                       std::span<const FileId> below, std::string_view path) {
     TRY(authorize_root(caller));
-    Grant grant = TRY(open_for_connection(TRY(service_.connect(label, handles(below))), path));
-    grant.holder = {task};
+    Grant grant{{task}, all_rights, TRY(service_.connect(label, handles(below))), nullptr};
+    if (path.empty()) {
+        grant.directory = TRY(grant.object->attributes()).kind == protocol::kind_directory;
+    } else {
+        Opened opened = TRY(open_for_connection(*grant.object, path, grant));
+        if (opened.handed_over != nullptr) {
+            return opened.handed_over->hand_over({task});
+        }
+        grant.object = std::move(opened.object);
+    }
     return exported(TRY(exports_.connect(label, std::move(grant))));
 }
 
@@ -57,8 +62,7 @@ Result<CapabilityId> ServerHandler::connect_inspector(l4::ThreadId caller, Word 
 
 void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
     if (authorize_root(caller)) {
-        exports_.table().close_all_of({task});
-        exports_.boards().close({task});
+        exports_.task_ended({task});
         rings_.close_rings({task});
         transfers_.close_window({task});
     }

@@ -65,6 +65,7 @@ private:
                          (status->flags & protocol::volume_read_only) != 0 ||
                          (attributes->flags & protocol::attribute_read_only) != 0,
             .format = keys_.flag("format", false),
+            .first_identity = fs::first_identity(),
         };
         HandleDevice& device = device_.emplace(below_, attributes->size, fs::Mode::automatic);
         volume_ = TRY(Volume::mount(device, *this, options));

@@ -20,6 +20,8 @@ public:
     virtual void report_writes() = 0;
     // Comes after each change of the size or the times.
     virtual void attributes_changed() {}
+    // Whether a server stands on the file, and counts on its bytes staying its own.
+    [[nodiscard]] virtual bool bears_server() const { return false; }
 
 protected:
     ~RouteGiver() = default;
@@ -42,6 +44,7 @@ struct Node {
     [[nodiscard]] bool is_directory() const {
         return (entry.attributes & attribute_directory) != 0;
     }
+    [[nodiscard]] bool is_mounted() const { return giver != nullptr && giver->bears_server(); }
     [[nodiscard]] bool is_root() const { return parent == nullptr && !removed; }
 };
 

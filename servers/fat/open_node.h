@@ -53,6 +53,7 @@ public:
     void take_routes_back() override { revoke_routes(); }
     void report_writes() override { collect_written(); }
     void attributes_changed() override;
+    [[nodiscard]] bool bears_server() const override { return is_mounted(); }
 
 private:
     Mount& mount_;

@@ -23,6 +23,7 @@ Cluster next_free_hint(Device& device, const Geometry& geometry) {
 Volume::Volume(Device& device, Environment& environment, const Geometry& geometry,
                const Options& options, Cluster next_free)
     : environment_(environment), calendar_(options.utc_offset), read_only_(options.read_only),
+      first_identity_(options.first_identity),
       store_(device, environment, geometry, options.code_page, next_free),
       tree_(store_, options.cached_slots) {}
 
@@ -90,7 +91,7 @@ fs::Attributes Volume::describe(const Node& node) const {
     result.size = is_file ? entry.size : geometry.cluster_size;
     result.allocated = Offset{geometry.clusters_for(result.size)} * geometry.cluster_size;
     result.block_size = geometry.cluster_size;
-    result.identity = node.identity;
+    result.identity = first_identity_ | node.identity;
     result.generation = Offset{birth.date} << 24 | Offset{birth.time} << 8 | birth.hundredths;
     result.modified = calendar_.decode({entry.modified_date, entry.modified_time});
     result.accessed = calendar_.decode({entry.accessed_date});

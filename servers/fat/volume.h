@@ -25,6 +25,7 @@ struct Options {
     std::int64_t utc_offset = 0; // in seconds east
     bool read_only = false;
     bool format = false;
+    std::uint64_t first_identity = 0;
     std::size_t cached_slots = 2 * std::size_t{max_directory_slots};
 };
 
@@ -145,6 +146,7 @@ private:
     Environment& environment_;
     const Calendar calendar_;
     const bool read_only_;
+    const std::uint64_t first_identity_;
     Store store_;
     Tree tree_;
     Time last_birth_ = 0;

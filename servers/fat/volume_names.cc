@@ -118,6 +118,9 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
     if (writes && (node.entry.attributes & attribute_read_only) != 0) {
         return fail(Error::access_denied);
     }
+    if (writes && node.is_mounted() && (flags & protocol::open_mounted) == 0) {
+        return fail(Error::busy);
+    }
     return {};
 }
 
@@ -193,7 +196,7 @@ Result<void> Volume::check_removable(Node& node, bool as_directory) {
     if (as_directory && !TRY(tree_.directory(node))->empty()) {
         return fail(Error::not_empty);
     }
-    return tree_.read_chain(node);
+    return node.is_mounted() ? fail(Error::busy) : tree_.read_chain(node);
 }
 
 Result<void> Volume::remove(Node& base, std::string_view path, std::uint64_t kind) {

@@ -26,7 +26,7 @@ Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, bool is
     if (name.size() > NAME_MAX) {
         return fail(ENAMETOOLONG);
     }
-    stream.entry.d_ino = identity;
+    stream.entry.d_ino = fs::file_number(identity);
     stream.entry.d_type = is_directory ? DT_DIR : DT_REG;
     stream.entry.d_name[name.copy(stream.entry.d_name, NAME_MAX)] = '\0';
     return &stream.entry;

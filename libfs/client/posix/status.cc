@@ -14,7 +14,10 @@ using FileStatus = struct stat;
 using VolumeStatus = struct statvfs;
 
 constexpr dev_t library_device = 0;
-constexpr dev_t volume_device = 1;
+
+dev_t device_of(const fs::Attributes& attributes) {
+    return static_cast<dev_t>(library_device + 1 + fs::volume_number(attributes.identity));
+}
 
 // stdio sizes its buffers by st_blksize, and a crossing for each small cluster would be a waste.
 constexpr std::uint64_t least_block_size = 4096;
@@ -32,8 +35,8 @@ void describe(const fs::Attributes& attributes, FileStatus& status) {
     const bool read_only = (attributes.flags & protocol::attribute_read_only) != 0;
     const mode_t file_mode = S_IFREG | (read_only ? 0444 : 0644);
     status = {
-        .st_dev = volume_device,
-        .st_ino = attributes.identity,
+        .st_dev = device_of(attributes),
+        .st_ino = fs::file_number(attributes.identity),
         .st_mode = attributes.kind == protocol::kind_directory ? S_IFDIR | 0755 : file_mode,
         .st_nlink = 1,
         .st_size = static_cast<off_t>(attributes.size),
@@ -104,7 +107,7 @@ Result<void> check_access(int at, const char* path, int wanted) {
     return {};
 }
 
-Result<void> describe_volume(const fs::Handle& handle, VolumeStatus& status) {
+Result<void> describe_volume(fs::Handle& handle, VolumeStatus& status) {
     const fs::VolumeStatus volume = TRY(handle.volume());
     status = {
         .f_bsize = volume.block_size,
@@ -112,7 +115,7 @@ Result<void> describe_volume(const fs::Handle& handle, VolumeStatus& status) {
         .f_blocks = volume.blocks,
         .f_bfree = volume.free_blocks,
         .f_bavail = volume.free_blocks,
-        .f_fsid = volume_device,
+        .f_fsid = static_cast<unsigned long>(device_of(TRY(handle.attributes()))),
         .f_flag = (volume.flags & protocol::volume_read_only) != 0 ? ST_RDONLY : 0UL,
         .f_namemax = volume.max_name,
     };
@@ -120,14 +123,15 @@ Result<void> describe_volume(const fs::Handle& handle, VolumeStatus& status) {
 }
 
 Result<void> volume_of(int descriptor, VolumeStatus& status) {
-    const OpenFile* file = TRY(file_of(descriptor));
+    OpenFile* file = TRY(file_of(descriptor));
     return file->handle.is_open() ? describe_volume(file->handle, status) : fail(ENOSYS);
 }
 
 Result<void> volume_at(const char* path, VolumeStatus& status) {
     Location location;
     TRY(location.resolve(AT_FDCWD, path));
-    return describe_volume(TRY(location.open(protocol::right_attributes)).handle, status);
+    fs::Handle handle = TRY(location.open(protocol::right_attributes)).handle;
+    return describe_volume(handle, status);
 }
 
 // A mode can't be changed, but a program may ask for the one that a file has.

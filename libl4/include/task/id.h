@@ -27,6 +27,10 @@ constexpr Id id_of(std::uint64_t thread) {
     return Id{thread & ~(std::uint64_t{max_threads - 1} << thread_shift)};
 }
 
+constexpr std::uint64_t slot_of(std::uint64_t thread) {
+    return thread >> (thread_shift + thread_bits);
+}
+
 constexpr unsigned thread_index(std::uint64_t thread) {
     return static_cast<unsigned>(thread >> thread_shift) & (max_threads - 1);
 }
