@@ -1,6 +1,7 @@
 """Reading the files that a user names. Each function's ValueError says what is wrong with one."""
 
 import os
+import shlex
 import stat
 from pathlib import Path
 
@@ -39,6 +40,9 @@ def check_disk(path: Path) -> None:
 
 
 def check_program(path: Path) -> None:
+    if path.parent.name == "build" and not path.exists():
+        command = shlex.join(["baklava", "build", str(path.parent.parent)])
+        raise ValueError(f"{path}: No such file or directory; make it with: {command}")
     check_readable(path)
     with path.open("rb") as file:
         header = file.read(20)

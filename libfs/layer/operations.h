@@ -13,6 +13,8 @@ namespace layer {
 
 class Node;
 
+// The operations are aggregates, which can only be made through a public constructor.
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility)
 template <typename Self, typename Value>
 class Operation {
 public:
@@ -38,6 +40,7 @@ private:
     const void* below_;
     Result (*pass_)(const void*, Self&);
 };
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 // Proof that an open was passed on, so that a handler can't report success without a file.
 class Opened {

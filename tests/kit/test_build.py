@@ -56,6 +56,7 @@ def test_new_layer_quotes_its_name_and_overwrites_nothing(baklava, tmp_path):
     baklava("new-layer", folder)
     stack = tomllib.loads((folder / "stack.toml").read_text())
     assert stack["server"]["layer"]["type"] == f"./build/{folder.name}"
+    assert "make it with: baklava build" in baklava("check", folder / "stack.toml", status=2).stderr
     (folder / "layer.cc").unlink()
     assert "stack.toml exists already" in baklava("new-layer", folder, status=2).stderr
     assert not (folder / "layer.cc").exists()

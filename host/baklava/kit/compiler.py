@@ -88,8 +88,8 @@ def build_folder(folder: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=program.parent.absolute()) as scratch:
         objects = [Path(scratch, f"{index}.o") for index in range(len(sources))]
         for source, output in zip(sources, objects, strict=True):
-            command = [*commands[LANGUAGES[source.suffix]], "-c", source, "-o", output]
-            _run(command, f"{source} did not compile")
+            command = commands[LANGUAGES[source.suffix]]
+            _run([*command, "-c", source, "-o", output], f"{source} did not compile")
         libraries = locations.KIT / "lib"
         linked = Path(scratch, "program")
         link = [compiler, "-o", linked, *recipe["link"], "-T", libraries / "program.ld", *objects]
