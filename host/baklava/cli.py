@@ -11,6 +11,7 @@ from baklava import debian
 from baklava.commands.bench import bench
 from baklava.commands.build import build
 from baklava.commands.check import check
+from baklava.commands.conform import conform
 from baklava.commands.iso import iso
 from baklava.commands.new_layer import new_layer
 from baklava.commands.run import run
@@ -29,6 +30,7 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(check)
+app.command()(conform)
 app.command()(iso)
 app.command()(new_layer)
 app.command()(build)

@@ -88,7 +88,7 @@ Result<void> boot() {
     }
     for (WiredApp& app : wiring->apps) {
         if (!app.record->on.empty()) {
-            app.root_directory = TRY(connect(app.record->on.front(), app.id, app.record->name));
+            app.root_directory = TRY(connect(app.record->on.front(), app.id, app.record->label));
         }
         for (std::size_t i = 0; i < app.inspectors.size(); ++i) {
             const protocol::Server::Client server{wiring->servers[i].thread()};

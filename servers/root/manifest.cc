@@ -76,6 +76,8 @@ Parsed<void> add_dependency(TaskRecord& record, const Field& field, const Manife
 Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manifest) {
     if (field.key == "name") {
         record.name = field.value;
+    } else if (field.key == "label") {
+        record.label = field.value;
     } else if (field.key == "type") {
         record.type = field.value;
     } else if (field.key == "program") {
@@ -118,6 +120,12 @@ Parsed<void> add_task(Manifest& manifest, const std::vector<Field>& fields) {
     }
     if (record.name.empty() || record.name.size() > max_name) {
         return refuse("has an empty or too long name", record.name);
+    }
+    if (record.label.size() > max_name) {
+        return refuse("has a too long label", record.label);
+    }
+    if (record.label.empty()) {
+        record.label = record.name;
     }
     if (record.program.empty()) {
         return refuse("has a task without a program", record.name);

@@ -25,6 +25,7 @@ struct Dependency {
 
 struct TaskRecord {
     std::string_view name;
+    std::string_view label; // of an app's connections
     std::string_view type;
     std::string_view program;
     std::string_view input;

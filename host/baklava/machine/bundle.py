@@ -64,6 +64,8 @@ class Bundle:
                 record += [("argument", "--batch"), ("input", "commands")]
             elif app.is_shell and terminal:
                 record.append(("argument", "--terminal"))
+            if app.label:
+                record.append(("label", app.label))
             if app.transfer:
                 record.append(("environment", f"BAKLAVA_TRANSFER={app.transfer}"))
             if app.is_operator:

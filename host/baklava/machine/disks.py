@@ -36,13 +36,15 @@ def _open(image: Path, read_only: bool, files: ExitStack) -> int:
     return file.fileno()
 
 
-def _arguments(disk: Disk, descriptor: int) -> list[str]:
+def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
     """Each disk has a controller of its own, so its index is its place on the command line."""
     name = f"{disk.bus}{disk.index}"
     drive = f"id={name},if=none,format=raw,file=/proc/self/fd/{descriptor}"
     drive += ",werror=report,rerror=report"
     if disk.read_only:  # QEMU has no read-only ATA disk, but a snapshot leaves the file alone too.
         drive += ",snapshot=on" if disk.bus is Bus.AHCI else ",readonly=on"
+    elif snapshot:
+        drive += ",snapshot=on"
     sectors = f"logical_block_size={disk.sector_size},physical_block_size={disk.sector_size}"
     devices = {
         Bus.VIRTIO: [f"virtio-blk-pci,drive={name},{sectors}"],
@@ -53,7 +55,7 @@ def _arguments(disk: Disk, descriptor: int) -> list[str]:
 
 
 @contextmanager
-def attach(stack: Stack) -> Iterator[Devices]:
+def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
     """A disk with no image is left to the caller's own QEMU arguments."""
     disks = sorted(stack.of_type(Disk).items(), key=lambda item: item[1].index)
     taken = {(disk.bus, disk.index) for _, disk in disks}
@@ -66,6 +68,6 @@ def attach(stack: Stack) -> Iterator[Devices]:
                     " with no gaps"
                 )
             if disk.image:
-                devices.descriptors.append(_open(disk.image, disk.read_only, files))
-                devices.arguments += _arguments(disk, devices.descriptors[-1])
+                devices.descriptors.append(_open(disk.image, disk.read_only or snapshot, files))
+                devices.arguments += _arguments(disk, devices.descriptors[-1], snapshot)
         yield devices

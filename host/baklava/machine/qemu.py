@@ -69,6 +69,7 @@ class Settings:
     qemu_arguments: Sequence[str] = ()  # Such as ["-icount", "shift=0,sleep=off"].
     boot: Boot = Boot.DIRECT
     tracing: Tracing | None = None  # Needs the native kernel, and a direct boot.
+    snapshot: bool = False  # What is written to disks is thrown away, and their files only read.
 
 
 @contextmanager

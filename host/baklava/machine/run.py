@@ -107,7 +107,7 @@ def run_stack(
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     caches = sum(cache.size for cache in stack.of_type(Cache).values())
     with ExitStack() as resources:
-        devices = resources.enter_context(disks.attach(stack))
+        devices = resources.enter_context(disks.attach(stack, settings.snapshot))
         if settings.boot is Boot.DIRECT:
             memory = resources.enter_context(closing(_memory(kernel, settings, capacities, caches)))
             medium = _load_directly(stack, kernel, memory, commands, streams.terminal)

@@ -231,6 +231,11 @@ class App(Table):
         return [self.root] if self.root else []
 
     @property
+    def label(self) -> str | None:
+        """The name that rules know it by, if that is not its own."""
+        return None
+
+    @property
     def is_shell(self) -> bool:
         return self.program == locations.PROGRAMS / "shell"
 

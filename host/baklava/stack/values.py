@@ -53,7 +53,7 @@ def _pattern(path: str) -> str:
     return path
 
 
-def _place(value: object) -> Place:
+def parse_place(value: object) -> Place:
     server, colon, path = _text(value).partition(":")
     return Place(server, _guest_path(path).rstrip("/") if colon else "")
 
@@ -87,7 +87,7 @@ def _utc_offset(value: object) -> int:
 
 GuestPath = Annotated[str, AfterValidator(_guest_path)]
 HostPath = Annotated[Path, BeforeValidator(_host_path)]
-On = Annotated[Place, PlainValidator(_place)]
+On = Annotated[Place, PlainValidator(parse_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Program = Annotated[Path, BeforeValidator(_program)]
 UtcOffset = Annotated[int, BeforeValidator(_utc_offset)]

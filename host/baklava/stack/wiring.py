@@ -28,7 +28,7 @@ def _exports(stack: Stack, place: Place) -> Shape | None:
     return server.exports
 
 
-def _misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
+def misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
     if place.server not in stack.servers:
         return f"there is no server '{place.server}'" + suggest(place.server, stack.servers)
     offered = _exports(stack, place)
@@ -44,14 +44,14 @@ def _misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
 def check_places(stack: Stack, problems: Problems) -> None:
     for name, server in stack.servers.items():
         for place in server.below:
-            if place.server != name and (misfit := _misfit(stack, place, server.consumes)):
-                problems.add(f"server.{name}", "on", misfit)
+            if place.server != name and (problem := misfit(stack, place, server.consumes)):
+                problems.add(f"server.{name}", "on", problem)
     for name, app in stack.apps.items():
         if app.root is None:
             if stack.servers or app.is_shell:
                 problems.add(f"app.{name}", "root", "is missing")
-        elif misfit := _misfit(stack, app.root, Shape.TREE if app.is_shell else None):
-            problems.add(f"app.{name}", "root", misfit)
+        elif problem := misfit(stack, app.root, Shape.TREE if app.is_shell else None):
+            problems.add(f"app.{name}", "root", problem)
 
 
 def sort_servers(stack: Stack, problems: Problems) -> None:
