@@ -14,6 +14,10 @@ import newlib
 PREFIX = os.environ.get("CROSS_COMPILE", "x86_64-linux-gnu-")
 
 WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
+IN_UNITS = ["-Wno-subobject-linkage"]  # GCC takes a source in a unit for a header.
+
+# Lines and functions are enough for a crash report, and variables make the build much slower.
+DEBUG = "-g" if os.environ.get("BAKLAVA_DEBUG") else "-g1"
 
 # The kernel may write below a user's stack pointer, %fs has no thread block with a canary, and
 # nothing relocates or unwinds.
@@ -46,9 +50,9 @@ def base(verbose: bool) -> Any:
         tools=["gcc", "g++", "gnulink", "ar", "gas", "compilation_db"],
         ENV={name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ},
         CPPPATH=["#libl4/include", "#", "#build/generated"],
-        CCFLAGS=["-g", "-pipe", *WARNINGS],
+        CCFLAGS=[DEBUG, "-pipe", *WARNINGS],
         CFLAGS=["-std=gnu17"],
-        CXXFLAGS=["-std=gnu++2b"],
+        CXXFLAGS=["-std=gnu++2b", *IN_UNITS],
         PYTHON=Literal(sys.executable),  # One word, even with spaces in the checkout's path.
     )
     # pip lends a wheel's build its dependencies through PYTHONPATH.
@@ -122,5 +126,5 @@ def guest(parent: Any) -> Any:
 def native(parent: Any) -> Any:
     """The host's compiler with ASan and UBSan, for tests of logic that knows nothing of IPC."""
     env = parent.Clone()
-    env.Append(CCFLAGS=["-O1", "-g1", *SANITIZERS], LINKFLAGS=SANITIZERS)
+    env.Append(CCFLAGS=["-O1", *SANITIZERS], LINKFLAGS=SANITIZERS)
     return env

@@ -17,7 +17,6 @@ namespace shell {
 namespace {
 
 constexpr int misuse_status = 2;
-constexpr int not_found_status = 127;
 
 int last_status = 0;
 

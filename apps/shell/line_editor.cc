@@ -4,6 +4,8 @@
 
 #include <task/utf8.h>
 
+#include "apps/shell/text.h"
+
 namespace shell {
 namespace {
 
@@ -13,10 +15,6 @@ constexpr char delete_key = '\x7f';
 
 constexpr char ctrl(char letter) {
     return static_cast<char>(letter & 0x1f);
-}
-
-bool is_control(char byte) {
-    return static_cast<unsigned char>(byte) < ' ' || byte == delete_key;
 }
 
 // `sequence` is what followed ESC.

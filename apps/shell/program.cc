@@ -9,7 +9,6 @@ namespace shell {
 namespace {
 
 constexpr int not_runnable_status = 126;
-constexpr int not_found_status = 127;
 constexpr int crashed_status = 139;
 
 posix::Result<task::Ending> run(const Words& words) {

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::string_view units = "KMGTPE";
 
-bool is_control(char byte) {
-    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
-}
-
 std::string escaped(char control) {
     if (control >= '\a' && control <= '\r') {
         return {'\\', "abtnvfr"[control - '\a']};

@@ -12,6 +12,10 @@
 
 namespace shell {
 
+constexpr bool is_control(char byte) {
+    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
+}
+
 // As a shell word: 'name'. The second leaves out quotes that a shell would not need.
 std::string quoted(std::string_view name);
 std::string quoted_if_needed(std::string_view name);

@@ -5,6 +5,8 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -41,35 +43,47 @@ def _project_files(chosen: Sequence[Path]) -> list[Path]:
     return [file for file in files if (ROOT / file).is_file()]
 
 
-def _tidy_one(source: Path, command: str) -> bool:
-    flags = shlex.split(command)[1:]
+def _flags(entry: dict[str, str]) -> tuple[str, ...]:
+    flags = shlex.split(entry["command"])[1:]
     output = flags.index("-o")
     del flags[output : output + 2]
-    flags = [
-        flag for flag in flags if not flag.startswith(GCC_ONLY) and ROOT / flag != ROOT / source
-    ]
     target = ["--target=x86_64-linux-gnu"] if "-fno-pie" in flags else []
-    tidy = ["clang-tidy-19", "--quiet", str(source), "--", *flags, *target, *CLANG_EXTRAS]
-    run = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True)
+    source = ROOT / entry["file"]
+    kept = [flag for flag in flags if not flag.startswith(GCC_ONLY) and ROOT / flag != source]
+    return (*kept, *target, *CLANG_EXTRAS)
+
+
+def _tidy_together(sources: Sequence[Path], flags: Sequence[str]) -> bool:
+    with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix, encoding="utf-8") as unit:
+        unit.writelines(f'#include "{source}" // NOLINT\n' for source in sources)
+        unit.flush()
+        tidy = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", unit.name, "--", *flags]
+        run = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True)
     if run.returncode != 0:
         print(run.stdout or run.stderr, end="", flush=True)
     return run.returncode == 0
 
 
 def _tidy(files: Sequence[Path]) -> bool:
-    """Checks each source once, though the build may compile it for both guest and host."""
+    """Checks each source once, though the build may compile it for both guest and host.
+
+    The C++ sources that one target takes from one folder are checked as one, since nearly all the
+    time goes to the headers that they share.
+    """
     entries = json.loads((ROOT / "compile_commands.json").read_text(encoding="utf-8"))
-    entries.sort(
-        key=lambda entry: "-nostdinc" in entry["command"]
-    )  # The guest's comes last, and wins.
-    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    entries.sort(key=lambda entry: "-nostdinc" in entry["command"])  # The guest's wins.
+    by_source = {Path(entry["file"]): entry for entry in entries}
     sources = [file for file in files if file.suffix != ".h"]
-    if unbuilt := [str(source) for source in sources if source not in commands]:
+    if unbuilt := [str(source) for source in sources if source not in by_source]:
         print(f"no SConscript builds {', '.join(unbuilt)}", flush=True)
+    groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
+    for source in sources:
+        if entry := by_source.get(source):
+            place = Path(entry["output"]).parent if source.suffix == ".cc" else source
+            groups[place, _flags(entry)].append(source)
+    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [
-            pool.submit(_tidy_one, each, commands[each]) for each in sources if each in commands
-        ]
+        jobs = [pool.submit(_tidy_together, group, flags) for (_, flags), group in largest_first]
     return all(job.result() for job in jobs) and not unbuilt
 
 

@@ -10,6 +10,12 @@
 
 namespace fs {
 
+// Whether a route's answer only means "not here": the base server has the last word.
+constexpr bool is_dead_end(Error error) {
+    return error == Error::bad_capability || error == Error::out_of_range ||
+           error == Error::server_gone;
+}
+
 inline l4::ThreadId server_of(const FileId& id) {
     return l4::ThreadId{id.server};
 }

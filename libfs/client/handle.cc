@@ -16,12 +16,6 @@ protocol::File::Client file(const FileId& id) {
     return {server_of(id)};
 }
 
-// Whether a route's answer only means "not here": the base server has the last word.
-bool is_dead_end(Error error) {
-    return error == Error::bad_capability || error == Error::out_of_range ||
-           error == Error::server_gone;
-}
-
 template <typename Byte>
 std::span<Byte> within(const Route& route, Offset offset, std::span<Byte> bytes) {
     return bytes.first(std::min(bytes.size(), route.end - offset));

@@ -10,12 +10,6 @@
 namespace fs {
 namespace {
 
-// Whether an error only means that this route, or this ring, was not the way.
-bool is_dead_end(Error error) {
-    return error == Error::bad_capability || error == Error::out_of_range ||
-           error == Error::server_gone;
-}
-
 } // namespace
 
 Ring::Ring() {

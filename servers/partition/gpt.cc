@@ -38,7 +38,7 @@ struct [[gnu::packed]] Header {
 };
 static_assert(sizeof(Header) == 92);
 
-struct Entry {
+struct GptEntry {
     Guid type;
     Guid identity;
     std::uint64_t first;
@@ -46,9 +46,9 @@ struct Entry {
     std::uint64_t attributes;
     std::array<char16_t, 36> name;
 };
-static_assert(sizeof(Entry) == 128);
+static_assert(sizeof(GptEntry) == 128);
 
-std::string name_of(const Entry& entry) {
+std::string name_of(const GptEntry& entry) {
     const auto is_half = [](char32_t unit, char32_t first) { return (unit & ~0x3ffU) == first; };
     std::string name;
     for (std::size_t at = 0; at < entry.name.size() && entry.name[at] != 0; ++at) {
@@ -110,7 +110,7 @@ private:
         if (header.own_sector != sector) {
             return Refusal("has a header that belongs in another sector");
         }
-        if (header.entry_size < sizeof(Entry) || !std::has_single_bit(header.entry_size) ||
+        if (header.entry_size < sizeof(GptEntry) || !std::has_single_bit(header.entry_size) ||
             header.array_bytes() > max_array_bytes) {
             return Refusal("has an impossible number or size of entries");
         }
@@ -136,7 +136,7 @@ private:
                            {to_bytes(header.other_sector), sector_size_},
                            array};
         for (unsigned index = 0; index < header.entries; ++index) {
-            const auto entry = load<Entry>(entries, std::size_t{index} * header.entry_size);
+            const auto entry = load<GptEntry>(entries, std::size_t{index} * header.entry_size);
             if (entry.type != Guid{}) {
                 table.partitions.push_back(describe(header, entry, index + 1));
             }
@@ -144,7 +144,7 @@ private:
         return table;
     }
 
-    [[nodiscard]] Partition describe(const Header& header, const Entry& entry,
+    [[nodiscard]] Partition describe(const Header& header, const GptEntry& entry,
                                      unsigned number) const {
         Partition partition{number, {to_bytes(entry.first), 0}, name_of(entry), false, {}};
         if (entry.last < entry.first) {

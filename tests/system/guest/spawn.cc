@@ -36,7 +36,7 @@ task::Ending run_child(std::initializer_list<std::string_view> arguments) {
 
 namespace {
 
-void check_refusals() {
+void check_spawn_refusals() {
     task::Child text = task::Child::create("text").value();
     check(fails(text.start({}), Error::not_executable));
     check(text.load(task::input().first(5000)).has_value());
@@ -82,7 +82,7 @@ void check_spawn() {
 
     const int mebibytes = run_child({"hog"}).status;
     check(mebibytes > 4);
-    check_refusals();
+    check_spawn_refusals();
     check_ids();
     check(run_child({"hog"}).status == mebibytes);
 }
