@@ -4,6 +4,7 @@
 // the root task as if it were its own, and the root task maps the page or ends the task.
 #include <l4/syscalls.h>
 #include <task/memory.h>
+#include <task/page_zero.h>
 #include <task/pager.h>
 #include <task/task.h>
 
@@ -23,6 +24,7 @@ std::array<std::byte, 4 * page_size> pager_stack;
 l4::ThreadId pager;
 volatile bool window_faulted = false;
 volatile l4::Word keeping = 0; // the fpage that keep_borrowed is filling
+std::byte* volatile page_for_zero = nullptr;
 
 l4::Registers answer_with(l4::MapItem item) {
     return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
@@ -43,6 +45,9 @@ l4::Registers resolve(const l4::Registers& fault) {
             l4::Fpage::make(layout::borrow_window.start, place.size_bits(), l4::rights::read_write);
         const auto item = l4::MapItem::grant(lent, address);
         return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
+    }
+    if (address < page_size && access == l4::rights::read && page_for_zero != nullptr) {
+        return fill_hole(address, {page_for_zero, page_size}, l4::rights::read);
     }
     const bool is_shared = layout::shared.contains(address);
     if ((is_shared || layout::borrow_window.contains(address)) &&
@@ -99,6 +104,10 @@ void runtime::adopt_thread() {
 
 std::span<std::byte> borrow_window() {
     return runtime::bytes_of(layout::borrow_window);
+}
+
+void show_at_address_zero(std::span<std::byte> page) {
+    page_for_zero = page.data();
 }
 
 // Pages move only in a message, so this faults, and the pager's answer grants them.

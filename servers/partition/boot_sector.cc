@@ -47,8 +47,10 @@ std::string label_of(const Record& first, bool fat32) {
 
 Contents contents_of(const Record& first) {
     const std::string_view maker = text_at(first, 3, 8);
-    if (maker == "EXFAT   " || maker == "NTFS    " || maker == "-FVE-FS-" ||
-        text_at(first, 0, 6) == "LUKS\xba\xbe") {
+    if (text_at(first, 0, 6) == "LUKS\xba\xbe") {
+        return {Contents::Kind::luks, 0, {}};
+    }
+    if (maker == "EXFAT   " || maker == "NTFS    " || maker == "-FVE-FS-") {
         return {Contents::Kind::other_volume, 0, {}};
     }
     const auto boot = load<Parameters>(first, 11);

@@ -6,7 +6,7 @@
 namespace partition {
 
 struct Contents {
-    enum class Kind : std::uint8_t { unknown, fat, other_volume };
+    enum class Kind : std::uint8_t { unknown, fat, luks, other_volume };
 
     Kind kind = Kind::unknown;
     Offset size = 0;   // of a FAT volume

@@ -112,19 +112,22 @@ public:
     [[nodiscard]] Explained<Extent> with_fat() const {
         const Partitions all = usable();
         Partitions fat;
+        bool encrypted = false;
         for (const Partition* partition : all) {
             const auto contents = look_into(disk_, *partition);
             if (!contents) {
                 return Refusal(title(*partition) + " can't be read: Input/output error");
             }
-            if (contents->kind == Kind::fat && partition->bytes.offset != 0) {
+            const bool is_luks = contents->kind == Kind::luks; // which may have FAT inside
+            if ((contents->kind == Kind::fat || is_luks) && partition->bytes.offset != 0) {
+                encrypted = encrypted || is_luks;
                 fat.push_back(partition);
             }
         }
         if (fat.size() > 1) {
-            return Refusal("several partitions hold FAT; choose one with --partition N, or with "
-                           "`number` in a stack file:" +
-                           list(fat));
+            return Refusal(
+                std::string("several partitions hold FAT") + (encrypted ? " or LUKS" : "") +
+                "; choose one with --partition N, or with `number` in a stack file:" + list(fat));
         }
         if (fat.size() == 1 || all.size() == 1) {
             return checked(fat.empty() ? *all.front() : *fat.front());
@@ -151,8 +154,10 @@ private:
     [[nodiscard]] std::string list(const Partitions& partitions) const {
         std::string text = partitions.empty() ? " an empty partition table" : "";
         for (const Partition* partition : partitions) {
-            const std::string label = look_into(disk_, *partition).value_or(Contents{}).label;
+            const Contents contents = look_into(disk_, *partition).value_or(Contents{});
+            const std::string& label = contents.label;
             text += "\n  " + title(*partition) + ": " + size_text(partition->bytes.length);
+            text += contents.kind == Kind::luks ? ", LUKS" : "";
             if (const std::string& shown = label.empty() ? partition->name : label;
                 !shown.empty()) {
                 text += ", \"" + shown + "\"";

@@ -11,7 +11,7 @@ from baklava.machine.iso import Iso
 from baklava.machine.memory import copy_sparsely
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack, parse_stack
-from baklava.stack.model import Disk
+from baklava.stack.model import Crypt, Disk
 
 
 def iso(
@@ -64,6 +64,8 @@ def iso(
             copy_sparsely(built, 0, size, target, 0)
 
         saving.save(output, write, "-o")
+    for name in stack.of_type(Crypt):
+        say(f"the image holds no passphrase; [server.{name}] asks for it at boot")
     for name, disk in disks.items():
         verb = "reads" if disk.read_only else "writes to"
         say(f"on a PC, [server.{name}] {verb} that PC's {disk.bus} disk {disk.index}")

@@ -19,6 +19,7 @@ from baklava.machine import (
     Settings,
     Streams,
     Tracing,
+    passphrases,
     run_root_task,
     run_stack,
     saving,
@@ -69,6 +70,7 @@ def _run_stack(
     saves = assign_to_ramdisks(stack, "--save", save)
     if settings.tracing and settings.tracing.path.resolve() in map(Path.resolve, saves.values()):
         raise BaklavaError(f"--trace and --save both name {settings.tracing.path}")
+    keys = passphrases.gather(stack, streams.stdin)  # While the terminal still edits lines.
     editing = (
         batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
     )
@@ -77,7 +79,7 @@ def _run_stack(
         kept = "cleanly" if disks else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
     with raw_input_mode(0, interrupt_reaches_guest=True) if editing else nullcontext():
-        outcome = run_stack(stack, settings, streams, batch, saves)
+        outcome = run_stack(stack, settings, streams, batch, saves, keys)
     if not outcome.clean:
         for path in saves.values():
             say(f"{path} was not written, because the stack did not shut down cleanly")
@@ -101,6 +103,10 @@ def run(
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
     read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
     partition: Partition = None,
+    key_file: Annotated[
+        list[str] | None,
+        Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt."),
+    ] = None,
     commands: Commands = None,
     script: Script = None,
     kernel: Annotated[
@@ -150,7 +156,9 @@ def run(
     )
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
-    choices = Choices(tuple(image or ()), tuple(disk or ()), bus, read_only, partition)
+    choices = Choices(
+        tuple(image or ()), tuple(disk or ()), bus, read_only, partition, tuple(key_file or ())
+    )
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
     if gdb:

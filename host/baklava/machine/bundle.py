@@ -8,7 +8,8 @@ from pathlib import Path
 
 from baklava import locations
 from baklava.errors import BaklavaError
-from baklava.stack.model import SHELL, Disk, Stack
+from baklava.machine.passphrases import Passphrases
+from baklava.stack.model import SHELL, Crypt, Disk, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -23,6 +24,7 @@ def _places(places: Sequence[Place]) -> Iterator[tuple[str, str]]:
 
 class Bundle:
     def __init__(self, framed: bool = True) -> None:
+        self._framed = framed
         self._members: dict[str, bytes] = {}
         self._programs: dict[Path, str] = {}
         self._records: list[Record] = [
@@ -37,14 +39,26 @@ class Bundle:
             self._members[self._programs[path]] = path.read_bytes()
         return self._programs[path]
 
-    def add_servers(self, stack: Stack, memory: Mapping[str, Record]) -> None:
-        """`memory` has the keys that say where each ramdisk's bytes are."""
+    def _passphrase(self, passphrase: bytes | None) -> Record:
+        if passphrase is None:
+            return [("argument", f"passphrase_from={'host' if self._framed else 'prompt'}")]
+        member = f"passphrase{len(self._records)}"
+        self._members[member] = passphrase
+        return [("argument", "passphrase_from=input"), ("input", member)]
+
+    def add_servers(
+        self, stack: Stack, memory: Mapping[str, Record], passphrases: Passphrases | None = None
+    ) -> None:
+        """`memory` has the keys that say where each ramdisk's bytes are. Only a bundle that
+        stays in memory may be given `passphrases`."""
         for name, server in stack.servers.items():
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
             record += [("program", self._program(server.executable)), *_places(server.below)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
             if isinstance(server, Disk):
                 record.append(("driver", 1))
+            if isinstance(server, Crypt):
+                record += self._passphrase(passphrases[name] if passphrases else None)
             record += memory.get(name, [])
             self._records.append(record)
 

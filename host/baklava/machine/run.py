@@ -8,14 +8,16 @@ from pathlib import Path
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.machine import boot, disks, qemu, saving
+from baklava.machine import boot, disks, passphrases, qemu, saving
 from baklava.machine.bundle import Bundle, Record
 from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
 from baklava.machine.memory import MAX_LOW_MEMORY, Memory, room_for
+from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
 from baklava.sizes import MIB, format_size, round_up
+from baklava.stack.luks import derivation_memory
 from baklava.stack.model import Cache, Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
@@ -28,10 +30,12 @@ def _memory(
     capacities: Mapping[str, int],
     caches: int = 0,
     iso: Iso | None = None,
+    derivation: int = 0,
 ) -> Memory:
     ramdisks = room_for(capacities)
     fixed = ramdisks + caches + kernel.pool(ramdisks + caches)
-    working = kernel.profile.working_memory
+    # With less than this, crypt says what it lacks: another keyslot may need less.
+    working = kernel.profile.working_memory + derivation + kernel.pool(derivation) - kernel.pool(0)
     if iso:
         fixed += iso.carried + FIRMWARE_MEMORY[settings.boot]
         # Each must be in one piece, and the kernel's pool and the hole below 4 GiB divide the RAM.
@@ -67,30 +71,37 @@ def _recording(
 
 
 def _modules(
-    kernel: Kernel, tasks: Sequence[bytes], memory: Memory
+    kernel: Kernel, tasks: Sequence[bytes], memory: Memory, derivation: int = 0
 ) -> AbstractContextManager[disks.Devices]:
     modules = [*(file.read_bytes() for file in kernel.files), *tasks]
     kernel.check_modules_fit(modules)
-    command_line = kernel.command_line(sum(region.size for region in memory.regions.values()))
+    ramdisks = sum(region.size for region in memory.regions.values())
+    command_line = kernel.command_line(ramdisks + min(derivation, memory.size))
     if buffer := memory.trace_buffer:
         command_line += f" trace_at={buffer.address // MIB}M trace_size={buffer.size // MIB}M"
     return boot.from_modules(modules, command_line)
 
 
 def _load_directly(
-    stack: Stack, kernel: Kernel, memory: Memory, commands: Sequence[str] | None, terminal: bool
+    stack: Stack,
+    kernel: Kernel,
+    memory: Memory,
+    commands: Sequence[str] | None,
+    terminal: bool,
+    keys: Passphrases,
 ) -> AbstractContextManager[disks.Devices]:
     places: dict[str, Record] = {
         name: [("memory_address", region.address), ("memory_size", region.size)]
         for name, region in memory.regions.items()
     }
     bundle = Bundle()
-    bundle.add_servers(stack, places)
+    bundle.add_servers(stack, places, keys)
     bundle.add_apps(stack, commands, terminal)
     for name, ramdisk in stack.ramdisks.items():
         if ramdisk.image:
             memory.fill(name, ramdisk.image)
-    return _modules(kernel, [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()], memory)
+    tasks = [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()]
+    return _modules(kernel, tasks, memory, derivation_memory(stack))
 
 
 def run_stack(
@@ -99,6 +110,7 @@ def run_stack(
     streams: Streams,
     commands: Sequence[str] | None = None,
     saves: Mapping[str, Path] | None = None,
+    keys: Passphrases | None = None,
 ) -> Outcome:
     """Boots `stack`, gives `commands` to its shell, and saves ramdisks if it shuts down cleanly."""
     saves = saves or {}
@@ -106,22 +118,26 @@ def run_stack(
     kernel = Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     caches = sum(cache.size for cache in stack.of_type(Cache).values())
+    keys = keys or passphrases.gather(stack, streams.stdin)
+    sized = partial(
+        _memory, kernel, settings, capacities, caches, derivation=derivation_memory(stack)
+    )
+    first_input = b""
     with ExitStack() as resources:
         devices = resources.enter_context(disks.attach(stack, settings.snapshot))
         if settings.boot is Boot.DIRECT:
-            memory = resources.enter_context(closing(_memory(kernel, settings, capacities, caches)))
-            medium = _load_directly(stack, kernel, memory, commands, streams.terminal)
+            memory = resources.enter_context(closing(sized()))
+            medium = _load_directly(stack, kernel, memory, commands, streams.terminal, keys)
         else:
             iso = Iso(stack, commands, framed=True, terminal=streams.terminal)
-            memory = resources.enter_context(
-                closing(_memory(kernel, settings, capacities, caches, iso))
-            )
+            memory = resources.enter_context(closing(sized(iso)))
             medium = boot.from_cd(iso, settings.boot)
+            first_input = passphrases.for_console(keys)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, list(stack.servers)))
         with medium as loader, qemu.start(settings, memory, devices, loader) as process:
             session = Session(process, streams, kernel.profile.stop_message, framed=True)
-            outcome = session.run(settings.timeout)
+            outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])
         if outcome.clean:

@@ -71,12 +71,14 @@ class Session:
         self._decoder = Decoder() if framed else None
         self._sources = {self._from_guest, self._from_qemu}
         self._input_open = False
+        self._first_input = b""
         self._unsent = b""
         self._log_tail = b""
         self._complaints = b""
         self.ramdisk_addresses: list[int] = []  # Of those that the guest placed, in order.
 
-    def run(self, timeout: float | None) -> Outcome:
+    def run(self, timeout: float | None, first_input: bytes = b"") -> Outcome:
+        self._first_input = first_input
         last_output = time.monotonic()
         deadline = last_output + (timeout or math.inf)
         while self._sources & {self._from_guest, self._from_qemu}:
@@ -114,6 +116,7 @@ class Session:
             self._take_input(b"")
         else:
             self._sources.add(self._streams.stdin)
+        self._unsent = self._first_input + self._unsent
 
     def _take_input(self, data: bytes) -> None:
         if self._decoder and END_OF_INPUT in data and not self._streams.terminal:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from baklava import host_files
 from baklava.errors import BaklavaError
-from baklava.stack.model import Bus, Disk, Fat, Partition, Stack
+from baklava.stack.model import Bus, Crypt, Disk, Fat, Partition, Stack
 from baklava.stack.values import NAME
 
 
@@ -17,6 +17,7 @@ class Choices:
     bus: Bus | None = None
     read_only: bool = False
     partition: int | None = None
+    key_files: Sequence[str] = ()
 
 
 NO_CHOICES = Choices()
@@ -88,6 +89,9 @@ def apply_choices(stack: Stack, choices: Choices) -> None:
     for name, image in _assign(disks, "disk", "--disk", choices.disks).items():
         _check("--disk", host_files.check_disk, image)
         _update(stack, [name], image=image)
+    crypts = list(stack.of_type(Crypt))
+    for name, file in _assign(crypts, "crypt server", "--key-file", choices.key_files).items():
+        _update(stack, [name], key_file=file)
     if choices.bus:
         _update(stack, _only("--bus", "disk", disks, "bus"), bus=choices.bus)
     if choices.read_only:

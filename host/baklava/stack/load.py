@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,9 +10,9 @@ from pydantic import ValidationError
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.stack import wiring
+from baklava.stack import luks, wiring
 from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
-from baklava.stack.model import SERVER_TYPES, App, OwnLayer, Server, Stack, Table
+from baklava.stack.model import SERVER_TYPES, App, Disk, OwnLayer, Server, Stack, Table
 from baklava.stack.options import flatten
 from baklava.stack.problems import Problems, suggest
 from baklava.stack.values import MAX_NAME_BYTES, NAME
@@ -124,17 +125,39 @@ def load_stack(path: Path, choices: Choices = NO_CHOICES) -> Stack:
     return parse_stack(document, path.parent, str(path), choices)
 
 
+def _luks_partitions(image: Path, choices: Choices) -> list[int | None]:
+    """Those that the user may mean. Of several, the partition server will ask for one."""
+    volumes = luks.volumes_on(image)
+    meant = [number for number in volumes if choices.partition in (None, number)]
+    encrypted = [number for number in meant if volumes[number].is_luks]
+    if choices.key_files and not encrypted:
+        where = f"partition {choices.partition} of " if choices.partition else ""
+        raise BaklavaError(f"--key-file: {where}{image} holds no LUKS volume")
+    return encrypted if choices.key_files or len(meant) == 1 else []
+
+
 def default_stack(choices: Choices = NO_CHOICES) -> Stack:
     """A shell that may do anything to the given image or disk, or else to the demo volume."""
     if choices.disks and choices.images:
         raise BaklavaError("give --image or --disk, not both; or name a stack file with both kinds")
+    plain = _default_stack(replace(choices, key_files=()), encrypted=False)
+    image = (plain.ramdisks | plain.of_type(Disk))["disk"].image
+    encrypted = _luks_partitions(image, choices) if image else []
+    if len(encrypted) == 1 and choices.partition is None:
+        choices = replace(choices, partition=encrypted[0])
+    return _default_stack(choices, encrypted=True) if encrypted else plain
+
+
+def _default_stack(choices: Choices, encrypted: bool) -> Stack:
     servers: dict[str, dict[str, Any]] = {
         "disk": {"type": "ramdisk", "image": str(locations.DEMO_VOLUME)},
         "partition": {"type": "partition", "on": "disk"},
     }
+    if encrypted:
+        servers["crypt"] = {"type": "crypt", "on": "partition"}
     if choices.disks:
         servers["disk"] = {"type": "disk"}
-        servers["cache"] = {"type": "cache", "on": "partition"}
+        servers["cache"] = {"type": "cache", "on": list(servers)[-1]}
     servers["fat"] = {"type": "fat", "on": list(servers)[-1]}
     everything = {"path": "/**", "allow": ["read", "write"]}
     servers["guard"] = {"type": "access", "on": "fat", "rules": [everything]}

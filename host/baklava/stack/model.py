@@ -123,6 +123,17 @@ class Cache(Stacked):
         return size
 
 
+class Crypt(Stacked):
+    consumes = Shape.FILE
+    exports = Shape.FILE
+
+    key_file: HostPath | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {}
+
+
 class Layer(Stacked):
     """One that leaves the data path unless told not to."""
 
@@ -208,6 +219,7 @@ SERVER_TYPES: dict[str, type[Server]] = {
     "disk": Disk,
     "partition": Partition,
     "cache": Cache,
+    "crypt": Crypt,
     "fat": Fat,
     "access": Access,
     "audit": Audit,

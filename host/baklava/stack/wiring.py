@@ -6,7 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from baklava import host_files, locations
-from baklava.stack.model import Access, Bus, Cache, Disk, Fat, OwnLayer, Partition, Shape, Stack
+from baklava.stack.model import (
+    Access,
+    Bus,
+    Cache,
+    Crypt,
+    Disk,
+    Fat,
+    OwnLayer,
+    Partition,
+    Shape,
+    Stack,
+)
 from baklava.stack.problems import Problems, suggest
 from baklava.stack.values import Place
 
@@ -66,12 +77,12 @@ def sort_servers(stack: Stack, problems: Problems) -> None:
 
 
 def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
-    """What `place` is a part of, below any caches and partitions, and the partitions' numbers."""
+    """What `place` is a part of, below caches, ciphers and partitions, and their numbers."""
     numbers: list[int | None] = []
     for _ in stack.servers:  # Bounded, as the stack may have a cycle.
         server = stack.servers.get(place.server)
         if server is None or not (
-            isinstance(server, Cache | Partition) or server.kit_routes is not None
+            isinstance(server, Cache | Crypt | Partition) or server.kit_routes is not None
         ):
             break
         numbers[:0] = [server.number] if isinstance(server, Partition) else []

@@ -1,0 +1,138 @@
+"""A first look at a disk: whether its volume is LUKS, and what memory its keyslots need.
+
+The guest's servers judge the same bytes in earnest, and name any damage. So whatever makes no
+sense here just counts as not found.
+"""
+
+import json
+import operator
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from baklava.sizes import GIB
+from baklava.stack.model import Cache, Crypt, Disk, Partition, Ramdisk, Stack
+
+# cryptsetup's default limit, assumed for a header that the host cannot reach.
+USUAL_ARGON2_MEMORY = GIB
+MAX_ARGON2_MEMORY = 4 * GIB
+
+_MAGIC, _BACKUP_MAGIC = b"LUKS\xba\xbe", b"SKUL\xba\xbe"
+_HEADER_SIZES = [16384 << shift for shift in range(9)]
+_BINARY_HEADER_SIZE = 4096
+_EXTENDED, _PROTECTIVE = (0x05, 0x0F, 0x85), 0xEE
+_MAX_PARTITIONS = 1024
+
+
+@dataclass(frozen=True)
+class Volume:
+    is_luks: bool
+    argon2_memory: int = 0
+
+
+def _read(disk: IO[bytes], offset: int, size: int) -> bytes:
+    """Zeros stand for what cannot be read."""
+    with suppress(OSError, OverflowError, ValueError):
+        disk.seek(offset)
+        return disk.read(size).ljust(size, b"\0")
+    return bytes(size)
+
+
+def _argon2_memory(disk: IO[bytes], header: int) -> int:
+    size = int.from_bytes(_read(disk, header + 8, 8), "big")
+    if size in _HEADER_SIZES:
+        text = _read(disk, header, size)[_BINARY_HEADER_SIZE:].partition(b"\0")[0]
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            slots = json.loads(text)["keyslots"].values()
+            needs = [1024 * operator.index(slot.get("kdf", {}).get("memory", 0)) for slot in slots]
+            return max(need for need in [0, *needs] if need <= MAX_ARGON2_MEMORY)
+    return 0
+
+
+def _volume_at(disk: IO[bytes], start: int) -> Volume | None:
+    """A LUKS or FAT volume, if one starts there."""
+    first = _read(disk, start, 512)
+    sector, cluster, reserved, tables = struct.unpack_from("<HBHB", first, 11)
+    is_fat = sector in (512, 1024, 2048, 4096) and cluster and reserved and tables
+    if is_fat and not first.startswith(_MAGIC):
+        return Volume(is_luks=False)
+    places = [(start, _MAGIC), *((start + size, _BACKUP_MAGIC) for size in _HEADER_SIZES)]
+    headers = [
+        place
+        for place, magic in places
+        if _read(disk, place, len(magic)) == magic
+        # A backup states its own offset, which tells it from that of a later partition.
+        and (place == start or int.from_bytes(_read(disk, place + 256, 8), "big") == place - start)
+    ]
+    return Volume(True, max(_argon2_memory(disk, each) for each in headers)) if headers else None
+
+
+def _mbr_entries(disk: IO[bytes], offset: int) -> list[tuple[int, int, int]]:
+    """The type, first sector and length of each."""
+    record = _read(disk, offset, 512)
+    return list(struct.iter_unpack("<4xB3xII", record[446:510])) if record[510] == 0x55 else []
+
+
+def _gpt_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
+    for offset in sector, (disk.seek(0, 2) // sector - 1) * sector:
+        magic, table, count, size = struct.unpack("<8s64xQII", _read(disk, offset, 88))
+        if magic == b"EFI PART":
+            entries = [
+                struct.unpack("<16s16xQ", _read(disk, table * sector + index * size, 40))
+                for index in range(min(count, _MAX_PARTITIONS))
+            ]
+            return {n: first * sector for n, (kind, first) in enumerate(entries, 1) if any(kind)}
+    return {}
+
+
+def _partition_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
+    primaries = _mbr_entries(disk, 0)
+    if any(kind == _PROTECTIVE for kind, _, _ in primaries):
+        return _gpt_starts(disk, sector)
+    starts = {}
+    logicals: list[int] = []
+    for number, (kind, first, length) in enumerate(primaries, 1):
+        if length and kind not in _EXTENDED:
+            starts[number] = first * sector
+        record, seen = first, set()
+        while kind in _EXTENDED and record not in seen and len(seen) < _MAX_PARTITIONS:
+            seen.add(record)
+            entries = [entry for entry in _mbr_entries(disk, record * sector) if entry[2]]
+            logicals += [(record + at) * sector for own, at, _ in entries if own not in _EXTENDED]
+            record = next((first + at for own, at, _ in entries if own in _EXTENDED), record)
+    return starts | dict(enumerate(logicals, 5))
+
+
+def volumes_on(image: Path) -> dict[int | None, Volume]:
+    """The LUKS and FAT volumes by partition number, which is None for the whole disk."""
+    with suppress(OSError), image.open("rb") as disk:
+        for sector in 512, 4096:
+            found: dict[int | None, Volume] = {
+                number: volume
+                for number, start in _partition_starts(disk, sector).items()
+                if start and (volume := _volume_at(disk, start))
+            }
+            if found:
+                return found
+        if whole := _volume_at(disk, 0):
+            return {None: whole}
+    return {}
+
+
+def _memory_for(stack: Stack, crypt: Crypt) -> int:
+    server, number = stack.servers[crypt.on.server], None
+    while isinstance(server, Cache | Partition):
+        number = server.number if isinstance(server, Partition) else number
+        server = stack.servers[server.on.server]
+    if not (isinstance(server, Ramdisk | Disk) and server.image):
+        return USUAL_ARGON2_MEMORY
+    volumes = volumes_on(server.image)
+    needs = [volume.argon2_memory for own, volume in volumes.items() if number in (None, own)]
+    return max(needs, default=0)
+
+
+def derivation_memory(stack: Stack) -> int:
+    """Servers start one after another, and each gives this memory back."""
+    return max((_memory_for(stack, crypt) for crypt in stack.of_type(Crypt).values()), default=0)
