@@ -92,7 +92,8 @@ def build_folder(folder: Path) -> Path:
             _run([*command, "-c", source, "-o", output], f"{source} did not compile")
         libraries = locations.KIT / "lib"
         linked = Path(scratch, "program")
-        link = [compiler, "-o", linked, *recipe["link"], "-T", libraries / "program.ld", *objects]
+        link: list[str | Path] = [compiler, "-o", linked, *recipe["link"], *objects]
+        link += ["-T", libraries / "program.ld"]
         archives = [libraries / name for name in recipe["libraries"]]
         link += ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
         _run(link, f"{folder} did not link")
