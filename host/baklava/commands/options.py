@@ -16,7 +16,7 @@ Images = Annotated[
 ]
 Partition = Annotated[
     int | None,
-    Option(metavar="N", help="The partition to open, if several hold FAT; as Linux numbers."),
+    Option(metavar="N", help="The partition to open, of several with FAT or LUKS; as in Linux."),
 ]
 Commands = Annotated[
     list[str] | None,
