@@ -68,7 +68,7 @@ def _compile_in_units(
                 shown = {"CXXCOMSTR": label} if "CXXCOMSTR" in env else {}
                 _units[key] = env.Object(f"{stem}.o", unit, **variables, **shown)
             objects += _units[key]
-    return objects
+    return sorted(objects, key=lambda each: each.suffix == ".a")  # Archives link last.
 
 
 def guest_library(env: Any, name: str, sources: Any, floats: bool = False, **variables: Any) -> Any:
