@@ -78,6 +78,16 @@ class Baklava:
         flags = [word for command in commands for word in ("-c", command)]
         return self("run", *options, *flags, **expectations)
 
+    def script(self, *options, steps, refusals, after=()) -> Run:
+        """Pipes commands to a shell. Each of `refusals` must fail with its words, and no other."""
+        commands = "".join(f"{command}\n" for command in (*steps, *refusals, *after))
+        run = self("run", *options, input=commands.encode(), status=None, timeout=60)
+        errors = run.stderr.splitlines()
+        assert len(errors) == len(refusals), run.stderr
+        for error, (command, words) in zip(errors, refusals.items(), strict=True):
+            assert words in error, command
+        return run
+
     def stack(self, text: str, name="stack.toml") -> Path:
         """Writes a stack file into the folder that the command runs in."""
         path = self.folder / name

@@ -40,7 +40,13 @@ public:
     }
 
     Result<VolumeStatus> volume(l4::ThreadId caller, CapabilityId id) {
-        return TRY(exports_.authorize(caller, id, protocol::right_attributes))->object->volume();
+        const Capability& held = *TRY(exports_.authorize(caller, id, protocol::right_attributes));
+        VolumeStatus status = TRY(held.object->volume());
+        // So that a server which may only read its file mounts it read-only.
+        if (held.mounted && !includes(held.rights, protocol::right_write)) {
+            status.flags |= protocol::volume_read_only;
+        }
+        return status;
     }
 
     Result<protocol::Route> route(l4::ThreadId caller, CapabilityId id, Rights right,

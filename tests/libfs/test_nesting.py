@@ -43,3 +43,38 @@ def test_reads_bypass_however_many_fragments(baklava, outer_run, inner_run):
     assert digest.split()[0] == hashlib.sha256(data).hexdigest()
     served = {name: int(count) for name, _, count in map(str.split, servers)}
     assert served["inner"] == served["outer"] == 0
+
+
+def test_a_mounted_file_is_protected_until_its_server_ends(baklava, make_image):
+    inner = make_image({"file": b"inner\n"}, 1 << 20).path.read_bytes()
+    outer = make_image({"images/a.img": inner, "images/b.img": inner, "other": b"x"})
+    stack = baklava.stack(f"""
+        server.disk = {{ type = "ramdisk", image = "{outer}" }}
+        server.outer = {{ type = "fat", on = "disk" }}
+        server.audit = {{ type = "audit", on = "outer", log = "/log" }}
+        server.inner = {{ type = "fat", on = "middle:/rw/a.img" }}
+        server.frozen = {{ type = "fat", on = "middle:/ro/b.img" }}
+        server.top.type = "view"
+        server.top.mounts = {{ "/" = "outer", "/a" = "inner", "/b" = "frozen" }}
+        app.shell = {{ program = "shell", root = "top" }}
+        [server.guard]
+        type = "access"
+        on = "audit"
+        rules = [{{ path = "/images/**", allow = ["read", "write"] }}]
+        [server.middle]
+        type = "view"
+        mounts."/rw" = "guard:/images"
+        mounts."/ro" = {{ on = "guard:/images", read_only = true }}
+    """)
+    attacks = ["rm", "truncate -s 0", "truncate -s 2M", "echo >", "echo >>", "mv /other"]
+    refusals = {
+        f"{attack} /images/{name}": "Device or resource busy"
+        for attack in attacks
+        for name in ("a.img", "b.img")
+    }
+    refusals["echo > /b/new"] = "Read-only file system"
+    steps = ["cp /a/file /a/copy", "cp /images/b.img /backup", "route /a/copy"]
+    after = ["cat /a/copy /b/file", "kill inner", "rm /images/a.img", "ls /images"]
+    run = baklava.script(stack, steps=steps, refusals=refusals, after=after)
+    assert run.lines[:3] == ["base inner", "read disk", "write disk"]
+    assert run.lines[4:] == ["inner", "inner", "b.img"]

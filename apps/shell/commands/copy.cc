@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <optional>
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
@@ -53,6 +54,10 @@ public:
         if (!call_.check(source, "cannot stat", from)) {
             return false;
         }
+        // Through two mounts of one volume, the paths don't show that the copy is in its source.
+        if (top_ && same_file(*source, *top_)) {
+            return call_.fail("cannot copy a directory into itself, " + quoted(from));
+        }
         const auto target = status_of(to);
         if (target && call_.has('n') && !is_directory(*source)) {
             return true;
@@ -78,6 +83,9 @@ private:
         if (!exists &&
             !call_.check(checked(mkdir(to.c_str(), 0777)), "cannot create directory", to)) {
             return false;
+        }
+        if (const auto made = top_ ? OrErrno<FileStatus>(*top_) : status_of(to)) {
+            top_ = *made;
         }
         const auto names = read_directory(from);
         if (!call_.check(names, "cannot access", from)) {
@@ -119,6 +127,7 @@ private:
 
     Invocation& call_;
     bool keep_times_;
+    std::optional<FileStatus> top_; // the first directory that was copied to
 };
 
 bool copy_operand(Invocation& call, const std::string& from, const std::string& to) {
@@ -194,17 +203,17 @@ using Action = bool (*)(Invocation&, const std::string& from, const std::string&
 // Of two sources with one name, the second would replace the first, which a move would then lose.
 void into_directory(Invocation& call, Action action) {
     const Words& operands = call.operands();
-    std::vector<ino_t> created;
+    std::vector<FileStatus> created;
     for (const std::string& from : std::span(operands).first(operands.size() - 1)) {
         const std::string name = last_name(from);
         const std::string to = join(operands.back(), name == ".." || name == "/" ? "." : name);
         if (const auto old = status_of(to);
             old && !is_directory(*old) &&
-            std::find(created.begin(), created.end(), old->st_ino) != created.end()) {
+            std::ranges::any_of(created, [&](const auto& made) { return same_file(made, *old); })) {
             call.fail("will not overwrite just-created " + quoted(to) + " with " + quoted(from));
         } else if (action(call, from, to)) {
             if (const auto made = status_of(to)) {
-                created.push_back(made->st_ino);
+                created.push_back(*made);
             }
         }
     }

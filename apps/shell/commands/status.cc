@@ -1,10 +1,13 @@
 // stat and df.
 #include <sys/statvfs.h>
+#include <task/stack.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
+#include "libfs/client/posix/paths.h"
 
 namespace shell {
 namespace {
@@ -81,19 +84,59 @@ std::string describe(std::string_view format, const std::string& path, const Fil
     return text;
 }
 
-Row usage_row(const struct statvfs& volume, bool human) {
+// All zero if there is no such file.
+fs::Attributes attributes_of(const std::string& absolute) {
+    return posix::root().status(std::string_view(absolute).substr(1)).value_or(fs::Attributes{});
+}
+
+void find_mount_points(const std::string& directory, Words& points) {
+    const std::uint64_t flags = attributes_of(directory).flags;
+    if ((flags & protocol::attribute_mount_point) != 0) {
+        points.push_back(directory);
+    }
+    if ((flags & protocol::attribute_above_mount) != 0) {
+        for (const Name& name : read_directory(directory).value_or(Names{})) {
+            if (name.is_directory) {
+                find_mount_points(join(directory, name.text), points);
+            }
+        }
+    }
+}
+
+std::string mount_point_of(const std::string& path) {
+    std::string point = real_path(path).value_or("/");
+    while (point != "/" && (attributes_of(point).flags & protocol::attribute_mount_point) == 0) {
+        point = parent_of(point);
+    }
+    return point;
+}
+
+// A view has no storage, so its mounts go by the servers that keep their volumes.
+std::string server_at(const std::string& point) {
+    const fs::Attributes attributes = attributes_of(point);
+    if ((attributes.flags & protocol::attribute_mount_point) != 0) {
+        for (const auto& server : task::servers().value_or(std::vector<task::ServerInfo>{})) {
+            if (task::slot_of(server.thread.raw) == fs::volume_number(attributes.identity)) {
+                return server.name;
+            }
+        }
+    }
+    return root_server_name();
+}
+
+Row usage_row(const struct statvfs& volume, const std::string& point, bool human) {
     const auto amount = [&](std::uint64_t blocks) {
         const std::uint64_t bytes = blocks * volume.f_frsize;
         return pad_left(human ? short_size(bytes) : std::to_string((bytes + 1023) / 1024), 5);
     };
     const std::uint64_t used = volume.f_blocks - volume.f_bfree;
     const std::uint64_t usable = used + volume.f_bavail;
-    return {root_server_name(),
+    return {server_at(point),
             amount(volume.f_blocks),
             amount(used),
             amount(volume.f_bavail),
             usable == 0 ? "-" : std::to_string((used * 100 + usable - 1) / usable) + "%",
-            "/"};
+            point};
 }
 
 } // namespace
@@ -120,10 +163,21 @@ void commands::df(Invocation& call) {
     const bool human = call.has('h');
     std::vector<Row> rows{{pad_right("Filesystem", 14), human ? "Size" : "1K-blocks", "Used",
                            human ? "Avail" : "Available", "Use%", "Mounted on"}};
-    for (const std::string& path : call.operands_or("/")) {
+    Words paths = call.operands();
+    if (paths.empty()) {
+        find_mount_points("/", paths);
+        std::erase_if(paths, [](const std::string& point) {
+            return !posix::root().open(std::string_view(point).substr(1), 0);
+        });
+        std::ranges::sort(paths);
+        if (paths.empty() || paths.front() != "/") {
+            paths.insert(paths.begin(), "/");
+        }
+    }
+    for (const std::string& path : paths) {
         struct statvfs volume{};
         if (call.check(checked(statvfs(path.c_str(), &volume)), path)) {
-            rows.push_back(usage_row(volume, human));
+            rows.push_back(usage_row(volume, mount_point_of(path), human));
         }
     }
     if (rows.size() > 1) {

@@ -53,7 +53,7 @@ class Bundle:
         stays in memory may be given `passphrases`."""
         for name, server in stack.servers.items():
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
-            record += [("program", self._program(server.executable)), *_places(server.below)]
+            record += [("program", self._program(server.executable)), *_places(server.connections)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
             if isinstance(server, Disk):
                 record.append(("driver", 1))

@@ -62,7 +62,7 @@ def _validate(
     for key, value in flatten(table):
         if "\0" in key + value:
             problems.add(label, key, "contains a NUL character")
-        if "=" in key:
+        if "=" in key and model is OwnLayer:
             problems.add(label, key, "a key cannot contain '='")
     try:
         return model.model_validate(table, context={"folder": folder})

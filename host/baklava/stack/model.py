@@ -1,5 +1,6 @@
 """What a stack file can say. A new type of server is one class here, listed in SERVER_TYPES."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from pathlib import Path
@@ -10,10 +11,24 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
 from baklava import locations
 from baklava.kit.note import passing_routes
 from baklava.sizes import MIB, Size
-from baklava.stack.values import GuestPath, HostPath, On, Pattern, Place, Program, UtcOffset
+from baklava.stack.values import (
+    GuestPath,
+    HostPath,
+    On,
+    Pattern,
+    Place,
+    Program,
+    UtcOffset,
+    guest_path,
+    names_of,
+)
 
 # The app that takes -c commands, and whose end ends the run.
 SHELL = "shell"
+
+# max_below of idl/server.idl.
+MAX_MOUNTS = 64
+MAX_NAME_LENGTH = 255
 
 
 class Shape(Enum):
@@ -41,6 +56,11 @@ class Server(Table):
     @property
     def below(self) -> list[Place]:
         return []
+
+    @property
+    def connections(self) -> list[Place]:
+        """What the root task opens for it."""
+        return self.below
 
     @property
     def executable(self) -> Path:
@@ -168,6 +188,84 @@ class Access(Layer):
     rules: list[Rule]
 
 
+class Mount(Table):
+    on: On
+    read_only: bool = False
+
+
+class View(Server):
+    consumes = Shape.TREE
+    exports = Shape.TREE
+
+    mounts: dict[str, Mount]
+
+    @field_validator("mounts", mode="before")
+    @classmethod
+    def _spelled_out(cls, value: object) -> object:
+        if not isinstance(value, dict) or not value:
+            raise ValueError('must be a table such as { "/" = "fat", "/boot" = "efi:/EFI" }')
+        if len(value) > MAX_MOUNTS:
+            raise ValueError(f"has {len(value)} mount points; the limit is {MAX_MOUNTS}")
+        written: dict[tuple[str, ...], str] = {}
+        for point in value:
+            first = written.setdefault(tuple(names_of(guest_path(point))), point)
+            if first != point:
+                raise ValueError(f"'{first}' and '{point}' are the same mount point")
+            if any(len(name) > MAX_NAME_LENGTH for name in point.split("/")):
+                raise ValueError(f"'{point}' has a name of over {MAX_NAME_LENGTH} characters")
+        return {
+            "/" + _plain(point): each if isinstance(each, dict) else {"on": each}
+            for point, each in value.items()
+        }
+
+    @property
+    def below(self) -> list[Place]:
+        return [mount.on for mount in self.mounts.values()]
+
+    @property
+    def connections(self) -> list[Place]:
+        """It opens the subtrees itself, as the rules below may keep one from some of its apps."""
+        return [Place(place.server) for place in self.below]
+
+    @property
+    def leaves_data_path(self) -> bool:
+        return True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {
+            "mounts": [
+                {"point": _plain(point), "path": _plain(each.on.path), "read_only": each.read_only}
+                for point, each in self.mounts.items()
+            ]
+        }
+
+    def place_of(self, path: str) -> tuple[Place, bool] | None:
+        """Where `path` leads, and whether it is read-only there."""
+        names = names_of(path)
+        above = [point for point in self.mounts if names[: len(names_of(point))] == names_of(point)]
+        if not above:
+            return None
+        nearest = max(above, key=len)
+        mount = self.mounts[nearest]
+        rest = "".join(f"/{name}" for name in names[len(names_of(nearest)) :])
+        return Place(mount.on.server, mount.on.path + rest), mount.read_only
+
+    def mounts_from(self, path: str) -> Iterator[tuple[str, Place, bool]]:
+        """The same for `path` and for each mount point beneath it, after its path from there."""
+        if here := self.place_of(path):
+            yield "", *here
+        names = names_of(path)
+        for point, mount in self.mounts.items():
+            if len(names_of(point)) > len(names) and names_of(point)[: len(names)] == names:
+                rest = point.split("/")[1 + len(names) :]
+                yield "/" + "/".join(rest), mount.on, mount.read_only
+
+
+def _plain(path: str) -> str:
+    return "/".join(filter(None, path.split("/")))
+
+
 class Example(Stacked):
     """A layer made with the kit that comes with the product."""
 
@@ -222,6 +320,7 @@ SERVER_TYPES: dict[str, type[Server]] = {
     "crypt": Crypt,
     "fat": Fat,
     "access": Access,
+    "view": View,
     "audit": Audit,
     "scramble": Scramble,
 }

@@ -5,18 +5,18 @@ from rich.text import Text
 from rich.tree import Tree
 
 from baklava.sizes import format_size
+from baklava.stack import routes
 from baklava.stack.model import (
     Access,
     Cache,
     Disk,
     Fat,
     Layer,
-    OwnLayer,
     Partition,
     Ramdisk,
     Server,
     Stack,
-    Stacked,
+    View,
 )
 from baklava.stack.values import Place
 
@@ -55,46 +55,11 @@ def _draw(stack: Stack, place: Place, drawn: set[str]) -> Tree:
     drawn.add(place.server)
     tree = Tree(_label(place, _details(server)))
     tree.children = [_draw(stack, below, drawn) for below in server.below]
+    if isinstance(server, View):
+        for child, (point, mount) in zip(tree.children, server.mounts.items(), strict=True):
+            assert isinstance(child.label, Text)
+            child.label = Text(f"{point}{', read-only' * mount.read_only}: ") + child.label
     return tree
-
-
-def _column(stack: Stack, name: str) -> dict[str, Server]:
-    """The server `name` and those under it, as far as there is only one way down."""
-    column = {name: stack.servers[name]}
-    while len(below := column[name].below) == 1:
-        name = below[0].server
-        column[name] = stack.servers[name]
-    return column
-
-
-def _route(column: dict[str, Server], right: str) -> str:
-    """The lowest server that every one above it lets calls go straight to."""
-    undecided = []
-    for name, server in column.items():
-        if (passing := server.kit_routes) is not None:
-            if right not in passing:
-                break
-        elif isinstance(server, OwnLayer) and len(server.below) == 1:
-            undecided.append(name)
-        elif not (isinstance(server, Stacked) and server.leaves_data_path):
-            break
-    if undecided:
-        return f"{name}, unless {' or '.join(undecided)} keeps the data path"
-    return name
-
-
-def _refusal(column: dict[str, Server], app: str, right: str) -> str | None:
-    for name, server in column.items():
-        if isinstance(server, Fat | Disk) and server.read_only and right == "write":
-            return f"refused by {name}, which is read-only"
-    for name, server in column.items():
-        if isinstance(server, Access) and not any(
-            rule.app in ("*", app) and right in rule.allow for rule in server.rules
-        ):
-            return f"refused by {name}, where no rule allows it"
-        if isinstance(server, Fat):
-            break  # Below a volume, the calls are the fat server's own.
-    return None
 
 
 def print_picture(stack: Stack) -> None:
@@ -104,11 +69,11 @@ def print_picture(stack: Stack) -> None:
         tree = Tree(_label(name, ["app", *([f"{app.transfer} mode"] if app.transfer else [])]))
         tree.children = [_draw(stack, place, drawn) for place in app.below]
         console.print(tree)
-        if app.root:
-            column = _column(stack, app.root.server)
-            console.print(f"base {app.root.server}")
-            for right in ("read", "write"):
-                console.print(f"{right} {_refusal(column, name, right) or _route(column, right)}")
+        for directory, column in routes.columns(stack, app.root) if app.root else ():
+            if any(isinstance(step.server, View) for step in column):
+                console.print(f"under {directory}")
+            for line in routes.describe(column, name):
+                console.print(line)
         console.print()
     for name in reversed(stack.servers):
         if name not in drawn:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from baklava.errors import BaklavaError
-from baklava.stack.model import Rule
+from baklava.stack.model import Mount, Rule, View
 
 _EXPECTED = {
     "bool_type": "true or false",
@@ -31,7 +31,8 @@ def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
         case "missing":
             return "is missing"
         case "extra_forbidden":
-            table = Rule if len(error["loc"]) > 1 else model
+            inner = Mount if model is View else Rule
+            table = inner if len(error["loc"]) > 1 else model
             return "unknown key" + suggest(str(error["loc"][-1]), table.model_fields)
         case "value_error":
             return str(error["ctx"]["error"])

@@ -24,6 +24,11 @@ class Place:
         return f"{self.server}:{self.path}" if self.path else self.server
 
 
+def names_of(path: str) -> list[str]:
+    """For comparing paths on volumes that ignore case."""
+    return [name.lower() for name in path.split("/") if name]
+
+
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("must be a string")
@@ -32,7 +37,7 @@ def _text(value: object) -> str:
     return value
 
 
-def _guest_path(path: str) -> str:
+def guest_path(path: str) -> str:
     if "\\" in path:
         raise ValueError(f"'{path}' has a backslash; separate names with '/'")
     if not path.startswith("/"):
@@ -44,7 +49,7 @@ def _guest_path(path: str) -> str:
 
 def _pattern(path: str) -> str:
     """Refuses what looks as if it covers a tree but doesn't, as a denial would then fail open."""
-    _guest_path(path)
+    guest_path(path)
     if path.endswith("/") and (bare := path.rstrip("/")):
         tree = bare.removesuffix("/**") + "/**"
         raise ValueError(f"'{path}' must not end with '/'; '{tree}' covers all that is in it")
@@ -55,7 +60,7 @@ def _pattern(path: str) -> str:
 
 def parse_place(value: object) -> Place:
     server, colon, path = _text(value).partition(":")
-    return Place(server, _guest_path(path).rstrip("/") if colon else "")
+    return Place(server, guest_path(path).rstrip("/") if colon else "")
 
 
 def _host_path(value: object, info: ValidationInfo) -> Path:
@@ -85,7 +90,7 @@ def _utc_offset(value: object) -> int:
     return -seconds if match[1] == "-" else seconds
 
 
-GuestPath = Annotated[str, AfterValidator(_guest_path)]
+GuestPath = Annotated[str, AfterValidator(guest_path)]
 HostPath = Annotated[Path, BeforeValidator(_host_path)]
 On = Annotated[Place, PlainValidator(parse_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]

@@ -15,11 +15,13 @@ from baklava.stack.model import (
     Fat,
     OwnLayer,
     Partition,
+    Server,
     Shape,
     Stack,
+    View,
 )
 from baklava.stack.problems import Problems, suggest
-from baklava.stack.values import Place
+from baklava.stack.values import Place, names_of
 
 # The root task's limits.
 MAX_SERVERS = 128
@@ -52,11 +54,15 @@ def misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
     return None
 
 
+def _key_of_places(server: Server) -> str:
+    return "mounts" if isinstance(server, View) else "on"
+
+
 def check_places(stack: Stack, problems: Problems) -> None:
     for name, server in stack.servers.items():
         for place in server.below:
             if place.server != name and (problem := misfit(stack, place, server.consumes)):
-                problems.add(f"server.{name}", "on", problem)
+                problems.add(f"server.{name}", _key_of_places(server), problem)
     for name, app in stack.apps.items():
         if app.root is None:
             if stack.servers or app.is_shell:
@@ -71,22 +77,26 @@ def sort_servers(stack: Stack, problems: Problems) -> None:
         order = list(graphlib.TopologicalSorter(graph).static_order())
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        problems.add(f"server.{cycle[0]}", "on", f"makes a cycle: {' -> '.join(cycle)}")
+        key = _key_of_places(stack.servers[cycle[0]])
+        problems.add(f"server.{cycle[0]}", key, f"makes a cycle: {' -> '.join(cycle)}")
     else:
         stack.servers = {name: stack.servers[name] for name in order if name in stack.servers}
 
 
 def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
-    """What `place` is a part of, below caches, ciphers and partitions, and their numbers."""
+    """What `place` is a part of, below the layers that it passes, and the partitions' numbers."""
     numbers: list[int | None] = []
     for _ in stack.servers:  # Bounded, as the stack may have a cycle.
         server = stack.servers.get(place.server)
+        if isinstance(server, View) and (mounted := server.place_of(place.path)):
+            place = mounted[0]
+            continue
         if server is None or not (
-            isinstance(server, Cache | Crypt | Partition) or server.kit_routes is not None
+            isinstance(server, Access | Cache | Crypt | Partition) or server.kit_routes is not None
         ):
             break
         numbers[:0] = [server.number] if isinstance(server, Partition) else []
-        place = server.below[0]
+        place = Place(server.below[0].server, server.below[0].path + place.path)
     return place, numbers
 
 
@@ -99,7 +109,10 @@ def check_volumes(stack: Stack, problems: Problems) -> None:
     for (first_name, first), (name, fat) in itertools.combinations(fats.items(), 2):
         place, numbers = _bytes_under(stack, fat.on)
         first_place, first_numbers = _bytes_under(stack, first.on)
-        apart = place != first_place or any(
+        same = place.server == first_place.server and names_of(place.path) == names_of(
+            first_place.path
+        )
+        apart = not same or any(
             one and other and one != other
             for one, other in zip(numbers, first_numbers, strict=False)
         )

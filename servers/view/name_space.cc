@@ -1,0 +1,151 @@
+#include "servers/view/name_space.h"
+
+#include <task/task.h>
+
+#include <algorithm>
+
+#include "libfs/common/letter_case.h"
+#include "libfs/common/path.h"
+#include "libfs/server/object.h"
+
+namespace view {
+
+using fs::Error;
+using fs::fail;
+using fs::Result;
+
+namespace {
+
+const fs::Handle* server_at(const Point& point) {
+    return point.mount != nullptr && point.mount->directory.is_open() ? &point.mount->directory
+                                                                      : nullptr;
+}
+
+// What `name` in `point` stands for. On FAT, "PROGRA~1" and "boot." are other names' aliases.
+std::string stored_name(const Point& point, std::string_view name) {
+    if (const fs::Handle* server = server_at(point)) {
+        if (const auto found = server->lookup(fs::join_paths(point.inner, name))) {
+            name = fs::relative_path(found->canonical, fs::parent_path(found->canonical));
+            return std::string(name);
+        }
+    }
+    return std::string(name);
+}
+
+Result<fs::Attributes> real_attributes(const Point& point) {
+    const fs::Handle* server = server_at(point);
+    if (server == nullptr) {
+        return fail(Error::not_found);
+    }
+    const fs::Attributes attributes = TRY(server->status(point.inner));
+    return attributes.kind == protocol::kind_directory ? Result<fs::Attributes>(attributes)
+                                                       : fail(Error::not_found);
+}
+
+} // namespace
+
+Result<std::shared_ptr<const NameSpace>> NameSpace::create(std::vector<Mount> mounts) {
+    auto space = std::make_shared<NameSpace>();
+    space->mounts_ = std::move(mounts);
+    space->created_ = task::now();
+    for (const Mount& mount : space->mounts_) {
+        if (mount.directory.is_open()) {
+            space->ignores_case_ |=
+                (TRY(mount.directory.volume()).flags & protocol::volume_ignores_case) != 0;
+        }
+    }
+    // Outer mounts go first, since they decide what the names of inner ones stand for.
+    std::ranges::sort(space->mounts_, {}, [](const Mount& mount) {
+        return mount.point.empty() ? -1 : std::ranges::count(mount.point, '/');
+    });
+    std::uint64_t identity = space->root_.identity = fs::first_identity() + 1;
+    for (const Mount& mount : space->mounts_) {
+        TRY(space->add(mount, identity));
+    }
+    return space;
+}
+
+Result<void> NameSpace::add(const Mount& mount, std::uint64_t& identity) {
+    Point* point = &root_;
+    for (std::string_view rest = mount.point; !rest.empty();) {
+        const std::string_view written = fs::take_name(rest);
+        const std::string stored = stored_name(*point, written);
+        Point* next = child(*point, stored);
+        if (next == nullptr) {
+            next = point->children.emplace_back(std::make_unique<Point>()).get();
+            next->name = same_name(written, stored) ? written : stored;
+            next->path = fs::join_paths(point->path, next->name);
+            next->mount = point->mount;
+            next->inner = fs::join_paths(point->inner, stored);
+            next->identity = ++identity;
+        }
+        point = next;
+    }
+    if (point->is_mount_point()) {
+        task::report("/" + mount.point + " and /" + point->mount->point +
+                     " are two spellings of one mount point");
+        return fail(Error::already_exists);
+    }
+    point->mount = &mount;
+    point->inner.clear();
+    return {};
+}
+
+bool NameSpace::same_name(std::string_view one, std::string_view other) const {
+    return one == other || (ignores_case_ && fs::fold_case(one) == fs::fold_case(other));
+}
+
+Point* NameSpace::child(const Point& point, std::string_view name) const {
+    const auto found = std::ranges::find_if(
+        point.children, [&](const auto& each) { return same_name(each->name, name); });
+    return found != point.children.end() ? found->get() : nullptr;
+}
+
+NameSpace::Split NameSpace::follow(const Point& start, std::string_view path) const {
+    const Point* point = &start;
+    while (!path.empty() && !point->children.empty()) {
+        std::string_view rest = path;
+        const std::string_view name = fs::take_name(rest);
+        const Point* next = child(*point, name);
+        if (next == nullptr) {
+            next = child(*point, stored_name(*point, name));
+        }
+        if (next == nullptr) {
+            break;
+        }
+        point = next;
+        path = rest;
+    }
+    return {*point, path};
+}
+
+bool NameSpace::is_real(const Point& point) {
+    return point.is_mount_point() ? !point.is_denied() : real_attributes(point).has_value();
+}
+
+fs::Attributes NameSpace::attributes(const Point& point) const {
+    fs::Attributes made_up{};
+    made_up.kind = protocol::kind_directory;
+    made_up.block_size = l4::page_size;
+    made_up.identity = point.identity;
+    made_up.modified = made_up.accessed = made_up.created = created_;
+
+    fs::Attributes attributes = real_attributes(point).value_or(made_up);
+    attributes.flags |= (point.is_mount_point() ? protocol::attribute_mount_point : 0) |
+                        (point.children.empty() ? 0 : protocol::attribute_above_mount);
+    return attributes;
+}
+
+Result<void> NameSpace::flush(const Point& point) {
+    Result<void> result;
+    if (point.is_mount_point() && !point.is_denied()) {
+        result = point.mount->directory.flush();
+    }
+    for (const auto& each : point.children) {
+        const Result<void> flushed = flush(*each);
+        result = result ? flushed : result;
+    }
+    return result;
+}
+
+} // namespace view
