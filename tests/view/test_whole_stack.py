@@ -32,6 +32,7 @@ mounts."/drop" = "guard:/drop"
 mounts."/archive" = {{ on = "guard:/drop", read_only = true }}
 """
 
+KINDS = ("read", "write")
 ROUTES = {
     "owner": {"/home": "rw", "/docs": "rw", "/drop": "rw", "/archive": "r"},
     "guest": {"/home": "", "/docs": "r", "/drop": "rw", "/archive": "r"},
@@ -65,8 +66,10 @@ def test_check_draws_the_routes_that_route_reports(baklava, make_image, part, ot
 
     drawn = drawn_routes(baklava("check", stack).text)
     assert drawn == {
-        point: ["base guard", f"read {'cache' if 'r' in rights else '-'}"]
-        + [f"write {'cache' if 'w' in rights else '-'}"]
+        point: [
+            "base guard",
+            *(f"{kind} {'cache' if kind[0] in rights else '-'}" for kind in KINDS),
+        ]
         for point, rights in ROUTES[part].items()
     }
 
