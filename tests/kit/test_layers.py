@@ -121,3 +121,14 @@ def test_names_attributes_and_sizes_meet_their_handlers(baklava, make_image, sta
 @pytest.mark.parametrize("example", ["audit", "scramble"])
 def test_examples_are_short(example):
     assert (ROOT / "servers" / example / "main.cc").read_text().count("\n") < 80
+
+
+def test_a_view_hands_over_the_layers_file_and_not_the_one_below(baklava, make_image, stack):
+    card = make_image({"/a": scrambled(b"plain\n" * 1000)})
+    file = stack(card, FAT, ("mask", "scramble", ""))
+    view = '[server.view]\ntype = "view"\nmounts = { "/" = "mask" }\n'
+    baklava.stack(view + file.read_text().replace('root = "mask"', 'root = "view"'))
+    run = baklava.shell("transfer mapped", "cat /a", "route /a", options=[file])
+    assert run.lines[:1000] == ["plain"] * 1000
+    assert routes(run.lines) == ["base mask", "read mask", "write mask"]
+    assert routes(baklava("check", file).lines) == routes(run.lines)
