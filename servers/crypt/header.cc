@@ -141,8 +141,11 @@ Explained<Extent> rest_of(const Device& device, Offset offset, Offset sector_siz
 Explained<Header> read_header(Device& device) {
     Header header = TRY(read_either(device));
     if (header.keyslots.empty()) {
-        return Refusal(header.warnings.empty() ? "the LUKS volume has no keyslot in use"
-                                               : header.warnings.back());
+        std::string reason = "the LUKS volume has no usable keyslot";
+        for (const std::string& warning : header.warnings) {
+            reason += "; " + warning;
+        }
+        return Refusal(reason);
     }
     return header;
 }

@@ -70,24 +70,41 @@ Explained<Copy> read_copy(Device& device, Offset offset) {
     return copy;
 }
 
-Explained<Copy> best_copy(Device& device, std::vector<std::string>& warnings) {
-    Explained<Copy> first = read_copy(device, 0);
-    Explained<Copy> second = first ? read_copy(device, first->bytes.size()) : Refusal("");
-    for (Offset at = min_copy_size; !first && !second && at <= max_copy_size; at *= 2) {
-        if (Explained<Copy> found = read_copy(device, at); found || second.error().empty()) {
-            second = std::move(found);
+// Without a sound first copy, the second may be behind one of any size.
+Explained<Copy> find_second_copy(Device& device) {
+    std::string flaw;
+    for (Offset at = min_copy_size; at <= max_copy_size; at *= 2) {
+        Explained<Copy> found = read_copy(device, at);
+        if (found) {
+            return found;
+        }
+        if (flaw.empty()) {
+            flaw = found.error();
         }
     }
+    return Refusal(flaw);
+}
+
+Explained<Copy> best_copy(Device& device, std::vector<std::string>& warnings) {
+    Explained<Copy> first = read_copy(device, 0);
+    Explained<Copy> second =
+        first ? read_copy(device, first->bytes.size()) : find_second_copy(device);
     if (first && second) {
-        return std::move(second->sequence > first->sequence ? second : first);
+        if (second->sequence > first->sequence) {
+            return second;
+        }
+        return first;
     }
     const auto flaw = [](const Explained<Copy>& copy) {
         return copy.error().empty() ? "is missing" : copy.error();
     };
-    if (first || second) {
-        warnings.push_back(first ? "the LUKS header's second copy " + flaw(second)
-                                 : "the LUKS header " + flaw(first) + ", so its backup is used");
-        return std::move(first ? first : second);
+    if (first) {
+        warnings.push_back("the LUKS header's second copy " + flaw(second));
+        return first;
+    }
+    if (second) {
+        warnings.push_back("the LUKS header " + flaw(first) + ", so its backup is used");
+        return second;
     }
     if (first.error().empty() && second.error().empty()) {
         return Refusal("not a LUKS volume");

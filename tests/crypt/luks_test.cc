@@ -190,7 +190,7 @@ TEST_CASE("LUKS2 metadata is refused with the cause") {
     says("reencryption is unfinished", "\"json_s",
          R"("requirements":{"mandatory":["online-reencrypt-v2"]},"json_s)");
     says("requires 'opal'", "\"json_s", R"("requirements":{"mandatory":["opal"]},"json_s)");
-    says("no keyslot in use", "[\"0\"]", "[]");
+    says("no usable keyslot", "[\"0\"]", "[]");
 }
 
 TEST_CASE("whatever is accepted of damaged metadata keeps keyslots and data apart") {
@@ -243,5 +243,5 @@ TEST_CASE("a LUKS1 header is refused with the cause") {
     says("has no iterations", 164, 0);
     says("neither enabled nor disabled", 208, 1);
     says("4000 stripes", 252, ~0U);
-    says("no keyslot in use", 208, 0xdead);
+    says("no usable keyslot", 208, 0xdead);
 }

@@ -122,7 +122,9 @@ def test_each_obstacle_has_its_own_message(baklava, tmp_path, plain, key):
     said = refusal(hungry, "--key-file", key, "--memory", "96MiB" if KERNEL else "48MiB")
     assert "crypt: not enough memory for the key derivation: keyslot 0 needs 64 MiB" in said
     options = ("--type", "luks1", "--pbkdf-force-iterations", "1000", "--key-size", "256")
-    old = luks.format_luks(tmp_path / "old.img", key, *options, "--hash", "sha1", size=8 * MIB)
+    old = luks.format_luks(
+        tmp_path / "old.img", key, *options, "--hash", "sha1", "--offset", "4096"
+    )
     assert "crypt: wrong passphrase" in refusal(old, input=b"guess\n")
     with old.open("r+b") as file:
         file.seek(40)
