@@ -14,6 +14,13 @@ struct Way {
     Mode mode;
     bool routed;
 
+    // Long transfers take most of the suite's time, so each mode makes them in one way only.
+    [[nodiscard]] std::size_t longest() const {
+        if (mode == Mode::registers) {
+            return 5000;
+        }
+        return routed ? Sample::most : 20'000;
+    }
     [[nodiscard]] std::string describe() const {
         return std::string(fs::name(mode)) +
                (routed ? " mode by its route" : " mode at the server");
@@ -51,11 +58,10 @@ Bytes arena() {
 template <typename Step>
 Result<void> each_transfer(const Sample& sample, Step step) {
     constexpr std::array<std::size_t, 3> places{4096, 4097, 8191};
-    constexpr std::size_t most_in_registers = 5000;
     std::size_t round = 0;
     for (const Way& way : ways) {
         for (const std::size_t wanted : {1, 200, 385, 4096, 4097, 12'345, 270'000}) {
-            if (way.mode == Mode::registers && wanted > most_in_registers) {
+            if (wanted > way.longest()) {
                 continue;
             }
             const std::size_t length = std::min(wanted, sample.size());

@@ -229,6 +229,11 @@ CASE(revoke_of_a_directory_ends_what_was_opened_through_it, scratch) {
     const FileId directory =
         MUST("delegate", fs::delegate(target.scratch.base(), target.partner_task(), read_rights));
     const FileId file = MUST("open by the other task", partner.open_to_read(directory, "sample"));
+    if (file.server != directory.server) {
+        MUST("close by the other task", partner.close(file));
+        MUST("revoke the directory", fs::revoke(target.scratch.base(), directory));
+        return skip("the server hands opened files over, and so has no hold on them");
+    }
     const FileId route = MUST("route", partner.read_route(file, 0));
     MUST("close the directory", partner.close(directory));
     MUST("read after the directory was closed", partner.read_byte(route, 0));

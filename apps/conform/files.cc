@@ -68,13 +68,16 @@ CASE(a_write_behind_the_end_leaves_zeros, scratch) {
 
 CASE(a_single_file_grows_or_says_that_it_cannot, single_file) {
     Handle file = TRY(target.open_sample(fs::all_rights));
-    const Offset end = target.sample.end;
+    Offset& end = target.sample.end;
     for (const Mode mode : call_modes) {
         during(std::string(fs::name(mode)) + " mode");
         const auto written = poke(file.base(), end, mode);
         equal("size", MUST("attributes", file.attributes()).size, written ? end + 1 : end);
         if (written) {
-            MUST("resize", file.resize(end));
+            if (const auto cut = file.resize(end); !cut) { // a mounted file is never cut
+                refused("resize", cut, Error::busy);
+                ++end;
+            }
         } else {
             refused("write at the end", written, Error::no_space, Error::file_too_large,
                     Error::out_of_range);

@@ -1,5 +1,6 @@
 // An object that passes every call on to a file or directory of the server below, and stays off
-// the data path if `bypass` is set.
+// the data path if `bypass` is set. Open `below` with right_attributes, whatever the client asks
+// for: a write that may not grow the file needs its size.
 #pragma once
 
 #include "libfs/server/object.h"

@@ -86,7 +86,8 @@ private:
                                       std::uint64_t flags) {
         if (gate()->is_free(rights, flags) && (flags & protocol::open_directory) == 0) {
             auto file = std::make_shared<fs::Forwarder>(bypass());
-            const auto attributes = file->below().open_in(gate()->root(), from_root, rights, flags);
+            const auto attributes = file->below().open_in(
+                gate()->root(), from_root, rights | protocol::right_attributes, flags);
             if (!attributes) {
                 return fail(attributes.error());
             }

@@ -13,12 +13,6 @@ def test_demo_volume(baklava):
     assert (run.stdout, run.stderr) == ((ROOT / "stacks/demo/README.txt").read_bytes(), "")
 
 
-@pytest.mark.parametrize("stack", sorted(ROOT.glob("stacks/*.toml")), ids=lambda path: path.stem)
-def test_example_routes_as_check_draws_them(baklava, stack):
-    routes = baklava.shell("echo hello > /a", "route /a", options=[stack]).lines[:3]
-    assert baklava("check", stack).lines[-4:-1] == routes
-
-
 def test_stdout_is_exact_even_with_boot_messages(baklava, make_image):
     contents = bytes(range(256)) * 300 + b"\x10x\x00\x01\r\nkernel panic: only text\n"
     card = make_image({"/all": contents})

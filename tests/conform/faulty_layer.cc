@@ -17,8 +17,10 @@ public:
 
     Result<std::size_t> read(Offset offset, fs::Bytes buffer, Mode mode) override {
         const std::size_t count = TRY(Forwarder::read(offset, buffer, mode));
-        if (count != 0 && (fault == "bypassed" || (fault == "one_mode" && mode == Mode::window))) {
-            buffer.front() = ~buffer.front();
+        if (fault == "bypassed" || (fault == "one_mode" && mode == Mode::window)) {
+            for (std::byte& byte : buffer.first(count)) {
+                byte = ~byte;
+            }
         }
         return count;
     }

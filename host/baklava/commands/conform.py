@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from baklava.commands.options import SERVER_FILE, Images, Partition
 from baklava.errors import BaklavaError
-from baklava.machine import Accelerator, Settings, Streams, run_stack
+from baklava.machine import Accelerator, Settings, Streams, passphrases, run_stack
 from baklava.messages import say
 from baklava.stack import Choices, load_stack
 from baklava.stack.conformance import choose_app, choose_places, with_suite
@@ -34,6 +34,10 @@ def conform(
         Option(metavar=SERVER_FILE, help="A disk's image or device. FILE is never changed."),
     ] = None,
     partition: Partition = None,
+    key_file: Annotated[
+        list[str] | None,
+        Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt."),
+    ] = None,
     kernel: Annotated[
         Path | None, Option(metavar="FOLDER", help="Boot the Pistachio in FOLDER.")
     ] = None,
@@ -51,7 +55,9 @@ def conform(
     """Check that the top of a stack keeps to the file interface. No image or disk is changed."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
-    choices = Choices(images=tuple(image or ()), disks=tuple(disk or ()), partition=partition)
+    choices = Choices(
+        tuple(image or ()), tuple(disk or ()), partition=partition, key_files=tuple(key_file or ())
+    )
     stack = load_stack(stack_file, choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
@@ -63,8 +69,9 @@ def conform(
     settings = Settings(
         kernel, accel, timeout=timeout or SECONDS_A_SERVER * len(places), snapshot=True
     )
+    keys = passphrases.gather(stack, stdin=0)
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None)
-    outcome = run_stack(with_suite(stack, app, places), settings, streams)
+    outcome = run_stack(with_suite(stack, app, places), settings, streams, keys=keys)
     say(outcome.problem)
     raise typer.Exit(outcome.status)
