@@ -96,7 +96,7 @@ def _partition_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
     for number, (kind, first, length) in enumerate(primaries, 1):
         if length and kind not in _EXTENDED:
             starts[number] = first * sector
-        record, seen = first, set()
+        record, seen = first, set[int]()
         while kind in _EXTENDED and record not in seen and len(seen) < _MAX_PARTITIONS:
             seen.add(record)
             entries = [entry for entry in _mbr_entries(disk, record * sector) if entry[2]]
