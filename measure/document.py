@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from . import plots
 from .findings import NEARLY, Finding, findings
-from .report import Row, size_name
+from .report import Row, layers_name, size_name
 from .results import OURS, TIME, Results
 from .targets import FUSE, HEADING, VFAT, case_name, counterpart, targets, workloads
 
@@ -157,6 +157,17 @@ def _depth(results: Results, system: str) -> Iterator[Section]:
         yield Section("Depth", text, [plot], [Table(["Servers", *map(str, depths)], lines)])
 
 
+def _layers(results: Results, system: str) -> Iterator[Section]:
+    if reads := results.where(system=system, suite="layers"):
+        modes = reads.names("mode")
+        lines = [
+            [layers_name(depth), *(_cost(reads.one(depth=depth, mode=mode)) for mode in modes)]
+            for depth in reads.numbers("depth")
+        ]
+        text = "A 4 KiB pread of a file on a ramdisk, opened with and without three more layers."
+        yield Section("Layers", text, tables=[Table(["", *modes], lines)])
+
+
 def _listing(results: Results, suite: str, title: str, text: str) -> Iterator[Section]:
     if rows := results.where(suite=suite):
         systems = rows.names("system")
@@ -173,7 +184,8 @@ def sections(results: Results) -> list[Section]:
     curves: list[Section] = []
     for system in (name for name in OURS if results.where(system=name)):
         suffix = "" if system == OURS[0] else f": {SYSTEM_NAMES[system]}"
-        for into, parts in (verdicts, (_targets, _findings)), (curves, (_transfer, _depth)):
+        groups = (verdicts, (_targets, _findings)), (curves, (_transfer, _depth, _layers))
+        for into, parts in groups:
             for part in parts:
                 into += [replace(each, title=each.title + suffix) for each in part(results, system)]
     return [

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from rich import box
 from rich.table import Table
 
-from .suites import KIB, MIB
+from .suites import BARE_DEPTH, KIB, MIB
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ def _place(row: Row) -> tuple[str, str, str]:
         return f"transfer: {row.op}, {row.path}, {row.depth} servers", size, str(row.mode)
     if row.suite == "depth":
         return f"depth: {row.op} of {size}, by number of servers", str(row.path), str(row.depth)
+    if row.suite == "layers":
+        return f"layers: {row.op} of {size}", layers_name(row.depth), str(row.mode)
     if row.suite == "scaling":
         scale = "base" if row.scale == "base" else f"10x {row.scale}"
         return f"scaling: {row.system}", row.op, scale
@@ -71,6 +73,10 @@ def _place(row: Row) -> tuple[str, str, str]:
     if row.suite in ("files", "postmark"):
         return row.suite, row.op, row.system
     return f"{row.suite}: a round trip", size, row.op
+
+
+def layers_name(depth: int | None) -> str:
+    return "FAT alone" if depth == BARE_DEPTH else "view, audit, access, FAT"
 
 
 def size_name(count: int) -> str:

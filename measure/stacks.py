@@ -18,3 +18,11 @@ def servers(depth: int, bypass: bool) -> Table:
             "rules": [{"app": "*", "path": "/**", "allow": ["read", "write"]}],
         }
     return stack
+
+
+def layered() -> Table:
+    """A view, an audit log and an access server, on FAT on a ramdisk."""
+    stack = servers(3, bypass=True)
+    stack["audit"] = {"type": "audit", "on": list(stack)[-1]}
+    stack["view"] = {"type": "view", "mounts": {"/": "audit"}}
+    return stack

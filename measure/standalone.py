@@ -6,7 +6,7 @@ what to show, with a `{APP CASE-NUMBER}` in the place of each figure.
 
 from collections.abc import Iterator, Sequence
 
-from .report import size_name
+from .report import layers_name, size_name
 from .stacks import Table
 from .suites import SUITES, Case, Experiment, plan
 from .workloads import Trial, Workload
@@ -30,6 +30,8 @@ def _place(item: Experiment | Workload, case: Case | Trial) -> tuple[str, str, s
     assert isinstance(item, Experiment)
     if item.suite == "depth":
         return f"depth, {size} read by number of servers", str(item.path), str(item.depth)
+    if item.suite == "layers":
+        return f"layers, {size} read", layers_name(item.depth), str(case.mode)
     if item.suite == "ipc":
         return "ipc", size, case.op
     return f"{item.suite}, {case.op}, {item.path}", str(case.mode), size
@@ -68,6 +70,8 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
     for server_name, server in part["server"].items():
         if "on" in server:
             server["on"] = f"{volume}-{server['on']}"
+        elif "mounts" in server:
+            server["mounts"] = {at: f"{volume}-{on}" for at, on in server["mounts"].items()}
         elif volume == "files":
             server["size"] = "160MiB"  # Each workload leaves its files behind.
         whole["server"][f"{volume}-{server_name}"] = server

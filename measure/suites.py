@@ -18,6 +18,7 @@ QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
 ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))
 FPAGE_SIZES = range(4 * KIB, MIB + 1)
 DEPTHS = (1, 2, 4, 8)
+BARE_DEPTH, LAYERED_DEPTH = 2, len(stacks.layered())
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ class Experiment:
 
     def stack(self, quick: bool) -> Table:
         """The contents of a stack file. The run ends with the app named "shell"."""
-        servers = stacks.servers(self.depth or 1, bypass=self.path != "proxied")
+        if self.suite == "layers" and self.depth == LAYERED_DEPTH:
+            servers = stacks.layered()
+        else:
+            servers = stacks.servers(self.depth or 1, bypass=self.path != "proxied")
         app = {"program": "bench", "root": list(servers)[-1]}
         cases = [
             str(word)
@@ -86,11 +90,18 @@ def _depth(_quick: bool) -> Iterator[Experiment]:
                 yield Experiment("depth", [Case("read", 4 * KIB, "string")], path, depth)
 
 
+def _layers(_quick: bool) -> Iterator[Experiment]:
+    cases = [Case("read", 4 * KIB, mode) for mode in ("string", "auto")]
+    for depth in BARE_DEPTH, LAYERED_DEPTH:
+        yield Experiment("layers", cases, "direct", depth)
+
+
 # Each takes `quick`.
 SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "ipc": _ipc,
     "transfer": _transfer,
     "depth": _depth,
+    "layers": _layers,
     "files": workloads.files,
     "postmark": workloads.postmark,
     "scaling": workloads.scaling,

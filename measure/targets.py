@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .report import Row, size_name
 from .results import INSTRUCTIONS, MEASURES, TIME, Results
-from .suites import KIB, MIB
+from .suites import BARE_DEPTH, KIB, LAYERED_DEPTH, MIB
 
 VFAT, FUSE = "linux-vfat", "linux-fuse"
 
@@ -30,6 +30,7 @@ NAME_LIMITS = {
 }
 CALL_LIMIT = 180
 BATCH_LIMIT = 0.7
+LAYERS_LIMIT = 1.02
 SCALING_LIMIT = 1.3
 
 HEADING = ("Warm operation", "As a share of", "Instructions", "Time", "Target")
@@ -119,6 +120,14 @@ def _batch(ours: Results) -> Iterator[Target]:
         yield Target("32 reads of 4 KiB on a ring", "32 string calls", *checks)
 
 
+def _layers(ours: Results) -> Iterator[Target]:
+    reads = ours.where(suite="layers")
+    for row in reads.where(depth=LAYERED_DEPTH).rows:
+        bare = reads.one(mode=row.mode, depth=BARE_DEPTH)
+        check = Check(INSTRUCTIONS.ratio(row, bare), LAYERS_LIMIT)
+        yield Target(f"{case_name(row)}, {row.mode}, by view, audit, access", "FAT alone", check)
+
+
 def _scaling(ours: Results) -> Iterator[Target]:
     scaling = ours.where(suite="scaling")
     for row in scaling.rows:
@@ -135,4 +144,10 @@ def targets(results: Results, system: str) -> list[Target]:
         Target("empty IPC round trip", "", Check(row.instructions, CALL_LIMIT))
         for row in ours.where(suite="ipc", op="call").rows
     ]
-    return [*_against_linux(results, system), *calls, *_batch(ours), *_scaling(ours)]
+    return [
+        *_against_linux(results, system),
+        *calls,
+        *_batch(ours),
+        *_layers(ours),
+        *_scaling(ours),
+    ]

@@ -16,9 +16,8 @@ MODES = ["string", "registers", "fpage", "window", "mapped", "ring", "auto"]
 
 
 def test_a_quick_run_gives_every_row(baklava, tmp_path):
-    run = baklava(
-        "bench", "ipc", "transfer", "depth", "--quick", "--json", "my rows.json", timeout=300
-    )
+    suites = "ipc", "transfer", "depth", "layers"
+    run = baklava("bench", *suites, "--quick", "--json", "my rows.json", timeout=300)
     rows = json.loads((tmp_path / "my rows.json").read_text())
     for row in rows:
         assert list(row) == KEYS
@@ -35,6 +34,7 @@ def test_a_quick_run_gives_every_row(baklava, tmp_path):
         *product(["transfer"], ["read_batch"], [4096], ["string", "ring"], paths, [3]),
         ("depth", "read", 4096, "string", "direct", 1),
         *product(["depth"], ["read"], [4096], ["string"], paths, [2, 4, 8]),
+        *product(["layers"], ["read"], [4096], ["string", "auto"], ["direct"], [2, 5]),
     ]
     found = [tuple(row[key] for key in KEYS[1:7]) for row in rows]
     assert sorted(found, key=str) == sorted(expected, key=str)

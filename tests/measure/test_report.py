@@ -38,6 +38,11 @@ ROWS = [
     row("transfer", "read_batch", 500, 800, bytes=4096, mode="ring", path="direct"),
     row("transfer", "read_batch", 1000, 1000, bytes=4096, mode="string", path="direct"),
     *(row("depth", "read", 900 * n, 700 * n, bytes=4096, path="proxied", depth=n) for n in (2, 4)),
+    *(
+        row("layers", "read", count, 1000 * depth, bytes=4096, mode=mode, depth=depth)
+        for mode, counts in {"string": (1000, 1020), "auto": (500, 511)}.items()
+        for depth, count in zip((2, 5), counts, strict=True)
+    ),
     row("files", "read", 9000, 9000, **WARM | {"cold": True}),
     row("files", "read", 9000, 9000, **WARM | {"aligned": False}),
     row("files", "read", 150, 400, **WARM),
@@ -67,6 +72,8 @@ def test_targets_are_judged_by_the_right_rows():
         "PostMark transaction": (None, None, "not measured"),
         "empty IPC round trip": (181, None, "missed"),
         "32 reads of 4 KiB on a ring": (0.5, 0.8, "missed"),
+        "read 4 KiB, string, by view, audit, access": (1.02, None, "met"),
+        "read 4 KiB, auto, by view, audit, access": (1.022, None, "missed"),
         "stat, 10x files": (1.31, None, "missed"),
         "stat, 10x size": (1.3, None, "met"),
     }
@@ -97,7 +104,7 @@ def test_a_report_from_earlier_rows(baklava, tmp_path):
             for each in ROWS
         ]
     page = (tmp_path / "my/report é/report.html").read_text()
-    assert "3 met, 4 missed" in page
+    assert "4 met, 5 missed" in page
     assert "0.1 ≤ 0.15 of FUSE" in page
     assert not re.search(r"""(href|src)="[^#]|url\([^#]""", page)
     plots = [ElementTree.fromstring(svg) for svg in re.findall(r"(?s)<svg.*?</svg>", page)]

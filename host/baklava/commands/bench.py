@@ -16,7 +16,7 @@ def bench(
         list[str] | None,
         Argument(
             metavar="[SUITE]...",
-            help="ipc, transfer, depth, files, postmark or scaling; by default all.",
+            help="ipc, transfer, depth, layers, files, postmark or scaling; by default all.",
         ),
     ] = None,
     quick: Annotated[

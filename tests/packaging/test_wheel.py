@@ -1,0 +1,107 @@
+"""The wheel, built from the existing build and installed outside the checkout."""
+
+import platform
+import subprocess
+import sys
+import zipfile
+
+from support import ENVIRONMENT, MACHINE, ROOT, tool
+
+PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+OFFLINE = ("--no-deps", "--no-index", "--no-cache-dir")
+BUILD = (*PIP, "wheel", *OFFLINE, "--no-build-isolation", ROOT, "--wheel-dir")
+
+NOTICES = {
+    "newlib": "Red Hat",
+    "bearssl": "Thomas Pornin",
+    "argon2": "Khovratovich",
+    "libgcc": "RUNTIME LIBRARY EXCEPTION",
+    "libstdc++": "RUNTIME LIBRARY EXCEPTION",
+    "common-licenses/GPL-3": "Version 3",
+}
+
+
+class Installed:
+    """Sees the tests' Python packages, but nothing of the checkout."""
+
+    def __init__(self, wheel, folder):
+        self.folder = folder
+        self.site = folder / "site päckages"
+        tool(*PIP, "install", *OFFLINE, "--no-compile", "--target", self.site, wheel)
+
+    def __call__(self, *arguments, status=0, path="/usr/bin:/bin"):
+        run = subprocess.run(
+            [self.site / "bin/baklava", *arguments],
+            cwd=self.folder,
+            env=ENVIRONMENT | {"PYTHONPATH": str(self.site), "PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        assert run.returncode == status, run.stdout + run.stderr
+        return run.stdout if status == 0 else run.stderr
+
+
+def check_contents(wheel):
+    assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        package, metadata = sorted({name.split("/")[0] for name in names})
+        assert (package, metadata.endswith(".dist-info")) == ("baklava", True)
+        assert not [name for name in names if "/bin/test-" in name or name.endswith(".pyc")]
+        templates = (ROOT / "measure/templates").iterdir()
+        assert {f"baklava/{path.relative_to(ROOT)}" for path in templates} <= set(names)
+        notices = [name for name in names if name.startswith(f"{metadata}/licenses/")]
+        for part, words in NOTICES.items():
+            (notice,) = (name for name in notices if part in name)
+            assert words in archive.read(notice).decode()
+
+
+def check_commands(baklava):
+    baklava("new-layer", "mine")
+    baklava("build", "mine")
+    assert "mine" in baklava("check", "mine/stack.toml")
+    baklava("conform", *MACHINE, "mine/stack.toml")
+
+    text = baklava("run", *MACHINE[:2], "--trace", "run.trace", "-c", "cat /README.txt")
+    assert text == (ROOT / "stacks/demo/README.txt").read_text()
+    assert "Directory.open" in baklava("trace", "run.trace")
+
+    assert "fstat" in baklava("bench", "files", "--only", "fstat", "--quick")
+
+    baklava("iso", "-o", "demo.iso")
+    assert b"BAKLAVA" in (baklava.folder / "demo.iso").read_bytes()[0x8000:0x8800]
+
+
+def check_refusals(baklava):
+    for arguments, advice in [
+        (["run", "-c", "ls"], "apt-get install qemu-system-x86"),
+        (["iso", "-o", "none.iso"], "apt-get install mtools grub-common xorriso"),
+        (["build", "mine"], "apt-get install g++"),
+    ]:
+        assert advice in baklava(*arguments, status=2, path=str(baklava.folder))
+    assert "only in a checkout" in baklava("bench", "--vs", "linux", status=2)
+
+
+def test_the_installed_wheel_works(tmp_path):
+    """One test, so that parallel workers don't each build a wheel."""
+    tool(*BUILD, tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    check_contents(wheel)
+    baklava = Installed(wheel, tmp_path)
+    check_commands(baklava)
+    check_refusals(baklava)
+
+
+def test_the_build_names_missing_packages(tmp_path):
+    hook = "import hatchling.build, sys; hatchling.build.build_wheel(sys.argv[1])"
+    run = subprocess.run(
+        [sys.executable, "-c", hook, tmp_path],
+        cwd=ROOT,
+        env={"PATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 1
+    assert run.stderr.endswith("sudo apt-get install g++-x86-64-linux-gnu xz-utils mtools\n")
