@@ -90,11 +90,19 @@ void TestFile::write_once(Samples& samples, std::size_t size) {
 void TestFile::map_all(bool writing) {
     require(fsync(descriptor_) == 0, "can't sync the file"); // so that FAT has nothing to write
     constexpr std::size_t step = task::max_fpage_size / (4 * fs::View::calls_before_mapping);
-    for (std::size_t offset = 0; offset < file_size; offset += step) {
+    const auto touch = [&](std::size_t offset) {
         const auto at = static_cast<off_t>(offset);
         require((writing ? pwrite(descriptor_, &contents_[offset], 1, at)
                          : pread(descriptor_, buffer_.data(), 1, at)) == 1,
                 "can't warm the file");
+    };
+    for (std::size_t offset = 0; offset < file_size; offset += step) {
+        touch(offset);
+    }
+    // The blocks at the two ends may hold too little of the file to get their share of those.
+    for (int call = 0; call <= fs::View::calls_before_mapping; ++call) {
+        touch(0);
+        touch(file_size - 1);
     }
 }
 
@@ -121,16 +129,15 @@ Ticks TestFile::measure(const Case& wanted) {
     baklava_set_transfer(wanted.mode);
 
     const bool maps = direct_ && (mode == fs::Mode::mapped || mode == fs::Mode::automatic);
-    if (maps) {
-        map_all(wanted.operation == "write");
-    }
-
     Samples samples(wanted.samples);
     Traffic before;
     Traffic after;
-    // FAT writes its tables back by the clock. A mapped case, which must show no bytes, is repeated
-    // if it met that.
+    // FAT writes its tables back by the clock. A mapped case, which must show no bytes, is warmed
+    // again and repeated if it met that.
     for (int attempts = 3; attempts > 0; --attempts) {
+        if (maps) {
+            map_all(wanted.operation == "write");
+        }
         samples = Samples(wanted.samples);
         while (samples.taken() < Samples::warm_up) {
             (this->*once)(samples, wanted.bytes);
