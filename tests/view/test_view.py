@@ -123,6 +123,16 @@ def test_mv_between_servers(baklava, make_image):
         each.fsck()
 
 
+def test_mv_keeps_a_file_that_two_servers_show(baklava, make_image):
+    main, other = make_image({"note": b"kept\n", "dir/x": b"x\n"}), make_image({})
+    stack = two_volumes(baklava, main, other, '"/a" = "fat"\n"/b" = "layer"')
+    stack.write_text('server.layer = { type = "scramble", on = "fat" }\n' + stack.read_text())
+    moves = ["mv /a/note /b/note", "mv /a/note /b/NOTE", "mv /a/note /b", "mv /a/dir /b/DIR"]
+    refusals = dict.fromkeys(moves, "are the same file") | {"mv /a/dir /b/dir/sub": "itself"}
+    run = baklava.script(stack, steps=[], refusals=refusals, after=["find /a", "cat /a/note"])
+    assert sorted(run.lines) == ["/a", "/a/dir", "/a/dir/x", "/a/note", "kept"]
+
+
 def test_sync_reaches_every_mount(baklava, make_image):
     main, other = make_image({}), make_image({})
     stack = two_volumes(baklava, main, other, '"/" = "fat"\n"/x/y" = "efi"')

@@ -193,7 +193,11 @@ bool move_operand(Invocation& call, const std::string& from, const std::string& 
                          quoted(to));
     }
     if (renamed.error() == EXDEV) {
-        return move_across(call, from, to, is_directory(*source));
+        // Two servers may show one file. Its copy would replace it, and then be removed as the
+        // source.
+        return respells(from, to)
+                   ? call.fail(quoted(from) + " and " + quoted(to) + " are the same file")
+                   : move_across(call, from, to, is_directory(*source));
     }
     return call.fail("cannot move " + quoted(from) + " to " + quoted(to), renamed.error());
 }
