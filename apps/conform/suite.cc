@@ -79,6 +79,14 @@ Result<std::size_t> in_pieces(std::size_t size, Step step) {
     return done;
 }
 
+// Else a server that refuses everything would pass, with nearly every case skipped.
+Result<void> had_a_file(Target& target) {
+    if (!target.lack(Need::readable).empty()) {
+        unmet("search", "a file to read, or a directory to create one in", "neither");
+    }
+    return {};
+}
+
 } // namespace
 
 bool run_suite(std::string_view server, l4::ThreadId partner) {
@@ -88,6 +96,7 @@ bool run_suite(std::string_view server, l4::ThreadId partner) {
     run_case({"the_server_can_be_explored", Need::nothing, [](Target& it) { return it.explore(); }},
              target, tally);
     if (tally.failed == 0) {
+        run_case({"there_is_a_file_to_test", Need::nothing, had_a_file}, target, tally);
         for (const Registered& each : cases()) {
             run_case(each, target, tally);
         }
@@ -95,7 +104,7 @@ bool run_suite(std::string_view server, l4::ThreadId partner) {
                   [](Target& it) { return it.restore(); }},
                  target, tally);
     } else {
-        tally.skipped = cases().size() + 1;
+        tally.skipped = cases().size() + 2;
         std::printf("skipped  all other cases: they depend on that one\n");
     }
     std::printf("%.*s: %u passed, %u failed, %u skipped\n", int(server.size()), server.data(),

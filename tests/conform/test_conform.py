@@ -102,7 +102,15 @@ def test_it_adapts_to_what_the_app_may_do(baklava, make_image):
         app.clerk = {{ program = "shell", root = "guard" }}
     """)
     servers = ["guard", "shut", "view", "locked", "fat:/docs/a.txt"]
-    report = conform(baklava, stack, "--app", "clerk", *(f"--server={name}" for name in servers))
+    options = ["--app", "clerk", *(f"--server={name}" for name in servers)]
+    report = conform(baklava, stack, *options, status=1)
+    failures = [
+        (server, case)
+        for server, cases in report.items()
+        for case, verdict in cases.items()
+        if verdict.startswith("FAILED")
+    ]
+    assert failures == [("shut", "there is a file to test")]
     verdicts = {
         server: [cases[case].partition(":")[0] for case in (READS, WRITES, NAMES, PROTECTED)]
         for server, cases in report.items()
