@@ -50,7 +50,10 @@ typename Call::Result invoke(void* erased, Call& call, [[maybe_unused]] void* st
         }
     };
     using Answer = decltype(answer());
-    static_assert(std::is_same_v<Answer, typename Call::Result> ||
+    // Returning nothing is no success: such a handler has most likely dropped an error.
+    constexpr bool is_value =
+        std::is_same_v<Answer, typename Call::Result::value_type> && !std::is_void_v<Answer>;
+    static_assert(is_value || std::is_same_v<Answer, typename Call::Result> ||
                       std::is_same_v<Answer, std::unexpected<fs::Error>>,
                   "a handler must return its operation's Result, as pass() does");
     return answer();

@@ -9,6 +9,7 @@ MISTAKES = """
 struct File {};
 void by_value() { layer::serve([](layer::Open open) { return open.pass(); }); }
 void wrong_result() { layer::serve([](layer::Read&) { return 0; }); }
+void no_result() { layer::serve([](layer::Flush&) {}); }
 void no_file_there() { layer::serve<File>([](layer::Remove& call, File&) { return call.pass(); }); }
 void twice() {
     const auto handler = [](layer::Flush& flush) { return flush.pass(); };
@@ -24,7 +25,7 @@ def test_a_wrong_handler_does_not_compile(baklava, tmp_path):
     (tmp_path / "bad/layer.cc").write_text(MISTAKES)
     errors = baklava("build", "bad", status=1).stderr
     assert errors.count("failed: a handler must take a reference to one operation") >= 2
-    assert "must return its operation's Result" in errors
+    assert errors.count("failed: a handler must return its operation's Result") >= 2
     assert "two handlers take the same operation" in errors
     assert "Opened()’ is private" in errors
     assert "Raed" in errors

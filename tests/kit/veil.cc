@@ -21,7 +21,7 @@ bool is_hidden(std::string_view path) {
 
 int main() {
     layer::serve(
-        [](layer::List& list) { return is_hidden(list.path) ? false : list.pass(); },
+        [](layer::List& list) { return !is_hidden(list.path); },
         [](layer::Lookup& lookup) {
             return is_hidden(lookup.path) ? fs::fail(fs::Error::not_found) : lookup.pass();
         },
