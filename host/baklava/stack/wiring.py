@@ -2,6 +2,7 @@
 
 import graphlib
 import itertools
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from baklava.stack.values import Place, names_of
 # The root task's limits.
 MAX_SERVERS = 128
 MAX_APPS = 64
+
+_ALIAS = re.compile(r"[^. ]{1,6}~\d+(\.[^. ]{1,3})?")
 
 
 def _exports(stack: Stack, place: Place) -> Shape | None:
@@ -100,6 +103,20 @@ def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
     return place, numbers
 
 
+def _stored_names(place: Place) -> list[str]:
+    """FAT drops trailing dots and spaces."""
+    return [name.rstrip(". ") for name in names_of(place.path)]
+
+
+def _may_be_one_file(one: Place, other: Place) -> bool:
+    """Only the volume knows which long name an 8.3 alias stands for."""
+    names, others = _stored_names(one), _stored_names(other)
+    return (one.server, len(names)) == (other.server, len(others)) and all(
+        name == rival or bool(_ALIAS.fullmatch(name)) != bool(_ALIAS.fullmatch(rival))
+        for name, rival in zip(names, others, strict=True)
+    )
+
+
 def check_volumes(stack: Stack, problems: Problems) -> None:
     """Each fat caches its volume's metadata, so a writer must have the volume to itself."""
     fats = stack.of_type(Fat)
@@ -109,14 +126,16 @@ def check_volumes(stack: Stack, problems: Problems) -> None:
     for (first_name, first), (name, fat) in itertools.combinations(fats.items(), 2):
         place, numbers = _bytes_under(stack, fat.on)
         first_place, first_numbers = _bytes_under(stack, first.on)
-        same = place.server == first_place.server and names_of(place.path) == names_of(
-            first_place.path
-        )
-        apart = not same or any(
+        apart = not _may_be_one_file(place, first_place) or any(
             one and other and one != other
             for one, other in zip(numbers, first_numbers, strict=False)
         )
-        if not apart and not (first.read_only and fat.read_only):
+        if apart or (first.read_only and fat.read_only):
+            continue
+        if _stored_names(place) != _stored_names(first_place):
+            message = f"'{place}' and '{first_place}', which '{first_name}' is on, may be one file"
+            problems.add(f"server.{name}", "on", f"{message}; write both with their long names")
+        else:
             message = f"'{first_name}' is on '{place}' too; to share it, both must be read_only"
             hint = ", or each on a partition with a number of its own" if numbers else ""
             problems.add(f"server.{name}", "on", message + hint)
