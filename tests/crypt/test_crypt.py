@@ -219,3 +219,11 @@ def test_a_boot_through_grub_gets_the_key_by_the_console(baklava, volume, key):
 
     assert run.text.endswith("inside")
     assert_holds_no_passphrase(run.stdout + run.stderr.encode())
+
+
+def test_a_key_file_is_never_saved_over(baklava, volume):
+    own = baklava.folder / "key"
+    own.write_bytes(PASSPHRASE)
+    options = ("--image", volume, "--key-file", own, "--save", "key")
+    assert "--save: key is a key file" in baklava.shell("ls", options=options, status=2).stderr
+    assert own.read_bytes() == PASSPHRASE

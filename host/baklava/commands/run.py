@@ -30,7 +30,7 @@ from baklava.messages import say
 from baklava.sizes import MIB, format_size, parse_size, round_up
 from baklava.stack import Choices, Stack, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
-from baklava.stack.model import SHELL, Bus, Disk
+from baklava.stack.model import SHELL, Bus, Crypt, Disk
 from baklava.terminal import raw_input_mode
 from baklava.tracing.file import is_trace
 
@@ -70,6 +70,10 @@ def _run_stack(
     saves = assign_to_ramdisks(stack, "--save", save)
     if settings.tracing and settings.tracing.path.resolve() in map(Path.resolve, saves.values()):
         raise BaklavaError(f"--trace and --save both name {settings.tracing.path}")
+    key_files = {each.key_file.resolve() for each in stack.of_type(Crypt).values() if each.key_file}
+    for path in saves.values():
+        if path.resolve() in key_files:
+            raise BaklavaError(f"--save: {path} is a key file; name another")
     keys = passphrases.gather(stack, streams.stdin)  # While the terminal still edits lines.
     editing = (
         batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
