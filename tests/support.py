@@ -8,6 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import forked_command
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / "build/bin"
 MIB = 1 << 20
@@ -59,14 +61,7 @@ class Baklava:
         """Runs `baklava ARGUMENTS` and checks its exit status, unless `status` is None."""
         if arguments[:1] == ("run",):
             arguments = ("run", *MACHINE, "--timeout", str(timeout), *arguments[1:])
-        done = subprocess.run(
-            [*self.COMMAND, *arguments],
-            cwd=self.folder,
-            env=ENVIRONMENT,
-            input=input,
-            capture_output=True,
-            timeout=timeout + 30,
-        )
+        done = forked_command.run(arguments, self.folder, ENVIRONMENT, input, timeout + 30)
         run = Run(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
         assert "Traceback" not in run.stderr, run.stderr
         report = f"{run.stdout[-4000:].decode(errors='replace')}\n{run.stderr}"

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import jinja2
-
 from baklava import debian, locations
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
@@ -67,6 +65,8 @@ class Iso:
         self._bundle.add_apps(stack, commands, terminal)
 
     def _stage(self, tree: Path) -> None:
+        import jinja2  # Here, so that a direct boot doesn't wait for it.
+
         folder = tree / "baklava"
         folder.mkdir(parents=True)
         for program in *Kernel.find(None).files, locations.PROGRAMS / "root":
