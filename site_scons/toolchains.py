@@ -31,6 +31,9 @@ MACHINE = [
     "-ffunction-sections",
     "-fdata-sections",
 ]
+# With strict aliasing, GCC 12 at -O2 frees a vector twice after `std::move(a ? b : c)` on
+# std::expected values. newlib has none of those.
+ALIASING = ["-fno-strict-aliasing"]
 NO_RUNTIME = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"]
 STATIC_LINK = [
     "-nostdlib",
@@ -78,7 +81,9 @@ def _cross(parent: Any) -> Any:
         STRIP=f"{PREFIX}strip",
         REGISTERS=["-mgeneral-regs-only"],
     )
-    env.Append(CCFLAGS=[*MACHINE, "$REGISTERS"], CXXFLAGS=NO_RUNTIME, LINKFLAGS=STATIC_LINK)
+    env.Append(
+        CCFLAGS=[*MACHINE, *ALIASING, "$REGISTERS"], CXXFLAGS=NO_RUNTIME, LINKFLAGS=STATIC_LINK
+    )
     return env
 
 

@@ -7,6 +7,8 @@
 namespace fs {
 namespace {
 
+constexpr Rights right_inspect = 16;
+
 Result<void> authorize_root(l4::ThreadId caller) {
     return task::is_root(caller) ? Result<void>() : fail(Error::access_denied);
 }
@@ -57,7 +59,7 @@ Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word task, std::strin
 
 Result<CapabilityId> ServerHandler::connect_inspector(l4::ThreadId caller, Word task) {
     TRY(authorize_root(caller));
-    return exports_.connect({}, {{task}, protocol::right_inspect, nullptr, nullptr});
+    return exports_.connect({}, {{task}, right_inspect, nullptr, nullptr});
 }
 
 void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
@@ -87,8 +89,8 @@ Result<void> ServerHandler::authorize_inspector(l4::ThreadId caller, CapabilityI
     if (capability == nullptr) {
         return fail(Error::bad_capability);
     }
-    return includes(capability->rights, protocol::right_inspect) ? Result<void>()
-                                                                 : fail(Error::access_denied);
+    return includes(capability->rights, right_inspect) ? Result<void>()
+                                                       : fail(Error::access_denied);
 }
 
 Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller, CapabilityId id) {

@@ -53,8 +53,9 @@ protocol::Result<void> Child::start(const Launch& launch) const {
         }
     }
     const auto& [input, output, error] = launch.standard_files;
-    return spawner().start(id_.raw, {launch.root_directory, input, output, error},
-                           launch.arguments.size(), strings);
+    return spawner().start(
+        id_.raw, {launch.root_directory, input, output, error, launch.may_connect ? 1U : 0U},
+        launch.arguments.size(), strings);
 }
 
 protocol::Result<Ending> Child::wait() {

@@ -11,7 +11,7 @@
 namespace task::runtime {
 
 inline const Startup& startup() {
-    return *reinterpret_cast<const Startup*>(layout::startup.start);
+    return own_startup();
 }
 
 inline l4::ThreadId root() {

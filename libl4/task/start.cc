@@ -26,6 +26,7 @@ void make_image_present() {
         make_present(segment);
     }
     make_present(layout::first_stack);
+    make_present(startup().keepsake);
     make_present({layout::startup.start, startup().size});
 
     // One touch maps a whole block, and the blocks of a device are as large as they can be.

@@ -136,11 +136,13 @@ void boot() {
     static_assert(1 + max_servers + max_apps <= TaskTable::capacity);
     TaskTable tasks{l4::myself().number() + own_thread_count};
     Task& console = *tasks.create(Role::console, "console");
-    const task::Startup common{.version = task::Startup::current_version,
-                               .root_thread = l4::myself().raw,
-                               .director_thread = id_of(OwnThread::director).raw,
-                               .console_thread = console.id.raw,
-                               .time_at_clock_zero = time_at_clock_zero()};
+    const task::Startup common{
+        .version = task::Startup::current_version,
+        .root_thread = l4::myself().raw,
+        .director_thread = id_of(OwnThread::director).raw,
+        .console_thread = console.id.raw,
+        .time_at_clock_zero = time_at_clock_zero(),
+        .server_slots = {task::slot_of(console.id.raw) + 1, manifest.servers.size()}};
 
     // No task gets to run before this thread first waits.
     const Loader loader{bundle, common};

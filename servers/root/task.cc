@@ -64,6 +64,11 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
     }
     TRY(memory.allocate(layout::first_stack, l4::rights::read_write));
 
+    if (role == Role::server) {
+        startup.keepsake = layout::keepsake;
+        TRY(memory.allocate(layout::keepsake, l4::rights::read_write));
+    }
+
     startup.name = {layout::startup.start + sizeof(startup), name.size()};
     startup.strings = {startup.name.end(), launch.strings.size()};
     startup.input = {startup.strings.end(), launch.input.size()};

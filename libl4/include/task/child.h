@@ -18,6 +18,7 @@ struct Launch {
     std::span<const std::string_view> environment;    // NAME=value
     protocol::FileId root_directory{};                // held by the child
     std::array<protocol::FileId, 3> standard_files{}; // held by the child; {} is the console
+    bool may_connect = false; // to the parent's stack as the parent may, after a restart
 };
 
 struct Ending {

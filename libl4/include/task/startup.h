@@ -36,6 +36,7 @@ inline constexpr std::uint64_t gib = kib * mib;
 inline constexpr Range image{64 * kib, gib - 64 * kib};
 inline constexpr Range startup{gib, gib};
 inline constexpr Range borrow_window{0xA000'0000, mib};
+inline constexpr Range keepsake{0xA800'0000, 64 * kib}; // of a server
 inline constexpr Range stack{0xB000'0000, 8 * mib};
 inline constexpr Range utcbs{0xBF00'0000, 64 * kib};
 inline constexpr Range kip{0xBFF0'0000, 4 * kib};
@@ -68,6 +69,21 @@ struct Startup {
     Range input;
     Range device_memory;
     std::array<Range, max_segments> segments; // the program's pages; unused ones are empty
+    Range server_slots;
+    Range keepsake;
+    std::uint64_t dependency_count;
+    std::uint64_t is_restart;
+    std::uint64_t losses;  // below an app or a child, when it started
+    std::uint64_t crashes; // likewise
+
+    // A server writes these, and the root task reads them.
+    std::uint64_t unsynced;
+    std::uint64_t progress;
 };
+
+// For the task runtime.
+inline Startup& own_startup() {
+    return *reinterpret_cast<Startup*>(layout::startup.start);
+}
 
 } // namespace task
