@@ -11,14 +11,15 @@ protocol::Capability::Client client(const FileId& id) {
 
 } // namespace
 
-Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights) {
-    return FileId{parent.server, TRY(client(parent).delegate(parent.local_id, holder.raw, rights))};
+Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights, Account account) {
+    return FileId{parent.server,
+                  TRY(client(parent).delegate(parent.local_id, holder.raw, rights, account))};
 }
 
 Result<Route> delegate(const FileId& parent, task::Id holder, Rights rights, Offset start,
-                       std::span<const Extent> extents) {
-    const auto reply =
-        TRY(client(parent).delegate_extents(parent.local_id, holder.raw, rights, start, extents));
+                       std::span<const Extent> extents, Account account) {
+    const auto reply = TRY(client(parent).delegate_extents(parent.local_id, holder.raw, rights,
+                                                           account, start, extents));
     return Route{{parent.server, reply.child}, start, reply.end};
 }
 
@@ -35,6 +36,11 @@ Result<Layout> layout_of(const FileId& capability) {
     const auto reply = TRY(client(capability).extents(capability.local_id, extents));
     extents.resize(reply.extents.size());
     return Layout{reply.start, std::move(extents)};
+}
+
+Result<void> claim(const FileId& file, const Claim& claim) {
+    return client(file).claim(file.local_id, claim.owner, claim.range.offset, claim.range.length,
+                              claim.writes ? 1 : 0);
 }
 
 } // namespace fs

@@ -35,14 +35,26 @@ struct Layout {
     std::vector<Extent> extents;
 };
 
-[[nodiscard]] Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights);
+// The bytes in which a server keeps a volume.
+struct Claim {
+    Account owner;
+    Extent range;
+    bool writes;
+};
+
+// Only a server can name an `account`; 0 is the parent's.
+[[nodiscard]] Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights,
+                                      Account account = 0);
 [[nodiscard]] Result<Route> delegate(const FileId& parent, task::Id holder, Rights rights,
-                                     Offset start, std::span<const Extent> extents);
+                                     Offset start, std::span<const Extent> extents,
+                                     Account account = 0);
 
 // Both say whether bytes were written through `child` since the last question.
 [[nodiscard]] Result<bool> revoke(const FileId& parent, const FileId& child);
 [[nodiscard]] Result<bool> collect_written(const FileId& parent, const FileId& child);
 
 [[nodiscard]] Result<Layout> layout_of(const FileId& capability);
+
+[[nodiscard]] Result<void> claim(const FileId& file, const Claim& claim);
 
 } // namespace fs

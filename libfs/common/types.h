@@ -21,6 +21,7 @@ using protocol::VolumeStatus;
 
 using Offset = std::uint64_t;
 using Rights = std::uint64_t;
+using Account = std::uint64_t; // the task slot of the app or server that pays for a thing
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 

@@ -30,24 +30,26 @@ void Watchers::publish(const Attributes& attributes) const {
     }
 }
 
-Result<void> Boards::add_page(Board& board) {
+Result<void> Boards::add_page(Board& board, Charge charge) {
     if (board.pages.size() == protocol::max_board_pages) {
         return fail(Error::no_memory);
     }
+    TRY(charge.add_bytes(l4::page_size));
     board.pages.push_back(TRY(task::allocate(l4::page_size)));
+    board.charges.push_back(std::move(charge));
     for (std::size_t back = 1; back <= slots_per_board_page; ++back) {
         board.free_slots.push_back(board.pages.size() * slots_per_board_page - back);
     }
     return {};
 }
 
-Result<std::size_t> Boards::watch(task::Id holder, std::uint64_t capability, Watchers& watchers,
-                                  const Attributes& attributes) {
+Result<std::size_t> Boards::watch(task::Id holder, Charge charge, std::uint64_t capability,
+                                  Watchers& watchers, const Attributes& attributes) {
     auto found = watchers.slots_.find(capability);
     if (found == watchers.slots_.end()) {
         Board& board = boards_[holder];
         if (board.free_slots.empty()) {
-            TRY(add_page(board));
+            TRY(add_page(board, std::move(charge)));
         }
         const std::size_t number = board.free_slots.back();
         board.free_slots.pop_back();

@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "libfs/common/types.h"
+#include "libfs/server/accounts.h"
 
 namespace fs {
 
@@ -31,9 +31,10 @@ private:
 
 class Boards {
 public:
-    // Gives the number of the slot, which then shows `attributes`.
-    [[nodiscard]] Result<std::size_t> watch(task::Id holder, std::uint64_t capability,
-                                            Watchers& watchers, const Attributes& attributes);
+    // Gives the number of the slot, which then shows `attributes`. A new page goes on `charge`.
+    [[nodiscard]] Result<std::size_t> watch(task::Id holder, Charge charge,
+                                            std::uint64_t capability, Watchers& watchers,
+                                            const Attributes& attributes);
     void unwatch(task::Id holder, std::uint64_t capability, Watchers& watchers);
 
     [[nodiscard]] Result<l4::MapItem> page(task::Id holder, std::size_t number) const;
@@ -44,10 +45,11 @@ public:
 private:
     struct Board {
         std::vector<Bytes> pages;
+        std::vector<Charge> charges;
         std::vector<std::size_t> free_slots;
     };
 
-    static Result<void> add_page(Board& board);
+    static Result<void> add_page(Board& board, Charge charge);
 
     std::map<task::Id, Board> boards_;
 };

@@ -1,21 +1,43 @@
 #include "libfs/server/capability_handler.h"
 
+#include <task/restart.h>
+
 namespace fs {
+namespace {
+
+bool is_from_server(l4::ThreadId caller) {
+    return task::is_server(task::id_of(caller.raw));
+}
+
+// A grant of what `parent` reaches, at the cost of `account` if the caller may choose that.
+Grant child_grant(l4::ThreadId caller, const Capability& parent, task::Id holder, Rights rights,
+                  Account account) {
+    return {.holder = holder,
+            .rights = rights,
+            .object = parent.object,
+            .extents = parent.extents,
+            .directory = parent.directory,
+            .path_bytes = parent.directory ? parent.path_bytes : 0,
+            .account = account < Accounts::count && is_from_server(caller) ? account : 0};
+}
+
+} // namespace
 
 Result<void> CapabilityHandler::close(l4::ThreadId caller, CapabilityId id) {
     return exports_.close(*TRY(exports_.authorize(caller, id, 0)));
 }
 
 Result<CapabilityId> CapabilityHandler::delegate(l4::ThreadId caller, CapabilityId id, Word task,
-                                                 Rights rights) {
+                                                 Rights rights, Account account) {
     Capability& parent = *TRY(exports_.authorize(caller, id, rights));
     return exports_.derive(parent, Origin::delegated,
-                           {{task}, rights, parent.object, parent.extents, parent.directory});
+                           child_grant(caller, parent, {task}, rights, account));
 }
 
 Result<protocol::Capability::DelegateExtentsReply>
 CapabilityHandler::delegate_extents(l4::ThreadId caller, CapabilityId id, Word task, Rights rights,
-                                    Offset start, std::span<const Extent> extents) {
+                                    Account account, Offset start,
+                                    std::span<const Extent> extents) {
     Capability& parent = *TRY(exports_.authorize_file(caller, id, rights));
     if (!includes(protocol::right_read | protocol::right_write, rights)) {
         return fail(Error::invalid_argument);
@@ -26,8 +48,9 @@ CapabilityHandler::delegate_extents(l4::ThreadId caller, CapabilityId id, Word t
     const auto map = std::make_shared<const ExtentMap>(
         TRY(parent.extents != nullptr ? compose(*parent.extents)
                                       : compose(ExtentMap::identity(TRY(parent.object->size())))));
-    const CapabilityId child =
-        TRY(exports_.derive(parent, Origin::delegated, {{task}, rights, parent.object, map}));
+    Grant grant = child_grant(caller, parent, {task}, rights, account);
+    grant.extents = map;
+    const CapabilityId child = TRY(exports_.derive(parent, Origin::delegated, std::move(grant)));
     return protocol::Capability::DelegateExtentsReply{child, map->end()};
 }
 
@@ -65,6 +88,18 @@ Result<protocol::Capability::ExtentsReply> CapabilityHandler::extents(l4::Thread
     }
     extents_ = map->extents();
     return protocol::Capability::ExtentsReply{map->start(), extents_};
+}
+
+Result<void> CapabilityHandler::claim(l4::ThreadId caller, CapabilityId id, Account owner,
+                                      Offset offset, Offset length, Word writes) {
+    const Capability& file = *TRY(exports_.authorize_file(caller, id, 0));
+    if (!is_from_server(caller) || file.extents != nullptr) {
+        return fail(Error::access_denied);
+    }
+    if (offset >= max_offset || length >= max_offset) {
+        return fail(Error::out_of_range);
+    }
+    return file.object->claim({owner, {offset, length}, writes != 0});
 }
 
 } // namespace fs

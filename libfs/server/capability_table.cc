@@ -15,7 +15,6 @@ Capability* CapabilityTable::find_child(const Capability& parent, CapabilityId i
 }
 
 Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
-    shares_by_label_.resize(std::max<std::size_t>(shares_by_label_.size(), label + 1));
     return add(label, std::move(grant), 1);
 }
 
@@ -26,7 +25,7 @@ Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
 
 [[gnu::always_inline]] inline Result<Capability*> CapabilityTable::add(Label label, Grant&& grant,
                                                                        std::size_t shares) {
-    if (!has_room(label, shares)) {
+    if (!accounts_.take(grant.account, shares)) {
         return fail(Error::too_many_open);
     }
     if (first_free_ == nullptr) {
@@ -38,7 +37,6 @@ Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
     capability.label_ = label;
     capability.shares_ = shares;
     capability.held_ = true;
-    shares_by_label_[label] += shares;
     return &capability;
 }
 
@@ -47,7 +45,9 @@ Result<Capability*> CapabilityTable::derive(Capability& parent, Origin origin, G
         return fail(Error::access_denied);
     }
     const bool owns_extents = grant.extents != nullptr && grant.extents != parent.extents;
-    const std::size_t shares = 1 + (owns_extents ? grant.extents->size() / extents_per_share : 0);
+    const std::size_t shares = 1 + grant.path_bytes / path_bytes_per_share +
+                               (owns_extents ? grant.extents->size() / extents_per_share : 0);
+    grant.account = grant.account != 0 ? grant.account : parent.account;
     Capability* child = TRY(add(parent.label_, std::move(grant), shares));
     child->origin_ = origin;
     link(*child, &parent);
@@ -155,7 +155,7 @@ inline void CapabilityTable::end(Capability& capability) {
 // It has ended, and has no children.
 inline void CapabilityTable::erase(Capability& capability) {
     unlink(capability);
-    shares_by_label_[capability.label_] -= capability.shares_;
+    accounts_.give_back(capability.account, capability.shares_);
     capability.id_ += next_use;
     capability.origin_ = Origin::opened;
     capability.written_ = false;

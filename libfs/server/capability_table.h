@@ -1,6 +1,6 @@
 // A server's capabilities, and the tree of who got what from whom.
 //
-//     (holder, ID) -> object, rights, extents, label, parent
+//     (holder, ID) -> object, rights, extents, label, account, parent
 //
 // An ID is a slot's index and a count of that slot's uses, so an old ID never names a new
 // capability. IDs are no secret: the holder, which the kernel vouches for, is what is checked.
@@ -17,6 +17,7 @@
 #include <memory>
 #include <vector>
 
+#include "libfs/server/accounts.h"
 #include "libfs/server/extent_map.h"
 
 namespace fs {
@@ -33,7 +34,9 @@ struct Grant {
     std::shared_ptr<Object> object;
     std::shared_ptr<const ExtentMap> extents; // null for all of the object
     bool directory = false;
-    bool mounted = false; // it came from an open_mounted
+    bool mounted = false;         // it came from an open_mounted
+    std::uint32_t path_bytes = 0; // of the names that led to it, which a layer may keep
+    Account account = 0;          // who pays for it; 0 stands for the parent's
 };
 
 enum class Origin : std::uint8_t { opened, delegated };
@@ -50,6 +53,18 @@ public:
             at = at->parent_;
         }
         return at;
+    }
+
+    // For going through `top` and all that came from it. Null after the last.
+    [[nodiscard]] const Capability* next_beneath(const Capability& top) const {
+        if (first_child_ != nullptr) {
+            return first_child_;
+        }
+        const Capability* at = this;
+        while (at != &top && at->next_ == nullptr) {
+            at = at->parent_;
+        }
+        return at != &top ? at->next_ : nullptr;
     }
 
 private:
@@ -73,8 +88,8 @@ public:
     // Told of each capability as it ends, children first. It must not use the table.
     using OnEnd = std::function<void(Capability&)>;
 
-    CapabilityTable(std::size_t limit_per_label, OnEnd on_end)
-        : limit_per_label_(limit_per_label), on_end_(std::move(on_end)) {}
+    CapabilityTable(Accounts& accounts, OnEnd on_end)
+        : accounts_(accounts), on_end_(std::move(on_end)) {}
 
     [[nodiscard]] Capability* find(task::Id holder, CapabilityId id) const {
         Capability* found = slot(index_of(id));
@@ -88,12 +103,12 @@ public:
         return index < slots_.size() && slots_[index]->held_ ? slots_[index].get() : nullptr;
     }
 
-    // A capability takes one share of its label's limit. An extent list of its own takes one more
-    // for each `extents_per_share`, so that the limit bounds the server's memory.
+    // A capability takes one share of its account, and more for a long path or for an extent list
+    // of its own.
     static constexpr std::size_t extents_per_share = 16;
-    [[nodiscard]] bool has_room(Label label, std::size_t shares = 1) const {
-        const std::size_t taken = label < shares_by_label_.size() ? shares_by_label_[label] : 0;
-        return taken + shares <= limit_per_label_;
+    static constexpr std::size_t path_bytes_per_share = 256;
+    [[nodiscard]] bool has_room(Account account, std::size_t path_bytes = 0) const {
+        return accounts_.has_room(account, 1 + path_bytes / path_bytes_per_share);
     }
     [[nodiscard]] Result<Capability*> connect(Label label, Grant grant);
 
@@ -127,11 +142,10 @@ private:
     void erase(Capability& capability);
     void erase_with_unheld_ancestors(Capability& capability);
 
-    std::size_t limit_per_label_;
+    Accounts& accounts_;
     OnEnd on_end_;
     std::vector<std::unique_ptr<Capability>> slots_;
     Capability* first_free_ = nullptr; // the others follow by next_
-    std::vector<std::size_t> shares_by_label_;
     std::uint64_t round_ = 1;
 };
 

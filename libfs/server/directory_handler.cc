@@ -72,7 +72,10 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     if (((flags & ~open_flags) != 0 && !is_mount_by_server(caller, flags)) || creates_directory) {
         return fail(Error::invalid_argument);
     }
-    if (!exports_.table().has_room(parent.label())) { // before anything is created or truncated
+    const auto path_bytes =
+        std::uint32_t(std::min(parent.path_bytes + path.size(), protocol::max_path));
+    if (!exports_.table().has_room(parent.account,
+                                   path_bytes)) { // before anything is created or truncated
         return fail(Error::too_many_open);
     }
     Result<Opened> opened =
@@ -88,7 +91,7 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     const CapabilityId child = TRY(exports_.derive(
         parent, origin,
         {task::id_of(caller.raw), directory ? parent.rights : rights, std::move(opened->object),
-         parent.extents, directory, (flags & protocol::open_mounted) != 0}));
+         parent.extents, directory, (flags & protocol::open_mounted) != 0, path_bytes}));
     return Result<Directory::OpenReply>(std::in_place, exported(child), opened->attributes);
 }
 

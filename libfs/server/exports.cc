@@ -1,18 +1,36 @@
 #include "libfs/server/exports.h"
 
+#include <malloc.h>
+#include <task/memory.h>
 #include <task/stack.h>
 #include <task/task.h>
 
 #include <algorithm>
 
 namespace fs {
+namespace {
+
+bool has_memory_to_spare(Account account) {
+    const auto usage = task::memory_usage(account);
+    return usage && usage->room >= Accounts::step * Accounts::share_bytes;
+}
+
+} // namespace
 
 FileId exported(CapabilityId id) {
     return {task::main_thread().raw, id};
 }
 
 Exports::Exports()
-    : table_(capabilities_per_label, [this](Capability& capability) { on_end(capability); }) {}
+    : accounts_(shares_per_account, has_memory_to_spare),
+      table_(accounts_, [this](Capability& capability) { on_end(capability); }) {}
+
+protocol::Statistics Exports::statistics_with_memory() const {
+    protocol::Statistics all = statistics_;
+    all.heap_bytes = mallinfo().uordblks;
+    all.shares = accounts_.total();
+    return all;
+}
 
 Result<Capability*> Exports::authorize_directory(l4::ThreadId caller, CapabilityId id,
                                                  Rights needed) {
@@ -25,6 +43,7 @@ Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
     if (number == labels_.size()) {
         labels_.emplace_back(label);
     }
+    grant.account = grant.account != 0 ? grant.account : task::slot_of(grant.holder.raw);
     return adopt(*TRY(table_.connect(number, std::move(grant))));
 }
 
@@ -82,9 +101,10 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
     // Mapping a page for writing will let its holder read it too.
     const Rights rights =
         right == protocol::right_write ? right | (capability.rights & protocol::right_read) : right;
-    const auto route =
-        object.routes_.give({capability.id(), capability.holder, right, rights, offset}, shortcut);
-    if (object.routes_.revoke_replaced()) {
+    const Routes::Request request{
+        capability.id(), capability.holder, capability.account, right, rights, offset};
+    const auto route = object.routes_.give(request, shortcut);
+    if (route && route->covers(offset) && object.routes_.revoke_replaced(request, route->target)) {
         object.note_written();
     }
     return route;
@@ -117,8 +137,8 @@ Result<std::size_t> Exports::watch(Capability& capability) {
     if (!object.publishes()) {
         return fail(Error::not_supported);
     }
-    return boards_.watch(capability.holder, capability.id(), object.watchers_,
-                         TRY(object.attributes()));
+    return boards_.watch(capability.holder, {accounts_, capability.account}, capability.id(),
+                         object.watchers_, TRY(object.attributes()));
 }
 
 void Exports::unwatch(Capability& capability) {

@@ -14,7 +14,7 @@ namespace fs {
 
 class Exports {
 public:
-    static constexpr std::size_t capabilities_per_label = 16384;
+    static constexpr std::size_t shares_per_account = 32768;
 
     Exports();
 
@@ -59,10 +59,12 @@ public:
     [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
     [[nodiscard]] Result<std::size_t> watch(Capability& capability);
 
+    [[nodiscard]] Accounts& accounts() { return accounts_; }
     [[nodiscard]] Boards& boards() { return boards_; }
     [[nodiscard]] Mappings& mappings() { return mappings_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
     [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
+    [[nodiscard]] protocol::Statistics statistics_with_memory() const;
     [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
 
 private:
@@ -78,6 +80,7 @@ private:
     void unwatch(Capability& capability);
     void on_end(Capability& capability);
 
+    Accounts accounts_;
     CapabilityTable table_;
     Boards boards_;
     Mappings mappings_;

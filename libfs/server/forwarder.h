@@ -22,6 +22,7 @@ public:
     Result<void> resize(Offset size) override { return below_.resize(size); }
     Result<void> pin(Extent range) override { return below_.pin(range); }
     Result<void> unpin(Extent range) override { return below_.unpin(range); }
+    Result<void> claim(const Claim& claim) override { return fs::claim(below_.base(), claim); }
 
     Result<void> set_times(std::int64_t accessed, std::int64_t modified) override {
         return below_.set_times(accessed, modified);

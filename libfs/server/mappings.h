@@ -33,8 +33,10 @@ private:
     };
 
     void recall_pages(const Capability& capability);
+    void recall_all_of(Account account);
 
     std::map<const Capability*, Pages> by_capability_;
+    std::map<Account, std::size_t> counts_; // of the fpages in `all`
 };
 
 } // namespace fs

@@ -71,6 +71,10 @@ public:
     [[nodiscard]] virtual Result<void> pin(Extent range);
     [[nodiscard]] virtual Result<void> unpin(Extent range);
 
+    // Keeps two servers from writing volumes to the same bytes. By default this server remembers
+    // the claim. An object whose bytes lie in a file below passes it on to that.
+    [[nodiscard]] virtual Result<void> claim(const Claim& claim);
+
     // By default from attributes(), and a write() there.
     [[nodiscard]] virtual Result<Offset> size();
     [[nodiscard]] virtual Result<Written> append(ConstBytes data, Mode mode);

@@ -18,6 +18,11 @@ using protocol::RingRequest;
 static_assert(sizeof(RingRequest) * ring_depth <= ring_header_bytes);
 static_assert(sizeof(protocol::RingCompletions) <= ring_header_bytes);
 
+// Lent pages cost this server page tables, of the kernel's memory, which is the scarcer kind.
+constexpr l4::Word region_bytes = 2 << 20;
+constexpr std::size_t region_price = 256 << 10;
+static_assert(protocol::ring_space_bytes / region_bytes <= 64);
+
 bool fits(l4::Word position, l4::Word length, std::size_t size) {
     return position >= ring_header_bytes && position <= size && length <= size - position;
 }
@@ -25,12 +30,15 @@ bool fits(l4::Word position, l4::Word length, std::size_t size) {
 } // namespace
 
 Result<protocol::Ring::OpenRingReply> RingHandler::open_ring(l4::ThreadId caller, Word id) {
-    const task::Id task = TRY(exports_.authorize(caller, id, 0))->holder;
+    const Capability& capability = *TRY(exports_.authorize(caller, id, 0));
+    const task::Id task = capability.holder;
     const auto first = rings_.lower_bound({task, 0});
     if (std::cmp_equal(std::distance(first, rings_.lower_bound({task, ~Word{0}})),
                        protocol::max_rings)) {
         return fail(Error::too_many_open);
     }
+    Charge charge(exports_.accounts(), capability.account);
+    TRY(charge.add_bytes(protocol::ring_part_bytes));
     const Bytes part = TRY(task::allocate(protocol::ring_part_bytes));
     const Bytes space = task::reserve_shared(protocol::ring_space_bytes);
     if (space.empty()) {
@@ -38,7 +46,7 @@ Result<protocol::Ring::OpenRingReply> RingHandler::open_ring(l4::ThreadId caller
         return fail(Error::no_memory);
     }
     reinterpret_cast<protocol::RingCompletions*>(part.data())->is_open = 1;
-    rings_[{task, ++last_number_}] = {space, part};
+    rings_.emplace(std::pair(task, ++last_number_), Ring{space, part, std::move(charge)});
     const auto pages =
         l4::Fpage::make(address_of(part), std::countr_zero(part.size()), l4::rights::read);
     return protocol::Ring::OpenRingReply{last_number_, l4::MapItem::map(pages)};
@@ -50,10 +58,15 @@ Result<RingHandler::Rings::iterator> RingHandler::find(l4::ThreadId caller, Word
 }
 
 Result<void> RingHandler::lend(l4::ThreadId caller, Word number, Word position, l4::MapItem pages) {
-    const Bytes space = TRY(find(caller, number))->second.space;
+    Ring& ring = TRY(find(caller, number))->second;
+    const Bytes space = ring.space;
     const Bytes lent = TRY(transfers_.borrowed(pages, pages.fpage.size()));
     if (position >= space.size() || position % lent.size() != 0) {
         return fail(Error::bad_address);
+    }
+    if (const Word region = Word{1} << position / region_bytes; (ring.regions & region) == 0) {
+        TRY(ring.charge.add_bytes(region_price));
+        ring.regions |= region;
     }
     // A claim to the write right is tried now. Without one, that right is given up after the move,
     // since Pistachio maps with the rights that an item names, whatever the sender has.

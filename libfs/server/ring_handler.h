@@ -31,7 +31,9 @@ private:
     struct Ring {
         Bytes space;
         Bytes part;
-        Word next = 0; // the first request that is not complete
+        Charge charge;
+        Word next = 0;    // the first request that is not complete
+        Word regions = 0; // a bit for each page table's worth of `space` that was ever lent to
     };
     using Rings = std::map<std::pair<task::Id, Word>, Ring>;
 

@@ -72,7 +72,8 @@ Layout from(const Layout& layout, Offset offset) {
 Result<Route> delegate_around(const FileId& source, const Routes::Request& request,
                               const Layout& layout) {
     const auto delegate_layout = [&](const Layout& part) {
-        return delegate(source, request.holder, request.rights, part.start, part.extents);
+        return delegate(source, request.holder, request.rights, part.start, part.extents,
+                        request.account);
     };
     const Route route = TRY(delegate_layout(layout));
     if (route.covers(request.offset)) {
@@ -105,52 +106,52 @@ Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shor
     }
     Route route = source;
     if (shortcut.whole) {
-        route.target = TRY(delegate(source.target, request.holder, request.rights));
+        route.target =
+            TRY(delegate(source.target, request.holder, request.rights, request.account));
     } else {
         route =
             TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
     }
-    ties_.push_back({request.capability, request.right, source.target, route.target});
+    ties_.emplace(request.capability, Tie{request.right, source.target, route.target});
     return route;
 }
 
 // A route that has ended already can't say whether it was used, so a write route counts as used.
 template <typename Predicate>
-bool Routes::revoke_if(Predicate predicate) {
+bool Routes::revoke_if(std::pair<Ties::iterator, Ties::iterator> ties, Predicate predicate) {
     bool written = false;
-    std::erase_if(ties_, [&](const Tie& tie) {
+    for (auto [at, end] = ties; at != end;) {
+        const Tie& tie = at->second;
         if (!predicate(tie)) {
-            return false;
+            ++at;
+            continue;
         }
         written |= fs::revoke(tie.parent, tie.child).value_or(tie.right == protocol::right_write);
-        return true;
-    });
+        at = ties_.erase(at);
+    }
     return written;
 }
 
-bool Routes::revoke_replaced() {
-    if (ties_.empty()) {
-        return false;
-    }
-    const Tie newest = ties_.back();
-    return revoke_if([&](const Tie& tie) {
-        return tie.capability == newest.capability && tie.right == newest.right &&
-               tie.child != newest.child;
+bool Routes::revoke_replaced(const Request& request, const FileId& newest) {
+    return revoke_if(ties_.equal_range(request.capability), [&](const Tie& tie) {
+        return tie.right == request.right && tie.child != newest;
     });
 }
 
 bool Routes::revoke(std::uint64_t capability, Rights rights) {
-    return revoke_if(
-        [&](const Tie& tie) { return tie.capability == capability && (tie.right & rights) != 0; });
+    return revoke_if(ties_.equal_range(capability),
+                     [&](const Tie& tie) { return (tie.right & rights) != 0; });
 }
 
 bool Routes::revoke_data_routes() {
-    return revoke_if([](const Tie& tie) { return tie.right != protocol::right_attributes; });
+    return revoke_if({ties_.begin(), ties_.end()},
+                     [](const Tie& tie) { return tie.right != protocol::right_attributes; });
 }
 
 bool Routes::collect_written() {
     bool written = false;
-    std::erase_if(ties_, [&](const Tie& tie) {
+    std::erase_if(ties_, [&](const Ties::value_type& entry) {
+        const Tie& tie = entry.second;
         if (tie.right != protocol::right_write) {
             return false;
         }

@@ -3,6 +3,7 @@
 // revocation cross servers.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "libfs/client/handle.h"
@@ -36,6 +37,7 @@ public:
     struct Request {
         std::uint64_t capability;
         task::Id holder;
+        Account account;
         Rights right;  // which of the handle's routes this is
         Rights rights; // what the route may do
         Offset offset;
@@ -44,8 +46,8 @@ public:
     [[nodiscard]] bool empty() const { return ties_.empty(); }
     [[nodiscard]] Result<Route> give(const Request& request, const Shortcut& shortcut);
 
-    // A capability has one route for each right. This revokes any that the newest replaces.
-    [[nodiscard]] bool revoke_replaced();
+    // A capability has one route for each right. This revokes any but the `newest`.
+    [[nodiscard]] bool revoke_replaced(const Request& request, const FileId& newest);
 
     // Revokes those of `capability`'s routes that are for one of `rights`.
     [[nodiscard]] bool revoke(std::uint64_t capability, Rights rights);
@@ -54,18 +56,19 @@ public:
 
 private:
     struct Tie {
-        std::uint64_t capability;
         Rights right;
         FileId parent;
         FileId child;
     };
+    using Ties =
+        std::multimap<std::uint64_t, Tie>; // by capability, of which there may be thousands
 
     Result<Route> delegate_once(const Request& request, const Shortcut& shortcut);
 
     template <typename Predicate>
-    bool revoke_if(Predicate predicate);
+    bool revoke_if(std::pair<Ties::iterator, Ties::iterator> ties, Predicate predicate);
 
-    std::vector<Tie> ties_;
+    Ties ties_;
 };
 
 } // namespace fs

@@ -95,7 +95,7 @@ Result<void> ServerHandler::authorize_inspector(l4::ThreadId caller, CapabilityI
 
 Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller, CapabilityId id) {
     TRY(authorize_inspector(caller, id));
-    return exports_.statistics();
+    return exports_.statistics_with_memory();
 }
 
 Result<protocol::Inspect::CapabilitiesReply>

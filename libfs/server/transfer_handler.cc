@@ -139,17 +139,20 @@ Result<Written> TransferHandler::write_fpage(l4::ThreadId caller, Word id, Offse
 }
 
 Result<l4::MapItem> TransferHandler::open_window(l4::ThreadId caller, Word id) {
-    TRY(exports_.authorize(caller, id, 0));
+    const Account account = TRY(exports_.authorize(caller, id, 0))->account;
     const task::Id task = task::id_of(caller.raw);
     if (!windows_.contains(task)) {
-        windows_.emplace(task, TRY(task::allocate(protocol::window_bytes)));
+        Charge charge(exports_.accounts(), account);
+        TRY(charge.add_bytes(protocol::window_bytes));
+        const Bytes bytes = TRY(task::allocate(protocol::window_bytes));
+        windows_.emplace(task, Window{bytes, std::move(charge)});
     }
-    return l4::MapItem::map(fpage_of(windows_[task], l4::rights::read_write));
+    return l4::MapItem::map(fpage_of(windows_.at(task).bytes, l4::rights::read_write));
 }
 
 void TransferHandler::close_window(task::Id task) {
     if (const auto window = windows_.extract(task)) {
-        task::release(window.mapped());
+        task::release(window.mapped().bytes);
     }
 }
 
@@ -158,7 +161,7 @@ Result<Bytes> TransferHandler::window_of(l4::ThreadId caller, Word length) const
     if (found == windows_.end()) {
         return fail(Error::invalid_argument);
     }
-    return found->second.first(std::min(length, found->second.size()));
+    return found->second.bytes.first(std::min(length, protocol::window_bytes));
 }
 
 Result<l4::Word> TransferHandler::read_window(l4::ThreadId caller, Word id, Offset offset,

@@ -84,10 +84,15 @@ private:
     Result<Bytes> borrowed(l4::MapItem pages, Word length);
     Result<Bytes> window_of(l4::ThreadId caller, Word length) const;
 
+    struct Window {
+        Bytes bytes;
+        Charge charge;
+    };
+
     Exports& exports_;
     Bytes scratch_;
     l4::Fpage in_use_; // the part of the borrow window that may hold pages
-    std::map<task::Id, Bytes> windows_;
+    std::map<task::Id, Window> windows_;
 };
 
 } // namespace fs

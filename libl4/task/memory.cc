@@ -117,6 +117,18 @@ protocol::Result<std::span<std::byte>> allocate(std::size_t size) {
     return memory;
 }
 
+protocol::Result<MemoryUsage> memory_usage(std::uint64_t slot) {
+    const auto usage = protocol::Memory::Client{runtime::root()}.usage(slot);
+    if (!usage) {
+        return std::unexpected(usage.error());
+    }
+    return MemoryUsage{usage->free, usage->room, usage->root_heap};
+}
+
+protocol::Result<std::size_t> kernel_pages_in_use() {
+    return protocol::Memory::Client{runtime::root()}.kernel_usage();
+}
+
 bool commit(std::span<std::byte> pages) {
     return back({reinterpret_cast<l4::Word>(pages.data()), pages.size()}).has_value();
 }

@@ -113,6 +113,8 @@ public:
         return cache_.map(block.offset, writable);
     }
 
+    Result<void> claim(const fs::Claim& claim) override { return fs::claim(below_.base(), claim); }
+
     Result<void> pin(Extent range) override {
         return read_only() ? fail(Error::read_only) : cache_.pin(range);
     }

@@ -24,7 +24,6 @@ using protocol::Error;
 using task::SerialPort;
 
 constexpr std::byte end_of_input{0x04};
-constexpr std::size_t max_readers = 256;
 constexpr auto serial_interrupt = l4::ThreadId::interrupt(SerialPort::interrupt_line);
 constexpr auto keyboard_interrupt = l4::ThreadId::interrupt(console::Keyboard::interrupt_line);
 
@@ -34,6 +33,8 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 
 class Console {
 public:
+    static constexpr bool callers_take_turns = true;
+
     explicit Console(std::span<char*> arguments)
         : port_(std::ranges::find(arguments, std::string_view{"framed=1"}) != arguments.end()) {
         for (const std::string_view argument : arguments) {
@@ -44,7 +45,6 @@ public:
                 keyboard_ = console::Keyboard::open();
             }
         }
-        readers_.reserve(max_readers);
         input_.reserve(protocol::max_console_bytes);
         port_.open();
         take_keys();
@@ -68,12 +68,10 @@ public:
             return std::unexpected(Error::invalid_argument);
         }
         // A thread has one call at a time, so an earlier entry under its number is a dead one.
+        // That also bounds the list.
         std::erase_if(readers_, [caller](const Reader& reader) {
             return reader.thread.number() == caller.number();
         });
-        if (readers_.size() == max_readers) {
-            return std::unexpected(Error::busy);
-        }
         if (!std::exchange(input_wanted_, true)) {
             port_.ask_for_input();
         }

@@ -71,6 +71,10 @@ public:
     Result<void> pin(Extent range) override {
         return below_.pin(TRY(volume_.sectors_under(range)));
     }
+    Result<void> claim(const fs::Claim& claim) override {
+        return fs::claim(below_.base(),
+                         {claim.owner, TRY(volume_.sectors_under(claim.range)), claim.writes});
+    }
     Result<void> unpin(Extent range) override {
         return below_.unpin(TRY(volume_.sectors_under(range)));
     }

@@ -67,6 +67,12 @@ private:
             .format = keys_.flag("format", false),
             .first_identity = fs::first_identity(),
         };
+        const fs::Claim claim{
+            task::slot_of(task::self().raw), {0, attributes->size}, !options.read_only};
+        if (fs::claim(below_.base(), claim) == fail(Error::busy)) {
+            return std::unexpected("another server has mounted this volume; they can share it "
+                                   "only if both are `read_only`");
+        }
         HandleDevice& device = device_.emplace(below_, attributes->size, fs::Mode::automatic);
         volume_ = TRY(Volume::mount(device, *this, options));
         mount_.emplace(Mount{*volume_, device, keys_.flag("bypass", true), {}});

@@ -34,6 +34,9 @@ public:
     Result<void> flush() override { return below_.flush(); }
     Result<void> pin(Extent range) override { return below_.pin(TRY(translate(range))); }
     Result<void> unpin(Extent range) override { return below_.unpin(TRY(translate(range))); }
+    Result<void> claim(const fs::Claim& claim) override {
+        return fs::claim(below_.base(), {claim.owner, TRY(translate(claim.range)), claim.writes});
+    }
 
     Result<std::size_t> read(Offset offset, fs::Bytes buffer, fs::Mode mode) override {
         if (offset >= bytes_.length) {

@@ -23,6 +23,7 @@ protocol::Result<void> AddressSpace::allocate(task::Range pages, l4::Word rights
             return std::unexpected(protocol::Error::no_memory);
         }
         blocks_.emplace(next, Block{frames->with_rights(rights), true});
+        size_ += frames->size();
         next += frames->size();
     }
     for (auto block = blocks_.lower_bound(pages.start); block != above; ++block) {
@@ -52,6 +53,7 @@ void AddressSpace::release(task::Range pages) {
            pages.contains(task::Range{next->first, next->second.frames.size()})) {
         const Block& block = next->second;
         if (block.owned) {
+            size_ -= block.frames.size();
             physical::release(block.frames);
         } else {
             physical::revoke(block.frames);

@@ -29,6 +29,9 @@ public:
     void release(task::Range pages);
     void clear() { release({0, ~l4::Word{0}}); }
 
+    // In bytes, without what is attached.
+    [[nodiscard]] l4::Word size() const { return size_; }
+
     // The block that answers a fault, if the task may make that access.
     [[nodiscard]] std::optional<l4::MapItem> mapping(l4::Word address, l4::Word access) const;
 
@@ -48,6 +51,7 @@ private:
     [[nodiscard]] Blocks::const_iterator find(l4::Word address) const;
 
     Blocks blocks_;
+    l4::Word size_ = 0;
     l4::Word next_attachment_ = task::layout::device.start;
 };
 

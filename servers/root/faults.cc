@@ -39,7 +39,9 @@ void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) 
     const l4::Word access = l4::page_fault::access(l4::utcb().tag());
     const l4::Word address = l4::utcb().mr[1];
     const l4::Word ip = l4::utcb().mr[2];
-    if (const auto item = task.resolve_fault(address, access)) {
+    const bool over_quota = task.app != task::Id{} && task.memory.bytes_at(address).empty() &&
+                            supervisor.quotas.spare_bytes(task.app) == 0;
+    if (const auto item = over_quota ? std::nullopt : task.resolve_fault(address, access)) {
         l4::ipc(thread, l4::ThreadId::nil(), l4::Timeouts::zero(),
                 {{l4::Tag::make(0, 0, 2).raw, item->header, item->fpage.raw}});
         return;

@@ -3,6 +3,7 @@
 #include <l4/sigma0.h>
 #include <l4/syscalls.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -31,6 +32,8 @@ std::size_t first_heap_used = 0;
 
 FrameAllocator frames;
 l4::Word frame_bytes = 0;
+l4::Word allocated_bytes = 0;
+l4::Word claimed_ram_bytes = 0;
 l4::Word heap_mapped = 0;
 l4::Word heap_used = 0;
 
@@ -57,6 +60,32 @@ bool add_frames(unsigned size_bits) {
     frame_bytes = total;
     frames.add(block);
     return true;
+}
+
+// How much of `range` the kernel calls RAM. A later descriptor overrides an earlier one.
+l4::Word ram_in(task::Range range) {
+    l4::Word bytes = 0;
+    for (l4::Word at = range.start; at < range.end();) {
+        l4::Word next = range.end();
+        bool is_ram = false;
+        for (const l4::MemoryDescriptor& memory : l4::kip().memory()) {
+            if (memory.is_virtual() || memory.high() < at) {
+                continue;
+            }
+            const bool covers = memory.low() <= at;
+            is_ram = covers ? memory.type() == l4::MemoryType::ram : is_ram;
+            next = std::min(next - 1, covers ? memory.high() : memory.low() - 1) + 1;
+        }
+        bytes += is_ram ? next - at : 0;
+        at = next;
+    }
+    return bytes;
+}
+
+std::optional<l4::Fpage> take_frames(unsigned size_bits) {
+    const auto block = frames.allocate(size_bits);
+    allocated_bytes += block ? block->size() : 0;
+    return block;
 }
 
 bool is_device_page(l4::Word page) {
@@ -96,19 +125,29 @@ bool claim(task::Range range) {
         }
         next += block.size();
     }
+    claimed_ram_bytes += ram_in(range);
     return true;
 }
 
 std::optional<l4::Fpage> allocate(unsigned size_bits) {
     for (unsigned bits = size_bits; bits >= l4::page_bits; --bits) {
-        if (const auto block = frames.allocate(bits)) {
+        if (const auto block = take_frames(bits)) {
             return block;
         }
         if (add_frames(task::max_fpage_bits) || add_frames(bits)) {
-            return frames.allocate(bits);
+            return take_frames(bits);
         }
     }
     return std::nullopt;
+}
+
+l4::Word free_bytes() {
+    // The root task's image, its heap's first share, and pieces too small for the heap.
+    constexpr l4::Word overhead = 3 * task::layout::mib;
+    static const l4::Word ram = ram_in({0, window.size});
+    const l4::Word unclaimed = ram - std::min(ram, claimed_ram_bytes + overhead);
+    const l4::Word usable = unclaimed - unclaimed / pages_per_heap_page;
+    return usable - std::min(usable, allocated_bytes);
 }
 
 void revoke(l4::Fpage block) {
@@ -117,6 +156,7 @@ void revoke(l4::Fpage block) {
 
 void release(l4::Fpage block) {
     revoke(block);
+    allocated_bytes -= block.size();
     frames.add(block);
 }
 

@@ -22,6 +22,9 @@ namespace root::physical {
 // The largest free block of at most 2^size_bits bytes. It holds whatever it held before.
 [[nodiscard]] std::optional<l4::Fpage> allocate(unsigned size_bits);
 
+// What allocate() can still give in all, at the least.
+[[nodiscard]] l4::Word free_bytes();
+
 // Takes a block back from every task that has it mapped.
 void revoke(l4::Fpage block);
 

@@ -1,7 +1,9 @@
 #include "servers/root/service.h"
 
 #include <idl/serve.h>
+#include <l4/kernel_memory.h>
 #include <l4/protocols.h>
+#include <malloc.h>
 #include <protocol/director.h>
 #include <protocol/memory.h>
 #include <protocol/task.h>
@@ -13,6 +15,7 @@
 #include "servers/root/hardware_calls.h"
 #include "servers/root/interrupts.h"
 #include "servers/root/own_thread.h"
+#include "servers/root/physical_memory.h"
 #include "servers/root/spawn_calls.h"
 #include "servers/root/stack_calls.h"
 
@@ -24,13 +27,36 @@ using protocol::Result;
 
 class Service : public SpawnCalls, public StackCalls, public HardwareCalls {
 public:
+    static constexpr bool callers_take_turns = true;
+
     explicit Service(Supervisor& supervisor)
         : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),
           supervisor_(supervisor) {}
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
-        return task->memory.allocate(TRY(own_pages(address, size)), l4::rights::read_write);
+        const task::Range pages = TRY(own_pages(address, size));
+        if (task->app != task::Id{} && size > supervisor_.quotas.spare_bytes(task->app)) {
+            return std::unexpected(Error::no_memory);
+        }
+        return task->memory.allocate(pages, l4::rights::read_write);
+    }
+
+    Result<protocol::MemoryUsage> usage(l4::ThreadId caller, l4::Word account) {
+        task::Id app = TRY(task_of(caller))->app;
+        supervisor_.tasks.for_each([&](const Task& task) {
+            app = task::slot_of(task.id.raw) == account ? task.app : app;
+        });
+        return protocol::MemoryUsage{.free = physical::free_bytes(),
+                                     .room = supervisor_.quotas.spare_bytes(app),
+                                     .root_heap = mallinfo().uordblks};
+    }
+
+    Result<l4::Word> kernel_usage(l4::ThreadId caller) {
+        TRY(task_of(caller));
+        const auto memory = l4::kernel_memory();
+        return memory ? Result<l4::Word>(memory->unprivileged)
+                      : std::unexpected(Error::not_supported);
     }
 
     Result<void> release(l4::ThreadId caller, l4::Word address, l4::Word size) {
@@ -52,7 +78,12 @@ public:
 
     Result<l4::Word> start_thread(l4::ThreadId caller, l4::Word ip, l4::Word sp) {
         Task* task = TRY(task_of(caller));
-        return TRY(task->start_thread(ip, sp)).raw;
+        if (!supervisor_.quotas.may_add_threads(task->app, 1)) {
+            return std::unexpected(Error::no_memory);
+        }
+        const l4::ThreadId thread = TRY(task->start_thread(ip, sp));
+        supervisor_.quotas.pace(task->app, thread);
+        return thread.raw;
     }
 
     Result<void> end_thread(l4::ThreadId caller, l4::Word thread) {

@@ -15,16 +15,21 @@ Result<l4::Word> SpawnCalls::create(l4::ThreadId caller, std::string_view name) 
     if (parent == nullptr || (parent->role != Role::app && parent->role != Role::child)) {
         return std::unexpected(Error::access_denied);
     }
-    Task* child = supervisor_.congested() ? nullptr : supervisor_.tasks.create(Role::child, name);
+    const bool may = !supervisor_.congested() && supervisor_.quotas.may_add_task(parent->app);
+    Task* child = !may ? nullptr : supervisor_.tasks.create(Role::child, name);
     if (child == nullptr) {
         return std::unexpected(Error::busy);
     }
     child->parent = parent->id;
+    child->app = parent->app;
     return child->id.raw;
 }
 
 Result<void> SpawnCalls::load(l4::ThreadId caller, l4::Word id, std::span<const std::byte> piece) {
     Task* child = TRY(unstarted_child_of(caller, id));
+    if (piece.size() > supervisor_.quotas.spare_bytes(child->app)) {
+        return std::unexpected(Error::no_memory);
+    }
     return child->program.append({reinterpret_cast<const char*>(piece.data()), piece.size()});
 }
 
@@ -44,8 +49,13 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
         return std::unexpected(loaded.error().error);
     }
     child->program.clear();
-    const auto started = child->run();
-    if (!started) {
+    // Only now is its size known. The second thread is its local pager.
+    const Quotas& quotas = supervisor_.quotas;
+    const bool fits = quotas.spare_bytes(child->app) != 0 && quotas.may_add_threads(child->app, 2);
+    const auto started = fits ? child->run() : std::unexpected(Error::no_memory);
+    if (started) {
+        quotas.pace(child->app, {child->id.raw});
+    } else {
         child->memory.clear();
     }
     return started;

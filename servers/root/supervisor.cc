@@ -125,6 +125,7 @@ void Supervisor::lose_server() {
 
 void Supervisor::booted(bool succeeded) {
     phase_ = Phase::running;
+    quotas.begin();
     for (const WiredApp& wired : wiring.apps) {
         Task& app = *tasks.find(wired.id);
         app.set_root_directory(wired.root_directory);

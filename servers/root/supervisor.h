@@ -18,6 +18,7 @@
 
 #include "servers/root/death_notices.h"
 #include "servers/root/output.h"
+#include "servers/root/quotas.h"
 #include "servers/root/task_table.h"
 #include "servers/root/wiring.h"
 
@@ -53,6 +54,7 @@ public:
     [[nodiscard]] l4::Time tick();
 
     TaskTable& tasks;
+    Quotas quotas{tasks};
     const Wiring& wiring;
     const task::Startup& common; // what every task's startup block begins with
 

@@ -72,11 +72,13 @@ public:
     void end(task::Ending how);
 
     [[nodiscard]] bool running() const { return threads_.any(); }
+    [[nodiscard]] std::size_t thread_count() const { return threads_.count(); }
     [[nodiscard]] bool is_driver() const { return device_.driver; }
 
     const task::Id id;
     const Role role;
     const std::string name;
+    task::Id app = role == Role::app ? id : task::Id{}; // whose quota it counts against
     AddressSpace memory;
     std::optional<task::Ending> ending;
 

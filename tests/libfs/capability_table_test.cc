@@ -13,9 +13,14 @@ constexpr task::Id alice{1};
 constexpr task::Id bob{2};
 constexpr std::size_t limit = 200'000;
 
+bool always(fs::Account /*account*/) {
+    return true;
+}
+
 struct Tree {
     Ids ended;
-    fs::CapabilityTable table{limit, [this](Capability& gone) { ended.push_back(gone.id()); }};
+    fs::Accounts accounts{limit, always};
+    fs::CapabilityTable table{accounts, [this](Capability& gone) { ended.push_back(gone.id()); }};
     Capability& root = *table.connect(0, {alice, fs::all_rights}).value();
 
     Capability& derive(Capability& parent, Origin origin, task::Id holder = bob) {
@@ -81,14 +86,14 @@ TEST_CASE_FIXTURE(Tree, "a task's end closes what it held, but not what it hande
     CHECK(table.find(alice, handed) != nullptr);
 }
 
-TEST_CASE_FIXTURE(Tree, "a label's share is its own, and a chain of any depth is revoked") {
+TEST_CASE_FIXTURE(Tree, "an account's share is its own, and a chain of any depth is revoked") {
     Capability& first = derive(root, Origin::delegated);
     Capability* last = &first;
     while (table.has_room(0)) {
         last = &derive(*last, Origin::delegated);
     }
     CHECK(table.derive(root, Origin::opened, {bob}).error() == fs::Error::too_many_open);
-    CHECK(table.connect(1, {bob}).has_value());
+    CHECK(table.derive(root, Origin::delegated, {.holder = bob, .account = 1}).has_value());
     table.revoke(first);
     CHECK(ended.size() == limit - 1);
     CHECK(table.has_room(0));
@@ -114,7 +119,8 @@ TEST_CASE("extent lists count against the limit, unless they are the parent's") 
         const auto map = fs::ExtentMap::identity(2).compose(0, extents, pieces).value();
         return fs::Grant{bob, 0, nullptr, std::make_shared<const fs::ExtentMap>(map)};
     };
-    fs::CapabilityTable table{20, [](Capability&) {}};
+    fs::Accounts accounts{20, always};
+    fs::CapabilityTable table{accounts, [](Capability&) {}};
     Capability& root = *table.connect(0, {alice, fs::all_rights}).value();
     Capability& first = *table.derive(root, Origin::delegated, scattered()).value();
     CHECK(table.derive(root, Origin::delegated, scattered()) ==
@@ -122,4 +128,26 @@ TEST_CASE("extent lists count against the limit, unless they are the parent's") 
     CHECK(table.derive(first, Origin::delegated, {bob, 0, nullptr, first.extents}).has_value());
     table.close(first);
     CHECK(table.derive(root, Origin::delegated, scattered()).has_value());
+}
+
+TEST_CASE("past its allowance, an account grows only while its app has memory to spare") {
+    fs::Accounts accounts{limit, [](fs::Account account) { return account == 2; }};
+    CHECK(accounts.take(1, fs::Accounts::step - 1));
+    CHECK_FALSE(accounts.take(1, 1));
+    CHECK(accounts.take(2, limit));
+    CHECK_FALSE(accounts.take(2, 1));
+}
+
+TEST_CASE_FIXTURE(Tree, "a walk beneath a capability meets all that came from it, and no other") {
+    derive(root, Origin::delegated);
+    Capability& top = derive(root, Origin::delegated);
+    derive(root, Origin::delegated);
+    Capability& left = derive(top, Origin::delegated);
+    Capability& right = derive(top, Origin::delegated);
+    const Ids expected{top.id(), right.id(), derive(right, Origin::delegated).id(), left.id()};
+    Ids met;
+    for (const Capability* at = &top; at != nullptr; at = at->next_beneath(top)) {
+        met.push_back(at->id());
+    }
+    CHECK(met == expected);
 }

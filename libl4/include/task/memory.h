@@ -4,6 +4,7 @@
 #include <protocol/errors.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace task {
@@ -14,6 +15,19 @@ inline constexpr std::size_t max_fpage_size = std::size_t{1} << max_fpage_bits;
 
 // Zeroed and present. Aligned to `size` rounded up to a power of two, or to max_fpage_size.
 [[nodiscard]] protocol::Result<std::span<std::byte>> allocate(std::size_t size);
+
+// In bytes.
+struct MemoryUsage {
+    std::size_t free;      // that no task has
+    std::size_t room;      // of those, what the app's quota still allows it
+    std::size_t root_heap; // in use by the root task's own records
+};
+
+// For the app or server in a task slot; by default for the caller's.
+[[nodiscard]] protocol::Result<MemoryUsage> memory_usage(std::uint64_t slot = 0);
+
+// The pages of the kernel's own memory that all tasks together hold. Needs the native kernel.
+[[nodiscard]] protocol::Result<std::size_t> kernel_pages_in_use();
 
 // Gives back all of one allocate or reserve. Whoever the pages were mapped to loses them.
 void release(std::span<std::byte> memory);
