@@ -68,6 +68,7 @@ public:
     // Whether all that was ever written is known to be durable.
     [[nodiscard]] bool settled() const { return dirty_.empty() && !unflushed_ && !lost_; }
 
+    [[nodiscard]] bool has_pins() const { return !pins_.empty(); }
     [[nodiscard]] Result<void> pin(Extent range);
     [[nodiscard]] Result<void> unpin(Extent range);
 

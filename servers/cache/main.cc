@@ -1,6 +1,10 @@
 // The `cache` server: consumes one file, and exports it through a page cache. Routes end here.
+//
+// It is `unsynced` from before a change until a flush below has succeeded, and while it has pins.
+// So a successor that was not told of a loss has nothing to finish.
 #include <l4/syscalls.h>
 #include <task/memory.h>
+#include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/common/pages.h"
@@ -87,7 +91,12 @@ public:
     [[nodiscard]] bool publishes() const override { return true; }
     Result<fs::VolumeStatus> volume() override { return below_.volume(); }
     Result<Offset> size() override { return cache_.size(); }
-    Result<void> flush() override { return cache_.flush(); }
+
+    Result<void> flush() override {
+        const Result<void> flushed = cache_.flush();
+        update_unsynced();
+        return flushed;
+    }
 
     Result<ConstBytes> view(Offset offset, Bytes buffer, fs::Mode /*mode*/) override {
         return cache_.read(offset, buffer);
@@ -97,7 +106,7 @@ public:
         if (read_only()) {
             return fail(Error::read_only);
         }
-        timer_.note_change();
+        begin_change();
         return cache_.write(offset, data);
     }
 
@@ -108,7 +117,7 @@ public:
             if (read_only()) {
                 return fail(Error::read_only);
             }
-            timer_.note_change();
+            begin_change();
         }
         return cache_.map(block.offset, writable);
     }
@@ -116,18 +125,35 @@ public:
     Result<void> claim(const fs::Claim& claim) override { return fs::claim(below_.base(), claim); }
 
     Result<void> pin(Extent range) override {
-        return read_only() ? fail(Error::read_only) : cache_.pin(range);
+        if (read_only()) {
+            return fail(Error::read_only);
+        }
+        TRY(cache_.pin(range));
+        update_unsynced();
+        return {};
     }
 
     Result<void> unpin(Extent range) override {
         timer_.note_change();
-        return cache_.unpin(range);
+        TRY(cache_.unpin(range));
+        update_unsynced();
+        return {};
     }
 
     // Leaves a file that was only read alone.
-    Result<void> settle() { return cache_.settled() ? Result<void>() : cache_.flush(); }
+    Result<void> settle() {
+        update_unsynced(); // a write that failed may have changed nothing
+        return cache_.settled() ? Result<void>() : flush();
+    }
 
 private:
+    void begin_change() {
+        task::set_unsynced(true);
+        timer_.note_change();
+    }
+
+    void update_unsynced() { task::set_unsynced(!cache_.settled() || cache_.has_pins()); }
+
     [[nodiscard]] bool read_only() const {
         return (attributes_.flags & protocol::attribute_read_only) != 0;
     }

@@ -1,10 +1,12 @@
 // The `crypt` server: consumes a LUKS volume, and exports its plain bytes as a file. Routes end
 // here, since it offers no shortcut and maps nothing.
 #include <task/memory.h>
+#include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
+#include "servers/crypt/kept_key.h"
 #include "servers/crypt/library_support.h"
 #include "servers/crypt/passphrase.h"
 #include "servers/crypt/volume.h"
@@ -144,6 +146,11 @@ public:
         return file_;
     }
 
+    Result<void> stop() override {
+        wipe(task::keepsake());
+        return {};
+    }
+
 private:
     Explained<void> open(std::vector<fs::Handle>& below) {
         if (below.size() != 1) {
@@ -165,13 +172,19 @@ private:
             return Refusal("there is not enough memory to start");
         }
         HandleDevice& device = device_.emplace(std::move(below.front()), attributes->size);
-        const Unlocked unlocked = TRY(obtain_key(device, source_));
+        if (!kept_.has_key()) {
+            kept_.store(TRY(obtain_key(device, source_)));
+        } else if (source_ == "input") {
+            static_cast<void>(take_input()); // which wipes this task's copy of the passphrase
+        }
+        const Unlocked unlocked = kept_.load();
         task::log(best_aes() == Aes::hardware ? "using AES-NI" : "using constant-time AES");
         file_ = std::make_shared<PlainFile>(device, *attributes, unlocked, *staging);
         return {};
     }
 
     std::string_view source_;
+    KeptKey& kept_ = *reinterpret_cast<KeptKey*>(task::keepsake().data());
     std::optional<HandleDevice> device_;
     std::shared_ptr<PlainFile> file_;
 };

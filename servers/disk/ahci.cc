@@ -126,7 +126,7 @@ Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, 
     if (!controller.reaches(memory) || !controller.reaches(data)) {
         return problem("its controller needs memory below 4 GiB, and none is free");
     }
-    controller.start(function);
+    TRY(controller.start(function, unit));
     return std::make_unique<SerialAta>(controller.port(unit), memory, data, waiter);
 }
 

@@ -1,5 +1,7 @@
 #include "servers/disk/ahci_controller.h"
 
+#include <task/restart.h>
+
 namespace disk::ahci {
 namespace {
 
@@ -108,14 +110,19 @@ bool Port::make_idle() const {
     return poll(engine_limit, [this] { return !port_.any(command, receive_running); });
 }
 
-// Sections 10.1.2 and 10.4.2.
-Attempt<> Port::reset(std::uint64_t command_list, std::uint64_t received_frames) const {
+Attempt<> Port::halt() const {
     if (!make_idle()) {
         reset_link();
         if (!make_idle()) {
             return problem("its port does not stop");
         }
     }
+    return {};
+}
+
+// Sections 10.1.2 and 10.4.2.
+Attempt<> Port::reset(std::uint64_t command_list, std::uint64_t received_frames) const {
+    TRY(halt());
     port_.write_pair(command_list_base, command_list);
     port_.write_pair(frame_base, received_frames);
     port_.clear(command, aggressive_power_saving);
@@ -226,9 +233,15 @@ bool Controller::reaches(const DmaMemory& memory) const {
            memory.physical + memory.bytes.size() <= 1UL << 32;
 }
 
-void Controller::start(const pci::Function& function) const {
+Attempt<> Controller::start(const pci::Function& function, Unit own) const {
+    // The other ports are other servers' by now, and this one points at its predecessor's memory.
+    if (task::is_restart()) {
+        TRY(port(own).halt());
+        function.enable();
+        return {};
+    }
     if (!function.claim(whole_controller)) {
-        return;
+        return {};
     }
     // A port that the firmware left running would write to memory that is no longer the firmware's.
     for (Unit number = 0; number < port_count; ++number) {
@@ -238,6 +251,7 @@ void Controller::start(const pci::Function& function) const {
     }
     function.enable();
     registers_.set(host::control, host::interrupt_enable);
+    return {};
 }
 
 } // namespace disk::ahci

@@ -20,6 +20,8 @@ public:
 
     // Stops all DMA and interrupts. False if the controller doesn't comply.
     [[nodiscard]] bool make_idle() const;
+    // The same, with a reset of the link if need be.
+    [[nodiscard]] Attempt<> halt() const;
 
     // From any state to one that takes commands, by way of a reset of the link and the disk.
     [[nodiscard]] Attempt<> reset(std::uint64_t command_list, std::uint64_t received_frames) const;
@@ -56,8 +58,8 @@ public:
     [[nodiscard]] std::optional<Unit> next_disk(Unit from) const;
     [[nodiscard]] bool reaches(const DmaMemory& memory) const;
 
-    // Turns on DMA and interrupts, unless another server has.
-    void start(const pci::Function& function) const;
+    // Turns on DMA and interrupts, unless another server has. `own` is the caller's port.
+    [[nodiscard]] Attempt<> start(const pci::Function& function, Unit own) const;
 
 private:
     explicit Controller(Registers registers) : registers_(registers) {}

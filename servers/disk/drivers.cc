@@ -1,5 +1,7 @@
 #include "servers/disk/drivers.h"
 
+#include <task/restart.h>
+
 #include <array>
 
 #include "servers/disk/store.h"
@@ -9,10 +11,25 @@ namespace {
 
 constexpr std::array drivers{&virtio_driver, &ahci_driver, &nvme_driver};
 
+// Where the disk was found. A successor must not count again: a port that is being reset, its own
+// or another server's, looks empty.
+struct KeptPlace {
+    bool known;
+    std::uint16_t address;
+    Unit unit;
+};
+
+KeptPlace& kept_place() {
+    return *reinterpret_cast<KeptPlace*>(task::keepsake().data());
+}
+
 // The disks of one kind, in the order of their indexes.
 class Disks {
 public:
     explicit Disks(const Driver& driver) : driver_(driver) {}
+
+    Disks(const Driver& driver, const KeptPlace& kept)
+        : driver_(driver), controller_(pci::Function{kept.address}), unit_(kept.unit) {}
 
     // A controller that can't be asked is an error, since skipping it would renumber the rest.
     [[nodiscard]] Attempt<bool> advance() {
@@ -42,7 +59,17 @@ public:
                (driver_.next_disk != nullptr ? format(" port %u", unit_) : "");
     }
 
-    [[nodiscard]] Attempt<Found> open(Waiter& waiter) const {
+    [[nodiscard]] Attempt<Found> open(const std::string& name, Waiter& waiter) const {
+        auto found = try_open(waiter);
+        if (!found) {
+            return problem("cannot use " + name + " (" + place() + "): " + found.error());
+        }
+        kept_place() = {true, controller_->address(), unit_};
+        return found;
+    }
+
+private:
+    [[nodiscard]] Attempt<Found> try_open(Waiter& waiter) const {
         if (!controller_->claim(unit_)) {
             return problem("another server has it");
         }
@@ -54,7 +81,6 @@ public:
         return Found{place(), std::move(device), geometry};
     }
 
-private:
     [[nodiscard]] Attempt<std::optional<Unit>> next_disk(Unit from) const {
         if (driver_.next_disk != nullptr) {
             return driver_.next_disk(*controller_, from);
@@ -85,16 +111,14 @@ std::string inventory() {
 Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter) {
     const std::string name = std::string{bus} + format(" disk %lu", index);
     for (const Driver* driver : drivers) {
+        if (driver->bus == bus && kept_place().known) {
+            return Disks{*driver, kept_place()}.open(name, waiter);
+        }
         Disks disks{*driver};
         for (std::uint64_t seen = 0; driver->bus == bus && TRY(disks.advance()); ++seen) {
-            if (seen != index) {
-                continue;
+            if (seen == index) {
+                return disks.open(name, waiter);
             }
-            auto found = disks.open(waiter);
-            if (!found) {
-                return problem("cannot use " + name + " (" + disks.place() + "): " + found.error());
-            }
-            return found;
         }
     }
     return problem("there is no " + name + "; this machine has " + inventory());

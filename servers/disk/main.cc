@@ -5,6 +5,10 @@
 //   drivers   finds the disk, through pci, and gives a Device: virtio, ahci or nvme
 //
 // A device only ever reaches this server's own buffer, so no client can aim its DMA.
+//
+// The server holds no data, so its death loses none: a sound device keeps its write cache through a
+// reset. It is `unsynced` only while it knows of a loss that it has yet to report.
+#include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/server/object.h"
@@ -21,7 +25,11 @@ class File final : public fs::Object {
 public:
     File(Found found, bool read_only)
         : device_(std::move(found.device)),
-          store_(*device_, found.geometry, read_only, task::report) {}
+          store_(*device_, found.geometry, read_only, task::report) {
+        if (task::is_restart()) {
+            store_.inherit_unflushed();
+        }
+    }
 
     fs::Result<fs::Attributes> attributes() override {
         fs::Attributes attributes{};
@@ -42,18 +50,24 @@ public:
     }
 
     fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes buffer, fs::Mode /*mode*/) override {
-        return store_.read(offset, buffer);
+        return noting_doubt(store_.read(offset, buffer));
     }
 
     fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data,
                                   fs::Mode /*mode*/) override {
-        return store_.write(offset, data);
+        return noting_doubt(store_.write(offset, data));
     }
 
-    fs::Result<void> flush() override { return store_.flush(); }
+    fs::Result<void> flush() override { return noting_doubt(store_.flush()); }
     fs::Result<void> stop() { return store_.stop(); }
 
 private:
+    template <typename T>
+    fs::Result<T> noting_doubt(fs::Result<T> result) const {
+        task::set_unsynced(store_.in_doubt());
+        return result;
+    }
+
     std::unique_ptr<Device> device_;
     Store store_;
 };

@@ -20,6 +20,7 @@ public:
     [[nodiscard]] std::uint32_t device() const { return read(2, 2); }
     [[nodiscard]] std::uint32_t class_code() const { return read(8, 4) >> 8; }
     [[nodiscard]] unsigned bus() const { return address_ >> 8; }
+    [[nodiscard]] std::uint16_t address() const { return address_; }
     [[nodiscard]] std::string name() const;
 
     // The offsets of the capabilities with this ID.

@@ -26,6 +26,11 @@ public:
     [[nodiscard]] std::size_t sector_size() const { return geometry_.sector_size; }
     [[nodiscard]] bool read_only() const { return read_only_; }
 
+    // A predecessor's writes may wait in the device's cache.
+    void inherit_unflushed() { unflushed_ = !read_only_; }
+    // Whether the next flush has a loss to report.
+    [[nodiscard]] bool in_doubt() const { return writes_in_doubt_; }
+
     // These move as much as one command can.
     [[nodiscard]] fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes target);
     [[nodiscard]] fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data);

@@ -4,6 +4,7 @@
 
 #include <l4/syscalls.h>
 #include <task/hardware.h>
+#include <task/restart.h>
 #include <task/task.h>
 
 #include <algorithm>
@@ -29,6 +30,7 @@ inline void sleep(Microseconds time) {
         if (late) {
             return false;
         }
+        task::note_progress(); // a slow device has its own time-out, and is not a hung server
         take_nap(nap);
     }
 }

@@ -1,6 +1,7 @@
 // All that the FAT logic needs from the world around it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -33,6 +34,21 @@ public:
 
 constexpr std::uint32_t atom_size = 512;
 
+// What a server leaves to its successor: see identities.h. All zeros at first. The server may die
+// between any two stores to it.
+struct Keepsake {
+    struct Record {
+        Offset position; // of the entry; 0 if the record is free, and set last
+        std::uint64_t identity;
+        std::uint64_t generation;
+    };
+    static constexpr std::size_t max_records = 168;
+
+    Time last_birth;
+    std::uint64_t spares_given;
+    std::array<Record, max_records> records;
+};
+
 class Environment {
 public:
     virtual ~Environment() = default;
@@ -42,6 +58,15 @@ public:
     virtual void warn(std::string_view message) = 0;
     // Asks for a call of Volume::commit before long.
     virtual void commit_soon() {}
+    // Comes before memory takes on anything that the server's death would lose. Volume::settled
+    // says when none of that is left.
+    virtual void note_unsynced() {}
+    // Tells of what a power cut or a restart left, and no more.
+    virtual void note_leftovers(std::string_view message) { warn(message); }
+    [[nodiscard]] virtual Keepsake& keepsake() { return own_keepsake_; }
+
+private:
+    Keepsake own_keepsake_{};
 };
 
 [[nodiscard]] Result<void> write_zeros(Device& device, Offset offset, Offset length);

@@ -92,7 +92,7 @@ void Directory::scan_slot(Scan& scan, const ShortSlot& slot) {
                                : short_name_text(slot.name, slot.case_flags, store_.code_page);
         node->entry = slot;
         node->slots = range;
-        node->identity = store_.identities.for_entry_at(position_of(scan.slot));
+        store_.identities.assign(*node, position_of(scan.slot));
         attach(std::move(node));
     } else if (in_use && (slot.attributes & attribute_label) != 0) {
         note_hidden(slot);

@@ -26,6 +26,7 @@ public:
     [[nodiscard]] Result<T> vital(Result<T> result) {
         if (!result && !failed_) [[unlikely]] {
             environment_.warn("the device failed during a change; nothing more will be written");
+            environment_.note_unsynced();
             failed_ = true;
         }
         return result;

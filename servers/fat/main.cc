@@ -1,4 +1,8 @@
 // The `fat` server: consumes one file, and exports the tree of the FAT volume in it.
+//
+// `unsynced` is cleared only by a flush or a wake, never within a request that changes something.
+// So it can't be clear between a change and libfs's record that the change was made.
+#include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/server/options.h"
@@ -33,13 +37,29 @@ public:
     Result<void> stop() override { return volume_ ? volume_->stop() : Result<void>(); }
 
     // A failure stays with the volume, and the next change or flush reports it.
-    void wake() override { static_cast<void>(volume_->commit()); }
+    void wake() override {
+        static_cast<void>(volume_->commit());
+        task::set_unsynced(!volume_->settled());
+    }
 
 private:
     // Without an alarm, metadata waits for the next sync, which is as safe.
     void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
     Time now() override { return task::now(); }
     void warn(std::string_view message) override { task::report(message); }
+
+    // What a repair stages while mounting, the next one would stage again.
+    void note_unsynced() override { task::set_unsynced(mount_.has_value()); }
+
+    // After a restart a repair is routine, and the root task has said whether anything was lost.
+    void note_leftovers(std::string_view message) override {
+        (task::is_restart() ? task::log : task::report)(message);
+    }
+
+    Keepsake& keepsake() override {
+        static_assert(sizeof(Keepsake) <= l4::page_size);
+        return *reinterpret_cast<Keepsake*>(task::keepsake().data());
+    }
 
     std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
         const std::optional<CodePage> code_page = find_code_page(keys_.number("codepage", 437));
@@ -65,6 +85,7 @@ private:
                          (status->flags & protocol::volume_read_only) != 0 ||
                          (attributes->flags & protocol::attribute_read_only) != 0,
             .format = keys_.flag("format", false),
+            .restarted = task::is_restart(),
             .first_identity = fs::first_identity(),
         };
         const fs::Claim claim{

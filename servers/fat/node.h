@@ -1,7 +1,6 @@
 // A file or directory, as it is known in memory. This copy is the truth; the device catches up.
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "servers/fat/chain.h"
@@ -40,30 +39,13 @@ struct Node {
     RouteGiver* giver = nullptr; // of an open file
     std::uint32_t holds = 0;     // by those who opened it, and by `index`
     bool removed = false;
+    bool out_of_place = false; // its identity is not that of its entry's place
 
     [[nodiscard]] bool is_directory() const {
         return (entry.attributes & attribute_directory) != 0;
     }
     [[nodiscard]] bool is_mounted() const { return giver != nullptr && giver->bears_server(); }
     [[nodiscard]] bool is_root() const { return parent == nullptr && !removed; }
-};
-
-// An entry's identity is its place on the device, so it is the same at every mount. A node keeps
-// its identity when it leaves that place, and an entry that comes there meanwhile gets a spare one.
-class Identities {
-public:
-    static constexpr std::uint64_t root = 1;
-
-    [[nodiscard]] std::uint64_t for_entry_at(Offset position) {
-        const std::uint64_t own = position / slot_size;
-        return displaced_.contains(own) ? next_spare_++ : own;
-    }
-    void displace(const Node& node) { displaced_.insert(node.identity); }
-    void forget(const Node& node) { displaced_.erase(node.identity); }
-
-private:
-    std::set<std::uint64_t> displaced_;
-    std::uint64_t next_spare_ = std::uint64_t{1} << 40; // beyond the largest volume's slots
 };
 
 } // namespace fat

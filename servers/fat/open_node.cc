@@ -1,6 +1,7 @@
 #include "servers/fat/open_node.h"
 
 #include <protocol/capability.h>
+#include <task/restart.h>
 
 namespace fat {
 
@@ -47,7 +48,9 @@ Result<void> OpenNode::flush() {
     } else {
         collect_written();
     }
-    return mount_.volume.sync();
+    const Result<void> synced = mount_.volume.sync();
+    task::set_unsynced(!mount_.volume.settled());
+    return synced;
 }
 
 Result<void> OpenNode::set_times(Time accessed, Time modified) {

@@ -88,10 +88,11 @@ void recover(Store& store, Environment& environment, bool read_only) {
         environment.warn(opening + (store.health.damaged() ? "" : " and can't be read in full") +
                          "; it is left as it is, read-only: check it with fsck.fat");
     } else if (read_only) {
-        environment.warn(opening + "; the next mount for writing will repair it");
+        environment.note_leftovers(opening + "; the next mount for writing will repair it");
     } else if (const Result<std::uint32_t> freed = store.health.vital(repair(store, leftovers))) {
-        environment.warn(opening + ", and was repaired; clusters freed: " + std::to_string(*freed) +
-                         (leftovers.old_name ? "; a rename was finished" : ""));
+        environment.note_leftovers(opening +
+                                   ", and was repaired; clusters freed: " + std::to_string(*freed) +
+                                   (leftovers.old_name ? "; a rename was finished" : ""));
     }
 }
 

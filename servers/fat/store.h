@@ -2,7 +2,7 @@
 #pragma once
 
 #include "servers/fat/code_page.h"
-#include "servers/fat/node.h"
+#include "servers/fat/identities.h"
 #include "servers/fat/write_back.h"
 
 namespace fat {
@@ -11,7 +11,9 @@ struct Store {
     Store(Device& device, Environment& environment, const Geometry& layout, CodePage code_page,
           Cluster next_free)
         : device(device), geometry(layout), code_page(code_page), health(environment),
-          table(device, geometry, health, next_free), write_back(device, geometry, table, health) {}
+          table(device, geometry, health, next_free),
+          write_back(device, environment, geometry, table, health),
+          identities(environment.keepsake()) {}
     Store(const Store&) = delete;
     Store& operator=(const Store&) = delete;
 

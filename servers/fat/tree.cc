@@ -101,6 +101,9 @@ void Tree::retire(Node& node) {
 }
 
 void Tree::discard(std::unique_ptr<Node> node) {
+    if (node->out_of_place) {
+        store_.identities.drop_record(*node);
+    }
     if (node->is_directory()) {
         trail_.base = nullptr;
     }

@@ -48,6 +48,7 @@ public:
     void discard(std::unique_ptr<Node> node);
     // Retires the clusters of those that are still held.
     void abandon_removed();
+    [[nodiscard]] bool holds_removed() const { return !removed_.empty(); }
 
     // Any node that is not held may be gone afterwards.
     [[nodiscard]] Result<void> trim() {

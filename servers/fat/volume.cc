@@ -25,11 +25,11 @@ Volume::Volume(Device& device, Environment& environment, const Geometry& geometr
     : environment_(environment), calendar_(options.utc_offset), read_only_(options.read_only),
       first_identity_(options.first_identity),
       store_(device, environment, geometry, options.code_page, next_free),
-      tree_(store_, options.cached_slots) {}
+      tree_(store_, options.cached_slots), last_birth_(environment.keepsake().last_birth) {}
 
 std::expected<std::unique_ptr<Volume>, std::string>
 Volume::mount(Device& device, Environment& environment, const Options& options) {
-    if (options.format && !options.read_only) {
+    if (options.format && !options.read_only && !options.restarted) {
         TRY(format_if_blank(device, static_cast<std::uint32_t>(environment.now() / hundredth)));
     }
     const Geometry geometry = TRY(read_geometry(device));
@@ -39,7 +39,8 @@ Volume::mount(Device& device, Environment& environment, const Options& options) 
     if (!dirty) {
         return std::unexpected("the volume's allocation table can't be read");
     }
-    if (*dirty) {
+    const bool has_no_marks = geometry.type == Type::fat12 && geometry.state_offset == 0;
+    if (*dirty || (options.restarted && has_no_marks)) {
         recover(volume->store_, environment, options.read_only);
     }
     return volume;
@@ -92,15 +93,15 @@ fs::Attributes Volume::describe(const Node& node) const {
     result.allocated = Offset{geometry.clusters_for(result.size)} * geometry.cluster_size;
     result.block_size = geometry.cluster_size;
     result.identity = first_identity_ | node.identity;
-    result.generation = Offset{birth.date} << 24 | Offset{birth.time} << 8 | birth.hundredths;
+    result.generation = generation_of(entry);
     result.modified = calendar_.decode({entry.modified_date, entry.modified_time});
     result.accessed = calendar_.decode({entry.accessed_date});
     result.created = calendar_.decode(birth);
     return result;
 }
 
-// The generation is the time of birth, since that is all an entry has room for. Births never go
-// back in time, and move on a step when the youngest file dies, so no later file shares its birth.
+// Births never go back in time, and move on a step when the youngest file dies, so no later file
+// shares its generation.
 ShortSlot Volume::new_entry(std::uint8_t attributes) {
     const Time now = environment_.now();
     last_birth_ = std::max(last_birth_, now);

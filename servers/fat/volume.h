@@ -25,6 +25,7 @@ struct Options {
     std::int64_t utc_offset = 0; // in seconds east
     bool read_only = false;
     bool format = false;
+    bool restarted = false; // another server had the volume mounted, and died
     std::uint64_t first_identity = 0;
     std::size_t cached_slots = 2 * std::size_t{max_directory_slots};
 };
@@ -48,13 +49,22 @@ public:
     [[nodiscard]] Result<void> sync() { return store_.write_back.sync(); }
     // Makes the metadata that waits in memory durable.
     [[nodiscard]] Result<void> commit() { return store_.write_back.commit(); }
+    // Whether the server's death would lose nothing. A removed file lives only while it is open.
+    [[nodiscard]] bool settled() const {
+        return !store_.write_back.has_staged() && !store_.health.failed() && !tree_.holds_removed();
+    }
     // Only close() may follow.
     [[nodiscard]] Result<void> stop();
 
     // Names: volume_names.cc.
     [[nodiscard]] Result<Node*> open(Node& base, std::string_view path, fs::Rights rights,
                                      std::uint64_t flags);
-    void close(Node& node) { tree_.release(node); }
+    void close(Node& node) {
+        if (node.removed) [[unlikely]] {
+            environment_.commit_soon();
+        }
+        tree_.release(node);
+    }
     [[nodiscard]] Result<fs::Attributes> lookup(Node& base, std::string_view path,
                                                 std::string& canonical);
     [[nodiscard]] Result<fs::Attributes> status(Node& base, std::string_view path);
@@ -122,6 +132,7 @@ private:
     [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
     [[nodiscard]] ShortSlot new_entry(std::uint8_t attributes);
     void note_removal(const Node& node);
+    void keep_identity(const Node& node);
 
     [[nodiscard]] Result<Place> walk(Node& base, std::string_view path);
     [[nodiscard]] Result<void> check_open(const Node& node, fs::Rights rights,
@@ -149,7 +160,7 @@ private:
     const std::uint64_t first_identity_;
     Store store_;
     Tree tree_;
-    Time last_birth_ = 0;
+    Time& last_birth_;
     std::uint32_t renames_ = 0;
 };
 

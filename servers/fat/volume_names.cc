@@ -140,7 +140,14 @@ Result<Node*> Volume::open(Node& base, std::string_view path, fs::Rights rights,
         return fail(Error::not_found);
     }
     tree_.hold(*node);
+    if (node->out_of_place && node->parent != nullptr) [[unlikely]] {
+        keep_identity(*node);
+    }
     return node;
+}
+
+void Volume::keep_identity(const Node& node) {
+    store_.identities.keep(node, node.parent->position_of(node.slots.last()));
 }
 
 Result<void> Volume::make_directory(Node& base, std::string_view path) {
@@ -166,7 +173,7 @@ Result<Node*> Volume::create(const Place& place, std::uint8_t attributes) {
     }
     node->entry.name = directory.choose_alias(name, nullptr);
     node->entry.case_flags = name.case_flags();
-    node->identity = store_.identities.for_entry_at(directory.position_of(node->slots.last()));
+    store_.identities.assign(*node, directory.position_of(node->slots.last()));
     TRY(directory.write_new(*node, name));
     TRY(touch(directory.node()));
     return &directory.attach(std::move(node));
@@ -316,6 +323,7 @@ Result<void> Volume::finish_move(Node& node, const Departure& departure) {
         TRY(set_parent(store_, node.chain.first(), as_parent(node.parent->node())));
     }
     TRY(store_.write_back.commit());
+    keep_identity(node);
     TRY(departure.directory->erase(departure.slots));
     return write_entry(node);
 }

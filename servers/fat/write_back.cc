@@ -84,6 +84,7 @@ Result<WriteBack::Sector*> WriteBack::stage(Offset position) {
     const auto [place, is_new] = sectors_.try_emplace(start);
     Sector& sector = place->second;
     if (is_new) {
+        environment_.note_unsynced();
         TRY(health_.vital(device_.read(start, sector.latest)));
         sector.erased = sector.latest;
     }

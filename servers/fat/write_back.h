@@ -38,8 +38,10 @@ namespace fat {
 
 class WriteBack {
 public:
-    WriteBack(Device& device, const Geometry& geometry, Table& table, Health& health)
-        : device_(device), geometry_(geometry), table_(table), health_(health) {}
+    WriteBack(Device& device, Environment& environment, const Geometry& geometry, Table& table,
+              Health& health)
+        : device_(device), environment_(environment), geometry_(geometry), table_(table),
+          health_(health) {}
 
     // Reads the dirty marks, and says whether one was set.
     [[nodiscard]] Result<bool> start();
@@ -59,9 +61,9 @@ public:
     // Step 3. Empties the chain.
     void retire(Chain& chain);
 
-    [[nodiscard]] bool pending() const {
-        return !sectors_.empty() || !links_.empty() || !retired_.empty();
-    }
+    // Retired clusters don't count: if they are never freed, a repair finds them.
+    [[nodiscard]] bool has_staged() const { return !sectors_.empty() || !links_.empty(); }
+    [[nodiscard]] bool pending() const { return has_staged() || !retired_.empty(); }
     [[nodiscard]] std::uint32_t retired_clusters() const { return retired_clusters_; }
 
     [[nodiscard]] Result<void> commit();
@@ -95,6 +97,7 @@ private:
     [[nodiscard]] Result<void> write_hints();
 
     Device& device_;
+    Environment& environment_;
     const Geometry& geometry_;
     Table& table_;
     Health& health_;

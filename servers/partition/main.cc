@@ -1,5 +1,6 @@
 // The `partition` server: consumes a disk, and exports one range of it as a file. Clients get a
 // route to that range below, so their reads and writes never come here.
+#include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/server/object.h"
@@ -98,12 +99,17 @@ public:
     }
 
     Result<void> start(std::vector<fs::Handle> below) override {
-        const Explained<Extent> bytes = find(below);
-        if (!bytes) {
-            task::report(bytes.error());
-            return fail(Error::input_output);
+        // A successor serves the same bytes, even if the table has been rewritten since.
+        Extent& kept = *reinterpret_cast<Extent*>(task::keepsake().data());
+        if (kept.length == 0) {
+            const Explained<Extent> bytes = find(below);
+            if (!bytes) {
+                task::report(bytes.error());
+                return fail(Error::input_output);
+            }
+            kept = *bytes;
         }
-        range_ = std::make_shared<Range>(std::move(below.front()), *bytes);
+        range_ = std::make_shared<Range>(std::move(below.front()), kept);
         return {};
     }
 

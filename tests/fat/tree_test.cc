@@ -189,5 +189,42 @@ TEST_CASE("idle directories leave memory, and those with open files stay") {
     CHECK(volume.fsck() == "");
 }
 
+TEST_CASE(
+    "a server's successor gives renamed files, and those in their places, the same identity") {
+    Mounted volume(floppy());
+    volume.make_directory("d");
+    volume.put("f");
+    must(volume.rename("f", "d/held"));
+    const std::uint64_t held = volume.open("d/held").identity;
+    volume.put("f");
+    const std::uint64_t newcomer = volume.open("f").identity;
+    for (std::size_t round = 0; round < 2 * Keepsake::max_records; ++round) {
+        volume.put("passing");
+        must(volume.rename("passing", "d/" + std::to_string(round)));
+    }
+    volume.remount(); // with the same keepsake
+    CHECK(volume.stat("f").identity == newcomer);
+    CHECK(volume.stat("d/held").identity == held);
+    std::set<std::uint64_t> identities{newcomer};
+    for (const std::string& name : volume.list("d")) {
+        CHECK(identities.insert(volume.stat("d/" + name).identity).second);
+    }
+}
+
+TEST_CASE("a volume is settled unless it has staged metadata or a removed file that is open") {
+    Mounted volume(floppy());
+    Node& file = volume.open("f", protocol::open_create);
+    must(volume.write(file, 0, "text"));
+    CHECK(!volume->settled());
+    must(volume->commit());
+    must(volume.write(file, 0, "next"));
+    CHECK(volume->settled());
+    volume.remove("f");
+    must(volume->commit());
+    CHECK(!volume->settled());
+    volume->close(file);
+    CHECK(volume->settled());
+}
+
 } // namespace
 } // namespace fat::test
