@@ -10,10 +10,14 @@
 
 namespace fs {
 
+// Whether the capability that a call named is no more.
+constexpr bool is_end(Error error) {
+    return error == Error::bad_capability || error == Error::server_gone;
+}
+
 // Whether a route's answer only means "not here": the base server has the last word.
 constexpr bool is_dead_end(Error error) {
-    return error == Error::bad_capability || error == Error::out_of_range ||
-           error == Error::server_gone;
+    return is_end(error) || error == Error::out_of_range;
 }
 
 inline l4::ThreadId server_of(const FileId& id) {

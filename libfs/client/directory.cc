@@ -28,13 +28,30 @@ bool Listing::add(std::string_view name, const Attributes& attributes, std::uint
 
 [[gnu::flatten]] Result<Attributes> Handle::open_in(const Handle& directory, std::string_view path,
                                                     Rights rights, std::uint64_t flags) {
-    const auto reply = client(directory.base_).open(directory.base_.local_id, rights, flags, path);
-    if (!reply) [[unlikely]] {
-        return fail(reply.error());
+    constexpr std::uint64_t only_once = protocol::open_exclusive | protocol::open_truncate;
+    Attempt attempt{(flags & only_once) != 0 ? Token::next() : Token()};
+    for (;;) {
+        const FileId& from = directory.base_;
+        const auto reply =
+            client(from).open(from.local_id, rights, flags | attempt.token.word(), path);
+        if (!reply) [[unlikely]] {
+            TRY(directory.recover(reply.error(), attempt));
+            continue;
+        }
+        base_ = reply->opened;
+        last_size_ = reply->attributes.size;
+        if (directory.provenance_->connection != nullptr) [[likely]] {
+            provenance_ = &Provenance::make(*directory.provenance_, path);
+            provenance_->rights = rights;
+            provenance_->flags = flags;
+            provenance_->identity = reply->attributes.identity;
+            provenance_->generation = reply->attributes.generation;
+            if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
+                provenance_->note_made();
+            }
+        }
+        return reply->attributes;
     }
-    base_ = reply->opened;
-    last_size_ = reply->attributes.size;
-    return reply->attributes;
 }
 
 Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uint64_t flags) const {
@@ -49,19 +66,28 @@ Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uin
 }
 
 Result<Attributes> Handle::status(std::string_view path) const {
-    return client(base_).status(base_.local_id, path);
+    const auto ask = [&] { return client(base_).status(base_.local_id, path); };
+    auto result = ask();
+    if (!result && is_end(result.error())) [[unlikely]] { // not persist(), which copies the result
+        Attempt attempt;
+        const auto recovered = recover(result.error(), attempt);
+        result = recovered ? persist(attempt, ask) : fail(recovered.error());
+    }
+    return result;
 }
 
 Result<Found> Handle::lookup(std::string_view path) const {
     std::array<char, protocol::max_path> canonical;
-    const auto reply = TRY(client(base_).lookup(base_.local_id, path, canonical));
+    const auto reply =
+        TRY(persist([&] { return client(base_).lookup(base_.local_id, path, canonical); }));
     return Found{reply.attributes, std::string(reply.canonical)};
 }
 
 Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
     listing.clear();
-    const auto reply =
-        TRY(client(base_).list(base_.local_id, position, listing.entries_, listing.names_));
+    const auto reply = TRY(persist([&] {
+        return client(base_).list(base_.local_id, position, listing.entries_, listing.names_);
+    }));
     std::size_t start = 0;
     for (std::size_t index = 0; index < reply.entries.size(); ++index) {
         if (reply.entries[index].name_length > reply.names.size() - start) {
@@ -76,19 +102,45 @@ Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
 }
 
 Result<void> Handle::make_directory(std::string_view path) const {
-    return client(base_).make_directory(base_.local_id, path);
+    Attempt attempt{Token::next()};
+    TRY(persist(attempt, [&] {
+        return client(base_).make_directory(base_.local_id, attempt.token.word(), path);
+    }));
+    if (provenance_->connection != nullptr) {
+        provenance_->connection->note_change();
+    }
+    return {};
 }
 
 Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
-    return client(base_).remove(base_.local_id, kind, path);
+    Attempt attempt{Token::next()};
+    TRY(persist(attempt, [&] {
+        return client(base_).remove(base_.local_id, kind, attempt.token.word(), path);
+    }));
+    Connection::removed(*provenance_, path);
+    return {};
 }
 
 Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
                             std::string_view new_path) const {
-    if (new_directory.base_.server != base_.server) {
-        return fail(Error::cross_device);
-    }
-    return client(base_).rename(base_.local_id, new_directory.base_.local_id, path, new_path);
+    const FileId& to = new_directory.base_;
+    Attempt attempt{Token::next()};
+    TRY(persist(attempt, [&]() -> Result<void> {
+        while (to.server != base_.server) {
+            if (task::slot_of(to.server) != task::slot_of(base_.server)) {
+                return fail(Error::cross_device);
+            }
+            // One of them has yet to find out that its server has a successor.
+            for (const Handle* each : {this, &new_directory}) {
+                TRY(each->persist(
+                    attempt, [&] { return client(each->base_).status(each->base_.local_id, {}); }));
+            }
+        }
+        return client(base_).rename(base_.local_id, to.local_id, attempt.token.word(), path,
+                                    new_path);
+    }));
+    Connection::renamed(*provenance_, path, *new_directory.provenance_, new_path);
+    return {};
 }
 
 } // namespace fs

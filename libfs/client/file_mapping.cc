@@ -52,6 +52,7 @@ FileMapping::FileMapping(Handle file, Offset offset, std::size_t size, std::size
                          Access access)
     : PagedRegion(size + shift), file_(std::move(file)), offset_(offset), access_(access),
       copies_(task::reserve(2 * size)) {
+    file_.provenance_->state.mapped = file_.provenance_->connection != nullptr;
     if (!space().empty() && !copies_.empty()) {
         bytes_ = space().subspan(shift, size);
         pages_.resize(size / page_size);
@@ -112,7 +113,10 @@ Result<void> FileMapping::share(std::size_t index, bool writing) {
             return fail(Error::out_of_range);
         }
         const auto mapped = map_page(route.target, offset, page(index).data(), room, writing);
-        if (mapped || fresh || mapped.error() != Error::bad_capability) {
+        if (mapped && writing) {
+            file_.note_change();
+        }
+        if (mapped || !is_end(mapped.error()) || (fresh && mapped.error() != Error::server_gone)) {
             server_maps_ = mapped || mapped.error() != Error::not_supported;
             return mapped;
         }
@@ -129,7 +133,7 @@ Result<std::size_t> FileMapping::read(Offset offset, Bytes buffer) {
         }
         file_.forget_route(protocol::right_read);
     }
-    return read_from(file_.base(), offset, buffer, Mode::string);
+    return file_.read_base(offset, buffer, Mode::string);
 }
 
 Result<void> FileMapping::copy(std::size_t index) {
@@ -145,7 +149,7 @@ Result<void> FileMapping::copy(std::size_t index) {
         // Asking for a route at the file's end could allocate too.
         const Offset offset = offset_ + index * page_size + done;
         count = TRY(done == 0 ? read(offset, copy)
-                              : read_from(file_.base(), offset, copy.subspan(done), Mode::string));
+                              : file_.read_base(offset, copy.subspan(done), Mode::string));
     }
     if (file_.is_open() && done == 0) {
         return fail(Error::out_of_range);
@@ -225,7 +229,17 @@ Result<void> FileMapping::remove(Bytes range) {
 }
 
 Result<void> FileMapping::flush() const {
-    return has_twins() ? file_.flush() : Result<void>();
+    if (!has_twins()) {
+        return {};
+    }
+    // So that the next store faults, and is known of if it gets lost.
+    for (Bytes rest = bytes_; !rest.empty();) {
+        const auto pages = l4::Fpage::largest(address_of(rest), rest.size(),
+                                              std::bit_width(rest.size()), l4::rights::write);
+        l4::flush(pages);
+        rest = rest.subspan(pages.size());
+    }
+    return file_.flush();
 }
 
 } // namespace fs

@@ -38,7 +38,9 @@ public:
     [[nodiscard]] Result<void> write_back(Bytes range);
     [[nodiscard]] Result<void> remove(Bytes range);
 
+    // Each gives input_output if stores were lost with a server. Nothing may follow close().
     [[nodiscard]] Result<void> flush() const;
+    [[nodiscard]] Result<void> close() { return file_.close(); }
 
 private:
     enum class Page : std::uint8_t { absent, copied, stale, removed };

@@ -60,19 +60,37 @@ void Handle::swap(Handle& other) noexcept {
     std::swap(attributes_, other.attributes_);
     std::swap(last_size_, other.last_size_);
     std::swap(shared_, other.shared_);
+    std::swap(provenance_, other.provenance_);
 }
 
 Result<void> Handle::close() {
     if (!is_open()) {
         return {};
     }
-    const FileId base = release();
-    return protocol::Capability::Client{server_of(base)}.close(base.local_id);
+    auto closed = protocol::Capability::Client{server_of(base_)}.close(base_.local_id);
+    if (!closed) [[unlikely]] {
+        closed = end_after_death(closed.error());
+    }
+    if (provenance_->state.lost) [[unlikely]] {
+        closed = fail(Error::input_output);
+    }
+    static_cast<void>(release());
+    return closed;
 }
 
 Result<FileId> Handle::hand_over(task::Id holder) {
-    TRY(protocol::Capability::Client{server_of(base_)}.hand_over(base_.local_id, holder.raw));
+    TRY(persist([&] {
+        return protocol::Capability::Client{server_of(base_)}.hand_over(base_.local_id, holder.raw);
+    }));
     return release();
+}
+
+Result<FileId> Handle::delegate(task::Id holder, Rights rights) const {
+    const FileId child = TRY(persist([&] { return fs::delegate(base_, holder, rights); }));
+    if ((rights & protocol::right_write) != 0 && provenance_->identity != 0) {
+        note_change(); // the holder may end before it learns of a loss
+    }
+    return child;
 }
 
 FileId Handle::release() {
@@ -80,6 +98,13 @@ FileId Handle::release() {
     shared_ = {};
     reading_ = {};
     writing_ = {};
+    if (Provenance& from = *std::exchange(provenance_, &Provenance::none);
+        from.connection != nullptr) {
+        if (from.connection->is_root(from)) [[unlikely]] {
+            from.connection->release_root(base_);
+        }
+        from.release();
+    }
     return std::exchange(base_, {});
 }
 
@@ -98,7 +123,8 @@ Result<Route> Handle::route(Rights right, Offset offset) {
     if (right == protocol::right_read && shared_.ends_by(offset)) {
         return Route{};
     }
-    const auto given = TRY(file(base_).route(base_.local_id, right, offset));
+    const auto given =
+        TRY(persist([&] { return file(base_).route(base_.local_id, right, offset); }));
     const Route fresh{given.target, given.start, given.end};
     if (!fresh.covers(offset)) {
         last_size_ = std::min(last_size_, offset);
@@ -138,11 +164,16 @@ inline Bytes Handle::mapped(Lane& lane, const Route& route, Offset offset, Mode 
     return bytes.first(std::min(size, bytes.size()));
 }
 
+[[gnu::noinline]] Result<std::size_t> Handle::read_base(Offset offset, Bytes buffer,
+                                                        Mode mode) const {
+    return persist([&] { return read_from(base_, offset, buffer, mode); });
+}
+
 inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode mode) {
     if (!read_.covers(offset)) [[unlikely]] {
         const auto fetched = route(protocol::right_read, offset);
         if (!fetched) {
-            return read_from(base_, offset, buffer, mode);
+            return read_base(offset, buffer, mode);
         }
         if (!fetched->covers(offset)) {
             return 0;
@@ -162,7 +193,7 @@ inline Result<std::size_t> Handle::read_some(Offset offset, Bytes buffer, Mode m
         return count;
     }
     read_ = {};
-    return read_from(base_, offset, buffer, mode);
+    return read_base(offset, buffer, mode);
 }
 
 inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mode mode) {
@@ -175,6 +206,7 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
         if (const Bytes bytes = mapped(writing_, write_, offset, mode, size); !bytes.empty()) {
             std::memcpy(bytes.data(), data.data(), bytes.size());
             if (writing_.view->intact()) [[likely]] {
+                note_change();
                 return bytes.size();
             }
             writing_ = {};
@@ -182,6 +214,7 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
         const auto written =
             write_to(write_.target, offset, within(write_, offset, data.first(size)), mode);
         if (written) [[likely]] {
+            note_change();
             return written->length;
         }
         if (!is_dead_end(written.error())) {
@@ -189,7 +222,9 @@ inline Result<std::size_t> Handle::write_some(Offset offset, ConstBytes data, Mo
         }
         write_.end = written.error() == Error::out_of_range ? offset : 0;
     }
-    const std::size_t count = TRY(write_to(base_, offset, data, mode)).length;
+    const std::size_t count =
+        TRY(persist([&] { return write_to(base_, offset, data, mode); })).length;
+    note_change();
     last_size_ = std::max(last_size_, offset + count);
     return count;
 }
@@ -209,6 +244,7 @@ Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
         shared_.note_write();
         std::memcpy(bytes, data.data(), data.size());
         if (writing_.view->intact()) [[likely]] {
+            note_change();
             return data.size();
         }
     }
@@ -219,7 +255,7 @@ Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
                                                              Mode mode) {
     if (!std::exchange(has_read_, true) && mode == Mode::automatic && last_size_ <= small_file &&
         !read_.covers(offset)) [[unlikely]] {
-        const std::size_t count = TRY(read_from(base_, offset, buffer, mode));
+        const std::size_t count = TRY(read_base(offset, buffer, mode));
         if (count == buffer.size() || count == 0 || offset + count == last_size_) {
             return count;
         }
@@ -234,18 +270,30 @@ Result<std::size_t> Handle::write(Offset offset, ConstBytes data, Mode mode) {
     if (offset >= max_offset) {
         return fail(Error::file_too_large);
     }
-    return repeat(data.size(), [&](std::size_t done) {
+    const auto count = repeat(data.size(), [&](std::size_t done) {
         return write_some(offset + done, data.subspan(done), mode);
     });
+    return count ? count : report(count.error());
+}
+
+Result<Written> Handle::append_piece(ConstBytes data, Mode mode) const {
+    Attempt attempt{Token::next_for_append()};
+    const Written piece =
+        TRY(persist(attempt, [&] { return write_to(base_, attempt.token.word(), data, mode); }));
+    note_change();
+    return piece;
 }
 
 Result<Written> Handle::append(ConstBytes data, Mode mode) {
-    const std::size_t count = TRY(repeat(data.size(), [&](std::size_t done) -> Result<std::size_t> {
-        const auto piece = TRY(write_to(base_, protocol::offset_append, data.subspan(done), mode));
+    const auto count = repeat(data.size(), [&](std::size_t done) -> Result<std::size_t> {
+        const Written piece = TRY(append_piece(data.subspan(done), mode));
         last_size_ = piece.offset + piece.length;
         return piece.length;
-    }));
-    return Written{(data.empty() ? TRY(attributes()).size : last_size_) - count, count};
+    });
+    if (!count) {
+        return report(count.error());
+    }
+    return Written{(data.empty() ? TRY(attributes()).size : last_size_) - *count, *count};
 }
 
 Result<void> Handle::read_all(Offset offset, Bytes buffer, Mode mode) {
@@ -264,36 +312,50 @@ Result<void> Handle::write_all(Offset offset, ConstBytes data, Mode mode) {
         return fail(Error::file_too_large);
     }
     for (std::size_t done = 0; done < data.size();) {
-        done += TRY(write_some(offset + done, data.subspan(done), mode));
+        const auto count = write_some(offset + done, data.subspan(done), mode);
+        if (!count) {
+            return report(count.error());
+        }
+        done += *count;
     }
     return {};
 }
 
 Result<VolumeStatus> Handle::volume() const {
-    return file(base_).volume(base_.local_id);
+    return persist([&] { return file(base_).volume(base_.local_id); });
 }
 
 Result<void> Handle::resize(Offset size) {
-    TRY(file(base_).resize(base_.local_id, size));
+    if (const auto resized = persist([&] { return file(base_).resize(base_.local_id, size); });
+        !resized) {
+        return report(resized.error());
+    }
+    note_change();
     last_size_ = size;
     read_ = write_ = {};
     return {};
 }
 
 Result<void> Handle::set_times(std::int64_t accessed, std::int64_t modified) const {
-    return file(base_).set_times(base_.local_id, accessed, modified);
-}
-
-Result<void> Handle::flush() const {
-    return file(base_).flush(base_.local_id);
+    TRY(persist([&] { return file(base_).set_times(base_.local_id, accessed, modified); }));
+    if (provenance_->connection != nullptr) {
+        provenance_->connection->note_change();
+    }
+    return {};
 }
 
 Result<void> Handle::pin(Extent range) const {
-    return file(base_).pin(base_.local_id, range.offset, range.length);
+    const auto pinned =
+        persist([&] { return file(base_).pin(base_.local_id, range.offset, range.length); });
+    provenance_->state.pins += pinned ? 1 : 0;
+    return pinned ? pinned : report(pinned.error());
 }
 
 Result<void> Handle::unpin(Extent range) const {
-    return file(base_).unpin(base_.local_id, range.offset, range.length);
+    const auto ended =
+        persist([&] { return file(base_).unpin(base_.local_id, range.offset, range.length); });
+    provenance_->state.pins -= ended ? 1 : 0;
+    return ended ? ended : report(ended.error());
 }
 
 } // namespace fs

@@ -4,6 +4,9 @@
 // Routes are fetched at first use. One that was revoked, or that doesn't reach the bytes in
 // question, sends the call to the base server instead, so the caller never sees a route come or go.
 //
+// A handle that comes from a connection outlives its server: a call that finds the server gone
+// opens the file again and is repeated (recovery.cc).
+//
 // The IDL files state the rights that each call needs and the errors it gives. A handle belongs to
 // one thread at a time.
 #pragma once
@@ -13,12 +16,15 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "libfs/client/capability.h"
+#include "libfs/client/provenance.h"
 #include "libfs/client/shared_attributes.h"
+#include "libfs/client/token.h"
 #include "libfs/client/transfer.h"
 
 namespace fs {
@@ -71,8 +77,22 @@ public:
 
     Handle() = default;
 
-    // Takes over a capability that this task holds, and closes it in the end.
+    // Takes over a capability that this task holds, and closes it in the end. Neither it nor what
+    // is opened through it can be reopened: once their server has died, they give input_output.
     explicit Handle(const FileId& base) : base_(base) {}
+
+    // A new connection to what one of this task's `on` names.
+    [[nodiscard]] static Result<Handle> connect(std::size_t on,
+                                                task::Principal principal = task::Principal::own);
+
+    // What another task of the same app needs to reopen a delegated capability to this file.
+    struct Source {
+        std::string_view path; // from the root
+        std::uint64_t identity;
+        std::uint64_t generation;
+    };
+    [[nodiscard]] std::optional<Source> source() const;
+    Handle(const FileId& base, const Handle& root, const Source& source, Rights rights);
 
     Handle(Handle&& other) noexcept { swap(other); }
     Handle& operator=(Handle&& other) noexcept {
@@ -92,6 +112,9 @@ public:
 
     // Gives the file to `holder`, and leaves the handle closed.
     [[nodiscard]] Result<FileId> hand_over(task::Id holder);
+
+    // A child for `holder`, with at most this handle's rights. It ends with this handle's server.
+    [[nodiscard]] Result<FileId> delegate(task::Id holder, Rights rights) const;
 
     // These move all the bytes unless the file ends. If an error stops them midway, they give the
     // count so far, and the next call meets the error.
@@ -152,7 +175,45 @@ public:
                                       std::string_view new_path) const;
 
 private:
+    friend class FileMapping;
     friend class Ring;
+    friend Handle& root();
+
+    // One call, across the deaths of its servers.
+    struct Attempt {
+        Token token{};                         // if it must not happen twice
+        std::optional<std::uint64_t> losses{}; // the count when a server first took such a call
+        unsigned crashes = 0;
+    };
+
+    // Makes `call`, which goes to base_, until a server answers it.
+    template <typename Call>
+    [[gnu::always_inline]] auto persist(Attempt& attempt, Call call) const -> decltype(call()) {
+        for (;;) {
+            auto result = call();
+            if (result) [[likely]] {
+                return result;
+            }
+            TRY(recover(result.error(), attempt));
+        }
+    }
+    template <typename Call>
+    [[gnu::always_inline]] auto persist(Call call) const {
+        Attempt attempt;
+        return persist(attempt, call);
+    }
+
+    static Handle of_app();
+
+    // For a call to base_ that has just failed: success if it should be made again.
+    Result<void> recover(Error error, Attempt& attempt) const;
+    Result<void> await_successor(Attempt& attempt, bool taken) const;
+    Result<void> reopen() const;
+    Result<void> end_after_death(Error error) const;
+
+    // For an error that a change is about to give its caller, who thereby learns of any loss.
+    [[gnu::cold]] std::unexpected<Error> report(Error error) const;
+    void note_change() const { provenance_->state.changed = true; }
 
     // `mapped` mode, for one of the two routes to the bytes.
     struct Lane {
@@ -165,6 +226,9 @@ private:
     void swap(Handle& other) noexcept;
     Route& route_for(Rights right);
     Result<Attributes> ask_attributes();
+    Result<Attributes> ask_base() const;
+    Result<std::size_t> read_base(Offset offset, Bytes buffer, Mode mode) const;
+    Result<Written> append_piece(ConstBytes data, Mode mode) const;
     void watch_attributes();
     void note_end();
     Result<std::size_t> read_in_pieces(Offset offset, Bytes buffer, Mode mode);
@@ -172,20 +236,25 @@ private:
     Result<std::size_t> read_some(Offset offset, Bytes buffer, Mode mode);
     Result<std::size_t> write_some(Offset offset, ConstBytes data, Mode mode);
 
-    FileId base_{};
-    Route read_;
-    Route write_;
-    Route attributes_;
-    Lane reading_;
-    Lane writing_;
+    // Any call may find the server gone, and then replaces what led there.
+    mutable FileId base_{};
+    mutable Route read_;
+    mutable Route write_;
+    mutable Route attributes_;
+    mutable Lane reading_;
+    mutable Lane writing_;
     bool has_read_ = false;
-    Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
-    SharedAttributes shared_;
+    mutable Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
+    mutable SharedAttributes shared_;
+    Provenance* provenance_ = &Provenance::none;
 };
 
 struct OpenedHandle {
     Handle handle;
     Attributes attributes{};
 };
+
+// The app's connection to its stack. It is closed if the app has none.
+[[nodiscard]] Handle& root();
 
 } // namespace fs

@@ -8,9 +8,6 @@
 #include <bit>
 
 namespace fs {
-namespace {
-
-} // namespace
 
 Ring::Ring() {
     for (Slot& slot : slots_) {
@@ -50,14 +47,19 @@ Result<void> Ring::register_buffer(Bytes pages, Use use) {
 }
 
 Ring::Link* Ring::link_to(const FileId& target) {
-    auto found = std::ranges::find(links_, target.server, &Link::server);
+    auto found = std::ranges::find(links_, task::slot_of(target.server),
+                                   [](const auto& link) { return task::slot_of(link->server); });
     if (found == links_.end()) {
         found = links_.insert(found, std::make_unique<Link>(Link{.server = target.server}));
     }
     Link& link = **found;
+    if (link.server != target.server) { // one of the two has died
+        drop(link);
+        link.server = target.server;
+    }
     if (link.channel == nullptr && !link.refused) {
         auto opened = RingChannel::open(target);
-        link.refused = !opened && opened.error() != Error::bad_capability;
+        link.refused = !opened && !is_end(opened.error());
         link.channel = opened ? std::move(*opened) : nullptr;
     }
     link.lent.resize(buffers_.size());
@@ -181,9 +183,14 @@ Result<std::size_t> Ring::settle(Slot& slot, const protocol::RingCompletion& sha
 Result<std::size_t> Ring::complete_by_calls(const Request& request, std::size_t done) {
     const Bytes rest = request.bytes.subspan(done);
     const Offset offset = request.offset + done;
+    if (request.writes && done != 0) {
+        request.file->note_change();
+    }
     const auto count = request.writes ? request.file->write(offset, rest, Mode::string)
                                       : request.file->read(offset, rest, Mode::string);
-    return count || done != 0 ? done + count.value_or(0) : count;
+    // A loss is reported only once, so no count may hide it.
+    const bool hides = done != 0 && (count || count.error() != Error::input_output);
+    return hides ? done + count.value_or(0) : count;
 }
 
 } // namespace fs

@@ -106,6 +106,7 @@ private:
         if (slot.request.writes && result.value_or(0) != 0) {
             Handle& file = *slot.request.file;
             file.shared_.note_write();
+            file.note_change(); // it may have been flushed meanwhile
             file.last_size_ = std::max(file.last_size_, slot.request.offset + *result);
         }
         slot.link = nullptr;
@@ -128,6 +129,9 @@ private:
 inline void Ring::send(Slot& slot, Link& link, const FileId& target, l4::Word operation,
                        l4::Word position, std::size_t length) {
     slot.link = &link;
+    if (operation == protocol::ring_write) {
+        slot.request.file->note_change(); // the handle may learn of a loss before the completion
+    }
     protocol::RingRequest& request = link.channel->add();
     request.tag = &slot - slots_.data() + 1; // a page that is gone reads as 0
     request.operation = operation;

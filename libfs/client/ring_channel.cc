@@ -7,6 +7,7 @@
 #include <map>
 
 #include "libfs/client/capability.h"
+#include "libfs/client/token.h"
 
 namespace fs {
 namespace {
@@ -22,22 +23,39 @@ Channels& channels() {
     return *all;
 }
 
+// Closing is a call too, and the handle goes by the error of the one before.
+void drop_channel(const FileId& target) {
+    const l4::Word error_code = l4::utcb().error_code;
+    channels().erase(task::slot_of(target.server));
+    l4::utcb().error_code = error_code;
+}
+
 Result<RingChannel*> channel_for(const FileId& target) {
-    std::unique_ptr<RingChannel>& channel = channels()[target.server];
-    if (channel == nullptr) {
+    std::unique_ptr<RingChannel>& channel = channels()[task::slot_of(target.server)];
+    if (channel == nullptr || channel->server() != server_of(target)) {
         channel = TRY(RingChannel::open(target));
     }
     return channel.get();
+}
+
+// A layer closes a ring when it meets a hole, even one that the death of a server below it left.
+bool closed_the_ring(const Result<Written>& result) {
+    return !result && result.error() == Error::bad_address;
 }
 
 Result<Written> run_alone(RingChannel& channel, l4::Word operation, const FileId& target,
                           Offset offset, std::size_t length) {
     channel.add() = {1, operation, target.local_id, offset, ring_header_bytes, length, {}};
     if (const auto finished = channel.finish(); !finished) {
-        channels().erase(target.server);
+        drop_channel(target);
         return fail(finished.error());
     }
     const protocol::RingCompletion completion = channel.take();
+    keep_order();
+    if (channel.is_closed()) { // the server died after its answer
+        drop_channel(target);
+        return fail(Error::bad_address);
+    }
     if (completion.tag != 1 || completion.length > length) {
         return fail(Error::bad_message);
     }
@@ -89,7 +107,10 @@ Result<void> RingChannel::begin() {
 Result<void> RingChannel::finish() {
     begun_ = added_;
     TRY(server_.finish(number_, added_));
-    return ready() == outstanding() ? Result<void>() : fail(Error::bad_message);
+    if (ready() == outstanding()) [[likely]] {
+        return {};
+    }
+    return fail(is_closed() ? Error::bad_address : Error::bad_message);
 }
 
 void RingChannel::stage(l4::Word position, ConstBytes data) {
@@ -113,20 +134,32 @@ Error error_of(const protocol::RingCompletion& completion) {
 Result<std::size_t> read_ring(const FileId& target, Offset offset, Bytes buffer) {
     RingChannel& channel = *TRY(channel_for(target));
     const std::size_t wanted = std::min(buffer.size(), RingChannel::staging_bytes);
-    const std::size_t count =
-        TRY(run_alone(channel, protocol::ring_read_staged, target, offset, wanted)).length;
-    if (!channel.unstage(ring_header_bytes, buffer.first(count))) {
-        channels().erase(target.server);
-        return fail(Error::server_gone);
+    const auto read = run_alone(channel, protocol::ring_read_staged, target, offset, wanted);
+    if (!closed_the_ring(read)) {
+        const std::size_t count = TRY(read).length;
+        if (channel.unstage(ring_header_bytes, buffer.first(count))) {
+            return count;
+        }
+        drop_channel(target);
     }
-    return count;
+    return read_from(target, offset, buffer, Mode::string);
 }
 
 Result<Written> write_ring(const FileId& target, Offset offset, ConstBytes data) {
     RingChannel& channel = *TRY(channel_for(target));
     data = data.first(std::min(data.size(), RingChannel::staging_bytes));
     channel.stage(ring_header_bytes, data);
-    return run_alone(channel, protocol::ring_write, target, offset, data.size());
+    const auto written = run_alone(channel, protocol::ring_write, target, offset, data.size());
+    if (!closed_the_ring(written)) {
+        return written;
+    }
+    const Token token = Token::in(offset);
+    const auto again =
+        write_to(target, token.empty() ? offset : token.as_retry().word(), data, Mode::string);
+    if (!again && again.error() == Error::server_gone) { // which did take the first request
+        l4::utcb().error_code = l4::IpcError::make(l4::IpcCode::no_partner, true).raw;
+    }
+    return again;
 }
 
 } // namespace fs

@@ -23,6 +23,8 @@ public:
     RingChannel& operator=(const RingChannel&) = delete;
     ~RingChannel();
 
+    [[nodiscard]] l4::ThreadId server() const { return server_.thread; }
+
     // `pages` are whole, and `position` equals their address modulo task::max_fpage_size.
     [[nodiscard]] Result<void> lend(ConstBytes pages, l4::Word position, l4::Word rights);
 

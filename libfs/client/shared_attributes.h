@@ -3,12 +3,16 @@
 
 #include <protocol/attributes.h>
 
+#include <memory>
+
 #include "libfs/common/pages.h"
 
 namespace fs {
 
 class SharedAttributes {
 public:
+    struct Board;
+
     // False if the server must be asked; `attributes` may then hold anything.
     [[nodiscard, gnu::always_inline]] bool read(Attributes& attributes) const {
         return !written_ && copy([&] { attributes = slot_->attributes; });
@@ -41,6 +45,12 @@ private:
 
     [[nodiscard]] Result<void> watch(const FileId& target);
 
+    void forget_slot() {
+        slot_ = nullptr;
+        unpublished_ = false;
+    }
+
+    std::shared_ptr<Board> board_; // in which the slot lies
     const protocol::AttributeSlot* slot_ = nullptr;
     std::uint64_t capability_ = 0;
     std::uint8_t ends_met_ = 0; // answers of the server, which also show that the handle may read

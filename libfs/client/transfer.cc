@@ -4,6 +4,8 @@
 #include <l4/syscalls.h>
 #include <task/memory.h>
 #include <task/pager.h>
+#include <task/restart.h>
+#include <task/task.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +15,7 @@
 
 #include "libfs/client/capability.h"
 #include "libfs/client/ring_channel.h"
+#include "libfs/client/token.h"
 #include "libfs/common/pages.h"
 
 namespace fs {
@@ -143,39 +146,72 @@ private:
     return client(target).write_fpage(target.local_id, offset, loan.size(), loan.item());
 }
 
-// The window that this task shares with the server of `target`.
-Result<Bytes> window_for(const FileId& target) {
-    struct Window {
-        Bytes bytes = task::reserve(protocol::window_bytes);
-        bool mapped = false;
-    };
-    static std::map<l4::Word, Window> windows;
+// The window that this task shares with a server. It has holes once that has died.
+class Window {
+public:
+    static Result<Window> with(const FileId& target) {
+        struct Place {
+            Bytes bytes = task::reserve_shared(protocol::window_bytes);
+            l4::Word server = 0;
+        };
+        static auto& places = *new std::map<l4::Word, Place>;
 
-    Window& window = windows[target.server];
-    if (!window.mapped) {
-        const auto place =
-            l4::Fpage::make(address_of(window.bytes), std::countr_zero(protocol::window_bytes));
-        TRY(client(target).open_window(target.local_id, place));
-        window.mapped = true;
+        Place& place = places[task::slot_of(target.server)];
+        if (place.bytes.empty()) {
+            return fail(Error::no_memory);
+        }
+        if (place.server != target.server) {
+            const auto pages =
+                l4::Fpage::make(address_of(place.bytes), std::countr_zero(protocol::window_bytes));
+            TRY(client(target).open_window(target.local_id, pages));
+            place.server = target.server;
+        }
+        return Window(place.bytes);
     }
-    return window.bytes;
-}
 
+    [[nodiscard]] Bytes bytes() const { return bytes_; }
+
+    // Whether it met no hole. That is for the copy that was just made to ask.
+    [[nodiscard]] bool was_whole() const {
+        keep_order();
+        if (task::shared_holes == holes_) [[likely]] {
+            return true;
+        }
+        static_cast<void>(task::take_window_fault());
+        return false;
+    }
+
+private:
+    explicit Window(Bytes bytes) : bytes_(bytes) {}
+
+    Bytes bytes_;
+    unsigned holes_ = task::shared_holes;
+};
+
+// After a hole, a string goes the same way, and finds out whether it was the server that died.
 [[gnu::noinline]] Result<std::size_t> read_window(const FileId& target, Offset offset,
                                                   Bytes buffer) {
-    const Bytes window = TRY(window_for(target));
-    buffer = at_most(buffer, window.size());
+    const Window window = TRY(Window::with(target));
+    buffer = at_most(buffer, window.bytes().size());
     const std::size_t count =
         TRY(client(target).read_window(target.local_id, offset, buffer.size()));
-    return copy_out(window.data(), count, buffer);
+    TRY(copy_out(window.bytes().data(), count, buffer));
+    return window.was_whole() ? count : read_string(target, offset, buffer);
 }
 
 [[gnu::noinline]] Result<Written> write_window(const FileId& target, Offset offset,
                                                ConstBytes data) {
-    const Bytes window = TRY(window_for(target));
-    data = at_most(data, window.size());
-    std::memcpy(window.data(), data.data(), data.size());
-    return client(target).write_window(target.local_id, offset, data.size());
+    const Window window = TRY(Window::with(target));
+    data = at_most(data, window.bytes().size());
+    std::memcpy(window.bytes().data(), data.data(), data.size());
+    return window.was_whole() ? client(target).write_window(target.local_id, offset, data.size())
+                              : write_string(target, offset, data);
+}
+
+// A server passes on pages that its client has lent. Should it die, the client takes them back, and
+// the server below stores holes. Repeating a write repairs that, but an append is not repeated.
+bool may_pass_on_pages(Offset offset) {
+    return !is_append(offset) || !task::is_server(task::self());
 }
 
 Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBytes data) {
@@ -183,7 +219,7 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
     case Mode::registers:
         return write_registers(target, offset, data);
     case Mode::fpage:
-        if (can_lend(data)) {
+        if (can_lend(data) && may_pass_on_pages(offset)) {
             return write_fpage(target, offset, data);
         }
         break;
@@ -208,6 +244,7 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
 } // namespace
 
 Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer, Mode mode) {
+    task::note_progress();
     switch (mode) {
     case Mode::registers:
         return read_registers(target, offset, buffer);
@@ -229,6 +266,7 @@ Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
 }
 
 Result<Written> write_to(const FileId& target, Offset offset, ConstBytes data, Mode mode) {
+    task::note_progress();
     const Written written = TRY(write_in(mode, target, offset, data));
     if (written.length > data.size() || (written.length == 0 && !data.empty())) {
         return fail(Error::bad_message);

@@ -137,7 +137,23 @@ Result<fs::Written> Node::append(fs::ConstBytes data, fs::Mode mode) {
         return Forwarder::append(data, mode);
     }
     const Offset end = TRY(size());
-    return fs::Written{end, TRY(write(end, data, mode))};
+    if (data.empty()) {
+        return fs::Written{end, 0};
+    }
+    // What the handler puts at the end goes down as an append, which is never done twice.
+    Offset earlier_by = 0;
+    const auto pass = [&](Write& call) -> Result<std::size_t> {
+        if (call.offset != TRY(below().attributes()).size) {
+            return below().write(call.offset, call.data);
+        }
+        const fs::Written written = TRY(below().append(call.data));
+        earlier_by = call.offset - written.offset;
+        return written.length;
+    };
+    const fs::Bytes own = own_buffer(data.size());
+    std::memcpy(own.data(), data.data(), data.size());
+    const auto count = hooks().run(Write{{app_, path(), pass}, end, own, below()}, state_.get());
+    return fs::Written{end - earlier_by, TRY(at_most(own.size(), count))};
 }
 
 Result<void> Node::handled_resize(Offset size) {

@@ -1,10 +1,9 @@
 #include "libfs/server/directory_handler.h"
 
-#include <task/stack.h>
-
-#include <algorithm>
+#include <task/restart.h>
 
 #include "libfs/common/path.h"
+#include "libfs/server/only_once.h"
 
 namespace fs {
 namespace {
@@ -15,13 +14,7 @@ constexpr std::uint64_t open_flags =
 
 // Else an app could keep any file that it may read from being changed.
 [[gnu::cold, gnu::noinline]] bool is_mount_by_server(l4::ThreadId caller, std::uint64_t flags) {
-    if (flags != protocol::open_mounted) {
-        return false;
-    }
-    const auto servers = task::servers();
-    return servers && std::ranges::any_of(*servers, [&](const task::ServerInfo& server) {
-               return task::id_of(server.thread.raw) == task::id_of(caller.raw);
-           });
+    return flags == protocol::open_mounted && task::is_server(task::id_of(caller.raw));
 }
 
 // If this fails, the handle is still this server's, and closes with `opened`.
@@ -48,6 +41,33 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
     return Opened{capability.object, TRY(capability.object->attributes())};
 }
 
+[[gnu::noinline]] Result<Opened> open_once(l4::ThreadId caller, const Capability& parent,
+                                           Rights rights, std::uint64_t flags, Token token,
+                                           std::string_view path) {
+    const OnlyOnce request(token, Deed::open, digest_of(path));
+    TRY(request.check(caller));
+    const bool is_done = request.recall().has_value();
+    flags &= is_done ? ~(open_changes | protocol::open_exclusive) : flags;
+    auto opened =
+        path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags);
+    if (opened && !is_done) {
+        request.record();
+    }
+    return opened;
+}
+
+template <typename Change>
+Result<void> change_once(l4::ThreadId caller, std::uint64_t token, Deed deed, std::uint64_t digest,
+                         Change change) {
+    const OnlyOnce request(Token::in(token), deed, digest);
+    TRY(request.check(caller));
+    if (!request.recall()) {
+        TRY(change());
+        request.record();
+    }
+    return {};
+}
+
 } // namespace
 
 [[gnu::always_inline]] inline Result<Capability*>
@@ -69,6 +89,8 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
     Capability& parent = *TRY(authorize_path(caller, id, needed, path));
     const bool creates_directory =
         (flags & protocol::open_create) != 0 && (flags & protocol::open_directory) != 0;
+    const Token token = Token::in(flags);
+    flags &= ~token.word();
     if (((flags & ~open_flags) != 0 && !is_mount_by_server(caller, flags)) || creates_directory) {
         return fail(Error::invalid_argument);
     }
@@ -78,8 +100,9 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
                                    path_bytes)) { // before anything is created or truncated
         return fail(Error::too_many_open);
     }
-    Result<Opened> opened =
-        path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags);
+    Result<Opened> opened = !token.empty() ? open_once(caller, parent, rights, flags, token, path)
+                            : path.empty() ? reopen(parent, rights, flags)
+                                           : parent.object->open(path, rights, flags);
     if (!opened) {
         return fail(opened.error());
     }
@@ -119,22 +142,27 @@ Result<protocol::Directory::ListReply> DirectoryHandler::list(l4::ThreadId calle
 }
 
 Result<void> DirectoryHandler::make_directory(l4::ThreadId caller, CapabilityId id,
-                                              std::string_view path) {
+                                              std::uint64_t token, std::string_view path) {
     Object& object = *TRY(authorize_path(caller, id, protocol::right_change, path))->object;
-    return path.empty() ? fail(Error::already_exists) : object.make_directory(path);
+    return path.empty() ? fail(Error::already_exists)
+                        : change_once(caller, token, Deed::make_directory, digest_of(path),
+                                      [&] { return object.make_directory(path); });
 }
 
 Result<void> DirectoryHandler::remove(l4::ThreadId caller, CapabilityId id, std::uint64_t kind,
-                                      std::string_view path) {
+                                      std::uint64_t token, std::string_view path) {
     Object& object = *TRY(authorize_path(caller, id, protocol::right_change, path))->object;
     if (kind != protocol::kind_file && kind != protocol::kind_directory) {
         return fail(Error::invalid_argument);
     }
-    return path.empty() ? fail(Error::busy) : object.remove(path, kind);
+    return path.empty() ? fail(Error::busy)
+                        : change_once(caller, token, Deed::remove, digest_of(path),
+                                      [&] { return object.remove(path, kind); });
 }
 
 Result<void> DirectoryHandler::rename(l4::ThreadId caller, CapabilityId id, CapabilityId new_id,
-                                      std::string_view path, std::string_view new_path) {
+                                      std::uint64_t token, std::string_view path,
+                                      std::string_view new_path) {
     const Capability& from = *TRY(authorize_path(caller, id, protocol::right_change, path));
     const Capability& to = *TRY(authorize_path(caller, new_id, protocol::right_change, new_path));
     if (path.empty() || new_path.empty()) {
@@ -144,7 +172,8 @@ Result<void> DirectoryHandler::rename(l4::ThreadId caller, CapabilityId id, Capa
     if (from.label() != to.label() || !includes(from.rights, to.rights)) {
         return fail(Error::cross_device);
     }
-    return from.object->rename(path, *to.object, new_path);
+    return change_once(caller, token, Deed::rename, digest_of(new_path, digest_of(path)),
+                       [&] { return from.object->rename(path, *to.object, new_path); });
 }
 
 } // namespace fs

@@ -19,11 +19,12 @@ public:
                                           std::string_view path);
     Result<Attributes> status(l4::ThreadId caller, CapabilityId id, std::string_view path);
     Result<Directory::ListReply> list(l4::ThreadId caller, CapabilityId id, std::uint64_t position);
-    Result<void> make_directory(l4::ThreadId caller, CapabilityId id, std::string_view path);
+    Result<void> make_directory(l4::ThreadId caller, CapabilityId id, std::uint64_t token,
+                                std::string_view path);
     Result<void> remove(l4::ThreadId caller, CapabilityId id, std::uint64_t kind,
-                        std::string_view path);
+                        std::uint64_t token, std::string_view path);
     Result<void> rename(l4::ThreadId caller, CapabilityId id, CapabilityId new_id,
-                        std::string_view path, std::string_view new_path);
+                        std::uint64_t token, std::string_view path, std::string_view new_path);
 
 private:
     Result<Capability*> authorize_path(l4::ThreadId caller, CapabilityId id, Rights needed,

@@ -136,7 +136,7 @@ Result<Written> RingHandler::read(l4::ThreadId caller, Word id, Offset offset, B
 
 Result<Written> RingHandler::write(l4::ThreadId caller, Word id, Offset offset, ConstBytes data) {
     Written total = TRY(transfers_.write(caller, id, offset, data, Mode::ring));
-    while (total.length < data.size() && offset != protocol::offset_append) {
+    while (total.length < data.size() && !is_append(offset)) {
         const auto piece = transfers_.write(caller, id, offset + total.length,
                                             data.subspan(total.length), Mode::ring);
         if (!piece || piece->length == 0) {

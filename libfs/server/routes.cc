@@ -86,12 +86,13 @@ Result<Route> delegate_around(const FileId& source, const Routes::Request& reque
 } // namespace
 
 Result<Route> Routes::give(const Request& request, const Shortcut& shortcut) {
-    const auto route = delegate_once(request, shortcut);
-    if (route || route.error() != Error::bad_capability) {
-        return route;
+    for (bool fresh = false;; fresh = true) {
+        const auto route = delegate_once(request, shortcut);
+        if (route || !is_end(route.error()) || (fresh && route.error() != Error::server_gone)) {
+            return route;
+        }
+        shortcut.below->forget_route(request.right); // it has ended, and there may be a new one
     }
-    shortcut.below->forget_route(request.right); // it was revoked, and there may be a new one
-    return delegate_once(request, shortcut);
 }
 
 Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shortcut) {

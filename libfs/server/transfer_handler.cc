@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "libfs/common/pages.h"
+#include "libfs/server/only_once.h"
 
 namespace fs {
 namespace {
@@ -23,6 +24,19 @@ Result<std::size_t> write_resident(Bytes file, Offset offset, ConstBytes data) {
     const std::size_t count = std::min(data.size(), file.size() - offset);
     std::memcpy(file.data() + offset, data.data(), count);
     return count;
+}
+
+[[gnu::noinline]] Result<Written> append_once(l4::ThreadId caller, Token token, Object& object,
+                                              ConstBytes data, Mode mode) {
+    const OnlyOnce request(token, Deed::append, token.step());
+    TRY(request.check(caller));
+    if (const auto earlier = request.recall()) {
+        return earlier->length <= data.size() ? Result<Written>(*earlier)
+                                              : fail(Error::input_output);
+    }
+    const Written written = TRY(object.append(data, mode));
+    request.record(written);
+    return written;
 }
 
 } // namespace
@@ -45,7 +59,7 @@ Result<l4::Word> TransferHandler::read_into(l4::ThreadId caller, Word id, Offset
 
 Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offset, ConstBytes data,
                                        Mode mode) {
-    const bool appends = offset == protocol::offset_append;
+    const bool appends = is_append(offset);
     const Rights needed = protocol::right_write | (appends ? protocol::right_change : 0);
     Capability& capability = *TRY(exports_.authorize_file(caller, id, needed));
     Object& object = *capability.object;
@@ -58,7 +72,7 @@ Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offs
         written.length =
             TRY(write_resident(object.resident(), range.offset, data.first(range.length)));
     } else if (appends) {
-        written = TRY(object.append(data, mode));
+        written = TRY(append_once(caller, Token::in(offset), object, data, mode));
     } else {
         if (!includes(capability.rights, protocol::right_change)) {
             const Offset size = TRY(object.size());

@@ -17,6 +17,11 @@ std::string_view last_name(std::string_view path) {
     return fs::relative_path(path, fs::parent_path(path));
 }
 
+// A name that a repeated request finds changed may be its own doing, which only those below know.
+bool is_first_try() {
+    return !fs::Token::serving_retry();
+}
+
 } // namespace
 
 std::string Names::key(std::string_view path) const {
@@ -90,7 +95,7 @@ Result<fs::Attributes> Gate::judged_status(std::string_view path) const {
 
 Result<void> Gate::make_directory(std::string_view path) const {
     const Names::Place place = TRY(visible(path));
-    if (!place.is(protocol::kind_absent)) {
+    if (!place.is(protocol::kind_absent) && is_first_try()) {
         return fail(Error::already_exists);
     }
     if (!policy_.judge(place.key).write) {
@@ -104,7 +109,7 @@ Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
         return root().remove(path, kind);
     }
     const Names::Place place = TRY(visible(path));
-    if (place.is(protocol::kind_absent)) {
+    if (place.is(protocol::kind_absent) && is_first_try()) {
         return fail(Error::not_found);
     }
     if (!policy_.judge(place.key).write) {
@@ -118,7 +123,7 @@ Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
 
 Result<void> Gate::rename(std::string_view path, std::string_view new_path) const {
     const Names::Place from = TRY(visible(path));
-    if (from.is(protocol::kind_absent)) {
+    if (from.is(protocol::kind_absent) && is_first_try()) {
         return fail(Error::not_found);
     }
     const Names::Place to = TRY(visible(new_path));

@@ -71,7 +71,7 @@ private:
 
 // Asking for a write route would tell too, but would have a FAT below mark itself dirty.
 bool may_write(const fs::Handle& file) {
-    const auto child = fs::delegate(file.base(), task::self(), protocol::right_write);
+    const auto child = file.delegate(task::self(), protocol::right_write);
     return child && fs::revoke(file.base(), *child).has_value();
 }
 

@@ -2,6 +2,7 @@
 #include <baklava.h>
 #include <fcntl.h>
 #include <protocol/server.h>
+#include <task/restart.h>
 #include <task/stack.h>
 #include <task/task.h>
 
@@ -168,7 +169,7 @@ void inspect_each(Invocation& call, posix::Result<void> (*print)(Invocation&, co
 } // namespace
 
 std::string root_server_name() {
-    return name_of(task::root_directory().server);
+    return name_of(task::locate(0).value_or(task::first_location()).thread.raw);
 }
 
 void commands::transfer(Invocation& call) {

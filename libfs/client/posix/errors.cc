@@ -87,6 +87,7 @@ constexpr auto numbers = std::to_array<std::pair<fs::Error, int>>({
     {fs::Error::not_supported, ENOTSUP},
     {fs::Error::not_executable, ENOEXEC},
     {fs::Error::no_such_task, ESRCH},
+    {fs::Error::stale, ESTALE},
 });
 
 } // namespace

@@ -5,6 +5,8 @@
 //     BAKLAVA_TRANSFER  the transfer mode
 //     BAKLAVA_TERMINAL  set if a person types at the console
 //     BAKLAVA_STREAMS   the letter of a Kind for each of descriptors 0, 1 and 2
+//     BAKLAVA_STDIN, BAKLAVA_STDOUT, BAKLAVA_STDERR
+//                       "IDENTITY GENERATION PATH" of an inherited file, for reopening it
 #pragma once
 
 #include <task/child.h>

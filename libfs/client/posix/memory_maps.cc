@@ -99,6 +99,9 @@ Result<void> unmap(void* start, std::size_t size) {
             continue;
         }
         OpenFile* file = map->file;
+        if (const auto closed = map->mapping->close(); !closed) {
+            result = std::unexpected(closed.error());
+        }
         map = maps().erase(map);
         const auto released = file != nullptr ? release(file) : Result<void>();
         result = result ? released : result;

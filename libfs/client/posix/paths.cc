@@ -10,12 +10,7 @@
 
 namespace posix {
 
-// Neither is ever destroyed, since exit handlers may still use files.
-const fs::Handle& root() {
-    static const fs::Handle& handle = *new fs::Handle(task::root_directory());
-    return handle;
-}
-
+// Never destroyed, since exit handlers may still use files.
 std::string& working_directory() {
     static std::string& path = *new std::string;
     return path;

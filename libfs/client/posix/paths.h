@@ -13,7 +13,7 @@
 
 namespace posix {
 
-const fs::Handle& root();
+using fs::root;
 
 // From the root, with no slash in front.
 std::string& working_directory();

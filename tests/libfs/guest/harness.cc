@@ -44,8 +44,7 @@ std::span<char*> arguments() {
 }
 
 fs::Handle& root() {
-    static fs::Handle handle(task::root_directory());
-    return handle;
+    return fs::root();
 }
 
 protocol::Puppet::Client puppet(std::string_view name) {

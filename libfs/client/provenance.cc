@@ -1,0 +1,171 @@
+#include "libfs/client/provenance.h"
+
+#include <protocol/capability.h>
+
+#include <bit>
+#include <string>
+#include <utility>
+
+#include "libfs/client/capability.h"
+#include "libfs/common/path.h"
+
+namespace fs {
+namespace {
+
+void close_capability(const FileId& id) {
+    if (id.server != 0) {
+        static_cast<void>(protocol::Capability::Client{server_of(id)}.close(id.local_id));
+    }
+}
+
+// Whether `whole` is join_paths(directory, path).
+bool is_joined(std::string_view whole, std::string_view directory, std::string_view path) {
+    return whole.size() == directory.size() + (directory.empty() ? 0 : 1) + path.size() &&
+           whole.ends_with(path) && is_within(whole, directory);
+}
+
+} // namespace
+
+constinit Provenance Provenance::none;
+
+void Provenance::set_path(std::string_view directory, std::string_view path) {
+    constexpr std::size_t least_capacity = 64;
+    const std::size_t start = directory.size() + (directory.empty() || path.empty() ? 0 : 1);
+    if (start + path.size() >= protocol::max_path) {
+        state.orphan = true; // its path stays, so that what is opened through it finds that out
+        return set_path(directory, {});
+    }
+    length_ = start + path.size();
+    if (length_ > capacity_) {
+        delete[] path_;
+        capacity_ = std::bit_ceil(std::max(length_, least_capacity));
+        path_ = new char[capacity_];
+    }
+    directory.copy(path_, directory.size());
+    if (start != directory.size()) {
+        path_[directory.size()] = '/';
+    }
+    path.copy(path_ + start, path.size());
+}
+
+void Provenance::note_made() {
+    state.changed = includes(rights, protocol::right_write);
+    connection->changed_ |= !state.changed;
+}
+
+bool Provenance::take_loss() {
+    if (!std::exchange(state.lost, false)) {
+        return false;
+    }
+    state.changed &= state.mapped; // whose pages may be writable again by now
+    state.pins = 0;
+    losses = connection->location().losses;
+    return true;
+}
+
+Provenance& Connection::make(std::size_t on, task::Principal principal,
+                             const task::Connection& made) {
+    Provenance& root = Provenance::take(*new Connection(on, principal, made));
+    root.length_ = 0;
+    root.rights = root.identity = 0;
+    root.connection->root_ = &root;
+    return root;
+}
+
+void Connection::end() {
+    close_capability(capability_);
+    delete this;
+}
+
+void Connection::update(const task::Location& location) {
+    if (location.losses != location_.losses) {
+        lost_ |= std::exchange(changed_, false);
+        for (const Provenance* each = first_; each != nullptr; each = each->next_) {
+            lost_ |= each->state.changed && each->losses == location_.losses;
+        }
+    }
+    location_ = location;
+}
+
+Result<void> Connection::locate() {
+    update(TRY(task::locate(on_)));
+    return {};
+}
+
+Result<FileId> Connection::capability() {
+    if (capability_.server == 0) {
+        const task::Connection made = TRY(task::connect(on_, principal_));
+        capability_ = made.id;
+        update(made.location);
+    }
+    return capability_;
+}
+
+void Connection::found_dead(const FileId& capability) {
+    if (capability == capability_) {
+        capability_ = {};
+    }
+}
+
+void Connection::release_root(const FileId& base) {
+    root_ = nullptr;
+    found_dead(base);
+}
+
+// A directory that could be removed had nothing in it.
+void Connection::removed(const Provenance& directory, std::string_view path) {
+    if (directory.connection == nullptr) {
+        return;
+    }
+    directory.connection->changed_ = true;
+    for (Provenance* each = directory.connection->first_; each != nullptr; each = each->next_) {
+        each->state.orphan |= is_joined(each->path(), directory.path(), path);
+    }
+}
+
+void Connection::renamed(const Provenance& directory, std::string_view path,
+                         const Provenance& new_directory, std::string_view new_path) {
+    Connection* const from = directory.connection;
+    Connection* const to = new_directory.connection;
+    const std::string old_whole = join_paths(directory.path(), path);
+    const std::string new_whole = join_paths(new_directory.path(), new_path);
+    if (from == to && old_whole == new_whole) {
+        return;
+    }
+    removed(new_directory, new_path);
+    if (from == nullptr) {
+        return;
+    }
+    from->changed_ = true;
+    for (Provenance* next = from->first_; next != nullptr;) {
+        Provenance& each = *std::exchange(next, next->next_);
+        if (each.state.orphan || !is_within(each.path(), old_whole)) {
+            continue;
+        }
+        const std::string inner(relative_path(each.path(), old_whole));
+        each.state.moved |= inner.empty();
+        each.state.orphan = to == nullptr;
+        each.set_path(new_whole, inner);
+        if (to != nullptr && to != from) { // `directory` stays, so `from` does
+            each.unlink();
+            each.link(*to);
+            each.losses = to->location_.losses;
+        }
+    }
+}
+
+void Connection::flushed_all() {
+    changed_ = false;
+    for (Provenance* each = first_; each != nullptr; each = each->next_) {
+        // One that has yet to learn of a loss must still do so.
+        if (each->losses == location_.losses && !each->state.mapped) {
+            each->state.changed = false;
+        }
+    }
+}
+
+bool Connection::take_loss() {
+    return std::exchange(lost_, false);
+}
+
+} // namespace fs
