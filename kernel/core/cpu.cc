@@ -48,10 +48,9 @@ void load_segments() {
     segments[TASK_STATE / 8] = (sizeof task_state - 1) | l4::bit_field(base, 0, 24) << 16 |
                                Word{0x89} << 40 | l4::bit_field(base, 24, 8) << 56;
     segments[TASK_STATE / 8 + 1] = base >> 32;
-    load_gs();
+    load_user_segments();
     asm volatile("ltr %w0" : : "r"(TASK_STATE));
     asm volatile("mov %0, %%ss" : : "r"(KERNEL_DATA));
-    asm volatile("mov %0, %%ds; mov %0, %%es; mov %0, %%fs" : : "r"(USER_DATA));
     asm volatile("lldt %w0" : : "r"(0));
 }
 
@@ -76,9 +75,10 @@ void load_gates() {
 }
 
 void enable_system_calls() {
-    constexpr Word cleared_flags = 0x47700; // alignment check, nesting, IOPL, DF, IF, TF
+    constexpr Word cleared_flags = 0x67700; // alignment check, VM, nesting, IOPL, DF, IF, TF
     x86::write_msr(0xC0000081, Word{USER_DATA - 8} << 48 | Word{KERNEL_CODE} << 32);
     x86::write_msr(system_call_entry_register, Word(system_call_entry));
+    x86::write_msr(0xC0000083, Word(slow_system_call_entry)); // from outside 64-bit mode
     x86::write_msr(0xC0000084, cleared_flags);
     x86::write_msr(0x174, 0); // SYSENTER faults
 }
@@ -95,8 +95,9 @@ void enable_features() {
 
 } // namespace
 
-void load_gs() {
+void load_user_segments() {
     load_segment_table(sizeof segments);
+    asm volatile("mov %0, %%ds; mov %0, %%es; mov %0, %%fs" : : "r"(USER_DATA));
     asm volatile("mov %0, %%gs" : : "r"(USER_GS));
     x86::write_msr(0xC0000101, LOCAL_ID_PAGE);
     load_segment_table(USER_GS & ~7);

@@ -29,7 +29,7 @@
     .section .stubs, "ax"
     .globl system_call_stubs
 system_call_stubs:
-    .rept NAME_STUB + 1
+    .rept MEMORY_STUB + 1
     syscall
     ret
     .balign STUB_SIZE, 0xCC
@@ -42,7 +42,7 @@ no_receiver: // within reach of JRCXZ
     jmp slow_path
 
 // The fast path takes a call or a reply-and-wait with no receive timeout, to a global ID that is
-// waiting for it, of untyped words and at most one simple string. It changes nothing that
+// waiting for it, of untyped words and at most one short, simple string. It changes nothing that
 // slow_path needs until it is sure to finish.
 //
 //   rbp the caller   rcx the receiver   rdi, r11 scratch
@@ -73,7 +73,7 @@ system_call_entry:
     jne closed_wait
 accepted:
     mov THREAD_PRIORITY(%rcx), %edi
-    cmp highest_ready_priority(%rip), %edi
+    cmp handover_priority(%rip), %edi
     jl slow_path
     test %r9w, %r9w
     jnz message_with_words
@@ -193,7 +193,7 @@ send_string:
     jz leave_string
     mov UTCB_BR0 - 8(%rdi), %r8
     mov UTCB_BR0 - 16(%rdi), %rdi
-    test $STRING_NOT_SIMPLE, %edx
+    test $STRING_NOT_SIMPLE - (1 << (STRING_LENGTH_SHIFT + STRING_STAY_BITS)), %rdx // or long
     jnz leave_string
     test $STRING_NOT_SIMPLE, %r8d
     jnz leave_string

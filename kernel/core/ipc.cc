@@ -12,10 +12,8 @@
 
 #include <l4/ipc.h>
 
-#include "kernel/common/log.h"
+#include "kernel/core/ipc_steps.h"
 #include "kernel/core/message.h"
-#include "kernel/core/scheduler.h"
-#include "kernel/core/timeouts.h"
 #include "kernel/core/trace.h"
 #include "kernel/core/transfer.h"
 
@@ -24,115 +22,6 @@ namespace {
 
 using l4::IpcCode;
 using l4::ThreadId;
-
-constinit ThreadQueue steps;
-
-void add_step(Thread& thread, State step) {
-    thread.state = step;
-    steps.push_back(thread);
-}
-
-/// Takes a thread in an IPC out of the lists that its state puts it in.
-void unblock(Thread& thread) {
-    timeouts::cancel(thread);
-    if (thread.state == State::queued) {
-        thread.target->senders.remove(thread);
-    } else if (thread.state >= State::about_to_send) {
-        steps.remove(thread);
-    }
-    thread.state = State::suspended;
-}
-
-/// The thread has nothing more to do in the kernel.
-void finish(Thread& thread) {
-    if (thread.errand == Errand::interrupt) {
-        thread.state = State::waiting;
-        thread.partner = thread.interrupt_handler;
-        return;
-    }
-    if (thread.errand == Errand::user) {
-        thread.frame.vector = SYSTEM_CALL_VECTOR;
-        thread.frame.rdi = thread.local_id.raw;
-    }
-    thread.errand = Errand::user;
-    thread.state = State::ready;
-    scheduler::update(thread);
-}
-
-void note_error(Thread& thread, IpcCode code, bool receiving, Word bytes_copied = 0) {
-    const auto error = l4::IpcError::make(code, receiving, bytes_copied);
-    trace::note(trace::record::failure, thread, error);
-    thread.utcb->error_code = error.raw;
-    thread.frame.r9 |= l4::Tag::error_flag;
-}
-
-/// Ends a message in its typed items. The receiver still gets the words.
-void cut_short(Thread& sender, Thread& receiver, IpcCode senders_code, IpcCode receivers_code) {
-    if (sender.peer == &receiver) {
-        sender.errand = receiver.errand = Errand::user;
-        sender.peer = receiver.peer = nullptr;
-    }
-    note_error(sender, senders_code, false, sender.progress.total);
-    finish(sender);
-    if (receiver.errand == Errand::user) {
-        message::deliver(sender, receiver);
-        note_error(receiver, receivers_code, true, sender.progress.total);
-    } else if (receiver.peer != nullptr) {
-        // A pager's answer failed. The copy that it was to serve tries again, and faults again.
-        add_step(receiver, State::about_to_copy);
-        return;
-    }
-    finish(receiver);
-}
-
-/// Ends the string copy that `thread` is one side of.
-void abandon_copy(Thread& thread, IpcCode senders_code, IpcCode receivers_code) {
-    Thread& sender = thread.sends_to_peer ? thread : *thread.peer;
-    Thread& receiver = *sender.peer;
-    unblock(sender);
-    unblock(receiver);
-    cut_short(sender, receiver, senders_code, receivers_code);
-}
-
-void time_out_copy(Thread& thread) {
-    const Thread& sender = thread.sends_to_peer ? thread : *thread.peer;
-    constexpr auto own = IpcCode::own_transfer_timeout;
-    constexpr auto partners = IpcCode::partner_transfer_timeout;
-    const bool senders = sender.progress.deadline_is_senders;
-    abandon_copy(thread, senders ? own : partners, senders ? partners : own);
-}
-
-void halt_for_want_of_partner(Thread& thread) {
-    thread.halted = true;
-    if (thread.errand == Errand::page_fault) {
-        serial::write_line("kernel: thread ", thread.id.raw, " has no pager for address ",
-                           thread.fault.address, " at ", thread.frame.rip);
-    } else if (thread.errand == Errand::exception) {
-        serial::write_line("kernel: thread ", thread.id.raw, " has no handler for exception ",
-                           thread.frame.vector, " at ", thread.frame.rip);
-    }
-}
-
-/// Ends the IPC of a thread in any state of it.
-void fail(Thread& thread, IpcCode code, bool receiving) {
-    if (thread.peer != nullptr) {
-        abandon_copy(thread, IpcCode::aborted, IpcCode::aborted);
-        return;
-    }
-    unblock(thread);
-    if (thread.errand == Errand::user) {
-        // After the fast path, the frame holds none of this call's registers.
-        const Word empty[l4::register_message_words] = {};
-        if (receiving) {
-            thread.frame.set_message(empty);
-        }
-        thread.frame.rsi = 0;
-        note_error(thread, code, receiving);
-    } else if (code == IpcCode::no_partner && thread.errand != Errand::interrupt) {
-        halt_for_want_of_partner(thread);
-    }
-    finish(thread);
-}
 
 /// Blocks in `state`; false if the timeout has run out already.
 bool block(Thread& thread, State state, l4::Time timeout) {
@@ -221,11 +110,38 @@ void complete(Thread& sender, Thread& receiver) {
     }
 }
 
+void leave_unfinished(Thread& thread, Unfinished side, Thread& other) {
+    thread.unfinished = side;
+    thread.target = &other;
+    thread.state = State::ready;
+    scheduler::update(thread);
+}
+
+/// A thread whose pager's answer does not fit would only fault again. So its copy fails, or else
+/// its page fault goes to its exception handler.
+void refuse_mapping(Thread& sender, Thread& receiver) {
+    const bool answers_fault = receiver.errand == Errand::page_fault;
+    cut_short(sender, receiver, IpcCode::overflow, IpcCode::overflow);
+    if (receiver.peer != nullptr) {
+        abandon_copy(receiver, IpcCode::overflow, IpcCode::overflow);
+    } else if (answers_fault) {
+        scheduler::withdraw(receiver);
+        begin_errand(receiver, Errand::exception, receiver.utcb->exception_handler);
+    }
+}
+
 /// Both threads are suspended, and in no list.
 void copy_items(Thread& sender, Thread& receiver) {
     switch (transfer::continue_items(sender, receiver)) {
     case transfer::Outcome::complete:
         complete(sender, receiver);
+        break;
+    case transfer::Outcome::paused:
+        leave_unfinished(sender, Unfinished::sending, receiver);
+        leave_unfinished(receiver, Unfinished::receiving, sender);
+        break;
+    case transfer::Outcome::mapping_refused:
+        refuse_mapping(sender, receiver);
         break;
     case transfer::Outcome::overflow:
         cut_short(sender, receiver, IpcCode::overflow, IpcCode::overflow);
@@ -298,20 +214,6 @@ void resume_copy(Thread& faulter) {
     copy_items(sender, receiver);
 }
 
-void take_steps() {
-    while (Thread* thread = steps.first()) {
-        const State step = thread->state;
-        unblock(*thread);
-        if (step == State::about_to_send) {
-            send(*thread);
-        } else if (step == State::about_to_receive) {
-            receive(*thread);
-        } else {
-            resume_copy(*thread);
-        }
-    }
-}
-
 void run_errand(Thread& thread, Errand errand, ThreadId server) {
     begin_errand(thread, errand, server);
     take_steps();
@@ -352,6 +254,26 @@ bool load_message(Thread& sender) {
 }
 
 } // namespace
+
+void take_steps() {
+    while (Thread* thread = steps.first()) {
+        const State step = thread->state;
+        unblock(*thread);
+        if (step == State::about_to_send) {
+            send(*thread);
+        } else if (step == State::about_to_receive) {
+            receive(*thread);
+        } else {
+            resume_copy(*thread);
+        }
+    }
+}
+
+void continue_message(Thread& thread) {
+    const auto [sender, receiver] = take_up_message(thread);
+    copy_items(sender, receiver);
+    take_steps();
+}
 
 [[gnu::flatten]] void system_call(Thread& caller) {
     trace::note_start_of_ipc(caller);
@@ -402,42 +324,6 @@ void await_acknowledgement(Thread& interrupt) {
     unblock(interrupt);
     interrupt.errand = Errand::interrupt;
     finish(interrupt);
-}
-
-Phase phase_of(const Thread& thread) {
-    if (thread.peer != nullptr) {
-        return thread.sends_to_peer ? Phase::sending : Phase::receiving;
-    }
-    if (thread.state == State::queued) {
-        return Phase::sending;
-    }
-    return thread.state == State::waiting ? Phase::receiving : Phase::none;
-}
-
-void abort(Thread& thread) {
-    if (const Phase phase = phase_of(thread); phase != Phase::none) {
-        fail(thread, IpcCode::cancelled, phase == Phase::receiving);
-    }
-}
-
-void time_out(Thread& thread) {
-    if (thread.peer != nullptr) {
-        time_out_copy(thread);
-    } else {
-        fail(thread, IpcCode::timeout, thread.state == State::waiting);
-    }
-}
-
-void disconnect(Thread& thread) {
-    abort(thread);
-    while (Thread* sender = thread.senders.first()) {
-        fail(*sender, IpcCode::no_partner, false);
-    }
-    for (Thread* other = all_threads.first(); other != nullptr; other = all_threads.after(*other)) {
-        if (other->state == State::waiting && other->partner.number() == thread.id.number()) {
-            fail(*other, IpcCode::no_partner, true);
-        }
-    }
 }
 
 } // namespace kernel::ipc

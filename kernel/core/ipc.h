@@ -8,6 +8,9 @@ namespace kernel::ipc {
 /// The Ipc and Lipc system calls, with their arguments in the caller's frame.
 void system_call(Thread& caller);
 
+/// Carries on with the thread's unfinished message.
+void continue_message(Thread& thread);
+
 // The kernel's errands. A thread whose pager, handler or scheduler does not exist is halted.
 void await_start(Thread& thread);
 void report_page_fault(Thread& thread, PageFault fault);

@@ -1,5 +1,7 @@
 #include "kernel/core/kip.h"
 
+#include <l4/kernel_memory.h>
+
 #include "kernel/common/boot.h"
 #include "kernel/core/paging.h"
 
@@ -35,6 +37,7 @@ constexpr l4::Kip make_header() {
     }
     header.system_calls[Word(l4::SystemCall::lipc)] = STUB_PAGE + Word{IPC_STUB} * STUB_SIZE;
     header.architecture_calls[l4::trace_name_call] = STUB_PAGE + Word{NAME_STUB} * STUB_SIZE;
+    header.architecture_calls[l4::kernel_memory_call] = STUB_PAGE + Word{MEMORY_STUB} * STUB_SIZE;
     return header;
 }
 static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_call_count);
@@ -43,7 +46,7 @@ static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_c
 [[gnu::section(".kip")]] constinit InterfacePage page{
     .header = make_header(),
     .kernel = {.id = Word{'B'} << 24 | 1 << 16, .version = 1 << 16, .supplier = 0x766C6B42}, // Bklv
-    .strings = "Baklava native kernel\0io-port-control\0pagerexregs\0trace\0",
+    .strings = "Baklava native kernel\0io-port-control\0kernel-memory\0pagerexregs\0trace\0",
 };
 
 } // namespace

@@ -11,7 +11,8 @@
 #define STUB_SIZE 16
 #define SYSCALL_SIZE 2
 #define IPC_STUB 4
-#define NAME_STUB 11 // the last
+#define NAME_STUB 11
+#define MEMORY_STUB 12 // the last
 
 // In the order that SYSCALL and SYSRET demand.
 #define KERNEL_CODE 0x08
@@ -50,6 +51,7 @@
 
 #define STRING_NOT_SIMPLE 0x3F8
 #define STRING_LENGTH_SHIFT 10
+#define STRING_STAY_BITS 19 // one stay in the kernel copies no more than 2 to this power
 
 // Where a string's receiver appears during the copy, and the offset of that top-level entry.
 #define WINDOW_START 0xFFFF800000000000

@@ -19,7 +19,8 @@ public:
           granting_(item.is_grant()) {}
 
     /// Both ends are aligned to the item's size, so one table's pages land in one table.
-    bool deliver(Entry* sources, Region part) {
+    /// Returns the address that it got to.
+    Word deliver(Entry* sources, Region part) {
         const Region landing{part.start + distance_, part.end + distance_};
         const bool obstructed = to_.is_reserved(landing) || landing.end > user_limit;
         Entry* targets = nullptr;
@@ -33,18 +34,24 @@ public:
                 targets = to_.provide_entry(landing.start);
             }
             if (targets == nullptr || !deliver_page(&sources[i], &targets[i])) {
-                return false;
+                refused_ = true;
+                return address - distance_;
+            }
+            if (work::must_pause()) {
+                return address - distance_ + l4::page_size;
             }
         }
-        return true;
+        work::spend(part.size() / l4::page_size);
+        return part.end;
     }
 
+    [[nodiscard]] bool was_refused() const { return refused_; }
     [[nodiscard]] bool changed_old_mappings() const { return changed_old_mappings_; }
 
 private:
     bool deliver_page(Entry* source, Entry* target) {
         if (*target != 0 && !make_way(source, target)) [[unlikely]] {
-            return true;
+            return !refused_;
         }
         if (granting_) {
             tree::replace(source, target);
@@ -62,16 +69,17 @@ private:
     }
 
     /// Clears an occupied target. False if it stays: it then is the source, an ancestor of it, or
-    /// a child that gains the rights.
+    /// a child that gains the rights. If it only may be an ancestor, the item is refused.
     [[gnu::noinline]] bool make_way(Entry* source, Entry* target) {
         changed_old_mappings_ = true;
         if (((*source ^ *target) & entry::frame) == 0) {
-            for (const Entry* node = source; node != nullptr; node = tree::parent(node)) {
-                if (node == target) {
-                    return false;
-                }
+            const tree::Descends cycle = tree::descends(source, target);
+            if (source == target || cycle != tree::Descends::no) {
+                refused_ = cycle == tree::Descends::unknown;
+                return false;
             }
-            if (!granting_ && tree::parent(target) == source) {
+            if (!granting_ && tree::depth(target) == tree::depth(source) + tree::depth_unit &&
+                tree::descends(target, source) == tree::Descends::yes) {
                 const Entry offered = tree::without(*source, withheld_);
                 *target = (*target | (offered & entry::writable)) & (offered | ~entry::no_execute);
                 return false;
@@ -85,6 +93,7 @@ private:
     Word distance_;
     Word withheld_;
     bool granting_;
+    bool refused_ = false;
     bool changed_old_mappings_ = false;
 };
 
@@ -96,38 +105,48 @@ Region narrow(Region larger, Word size, Word send_base) {
 
 } // namespace
 
-bool transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window) {
+Outcome transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window, Word& done) {
     const Region offered = Region::of(item.fpage);
     const Region accepted = Region::of(window);
     const Word size = offered.size() < accepted.size() ? offered.size() : accepted.size();
-    if (size == 0 || item.fpage.rights() == l4::rights::none) {
-        return true;
+    if (done >= size || item.fpage.rights() == l4::rights::none) {
+        return Outcome::complete;
     }
     const Region source = narrow(offered, size, item.send_base());
     const Region target = narrow(accepted, size, item.send_base());
-    if (from.is_sigma0() && !provide_physical(from, source)) {
-        return false;
+    if (from.is_sigma0() && done == 0 && !provide_physical(from, source)) {
+        return Outcome::refused;
     }
     Delivery delivery(to, target.start - source.start, item);
-    const bool complete = from.for_each_table(
-        source, [&](Entry* entries, Region part) { return delivery.deliver(entries, part); });
+    Region rest{source.start + done, source.end};
+    from.for_each_table(
+        rest, [&](Entry* entries, Region part) { return delivery.deliver(entries, part); });
     if (delivery.changed_old_mappings()) {
         x86::flush_tlb();
     }
-    return complete;
+    done = rest.start - source.start;
+    if (delivery.was_refused()) {
+        return Outcome::refused;
+    }
+    return rest.size() == 0 ? Outcome::complete : Outcome::paused;
 }
 
-Word unmap(Space& space, l4::Fpage page, bool own_too) {
+Word unmap(Space& space, Region& rest, Word rights, bool own_too) {
     Entry status = 0;
     bool found = false;
-    space.for_each_table(Region::of(page), [&](Entry* entries, Region part) {
-        for (Entry* node = entries; node < entries + part.size() / l4::page_size; ++node) {
+    space.for_each_table(rest, [&](Entry* entries, Region part) {
+        const Word count = part.size() / l4::page_size;
+        for (Entry* node = entries; node < entries + count; ++node) {
             if (is_node(*node)) {
-                status |= tree::revoke(node, page.rights(), own_too);
+                status |= tree::revoke(node, rights, own_too);
                 found = true;
+                if (work::must_pause()) {
+                    return part.start + Word(node + 1 - entries) * l4::page_size;
+                }
             }
         }
-        return true;
+        work::spend(count);
+        return part.end;
     });
     if (found) {
         x86::flush_tlb();

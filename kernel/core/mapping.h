@@ -5,11 +5,16 @@
 
 namespace kernel::mapping {
 
-/// Carries out a map or grant item. False when memory ran out, with part of it done.
-[[nodiscard]] bool transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window);
+enum class Outcome : std::uint8_t { complete, paused, refused };
 
-/// Returns the accesses made to the pages, as rights.
-Word unmap(Space& space, l4::Fpage page, bool own_too);
+/// Carries out a map or grant item from byte `done` of it on, and advances that. It is refused,
+/// with part of it done, for want of memory or for a page whose tree cannot take it.
+[[nodiscard]] Outcome transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window,
+                               Word& done);
+
+/// Takes `rights` from the pages of `rest`, which it shrinks, until it is empty or it is time to
+/// pause. Returns the accesses made to those pages, as rights.
+Word unmap(Space& space, Region& rest, Word rights, bool own_too);
 
 /// Enters physical memory into sigma0's space, where all mappings start.
 [[nodiscard]] bool provide_physical(Space& sigma0, Region region);

@@ -5,11 +5,14 @@
 // or allocates. The depth is in the entry's spare bits. The links are at the same offset in a
 // second page that each leaf table has, so a mapping costs 16 bytes in all.
 //
+// A user can make a tree as wide as its quota allows, so no search in one is unbounded.
+//
 // A node never has more rights than its parent. The callers flush the TLB.
 #pragma once
 
 #include "kernel/common/boot.h"
 #include "kernel/core/paging.h"
+#include "kernel/core/work.h"
 
 namespace kernel::mapping_tree {
 
@@ -30,7 +33,7 @@ inline Links& links(const Entry* node) {
 }
 
 inline constexpr Entry depth_unit = Entry{1} << 52;
-inline constexpr Entry depth_mask = depth_unit * 2047;
+inline constexpr Entry depth_mask = depth_unit * 255;
 inline Entry depth(const Entry* node) {
     return *node & depth_mask;
 }
@@ -53,13 +56,29 @@ inline void join(Entry* previous, Entry* next) {
     }
 }
 
+/// The nearest earlier node that is no deeper than `wanted`, or the one where `reach` runs out.
 /// Null for a root.
-inline Entry* parent(const Entry* node) {
+inline Entry* search_back(const Entry* node, Entry wanted, unsigned reach) {
     Entry* other = links(node).previous;
-    while (other != nullptr && depth(other) >= depth(node)) {
+    for (; other != nullptr && depth(other) > wanted && reach != 0; --reach) {
+        work::spend(1);
         other = links(other).previous;
     }
     return other;
+}
+
+enum class Descends : std::uint8_t { no, yes, unknown };
+
+inline Descends descends(const Entry* node, const Entry* ancestor) {
+    constexpr unsigned reach = 512;
+    if (depth(node) <= depth(ancestor)) {
+        return Descends::no;
+    }
+    const Entry* found = search_back(node, depth(ancestor), reach);
+    if (found == ancestor) {
+        return Descends::yes;
+    }
+    return depth(found) > depth(ancestor) ? Descends::unknown : Descends::no;
 }
 
 inline void add_root(Entry* node, Entry value) {
@@ -84,6 +103,15 @@ inline void replace(Entry* old, Entry* node) {
     join(node, neighbours.next);
 }
 
+/// Keeps the status bits of a node that is to go, for its ancestors. A sibling has the same ones.
+/// Failing that, a sibling's descendant takes them, which at worst reports too much.
+inline void bequeath(const Entry* node, Entry status) {
+    constexpr unsigned reach = 16;
+    if (Entry* heir = search_back(node, depth(node), reach); heir != nullptr) {
+        *heir |= depth(heir) < depth(node) ? status : status << reported_shift;
+    }
+}
+
 /// Takes away writing and executing, as far as `rights` names them.
 inline Entry without(Entry value, Word rights) {
     value &= (rights & l4::rights::write) != 0 ? ~entry::writable : ~Entry{0};
@@ -97,17 +125,17 @@ inline Entry revoke(Entry* node, Word rights, bool own_too) {
     const Entry own_depth = depth(node);
     Entry status = *node & status_bits;
     Entry* next = links(node).next;
-    for (; next != nullptr && depth(next) > own_depth; next = links(next).next) {
+    Word steps = 1;
+    for (; next != nullptr && depth(next) > own_depth; next = links(next).next, ++steps) {
         status |= status_for_ancestors(*next);
         *next =
             removing ? 0 : without(*next, rights) & ~(status_bits | status_bits << reported_shift);
     }
+    work::spend(steps);
     *node = (*node & ~status_bits) | status << reported_shift;
     if (removing && own_too) {
         if (const Entry unheard = status_for_ancestors(*node); unheard != 0) {
-            if (Entry* heir = parent(node); heir != nullptr) {
-                *heir |= unheard;
-            }
+            bequeath(node, unheard);
         }
         join(links(node).previous, next);
         *node = 0;

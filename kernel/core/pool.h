@@ -31,6 +31,9 @@ namespace pool {
 
 void initialize(Word physical_start, Word physical_end);
 
+[[nodiscard]] Word total_pages();
+[[nodiscard]] Word free_pages();
+
 /// A page of zeros, or null when none is left.
 [[nodiscard]] void* allocate();
 void release(void* page);

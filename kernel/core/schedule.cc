@@ -17,7 +17,7 @@ bool is_kept(Word argument) {
 }
 
 ThreadState state_of(const Thread& thread) {
-    const bool copying = thread.peer != nullptr;
+    const bool copying = thread.peer != nullptr || thread.has_unfinished_message();
     switch (ipc::phase_of(thread)) {
     case ipc::Phase::sending:
         return copying ? ThreadState::sending : ThreadState::queued_to_send;
@@ -52,7 +52,7 @@ l4::Error apply(const Thread& caller, Thread& thread) {
         constexpr Word shortest_slice = 100;
         thread.time_slice = slice.deadline(0) < shortest_slice ? shortest_slice : slice.deadline(0);
         thread.total_quantum = quantum.deadline(0);
-        thread.slice_left = 0;
+        thread.turn_end = 0;
     }
     return l4::Error::none;
 }

@@ -2,12 +2,13 @@
 
 #include "kernel/core/cpu.h"
 #include "kernel/core/ipc.h"
+#include "kernel/core/thread_control.h"
 #include "kernel/core/timeouts.h"
 
 extern "C" {
 [[noreturn]] void enter_user(const kernel::Frame& frame);
-/// -1 while no thread is queued.
-int highest_ready_priority = -1;
+/// The lowest priority to which an IPC may pass the processor, ahead of the ready queues.
+int handover_priority = -1;
 }
 
 namespace kernel::scheduler {
@@ -15,6 +16,10 @@ namespace {
 
 constinit ThreadQueue queues[highest_priority + 1];
 Word occupied[(highest_priority + 1) / 64]; // a bit for each queue
+int highest_ready_priority = -1;            // -1 while no thread is queued
+
+/// A slice ran out above this priority, whose queue has had no turn since; else -1.
+int overdue_priority = -1;
 
 /// The first thread to become ready during this stay in the kernel. It is in no queue yet.
 Thread* woken;
@@ -29,12 +34,26 @@ bool is_queued(const Thread& thread) {
     return thread.state == State::ready && thread.links.queue.next != nullptr;
 }
 
+void update_handover() {
+    handover_priority =
+        highest_ready_priority > overdue_priority ? highest_ready_priority : overdue_priority + 1;
+}
+
+/// For a thread that is in no queue.
+void note_end_of_slice(const Thread& thread) {
+    if (highest_ready_priority < thread.priority) {
+        overdue_priority = highest_ready_priority;
+        update_handover();
+    }
+}
+
 void enqueue(Thread& thread, bool at_front = false) {
     ThreadQueue& queue = queues[thread.priority];
     queue.insert_before(at_front ? queue.first() : nullptr, thread);
     occupied[thread.priority / 64] |= Word{1} << thread.priority % 64;
     if (thread.priority > highest_ready_priority) {
         highest_ready_priority = thread.priority;
+        update_handover();
     }
 }
 
@@ -50,6 +69,7 @@ void dequeue(Thread& thread) {
             highest_ready_priority = word * 64 + 63 - __builtin_clzll(occupied[word]);
         }
     }
+    update_handover();
 }
 
 /// Takes the time since the last charge from the current thread's total quantum.
@@ -61,16 +81,34 @@ void charge_current(Word now) {
     slice_start = now;
 }
 
-void start_slice(Thread& thread) {
-    const Word now = clock::now();
+void start_slice(Thread& thread, Word now) {
     charge_current(now);
-    Word length = thread.slice_left != 0 ? thread.slice_left : thread.time_slice;
+    Word length = thread.turn_end != 0 ? thread.turn_end - now : thread.time_slice;
     // An endless slice comes in pieces, so that a thread that borrows it does not keep it for ever.
     length = length == forever ? default_time_slice : length;
     length = length < thread.total_quantum ? length : thread.total_quantum;
-    thread.slice_left = 0;
+    thread.turn_end = 0;
     slice_end = now + length;
     clock::interrupt_by(slice_end);
+}
+
+Thread& start_next_turn() {
+    const Word now = clock::now();
+    for (;;) {
+        Thread& next = *queues[highest_ready_priority].first();
+        dequeue(next);
+        if (next.turn_end == 0 || now < next.turn_end) {
+            if (next.priority <= overdue_priority) {
+                overdue_priority = -1;
+                update_handover();
+            }
+            start_slice(next, now);
+            return next;
+        }
+        next.turn_end = 0;
+        note_end_of_slice(next);
+        enqueue(next);
+    }
 }
 
 /// Null if no thread can run.
@@ -78,7 +116,7 @@ Thread* choose() {
     Thread* next = current != nullptr && current->can_run() ? current : nullptr;
     if (Thread* other = woken; other != nullptr) {
         woken = nullptr;
-        if (next == nullptr && current != nullptr && other->priority >= highest_ready_priority) {
+        if (next == nullptr && current != nullptr && other->priority >= handover_priority) {
             return other;
         }
         enqueue(*other);
@@ -87,16 +125,10 @@ Thread* choose() {
         if (next->priority >= highest_ready_priority) {
             return next;
         }
-        next->slice_left = slice_left(*next);
-        enqueue(*next, next->slice_left != 0);
+        next->turn_end = next->time_slice == forever ? 0 : slice_end;
+        enqueue(*next, true);
     }
-    if (highest_ready_priority < 0) {
-        return nullptr;
-    }
-    next = queues[highest_ready_priority].first();
-    dequeue(*next);
-    start_slice(*next);
-    return next;
+    return highest_ready_priority < 0 ? nullptr : &start_next_turn();
 }
 
 /// The current thread goes behind its equals, and counts as having left the processor.
@@ -109,6 +141,32 @@ void end_turn() {
         enqueue(*current);
     }
     current = nullptr;
+}
+
+/// Makes a thread that can run the current one, waiting for one if need be.
+void select_current() {
+    Thread* next = favoured ? current : choose();
+    favoured = false;
+    while (next == nullptr) {
+        charge_current(clock::now());
+        current = nullptr;
+        asm volatile("sti; hlt; cli" : : : "memory");
+        next = choose();
+    }
+    current = next;
+    work::renew();
+}
+
+/// Does one stay's worth of the current thread's unfinished work.
+void carry_on() {
+    if (current->unfinished == Unfinished::unmap) {
+        continue_unmap(*current);
+    } else {
+        ipc::continue_message(*current);
+    }
+    if (current != nullptr && current->unfinished != Unfinished::nothing) {
+        asm volatile("sti; nop; cli" : : : "memory");
+    }
 }
 
 } // namespace
@@ -142,7 +200,7 @@ void set_priority(Thread& thread, int priority) {
 void yield_to(Thread* thread) {
     const bool donating = thread != nullptr && thread != current && thread->can_run();
     charge_current(clock::now());
-    if (current->total_quantum == 0) {
+    if (current->total_quantum == 0 && current->unfinished == Unfinished::nothing) {
         ipc::report_preemption(*current);
     }
     end_turn();
@@ -155,11 +213,12 @@ void yield_to(Thread* thread) {
 }
 
 Word slice_left(const Thread& thread) {
-    if (&thread != current) {
-        return thread.slice_left != 0 ? thread.slice_left : thread.time_slice;
+    const Word end = &thread == current ? slice_end : thread.turn_end;
+    if (end == 0 || thread.time_slice == forever) {
+        return thread.time_slice;
     }
     const Word now = clock::now();
-    return thread.time_slice == forever ? forever : slice_end - (now < slice_end ? now : slice_end);
+    return now < end ? end - now : 0;
 }
 
 void handle_timer() {
@@ -171,8 +230,9 @@ void handle_timer() {
     if (current != nullptr && now >= slice_end) {
         charge_current(now);
         if (current->time_slice == forever && current->total_quantum != 0) {
-            start_slice(*current);
+            start_slice(*current, now);
         } else {
+            note_end_of_slice(*current);
             yield_to(nullptr);
         }
     }
@@ -183,15 +243,10 @@ void handle_timer() {
 }
 
 void run() {
-    Thread* next = favoured ? current : choose();
-    favoured = false;
-    while (next == nullptr) {
-        charge_current(clock::now());
-        current = nullptr;
-        asm volatile("sti; hlt; cli" : : : "memory");
-        next = choose();
+    for (select_current(); current->unfinished != Unfinished::nothing; select_current()) {
+        carry_on();
     }
-    current = next;
+    const Thread* next = current;
     local_id_page[0] = next->local_id.raw;
     if (x86::read_cr3() != next->page_table) {
         x86::write_cr3(next->page_table);

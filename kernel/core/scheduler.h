@@ -2,6 +2,8 @@
 //
 // Every thread that can run is in the ready queue of its priority, but for the current one. A
 // thread that blocks in an IPC lends the rest of its time slice to the thread that the IPC woke.
+// What higher priorities do during a slice counts against it, so that calling on them buys a thread
+// no time at the expense of its equals.
 #pragma once
 
 #include "kernel/core/thread.h"

@@ -1,9 +1,14 @@
-// An address space: its page tables, and the areas of its KIP and UTCBs.
+// An address space: its page tables, the areas of its KIP and UTCBs, and its share of the pool.
+//
+// A space pays for its own tables, whoever sent the mappings in them: a receiver bounds that by its
+// window. A mapping takes no memory but its entry, so a chain costs each space only its own link.
 #pragma once
 
 #include <l4/utcb.h>
 
+#include "kernel/core/list.h"
 #include "kernel/core/paging.h"
+#include "kernel/core/work.h"
 
 namespace kernel {
 
@@ -40,12 +45,20 @@ public:
     void add_thread() { ++thread_count_; }
     void remove_thread();
 
+    /// Of the pool, with its threads'.
+    [[nodiscard]] Word pages() const { return pages_ + thread_count_; }
+    /// Whether it may have that many more. This may free the empty tables of any space.
+    [[nodiscard]] bool make_room(Word more);
+    /// In all spaces.
+    static void free_all_empty_tables();
+    [[nodiscard]] static Word unprivileged_pages();
+
     [[nodiscard]] bool is_privileged() const { return role_ != Role::ordinary; }
     [[nodiscard]] bool is_sigma0() const { return role_ == Role::sigma0; }
     [[nodiscard]] Entry* root() const { return root_; }
     [[nodiscard]] Word page_table() const { return physical_address(root_); }
 
-    /// Does nothing once a thread of the space has been active.
+    /// Does nothing once the KIP is mapped, for the first thread's activation.
     [[nodiscard]] l4::Error set_areas(l4::Fpage kip_area, l4::Fpage utcb_area);
     [[nodiscard]] bool has_areas() const { return utcb_area_.size() != 0; }
     [[nodiscard]] bool is_utcb_location(Word address) const {
@@ -63,28 +76,42 @@ public:
     [[nodiscard]] l4::Utcb* find_utcb(Word location) const;
 
     /// The leaf entry of a user address, with any tables that it needs. Null when memory has run
-    /// out.
-    [[nodiscard]] Entry* provide_entry(Word address);
+    /// out. The entry must be filled before the next `make_room`.
+    [[nodiscard]] Entry* provide_entry(Word address) {
+        const auto [found, level] = descend(address);
+        return level == 0 ? found : add_tables(address, 0);
+    }
 
-    /// Calls `visit(entries, part)` for each part of `region` that has a leaf table, until it
-    /// returns false.
+    /// Calls `visit(entries, part)` for each part of `rest` that has a leaf table; it returns the
+    /// address that it got to. Ends early, with the remainder in `rest`, if that is short of the
+    /// part's end or if it is time to pause.
     template <typename Visit>
-    bool for_each_table(Region region, Visit visit) const {
-        const Word end = region.end < user_limit ? region.end : user_limit;
-        for (Word address = region.start; address < end;) {
-            const auto [found, level] = descend(address);
-            const Word boundary = (address | (entry_span(level == 0 ? 1 : level) - 1)) + 1;
-            if (level == 0 && !visit(found, Region{address, boundary < end ? boundary : end})) {
-                return false;
+    void for_each_table(Region& rest, Visit visit) const {
+        constexpr Word steps_per_descent = 2;
+        const Word end = rest.end < user_limit ? rest.end : user_limit;
+        while (rest.start < end) {
+            if (work::must_pause()) {
+                return;
             }
-            address = boundary;
+            const auto [found, level] = descend(rest.start);
+            const Word boundary = (rest.start | (entry_span(level == 0 ? 1 : level) - 1)) + 1;
+            const Region part{rest.start, boundary < end ? boundary : end};
+            rest.start = level == 0 ? visit(found, part) : part.end;
+            if (rest.start != part.end) {
+                return;
+            }
+            work::spend(steps_per_descent);
         }
-        return true;
+        rest.start = rest.end;
     }
 
     Word control = 0; // SpaceControl's
 
 private:
+    struct AllLinks {
+        static ListLinks<Space>& of(Space& space) { return space.links_; }
+    };
+
     struct Position {
         Entry* entry;
         unsigned level;
@@ -100,6 +127,20 @@ private:
         return {found, level};
     }
 
+    /// As `provide_entry`, and leaves room for `extra_pages`.
+    [[nodiscard]] Entry* add_tables(Word address, Word extra_pages);
+    [[nodiscard]] Word quota() const;
+    /// Of all spaces that share its quota.
+    [[nodiscard]] Word account_pages() const;
+    [[nodiscard]] bool shares_account(const Space& other) const;
+    [[nodiscard]] bool pool_can_spare(Word more) const;
+    void free_empty_tables();
+
+    static List<Space, AllLinks> all;
+
+    ListLinks<Space> links_;
+    Word pages_ = 2;      // this and the root table, then the other tables and the UTCBs
+    Word pages_kept_ = 0; // by the last search for empty tables
     Entry* root_ = nullptr;
     Region kip_area_;
     Region utcb_area_;

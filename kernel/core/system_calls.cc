@@ -14,16 +14,26 @@ namespace {
 
 void unmap(Thread& caller) {
     const Word count = l4::bit_field(caller.frame.rdx, 0, 6) + 1;
-    const bool own_too = l4::bit_field(caller.frame.rdx, 6, 1) != 0;
     caller.frame.get_message(caller.message);
-    for (Word i = 0; i < count; ++i) {
-        Word& word = i < l4::register_message_words ? caller.message[i] : caller.utcb->mr[i];
-        const l4::Fpage page{word};
-        trace::note(trace::record::unmap, caller, page, own_too);
-        word = page.with_rights(mapping::unmap(*caller.space, page, own_too)).raw;
+    for (Word i = l4::register_message_words; i < count; ++i) {
+        caller.message[i] = caller.utcb->mr[i];
     }
-    caller.frame.set_message(caller.message);
-    caller.frame.rdi = caller.local_id.raw;
+    caller.unmapping = {.rest = Region::of({caller.message[0]})};
+    continue_unmap(caller);
+}
+
+void count_memory(Thread& caller) {
+    if (!caller.space->is_privileged()) {
+        return set_result(caller, l4::Error::no_privilege);
+    }
+    Space::free_all_empty_tables();
+    Frame& frame = caller.frame;
+    const Thread* member = threads::find({frame.rdi}, caller);
+    frame.rdx = pool::total_pages();
+    frame.rsi = pool::total_pages() - pool::free_pages();
+    frame.r8 = Space::unprivileged_pages();
+    frame.r9 = member != nullptr && member->space != nullptr ? member->space->pages() : 0;
+    set_result(caller, l4::Error::none);
 }
 
 void name_thread(Thread& caller) {
@@ -42,6 +52,7 @@ void name_thread(Thread& caller) {
 void reject(Thread& caller) {
     constexpr Word invalid_opcode = 6;
     Frame& frame = caller.frame;
+    threads::undo_virtual_8086(caller);
     frame.vector = invalid_opcode;
     frame.rcx = frame.rbp = frame.r11 = 0;
     frame.rip -= SYSCALL_SIZE;
@@ -80,6 +91,31 @@ void dispatch(Thread& caller, l4::SystemCall call) {
 
 } // namespace
 
+void continue_unmap(Thread& caller) {
+    const Word count = l4::bit_field(caller.frame.rdx, 0, 6) + 1;
+    const bool own_too = l4::bit_field(caller.frame.rdx, 6, 1) != 0;
+    auto& [index, rest, accesses] = caller.unmapping;
+    for (;;) {
+        const l4::Fpage page{caller.message[index]};
+        accesses |= mapping::unmap(*caller.space, rest, page.rights(), own_too);
+        if (rest.size() != 0) {
+            caller.unfinished = Unfinished::unmap;
+            return;
+        }
+        trace::note(trace::record::unmap, caller, page, own_too);
+        (index < l4::register_message_words ? caller.message[index] : caller.utcb->mr[index]) =
+            page.with_rights(accesses).raw;
+        if (++index == count) {
+            break;
+        }
+        rest = Region::of({caller.message[index]});
+        accesses = 0;
+    }
+    caller.unfinished = Unfinished::nothing;
+    caller.frame.set_message(caller.message);
+    caller.frame.rdi = caller.local_id.raw;
+}
+
 extern "C" [[noreturn]] void handle_system_call(Thread& caller) {
     const Word stub = (caller.frame.rip - STUB_PAGE) / STUB_SIZE;
     caller.frame.vector = SYSTEM_CALL_VECTOR;
@@ -87,6 +123,8 @@ extern "C" [[noreturn]] void handle_system_call(Thread& caller) {
         dispatch(caller, l4::SystemCall(stub));
     } else if (stub == NAME_STUB) {
         name_thread(caller);
+    } else if (stub == MEMORY_STUB) {
+        count_memory(caller);
     } else {
         reject(caller);
     }

@@ -1,5 +1,6 @@
 #include "kernel/core/thread.h"
 
+#include "kernel/core/cpu.h"
 #include "kernel/core/fpu.h"
 #include "kernel/core/ipc.h"
 #include "kernel/core/scheduler.h"
@@ -74,6 +75,16 @@ void install_utcb(Thread& thread, l4::Utcb& utcb) {
 bool may_reach(const Thread& sender, const Thread& receiver) {
     return receiver.space == nullptr || !receiver.space->is_sigma0() || !ports_are_controlled ||
            sender.space == nullptr || sender.space->is_privileged();
+}
+
+void undo_virtual_8086(Thread& thread) {
+    if ((thread.frame.rflags & x86::virtual_8086) != 0) [[unlikely]] {
+        thread.frame.cs = USER_CODE;
+        thread.frame.ss = USER_DATA;
+        thread.frame.rflags = x86::initial_flags;
+        update_port_access(thread);
+        cpu::load_user_segments();
+    }
 }
 
 void set_space_control(Space& space, Word control) {

@@ -23,11 +23,22 @@ enum class State : std::uint8_t {
 /// takes the answer, so the thread's message registers survive.
 enum class Errand : std::uint8_t { user, start, page_fault, exception, preemption, interrupt };
 
+/// What a ready thread has to finish in the kernel before it runs its own code (see work.h). Both
+/// sides of a message work on it, so that neither can hold the other up by not being scheduled.
+enum class Unfinished : std::uint8_t { nothing, unmap, sending, receiving };
+
+/// How far an Unmap has got. Its fpages are in `Thread::message`.
+struct Unmapping {
+    unsigned index = 0;
+    Region rest; // of that fpage
+    Word accesses = 0;
+};
+
 /// How far the typed items of a message have got.
 struct Progress {
     unsigned item = 0;   // the message register of the next item
     unsigned buffer = 0; // the buffer register for the next string
-    Word done = 0;       // bytes of the present string
+    Word done = 0;       // bytes of the present item
     Word total = 0;      // bytes of all strings
     Word deadline = 0;   // of the transfer; 0 until its first page fault
     bool deadline_is_senders = false;
@@ -88,7 +99,7 @@ struct Thread {
     l4::ThreadId sending_as; // differs from `id` when it propagates
     l4::ThreadId source;     // where the receive phase is to receive from
     l4::Timeouts timeouts;
-    Thread* target = nullptr;
+    Thread* target = nullptr; // whose sender it is queued as, or shares an unfinished message with
     Word deadline = 0;
     // While a page fault holds up a string copy, these two name each other.
     Thread* peer = nullptr;
@@ -96,11 +107,14 @@ struct Thread {
     Progress progress; // the sender's counts
     PageFault fault;
     Traced traced;
+    Unfinished unfinished = Unfinished::nothing;
+    Unmapping unmapping;
+    bool halt_was_reported = false;
 
     // Scheduling; times are in microseconds.
     l4::ThreadId scheduler;
     Word time_slice = default_time_slice;
-    Word slice_left = 0; // 0 for a whole one
+    Word turn_end = 0; // of the slice that it was preempted in; else 0
     Word total_quantum = forever;
 
     l4::ThreadId interrupt_handler;
@@ -108,7 +122,10 @@ struct Thread {
     alignas(16) std::uint8_t fpu_registers[512];
     bool has_used_fpu = false;
 
-    [[nodiscard]] bool can_run() const { return state == State::ready && !halted; }
+    [[nodiscard]] bool can_run() const {
+        return state == State::ready && (!halted || unfinished != Unfinished::nothing);
+    }
+    [[nodiscard]] bool has_unfinished_message() const { return unfinished >= Unfinished::sending; }
     [[nodiscard]] bool is_interrupt() const { return id.number() < interrupt_count; }
     /// The ID that `observer` knows it by.
     [[nodiscard]] l4::ThreadId id_for(const Thread& observer) const {
@@ -176,6 +193,10 @@ void install_utcb(Thread& thread, l4::Utcb& utcb);
 
 /// sigma0 gives device memory to whoever asks, so it is closed to ordinary spaces when ports are.
 [[nodiscard]] bool may_reach(const Thread& sender, const Thread& receiver);
+
+/// No processor has that mode within long mode, but QEMU 7.2's 32-bit IRET lets a user enter it,
+/// with segments and an IOPL of its choice. For the current thread, as it enters the kernel.
+void undo_virtual_8086(Thread& thread);
 
 /// Sets the SpaceControl word of a space, and with it which threads may use I/O ports.
 void set_space_control(Space& space, Word control);

@@ -6,6 +6,7 @@
 
 #include "kernel/core/interrupts.h"
 #include "kernel/core/ipc.h"
+#include "kernel/core/scheduler.h"
 
 namespace kernel {
 namespace {
@@ -59,6 +60,8 @@ Error configure(Thread& thread, Space& space, const Request& request) {
     if (moving || thread.id != request.thread) {
         thread.id = request.thread;
         ipc::disconnect(thread);
+        thread.unfinished = Unfinished::nothing; // an Unmap must not go on in another space
+        scheduler::update(thread);
     }
     thread.local_id = {location + l4::utcb_message_offset};
     if (moving) {
@@ -85,6 +88,9 @@ Error configure(Thread& thread, Space& space, const Request& request) {
 Error create(Space* space, const Request& request) {
     if (request.scheduler.is_nil()) {
         return Error::bad_scheduler;
+    }
+    if (space != nullptr && !space->make_room(1)) {
+        return Error::no_memory;
     }
     Thread* thread = threads::create(request.thread);
     if (thread == nullptr) {

@@ -113,11 +113,16 @@ Outcome copy_pieces(Thread& sender, Thread& receiver, Pieces& string, Pieces& bu
         if (!buffer.find_bytes()) {
             return Outcome::overflow;
         }
-        const Word size =
+        Word size =
             smaller(smaller(string.size, buffer.size), window_size - buffer.address % window_size);
         if (!is_user_range(string.address, size) || !is_user_range(buffer.address, size)) {
             return Outcome::overflow;
         }
+        if (work::must_pause()) {
+            return Outcome::paused;
+        }
+        size = smaller(size, Word(work::steps_left) * work::bytes_per_step);
+        work::spend(size / work::bytes_per_step);
         if (x86::read_cr3() != sender.page_table) {
             x86::write_cr3(sender.page_table);
         }
@@ -140,7 +145,7 @@ Outcome copy_pieces(Thread& sender, Thread& receiver, Pieces& string, Pieces& bu
     return string.is_malformed() ? Outcome::overflow : Outcome::complete;
 }
 
-/// Both items are read anew after a page fault, since the receiver's may have changed.
+/// Both items are read anew after a page fault or a pause, since the receiver's may have changed.
 Outcome copy_string(Thread& sender, Thread& receiver, unsigned end) {
     Progress& progress = sender.progress;
     if (progress.buffer >= l4::buffer_register_count) {
@@ -158,6 +163,22 @@ Outcome copy_string(Thread& sender, Thread& receiver, unsigned end) {
         progress.done = 0;
     }
     return outcome;
+}
+
+Outcome map_pages(Thread& sender, Thread& receiver, l4::MapItem item, l4::Fpage window) {
+    if (item.fpage.is_nil()) {
+        return Outcome::complete;
+    }
+    if (window.is_nil()) {
+        return Outcome::overflow;
+    }
+    const mapping::Outcome outcome =
+        mapping::transfer(*sender.space, *receiver.space, item, window, sender.progress.done);
+    if (outcome == mapping::Outcome::complete) {
+        sender.progress.done = 0;
+        return Outcome::complete;
+    }
+    return outcome == mapping::Outcome::paused ? Outcome::paused : Outcome::mapping_refused;
 }
 
 l4::Acceptor acceptor_of(const Thread& receiver) {
@@ -181,11 +202,9 @@ Outcome continue_items(Thread& sender, Thread& receiver) {
     while (next + 1 < end) {
         const l4::MapItem item{sender.message[next], {sender.message[next + 1]}};
         if (item.is_map() || item.is_grant()) {
-            const bool unwanted = acceptor.window().is_nil() && !item.fpage.is_nil();
-            if (unwanted ||
-                (!item.fpage.is_nil() &&
-                 !mapping::transfer(*sender.space, *receiver.space, item, acceptor.window()))) {
-                return Outcome::overflow;
+            if (const Outcome outcome = map_pages(sender, receiver, item, acceptor.window());
+                outcome != Outcome::complete) {
+                return outcome;
             }
             trace::note(trace::record::mapping, sender, receiver, item, acceptor.window());
             next += 2;

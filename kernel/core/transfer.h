@@ -5,7 +5,14 @@
 
 namespace kernel::transfer {
 
-enum class Outcome : std::uint8_t { complete, overflow, sender_faulted, receiver_faulted };
+enum class Outcome : std::uint8_t {
+    complete,
+    paused, // see work.h
+    overflow,
+    mapping_refused,
+    sender_faulted,
+    receiver_faulted,
+};
 
 /// Carries out the typed items of the sender's message, from where its `progress` stands.
 /// After a page fault, the `fault` of the thread in question says where it was.

@@ -32,7 +32,7 @@ bool is_device_interrupt(Word vector) {
 }
 
 void handle_kernel_trap(Frame& frame) {
-    if (is_device_interrupt(frame.vector)) { // in the idle loop
+    if (is_device_interrupt(frame.vector)) { // in the idle loop, or between pieces of work
         interrupts::handle(frame.vector - pic::first_vector);
     } else if (frame.vector == page_fault && frame.rip == Word(copy_words)) {
         frame.rip = Word(copy_words_faulted);
@@ -100,11 +100,13 @@ extern "C" void handle_trap(Frame& frame) {
     if (frame.vector == non_maskable || frame.vector >= pic::first_vector + interrupt_count) {
         return; // nothing of ours: an NMI, or the local APIC's spurious interrupt
     }
-    if ((frame.cs & 3) == 0 || frame.vector == double_fault || frame.vector == machine_check) {
+    const bool from_user = (frame.cs & 3) != 0 || (frame.rflags & x86::virtual_8086) != 0;
+    if (!from_user || frame.vector == double_fault || frame.vector == machine_check) {
         handle_kernel_trap(frame);
         return;
     }
     x86::copy_words(&current->frame.rbx, &frame.rbx, sizeof frame / sizeof(Word));
+    threads::undo_virtual_8086(*current);
     handle_user_trap(*current);
     scheduler::run();
 }

@@ -39,6 +39,7 @@ namespace x86 {
 
 inline constexpr Word initial_flags = 0x202;   // interrupts on
 inline constexpr Word port_privilege = 0x3000; // IOPL 3
+inline constexpr Word virtual_8086 = 0x20000;
 
 /// Paging, write protection and native FPU errors; with TS, the next FPU instruction traps.
 inline constexpr Word cr0_with_fpu = 0x80010033;

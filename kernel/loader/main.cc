@@ -103,9 +103,10 @@ Range claim_trace_buffer() {
     return buffer;
 }
 
-/// A mapping costs 1/256 of its size, so this lets all RAM be mapped eight times over.
+/// A mapping costs 1/256 of its size, so this lets all RAM be mapped eight times over. The fixed
+/// part is for some 150 tasks.
 Word default_pool_size() {
-    Word size = 4 * mebibyte;
+    Word size = 20 * mebibyte;
     for (const FirmwareRange& known : machine.memory) {
         size += known.type == FirmwareRange::ram ? known.range.size() / 32 : 0;
     }

@@ -25,6 +25,8 @@ const char* describe_vector(l4::Word vector) {
     case 12:
     case 13:
         return "protection fault";
+    case 14: // the kernel refused its pager's answer
+        return "too many mappings for the kernel's memory";
     case 16:
     case 19:
         return "floating-point error";

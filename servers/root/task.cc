@@ -1,5 +1,6 @@
 #include "servers/root/task.h"
 
+#include <l4/kernel_memory.h>
 #include <l4/syscalls.h>
 
 #include <bit>
@@ -25,11 +26,19 @@ protocol::Result<void> checked(l4::Error error) {
                                                          : protocol::Error::invalid_argument);
 }
 
-protocol::Result<void> create_space(l4::ThreadId main, const Device& device) {
-    const bool ask_for_ports = device.driver && l4::kip().has_feature(l4::feature::io_port_control);
+// An app shares its quota of the kernel's memory with its children. A server has no `app`.
+protocol::Result<void> create_space(l4::ThreadId main, const Device& device, task::Id app) {
+    l4::Word control = 0;
+    if (device.driver && l4::kip().has_feature(l4::feature::io_port_control)) {
+        control |= l4::space_control_ports;
+    }
+    if (l4::kip().has_feature(l4::feature::kernel_memory)) {
+        control |= app == task::Id{} ? l4::space_control_reserve
+                                     : l4::space_control_account(task::slot_of(app.raw));
+    }
     TRY(checked(l4::thread_control(main, main, l4::myself(), l4::ThreadId::nil())));
-    return checked(l4::space_control(main, ask_for_ports ? l4::space_control_ports : 0,
-                                     fpage_of(layout::kip), fpage_of(layout::utcbs)));
+    return checked(
+        l4::space_control(main, control, fpage_of(layout::kip), fpage_of(layout::utcbs)));
 }
 
 } // namespace
@@ -93,7 +102,7 @@ void Task::set_root_directory(protocol::FileId directory) {
 
 protocol::Result<void> Task::run() {
     l4::name_in_traces(thread(0), name.data(), name.size());
-    auto result = create_space(thread(0), device_);
+    auto result = create_space(thread(0), device_, app);
     if (!result) {
         static_cast<void>(l4::delete_thread(thread(0)));
         return result;

@@ -119,7 +119,7 @@ def test_each_obstacle_has_its_own_message(baklava, tmp_path, plain, key):
 
     hungry = luks.format_luks(tmp_path / "hungry.img", key, *luks.argon2(kib=64 << 10))
     assert derivation_memory(default_stack(Choices(images=[str(hungry)]))) == 64 * MIB
-    said = refusal(hungry, "--key-file", key, "--memory", "96MiB" if KERNEL else "48MiB")
+    said = refusal(hungry, "--key-file", key, "--memory", "96MiB" if KERNEL else "64MiB")
     assert "crypt: not enough memory for the key derivation: keyslot 0 needs 64 MiB" in said
     options = ("--type", "luks1", "--pbkdf-force-iterations", "1000", "--key-size", "256")
     old = luks.format_luks(

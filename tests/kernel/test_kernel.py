@@ -28,5 +28,6 @@ def test_kernel_outlives_every_case(run):
     assert (run.status, run.lines[-1]) == (0, f"ran {len(CASES):#x} cases"), run.text + run.stderr
 
 
-def test_thread_without_a_pager_is_reported(run):
-    assert re.search(r"^kernel: thread \w+ has no pager for address 0x50000000 at ", run.text, re.M)
+def test_thread_without_a_pager_is_reported_once(run):
+    report = r"^kernel: thread \w+ has no pager for address 0x50000000 at "
+    assert len(re.findall(report, run.text, re.M)) == 1

@@ -8,7 +8,7 @@
 namespace l4 {
 
 namespace feature {
-/// Spaces have quotas, and there are `space_control_reserve` and `kernel_memory_call`.
+/// Spaces have quotas, and all that follows exists.
 inline constexpr char kernel_memory[] = "kernel-memory";
 } // namespace feature
 
@@ -16,6 +16,11 @@ inline constexpr unsigned kernel_memory_call = 1;
 
 /// The SpaceControl bit for a server: a larger quota, and memory that ordinary spaces must leave.
 inline constexpr Word space_control_reserve = Word{1} << 33;
+
+/// SpaceControl bits: spaces with the same account, from 1 to 65,535, share one quota.
+constexpr Word space_control_account(Word account) {
+    return account << 48;
+}
 
 /// In pages.
 struct KernelMemory {

@@ -17,7 +17,7 @@ asm(".pushsection .text; .globl _start;"
 namespace test {
 namespace {
 
-constexpr Word slot_count = 8;
+constexpr Word slot_count = 16;
 constexpr Word stack_words = 1024;
 constexpr Word finished_label = 0xD0E;
 
@@ -51,13 +51,13 @@ void check(bool holds, const char* text) {
     }
 }
 
-Thread::Thread(Place place, void (*body)(void*), void* argument)
+Thread::Thread(Place place, void (*body)(void*), void* argument, Word space_flags)
     : id(ThreadId::global(100 + threads_alive, version += 2)) {
     const Word slot = threads_alive++;
     const ThreadId space = place == own_space ? id : root();
     if (place == own_space) {
         CHECK(thread_control(id, id, root(), ThreadId::nil()) == Error::none);
-        CHECK(space_control(id, 0, kip_area, utcb_area) == Error::none);
+        CHECK(space_control(id, space_flags, kip_area, utcb_area) == Error::none);
     }
     const Word location = utcb_area.base() + (slot + 1) * utcb_size;
     CHECK(thread_control(id, space, root(), root(), location) == Error::none);

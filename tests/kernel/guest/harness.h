@@ -78,7 +78,7 @@ enum Place : std::uint8_t { same_space, own_space };
 /// Deleted when it goes out of scope.
 class Thread {
 public:
-    Thread(Place place, void (*body)(void*), void* argument);
+    Thread(Place place, void (*body)(void*), void* argument, Word space_flags = 0);
     Thread(const Thread&) = delete;
     ~Thread();
 

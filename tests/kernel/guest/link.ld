@@ -4,7 +4,8 @@ SECTIONS {
     . = 16M;
     image_start = .;
     .text : { *(.text .text.*) *(.rodata .rodata.*) }
-    .cases ALIGN(4K) : { cases_start = .; KEEP(*(.cases)) cases_end = .; }
+    . = ALIGN(4K);
+    .cases : { cases_start = .; KEEP(*(.cases)) cases_end = .; }
     .data : { *(.data .data.*) }
     .bss : { *(.bss .bss.*) }
     image_end = ALIGN(4K);

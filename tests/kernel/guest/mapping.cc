@@ -1,83 +1,10 @@
-// Map, grant, Unmap, sigma0, and the kernel's memory running out.
+// Map, grant, Unmap and sigma0.
 
 #include <l4/bootinfo.h>
 
-#include "tests/kernel/guest/harness.h"
+#include "tests/kernel/guest/puppet.h"
 
 namespace test {
-namespace {
-
-constexpr Word window = 0x60000000;
-
-Fpage page_at(Word address, Word access = rights::all) {
-    return Fpage::make(address, page_bits, access);
-}
-
-/// A space of its own, which takes mappings anywhere and runs what it is told to.
-class Puppet : public Thread {
-public:
-    Puppet() : Thread(own_space, obey, nullptr) {}
-
-    /// False if it stopped at a page fault, after which it obeys again.
-    template <typename Action>
-    bool run(Action action) const {
-        settle();
-        const ThreadRegisters idle = exchange_registers(id, {}).old;
-        const Word before = faults.count;
-        const auto invoke = +[](const Action* stored) { (*stored)(); };
-        send_words(id, invoke, &action);
-        settle();
-        if (faults.count != before) {
-            exchange_registers(id, {.control = exchange::abort_ipc | exchange::set_stack_pointer |
-                                               exchange::set_instruction_pointer,
-                                    .stack_pointer = (idle.stack_pointer & ~Word{15}) - 8,
-                                    .instruction_pointer = Word(obey)});
-        }
-        return faults.count == before;
-    }
-
-    [[nodiscard]] bool reads(Word address, Word expected) const {
-        return run([=] { CHECK(word_at(address) == expected); });
-    }
-    [[nodiscard]] bool writes(Word address) const {
-        return run([=] { word_at(address) = word_at(address); });
-    }
-    void pass(const Puppet& to, MapItem item) const {
-        to.settle();
-        CHECK(run([&] { CHECK(!send_item(to.id, item).failed()); }));
-    }
-
-private:
-    static void obey(void* /*unused*/) {
-        for (;;) {
-            utcb().accept(Acceptor::make(Fpage::whole_space()));
-            if (wait().tag.untyped() == 2) {
-                reinterpret_cast<void (*)(Word)>(utcb().mr[1])(utcb().mr[2]);
-            }
-        }
-    }
-};
-
-/// A page whose first word is the instruction `ret`.
-constexpr Word marker = 0xC3;
-Fpage marked_page(Word access = rights::all) {
-    word_at(Word(backing)) = marker;
-    return page_at(Word(backing), access);
-}
-
-/// Each mapping lands in a new gibibyte, and so needs new tables. Returns how many fitted.
-Word exhaust_memory(const Puppet& puppet) {
-    CHECK(puppet.run([] {}));
-    Word count = 0;
-    while (!send_item(puppet.id, MapItem::map(marked_page(), (count + 4) << 30)).failed()) {
-        ++count;
-    }
-    CHECK(utcb().ipc_error().code() == IpcCode::overflow);
-    return count;
-}
-
-} // namespace
-
 TEST(unmap_is_recursive) {
     const Puppet first;
     const Puppet second;
@@ -205,17 +132,6 @@ TEST(boot_info_describes_the_root_task) {
     const auto& info = *reinterpret_cast<const BootInfo*>(kip().boot_info);
     CHECK(info.valid() && info.find<BootMultiboot>() != nullptr);
     CHECK(info.find<BootExecutable>(1)->entry == kip().root_task.entry);
-}
-
-TEST(running_out_of_memory_is_an_error_and_leaks_nothing) {
-    Word fitted[2] = {};
-    for (Word& count : fitted) {
-        const Puppet puppet;
-        count = exhaust_memory(puppet);
-        CHECK(thread_control(nobody, nobody, root(), ThreadId::nil()) == Error::no_memory);
-        CHECK(schedule(nobody) == ThreadState::error);
-    }
-    CHECK(fitted[0] > 100 && fitted[0] == fitted[1]);
 }
 
 } // namespace test

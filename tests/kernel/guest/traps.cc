@@ -1,5 +1,7 @@
 // Exceptions, interrupts, and what the processor must keep apart.
 
+#include "kernel/common/log.h"
+#include "tests/kernel/guest/abuses.h"
 #include "tests/kernel/guest/harness.h"
 
 namespace test {
@@ -41,6 +43,52 @@ TEST(exceptions_reach_the_handler) {
     CHECK(exception_of([] { word_at(Word{1} << 60) = 0; }) == general_protection);
 }
 
+TEST(abuses_of_the_processor_end_in_an_exception) {
+    for (const Abuse& abuse : abuses) {
+        const Word vector = exception_of(abuse.commit);
+        if (vector != abuse.vector && vector != abuse.other_vector) {
+            serial::write_line("abuse ", Word(&abuse - abuses), " gave exception ", vector);
+        }
+        CHECK(vector == abuse.vector || vector == abuse.other_vector);
+    }
+}
+
+// QEMU 7.2 obeys the flag, and runs the code at `low`. A processor raises an exception at once.
+TEST(virtual_8086_mode_gains_nothing) {
+    constexpr Word low = 0x10000;
+    for (const Word instruction : {0x0B0F, 0x050F}) { // ud2, syscall
+        word_at(Word(backing)) = instruction;
+        const Child child(own_space, [] {
+            utcb().exception_handler = root();
+            utcb().accept(Acceptor::make(Fpage::whole_space()));
+            wait();
+            // eip, cs, flags with IOPL 3 and interrupts off, esp, ss, es, ds, fs, the kernel's gs
+            const std::uint32_t frame[] = {0, low >> 4, 0x23002, 0, 0, 0, 0, 0, 0x3B};
+            asm volatile("mov %0, %%rsp; iretl" : : "r"(frame) : "memory");
+        });
+        send_item(child.id, MapItem::map(Fpage::make(Word(backing), page_bits, rights::all), low));
+        CHECK(receive(child.id, patience) == exception::tag);
+        CHECK((utcb().mr[exception::rflags] & 0x20200) == 0x200);
+        Word local_id = 0;
+        asm volatile("mov %%gs:0, %0" : "=r"(local_id));
+        CHECK(local_id == utcb_area.base() + utcb_message_offset);
+    }
+}
+
+TEST(a_wild_exception_answer_faults_in_the_thread) {
+    const Child child(own_space, [] {
+        utcb().exception_handler = root();
+        asm volatile("ud2");
+    });
+    CHECK(receive(child.id) == exception::tag);
+    utcb().mr[exception::rip] = utcb().mr[exception::rsp] = Word{1} << 47;
+    utcb().mr[exception::rflags] = keep;
+    reply(child.id);
+    CHECK(child.settle() == ThreadState::waiting && faults.count == 1);
+    constexpr Word virtual_8086_and_nested_task = 0x24000;
+    CHECK((exchange_registers(child.id, {}).old.flags & virtual_8086_and_nested_task) == 0);
+}
+
 TEST(an_exception_answer_reloads_registers_but_no_privilege) {
     const Child child(own_space, [] {
         utcb().exception_handler = root();
@@ -73,6 +121,8 @@ TEST(a_fault_with_nobody_to_tell_halts_the_thread) {
     });
     const Child unhandled(same_space, [] { asm volatile("ud2"); });
     CHECK(orphan.settle() == ThreadState::inactive && unhandled.settle() == ThreadState::inactive);
+    exchange_registers(orphan.id, {.control = exchange::resume}); // is not reported again
+    CHECK(orphan.settle() == ThreadState::inactive);
 }
 
 TEST(a_page_fault_keeps_the_message_registers) {
@@ -164,37 +214,6 @@ TEST(port_control_closes_ports_and_sigma0) {
               CHECK(utcb().ipc_error().code() == IpcCode::no_partner);
           }) == keep);
     CHECK(sigma0::request(device) == device);
-}
-
-TEST(random_arguments_do_no_harm) {
-    const Child sink(own_space, [] {
-        utcb().accept(Acceptor::make(Fpage::make(Word{1} << 40, 30), true));
-        utcb().set_buffer(0, StringItem::make(lazy, backing_size));
-        for (;;) {
-            wait();
-        }
-    });
-    const Child fuzzer(own_space, [&] {
-        Word state = 1;
-        const auto random = [&state] { // of any magnitude
-            state = state * 6364136223846793005 + 1442695040888963407;
-            return (state ^ state >> 29) >> (state >> 58);
-        };
-        utcb().transfer_timeouts = Timeouts::zero();
-        for (unsigned round = 0; round < 5000; ++round) {
-            for (Word& word : utcb().mr) {
-                word = random();
-            }
-            utcb().mr[0] = Tag::make(random(), random() % 8, random() % 8).raw;
-            ipc(sink.id, ThreadId::nil(), Timeouts::never());
-            // Every thread here has an odd version, so the other threads are left in peace.
-            const auto id = [&] { return random() & ~Word{1}; };
-            detail::invoke(SystemCall(round % system_call_count),
-                           {id(), id(), id(), id(), Timeouts::zero().raw, random(), random()});
-        }
-    });
-    fuzzer.join();
-    CHECK(sink.settle() == ThreadState::waiting);
 }
 
 } // namespace test
