@@ -24,9 +24,10 @@ def run_cases(baklava, source, image, layers, top, puppets=("puppet",), argument
     return saved
 
 
-def fat_and_guards(*bypasses, fat_bypass=True):
+def fat_and_guards(*bypasses, fat_bypass=True, restart=True):
     """fat, and an access layer that allows everything for each of `bypasses`; and the top one."""
     text = f'[server.fat]\ntype = "fat"\non = "disk"\nbypass = {json.dumps(fat_bypass)}\n'
+    text += f"restart = {json.dumps(restart)}\n"
     top = "fat"
     for number, bypass in enumerate(bypasses):
         text += f"""
@@ -34,6 +35,7 @@ def fat_and_guards(*bypasses, fat_bypass=True):
             type = "access"
             on = "{top}"
             bypass = {json.dumps(bypass)}
+            restart = {json.dumps(restart)}
             rules = [{{ app = "*", path = "/**", allow = ["read", "write"] }}]
         """
         top = f"guard{number}"

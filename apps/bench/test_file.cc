@@ -29,7 +29,7 @@ Traffic traffic(fs::Mode mode) {
     require(servers.has_value(), "can't list the servers");
     Traffic result;
     for (const task::ServerInfo& server : *servers) {
-        const auto counts = protocol::Inspect::Client{server.thread}.statistics(server.inspector);
+        const auto counts = protocol::Inspect::Client{server.thread}.statistics();
         require(counts.has_value(), "can't read a server's statistics");
         if (!server.on.empty()) {
             result.upper_requests += counts->requests;

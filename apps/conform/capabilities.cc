@@ -50,12 +50,13 @@ void unwritable(const std::string& what, const FileId& id, Offset offset, Error 
 
 CASE(only_the_root_task_directs_a_server, nothing) {
     const protocol::Server::Client server{fs::server_of(target.root.base())};
-    refused("connect", server.connect(task::self().raw, "shell", {}, ""), Error::access_denied);
-    refused("connect_inspector", server.connect_inspector(task::self().raw), Error::access_denied);
+    refused("connect for another task", server.connect(server.thread.raw, 0, 0),
+            Error::access_denied);
+    refused("connect under another label", server.connect(task::self().raw, 0, 1),
+            Error::access_denied);
     refused("stop", server.stop(), Error::access_denied);
     MUST("task_ended", server.task_ended(task::self().raw));
-    refused("statistics",
-            protocol::Inspect::Client{server.thread}.statistics(target.root.base().local_id),
+    refused("statistics", protocol::Inspect::Client{server.thread}.statistics(),
             Error::access_denied);
     return {};
 }

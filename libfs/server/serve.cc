@@ -29,6 +29,7 @@ struct Handler : TransferHandler,
 template <typename... Interfaces>
 [[noreturn]] void dispatch(Handler& handler) {
     const Bytes buffers = task::allocate(idl::buffer_bytes<Interfaces...>).value();
+    handler.start();
     idl::serve<Interfaces...>(handler, {.window = handler.borrow_window(), .buffers = buffers});
 }
 

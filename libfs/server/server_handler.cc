@@ -1,20 +1,32 @@
 #include "libfs/server/server_handler.h"
 
+#include <protocol/lifecycle.h>
 #include <task/task.h>
+
+#include <array>
+#include <cstdlib>
+#include <utility>
 
 #include "libfs/common/path.h"
 
 namespace fs {
 namespace {
 
-constexpr Rights right_inspect = 16;
+protocol::Lifecycle::Client lifecycle() {
+    return {{task::own_startup().root_thread}};
+}
 
 Result<void> authorize_root(l4::ThreadId caller) {
     return task::is_root(caller) ? Result<void>() : fail(Error::access_denied);
 }
 
-std::vector<Handle> handles(std::span<const FileId> ids) {
-    return {ids.begin(), ids.end()};
+Result<void> authorize_operator(l4::ThreadId caller) {
+    return lifecycle().vouch_operator(task::id_of(caller.raw).raw);
+}
+
+[[noreturn]] void fail_to_start(Error error, std::size_t on) {
+    static_cast<void>(lifecycle().failed(std::to_underlying(error), on));
+    std::abort();
 }
 
 // `path` of `root`, with as many rights as it can have. It leaves those in `grant`.
@@ -35,31 +47,48 @@ Result<Opened> open_for_connection(Object& root, std::string_view path, Grant& g
 
 } // namespace
 
-Result<l4::Word> ServerHandler::start(l4::ThreadId caller, std::span<const FileId> below) {
-    TRY(authorize_root(caller));
-    TRY(service_.start(handles(below)));
-    return service_.per_app() ? 1 : 0;
+void ServerHandler::start() {
+    std::vector<Handle> below;
+    for (std::size_t on = 0; on < task::dependency_count(); ++on) {
+        auto handle = Handle::connect(on, task::Principal::own);
+        if (!handle) {
+            fail_to_start(handle.error(), on);
+        }
+        below.push_back(*std::move(handle));
+    }
+    if (const auto started = service_.start(std::move(below)); !started) {
+        fail_to_start(started.error(), protocol::no_dependency);
+    }
+    static_cast<void>(lifecycle().started(service_.per_app() ? 1 : 0));
 }
 
-Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word task, std::string_view label,
-                                      std::span<const FileId> below, std::string_view path) {
-    TRY(authorize_root(caller));
-    Grant grant{{task}, all_rights, TRY(service_.connect(label, handles(below))), nullptr};
+Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word holder, Word on, Word principal) {
+    if (holder != task::id_of(caller.raw).raw) {
+        TRY(authorize_root(caller));
+    }
+    if (stopped_) {
+        return fail(Error::input_output);
+    }
+    std::array<char, 256> label_text;
+    std::array<char, 4096> path_text;
+    const auto [resolved, account, label, path] =
+        TRY(lifecycle().vouch(holder, on, principal, label_text, path_text));
+    std::vector<Handle> below;
+    while (service_.per_app() && below.size() < task::dependency_count()) {
+        below.push_back(TRY(Handle::connect(below.size(), task::Principal{resolved})));
+    }
+    Grant grant{{holder}, all_rights, TRY(service_.connect(label, std::move(below))), nullptr};
+    grant.account = account;
     if (path.empty()) {
         grant.directory = TRY(grant.object->attributes()).kind == protocol::kind_directory;
     } else {
         Opened opened = TRY(open_for_connection(*grant.object, path, grant));
         if (opened.handed_over != nullptr) {
-            return opened.handed_over->hand_over({task});
+            return opened.handed_over->hand_over({holder});
         }
         grant.object = std::move(opened.object);
     }
     return exported(TRY(exports_.connect(label, std::move(grant))));
-}
-
-Result<CapabilityId> ServerHandler::connect_inspector(l4::ThreadId caller, Word task) {
-    TRY(authorize_root(caller));
-    return exports_.connect({}, {{task}, right_inspect, nullptr, nullptr});
 }
 
 void ServerHandler::task_ended(l4::ThreadId caller, Word task) {
@@ -84,23 +113,14 @@ void ServerHandler::wake(l4::ThreadId caller) {
     }
 }
 
-Result<void> ServerHandler::authorize_inspector(l4::ThreadId caller, CapabilityId id) {
-    const Capability* capability = exports_.table().find(task::id_of(caller.raw), id);
-    if (capability == nullptr) {
-        return fail(Error::bad_capability);
-    }
-    return includes(capability->rights, right_inspect) ? Result<void>()
-                                                       : fail(Error::access_denied);
-}
-
-Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller, CapabilityId id) {
-    TRY(authorize_inspector(caller, id));
+Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller) {
+    TRY(authorize_operator(caller));
     return exports_.statistics_with_memory();
 }
 
-Result<protocol::Inspect::CapabilitiesReply>
-ServerHandler::capabilities(l4::ThreadId caller, CapabilityId id, Word position) {
-    TRY(authorize_inspector(caller, id));
+Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::ThreadId caller,
+                                                                         Word position) {
+    TRY(authorize_operator(caller));
     records_.clear();
     const CapabilityTable& table = exports_.table();
     for (; position < table.slots() && records_.size() < protocol::max_records; ++position) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <protocol/server.h>
+#include <task/restart.h>
 
 #include "libfs/server/exports.h"
 #include "libfs/server/ring_handler.h"
@@ -17,21 +18,20 @@ public:
                   RingHandler& rings)
         : service_(service), exports_(exports), transfers_(transfers), rings_(rings) {}
 
-    Result<Word> start(l4::ThreadId caller, std::span<const FileId> below);
-    Result<FileId> connect(l4::ThreadId caller, Word task, std::string_view label,
-                           std::span<const FileId> below, std::string_view path);
-    Result<CapabilityId> connect_inspector(l4::ThreadId caller, Word task);
+    // Connects below and mounts, or ends the task.
+    void start();
+
+    static void before_wait() { task::note_progress(); }
+
+    Result<FileId> connect(l4::ThreadId caller, Word holder, Word on, Word principal);
     void task_ended(l4::ThreadId caller, Word task);
     Result<void> stop(l4::ThreadId caller);
     void wake(l4::ThreadId caller);
 
-    Result<protocol::Statistics> statistics(l4::ThreadId caller, CapabilityId id);
-    Result<protocol::Inspect::CapabilitiesReply> capabilities(l4::ThreadId caller, CapabilityId id,
-                                                              Word position);
+    Result<protocol::Statistics> statistics(l4::ThreadId caller);
+    Result<protocol::Inspect::CapabilitiesReply> capabilities(l4::ThreadId caller, Word position);
 
 private:
-    Result<void> authorize_inspector(l4::ThreadId caller, CapabilityId id);
-
     Service& service_;
     Exports& exports_;
     TransferHandler& transfers_;

@@ -31,7 +31,9 @@ protocol::Result<std::vector<ServerInfo>> servers() {
                         .on{},
                         .thread{server->record.thread},
                         .running = server->record.running != 0,
-                        .inspector = server->record.inspector};
+                        .restarting = server->record.restarting != 0,
+                        .restarts = server->record.restarts,
+                        .losses = server->record.losses};
         while (info.on.size() < server->record.on_count) {
             const auto on = stack().server_on(list.size(), info.on.size(), text);
             if (!on) {

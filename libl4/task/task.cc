@@ -16,7 +16,8 @@ l4::ThreadId main_thread() {
 }
 
 bool is_root(l4::ThreadId thread) {
-    return thread.raw == startup().root_thread || thread.raw == startup().director_thread;
+    return thread.is_global() &&
+           thread.number() - runtime::root().number() < startup().root_thread_count;
 }
 
 std::string_view name() {

@@ -62,6 +62,14 @@ void AddressSpace::release(task::Range pages) {
     }
 }
 
+void AddressSpace::clear_all_but(task::Range kept) {
+    release({0, kept.start});
+    release({kept.end(), ~kept.end()});
+    for (const auto& [address, block] : blocks_) {
+        physical::revoke(block.frames);
+    }
+}
+
 std::optional<l4::MapItem> AddressSpace::mapping(l4::Word address, l4::Word access) const {
     const auto block = find(address);
     if (block == blocks_.end() || (access & ~block->second.frames.rights()) != 0) {

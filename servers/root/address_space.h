@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 namespace root {
 
@@ -27,10 +28,17 @@ public:
 
     // Drops the blocks that lie wholly inside `pages`.
     void release(task::Range pages);
+    void clear_all_but(task::Range kept);
     void clear() { release({0, ~l4::Word{0}}); }
 
     // In bytes, without what is attached.
     [[nodiscard]] l4::Word size() const { return size_; }
+
+    // Takes over the blocks of `other`, none of which any task may have mapped.
+    void inherit(AddressSpace& other) {
+        blocks_.merge(other.blocks_);
+        size_ += std::exchange(other.size_, 0);
+    }
 
     // The block that answers a fault, if the task may make that access.
     [[nodiscard]] std::optional<l4::MapItem> mapping(l4::Word address, l4::Word access) const;

@@ -7,15 +7,16 @@
 #include <string>
 #include <utility>
 
-#include "servers/root/bundle.h"
 #include "servers/root/director.h"
 #include "servers/root/kernel_check.h"
+#include "servers/root/loader.h"
 #include "servers/root/own_thread.h"
 #include "servers/root/pc.h"
 #include "servers/root/physical_memory.h"
 #include "servers/root/ramdisk_memory.h"
 #include "servers/root/real_time_clock.h"
 #include "servers/root/service.h"
+#include "servers/root/watchdog.h"
 
 namespace root {
 namespace {
@@ -37,16 +38,8 @@ std::string_view claim_bundle(const l4::BootInfo& info) {
     return {physical::bytes(task::Range{module->start, module->size}).data(), module->size};
 }
 
-std::string_view member(std::string_view bundle, std::string_view name) {
-    const auto bytes = find_member(bundle, name);
-    if (!bytes) {
-        give_up(Status::crash, Line{"the bundle has no '%.*s'", int(name.size()), name.data()});
-    }
-    return *bytes;
-}
-
 Manifest read_manifest(std::string_view bundle) {
-    auto manifest = parse_manifest(member(bundle, "manifest"));
+    auto manifest = parse_manifest(required_member(bundle, "manifest"));
     if (!manifest) {
         const auto [problem, subject] = manifest.error();
         give_up(Status::crash,
@@ -69,46 +62,16 @@ std::int64_t time_at_clock_zero() {
     return read_real_time_clock() * 1'000'000'000 - std::int64_t(l4::system_clock()) * 1000;
 }
 
-class Loader {
-public:
-    Loader(std::string_view bundle, const task::Startup& common)
-        : bundle_(bundle), common_(common) {}
-
-    void load(Task& task, const TaskRecord& record, const Device& device,
-              std::string_view input = {}) const {
-        std::string strings{record.name};
-        strings += '\0';
-        for (const auto* list : {&record.arguments, &record.environment}) {
-            for (const std::string_view text : *list) {
-                strings.append(text) += '\0';
-            }
-        }
-        Launch launch{.startup = common_, .strings = strings, .input = input, .device = device};
-        launch.startup.argument_count = 1 + record.arguments.size();
-        launch.device.memory = record.memory;
-        launch.device.driver = device.driver || record.is_driver;
-        if (!record.input.empty()) {
-            launch.input = member(bundle_, record.input);
-        }
-        const auto loaded = task.load(ProgramFile{member(bundle_, record.program)}, launch);
-        if (!loaded) {
-            give_up(Status::failure, Line{"cannot start %s: its program %s", task.name.c_str(),
-                                          loaded.error().reason});
-        }
+Task& load_first(Task& task, const TaskRecord& record, const Loader& loader,
+                 const Device& device = {}, std::string_view input = {}) {
+    const auto loaded =
+        loader.load(task, record, {.startup = loader.common, .input = input, .device = device});
+    if (!loaded) {
+        give_up(Status::failure,
+                Line{"cannot start %s: its program %s", task.name.c_str(), loaded.error().reason});
     }
-
-    void start(Task& task, const TaskRecord& record, const Device& device = {},
-               std::string_view input = {}) const {
-        load(task, record, device, input);
-        if (!task.run()) {
-            give_up(Status::crash, Line{"the kernel would not start %s", task.name.c_str()});
-        }
-    }
-
-private:
-    std::string_view bundle_;
-    const task::Startup& common_;
-};
+    return task;
+}
 
 void start_console(Task& console, const Manifest& manifest, const Loader& loader) {
     const std::vector<std::string> devices = this_pc::console_arguments();
@@ -116,9 +79,12 @@ void start_console(Task& console, const Manifest& manifest, const Loader& loader
                       .program = manifest.console,
                       .arguments = {manifest.framed ? "framed=1" : "framed=0"}};
     record.arguments.insert(record.arguments.end(), devices.begin(), devices.end());
-    loader.start(console, record,
-                 {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
-                 this_pc::font());
+    load_first(console, record, loader,
+               {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
+               this_pc::font());
+    if (!console.run()) {
+        give_up(Status::crash, Line{"the kernel would not start the console"});
+    }
 }
 
 } // namespace
@@ -139,7 +105,7 @@ void boot() {
     const task::Startup common{
         .version = task::Startup::current_version,
         .root_thread = l4::myself().raw,
-        .director_thread = id_of(OwnThread::director).raw,
+        .root_thread_count = own_thread_count,
         .console_thread = console.id.raw,
         .time_at_clock_zero = time_at_clock_zero(),
         .server_slots = {task::slot_of(console.id.raw) + 1, manifest.servers.size()}};
@@ -147,26 +113,19 @@ void boot() {
     // No task gets to run before this thread first waits.
     const Loader loader{bundle, common};
     start_console(console, manifest, loader);
-    Wiring wiring;
+    Supervisor supervisor{tasks, loader};
     for (const TaskRecord& record : manifest.servers) {
         Task& server = *tasks.create(Role::server, record.name);
-        loader.start(server, record);
-        wiring.servers.push_back({.record = &record, .id = server.id});
+        supervisor.servers.add(record, load_first(server, record, loader));
     }
     for (const TaskRecord& record : manifest.apps) {
         Task& app = *tasks.create(Role::app, record.name);
-        loader.load(app, record, {});
-        wiring.apps.push_back({.record = &record, .id = app.id});
-        wiring.apps.back().inspectors.resize(record.is_operator ? wiring.servers.size() : 0);
+        supervisor.add_app(record, load_first(app, record, loader));
     }
-
-    constexpr std::string_view director = "root/director";
-    l4::name_in_traces(id_of(OwnThread::director), director.data(), director.size());
-    if (!start_director(wiring)) {
+    if (!Director::start() || !watchdog::start() || !DeathNotices::start_courier()) {
         give_up(Status::crash, Line{"the kernel would not start a thread"});
     }
     set_console({console.id.raw});
-    Supervisor supervisor{tasks, wiring, common};
     serve(supervisor);
 }
 

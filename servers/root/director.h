@@ -1,12 +1,44 @@
-// The director is the thread that makes the root task's blocking calls, so that the service thread
-// is always free to page the task that is being called. It starts and connects the servers, prints
-// reports while the apps run, and stops the servers. It never uses the heap.
+// The director is the root task's thread for calls that block: printing, connecting the apps and
+// stopping the servers. It decides nothing. This is the service thread's end of it.
 #pragma once
 
-#include "servers/root/wiring.h"
+#include <protocol/director.h>
+
+#include <string>
+#include <vector>
+
+#include "servers/root/output.h"
 
 namespace root {
 
-[[nodiscard]] bool start_director(Wiring& wiring);
+class Director {
+public:
+    [[nodiscard]] static bool start();
+
+    void log(const Line& line) { queue(protocol::order_log, line); }
+    void report(const Line& line) { queue(protocol::order_report, line); }
+
+    // Its thread asks for an order.
+    void waits();
+
+    // Whether it has printed everything and would take an order.
+    [[nodiscard]] bool idle() const { return waiting_; }
+    void order(const protocol::DirectorOrder& order, std::string_view text = {});
+
+    // At the end of the run, prints what is left without it.
+    void print_rest() const;
+
+private:
+    struct Text {
+        l4::Word kind;
+        std::string line;
+    };
+
+    void queue(l4::Word kind, const Line& line);
+    void feed();
+
+    std::vector<Text> texts_;
+    bool waiting_ = false;
+};
 
 } // namespace root

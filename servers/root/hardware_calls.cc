@@ -40,6 +40,7 @@ Result<protocol::Hardware::AllocateDmaReply> HardwareCalls::allocate_dma(l4::Thr
     if (!block || block->size() < size) {
         return std::unexpected(Error::no_memory);
     }
+    driver->dma.push_back(*block);
     std::ranges::fill(physical::bytes(*block), 0);
     return {{driver->memory.attach({block->base(), block->size()}).start, block->base()}};
 }

@@ -73,7 +73,7 @@ bool ignores_closed_wait() {
 } // namespace
 
 const char* find_kernel_fault() {
-    if (!start_own_thread(OwnThread::probe, probe, probe_stack, probe_priority)) {
+    if (!start_own_thread(OwnThread::probe, "root/probe", probe, probe_stack, probe_priority)) {
         return "it would not start a thread";
     }
     const char* fault = nullptr;

@@ -98,6 +98,10 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
         record.memory_module = field.value;
     } else if (field.key == "memory_size") {
         record.memory.size = TRY(number(field));
+    } else if (field.key == "patience") {
+        record.patience = TRY(number(field));
+    } else if (field.key == "restart") {
+        record.restarts = TRY(number(field)) != 0;
     } else if (field.key == "driver") {
         record.is_driver = TRY(number(field)) != 0;
     } else if (field.key == "operator") {

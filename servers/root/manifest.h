@@ -21,6 +21,10 @@ inline constexpr std::size_t max_apps = 64;
 struct Dependency {
     std::size_t server;
     std::string_view path;
+
+    [[nodiscard]] std::string_view relative_path() const {
+        return path.substr(path.starts_with('/') ? 1 : 0);
+    }
 };
 
 struct TaskRecord {
@@ -34,6 +38,8 @@ struct TaskRecord {
     std::vector<std::string_view> environment;
     task::Range memory{};           // physical; if it starts at 0, the root task places it
     std::string_view memory_module; // the boot module that has its first bytes
+    std::uint64_t patience = 10;    // the watchdog's, in seconds; 0 is endless
+    bool restarts = true;
     bool is_operator = false;
     bool is_driver = false;
 };

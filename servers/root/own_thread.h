@@ -6,20 +6,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 namespace root {
 
 // Each is that many thread numbers, and that many UTCBs, after the service thread.
-enum class OwnThread : std::uint8_t { director = 1, probe = 2 };
-inline constexpr unsigned own_thread_count = 3;
+enum class OwnThread : std::uint8_t { director = 1, probe = 2, watchdog = 3, courier = 4 };
+inline constexpr unsigned own_thread_count = 5;
 
 inline l4::ThreadId id_of(OwnThread thread) {
     return l4::ThreadId::global(l4::kip().root_task_id().number() + l4::Word(thread), 1);
 }
 
 // For the service thread to call. `entry` must not return.
-[[nodiscard]] inline bool start_own_thread(OwnThread thread, void (*entry)(),
+[[nodiscard]] inline bool start_own_thread(OwnThread thread, std::string_view name, void (*entry)(),
                                            std::span<std::byte> stack, l4::Word priority) {
+    l4::name_in_traces(id_of(thread), name.data(), name.size());
     const l4::ThreadId self = l4::myself();
     const l4::Word utcb =
         reinterpret_cast<l4::Word>(&l4::utcb()) + l4::Word(thread) * l4::utcb_size;

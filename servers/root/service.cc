@@ -14,6 +14,7 @@
 #include "servers/root/faults.h"
 #include "servers/root/hardware_calls.h"
 #include "servers/root/interrupts.h"
+#include "servers/root/lifecycle_calls.h"
 #include "servers/root/own_thread.h"
 #include "servers/root/physical_memory.h"
 #include "servers/root/spawn_calls.h"
@@ -25,13 +26,13 @@ namespace {
 using protocol::Error;
 using protocol::Result;
 
-class Service : public SpawnCalls, public StackCalls, public HardwareCalls {
+class Service : public SpawnCalls, public StackCalls, public HardwareCalls, public LifecycleCalls {
 public:
     static constexpr bool callers_take_turns = true;
 
     explicit Service(Supervisor& supervisor)
         : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),
-          supervisor_(supervisor) {}
+          LifecycleCalls(supervisor), supervisor_(supervisor) {}
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
@@ -94,21 +95,36 @@ public:
         return task->end_thread({thread});
     }
 
-    Result<void> booted(l4::ThreadId caller, l4::Word succeeded) {
-        TRY(require_director(caller));
-        supervisor_.booted(succeeded != 0);
-        return {};
-    }
-
-    idl::Deferrable<protocol::Direction::NextReportReply> next_report(l4::ThreadId caller) {
-        TRY(require_director(caller));
+    idl::Deferrable<protocol::Direction::NextOrderReply> next_order(l4::ThreadId caller) {
+        TRY(require(OwnThread::director, caller));
         supervisor_.director_waits();
         return idl::deferred;
     }
 
-    Result<void> stopped(l4::ThreadId caller, l4::Word clean) {
-        TRY(require_director(caller));
-        supervisor_.finish(clean != 0);
+    Result<void> connected(l4::ThreadId caller, l4::Word error,
+                           const protocol::FileId& connection) {
+        TRY(require(OwnThread::director, caller));
+        supervisor_.connected(outcome_of(error), connection);
+        return {};
+    }
+
+    Result<void> stopped(l4::ThreadId caller, l4::Word error) {
+        TRY(require(OwnThread::director, caller));
+        supervisor_.stopped(outcome_of(error));
+        return {};
+    }
+
+    Result<void> second_passed(l4::ThreadId caller) {
+        TRY(require(OwnThread::watchdog, caller));
+        supervisor_.second_passed();
+        return {};
+    }
+
+    idl::Deferrable<protocol::Direction::NextNoticeReply> next_notice(l4::ThreadId caller,
+                                                                      l4::Word delivered) {
+        TRY(require(OwnThread::courier, caller));
+        supervisor_.courier_waits(delivered != 0);
+        return idl::deferred;
     }
 
     void unhandled(l4::ThreadId caller, l4::Tag tag) {
@@ -121,7 +137,8 @@ public:
         } else if (task != nullptr && l4::exception::matches(tag)) {
             handle_exception(supervisor_, *task);
         } else if (caller.is_local()) {
-            give_up(Status::crash, Line{"the director faulted at %#lx", l4::utcb().mr[1]});
+            give_up(Status::crash,
+                    Line{"a thread of the root task faulted at %#lx", l4::utcb().mr[1]});
         }
     }
 
@@ -132,6 +149,8 @@ public:
                    ? l4::Time::period(*interrupt_wait)
                    : wait;
     }
+
+    void timed_out() { supervisor_.proceed(); }
 
 private:
     Result<Task*> task_of(l4::ThreadId caller) {
@@ -151,8 +170,12 @@ private:
         return pages;
     }
 
-    static Result<void> require_director(l4::ThreadId caller) {
-        if (l4::global_id_of(caller) != id_of(OwnThread::director)) {
+    static Result<void> outcome_of(l4::Word error) {
+        return error == 0 ? Result<void>() : std::unexpected(static_cast<Error>(error));
+    }
+
+    static Result<void> require(OwnThread thread, l4::ThreadId caller) {
+        if (l4::global_id_of(caller) != id_of(thread)) {
             return std::unexpected(Error::access_denied);
         }
         return {};
@@ -172,7 +195,7 @@ template <typename... Interfaces>
 void serve(Supervisor& supervisor) {
     Service service{supervisor};
     serve_with_buffers<protocol::Memory, protocol::Task, protocol::Spawn, protocol::Stack,
-                       protocol::Hardware, protocol::Direction>(service);
+                       protocol::Hardware, protocol::Lifecycle, protocol::Direction>(service);
 }
 
 } // namespace root

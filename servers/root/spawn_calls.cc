@@ -45,6 +45,16 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
     launch.startup.root_directory = files.root_directory;
     launch.startup.standard_files = {files.standard_input, files.standard_output,
                                      files.standard_error};
+    child->principal =
+        files.may_connect != 0 ? supervisor_.tasks.find(child->parent)->principal : 0;
+    if (const TaskRecord* app = supervisor_.record_of(child->principal);
+        app != nullptr && !app->on.empty()) {
+        Servers& servers = supervisor_.servers;
+        const auto location = servers.location(servers.all()[app->on.front().server]);
+        launch.startup.dependency_count = app->on.size();
+        launch.startup.losses = location.losses;
+        launch.startup.crashes = location.crashes;
+    }
     if (const auto loaded = child->load(child->program, launch); !loaded) {
         return std::unexpected(loaded.error().error);
     }

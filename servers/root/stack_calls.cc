@@ -1,6 +1,6 @@
 #include "servers/root/stack_calls.h"
 
-#include <algorithm>
+#include <span>
 
 namespace root {
 
@@ -8,22 +8,22 @@ using protocol::Error;
 using protocol::Result;
 
 Result<protocol::Stack::ServerReply> StackCalls::server(l4::ThreadId caller, l4::Word index) {
-    const WiredApp* app = operator_of(caller);
-    if (index >= supervisor_.wiring.servers.size()) {
+    if (supervisor_.sender(caller) == nullptr || index >= supervisor_.servers.all().size()) {
         return std::unexpected(Error::not_found);
     }
-    const WiredServer& server = supervisor_.wiring.servers[index];
+    const WiredServer& server = supervisor_.servers.all()[index];
     const protocol::ServerRecord record{.thread = server.thread().raw,
-                                        .running =
-                                            supervisor_.tasks.find(server.id)->running() ? 1U : 0U,
+                                        .running = server.alive() && !server.coming() ? 1U : 0U,
+                                        .restarting = server.coming() ? 1U : 0U,
                                         .on_count = server.record->on.size(),
-                                        .inspector = app != nullptr ? app->inspectors[index] : 0};
+                                        .restarts = server.restarts,
+                                        .losses = server.losses};
     return protocol::Stack::ServerReply{record, server.record->name, server.record->type};
 }
 
 Result<std::string_view> StackCalls::server_on(l4::ThreadId caller, l4::Word index,
                                                l4::Word position) {
-    const std::vector<WiredServer>& servers = supervisor_.wiring.servers;
+    const std::span<const WiredServer> servers = supervisor_.servers.all();
     if (supervisor_.sender(caller) == nullptr || index >= servers.size() ||
         position >= servers[index].record->on.size()) {
         return std::unexpected(Error::not_found);
@@ -62,31 +62,27 @@ Result<void> StackCalls::kill(l4::ThreadId caller, l4::Word id) {
     if (operator_of(caller) == nullptr) {
         return std::unexpected(Error::access_denied);
     }
-    Task* server = supervisor_.tasks.find({id});
-    if (server == nullptr || server->role != Role::server || !server->running()) {
+    const Task* task = supervisor_.tasks.find({id});
+    if (task == nullptr || task->role != Role::server ||
+        supervisor_.servers.of(*task).state == WiredServer::State::ended) {
         return std::unexpected(Error::no_such_task);
     }
-    supervisor_.kill(*server);
+    supervisor_.kill(supervisor_.servers.of(*task));
     return {};
 }
 
 idl::Deferrable<void> StackCalls::power_off(l4::ThreadId caller, l4::Word status) {
-    const WiredApp* app = operator_of(caller);
+    Task* app = operator_of(caller);
     if (app == nullptr) {
         return std::unexpected(Error::access_denied);
     }
-    supervisor_.power_off(*supervisor_.tasks.find(app->id), status);
+    supervisor_.power_off(*app, status);
     return idl::deferred;
 }
 
-const WiredApp* StackCalls::operator_of(l4::ThreadId caller) {
-    const Task* task = supervisor_.sender(caller);
-    if (task == nullptr) {
-        return nullptr;
-    }
-    const std::vector<WiredApp>& apps = supervisor_.wiring.apps;
-    const auto app = std::ranges::find(apps, task->id, &WiredApp::id);
-    return app != apps.end() && app->record->is_operator ? &*app : nullptr;
+Task* StackCalls::operator_of(l4::ThreadId caller) {
+    Task* task = supervisor_.sender(caller);
+    return task != nullptr && supervisor_.is_operator(*task) ? task : nullptr;
 }
 
 } // namespace root

@@ -24,7 +24,7 @@ public:
 
 private:
     // Null unless the caller is an operator.
-    const WiredApp* operator_of(l4::ThreadId caller);
+    Task* operator_of(l4::ThreadId caller);
 
     Supervisor& supervisor_;
     std::string reply_;

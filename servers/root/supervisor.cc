@@ -1,19 +1,20 @@
 #include "servers/root/supervisor.h"
 
 #include <l4/syscalls.h>
-#include <protocol/director.h>
 #include <protocol/spawn.h>
 
 #include <algorithm>
+#include <ranges>
+#include <string>
 #include <utility>
 
-#include "servers/root/own_thread.h"
+#include "servers/root/watchdog.h"
 
 namespace root {
 namespace {
 
 constexpr l4::Word retry_microseconds = 2000;
-constexpr l4::Word degraded_stop_microseconds = 5'000'000;
+constexpr unsigned max_unclean_stop_seconds = 5;
 constexpr std::size_t max_notice_backlog = 4096;
 constexpr task::Ending crashed{.crashed = true, .status = 0};
 
@@ -21,7 +22,21 @@ task::Ending exited(l4::Word status) {
     return {.crashed = false, .status = static_cast<int>(status & 0xFF)};
 }
 
+// "SERVER WHAT: the error, in words".
+Line explanation(const WiredServer& server, std::string_view what, protocol::Error error) {
+    std::string words{protocol::name(error)};
+    std::ranges::replace(words, '_', ' ');
+    const std::string_view name = server.record->name;
+    return Line{"%.*s %.*s: %s",  int(name.size()), name.data(),
+                int(what.size()), what.data(),      words.c_str()};
+}
+
 } // namespace
+
+void Supervisor::add_app(const TaskRecord& record, Task& app) {
+    apps_.push_back({&record, app.id});
+    app.principal = servers.all().size() + apps_.size();
+}
 
 Task* Supervisor::sender(l4::ThreadId thread) {
     caller_ = task::id_of(thread.raw);
@@ -29,11 +44,22 @@ Task* Supervisor::sender(l4::ThreadId thread) {
     return task != nullptr && task->running() ? task : nullptr;
 }
 
+const TaskRecord* Supervisor::record_of(l4::Word principal) {
+    if (principal - 1 < servers.all().size()) {
+        return servers.all()[principal - 1].record;
+    }
+    const l4::Word app = principal - 1 - servers.all().size();
+    return app < apps_.size() ? apps_[app].record : nullptr;
+}
+
+bool Supervisor::is_operator(const Task& task) {
+    return task.role == Role::app && record_of(task.principal)->is_operator;
+}
+
 void Supervisor::exit(Task& task, l4::Word status) {
     const task::Ending how = exited(status);
     if (task.role == Role::server || task.role == Role::console) {
-        report(Line{"%s ended with status %d", task.name.c_str(), how.status});
-        worsen(phase_ == Phase::booting ? Status::failure : Status::crash);
+        director_.report(Line{"%s ended with status %d", task.name.c_str(), how.status});
     } else if (task.role == Role::app && how.status != 0) {
         worsen(Status::failure);
     }
@@ -41,21 +67,21 @@ void Supervisor::exit(Task& task, l4::Word status) {
 }
 
 void Supervisor::crash(Task& task, const Line& line) {
-    report(line);
-    worsen(Status::crash);
+    director_.report(line);
+    if (task.role != Role::server) {
+        worsen(Status::crash);
+    }
     end(task, crashed);
 }
 
-void Supervisor::kill(Task& server) {
-    tear_down(server, crashed);
-    lose_server();
-    notices_.deliver(caller_);
+void Supervisor::kill(WiredServer& server) {
+    lose(server, Death::killed);
 }
 
 void Supervisor::discard(Task& child) {
     tear_down(child, crashed);
-    tasks.remove(child);
-    notices_.deliver(caller_);
+    servers.deliver_notices(caller_);
+    forget(child);
 }
 
 void Supervisor::power_off(Task& app, l4::Word status) {
@@ -64,17 +90,30 @@ void Supervisor::power_off(Task& app, l4::Word status) {
 }
 
 void Supervisor::end(Task& task, task::Ending how) {
-    tear_down(task, how);
-    if (task.role == Role::server || task.role == Role::console) {
-        lose_server();
-        if (phase_ == Phase::booting) {
-            finish(false);
+    const bool is_vital = task.role == Role::server || task.role == Role::console;
+    if (is_vital && phase_ == Phase::booting) {
+        worsen(how.crashed ? Status::crash : Status::failure);
+        clean_ = false;
+        if (task.role == Role::console) {
+            set_console(l4::ThreadId::nil());
         }
+        finish();
+    }
+    if (task.role == Role::server) {
+        lose(servers.of(task), Death::crashed);
+        return;
+    }
+    tear_down(task, how);
+    if (task.role == Role::console) {
+        set_console(l4::ThreadId::nil());
+        worsen(Status::crash);
+        clean_ = false;
         stop();
     } else if (task.role == Role::app && ends_run(task)) {
         stop();
     } else {
-        notices_.deliver(caller_);
+        servers.deliver_notices(caller_);
+        reclaim_apps();
         settle(task);
     }
 }
@@ -83,19 +122,52 @@ void Supervisor::tear_down(Task& task, task::Ending how) {
     if (task.ending) {
         return;
     }
-    task.end(how);
-    if (task.role == Role::console) {
-        set_console(l4::ThreadId::nil());
-    }
-    for (const WiredServer& server : wiring.servers) {
-        notices_.post(server.thread(), task.id);
-    }
+    task.halt(how, servers.kernel_allows_restart);
+    servers.announce_end(task.id);
     tasks.for_each([&](Task& other) {
         if (other.parent == task.id) {
             tear_down(other, crashed);
-            tasks.remove(other);
+            other.parent = {};
         }
     });
+}
+
+void Supervisor::forget(Task& child) {
+    child.parent = {};
+    reclaim_apps();
+}
+
+// A server may still be copying from pages that the task lent it, and would write zeros instead.
+void Supervisor::reclaim_apps() {
+    tasks.for_each([this](Task& task) {
+        if (task.ending && task.role != Role::server && !servers.is_unannounced(task.id)) {
+            task.reclaim({});
+            if (task.role == Role::child && task.parent == task::Id{}) {
+                tasks.remove(task);
+            }
+        }
+    });
+}
+
+void Supervisor::lose(WiredServer& server, Death death) {
+    due_ = true;
+    // No app is left to be told of a loss, so the status has to tell.
+    if (servers.lose(server, death) && phase_ == Phase::stopping) {
+        worsen(Status::failure);
+        clean_ = false;
+    }
+    if (death != Death::crashed) {
+        return;
+    }
+    const char* name = servers.task_of(server).name.c_str();
+    if (server.coming()) {
+        director_.report(Line{"restarting %s", name});
+    } else if (!servers.kernel_allows_restart && phase_ == Phase::running) {
+        director_.report(Line{"%s cannot be restarted on this kernel", name});
+        stop();
+    } else if (!server.record->restarts) {
+        director_.report(Line{"%s is given up: the stack file says not to restart it", name});
+    }
 }
 
 void Supervisor::settle(Task& child) {
@@ -103,113 +175,192 @@ void Supervisor::settle(Task& child) {
         const protocol::Spawn::WaitReply ending{child.ending->crashed ? 1U : 0U,
                                                 l4::Word(child.ending->status)};
         static_cast<void>(protocol::Spawn::reply_wait(child.waiter, ending));
-        tasks.remove(child);
+        forget(child);
     }
 }
 
 bool Supervisor::congested() const {
-    return notices_.backlog() >= max_notice_backlog;
+    return servers.notice_backlog() >= max_notice_backlog;
 }
 
 bool Supervisor::ends_run(const Task& app) const {
     const auto runs = [this](const WiredApp& other) { return !tasks.find(other.id)->ending; };
-    return app.name == "shell" || std::ranges::none_of(wiring.apps, runs);
+    return app.name == "shell" || std::ranges::none_of(apps_, runs);
 }
 
-void Supervisor::lose_server() {
-    degraded_ = true;
-    if (phase_ == Phase::stopping && !stop_deadline_) {
-        stop_deadline_ = l4::system_clock() + degraded_stop_microseconds;
+void Supervisor::started(WiredServer& server) {
+    servers.started(server);
+    due_ = true;
+}
+
+void Supervisor::failed(WiredServer& server, protocol::Error error, const Dependency* on) {
+    if (on != nullptr) {
+        report_unopened(*on, error);
+    } else { // The server has told the user why.
+        director_.log(explanation(server, "did not start", error));
+    }
+    lose(server, Death::failed_to_start);
+    if (phase_ == Phase::booting) {
+        fail_boot();
     }
 }
 
-void Supervisor::booted(bool succeeded) {
-    phase_ = Phase::running;
-    quotas.begin();
-    for (const WiredApp& wired : wiring.apps) {
-        Task& app = *tasks.find(wired.id);
-        app.set_root_directory(wired.root_directory);
-        if (succeeded && !app.run()) {
-            report(Line{"the kernel has no room for %s", app.name.c_str()});
-            succeeded = false;
+void Supervisor::report_unopened(const Dependency& on, protocol::Error error) {
+    const std::string what = std::string{"cannot open /"}.append(on.relative_path());
+    director_.report(explanation(servers.all()[on.server], what, error));
+}
+
+void Supervisor::continue_boot() {
+    if (std::ranges::any_of(servers.all(), &WiredServer::coming)) {
+        return;
+    }
+    for (; connected_apps_ < apps_.size(); ++connected_apps_) {
+        if (const WiredApp& app = apps_[connected_apps_]; !app.record->on.empty()) {
+            const WiredServer& server = servers.all()[app.record->on.front().server];
+            director_.order({protocol::order_connect, server.id.raw, app.id.raw});
+            return;
         }
     }
-    if (!succeeded) {
-        worsen(Status::failure);
+    phase_ = Phase::running;
+    quotas.begin();
+    for (const WiredApp& wired : apps_) {
+        if (Task& app = *tasks.find(wired.id); !app.run()) {
+            director_.report(Line{"the kernel has no room for %s", app.name.c_str()});
+            fail_boot();
+            return;
+        }
     }
-    if (!succeeded || wiring.apps.empty()) {
+    if (apps_.empty()) {
         stop();
     }
 }
 
-void Supervisor::stop() {
-    if (std::exchange(phase_, Phase::stopping) == Phase::stopping) {
-        return;
+void Supervisor::connected(const protocol::Result<void>& outcome,
+                           const protocol::FileId& connection) {
+    const WiredApp& app = apps_[connected_apps_++];
+    if (outcome) {
+        tasks.find(app.id)->set_root_directory(connection);
+    } else {
+        report_unopened(app.record->on.front(), outcome.error());
+        fail_boot();
     }
-    for (const WiredApp& app : wiring.apps) {
-        tear_down(*tasks.find(app.id), exited(0));
-    }
-    notices_ = {}; // stopping a server closes everything
-    if (degraded_) {
-        lose_server();
-    }
-    feed_director();
 }
 
-void Supervisor::finish(bool clean) {
-    for (const std::string& text : reports_) {
-        print(task::console::Stream::error, text);
+void Supervisor::fail_boot() {
+    worsen(Status::failure);
+    servers.start_no_more();
+    stop();
+}
+
+void Supervisor::stop() {
+    phase_ = Phase::stopping;
+    due_ = true;
+    for (const WiredApp& app : apps_) {
+        tear_down(*tasks.find(app.id), exited(0));
     }
-    if (!clean && !degraded_) {
+    servers.forget_apps(); // stopping a server closes everything, and tells how that went
+}
+
+void Supervisor::continue_stop() {
+    using enum WiredServer::State;
+    clean_ = clean_ && std::ranges::count(servers.all(), ended, &WiredServer::state) == 0;
+    for (WiredServer& server : std::views::reverse(servers.all())) {
+        if (server.coming()) {
+            return;
+        }
+        if (server.state == running) {
+            server.state = stopping;
+            being_stopped_ = &server;
+            const bool is_safe = clean_ || servers.kernel_allows_restart;
+            director_.order(
+                {is_safe ? protocol::order_stop : protocol::order_try_stop, server.id.raw});
+            return;
+        }
+    }
+    finish();
+}
+
+void Supervisor::stopped(const protocol::Result<void>& outcome) {
+    WiredServer& server = *being_stopped_;
+    if (server.state != WiredServer::State::stopping) {
+        return; // it died of it
+    }
+    server.state = WiredServer::State::stopped;
+    if (outcome) {
+        return;
+    }
+    const Line line = explanation(server, "did not stop cleanly", outcome.error());
+    if (std::ranges::all_of(servers.all(), &WiredServer::alive)) {
+        director_.report(line);
         worsen(Status::failure);
+    } else { // as was to be expected
+        director_.log(line);
     }
-    end_run(status_, clean && !degraded_);
+    clean_ = false;
+}
+
+void Supervisor::finish() {
+    director_.print_rest();
+    end_run(servers.any_given_up ? Status::crash : status_, clean_);
 }
 
 void Supervisor::worsen(Status status) {
     status_ = std::max(status_, status);
 }
 
-void Supervisor::report(const Line& line) {
-    reports_.emplace_back(line.text());
-    feed_director();
-}
-
 void Supervisor::director_waits() {
-    director_waiting_ = true;
-    feed_director();
+    director_.waits();
+    due_ = due_ || phase_ != Phase::running;
 }
 
-void Supervisor::feed_director() {
-    if (!director_waiting_ || (reports_.empty() && phase_ != Phase::stopping)) {
-        return;
+void Supervisor::courier_waits(bool delivered) {
+    servers.courier_waits(delivered);
+    due_ = due_ || delivered;
+}
+
+void Supervisor::second_passed() {
+    // On such a kernel the director may be waiting for a dead server.
+    if (!servers.kernel_allows_restart && phase_ == Phase::stopping &&
+        !std::ranges::all_of(servers.all(), &WiredServer::alive) &&
+        ++unclean_stop_seconds_ > max_unclean_stop_seconds) {
+        director_.report(Line{"a server is stuck, and did not stop"});
+        clean_ = false;
+        finish();
     }
-    director_waiting_ = false;
-    protocol::Direction::NextReportReply reply{degraded_ ? 1U : 0U, {}};
-    if (!reports_.empty()) {
-        reply.text = reports_.front();
-    }
-    const auto sent = protocol::Direction::reply_next_report(id_of(OwnThread::director), reply);
-    if (sent && !reports_.empty()) {
-        reports_.erase(reports_.begin());
+    if (const WiredServer* stuck = watchdog::look(servers)) {
+        Task& task = servers.task_of(*stuck);
+        crash(task, Line{"%s has not answered for %lu s", task.name.c_str(), stuck->stuck_seconds});
     }
 }
 
 l4::Time Supervisor::tick() {
     const task::Id caller = std::exchange(caller_, {});
-    if (notices_.backlog() == 0 && !stop_deadline_) [[likely]] {
+    if (!due_ && servers.notice_backlog() == 0) [[likely]] {
         return l4::Time::never();
     }
-    const l4::Word now = l4::system_clock();
-    if (stop_deadline_ && now >= *stop_deadline_) {
-        report(Line{"a server is stuck, and did not stop"});
-        finish(false);
+    // A stream of calls would keep the wait from ever timing out.
+    if (const l4::Word now = l4::system_clock(); !due_ && now >= next_delivery_) {
+        servers.deliver_notices(caller);
+        due_ = true;
     }
-    if (now >= next_delivery_) {
-        notices_.deliver(caller);
-        next_delivery_ = now + retry_microseconds;
+    return due_ ? l4::Time::zero() : l4::Time::period(retry_microseconds);
+}
+
+void Supervisor::proceed() {
+    due_ = false;
+    next_delivery_ = l4::system_clock() + retry_microseconds;
+    servers.advance();
+    if (phase_ == Phase::running) {
+        reclaim_apps();
     }
-    return l4::Time::period(retry_microseconds);
+    if (phase_ == Phase::booting && servers.any_given_up) {
+        fail_boot();
+    }
+    if (phase_ == Phase::booting && director_.idle()) {
+        continue_boot();
+    } else if (phase_ == Phase::stopping && director_.idle()) {
+        continue_stop();
+    }
 }
 
 } // namespace root

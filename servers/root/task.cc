@@ -4,6 +4,7 @@
 #include <l4/syscalls.h>
 
 #include <bit>
+#include <utility>
 
 #include "libfs/common/result.h"
 #include "servers/root/interrupts.h"
@@ -13,6 +14,8 @@ namespace root {
 namespace {
 
 namespace layout = task::layout;
+
+constexpr unsigned keeper = task::max_threads - 1;
 
 constexpr l4::Fpage fpage_of(task::Range range) {
     return l4::Fpage::make(range.start, unsigned(std::countr_zero(range.size)));
@@ -75,7 +78,9 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
 
     if (role == Role::server) {
         startup.keepsake = layout::keepsake;
-        TRY(memory.allocate(layout::keepsake, l4::rights::read_write));
+        if (memory.bytes_at(layout::keepsake.start).empty()) { // else it is inherited
+            TRY(memory.allocate(layout::keepsake, l4::rights::read_write));
+        }
     }
 
     startup.name = {layout::startup.start + sizeof(startup), name.size()};
@@ -159,20 +164,39 @@ std::optional<l4::MapItem> Task::resolve_fault(l4::Word address, l4::Word access
     return memory.mapping(address, access);
 }
 
+const task::Startup& Task::startup() const {
+    return *reinterpret_cast<const task::Startup*>(memory.bytes_at(layout::startup.start).data());
+}
+
 void Task::end(task::Ending how) {
+    halt(how, false);
+    reclaim({});
+}
+
+void Task::halt(task::Ending how, bool keep_mappings) {
     if (is_driver()) {
         interrupts::forget(id);
         pci::forget(id);
     }
     for (unsigned index = task::max_threads; index-- > 0;) {
+        if (index == 0 && threads_[0] && keep_mappings) {
+            has_keeper_ = l4::thread_control(thread(keeper), thread(0), l4::myself(),
+                                             l4::ThreadId::nil()) == l4::Error::none;
+        }
         if (threads_[index]) {
             static_cast<void>(l4::delete_thread(thread(index)));
         }
     }
     threads_.reset();
-    memory.clear();
-    program.clear();
     ending = how;
+}
+
+void Task::reclaim(task::Range kept) {
+    if (std::exchange(has_keeper_, false)) {
+        static_cast<void>(l4::delete_thread(thread(keeper)));
+    }
+    memory.clear_all_but(kept);
+    program.clear();
 }
 
 } // namespace root

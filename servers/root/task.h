@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "servers/root/address_space.h"
 #include "servers/root/elf.h"
@@ -71,6 +72,14 @@ public:
     // Deletes the threads and frees the memory.
     void end(task::Ending how);
 
+    // The same in two steps. With `keep_mappings`, others keep the pages that they got from the
+    // task until the second. That spares the memory in `kept`, and may be repeated.
+    void halt(task::Ending how, bool keep_mappings);
+    void reclaim(task::Range kept);
+
+    // Of a loaded task, which can write to it.
+    [[nodiscard]] const task::Startup& startup() const;
+
     [[nodiscard]] bool running() const { return threads_.any(); }
     [[nodiscard]] std::size_t thread_count() const { return threads_.count(); }
     [[nodiscard]] bool is_driver() const { return device_.driver; }
@@ -81,6 +90,13 @@ public:
     task::Id app = role == Role::app ? id : task::Id{}; // whose quota it counts against
     AddressSpace memory;
     std::optional<task::Ending> ending;
+
+    // Counts from 1 through the manifest's servers, then its apps. A child has its parent's if it
+    // may connect, and otherwise 0.
+    l4::Word principal = 0;
+
+    // Of a driver. A device may go on using it, so it is not freed with the task.
+    std::vector<l4::Fpage> dma;
 
     // Of a child.
     task::Id parent{};
@@ -94,6 +110,7 @@ private:
     [[nodiscard]] l4::ThreadId thread(unsigned index) const { return {task::thread_of(id, index)}; }
 
     std::bitset<task::max_threads> threads_;
+    bool has_keeper_ = false; // a thread that never runs, and keeps the address space alive
     l4::Word entry_ = 0;
     Device device_;
 };

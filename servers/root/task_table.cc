@@ -14,15 +14,28 @@ Task* TaskTable::create(Role role, std::string_view name) {
         if (slot.task || slot.generation == std::numeric_limits<std::uint32_t>::max()) {
             continue;
         }
-        const l4::Word number = first_number_ + index * task::max_threads;
-        l4::ThreadId main;
-        while (!main.is_global()) {
-            main = l4::ThreadId::global(number, ++slot.generation);
-        }
-        slot.task = std::make_unique<Task>(task::Id{main.raw}, role, name);
+        slot.task = std::make_unique<Task>(next_id(index), role, name);
         return slot.task.get();
     }
     return nullptr;
+}
+
+Task& TaskTable::renew(Task& old) {
+    const l4::Word index = slot_of(old.id);
+    auto heir = std::make_unique<Task>(next_id(index), old.role, old.name);
+    heir->principal = old.principal;
+    heir->memory.inherit(old.memory);
+    slots_[index].task = std::move(heir);
+    return *slots_[index].task;
+}
+
+task::Id TaskTable::next_id(l4::Word index) {
+    l4::ThreadId main;
+    while (!main.is_global()) {
+        main = l4::ThreadId::global(first_number_ + index * task::max_threads,
+                                    ++slots_[index].generation);
+    }
+    return {main.raw};
 }
 
 Task* TaskTable::find(task::Id id) const {

@@ -21,6 +21,9 @@ public:
     // Null if the table is full.
     [[nodiscard]] Task* create(Role role, std::string_view name);
 
+    // Replaces an ended server by a task of the same slot, which gets what memory it has left.
+    [[nodiscard]] Task& renew(Task& old);
+
     // Null if there is no such task. One that has ended stays until it is removed.
     [[nodiscard]] Task* find(task::Id id) const;
 
@@ -41,6 +44,7 @@ private:
         std::uint32_t generation = 0;
     };
 
+    [[nodiscard]] task::Id next_id(l4::Word index);
     [[nodiscard]] l4::Word slot_of(task::Id id) const;
 
     l4::Word first_number_;

@@ -15,7 +15,7 @@ def test_capabilities(baklava, make_image):
 
 @pytest.mark.parametrize("layer", ["fat", "guard0", "guard1", "guard2"])
 def test_a_route_ends_with_any_layer_above_the_disk(baklava, make_image, layer):
-    layers, top = fat_and_guards(True, True, True)
+    layers, top = fat_and_guards(True, True, True, restart=False)
     stack = baklava.stack(f"""
         server.disk = {{ type = "ramdisk", image = "{make_image()}" }}
         {layers}

@@ -52,7 +52,7 @@ def test_a_mounted_file_is_protected_until_its_server_ends(baklava, make_image):
         server.disk = {{ type = "ramdisk", image = "{outer}" }}
         server.outer = {{ type = "fat", on = "disk" }}
         server.audit = {{ type = "audit", on = "outer", log = "/log" }}
-        server.inner = {{ type = "fat", on = "middle:/rw/a.img" }}
+        server.inner = {{ type = "fat", on = "middle:/rw/a.img", restart = false }}
         server.frozen = {{ type = "fat", on = "middle:/ro/b.img" }}
         server.top.type = "view"
         server.top.mounts = {{ "/" = "outer", "/a" = "inner", "/b" = "frozen" }}

@@ -14,9 +14,9 @@ KERNEL = "other" if os.environ.get("BAKLAVA_TEST_KERNEL") else "native"
 @pytest.mark.parametrize("path", ["direct", "proxied"])
 @pytest.mark.parametrize("program", ["attributes", "rings"])
 def test_cases(baklava, make_image, program, path):
-    layers, top = fat_and_guards(path == "direct", fat_bypass=path == "direct")
+    layers, top = fat_and_guards(path == "direct", fat_bypass=path == "direct", restart=False)
     stack = baklava.stack(f"""
-        server.disk = {{ type = "ramdisk", image = "{make_image()}" }}
+        server.disk = {{ type = "ramdisk", image = "{make_image()}", restart = false }}
         {layers}
         [app.puppet]
         program = "{BIN / "test-puppet"}"

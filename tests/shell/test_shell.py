@@ -174,7 +174,7 @@ def test_stats_show_the_mode_that_carried_the_bytes(baklava, make_image, mode):
 
 
 def test_stack_caps_and_kill(baklava):
-    script = each("stack", "transfer pigeon", "kill nobody", "caps", "kill guard", "stack", "ls /")
+    script = each("stack", "transfer pigeon", "kill nobody", "caps", "kill guard", "stack")
 
     run = baklava.shell(script)
 
@@ -189,12 +189,8 @@ def test_stack_caps_and_kill(baklava):
         "kill: no server is named 'nobody'",
         "failed",
     ]
-    assert re.search(r"^guard\n(  .*\n)*?  \w+ rwca- held by shell for shell$", run.text, re.M)
-    assert run.lines[-3:] == [
-        "guard     access    ended   on fat",
-        "ls: cannot access '/': Input/output error",
-        "failed",
-    ]
+    assert re.search(r"^guard\n(  .*\n)*?  \w+ rwca held by shell for shell$", run.text, re.M)
+    assert run.lines[-1] == "guard     access    running (1 restart) on fat"
 
 
 def test_poweroff_saves_and_runs_no_more(baklava, make_image, out):

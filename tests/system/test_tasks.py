@@ -16,6 +16,8 @@ from support import BIN, KERNEL, MIB, ROOT, tool
 PROGRAM = str(BIN / "test-system")
 STOPS = ["high: stop", "low: stop"]
 
+needs_restart = pytest.mark.skipif(bool(KERNEL), reason="restart needs the native kernel")
+
 
 @dataclass
 class Run:
@@ -45,12 +47,11 @@ def boot(servers, apps, stdin=None):
     return Run(outcome.status, outcome.clean, streams.stdout.getvalue(), stderr)
 
 
-def server(behaviour, *on):
-    return {"type": PROGRAM, "behaviour": behaviour, "on": list(on)}
-
-
-def layered(*arguments, low="plain", high="per-app", path="/some/file"):
-    servers = {"low": server(low), "high": server(high, f"low:{path}")}
+def layered(*arguments, low="plain", high="per-app", path="/some/file", **keys):
+    servers = {
+        "low": {"type": PROGRAM, "behaviour": low, "on": [], **keys},
+        "high": {"type": PROGRAM, "behaviour": high, "on": f"low:{path}", **keys},
+    }
     return boot(servers, {"shell": app(*arguments, root="high")})
 
 
@@ -59,10 +60,10 @@ def test_runtime_spawning_and_the_order_of_a_run():
     assert (run.stderr, run.status, run.clean) == ("", 0, True)
     assert run.lines == [
         "low: start with 0",
-        "low: connect high to 'some/file' with 0",
+        "low: connect high to 'some/file'",
         "high: start with 1",
-        "low: connect shell to 'some/file' with 0",
-        "high: connect shell to '' with 1",
+        "low: connect shell to 'some/file'",
+        "high: connect shell to ''",
         "[test-system][words][two words][]",
         "[A=1][B= é]",
         "checked",
@@ -102,7 +103,7 @@ def test_a_crash_is_reported_before_its_parent_hears_of_it():
         (["exit", "2"], {}, 1, True, STOPS, ""),
         (["power-off"], {}, 0, True, STOPS, ""),
         (["crash", "wild"], {}, 3, True, STOPS, "root: shell crashed: page fault writing 0x1234"),
-        (["kill", "high"], {}, 0, False, ["low: stop"], ""),
+        (["steer", "kill", "high"], {"restart": False}, 0, False, ["low: stop"], ""),
         (["spin"], {"high": "refuse"}, 1, False, ["low: stop"], ""),
         (
             ["spin"],
@@ -113,8 +114,7 @@ def test_a_crash_is_reported_before_its_parent_hears_of_it():
             "open /missing: not found",
         ),
         (["spin"], {"high": "crash-at-start"}, 3, False, [], "root: high crashed"),
-        (["ask", "high"], {"high": "crash-when-asked"}, 3, False, ["low: stop"], "high crashed"),
-        (["kill", "high"], {"low": "hang-when-asked"}, 0, False, [], ""),
+        (["steer", "crash", "high"], {"restart": False}, 3, False, ["low: stop"], "high crashed"),
         (["exit", "0"], {"high": "fail-at-stop"}, 1, False, STOPS, "root: high did not stop"),
         (["exit", "0"], {"low": "crash-at-stop"}, 3, False, STOPS, "root: low crashed"),
     ],
@@ -124,6 +124,38 @@ def test_how_a_run_ends(arguments, keys, status, clean, stops, message):
     assert (run.status, run.clean) == (status, clean)
     assert [line for line in run.lines if line.endswith("stop")] == stops
     assert message in run.stderr if message else run.stderr == ""
+
+
+@needs_restart
+def test_servers_restart_until_they_are_given_up():
+    run = layered("restarts", patience=1)
+    crash = "root: {} crashed: page fault writing 0x1234, ip IP"
+    assert re.sub("ip 0x[0-9a-f]+", "ip IP", run.stderr).splitlines() == [
+        crash.format("low"),
+        "root: restarting low",
+        "root: low has lost the changes that were not yet synced",
+        "root: low has not answered for 1 s",
+        "root: restarting low",
+        "root: high has not answered for 1 s",
+        *["root: restarting high", crash.format("high")] * 4,
+        "root: high is given up: it crashed or hung 5 times within a minute",
+    ]
+    assert (run.status, run.clean, run.lines[-1]) == (3, False, "low: stop")
+
+
+@needs_restart
+@pytest.mark.parametrize(
+    ("steps", "keys", "status", "clean", "stops", "message"),
+    [
+        ("crash high", {}, 0, True, STOPS, "root: restarting high"),
+        ("slow low slow high kill high kill low", {"high": "plain"}, 0, True, STOPS, ""),
+        ("hang low", {"patience": 1}, 0, True, STOPS, "low has not answered for 1 s"),
+        ("", {"high": "hang-at-stop", "patience": 1}, 3, False, STOPS, "high has not answered"),
+        ("dirty low kill low", {"low": "refuse-restart"}, 3, False, [], "without low"),
+    ],
+)
+def test_a_fault_just_before_the_end(steps, keys, status, clean, stops, message):
+    test_how_a_run_ends(["steer", *steps.split()], keys, status, clean, stops, message)
 
 
 def test_the_shell_ends_the_run_while_another_app_spins():

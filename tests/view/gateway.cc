@@ -18,8 +18,7 @@ std::size_t capabilities(std::string_view name) {
     std::array<CapabilityRecord, max_records> records{};
     for (const task::ServerInfo& server : must(task::servers())) {
         for (std::uint64_t position = 0; server.name == name;) {
-            const auto reply = must(
-                Inspect::Client{server.thread}.capabilities(server.inspector, position, records));
+            const auto reply = must(Inspect::Client{server.thread}.capabilities(position, records));
             if (reply.records.empty()) {
                 break;
             }

@@ -137,6 +137,7 @@ def test_sync_reaches_every_mount(baklava, make_image):
     main, other = make_image({}), make_image({})
     stack = two_volumes(baklava, main, other, '"/" = "fat"\n"/x/y" = "efi"')
     text = stack.read_text().replace('type = "ramdisk"', 'type = "disk"')
+    text = text.replace('type = "fat"', 'type = "fat", restart = false')
     stack.write_text(text.replace(f'"{other}"', f'"{other}", index = 1'))
     commands = ["echo 1 > /one", "echo 2 > /x/y/two", "sync", "kill fat", "kill efi"]
     baklava.shell(*commands, options=[stack], status=None)

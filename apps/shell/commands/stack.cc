@@ -34,8 +34,16 @@ bool expect_operands(Invocation& call, std::size_t count, std::string_view optio
                                                : "extra operand " + cited(operands[count]));
 }
 
+// Waits a little for those that are restarting, so that a script sees the outcome of its `kill`.
 std::vector<ServerInfo> list_servers(Invocation& call) {
+    constexpr std::int64_t pause = 2'000'000;
+    const std::int64_t deadline = task::now() + 1000 * pause;
     auto servers = task::servers();
+    while (servers && std::ranges::any_of(*servers, &ServerInfo::restarting) &&
+           task::now() < deadline) {
+        task::sleep(pause);
+        servers = task::servers();
+    }
     if (!servers) {
         call.fail("cannot list the servers", posix::errno_of(servers.error()));
         return {};
@@ -95,7 +103,7 @@ posix::Result<void> print_route(Invocation& call, const std::string& path) {
 }
 
 posix::Result<void> print_statistics(Invocation& call, const ServerInfo& server) {
-    const auto counts = TRY(protocol::Inspect::Client{server.thread}.statistics(server.inspector));
+    const auto counts = TRY(protocol::Inspect::Client{server.thread}.statistics());
     const auto print = [&](const std::string& name, std::uint64_t requests, std::uint64_t bytes) {
         call.print(name + " " + std::to_string(requests) + " " + std::to_string(bytes) + "\n");
     };
@@ -114,7 +122,7 @@ posix::Result<void> print_statistics(Invocation& call, const ServerInfo& server)
 }
 
 std::string describe(const CapabilityRecord& record) {
-    std::string rights = "rwcai";
+    std::string rights = "rwca";
     for (std::size_t bit = 0; bit < rights.size(); ++bit) {
         rights[bit] = (record.rights >> bit & 1) != 0 ? rights[bit] : '-';
     }
@@ -145,7 +153,7 @@ posix::Result<void> print_capabilities(Invocation& call, const ServerInfo& serve
     std::vector<CapabilityRecord> records;
     std::array<CapabilityRecord, 64> buffer{};
     for (std::uint64_t position = 0;;) {
-        const auto reply = TRY(client.capabilities(server.inspector, position, buffer));
+        const auto reply = TRY(client.capabilities(position, buffer));
         if (reply.records.empty()) {
             break;
         }
@@ -157,11 +165,21 @@ posix::Result<void> print_capabilities(Invocation& call, const ServerInfo& serve
     return {};
 }
 
+std::string state_of(const ServerInfo& server) {
+    if (!server.running) {
+        return server.restarting ? "restarting" : "ended";
+    }
+    if (server.restarts == 0) {
+        return "running";
+    }
+    return "running (" + std::to_string(server.restarts) +
+           (server.restarts == 1 ? " restart)" : " restarts)");
+}
+
 void inspect_each(Invocation& call, posix::Result<void> (*print)(Invocation&, const ServerInfo&)) {
     for (const ServerInfo& server : list_servers(call)) {
         if (server.running) {
-            check(call, server.inspector == 0 ? posix::fail(EACCES) : print(call, server),
-                  server.name);
+            check(call, print(call, server), server.name);
         }
     }
 }
@@ -209,7 +227,7 @@ void commands::stack(Invocation& call) {
     }
     std::vector<Row> rows;
     for (const ServerInfo& server : list_servers(call)) {
-        rows.push_back({server.name, server.type, server.running ? "running" : "ended"});
+        rows.push_back({server.name, server.type, state_of(server)});
         for (const std::string& below : server.on) {
             rows.back().resize(4, "on");
             rows.back().back() += " " + below;

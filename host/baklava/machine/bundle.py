@@ -55,6 +55,9 @@ class Bundle:
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
             record += [("program", self._program(server.executable)), *_places(server.connections)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
+            for key, setting in (("patience", server.patience), ("restart", server.restart)):
+                if setting is not None:
+                    record.append((key, int(setting)))
             if isinstance(server, Disk):
                 record.append(("driver", 1))
             if isinstance(server, Crypt):

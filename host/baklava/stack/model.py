@@ -52,6 +52,9 @@ class Server(Table):
     exports: ClassVar[Shape | None] = None
 
     type: str
+    # These two are the root task's business, and don't reach the server's program.
+    patience: Annotated[int, Field(ge=0, le=86400)] | None = None
+    restart: bool | None = None
 
     @property
     def below(self) -> list[Place]:
@@ -74,7 +77,8 @@ class Server(Table):
     @property
     def options(self) -> dict[str, Any]:
         """The keys that reach the server's program."""
-        return self.model_dump(exclude={"type", "on", "program", "image"}, exclude_none=True)
+        others = {"type", "on", "program", "image", "patience", "restart"}
+        return self.model_dump(exclude=others, exclude_none=True)
 
 
 class Ramdisk(Server):

@@ -154,6 +154,9 @@ template <typename... Interfaces, typename Handler>
     Message message;
     l4::ThreadId reply_to = l4::ThreadId::nil();
     for (;;) {
+        if constexpr (requires { handler.before_wait(); }) {
+            handler.before_wait();
+        }
         const l4::Timeouts timeouts = context.timeouts();
         context.arm();
         context.caller = message.exchange(reply_to, l4::ThreadId::any(), timeouts);

@@ -71,13 +71,13 @@ inline void note_progress() {
     asm volatile("incq %0" : "+m"(own_startup().progress));
 }
 
-// A page that outlives the server, for its successors. Zeroed at first; empty in an app.
+// 32 KiB that outlive the server, for its successors. Zeroed at first; empty in an app.
 inline std::span<std::byte> keepsake() {
     const Range all = own_startup().keepsake;
-    return {reinterpret_cast<std::byte*>(all.start), all.size == 0 ? 0 : l4::page_size};
+    return {reinterpret_cast<std::byte*>(all.start), all.size == 0 ? 0 : 32 * layout::kib};
 }
 
-// The same for libfs: 60 KiB.
+// The same for libfs: 64 KiB.
 inline std::span<std::byte> library_keepsake() {
     const Range all = own_startup().keepsake;
     return std::span{reinterpret_cast<std::byte*>(all.start), all.size}.subspan(keepsake().size());

@@ -18,7 +18,9 @@ struct ServerInfo {
     std::vector<std::string> on; // each "SERVER" or "SERVER:/path"
     l4::ThreadId thread;
     bool running;
-    std::uint64_t inspector; // a capability for Inspect at `thread`; 0 unless an operator asks
+    bool restarting; // if neither, it has ended for good
+    std::uint64_t restarts;
+    std::uint64_t losses; // its deaths with unsynced state
 };
 
 // Lowest first.
@@ -31,7 +33,7 @@ struct ServerInfo {
 // All apps exist before any of them runs.
 [[nodiscard]] protocol::Result<l4::ThreadId> find(std::string_view name);
 
-// Ends a server as a crash would. For operators.
+// Ends a server as a crash would, but without counting against it. For operators.
 [[nodiscard]] protocol::Result<void> kill(Id server);
 
 // Ends every app without flushing its stdio, and stops the servers. `status` counts as the caller's

@@ -36,7 +36,7 @@ inline constexpr std::uint64_t gib = kib * mib;
 inline constexpr Range image{64 * kib, gib - 64 * kib};
 inline constexpr Range startup{gib, gib};
 inline constexpr Range borrow_window{0xA000'0000, mib};
-inline constexpr Range keepsake{0xA800'0000, 64 * kib}; // of a server
+inline constexpr Range keepsake{0xA800'0000, 96 * kib}; // of a server
 inline constexpr Range stack{0xB000'0000, 8 * mib};
 inline constexpr Range utcbs{0xBF00'0000, 64 * kib};
 inline constexpr Range kip{0xBFF0'0000, 4 * kib};
@@ -58,7 +58,7 @@ struct Startup {
     std::uint64_t version;
     std::uint64_t size; // with the strings and the input, which follow
     std::uint64_t root_thread;
-    std::uint64_t director_thread;
+    std::uint64_t root_thread_count; // their numbers follow each other
     std::uint64_t console_thread;
     std::int64_t time_at_clock_zero; // nanoseconds since 1970
     protocol::FileId root_directory;

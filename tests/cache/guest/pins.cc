@@ -14,8 +14,7 @@ constexpr fs::Extent sector{4096, 512};
 std::uint64_t bytes_at_disk() {
     const task::ServerInfo disk = must(task::servers()).front();
     std::uint64_t bytes = 0;
-    for (const auto& mode :
-         must(protocol::Inspect::Client{disk.thread}.statistics(disk.inspector)).modes) {
+    for (const auto& mode : must(protocol::Inspect::Client{disk.thread}.statistics()).modes) {
         bytes += mode.bytes;
     }
     return bytes;

@@ -58,7 +58,7 @@ task::Id puppet_task(std::string_view name) {
 protocol::Statistics statistics(std::string_view server) {
     for (const task::ServerInfo& each : must(task::servers())) {
         if (each.name == server) {
-            return must(protocol::Inspect::Client{each.thread}.statistics(each.inspector));
+            return must(protocol::Inspect::Client{each.thread}.statistics());
         }
     }
     give_up(fs::Error::no_such_task, Where::current());

@@ -31,8 +31,7 @@ bool aligned() {
 std::uint64_t requests() {
     std::uint64_t total = 0;
     for (const task::ServerInfo& server : must(task::servers())) {
-        total +=
-            must(protocol::Inspect::Client{server.thread}.statistics(server.inspector)).requests;
+        total += must(protocol::Inspect::Client{server.thread}.statistics()).requests;
     }
     return total;
 }

@@ -1,4 +1,3 @@
-#include <protocol/server.h>
 #include <task/console.h>
 #include <task/memory.h>
 #include <task/stack.h>
@@ -9,7 +8,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <string>
-#include <tuple>
 #include <utility>
 
 #include "tests/system/guest/test.h"
@@ -52,13 +50,13 @@ int hog() {
     return count;
 }
 
-[[noreturn]] void spin() {
+} // namespace
+
+void test::spin() {
     for (;;) {
         asm volatile("");
     }
 }
-
-} // namespace
 
 void test::check(bool passed, std::source_location where) {
     if (!passed) {
@@ -87,14 +85,10 @@ int main(int argc, char** argv) {
         }
     } else if (command == "crash") {
         test::crash(operand);
-    } else if (command == "kill") {
-        // The lowest server gets a request first, which it may never finish.
-        const auto patience = l4::Timeouts::make(l4::Time::never(), l4::Time::period(20'000));
-        std::ignore = protocol::Inspect::Client{task::find("low").value(), patience}.statistics(0);
-        test::check(task::kill(task::id_of(task::find(operand).value().raw)).has_value());
-        test::check(test::fails(task::find(operand), protocol::Error::no_such_task));
-    } else if (command == "ask") {
-        return protocol::Inspect::Client{task::find(operand).value()}.statistics(0) ? 0 : 1;
+    } else if (command == "restarts") {
+        test::check_restarts();
+    } else if (command == "steer") {
+        test::steer({argv + 2, argv + argc});
     } else if (command == "power-off") {
         static_cast<void>(task::power_off());
         return 1;
@@ -106,7 +100,7 @@ int main(int argc, char** argv) {
     } else if (command == "echo") {
         echo();
     } else if (command == "spin") {
-        spin();
+        test::spin();
     } else if (command == "hog") {
         return hog();
     } else {

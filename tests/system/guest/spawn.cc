@@ -1,6 +1,8 @@
 #include <l4/kip.h>
 #include <protocol/director.h>
+#include <protocol/server.h>
 #include <protocol/spawn.h>
+#include <task/restart.h>
 #include <task/stack.h>
 #include <task/task.h>
 
@@ -92,16 +94,24 @@ void check_stack() {
     check(servers.size() == 2);
     check(servers.at(0).name == "low" && servers.at(0).on.empty() && servers.at(0).running);
     check(servers.at(1).on == std::vector<std::string>{"low:/some/file"});
-    check(servers.at(1).thread == task::find("high") && servers.at(1).inspector != 0);
+    check(servers.at(1).thread == task::find("high"));
     check(task::root_directory().server == servers.at(1).thread.raw);
     check(task::name_of(task::self()) == "shell");
     check(fails(task::kill(task::self()), Error::no_such_task));
+
+    // Neither past its own root, nor under the label of "high".
+    const protocol::Server::Client low{servers.at(0).thread};
+    check(fails(low.connect(task::self().raw, 0, 0), Error::access_denied));
+    check(fails(task::connect(0, task::Principal{2}), Error::access_denied));
+    check(fails(task::locate(1), Error::not_found) && !task::is_server(task::self()));
 }
 
 // In a child, which is no operator.
 void check_privileges() {
     const task::ServerInfo low = task::servers().value().at(0);
-    check(low.inspector == 0);
+    check(fails(protocol::Server::Client{low.thread}.connect(task::self().raw, 0, 0),
+                Error::access_denied));
+    check(fails(task::connect(0), Error::access_denied));
     check(fails(task::kill(task::id_of(low.thread.raw)), Error::access_denied));
     check(task::power_off() == Error::access_denied);
     check(fails(protocol::Direction::Client{l4::kip().root_task_id()}.stopped(1),

@@ -30,6 +30,12 @@ void check_spawn();
 void check_stack();
 void check_privileges();
 void check_notices();
+void check_restarts();
+
+// Each two steps are "kill" or an order of recorder.idl, and a server.
+void steer(Arguments steps);
+
+[[noreturn]] void spin();
 void crash(std::string_view how);
 [[noreturn]] void serve(std::string_view behaviour);
 
