@@ -23,8 +23,9 @@ public:
     Word deliver(Entry* sources, Region part) {
         const Region landing{part.start + distance_, part.end + distance_};
         const bool obstructed = to_.is_reserved(landing) || landing.end > user_limit;
+        const Word count = part.size() / l4::page_size;
         Entry* targets = nullptr;
-        for (Word i = 0; i < part.size() / l4::page_size; ++i) {
+        for (Word i = 0; i < count; ++i) {
             const Word address = landing.start + i * l4::page_size;
             if (!is_node(sources[i]) || (obstructed && (address >= user_limit ||
                                                         to_.is_reserved({address, address + 1})))) {
@@ -33,15 +34,18 @@ public:
             if (targets == nullptr) {
                 targets = to_.provide_entry(landing.start);
             }
-            if (targets == nullptr || !deliver_page(&sources[i], &targets[i])) {
-                refused_ = true;
-                return address - distance_;
+            if (targets != nullptr && !granting_ && !obstructed) {
+                i += map_plain_run(&sources[i], &targets[i], count - i);
+                if (i == count || !is_node(sources[i])) {
+                    continue;
+                }
             }
-            if (work::must_pause()) {
-                return address - distance_ + l4::page_size;
+            refused_ = targets == nullptr || !deliver_page(&sources[i], &targets[i]);
+            if (refused_ || work::must_pause()) {
+                return part.start + (refused_ ? i : i + 1) * l4::page_size;
             }
         }
-        work::spend(part.size() / l4::page_size);
+        work::spend(count);
         return part.end;
     }
 
@@ -49,6 +53,22 @@ public:
     [[nodiscard]] bool changed_old_mappings() const { return changed_old_mappings_; }
 
 private:
+    /// Maps pages until one is missing, has something in its way, or is too deep in its tree.
+    /// Returns how many.
+    Word map_plain_run(Entry* sources, Entry* targets, Word count) const {
+        constexpr Entry history = tree::status_bits | tree::status_bits << tree::reported_shift;
+        const Entry kept = tree::without(~history, withheld_);
+        const Entry added = tree::without(0, withheld_);
+        Word i = 0;
+        for (; i < count && is_node(sources[i]) && targets[i] == 0 &&
+               tree::depth(&sources[i]) != tree::depth_mask;
+             ++i) {
+            tree::add_child(&sources[i], &targets[i],
+                            ((sources[i] & kept) | added) + tree::depth_unit);
+        }
+        return i;
+    }
+
     bool deliver_page(Entry* source, Entry* target) {
         if (*target != 0 && !make_way(source, target)) [[unlikely]] {
             return !refused_;
@@ -59,13 +79,7 @@ private:
             changed_old_mappings_ = true;
             return true;
         }
-        if (tree::depth(source) == tree::depth_mask) {
-            return false;
-        }
-        constexpr Entry history = tree::status_bits | tree::status_bits << tree::reported_shift;
-        tree::add_child(source, target,
-                        (tree::without(*source, withheld_) & ~history) + tree::depth_unit);
-        return true;
+        return map_plain_run(source, target, 1) == 1;
     }
 
     /// Clears an occupied target. False if it stays: it then is the source, an ancestor of it, or

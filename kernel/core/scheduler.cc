@@ -144,7 +144,7 @@ void end_turn() {
 }
 
 /// Makes a thread that can run the current one, waiting for one if need be.
-void select_current() {
+[[gnu::always_inline]] inline void select_current() {
     Thread* next = favoured ? current : choose();
     favoured = false;
     while (next == nullptr) {
@@ -158,7 +158,7 @@ void select_current() {
 }
 
 /// Does one stay's worth of the current thread's unfinished work.
-void carry_on() {
+[[gnu::noinline]] void carry_on() {
     if (current->unfinished == Unfinished::unmap) {
         continue_unmap(*current);
     } else {
@@ -243,7 +243,11 @@ void handle_timer() {
 }
 
 void run() {
-    for (select_current(); current->unfinished != Unfinished::nothing; select_current()) {
+    for (;;) {
+        select_current();
+        if (current->unfinished == Unfinished::nothing) [[likely]] {
+            break;
+        }
         carry_on();
     }
     const Thread* next = current;

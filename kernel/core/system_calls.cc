@@ -12,7 +12,7 @@
 namespace kernel {
 namespace {
 
-void unmap(Thread& caller) {
+[[gnu::flatten]] void unmap(Thread& caller) {
     const Word count = l4::bit_field(caller.frame.rdx, 0, 6) + 1;
     caller.frame.get_message(caller.message);
     for (Word i = l4::register_message_words; i < count; ++i) {

@@ -186,6 +186,32 @@ TEST(a_chain_of_mappings_ends_in_an_error) {
     CHECK(links == 256);
 }
 
+TEST(a_tree_too_wide_to_search_stays_sound) {
+    const Puppet owner;
+    const Puppet first;
+    const Puppet crowd;
+    send_item(owner.id, MapItem::map(marked_page(), window));
+    owner.pass(first, MapItem::map(page_at(window), window));
+    CHECK(owner.run([&] {
+        for (Word i = 0; i < 1000; ++i) {
+            CHECK(
+                !send_item(crowd.id, MapItem::map(page_at(window), wide + i * page_size)).failed());
+        }
+    }));
+    owner.settle();
+    // The kernel cannot tell that this would close a cycle, so it refuses.
+    CHECK(first.run(
+        [&] { CHECK(send_item(owner.id, MapItem::map(page_at(window), window)).failed()); }));
+    owner.pass(first, MapItem::map(page_at(window), window));
+
+    unmap(marked_page(rights::none));
+    CHECK(crowd.writes(wide + 500 * page_size) && delete_thread(crowd.id) == Error::none);
+    CHECK(unmap(marked_page(rights::none)).rights() == rights::all);
+    CHECK(first.reads(window, marker));
+    unmap(marked_page());
+    CHECK(!first.reads(window, marker));
+}
+
 TEST(a_long_string_is_preempted_and_ends_without_its_senders_turn) {
     const Puppet sender;
     const Puppet receiver;
