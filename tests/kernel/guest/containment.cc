@@ -192,21 +192,24 @@ TEST(a_tree_too_wide_to_search_stays_sound) {
     const Puppet crowd;
     send_item(owner.id, MapItem::map(marked_page(), window));
     owner.pass(first, MapItem::map(page_at(window), window));
-    CHECK(owner.run([&] {
-        for (Word i = 0; i < 1000; ++i) {
-            CHECK(
-                !send_item(crowd.id, MapItem::map(page_at(window), wide + i * page_size)).failed());
-        }
-    }));
-    owner.settle();
+    set_off(
+        owner,
+        [](Word to) {
+            for (Word i = 0; i < 1000; ++i) {
+                send_item({to}, MapItem::map(page_at(window), wide + i * page_size));
+            }
+        },
+        crowd.id.raw);
+    CHECK(sees([&] { return schedule(owner.id) == ThreadState::waiting; }));
     // The kernel cannot tell that this would close a cycle, so it refuses.
     CHECK(first.run(
         [&] { CHECK(send_item(owner.id, MapItem::map(page_at(window), window)).failed()); }));
     owner.pass(first, MapItem::map(page_at(window), window));
 
-    unmap(marked_page(rights::none));
+    const Fpage original = page_at(Word(backing), rights::none);
+    unmap(original);
     CHECK(crowd.writes(wide + 500 * page_size) && delete_thread(crowd.id) == Error::none);
-    CHECK(unmap(marked_page(rights::none)).rights() == rights::all);
+    CHECK(unmap(original).rights() == rights::all);
     CHECK(first.reads(window, marker));
     unmap(marked_page());
     CHECK(!first.reads(window, marker));

@@ -23,9 +23,10 @@ namespace {
 
 /// test_random_calls.py finds this in the program by its first word, and sets the others.
 volatile struct {
-    Word magic, seed, rounds;
-} settings{0x73676E6974746573, 1, 1};
+    Word magic, seed, seconds;
+} settings{0x73676E6974746573, 1, 0};
 
+constexpr Word least_rounds = 15;
 constexpr Word ticks_per_round = 100;
 constexpr Word block_size = Word{1} << block_bits;
 constexpr Word window = 0x60000000;
@@ -264,7 +265,8 @@ extern "C" [[noreturn]] void run_rounds() {
     const Word pages = pages_used();
     require(pages != 0, "the kernel counts its memory");
     Word calls = 0;
-    for (Word round = 0; round < settings.rounds; ++round) {
+    Word round = 0;
+    for (; round < least_rounds || system_clock() < settings.seconds * 1'000'000; ++round) {
         round_seed = settings.seed + round;
         const Word code = checksum_of_code();
         play_round();
@@ -275,7 +277,8 @@ extern "C" [[noreturn]] void run_rounds() {
         calls += made < 1'000'000 ? made : 0;
         made = 0;
     }
-    serial::write_line("survived ", calls, " actions, with ", Word{exchanges}, " exchanges");
+    serial::write_line("survived ", round, " rounds, ", calls, " actions, ", Word{exchanges},
+                       " exchanges");
     end();
 }
 
