@@ -58,6 +58,14 @@ void require_success(Error error) {
     require(error == Error::none, "the root task's own call succeeds");
 }
 
+void start_at(Word number, Word entry, Word stack_pointer) {
+    exchange_registers(id_of(number),
+                       {.control = exchange::abort_ipc | exchange::resume | exchange::set_flags |
+                                   exchange::set_stack_pointer | exchange::set_instruction_pointer,
+                        .stack_pointer = stack_pointer,
+                        .instruction_pointer = entry});
+}
+
 /// Nil for no answer.
 Fpage page_for(Word number, Word address, Word access) {
     const bool vandal = number >= first_vandal;
@@ -76,7 +84,7 @@ Fpage page_for(Word number, Word address, Word access) {
     return Fpage::nil();
 }
 
-/// Pager and exception handler of all. It leaves a thread that it cannot help to the root thread.
+/// Pager and exception handler of all. It restarts most vandals that it cannot help.
 [[noreturn]] void serve_faults() {
     Random random(settings.seed);
     Utcb& block = utcb();
@@ -97,6 +105,8 @@ Fpage page_for(Word number, Word address, Word access) {
                 block.mr[0] = Tag::make(0, 0, 2).raw;
                 block.put(1, MapItem::map(page, address));
                 reply(from);
+            } else if (number >= first_vandal && !random.one_in(8)) {
+                start_at(number, Word(vandal_entry), vandal_seed(random, number - first_vandal));
             }
         }
     }
@@ -146,14 +156,6 @@ Error activate(Word number, ThreadId space, Word place) {
                           utcb_area.base() + place * utcb_size);
 }
 
-void start_at(Word number, Word entry, Word stack_pointer) {
-    exchange_registers(id_of(number),
-                       {.control = exchange::abort_ipc | exchange::resume | exchange::set_flags |
-                                   exchange::set_stack_pointer | exchange::set_instruction_pointer,
-                        .stack_pointer = stack_pointer,
-                        .instruction_pointer = entry});
-}
-
 void start(Word number, void (*body)()) {
     Word* top = &stacks[number][1023];
     *top = Word(body);
@@ -201,6 +203,19 @@ void meddle(Random& random) {
              Timeouts::make(Time::period(100 + random.below(500)), quantum).raw);
 }
 
+/// Inactive threads, from this number on, that take up most of the first vandal space's quota.
+constexpr Word first_ballast = first_vandal + vandal_count;
+
+Word add_ballast(Word pages_to_leave) {
+    const KernelMemory memory = kernel_memory(first_of_space(0)).value_or(KernelMemory{});
+    const Word count = memory.total / 4 - memory.space - pages_to_leave;
+    for (Word i = 0; i < count; ++i) {
+        require_success(
+            thread_control(id_of(first_ballast + i), first_of_space(0), id_of(0), ThreadId::nil()));
+    }
+    return count;
+}
+
 void play_round() {
     Random random(round_seed);
     create_space(server, space_control_ports | space_control_reserve);
@@ -215,6 +230,8 @@ void play_round() {
         }
         restart(random, vandal);
     }
+
+    const Word ballast = random.one_in(4) ? add_ballast(10 + random.below(40)) : 0;
 
     constexpr Word patience = 20'000'000;
     const Word wanted = exchanges + 5;
@@ -232,10 +249,14 @@ void play_round() {
     }
 
     const KernelMemory memory = kernel_memory(first_of_space(0)).value_or(KernelMemory{});
-    require(memory.space <= memory.total / 4, "a space stays within its quota");
+    // A thread that the root task moves in may come on top.
+    require(memory.space <= memory.total / 4 + vandal_count, "a space stays within its quota");
     const Word first = random.below(vandal_count);
     for (Word i = 0; i < vandal_count; ++i) {
         static_cast<void>(delete_thread(id_of(first_vandal + (first + i) % vandal_count)));
+    }
+    for (Word i = 0; i < ballast; ++i) {
+        require_success(delete_thread(id_of(first_ballast + i)));
     }
     require_success(delete_thread(id_of(client)));
     require_success(delete_thread(id_of(server)));

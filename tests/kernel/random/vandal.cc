@@ -18,7 +18,11 @@ public:
 
     void act() {
         const Word choice = below(1000);
-        if (choice < 620) {
+        if (choice < 150) {
+            oblige();
+        } else if (choice < 200) {
+            send_bulk();
+        } else if (choice < 620) {
             communicate();
         } else if (choice < 700) {
             unmap_some();
@@ -71,13 +75,15 @@ private:
         return pick(edges) + below(2 * page_size) * below(2) - below(64) * below(2);
     }
 
+    ThreadId vandal() { return id_of(first_vandal + below(vandal_count)); }
+
     ThreadId thread() {
         const ThreadId others[] = {
             ThreadId::nil(),       ThreadId::any(),
             ThreadId::any_local(), ThreadId::interrupt(below(16)),
             kip().sigma0_id(),     id_of(below(first_vandal)),
             id_of(server),         {utcb_area.base() + below(6) * utcb_size + utcb_message_offset}};
-        return {spoil((one_in(3) ? pick(others) : id_of(first_vandal + below(vandal_count))).raw)};
+        return {spoil((one_in(3) ? pick(others) : vandal()).raw)};
     }
 
     Time time() {
@@ -149,8 +155,49 @@ private:
         const ThreadId to = one_in(2) ? last_sender_ : thread();
         const ThreadId sources[] = {to, ThreadId::any(), ThreadId::any(), {}, thread()};
         // Only a call that will wait for ever can take the fast path.
-        const Word limits = one_in(6) ? timeouts() & 0xFFFF0000 : timeouts();
+        const Word limits = one_in(12) ? timeouts() & 0xFFFF0000 : timeouts();
         last_sender_ = ipc(to, pick(sources), {limits}).from;
+    }
+
+    /// Takes whatever comes, and answers as a pager would, but with much more.
+    void oblige() {
+        Utcb& block = utcb();
+        block.accept(Acceptor::make(Fpage::whole_space(), true));
+        block.set_buffer(0, StringItem::make(in_arena(), 4 << 20));
+        block.transfer_timeouts = Timeouts::never();
+        const auto [from, tag] = wait(Time::period(500));
+        if (!tag.failed()) {
+            last_sender_ = from;
+            put_many_mappings(page_fault::matches(tag));
+            reply(from);
+        }
+    }
+
+    void put_many_mappings(bool whole_arena) {
+        const Word count = 1 + below(31);
+        for (Word i = 0; i < count; ++i) {
+            const Fpage pages = whole_arena ? arena : Fpage::make(arena.base(), block_bits);
+            const Word place = whole_arena ? arena.base() : below(Word{1} << 46);
+            utcb().put(1 + 2 * i, MapItem::map(pages.with_rights(rights::all), place));
+        }
+        utcb().mr[0] = Tag::make(0, 0, 2 * count).raw;
+    }
+
+    /// Enough to make the kernel pause, or to fill a quota; at times with a vandal as the pager.
+    void send_bulk() {
+        Utcb& block = utcb();
+        *reinterpret_cast<volatile Word*>(arena.base()) = 0;
+        if (one_in(2)) {
+            put_many_mappings(one_in(8));
+        } else {
+            block.mr[0] = Tag::make(0, 0, 2).raw;
+            block.put(1, StringItem::make(in_arena(), below(2 << 20)));
+        }
+        block.transfer_timeouts = {one_in(4) ? timeouts() : 0};
+        const ThreadId to = vandal();
+        block.pager = one_in(3) ? vandal() : id_of(pager);
+        send(to, Time::period(1000));
+        block.pager = id_of(pager);
     }
 
     void unmap_some() {
