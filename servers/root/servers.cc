@@ -184,6 +184,7 @@ void Servers::launch(WiredServer& server) {
     }
     server.state = State::starting;
     server.disturbed = false;
+    server.progress = ~l4::Word{0}; // the time until the first look is no full second
     server.stuck_seconds = 0;
     if (!task->run()) {
         task->end({.crashed = true, .status = 0});

@@ -90,14 +90,11 @@ void Supervisor::power_off(Task& app, l4::Word status) {
 }
 
 void Supervisor::end(Task& task, task::Ending how) {
-    const bool is_vital = task.role == Role::server || task.role == Role::console;
-    if (is_vital && phase_ == Phase::booting) {
+    if (task.role == Role::server && phase_ == Phase::booting) {
         worsen(how.crashed ? Status::crash : Status::failure);
-        clean_ = false;
-        if (task.role == Role::console) {
-            set_console(l4::ThreadId::nil());
-        }
-        finish();
+        servers.lose(servers.of(task), Death::killed);
+        fail_boot();
+        return;
     }
     if (task.role == Role::server) {
         lose(servers.of(task), Death::crashed);
@@ -108,6 +105,7 @@ void Supervisor::end(Task& task, task::Ending how) {
         set_console(l4::ThreadId::nil());
         worsen(Status::crash);
         clean_ = false;
+        servers.start_no_more();
         stop();
     } else if (task.role == Role::app && ends_run(task)) {
         stop();

@@ -1,7 +1,7 @@
 // The life of a run: what follows when a task ends, and how the run itself ends.
 //
 //   booting    The servers start, and the director connects the apps. If a server dies now, the
-//              run ends on the spot.
+//              others are stopped.
 //   running    Until the app named "shell" ends (without one, the last app), an operator powers
 //              off, or the console dies. A server that dies is restarted (servers.h). If the kernel
 //              doesn't allow that, a crash ends the run.

@@ -113,7 +113,7 @@ def test_a_crash_is_reported_before_its_parent_hears_of_it():
             ["low: stop"],
             "open /missing: not found",
         ),
-        (["spin"], {"high": "crash-at-start"}, 3, False, [], "root: high crashed"),
+        (["spin"], {"high": "crash-at-start"}, 3, False, ["low: stop"], "root: high crashed"),
         (["steer", "crash", "high"], {"restart": False}, 3, False, ["low: stop"], "high crashed"),
         (["exit", "0"], {"high": "fail-at-stop"}, 1, False, STOPS, "root: high did not stop"),
         (["exit", "0"], {"low": "crash-at-stop"}, 3, False, STOPS, "root: low crashed"),
@@ -149,7 +149,7 @@ def test_servers_restart_until_they_are_given_up():
     [
         ("crash high", {}, 0, True, STOPS, "root: restarting high"),
         ("slow low slow high kill high kill low", {"high": "plain"}, 0, True, STOPS, ""),
-        ("hang low", {"patience": 1}, 0, True, STOPS, "low has not answered for 1 s"),
+        ("hang low", {"patience": 1}, 3, False, ["high: stop"], "low has not answered for 1 s"),
         ("", {"high": "hang-at-stop", "patience": 1}, 3, False, STOPS, "high has not answered"),
         ("dirty low kill low", {"low": "refuse-restart"}, 3, False, [], "without low"),
     ],
