@@ -49,6 +49,15 @@ public:
         return {piece.run.end(), run.count - piece.run.count};
     }
 
+    template <typename Visit>
+    void for_each_cluster(Visit visit) const {
+        for (const auto& [index, run] : pieces_) {
+            for (Cluster cluster = run.first; cluster != run.end(); cluster = cluster + 1) {
+                visit(cluster);
+            }
+        }
+    }
+
     // The device's bytes from `offset`, which the chain must cover, to the end of their run.
     [[nodiscard]] fs::Extent extent_at(const Geometry& geometry, Offset offset) const {
         const Offset index = offset / geometry.cluster_size;

@@ -4,6 +4,7 @@ namespace fat {
 namespace {
 
 constexpr std::uint32_t slots_a_read = 1024;
+constexpr std::uint32_t max_repeats = 256;
 
 } // namespace
 
@@ -61,8 +62,28 @@ Result<void> Directory::load() {
             }
             ++scan.slot;
         }
+        if (slots_.size() > slots_a_read) {
+            TRY(check_repeats());
+        }
     }
     add_litter(scan.first_long, end_);
+    return {};
+}
+
+// A card that fails can give one pattern for every sector. Equal names make the index quadratic.
+Result<void> Directory::check_repeats() {
+    if (nodes_.empty()) {
+        return {};
+    }
+    const Node& latest = *nodes_.back();
+    std::uint32_t repeats = 0;
+    names_.probe(latest.alias_hash, [&](std::uint32_t slot) {
+        return nodes_[slot]->entry.name == latest.entry.name && ++repeats > max_repeats;
+    });
+    if (repeats > max_repeats) {
+        return store_.health.damage("the directory \"" + node_.name + "\" has the name \"" +
+                                    latest.name + "\" over and over");
+    }
     return {};
 }
 

@@ -64,6 +64,7 @@ private:
     struct Scan;
 
     [[nodiscard]] Node* find_any_spelling(std::string_view name, std::uint32_t hash) const;
+    [[nodiscard]] Result<void> check_repeats();
     void scan_slot(Scan& scan, const ShortSlot& slot);
     void note_hidden(const ShortSlot& slot);
     void add_litter(std::uint32_t first, std::uint32_t end);

@@ -265,7 +265,7 @@ std::optional<std::string> LongNameReader::text() const {
             character = first_supplementary +
                         ((character & surrogate_mask) << 10 | (units[++index] & surrogate_mask));
         } else if (among(character, high_surrogates) || among(character, low_surrogates) ||
-                   character == '/') {
+                   character == '/' || character < ' ') {
             return std::nullopt;
         }
         fs::append_utf8(text, character);

@@ -6,8 +6,6 @@
 // first of the next reach the device in the same step.
 #pragma once
 
-#include <cstring>
-
 #include "servers/fat/on_disk.h"
 
 namespace fat {
@@ -32,11 +30,14 @@ constexpr bool is_leaving(const ShortSlot& entry) {
     return entry.accessed_date % 2 == 0;
 }
 
-inline bool are_twins(ShortSlot one, const ShortSlot& other) {
-    one.name = other.name;
-    one.case_flags = other.case_flags;
-    one.accessed_date ^= 1;
-    return std::memcmp(&one, &other, sizeof one) == 0;
+// What the two entries of one rename have in common.
+using Likeness = std::array<std::byte, slot_size>;
+
+constexpr Likeness likeness_of(ShortSlot entry) {
+    entry.name = {};
+    entry.case_flags = 0;
+    entry.accessed_date &= ~1U;
+    return std::bit_cast<Likeness>(entry);
 }
 
 } // namespace fat

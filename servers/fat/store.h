@@ -24,8 +24,8 @@ struct Store {
     Table table;
     WriteBack write_back;
     Identities identities;
-    Offset old_name = 0; // the short slot that a half-done rename left, which counts as litter
-    std::set<Cluster> entangled;   // the first clusters of files that were found to share one
+    Offset old_name = 0;      // the short slot that a half-done rename left, which counts as litter
+    std::vector<bool> shared; // by cluster number: two own it. Empty until such a one is found
     std::size_t indexed_slots = 0; // in all the directories that are in memory
 };
 

@@ -8,22 +8,29 @@ namespace {
 
 class Survey {
 public:
-    explicit Survey(Store& store) : store_(store), geometry_(store.geometry) {
+    explicit Survey(Store& store)
+        : store_(store), geometry_(store.geometry), dirty_(store.health.unrepaired()),
+          // A sound volume takes a link for each cluster. Entries that all name one long chain
+          // would take their product.
+          last_link_(store.table.followed() + Offset{8} * geometry_.clusters + (1 << 20)) {
         found_.claimed.resize(std::to_underlying(Cluster::first + geometry_.clusters));
     }
 
     // It goes on after damage, so that a half-done rename elsewhere is still shown as done.
     Leftovers run() && {
         note(claim_root());
-        while (!waiting_.empty()) {
+        while (!waiting_.empty() && !gives_up()) {
             const Waiting directory = std::move(waiting_.back());
             waiting_.pop_back();
             note(read_directory(directory));
         }
         std::ranges::sort(found_.loose_ends);
         note(check_loose_ends());
+        note(claim_tails());
         note(check_hidden());
-        note(compare_copies());
+        if (dirty_) {
+            note(compare_copies());
+        }
         return std::move(found_);
     }
 
@@ -36,6 +43,10 @@ private:
     };
 
     void note(const Result<void>& result) { found_.repairable = found_.repairable && result; }
+
+    [[nodiscard]] bool gives_up() const {
+        return !found_.repairable && store_.table.followed() > last_link_;
+    }
 
     [[nodiscard]] bool claimed(Cluster cluster) const {
         return geometry_.holds(cluster) && found_.claimed[std::to_underlying(cluster)];
@@ -56,24 +67,39 @@ private:
     Result<void> claim(const Node& node, Cluster parent) {
         const Cluster first = geometry_.cluster_of(node.entry);
         if (!node.is_directory() && node.entry.size == 0 && first != Cluster::none) {
-            return damage(node.name, "is empty, but has clusters");
-        }
-        Chain chain = TRY(chain_of(store_, node));
-        const Cluster last = chain.last();
-        while (!chain.empty()) {
-            const Run run = chain.pop(0);
-            for (Cluster cluster = run.first; cluster != run.end(); cluster = cluster + 1) {
-                if (claimed(cluster)) {
-                    store_.entangled.insert(first);
-                    return damage(node.name, "has a cluster that is in use twice");
-                }
-                found_.claimed[std::to_underlying(cluster)] = true;
+            if (dirty_) {
+                return damage(node.name, "is empty, but has clusters");
             }
+            tails_.push_back(first);
+            return {};
         }
+        const Chain chain = TRY(chain_of(store_, node, Reach::size));
+        TRY(take(node, chain));
         if (node.is_directory()) {
             waiting_.push_back({node.name, first, parent, has_rename_mark(node.entry)});
         }
-        return last != Cluster::none ? check_end(node, last) : Result<void>();
+        return chain.empty() ? Result<void>() : check_end(node, chain.last());
+    }
+
+    Result<void> take(const Node& node, const Chain& chain) {
+        Cluster shared = Cluster::none;
+        chain.for_each_cluster([&](Cluster cluster) {
+            shared = shared == Cluster::none && claimed(cluster) ? cluster : shared;
+        });
+        bool twice = false;
+        chain.for_each_cluster([&](Cluster cluster) {
+            if (claimed(cluster)) {
+                twice = true;
+                store_.shared.resize(found_.claimed.size());
+                store_.shared[std::to_underlying(cluster)] = true;
+            }
+            found_.claimed[std::to_underlying(cluster)] = true;
+        });
+        if (shared != Cluster::none) {
+            return damage(node.name,
+                          "is cross-linked: its cluster " + number(shared) + " is in use twice");
+        }
+        return twice ? damage(node.name, "has a cluster chain that loops") : Result<void>();
     }
 
     Result<void> check_end(const Node& node, Cluster last) {
@@ -81,10 +107,14 @@ private:
         if (store_.table.is_end(next)) {
             return {};
         }
-        if (!geometry_.holds(next) && !store_.table.straddles(last)) {
+        if (!geometry_.holds(next) && !(dirty_ && store_.table.straddles(last))) {
             return damage(node.name, "ends in a cluster that is free or has a false link");
         }
-        found_.loose_ends.push_back(last);
+        if (dirty_) {
+            found_.loose_ends.push_back(last);
+        } else {
+            tails_.push_back(next);
+        }
         return {};
     }
 
@@ -95,6 +125,25 @@ private:
                 return store_.health.damage("a chain runs on from cluster " + number(last) +
                                             " into one that is in use");
             }
+        }
+        return {};
+    }
+
+    // Other systems reserve room for a file beyond its size, and it grows into that. Tails are
+    // claimed last, so that a false one doesn't make a sound file look cross-linked.
+    Result<void> claim_tails() {
+        for (Cluster cluster : tails_) {
+            do {
+                if (!geometry_.holds(cluster) || claimed(cluster)) {
+                    return store_.health.damage(
+                        "a chain runs on beyond its file's size, " +
+                        (claimed(cluster)
+                             ? "and loops or is cross-linked at cluster " + number(cluster)
+                             : "into a free cluster or out of the volume"));
+                }
+                found_.claimed[std::to_underlying(cluster)] = true;
+                cluster = TRY(store_.table.next(cluster));
+            } while (!store_.table.is_end(cluster));
         }
         return {};
     }
@@ -118,7 +167,8 @@ private:
         }
         const Cluster named = geometry_.cluster_of(dots[1]);
         const Cluster parent = named == Cluster::none ? geometry_.root_cluster : named;
-        if (parent != directory.parent && !directory.in_rename) {
+        // Only a repair would build on it.
+        if (dirty_ && parent != directory.parent && !directory.in_rename) {
             return damage(directory.name, "names another directory as its parent");
         }
         return {};
@@ -136,10 +186,11 @@ private:
         for (const Cluster first : directory->hidden()) {
             hidden_.emplace_back(waiting.name, first);
         }
-        for (const Node* node = directory->first_from(0); node != nullptr;
+        for (const Node* node = directory->first_from(0); node != nullptr && !gives_up();
              node = directory->first_from(node->slots.end())) {
             const Offset position = directory->position_of(node->slots.last());
-            if (!has_rename_mark(node->entry) || !pair_up({position, node->entry, waiting.first})) {
+            if (!dirty_ || !has_rename_mark(node->entry) ||
+                !pair_up({position, node->entry, waiting.first})) {
                 note(claim(*node, waiting.first));
             }
         }
@@ -148,14 +199,15 @@ private:
 
     // Says whether this is the second of two twins. Only one rename is ever half done.
     bool pair_up(Leftovers::Marked marked) {
-        const auto twin = std::ranges::find_if(found_.marked, [&](const Leftovers::Marked& other) {
-            return are_twins(marked.entry, other.entry);
-        });
-        if (twin == found_.marked.end() || found_.old_name) {
+        const bool leaving = is_leaving(marked.entry);
+        const Likeness likeness = likeness_of(marked.entry);
+        const auto twin = marks_.find({likeness, !leaving});
+        if (twin == marks_.end() || found_.old_name) {
+            marks_.try_emplace({likeness, leaving}, found_.marked.size());
             found_.marked.push_back(marked);
             return false;
         }
-        found_.old_name = is_leaving(marked.entry) ? marked : std::exchange(*twin, marked);
+        found_.old_name = leaving ? marked : std::exchange(found_.marked[twin->second], marked);
         return true;
     }
 
@@ -180,8 +232,12 @@ private:
 
     Store& store_;
     const Geometry& geometry_;
+    const bool dirty_;
+    const std::uint64_t last_link_;
     std::vector<Waiting> waiting_;
-    std::vector<std::pair<std::string, Cluster>> hidden_; // with the directory's name
+    std::vector<Cluster> tails_; // where chains go on beyond their files' sizes
+    std::vector<std::pair<std::string, Cluster>> hidden_;    // with the directory's name
+    std::map<std::pair<Likeness, bool>, std::size_t> marks_; // places in found_.marked
     Leftovers found_;
 };
 
@@ -199,7 +255,7 @@ LoneDirectory::LoneDirectory(Store& store, Cluster first, std::string name)
 }
 
 Result<void> LoneDirectory::load() {
-    node_.chain = TRY(chain_of(store_, node_));
+    node_.chain = TRY(chain_of(store_, node_, Reach::end));
     return directory_.load();
 }
 

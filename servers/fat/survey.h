@@ -1,5 +1,6 @@
-// Reads a dirty volume whole, and sorts what is wrong with it into the leftovers that write_back.h
-// lists, and damage, which is all the rest. It writes nothing.
+// Reads a volume's directories and chains, and writes nothing. It sorts what is wrong with a dirty
+// volume into the leftovers that write_back.h lists, and damage, which is all the rest. A clean
+// volume has no leftovers, and is surveyed only to prove that a change can't harm another file.
 //
 // It keeps a bit for each cluster, one directory at a time, and the directories yet to be read.
 #pragma once
@@ -28,7 +29,7 @@ struct Leftovers {
     bool repairable = true;
 };
 
-// Damage is reported to the store's Health.
+// The volume counts as dirty if its Health says "unrepaired", and damage is reported there.
 [[nodiscard]] Leftovers survey(Store& store);
 
 // A directory apart from the Tree.

@@ -138,6 +138,7 @@ Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view
         if (std::has_single_bit(count)) {
             landmark = entry;
         }
+        ++followed_;
         chain.append({Cluster{entry}, 1});
         const Cluster from{entry};
         entry = TRY(get(entry));

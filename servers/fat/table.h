@@ -20,6 +20,9 @@ public:
     [[nodiscard]] Result<Chain> follow(Cluster first, std::uint32_t limit, std::string_view owner,
                                        std::uint32_t enough = max_fat32_clusters);
 
+    // How many links all calls of `follow` have followed.
+    [[nodiscard]] std::uint64_t followed() const { return followed_; }
+
     // A cluster's entry: its successor, none if it is free, or a mark.
     [[nodiscard]] Result<Cluster> next(Cluster cluster);
     [[nodiscard]] bool is_end(Cluster next) const { return next >= Cluster{mask_ - 7}; }
@@ -96,6 +99,7 @@ private:
     std::vector<Summary> summaries_;
     std::vector<Page> pages_;
     std::size_t hand_ = 0;
+    std::uint64_t followed_ = 0;
     bool written_ = false;
 };
 

@@ -16,7 +16,7 @@ Tree::Tree(Store& store, std::size_t max_slots)
     store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
 }
 
-Result<Chain> chain_of(Store& store, const Node& node) {
+Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
     const Geometry& geometry = store.geometry;
     const Cluster first = geometry.cluster_of(node.entry);
     if (node.is_directory()) {
@@ -29,13 +29,10 @@ Result<Chain> chain_of(Store& store, const Node& node) {
         }
         return {};
     }
-    if (store.entangled.contains(first)) {
-        return fail(Error::input_output);
-    }
     const std::uint32_t needed = geometry.clusters_for(node.entry.size);
     Chain chain;
     if (first != Cluster::none) {
-        const std::uint32_t enough = store.health.unrepaired() ? needed : max_fat32_clusters;
+        const std::uint32_t enough = reach == Reach::size ? needed : max_fat32_clusters;
         chain = TRY(store.table.follow(first, geometry.clusters, node.name, enough));
     }
     if (chain.clusters() < needed) {
@@ -44,19 +41,56 @@ Result<Chain> chain_of(Store& store, const Node& node) {
     return chain;
 }
 
+// Nothing tells whose bytes a shared cluster holds, so no file gets them. A directory is still
+// read, for the sake of the sound files in it.
+Result<void> Tree::load_chain(Node& node) {
+    const Reach reach = store_.health.unrepaired() ? Reach::size : Reach::end;
+    Chain chain = TRY(chain_of(store_, node, reach));
+    if (!store_.shared.empty() && !node.is_directory()) [[unlikely]] {
+        bool shares = false;
+        std::int64_t left = store_.geometry.clusters_for(node.entry.size);
+        chain.for_each_cluster([&](Cluster cluster) {
+            shares = shares || (left-- > 0 && store_.shared[std::to_underlying(cluster)]);
+        });
+        if (shares) {
+            return fail(Error::input_output);
+        }
+    }
+    node.chain = std::move(chain);
+    return {};
+}
+
+void Tree::forget_chains() {
+    for (const auto& [first, directory] : directories_) {
+        for (Node* node = directory.first_from(0); node != nullptr;
+             node = directory.first_from(node->slots.end())) {
+            if (!node->is_directory()) {
+                node->chain = {};
+            }
+        }
+    }
+}
+
 Result<void> Tree::load(Node& node) {
     if (!node.is_directory()) {
         return fail(Error::not_directory);
     }
     TRY(read_chain(node));
-    for (const Directory* above = node.parent; above != nullptr; above = above->node().parent) {
-        if (above->node().chain.first() == node.chain.first()) {
-            return store_.health.damage("the directory \"" + node.name + "\" contains itself");
+    // Two names for one directory make a cycle, or a tree that can double with each level.
+    const auto [place, is_new] = directories_.try_emplace(node.chain.first(), store_, node);
+    Directory& directory = place->second;
+    if (!is_new) {
+        const Directory* above = node.parent;
+        while (above != nullptr && above != &directory) {
+            above = above->node().parent;
         }
+        return store_.health.damage(
+            "the directory \"" + node.name + "\" " +
+            (above != nullptr ? "contains itself"
+                              : "is cross-linked with \"" + directory.node().name + "\""));
     }
-    Directory& directory = directories_.try_emplace(&node, store_, node).first->second;
     if (const Result<void> loaded = directory.load(); !loaded) {
-        directories_.erase(&node);
+        directories_.erase(place);
         return loaded;
     }
     node.index = &directory;
@@ -66,7 +100,7 @@ Result<void> Tree::load(Node& node) {
 
 void Tree::unload(Node& node) {
     trail_.base = nullptr;
-    directories_.erase(&node);
+    directories_.erase(store_.geometry.cluster_of(node.entry));
     node.index = nullptr;
     release(node);
 }
@@ -94,7 +128,7 @@ void Tree::release(Node& node) {
 
 void Tree::retire(Node& node) {
     if (node.index != nullptr) {
-        directories_.erase(&node);
+        directories_.erase(store_.geometry.cluster_of(node.entry));
     }
     store_.write_back.retire(node.chain);
     store_.identities.forget(node);
@@ -132,8 +166,8 @@ Result<void> Tree::evict() {
     }
     TRY(store_.write_back.commit());
     std::vector<Directory*> idle;
-    for (auto& [node, directory] : directories_) {
-        if (directory.held_nodes == 0 && !node->removed) {
+    for (auto& [first, directory] : directories_) {
+        if (directory.held_nodes == 0 && !directory.node().removed) {
             idle.push_back(&directory);
         }
     }

@@ -8,8 +8,11 @@
 
 namespace fat {
 
+// How much of a file's chain is wanted. A directory has no size, so it is always all of it.
+enum class Reach : std::uint8_t { size, end };
+
 // Reads a node's chain, and checks that it covers the size.
-[[nodiscard]] Result<Chain> chain_of(Store& store, const Node& node);
+[[nodiscard]] Result<Chain> chain_of(Store& store, const Node& node, Reach reach);
 
 // Where the directories of the latest path led, since the next path is likely to share them.
 struct Trail {
@@ -35,11 +38,10 @@ public:
 
     // Makes node.chain valid.
     [[nodiscard]] Result<void> read_chain(Node& node) {
-        if (node.chain.empty()) {
-            node.chain = TRY(chain_of(store_, node));
-        }
-        return {};
+        return node.chain.empty() ? load_chain(node) : Result<void>();
     }
+    // Has each file's chain read anew, and so checked against Store::shared.
+    void forget_chains();
 
     void hold(Node& node);
     void release(Node& node);
@@ -57,6 +59,7 @@ public:
 
 private:
     [[nodiscard]] Result<void> load(Node& node);
+    [[nodiscard]] Result<void> load_chain(Node& node);
     [[nodiscard]] Result<void> evict();
     void unload(Node& node);
     void retire(Node& node);
@@ -66,7 +69,7 @@ private:
     std::size_t trim_above_;
     Node root_;
     Trail trail_;
-    std::map<const Node*, Directory> directories_;
+    std::map<Cluster, Directory> directories_; // by their first cluster
     std::map<const Node*, std::unique_ptr<Node>> removed_;
     std::uint64_t uses_ = 0;
 };

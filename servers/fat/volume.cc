@@ -3,6 +3,7 @@
 
 #include "servers/fat/format.h"
 #include "servers/fat/repair.h"
+#include "servers/fat/survey.h"
 
 namespace fat {
 namespace {
@@ -42,6 +43,7 @@ Volume::mount(Device& device, Environment& environment, const Options& options) 
     const bool has_no_marks = geometry.type == Type::fat12 && geometry.state_offset == 0;
     if (*dirty || (options.restarted && has_no_marks)) {
         recover(volume->store_, environment, options.read_only);
+        volume->surveyed_ = true;
     }
     return volume;
 }
@@ -61,9 +63,23 @@ Result<fs::VolumeStatus> Volume::status() {
     return status;
 }
 
+// A write to a shared cluster would change another file, or a directory, behind every rule above.
+// A cluster that is in a chain but marked free would become shared.
+Result<void> Volume::check_ownership() {
+    surveyed_ = survey(store_).repairable;
+    if (surveyed_) {
+        return {};
+    }
+    tree_.forget_chains();
+    return fail(store_.health.damaged() ? Error::read_only : Error::input_output);
+}
+
 Result<void> Volume::begin_change() {
     if (read_only()) {
         return fail(Error::read_only);
+    }
+    if (!surveyed_) [[unlikely]] {
+        TRY(check_ownership());
     }
     environment_.commit_soon();
     return store_.write_back.begin_change();

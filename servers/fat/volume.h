@@ -11,7 +11,8 @@
 // clusters. A directory entry has a file's names, size, times and first cluster.
 //
 // Only metadata is cached. A file's bytes are always on the device, where routes reach them too.
-// A volume that was left dirty is surveyed and repaired at mount: see repair.h.
+// A volume that was left dirty is surveyed and repaired at mount: see repair.h. A clean one is
+// surveyed before its first change, so that reading never waits for that.
 // Nothing read from the device is trusted: see Health for what a contradiction leads to.
 #pragma once
 
@@ -127,6 +128,7 @@ private:
         return read_only_ || store_.health.damaged() || store_.health.unrepaired();
     }
     [[nodiscard]] Result<void> begin_change();
+    [[nodiscard]] Result<void> check_ownership();
     [[nodiscard]] Result<void> write_entry(const Node& node);
     [[nodiscard]] Result<void> store_attributes(const Node& node);
     [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
@@ -161,6 +163,7 @@ private:
     Store store_;
     Tree tree_;
     Time& last_birth_;
+    bool surveyed_ = false;
     std::uint32_t renames_ = 0;
 };
 

@@ -58,7 +58,7 @@ std::string Disk::fsck() const {
     const ScratchFile file(size_);
     for (const auto& [offset, page] : pages_) {
         const auto length = static_cast<ssize_t>(std::min(page_size, size_ - offset));
-        if (pwrite(file.descriptor, page.data(), length, static_cast<off_t>(offset)) != length) {
+        if (pwrite(file.descriptor, page->data(), length, static_cast<off_t>(offset)) != length) {
             return "the image can't be saved";
         }
     }
@@ -79,24 +79,33 @@ void Disk::poke(Offset offset, std::string_view bytes) {
         const Offset within = offset % page_size;
         const std::string_view piece = bytes.substr(0, page_size - within);
         if (pages_.contains(offset - within) || !zeros.starts_with(piece)) {
-            pages_.try_emplace(offset - within, zeros)
-                .first->second.replace(within, piece.size(), piece);
+            std::shared_ptr<Page>& page = pages_[offset - within];
+            if (page.use_count() != 1) {
+                page = page ? std::make_shared<Page>(*page) : std::make_shared<Page>();
+            }
+            piece.copy(&(*page)[within], piece.size());
         }
         offset += piece.size();
         bytes.remove_prefix(piece.size());
     }
 }
 
-std::string Disk::peek(Offset offset, std::size_t length) const {
-    std::string bytes(length, '\0');
-    for (std::size_t done = 0; done < length;) {
+void Disk::copy_out(Offset offset, std::span<char> bytes) const {
+    for (std::size_t done = 0; done < bytes.size();) {
         const Offset within = (offset + done) % page_size;
-        const std::size_t count = std::min(length - done, page_size - within);
+        const std::size_t count = std::min(bytes.size() - done, page_size - within);
         if (const auto page = pages_.find(offset + done - within); page != pages_.end()) {
-            page->second.copy(&bytes[done], count, within);
+            std::memcpy(&bytes[done], &(*page->second)[within], count);
+        } else {
+            std::memset(&bytes[done], 0, count);
         }
         done += count;
     }
+}
+
+std::string Disk::peek(Offset offset, std::size_t length) const {
+    std::string bytes(length, '\0');
+    copy_out(offset, bytes);
     return bytes;
 }
 
@@ -105,7 +114,7 @@ Result<void> Disk::read(Offset offset, Bytes bytes) {
         FAIL("a read beyond the device");
     }
     bytes_read += bytes.size();
-    peek(offset, bytes.size()).copy(reinterpret_cast<char*>(bytes.data()), bytes.size());
+    copy_out(offset, {reinterpret_cast<char*>(bytes.data()), bytes.size()});
     return {};
 }
 

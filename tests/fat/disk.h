@@ -1,8 +1,10 @@
 // A device in memory, with dosfstools as its maker and its judge.
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -58,8 +60,13 @@ public:
 private:
     static constexpr Offset page_size = 4096;
 
+    using Page = std::array<char, page_size>;
+
+    void copy_out(Offset offset, std::span<char> bytes) const;
+
     Offset size_;
-    std::map<Offset, std::string> pages_;
+    std::map<Offset, std::shared_ptr<Page>>
+        pages_; // copies of a disk share those that they don't change
 };
 
 } // namespace fat::test

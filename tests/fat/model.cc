@@ -33,11 +33,11 @@ const auto& spellings() {
     return names;
 }
 
-struct Item {
+struct Modelled {
     bool is_directory = false;
     std::string name;
     std::string bytes;
-    std::map<std::size_t, std::shared_ptr<Item>> children; // by their index in spellings()
+    std::map<std::size_t, std::shared_ptr<Modelled>> children; // by their index in spellings()
 
     [[nodiscard]] std::size_t total() const {
         std::size_t sum = bytes.size() + 4096;
@@ -50,17 +50,17 @@ struct Item {
 
 struct Target {
     std::string path;
-    std::vector<Item*> directories; // from the root to the parent
+    std::vector<Modelled*> directories; // from the root to the parent
     std::size_t key = 0;
     std::string name;
-    std::shared_ptr<Item> item;
+    std::shared_ptr<Modelled> item;
 
     [[nodiscard]] auto& siblings() const { return directories.back()->children; }
 };
 
 struct OpenFile {
     int number;
-    std::shared_ptr<Item> item;
+    std::shared_ptr<Modelled> item;
 };
 
 class Model {
@@ -133,7 +133,7 @@ private:
     [[nodiscard]] bool crowded() const { return root_.total() > max_total; }
 
     static void add(Target& target, bool is_directory) {
-        target.item = std::make_shared<Item>(Item{is_directory, target.name, {}, {}});
+        target.item = std::make_shared<Modelled>(Modelled{is_directory, target.name, {}, {}});
         target.siblings()[target.key] = target.item;
     }
 
@@ -195,7 +195,7 @@ private:
         }
     }
 
-    void check_bytes(int file, const Item& item, std::size_t offset, std::size_t length) {
+    void check_bytes(int file, const Modelled& item, std::size_t offset, std::size_t length) {
         const std::string expected = item.bytes.substr(std::min(offset, item.bytes.size()), length);
         std::string buffer(length, '?');
         expect("fstat " + item.name, system_.size(file), std::ssize(item.bytes));
@@ -232,7 +232,7 @@ private:
         }
     }
 
-    static long removal_error(const Item& item, bool as_directory) {
+    static long removal_error(const Modelled& item, bool as_directory) {
         if (item.is_directory != as_directory) {
             return as_directory ? -ENOTDIR : -EISDIR;
         }
@@ -249,7 +249,7 @@ private:
         }
     }
 
-    static std::size_t depth(const Item& item) {
+    static std::size_t depth(const Modelled& item) {
         std::size_t deepest = 0;
         for (const auto& [key, child] : item.children) {
             deepest = std::max(deepest, 1 + depth(*child));
@@ -279,7 +279,7 @@ private:
         }
     }
 
-    void compare(const Item& directory, const std::string& path) {
+    void compare(const Modelled& directory, const std::string& path) {
         std::vector<std::string> names;
         expect("list " + path, system_.list(path.empty() ? "/" : path, names), 0);
         expect("counting " + path, std::ssize(names), std::ssize(directory.children));
@@ -298,7 +298,7 @@ private:
 
     FileSystem& system_;
     std::uint64_t state_;
-    Item root_{.is_directory = true};
+    Modelled root_{.is_directory = true};
     std::vector<OpenFile> files_;
     int step_ = 0;
     std::string difference_;

@@ -45,12 +45,12 @@ TEST_CASE("on a dirty volume, damage is named and nothing is freed or written") 
     const std::vector<std::pair<Edit, std::string>> faults = {
         {link(2, 0), "\"A\" runs into a free cluster"},
         {link(3, 0xffff), "\"A\" is larger than"},
-        {link(3, 2), "\"A\" has a cluster that is in use twice"},
-        {link(2, 6), "\"B\" has a cluster that is in use twice"},
+        {link(3, 2), "\"A\" has a cluster chain that loops"},
+        {link(2, 6), "\"B\" is cross-linked"},
         {link(4, 0), "\"A\" ends in a cluster that is free"},
         {link(4, 5), "from cluster 4 into one that is in use"},
         {link(8, 8), "\"D\" loops"},
-        {start_at(1, 2), "\"B\" has a cluster that is in use twice"},
+        {start_at(1, 2), "\"B\" is cross-linked"},
         {start_at(2, 100), "\"D\" does not start as a directory does"},
         {start_at(2, 0), "\"D\" has no cluster"},
         {in_d(slot_size + offsetof(ShortSlot, cluster_low), 8), "\"D\" names another directory"},
@@ -67,7 +67,7 @@ TEST_CASE("on a dirty volume, damage is named and nothing is freed or written") 
         });
         CAPTURE(volume.environment.warnings);
         CHECK(volume.environment.warnings.contains(fault.second));
-        if (fault.second.contains("twice")) {
+        if (fault.second.contains("cross-linked")) {
             CHECK(error_of(volume.try_get(fault.second.substr(1, 1))) == Error::input_output);
         }
         CHECK(volume.get("SOUND") == "text");

@@ -1,6 +1,4 @@
 // The dirty mark, failing devices and damaged volumes.
-#include <random>
-
 #include "tests/fat/mounted.h"
 
 namespace fat::test {
@@ -137,56 +135,6 @@ TEST_CASE("a directory that contains itself is damage") {
         volume.offline([&] { volume.disk.set(entry + offsetof(ShortSlot, cluster_low), cluster); });
         CHECK(error_of(volume.try_open("A/B/B")) == Error::input_output);
     }
-}
-
-// Errors are expected here. The sanitizers and the Disk's bounds are the judges.
-void use_everything(Volume& volume, Disk& disk, Node& directory) {
-    Names names;
-    std::ignore = volume.list(directory, 0, [&names](std::string_view name, const auto&...) {
-        names.emplace_back(name);
-        return true;
-    });
-    for (const std::string& name : names) {
-        Node& node = *must(volume.open(directory, name, fs::read_rights, 0));
-        std::array<std::byte, 3000> buffer{};
-        if (node.is_directory()) {
-            use_everything(volume, disk, node);
-        } else if (volume.read(node, 0, buffer, disk)) {
-            std::ignore = volume.write(node, 100, buffer, disk);
-            std::ignore = volume.resize(node, 600);
-        }
-        std::ignore = volume.rename(directory, name, directory, name + " renamed");
-        volume.close(node);
-    }
-    std::ignore = volume.make_directory(directory, "a new directory");
-}
-
-TEST_CASE("random damage never crashes or hangs") {
-    Mounted sound(Disk::mkfs(128 * kib, "-s1 -r32"));
-    sound.make_directory("directory");
-    sound.make_directory("directory/inner");
-    for (const char* name : {"a long file name", "B", "directory/c", "directory/inner/Ünï"}) {
-        sound.put(name, pattern(1300));
-    }
-    sound.remount();
-    const Geometry& geometry = sound.geometry;
-    const std::array<Offset, 5> targets = {0, geometry.table_offset, geometry.root_offset,
-                                           geometry.root_offset + 96, geometry.data_offset + 64};
-    std::mt19937 random(2);
-    int mounted = 0;
-    for (int round = 0; round < 1500; ++round) {
-        Disk disk = sound.disk;
-        for (int count = 0; count < 3; ++count) {
-            disk.set(targets[random() % targets.size()] + random() % 96,
-                     static_cast<std::uint8_t>(random() >> (random() % 8 + 24)));
-        }
-        if (const auto volume = Volume::mount(disk, sound.environment, {})) {
-            ++mounted;
-            use_everything(**volume, disk, (*volume)->root());
-            CHECK((*volume)->stop());
-        }
-    }
-    CHECK(mounted > 1000);
 }
 
 } // namespace

@@ -1,0 +1,158 @@
+// Damage on a volume that is marked clean: it is looked for before the first change.
+#include <functional>
+
+#include "servers/fat/rename_mark.h"
+#include "servers/fat/survey.h"
+#include "tests/fat/mounted.h"
+
+namespace fat::test {
+namespace {
+
+// Clusters 2 to 4 are A's, 5 to 7 B's, 8 D's, 9 D/IN's and 10 SOUND's. EMPTY has none.
+struct Populated : Mounted {
+    explicit Populated(const Disk& disk) : Mounted(disk) {
+        put("A", pattern(1500, 1));
+        put("B", pattern(1500, 2));
+        make_directory("D");
+        put("D/IN", "inner");
+        put("SOUND", "text");
+        put("EMPTY");
+    }
+
+    void link(std::uint32_t from, std::uint32_t to) { set_table(Cluster{from}, to); }
+    void start_at(std::uint32_t slot, std::uint16_t cluster) {
+        disk.set(root_slot(slot) + offsetof(ShortSlot, cluster_low), cluster);
+    }
+    void copy_entry(std::uint32_t from, std::uint32_t to, const std::string& name) {
+        disk.poke(root_slot(to), name + disk.peek(root_slot(from), slot_size).substr(name.size()));
+    }
+};
+
+TEST_CASE("no change or write route gets past damage anywhere on a clean volume") {
+    struct Fault {
+        std::function<void(Populated&)> edit;
+        std::string words;
+        Names unreadable;
+    };
+    const std::vector<Fault> faults = {
+        {[](auto& v) { v.link(2, 6); }, "\"B\" is cross-linked: its cluster 6", {"A", "B"}},
+        {[](auto& v) { v.start_at(1, 2); }, "\"B\" is cross-linked: its cluster 2", {"A", "B"}},
+        {[](auto& v) { v.link(3, 8); }, "\"D\" is cross-linked: its cluster 8", {"A"}},
+        {[](auto& v) { v.link(3, 9); }, "\"IN\" is cross-linked", {"A", "D/IN"}},
+        {[](auto& v) { v.link(4, 5); }, "cross-linked at cluster 5", {}},
+        {[](auto& v) { v.start_at(4, 6); }, "cross-linked at cluster 6", {}},
+        {[](auto& v) { v.link(3, 2); }, "\"A\" has a cluster chain that loops", {"A"}},
+        {[](auto& v) { v.link(3, 0); }, "\"A\" runs into a free cluster", {"A"}},
+        {[](auto& v) { v.link(4, 0); }, "\"A\" ends in a cluster that is free", {"A"}},
+        {[](auto& v) { v.link(4, 50); }, "into a free cluster", {"A"}},
+        {[](auto& v) { v.link(6, 0xffff); }, "\"B\" is larger than", {"B"}},
+        {[](auto& v) { v.link(8, 8); }, "\"D\" loops", {"D/IN"}},
+        // Only on a dirty volume can these be the two names of a rename.
+        {[](auto& v) {
+             v.copy_entry(0, 5, "TWIN");
+             v.disk.set(v.root_slot(0) + offsetof(ShortSlot, accessed_date), leaving_mark(0));
+             v.disk.set(v.root_slot(5) + offsetof(ShortSlot, accessed_date), arriving_mark(0));
+         },
+         "\"TWIN\" is cross-linked",
+         {"A"}},
+    };
+    const std::vector<std::function<std::optional<Error>(Mounted&)>> changes = {
+        [](auto& v) { return error_of(v->place(v.open("SOUND"), 0, true, 1)); },
+        [](auto& v) { return error_of(v.write(v.open("SOUND"), 0, "x")); },
+        [](auto& v) { return error_of(v.try_open("SOUND", protocol::open_truncate)); },
+        [](auto& v) { return error_of(v.try_open("NEW", protocol::open_create)); },
+        [](auto& v) { return error_of(v->remove(v.root(), "SOUND", protocol::kind_file)); },
+        [](auto& v) { return error_of(v.rename("SOUND", "OTHER")); },
+    };
+    const Disk empty = fat16();
+    for (const Fault& fault : faults) {
+        for (const auto& change : changes) {
+            Populated volume(empty);
+            volume.offline([&] { fault.edit(volume); });
+            volume.disk.writes = 0;
+            CHECK(change(volume) == Error::read_only);
+            CAPTURE(volume.environment.warnings);
+            CHECK(volume.environment.warnings.contains(fault.words));
+            Names unreadable;
+            for (const char* name : {"A", "B", "D/IN", "SOUND"}) {
+                if (!volume.try_get(name)) {
+                    unreadable.emplace_back(name);
+                }
+            }
+            CHECK(unreadable == fault.unreadable);
+            volume.remount();
+            CHECK(volume.disk.writes == 0);
+        }
+    }
+}
+
+TEST_CASE("a file that was read before it was found to be cross-linked is read no more") {
+    Populated volume(fat16());
+    volume.offline([&] { volume.link(2, 6); });
+    Node& file = volume.open("A");
+    CHECK(volume.try_read(file, 0, 10));
+    CHECK(error_of(volume.write(file, 600, "x")) == Error::read_only);
+    CHECK(error_of(volume.try_read(file, 0, 10)) == Error::input_output);
+}
+
+TEST_CASE("room that another system reserved beyond a file's size is no damage") {
+    Populated volume(fat16());
+    volume.offline([&] {
+        volume.link(4, 50);
+        volume.link(50, 0xffff);
+        volume.start_at(4, 60);
+        volume.link(60, 0xffff);
+    });
+    must(volume.write(volume.open("A"), 1500, pattern(400)));
+    must(volume.write(volume.open("EMPTY"), 0, "now full"));
+    CHECK(volume.fsck() == "");
+    CHECK(volume.get("A") == pattern(1500, 1) + pattern(400));
+    CHECK(volume.environment.warnings == "");
+}
+
+TEST_CASE("two names for one directory are damage even to a reader") {
+    Populated volume(fat16());
+    volume.offline([&] { volume.copy_entry(2, 5, "E"); });
+    CHECK(volume.get("D/IN") == "inner");
+    CHECK(error_of(volume.try_get("E/IN")) == Error::input_output);
+    CHECK(volume.environment.warnings.contains("\"E\" is cross-linked with \"D\""));
+}
+
+TEST_CASE("entries that all name one long chain don't make the check quadratic") {
+    Mounted volume(Disk::mkfs(40 * mib, "-F16 -s2 -r8192"));
+    volume.put("F");
+    volume.offline([&] {
+        for (std::uint32_t cluster = 2; cluster < 30000; ++cluster) {
+            volume.set_table(Cluster{cluster}, cluster + 1);
+        }
+        auto entry = volume.disk.get<ShortSlot>(volume.root_slot(0));
+        entry.cluster_low = 2;
+        entry.size = max_file_size;
+        for (std::uint32_t slot = 0; slot < 8192; ++slot) {
+            std::ranges::copy(std::to_string(slot), entry.name.begin());
+            volume.disk.set(volume.root_slot(slot), entry);
+        }
+    });
+    Store store(volume.disk, volume.environment, volume.geometry, code_page_437, Cluster::first);
+    CHECK(!survey(store).repairable);
+    CHECK(store.table.followed() < 2'000'000);
+}
+
+TEST_CASE("a directory of one entry over and over is damage") {
+    Mounted volume(Disk::mkfs(8 * mib, "-F16 -s1 -r32768"));
+    volume.offline([&] { volume.disk.poke(volume.root_slot(0), std::string(mib, '\xf6')); });
+    volume.disk.bytes_read = 0;
+    CHECK(error_of(volume.try_open("F")) == Error::input_output);
+    CHECK(volume.environment.warnings.contains("over and over"));
+    CHECK(volume.disk.bytes_read < 100 * kib);
+}
+
+TEST_CASE("a long name with a control character is shown as its alias") {
+    Mounted volume(floppy());
+    volume.put("long name");
+    volume.offline([&] { volume.disk.set(volume.root_slot(0) + 1, '\x1b'); });
+    CHECK(volume.list() == Names{"LONGNA~1"});
+}
+
+} // namespace
+} // namespace fat::test
