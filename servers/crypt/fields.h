@@ -23,6 +23,7 @@ inline constexpr std::string_view primary_magic = "LUKS\xba\xbe";
 
 [[nodiscard]] Explained<Hash> hash_named(std::string_view name);
 [[nodiscard]] Explained<void> check_cipher(std::string_view name);
+[[nodiscard]] Explained<Derivation> checked_work(Derivation derivation, const std::string& owner);
 [[nodiscard]] Explained<std::size_t> checked_key_size(std::uint64_t bytes);
 
 // The whole sectors from `offset` to the device's end.

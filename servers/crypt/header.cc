@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t luks1_size = 592;
 constexpr unsigned luks1_keyslots = 8;
+// Iterations of PBKDF2, or KiB that Argon2 passes over: a minute or more on a fast machine, where
+// cryptsetup aims at two seconds.
+constexpr std::uint64_t max_work = 1 << 28;
 constexpr std::uint32_t keyslot_enabled = 0x00ac71f3;
 constexpr std::uint32_t keyslot_disabled = 0x0000dead;
 
@@ -19,9 +22,10 @@ Explained<Derivation> pbkdf2(Hash hash, ConstBytes salt, ConstBytes iterations,
     if (big_endian(iterations) == 0) {
         return damaged(owner + " has no iterations");
     }
-    return Derivation{.hash = hash,
-                      .iterations = static_cast<std::uint32_t>(big_endian(iterations)),
-                      .salt = {salt.begin(), salt.end()}};
+    return checked_work({.hash = hash,
+                         .iterations = static_cast<std::uint32_t>(big_endian(iterations)),
+                         .salt = {salt.begin(), salt.end()}},
+                        owner);
 }
 
 Explained<Keyslot> luks1_keyslot(ConstBytes record, Keyslot slot, Offset data_offset) {
@@ -125,6 +129,15 @@ Explained<std::size_t> checked_key_size(std::uint64_t bytes) {
         return damaged("AES-XTS has no key of " + std::to_string(bytes) + " bytes");
     }
     return bytes;
+}
+
+// LUKS1 has no checksum, and one wrong bit here would otherwise look like a hang.
+Explained<Derivation> checked_work(Derivation derivation, const std::string& owner) {
+    if (std::uint64_t{derivation.iterations} * std::max(derivation.memory_kib, 1U) > max_work) {
+        return damaged(owner + " asks for " + std::to_string(derivation.iterations) +
+                       " iterations, which is beyond the limit");
+    }
+    return derivation;
 }
 
 Explained<Extent> rest_of(const Device& device, Offset offset, Offset sector_size) {

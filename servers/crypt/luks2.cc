@@ -122,6 +122,7 @@ public:
     Part(const Json& json, std::string name) : json_(json), name_(std::move(name)) {}
 
     [[nodiscard]] Part operator[](std::string_view key) const { return {json_[key], name_}; }
+    [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] bool has(std::string_view key) const {
         return json_[key].kind != Json::Kind::absent;
     }
@@ -237,7 +238,7 @@ Explained<Derivation> derivation_of(const Part& part) {
         return part.unsupported(type);
     }
     derivation.salt = TRY(part.bytes("salt", 8));
-    return derivation;
+    return checked_work(std::move(derivation), part.name());
 }
 
 Explained<Keyslot> keyslot_of(const Part& part, unsigned number, Extent room) {

@@ -171,6 +171,8 @@ TEST_CASE("LUKS2 metadata is refused with the cause") {
     };
     says("malformed", "{}", "{");
     says("malformed", "{}", std::string(99, '[') + std::string(99, ']'));
+    says("keyslot 0 asks for 4000000 iterations", R"(time":4)", R"(time":4000000)");
+    says("the key digest asks for", ":1000,", ":4294967295,");
     says("overlaps the header", "294912", "290816");
     says("cut short", "294912", "9994912");
     says("cut short", "dynamic", "12288");
