@@ -23,6 +23,7 @@ native = toolchains.native(base)
 guest.AddMethod(programs.guest_library, "GuestLibrary")
 guest.AddMethod(programs.guest_program, "GuestProgram")
 native.AddMethod(programs.host_test, "HostTest")
+native.AddMethod(programs.fuzzer, "Fuzzer")
 Export("bare", "guest", "native")
 
 for top in ("idl", "kernel", "libl4", "libfs", "servers", "apps", "stacks", "measure", "tests"):
@@ -36,4 +37,5 @@ database = base.CompilationDatabase("compile_commands.json", COMPILATIONDB_COMST
 Alias("product", kit.declare(guest))
 Alias("product", [node for node in binaries if not node.name.startswith("test-")])
 Alias("lint-inputs", [database, Dir("build/generated")])
+Default("build/fuzz/quick")
 Default("product", "lint-inputs", binaries, host_tests, Glob("build/lib/*", ondisk=False))

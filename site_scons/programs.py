@@ -1,4 +1,4 @@
-"""GuestLibrary, GuestProgram and HostTest: where their outputs go, and what they link with.
+"""GuestLibrary, GuestProgram, HostTest, Fuzzer: where their outputs go, and what they link with.
 
 Each takes construction variables as further keywords, which apply to its own sources only.
 
@@ -115,6 +115,23 @@ def host_test(env: Any, name: str, sources: Any, **variables: Any) -> Any:
     objects = _compile_in_units(env, "native", name, sources, **variables)
     main = _compile_in_units(env, "native", "doctest", "#tests/doctest_main.cc", CCFLAGS=["-O0"])
     return env.Program(f"#build/host-tests/{name}", objects + main, **variables)
+
+
+def fuzzer(env: Any, targets: Any, parsers: Any, **variables: Any) -> None:
+    """One libFuzzer program, twice: build/fuzz/quick is quick to build, and build/fuzz/fast to run.
+
+    libFuzzer needs clang's coverage counters, so these can't share the host tests' objects. Each
+    is a single unit instead, which reads and instantiates the standard headers only once.
+    """
+    _compile(env, "native/fuzz", targets)  # Never built: it puts them in compile_commands.json.
+    text = "".join(f'#include "{source.path}"\n' for source in _sources(env, [parsers, targets]))
+    unit = env.Command("#build/units/fuzz.cc", env.Value(text), Action(_write_unit, cmdstr=None))
+    clang = env.Clone(CXX="clang++-19", **variables)
+    clang.Append(LINKFLAGS=["-fsanitize=fuzzer"])
+    flags = [*env["CCFLAGS"], "-fsanitize=fuzzer", "-D_GLIBCXX_ASSERTIONS", "-w"]
+    for name, level in (("quick", "-O0"), ("fast", "-O2")):
+        built = clang.Object(f"#build/units/fuzz-{name}.o", unit, CCFLAGS=[*flags, level])
+        clang.Program(f"#build/fuzz/{name}", built)
 
 
 def _archives(env: Any, libs: Sequence[str], runtime: Sequence[str]) -> list[Any]:

@@ -1,0 +1,103 @@
+"""Sound inputs for each fuzz target, made by the real tools. The targets say their formats."""
+
+import io
+import random
+import struct
+import tarfile
+
+from luks_volumes import PBKDF2, argon2, cryptsetup
+from support import BIN, MIB, Image, tool
+
+LINE = 32
+
+FILES = {
+    "/a long file name.txt": b"1" + bytes(1500),
+    "/B": b"2" + bytes(1100),
+    "/EMPTY": b"",
+    "/D/E/Ünï 名": b"3",
+    "/D/F": None,
+    **{f"/D/a name of four slots, number {n}": b"" for n in range(4)},
+}
+
+
+def lines(disk, choices=b""):
+    result = [bytes(2) + choices.ljust(LINE, b"\0")]
+    for number in range(min(len(disk) // LINE, 1 << 16)):
+        if (line := disk[number * LINE : (number + 1) * LINE]) != bytes(LINE):
+            result.append(struct.pack("<H", number) + line)
+    return b"".join(result)
+
+
+def fat(folder):
+    choices = random.Random(1)
+    for width, size in (12, 200 * 1024), (16, 2200 * 1024), (32, 33 * MIB):
+        image = Image.create(
+            folder / f"{width}.img", FILES, size, width, ["-a", "-s1", "-r16", "--invariant"]
+        )
+        disk = bytearray(image.path.read_bytes()[:MIB])
+        disk[96:510] = bytes(414)  # Boot code would only soak up mutations.
+        if width == 32:  # mtools takes a smaller one for FAT12.
+            disk[32:36], disk[3072:4096] = struct.pack("<I", 1400), bytes(1024)
+        for dirty in 0, 1:
+            disk[65 if width == 32 else 37] = dirty
+            yield lines(disk, b"\0" + choices.randbytes(17))
+        # Both names of a rename that a power cut interrupted.
+        old, new = disk.index(b"B          "), disk.index(b"EMPTY      ")
+        disk[new + 11 : new + 32] = disk[old + 11 : old + 32]
+        disk[old + 18 : old + 20], disk[new + 18 : new + 20] = b"\x98\xff", b"\x99\xff"
+        yield lines(disk, b"\0" + choices.randbytes(17))
+
+
+def partition(folder):
+    volume = Image.create(folder / "volume.img", size=64 * 1024).path.read_bytes()[:64]
+    yield lines(volume)
+    for script in (
+        "label: dos\nlabel-id: 1\n64,128,c\n256,1024,5\n320,128,6\n512,128,83\n",
+        "label: gpt\ntable-length: 4\nfirst-lba: 34\n64,128,U\nstart=320,size=128,name=año\n",
+    ):
+        path = folder / "disk.img"
+        path.write_bytes(bytes(MIB))
+        tool("sfdisk", "--no-tell-kernel", "--no-reread", path, input=script.encode())
+        disk = bytearray(path.read_bytes())
+        disk[64 * 512 : 64 * 512 + 64] = volume
+        yield lines(disk)
+        disk[512] = 0
+        yield lines(disk)
+
+
+def luks(folder):
+    path, key = folder / "luks.img", folder / "key"
+    key.write_text("secret")
+    for options in ("--type", "luks1", *PBKDF2[2:]), PBKDF2, argon2(kib=32):
+        path.write_bytes(bytes(4 * MIB))
+        cryptsetup("luksFormat", "--key-file", key, "--offset", "4096", *options, path)
+        header = path.read_bytes()
+        yield b"\2" + header[:592] + header[4096:16384].partition(b"\0")[0] * (header[7] == 2)
+
+
+def configuration(_folder):
+    def strings(text):
+        return text.replace("|", "\0").encode()
+
+    manifest = strings(
+        "baklava-manifest 1|console=program0|framed=1||"
+        "kind=server|name=disk|type=ramdisk|program=program0|memory_address=4096|memory_size=9|"
+        "memory_module=m|driver=1||kind=app|name=shell|label=l|program=program0|on=disk|path=/a|"
+        "argument=-x|environment=A=b|input=commands|operator=1||"
+    )
+    yield b"\0" + manifest
+    bundle = io.BytesIO()
+    with tarfile.open(fileobj=bundle, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+        for name in "manifest", "program0":
+            member = tarfile.TarInfo(name)
+            member.size = len(manifest)
+            archive.addfile(member, io.BytesIO(manifest))
+    yield b"\1" + bundle.getvalue()[:2048]
+    yield b"\2" + (BIN / "fat").read_bytes()[:512]
+    yield b"\3" + strings(
+        "mounts.0.point=boot/Ünï|mounts.0.path=a/b/c.jpg|rules.0.app=sh*|rules.0.path=a/x/**|"
+        "rules.0.allow=0|rules.1.path=a/**/?.j*|rules.1.allow=3|rules.1.only=true|rules.2.path=**|"
+    )
+
+
+TARGETS = {seeds.__name__: seeds for seeds in (fat, partition, luks, configuration)}
