@@ -24,6 +24,8 @@ def parse_size(value: object) -> int:
     size = int(Fraction(number) * base ** " KMGT".index(prefix.upper() or " "))
     if size == 0:
         raise ValueError("must be more than zero")
+    if size >= 1 << 63:
+        raise ValueError("must be less than 2^63 bytes")
     return size
 
 

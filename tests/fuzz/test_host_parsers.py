@@ -31,7 +31,7 @@ KEYS = sorted({key for model in (App, *SERVER_TYPES.values()) for key in model.m
 WORDS = [*SERVER_TYPES, "guard", "shell", "fat:/a", "/", "/a/**", "./a", "64MiB", "+02:00", "read"]
 WORDS += ["", "\0", "[/x]", "n" * 5000, "9" * 400, "9" * 5000]
 
-words = st.sampled_from(WORDS) | st.text(max_size=5)
+words = st.sampled_from(WORDS) | st.text("aZ09 ./\\:*=~-_'\"\n\x1bßİ名😀", max_size=5)
 keys = st.sampled_from(KEYS) | words
 values = st.recursive(
     words | st.integers() | st.booleans() | st.floats() | st.dates(),
@@ -103,6 +103,7 @@ def test_a_stack_file_is_drawn_or_refused(scratch, text):
 
 EXTREMES = [struct.pack("<Q", n) for n in (0, 1, 5, 0xEE, 64, 2**32 - 1, 2**63, 2**64 - 1)]
 FIELDS = [11, 450, 454, 458, 466, 470, 474, 584, 592, 596, 1024, 1056, 32768 + 8, 32768 + 256]
+DISK_SIZE = 65536
 METADATA = {"keyslots": {"0": {"kdf": {"memory": 65536}}}}
 
 
@@ -111,10 +112,10 @@ METADATA = {"keyslots": {"0": {"kdf": {"memory": 65536}}}}
     st.sampled_from([0x83, 0xEE, 0x05]),
     st.lists(st.tuples(st.sampled_from(FIELDS), st.sampled_from(EXTREMES), st.integers(1, 8))),
     st.just(METADATA) | edited(METADATA),
-    st.just(MIB) | st.integers(0, 40000),
+    st.just(DISK_SIZE) | st.integers(0, 40000),
 )
 def test_the_first_look_at_a_disk_asks_for_sane_memory(scratch, kind, pokes, metadata, size):
-    disk = bytearray(MIB)
+    disk = bytearray(DISK_SIZE)
     struct.pack_into("<4xB3xII48xH", disk, 446, kind, 64, 1024, 0xAA55)
     struct.pack_into("<8s64xQII", disk, 512, b"EFI PART", 2, 4, 128)
     struct.pack_into("<B31xQ", disk, 1024, 1, 64)
@@ -127,5 +128,5 @@ def test_the_first_look_at_a_disk_asks_for_sane_memory(scratch, kind, pokes, met
     needs = [volume.argon2_memory for volume in luks.volumes_on(scratch).values()]
 
     assert all(0 <= need <= luks.MAX_ARGON2_MEMORY for need in needs)
-    if kind != 0x05 and not pokes and metadata == METADATA and size == MIB:
+    if kind != 0x05 and not pokes and metadata == METADATA and size == DISK_SIZE:
         assert needs == [64 * MIB]

@@ -18,6 +18,8 @@ from baklava.stack.problems import Problems, suggest
 from baklava.stack.values import MAX_NAME_BYTES, NAME
 
 VERSION = 1
+MAX_DEPTH = 32
+_TOO_DEEP = f"tables and arrays are nested more than {MAX_DEPTH} deep"
 
 T = TypeVar("T", bound=Table)
 
@@ -115,6 +117,19 @@ def parse_stack(
     return stack
 
 
+def _check_bounds(value: object, path: Path, key: str = "", depth: int = 0) -> None:
+    """tomllib has none, and messages and options are made by recursion and by `str`."""
+    if depth > MAX_DEPTH:
+        raise BaklavaError(f"{path}: {_TOO_DEEP}")
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
+        raise BaklavaError(f"{path}: {key}: TOML's numbers have at most 64 bits")
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _check_bounds(item, path, name, depth + 1)
+    for item in value if isinstance(value, list) else []:
+        _check_bounds(item, path, key, depth + 1)
+
+
 def load_stack(path: Path, choices: Choices = NO_CHOICES) -> Stack:
     try:
         document = tomllib.loads(host_files.read_text(path))
@@ -122,7 +137,13 @@ def load_stack(path: Path, choices: Choices = NO_CHOICES) -> Stack:
         raise BaklavaError(f"{path}: not a TOML stack file: {error}") from error
     except ValueError as error:
         raise BaklavaError(str(error)) from error
-    return parse_stack(document, path.parent, str(path), choices)
+    except RecursionError as error:
+        raise BaklavaError(f"{path}: {_TOO_DEEP}") from error
+    _check_bounds(document, path)
+    try:
+        return parse_stack(document, path.parent, str(path), choices)
+    except OSError as error:
+        raise BaklavaError(f"{path}: {error.filename}: {error.strerror}") from error
 
 
 def _luks_partitions(image: Path, choices: Choices) -> list[int | None]:
