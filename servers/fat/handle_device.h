@@ -1,6 +1,8 @@
 // The file below, as a Device.
 #pragma once
 
+#include <task/restart.h>
+
 #include "libfs/client/handle.h"
 #include "servers/fat/device.h"
 
@@ -17,6 +19,7 @@ public:
 
     [[nodiscard]] Offset size() const override { return size_; }
     Result<void> read(Offset offset, Bytes bytes) override {
+        task::note_progress(); // A survey may read mapped pages for long, with no call below.
         return handle_.read_all(offset, bytes, mode_);
     }
     Result<void> write(Offset offset, ConstBytes bytes) override {

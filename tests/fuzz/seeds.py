@@ -82,7 +82,8 @@ def configuration(_folder):
     manifest = strings(
         "baklava-manifest 1|console=program0|framed=1||"
         "kind=server|name=disk|type=ramdisk|program=program0|memory_address=4096|memory_size=9|"
-        "memory_module=m|driver=1||kind=app|name=shell|label=l|program=program0|on=disk|path=/a|"
+        "memory_module=m|driver=1|patience=3|restart=0||"
+        "kind=app|name=shell|label=l|program=program0|on=disk|path=/a|"
         "argument=-x|environment=A=b|input=commands|operator=1||"
     )
     yield b"\0" + manifest
