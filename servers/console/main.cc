@@ -4,6 +4,7 @@
 // Input comes by interrupt into a queue. While that is full the port is left unread, and an
 // emulator then holds the rest back. A reader waits, unanswered, until there is something for it.
 #include <idl/serve.h>
+#include <idl/turns.h>
 #include <l4/protocols.h>
 #include <protocol/console.h>
 #include <task/serial.h>
@@ -33,7 +34,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 
 class Console {
 public:
-    static constexpr bool callers_take_turns = true;
+    idl::Turns turns;
 
     explicit Console(std::span<char*> arguments)
         : port_(std::ranges::find(arguments, std::string_view{"framed=1"}) != arguments.end()) {

@@ -1,6 +1,7 @@
 #include "servers/root/service.h"
 
 #include <idl/serve.h>
+#include <idl/turns.h>
 #include <l4/kernel_memory.h>
 #include <l4/protocols.h>
 #include <malloc.h>
@@ -28,7 +29,7 @@ using protocol::Result;
 
 class Service : public SpawnCalls, public StackCalls, public HardwareCalls, public LifecycleCalls {
 public:
-    static constexpr bool callers_take_turns = true;
+    idl::Turns turns;
 
     explicit Service(Supervisor& supervisor)
         : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),

@@ -173,12 +173,12 @@ template <typename... Interfaces, typename Handler>
             (outcome != Outcome::no_reply &&
              detail::refuse(handler, context.caller, message, outcome))) {
             reply_to = context.caller;
-            if constexpr (requires { Handler::callers_take_turns; }) {
-                // A reply that is joined to the next wait hands over this thread's time slice. If
-                // it outranks its callers, one that kept calling would never lose the processor.
-                message.exchange(reply_to, l4::ThreadId::nil(), l4::Timeouts::zero());
-                reply_to = l4::ThreadId::nil();
-                message.clear();
+            if constexpr (requires { handler.turns.is_over(); }) {
+                if (handler.turns.is_over()) {
+                    message.exchange(reply_to, l4::ThreadId::nil(), l4::Timeouts::zero());
+                    reply_to = l4::ThreadId::nil();
+                    message.clear();
+                }
             }
         } else {
             reply_to = l4::ThreadId::nil();
