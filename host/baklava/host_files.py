@@ -1,17 +1,25 @@
 """Reading the files that a user names. Each function's ValueError says what is wrong with one."""
 
+import io
 import os
 import shlex
 import stat
 from pathlib import Path
 
+from baklava.sizes import format_size
+
 _ELF_MAGIC = b"\x7fELF"
 _AMD64_EXECUTABLE = b"\x02\x00\x3e\x00"  # e_type and e_machine
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int | None = None) -> str:
+    """`limit` is in bytes."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            contents = file.read(-1 if limit is None else limit + 1)
+        if limit is not None and len(contents) > limit:
+            raise ValueError(f"{path}: is too large; the limit is {format_size(limit)}")
+        return io.TextIOWrapper(io.BytesIO(contents), encoding="utf-8-sig").read()
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

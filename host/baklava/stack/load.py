@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
+from baklava.sizes import MIB
 from baklava.stack import luks, wiring
 from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.model import SERVER_TYPES, App, Disk, OwnLayer, Server, Stack, Table
@@ -18,6 +19,7 @@ from baklava.stack.problems import Problems, suggest
 from baklava.stack.values import MAX_NAME_BYTES, NAME
 
 VERSION = 1
+MAX_FILE_BYTES = MIB
 MAX_DEPTH = 32
 _TOO_DEEP = f"tables and arrays are nested more than {MAX_DEPTH} deep"
 
@@ -132,7 +134,7 @@ def _check_bounds(value: object, path: Path, key: str = "", depth: int = 0) -> N
 
 def load_stack(path: Path, choices: Choices = NO_CHOICES) -> Stack:
     try:
-        document = tomllib.loads(host_files.read_text(path))
+        document = tomllib.loads(host_files.read_text(path, MAX_FILE_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise BaklavaError(f"{path}: not a TOML stack file: {error}") from error
     except ValueError as error:

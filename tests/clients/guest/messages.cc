@@ -41,8 +41,11 @@ struct Target {
     std::vector<Word> capabilities;
 };
 
+constexpr std::array<Shape, 3> oneways{{{protocol::Ring::Labels::begin, 2, 0, false},
+ {protocol::Server::Labels::task_ended, 1, 0, false}, {protocol::Server::Labels::wake, 0, 0, false}}};
+
 bool is_oneway(Word label) {
-    return label == protocol::Ring::Labels::begin || label >> 6 == protocol::Server::uuid;
+    return std::ranges::count(oneways, label, &Shape::label) != 0;
 }
 
 // The root task would rightly end the sender, or start a thread of its at a random address.
@@ -64,10 +67,7 @@ public:
         console_shapes_ = learn_shapes(console_);
         std::printf("shapes %lu %lu %lu\n", file_shapes_.size(), root_shapes_.size(), console_shapes_.size());
         expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 2);
-        file_shapes_.push_back({protocol::Ring::Labels::begin, 2, 0, false});
-        for (Word label = protocol::Server::uuid << 6; (label & 63) < operation_count; ++label) {
-            file_shapes_.push_back({label, unsigned(random_.below(3)), 0, false});
-        }
+        file_shapes_.insert(file_shapes_.end(), oneways.begin(), oneways.end());
         targets_.push_back({root_, &root_shapes_, {}});
         targets_.push_back({console_, &console_shapes_, {}});
         roots_ = {root().base(), borrow_root("on-fat"), borrow_root("on-guard"),

@@ -4,7 +4,10 @@
 #include <task/memory.h>
 #include <task/task.h>
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "libfs/common/pages.h"
 #include "tests/clients/guest/roles.h"
@@ -158,6 +161,15 @@ ROLE("mischief", passes_the_limits_of_a_message) {
     };
     expect(must(delegate(protocol::max_extents)).end == protocol::max_extents);
     refused(delegate(extents.size()), Error::invalid_argument);
+}
+
+ROLE("mischief", passes_the_limits_of_a_task) {
+    int last = 0;
+    for (int next = 0; next >= 0; next = dup(STDIN_FILENO)) {
+        last = next;
+    }
+    expect(errno == EMFILE && last == 1023);
+    refused(spawn({std::string(128 << 10, 'x')}), Error::invalid_argument);
 }
 
 ROLE("mischief", nests_directories_without_end) {
