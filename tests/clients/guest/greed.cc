@@ -124,7 +124,7 @@ ROLE("hoard", hoard_rings) {
         ++rings;
     }
     refused(opened, rings == protocol::max_rings ? Error::too_many_open : Error::no_memory);
-    l4::call(must(task::find("shell")), {{l4::Tag::make(rings).raw}});
+    l4::call(must(task::find("shell")), l4::Registers{{l4::Tag::make(rings).raw}});
 }
 
 ROLE("greed", opens_rings_in_many_children) {
@@ -135,7 +135,6 @@ ROLE("greed", opens_rings_in_many_children) {
         children.push_back(must(spawn({"hoard"})));
         rings = l4::receive({children.back().id().raw}).label();
     }
-    std::printf("rings %lu\n", total);
     expect(total > 50 && total < 64);
     expect_work();
 }
@@ -170,7 +169,7 @@ ROLE("spin", spin_in_every_thread) {
     };
     auto threads =
         take_all(Error::no_memory, [&] { return task::Thread::start(spin, nullptr, 1); });
-    l4::call(must(task::find("shell")), {{l4::Tag::make(threads.size()).raw}});
+    l4::call(must(task::find("shell")), l4::Registers{{l4::Tag::make(threads.size()).raw}});
     for (const task::Thread& thread : threads) {
         l4::send(thread.id());
     }

@@ -42,7 +42,8 @@ struct Target {
 };
 
 constexpr std::array<Shape, 3> oneways{{{protocol::Ring::Labels::begin, 2, 0, false},
- {protocol::Server::Labels::task_ended, 1, 0, false}, {protocol::Server::Labels::wake, 0, 0, false}}};
+                                        {protocol::Server::Labels::task_ended, 1, 0, false},
+                                        {protocol::Server::Labels::wake, 0, 0, false}}};
 
 bool is_oneway(Word label) {
     return std::ranges::count(oneways, label, &Shape::label) != 0;
@@ -65,7 +66,6 @@ public:
         file_shapes_ = learn_shapes(targets_.front().thread);
         root_shapes_ = learn_shapes(root_);
         console_shapes_ = learn_shapes(console_);
-        std::printf("shapes %lu %lu %lu\n", file_shapes_.size(), root_shapes_.size(), console_shapes_.size());
         expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 2);
         file_shapes_.insert(file_shapes_.end(), oneways.begin(), oneways.end());
         targets_.push_back({root_, &root_shapes_, {}});
@@ -89,7 +89,7 @@ private:
         std::vector<Shape> shapes;
         for (Word index = 0; index < interface_count * operation_count; ++index) {
             const Word label = index / operation_count << 6 | index % operation_count;
-            if (label != 0 && !is_oneway(label) && !is_suicide(l4::Tag::make(label))) {
+            if (label >> 6 != 0 && !is_oneway(label) && !is_suicide(l4::Tag::make(label))) {
                 learn_shape(thread, label, shapes);
             }
         }
