@@ -19,13 +19,16 @@ public:
     struct Notice {
         l4::ThreadId server;
         task::Id ended;
+        task::Id app; // that the task belonged to, if any
 
         friend bool operator==(const Notice&, const Notice&) = default;
     };
 
     [[nodiscard]] static bool start_courier();
 
-    void post(l4::ThreadId server, task::Id ended) { pending_.push_back({server, ended}); }
+    void post(l4::ThreadId server, task::Id ended, task::Id app = {}) {
+        pending_.push_back({server, ended, app});
+    }
 
     // Sends to each server that `may_send` allows and that is ready for it.
     void deliver(auto may_send) {

@@ -236,13 +236,13 @@ bool Servers::awaits_answer(l4::ThreadId thread) const {
            std::ranges::find(waiters_, thread, &Waiter::thread) != waiters_.end();
 }
 
-void Servers::announce_end(task::Id ended) {
+void Servers::announce_end(task::Id ended, task::Id app) {
     std::erase_if(waiters_, [ended](const Waiter& waiter) {
         return task::id_of(waiter.thread.raw) == ended;
     });
     for (const WiredServer& server : servers_) {
         if (server.alive()) {
-            notices_.post(server.thread(), ended);
+            notices_.post(server.thread(), ended, app);
         }
     }
 }

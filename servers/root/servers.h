@@ -55,10 +55,13 @@ public:
     // Whether a server's thread awaits the root task's answer, and would take any message for that.
     [[nodiscard]] bool awaits_answer(l4::ThreadId thread) const;
 
-    void announce_end(task::Id ended);
+    void announce_end(task::Id ended, task::Id app = {});
     void forget_apps(); // drops the notices about them
     void deliver_notices(task::Id caller);
     [[nodiscard]] std::size_t notice_backlog() const { return notices_.pending().size(); }
+    [[nodiscard]] std::size_t notice_backlog_of(task::Id app) const {
+        return std::ranges::count(notices_.pending(), app, &DeathNotices::Notice::app);
+    }
     [[nodiscard]] bool is_unannounced(task::Id ended) const;
     void courier_waits(bool delivered) { notices_.courier_waits(delivered); }
 

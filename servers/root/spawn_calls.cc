@@ -15,7 +15,8 @@ Result<l4::Word> SpawnCalls::create(l4::ThreadId caller, std::string_view name) 
     if (parent == nullptr || (parent->role != Role::app && parent->role != Role::child)) {
         return std::unexpected(Error::access_denied);
     }
-    const bool may = !supervisor_.congested() && supervisor_.quotas.may_add_task(parent->app);
+    const bool may =
+        !supervisor_.congested(parent->app) && supervisor_.quotas.may_add_task(parent->app);
     Task* child = !may ? nullptr : supervisor_.tasks.create(Role::child, name);
     if (child == nullptr) {
         return std::unexpected(Error::busy);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr l4::Word retry_microseconds = 2000;
 constexpr unsigned max_unclean_stop_seconds = 5;
-constexpr std::size_t max_notice_backlog = 4096;
+constexpr std::size_t max_notice_backlog = 512; // of one app
 constexpr task::Ending crashed{.crashed = true, .status = 0};
 
 task::Ending exited(l4::Word status) {
@@ -121,7 +121,7 @@ void Supervisor::tear_down(Task& task, task::Ending how) {
         return;
     }
     task.halt(how, servers.kernel_allows_restart);
-    servers.announce_end(task.id);
+    servers.announce_end(task.id, task.app);
     tasks.for_each([&](Task& other) {
         if (other.parent == task.id) {
             tear_down(other, crashed);
@@ -177,8 +177,8 @@ void Supervisor::settle(Task& child) {
     }
 }
 
-bool Supervisor::congested() const {
-    return servers.notice_backlog() >= max_notice_backlog;
+bool Supervisor::congested(task::Id app) const {
+    return servers.notice_backlog_of(app) >= max_notice_backlog;
 }
 
 bool Supervisor::ends_run(const Task& app) const {

@@ -45,8 +45,9 @@ public:
     // Answers the child's waiter and removes the child, if it has ended and is waited for.
     void settle(Task& child);
 
-    // True while servers are so far behind with death notices that no more tasks should be made.
-    [[nodiscard]] bool congested() const;
+    // True while servers are so far behind with an app's death notices that it must make no more
+    // tasks.
+    [[nodiscard]] bool congested(task::Id app) const;
 
     // The calls of a server that is starting. `on` is what it could not connect to, if anything.
     void started(WiredServer& server);

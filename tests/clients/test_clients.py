@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(bool(KERNEL), reason="Pistachio doesn't contain 
 SERVERS = """
 server.disk = { type = "ramdisk", image = "ram.img" }
 server.fat = { type = "fat", on = "disk" }
-server.guard = { type = "access", on = "fat", rules = [{ path = "/**", allow = ["read", "write"] }] }
+server.guard = { type = "access", on = "fat", rules = [{path = "/**", allow = ["read", "write"]}] }
 server.layer = { type = "scramble", on = "fat:/layered" }
 server.parted = { type = "ramdisk", image = "parted.img" }
 server.first = { type = "partition", on = "parted", number = 1 }
@@ -60,7 +60,7 @@ def app(name, root, *arguments, operator=False):
 
 @pytest.fixture
 def rogue(baklava, tmp_path):
-    """Runs a role of the program, and gives its other lines and stderr. Every volume must stay sound."""
+    """Runs a role of the program. Every volume must stay sound."""
     folders = {"rogue": None, "worker": None}
     programs = {f"{folder}/program": PROGRAM.read_bytes() for folder in folders}
     layered = {f"layered/{folder}": None for folder in folders}

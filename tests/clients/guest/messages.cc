@@ -89,7 +89,7 @@ private:
         std::vector<Shape> shapes;
         for (Word index = 0; index < interface_count * operation_count; ++index) {
             const Word label = index / operation_count << 6 | index % operation_count;
-            if (label >> 6 != 0 && !is_oneway(label) && !is_suicide(l4::Tag::make(label))) {
+            if (!is_oneway(label) && !is_suicide(l4::Tag::make(label))) {
                 learn_shape(thread, label, shapes);
             }
         }
@@ -113,7 +113,8 @@ private:
                     utcb.put(1 + words, l4::MapItem::map(lent(l4::page_bits, l4::rights::read)));
                 }
                 const l4::Tag reply = call(thread, patience);
-                if (!reply.failed() && reply != idl::error_tag(Error::bad_message)) {
+                if (!reply.failed() &&
+                    reply.label() != idl::error_tag(Error::bad_message).label()) {
                     shapes.push_back(shape);
                     return;
                 }
