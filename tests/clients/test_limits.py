@@ -49,7 +49,7 @@ def test_a_stack_at_a_limit_is_taken_and_one_past_it_is_refused(baklava, limit, 
 
 @pytest.mark.parametrize("text", ["a = " + "[" * 5000 + "]" * 5000, "a." * 40 + "a = 1"], ids=len)
 def test_endless_nesting_is_refused(baklava, text):
-    with pytest.raises(BaklavaError, match="too deeply; the limit is 32"):
+    with pytest.raises(BaklavaError, match="nested more than 32 deep"):
         load_stack(baklava.stack(text))
 
 

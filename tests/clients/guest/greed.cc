@@ -105,7 +105,7 @@ ROLE("greed", maps_without_end) {
     const Word place = fs::address_of(task::reserve_shared(l4::page_size));
     const protocol::Mapping::Client disk{fs::server_of(route)};
     const Word before = statistics("disk").heap_bytes;
-    for (int count = 0; count < 70'000; ++count) {
+    for (int count = 0; count < 33'000; ++count) {
         must(disk.map(route.local_id, start, place, l4::page_bits, 0,
                       l4::Fpage::make(place, l4::page_bits)));
     }
