@@ -1,0 +1,68 @@
+// Two apps: one works on files and checks them, until the other has finished killing servers.
+//
+//     test-restart work SEED DIRECTORY...     each holds an empty directory "deep"
+//     test-restart kill SEED COUNT SERVER...  as an operator named "killer"
+#include <task/restart.h>
+#include <task/stack.h>
+#include <task/task.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "tests/restart/common.h"
+
+namespace restart {
+
+void fail(const std::string& what) {
+    task::report("FAILED: " + what);
+    std::_Exit(1);
+}
+
+// The kernel hands this task the processor when another's time slice ends or a device is awaited,
+// so the victim is at any instruction. In a burst, it is still recovering from the last kill.
+void kill_servers(Random random, std::uint64_t kills, std::span<char*> names) {
+    constexpr std::int64_t microsecond = 1000;
+    const char* name = random.among(names);
+    for (std::uint64_t done = 0; done < kills;) {
+        const bool in_burst = random.one_in(4);
+        if (!in_burst && !task::locate(0)) {
+            fail("the stack was given up");
+        }
+        task::sleep(std::int64_t(random.below(in_burst ? 3'000 : 60'000)) * microsecond);
+        if (!in_burst || random.one_in(2)) {
+            name = names[done < names.size() ? done : random.below(names.size())];
+        } else if (done < names.size()) {
+            continue; // each has its turn first
+        }
+        const auto servers = task::servers().value();
+        const auto server = std::ranges::find(servers, name, &task::ServerInfo::name);
+        if (server == servers.end()) {
+            fail("there is no server " + std::string(name));
+        }
+        if (task::kill(task::id_of(server->thread.raw))) {
+            std::printf("killed %s %s\n", name, server->restarting ? "recovering" : "serving");
+            ++done;
+        }
+    }
+    const auto servers = task::servers().value();
+    for (const task::ServerInfo& server : servers) {
+        std::printf("losses %s %lu\n", server.name.c_str(), server.losses);
+    }
+}
+
+} // namespace restart
+
+int main(int count, char** values) {
+    const std::span arguments(values, static_cast<std::size_t>(count));
+    if (count < 4) {
+        restart::fail("usage: test-restart work SEED DIRECTORY... | kill SEED COUNT SERVER...");
+    }
+    const restart::Random random(std::strtoull(arguments[2], nullptr, 10));
+    if (std::string_view(arguments[1]) == "work") {
+        restart::work(random, arguments.subspan(3));
+    } else {
+        restart::kill_servers(random, std::strtoull(arguments[3], nullptr, 10),
+                              arguments.subspan(4));
+    }
+}

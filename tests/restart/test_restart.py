@@ -1,0 +1,139 @@
+"""A workload checks its own data while servers of every kind are killed: see docs/restart.md."""
+
+import os
+import random
+import re
+import zlib
+from collections import Counter
+
+import pytest
+
+from luks_volumes import decrypt_luks2, encrypt_luks2
+from support import KERNEL, MIB, Image, tool
+
+pytestmark = pytest.mark.skipif(bool(KERNEL), reason="restart needs the native kernel")
+
+KILLS = int(os.environ.get("RESTART_KILLS", "16"))  # on each stack
+SEED = int(os.environ.get("RESTART_SEED", "1"))
+LONG_RUN = 200
+
+RULES = '[{ path = "/secret/**", allow = [] }, { path = "/**", allow = ["read", "write"] }]'
+
+
+def volume(path, size=4 * MIB, mkfs=(), files=None) -> Image:
+    """Its free clusters hold noise, so that stale bytes in a file would show."""
+    path.write_bytes(random.Random(SEED).randbytes(size))
+    tool("mkfs.fat", *mkfs, path)
+    image = Image(path)
+    image.add({"work/deep": None} | (files or {}))
+    return image
+
+
+def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
+    """Gives the checksum of each file that the workload ended with. The last server is the top."""
+    names = re.findall(r"^server\.(\w+) =", servers, re.MULTILINE)
+    app = f'program = "test-restart", root = "{names[-1]}"'
+    work, kill = ["work", str(SEED), *directories], ["kill", str(SEED), str(KILLS), *names]
+    stack = baklava.stack(
+        f"{servers}\n"
+        f"app.shell = {{ {app}, args = {work} }}\n"
+        f"app.killer = {{ {app}, args = {kill}, operator = true }}\n"
+    )
+    run = baklava("run", stack, *options, timeout=60 + KILLS)
+
+    errors = run.stderr.splitlines()
+    # Only the root task's news of a loss is expected, and what that does to the audit log.
+    assert [line for line in errors if not re.match(r"root: |audit: could not log", line)] == []
+    assert not re.search("crashed|stuck|given up", run.stderr), run.stderr
+    counted = (line.split() for line in run.lines if line.startswith("losses "))
+    lossy = +Counter({name: int(count) for _, name, count in counted})
+    kills = Counter(line.split()[1] for line in run.lines if line.startswith("killed "))
+    steps, recoveries, real_losses = map(int, run.lines[-1].split()[1:])
+    print(f"\n{steps} steps; {recoveries} checks after a loss, {real_losses} found changes gone")
+    print(sum(line.endswith(" recovering") for line in run.lines), "kills of a recovering server")
+    print(", ".join(f"{name}: {kills[name]} kills, {lossy[name]} lossy" for name in names))
+
+    assert kills.total() == KILLS
+    assert set(kills) == set(names)
+    assert steps > KILLS
+    holders = {name for name in names if name.startswith(("fat", "cache"))}
+    assert set(lossy) <= holders
+    if KILLS >= LONG_RUN:
+        assert real_losses > 0
+        for name in holders:
+            assert 0 < lossy[name] < kills[name], name
+    files = [line.split(" ", 2) for line in run.lines if line.startswith("file ")]
+    return {path: int(checksum, 16) for _, checksum, path in files}
+
+
+def check(image: Image, directory: str, checksums: dict[str, int]):
+    image.fsck()
+    found = {
+        f"{directory}/{path}": zlib.adler32(contents)
+        for path, contents in image.tree("/work").items()
+        if contents is not None
+    }
+    assert found == {path: each for path, each in checksums.items() if path.startswith(directory)}
+
+
+def test_a_volume_inside_another_on_a_ramdisk(baklava, tmp_path):
+    inner = volume(tmp_path / "inner.img", 2 * MIB, ("-F", "12"))
+    volume(tmp_path / "outer.img", 8 * MIB, files={"inner.img": inner.path.read_bytes()})
+    servers = f"""
+server.ramdisk = {{ type = "ramdisk", image = "outer.img" }}
+server.fat = {{ type = "fat", on = "ramdisk" }}
+server.fat_inside = {{ type = "fat", on = "fat:/inner.img" }}
+server.access = {{ type = "access", on = "fat_inside", rules = {RULES} }}
+server.view = {{ type = "view", mounts = {{ "/out" = "fat:/work", "/in" = "access:/work" }} }}
+"""
+    saved = Image(tmp_path / "saved.img")
+    checksums = torture(baklava, servers, ["/out", "/in"], ["--save", saved])
+    check(saved, "/out", checksums)
+    inner.path.write_bytes(saved.read("inner.img"))
+    check(inner, "/in", checksums)
+
+
+def test_an_encrypted_partition_on_virtio(baklava, tmp_path):
+    key, luks, disk = (tmp_path / name for name in ("key", "luks", "disk.img"))
+    key.write_bytes(b"open sesame")
+    encrypt_luks2(volume(tmp_path / "plain.img", mkfs=("-s", "8")), luks, key)
+    disk.write_bytes(bytes(MIB) + luks.read_bytes())
+    tool("sfdisk", disk, input=b"label: dos\n1MiB,,L\n")
+    servers = f"""
+server.disk = {{ type = "disk", image = "disk.img" }}
+server.partition = {{ type = "partition", on = "disk", number = 1 }}
+server.crypt = {{ type = "crypt", on = "partition", key_file = "key" }}
+server.cache = {{ type = "cache", on = "crypt", size = "1MiB" }}
+server.fat = {{ type = "fat", on = "cache" }}
+server.access = {{ type = "access", on = "fat", rules = {RULES} }}
+"""
+    checksums = torture(baklava, servers, ["/work"])
+    luks.write_bytes(disk.read_bytes()[MIB:])
+    check(decrypt_luks2(luks, key), "/work", checksums)
+
+
+def test_two_disks_of_one_ahci_controller(baklava, tmp_path):
+    images = [volume(tmp_path / f"{index}.img", mkfs=("-F", "16", "-s", "1")) for index in (0, 1)]
+    servers = """
+server.disk0 = { type = "disk", bus = "ahci", index = 0, image = "0.img" }
+server.disk1 = { type = "disk", bus = "ahci", index = 1, image = "1.img" }
+server.cache = { type = "cache", on = "disk0", size = "1MiB" }
+server.fat0 = { type = "fat", on = "cache" }
+server.fat1 = { type = "fat", on = "disk1" }
+server.view = { type = "view", mounts = { "/0" = "fat0:/work", "/1" = "fat1:/work" } }
+"""
+    checksums = torture(baklava, servers, ["/0", "/1"])
+    for index, image in enumerate(images):
+        check(image, f"/{index}", checksums)
+
+
+def test_proxied_and_audited_on_nvme(baklava, tmp_path):
+    image = volume(tmp_path / "disk.img", 34 * MIB, ("-F", "32", "-s", "1"))
+    servers = f"""
+server.disk = {{ type = "disk", bus = "nvme", image = "disk.img" }}
+server.cache = {{ type = "cache", on = "disk", size = "1MiB" }}
+server.fat = {{ type = "fat", on = "cache", bypass = false }}
+server.access = {{ type = "access", on = "fat", bypass = false, rules = {RULES} }}
+server.audit = {{ type = "audit", on = "access", log = "/audit.log" }}
+"""
+    check(image, "/work", torture(baklava, servers, ["/work"]))

@@ -1,0 +1,246 @@
+#include "tests/restart/workload.h"
+
+#include <baklava.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <task/memory.h>
+#include <task/restart.h>
+#include <task/stack.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+namespace restart {
+namespace {
+
+std::span<char> allocate(std::size_t size) {
+    return {reinterpret_cast<char*>(task::allocate(size).value().data()), size};
+}
+
+std::uint64_t count_losses() {
+    const auto location = task::locate(0);
+    if (!location) {
+        fail("the stack was given up");
+    }
+    return location->losses;
+}
+
+void require(bool holds, const std::string& what) {
+    if (!holds) {
+        fail(what + ": " + std::strerror(errno));
+    }
+}
+
+std::uint32_t adler32(std::string_view bytes) {
+    constexpr std::uint32_t modulus = 65521;
+    std::uint32_t low = 1;
+    std::uint32_t high = 0;
+    for (const char byte : bytes) {
+        low = (low + static_cast<unsigned char>(byte)) % modulus;
+        high = (high + low) % modulus;
+    }
+    return high << 16 | low;
+}
+
+Contents contents_of(const FilePointer& file) {
+    return file ? Contents(file->bytes()) : std::nullopt;
+}
+
+} // namespace
+
+Workload::Workload(Random random, std::span<char*> directories)
+    : random_(random), directories_(directories.begin(), directories.end()),
+      noise_(allocate(4 * max_transfer)), buffer_(allocate(4 * max_transfer)),
+      ring_(baklava_ring_open()) {
+    require(ring_ != nullptr, "opening a ring");
+    std::ranges::generate(noise_, [this] { return char(1 + random_.below(255)); });
+    for (std::size_t volume = 0; volume < directories_.size(); ++volume) {
+        for (const std::string_view name : {"a", "b.txt", "a long name that takes several slots",
+                                            "deep/c", "deep/Déjà vu", "deep/folder"}) {
+            Name& added = names_.emplace_back();
+            added.path = directories_[volume] + "/" + std::string(name);
+            added.volume = volume;
+            added.for_directory = name.ends_with("folder");
+        }
+    }
+}
+
+void Workload::run() {
+    while (task::find("killer")) {
+        lengthened_ = nullptr;
+        take_step();
+        ++steps_;
+        if (count_losses() != losses_) {
+            recover();
+        } else if (!surprise_.empty()) {
+            fail("though nothing was lost, " + surprise_);
+        }
+    }
+    recover();
+    for (const Name& name : names_) {
+        if (name.file && !name.for_directory) {
+            std::printf("file %08x %s\n", unsigned{adler32(name.file->bytes())}, name.path.c_str());
+        }
+    }
+    std::printf("done %lu %lu %lu\n", steps_, recoveries_ - 1, real_losses_);
+}
+
+bool Workload::check(const char* call, long result, long expected, Descriptor* through) {
+    if (result == expected) {
+        return true;
+    }
+    const int error = result < 0 ? errno : 0;
+    told_ |= error == EIO;
+    if (through != nullptr) {
+        through->told |= error == EIO || error == ESTALE;
+    }
+    note_surprise(std::string(call) + " gave " + std::to_string(result) + " for " +
+                  std::to_string(expected) + (error != 0 ? ": " : "") +
+                  (error != 0 ? std::strerror(error) : ""));
+    return false;
+}
+
+void Workload::note_surprise(std::string what) {
+    if (surprise_.empty()) {
+        surprise_ = "step " + std::to_string(steps_) + " (" + baklava_transfer() + "): " + what;
+    }
+}
+
+// Any of write, fsync and close must tell of a loss. The write changes nothing that the model has.
+void Workload::probe(Descriptor& descriptor) {
+    const File& file = *descriptor.file;
+    if (random_.one_in(3) && !descriptor.appends && file.least_size() != 0 && !file.moved) {
+        check("pwrite", pwrite(descriptor.number, file.bytes().data(), 1, 0), 1, &descriptor);
+    } else if (random_.one_in(2)) {
+        check("fsync", fsync(descriptor.number), 0, &descriptor);
+    } else {
+        check("close", close(std::exchange(descriptor.number, -1)), 0, &descriptor);
+    }
+}
+
+void Workload::recover() {
+    ++recoveries_;
+    if (lengthened_) {
+        lengthened_->allow_gap();
+    }
+    std::vector<FilePointer> vouched_for;
+    for (Descriptor& descriptor : descriptors_) {
+        if (descriptor.file && descriptor.changed && !descriptor.told) {
+            const std::uint64_t before = count_losses();
+            probe(descriptor);
+            if (!descriptor.told && before == count_losses()) {
+                vouched_for.push_back(descriptor.file);
+            }
+        }
+        close_file(descriptor);
+    }
+    const std::uint64_t at_probes = count_losses();
+    // A loss is told once, so a sync may fail again only after another.
+    losses_ = at_probes;
+    for (bool excused = true; !check("sync", baklava_sync(), 0);) {
+        const std::uint64_t before = std::exchange(losses_, count_losses());
+        require(errno == EIO && (losses_ != before || std::exchange(excused, false)),
+                "sync fails again and again");
+        excused |= losses_ != before;
+    }
+    if (count_losses() != at_probes) {
+        vouched_for.clear();
+    }
+
+    const std::vector<Contents> found = read_everything();
+    const std::string lost = differences(found);
+    if (!is_allowed(names_, found)) {
+        fail("the promises don't allow this: " + lost + surprise_);
+    }
+    if (!lost.empty() && !told_) {
+        fail("no call gave EIO, yet " + lost + surprise_);
+    }
+    real_losses_ += lost.empty() ? 0 : 1;
+    for (std::size_t index = 0; index < names_.size(); ++index) {
+        Name& name = names_[index];
+        if (found[index] != contents_of(name.file)) {
+            if (std::ranges::count(vouched_for, name.file) != 0 && !name.file->moved) {
+                fail("the descriptor of " + name.path + " gave no error, yet " + lost + surprise_);
+            }
+        }
+        name.file = found[index] ? std::make_shared<File>(*found[index]) : nullptr;
+        name.note_synced();
+    }
+    surprise_.clear();
+    told_ = false;
+}
+
+// Nothing of this task's is unsynced, so no kill may make any of these calls fail.
+std::vector<Contents> Workload::read_everything() {
+    baklava_set_transfer("auto");
+    std::vector<Contents> found;
+    for (const Name& name : names_) {
+        const int number = open(name.path.c_str(), O_RDONLY);
+        if (number < 0) {
+            require(errno == ENOENT, "opening " + name.path);
+            found.emplace_back();
+            continue;
+        }
+        const long count = name.for_directory ? 0 : ::read(number, buffer_.data(), buffer_.size());
+        require(count >= 0 && close(number) == 0, "reading " + name.path);
+        found.emplace_back(std::string(buffer_.data(), count));
+    }
+    check_listings(found);
+    return found;
+}
+
+void Workload::check_listings(const std::vector<Contents>& found) const {
+    std::vector<std::string> listed;
+    for (const std::string& top : directories_) {
+        for (const std::string& path : {top, top + "/deep"}) {
+            DIR* directory = opendir(path.c_str());
+            require(directory != nullptr, "opening " + path);
+            errno = 0;
+            while (const dirent* entry = readdir(directory)) {
+                if (entry->d_name[0] != '.' && std::strcmp(entry->d_name, "deep") != 0) {
+                    listed.push_back(path + "/" + entry->d_name);
+                }
+            }
+            require(errno == 0 && closedir(directory) == 0, "listing " + path);
+        }
+    }
+    for (std::size_t index = 0; index < names_.size(); ++index) {
+        if (std::erase(listed, names_[index].path) != (found[index] ? 1U : 0U)) {
+            fail("the listing is wrong about " + names_[index].path);
+        }
+    }
+    if (!listed.empty()) {
+        fail("nobody made " + listed.front());
+    }
+}
+
+std::string Workload::differences(const std::vector<Contents>& found) const {
+    const auto size_of = [](const Contents& contents) {
+        return contents ? std::to_string(contents->size()) + " bytes" : "no file";
+    };
+    std::string text;
+    for (std::size_t index = 0; index < names_.size(); ++index) {
+        const Contents wanted = contents_of(names_[index].file);
+        const Contents& actual = found[index];
+        if (actual == wanted) {
+            continue;
+        }
+        text += names_[index].path + " has " + size_of(actual) + " for " + size_of(wanted);
+        if (actual && wanted) {
+            const auto at = std::ranges::mismatch(*actual, *wanted).in1 - actual->begin();
+            text += ", and differs from byte " + std::to_string(at);
+        }
+        text += "; ";
+    }
+    return text;
+}
+
+void work(Random random, std::span<char*> directories) {
+    Workload(random, directories).run();
+}
+
+} // namespace restart

@@ -1,0 +1,80 @@
+// Random file operations through the POSIX calls, each checked against the model.
+//
+// While the root task has counted no loss, every call must succeed and agree with the model. After
+// one, the workload finds out what is left. That must be a state that the promises allow, and
+// whatever is missing must have been reported with EIO.
+#pragma once
+
+#include <array>
+
+#include "tests/restart/common.h"
+#include "tests/restart/model.h"
+
+struct baklava_ring;
+
+namespace restart {
+
+class Workload {
+public:
+    Workload(Random random, std::span<char*> directories);
+
+    void run();
+
+private:
+    static constexpr std::size_t max_file_size = 160 << 10;
+    static constexpr std::size_t max_transfer = 64 << 10;
+
+    struct Descriptor {
+        int number = -1;
+        FilePointer file;
+        bool appends = false;
+        bool changed = false; // since its last sync
+        bool told = false;    // it has given an error
+    };
+
+    // operations.cc: each makes at most one change.
+    void take_step();
+    void open_file(Descriptor& descriptor);
+    void close_file(Descriptor& descriptor);
+    void write(Descriptor& descriptor);
+    void read(Descriptor& descriptor);
+    void truncate(Descriptor& descriptor);
+    void use_mapping(Descriptor& descriptor);
+    void use_ring(Descriptor& descriptor);
+    void sync_file(Descriptor& descriptor);
+    void sync_all();
+    void rename();
+    void remove_or_make_directory();
+    std::string_view some_data(std::size_t most);
+    void compare(const Descriptor& descriptor, std::size_t offset, std::size_t wanted,
+                 std::string_view found);
+
+    // workload.cc
+    // Says whether a call gave `expected`. If not, only a loss excuses it.
+    bool check(const char* call, long result, long expected, Descriptor* through = nullptr);
+    void note_surprise(std::string what);
+    void recover();
+    void probe(Descriptor& descriptor);
+    std::vector<Contents> read_everything();
+    void check_listings(const std::vector<Contents>& found) const;
+    [[nodiscard]] std::string differences(const std::vector<Contents>& found) const;
+
+    Random random_;
+    std::vector<std::string> directories_;
+    std::vector<Name> names_;
+    std::array<Descriptor, 4> descriptors_;
+    std::span<char> noise_; // never zero, so that a hole or a scratch page stands out
+    std::span<char> buffer_;
+    baklava_ring* ring_;
+
+    FilePointer lengthened_;   // by the latest step, perhaps
+    std::string surprise_;     // the first since the last recovery
+    bool told_ = false;        // whether any call has given EIO since then
+    std::uint64_t losses_ = 0; // the count as of then
+
+    std::uint64_t steps_ = 0;
+    std::uint64_t recoveries_ = 0;
+    std::uint64_t real_losses_ = 0;
+};
+
+} // namespace restart
