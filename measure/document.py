@@ -198,5 +198,11 @@ def sections(results: Results) -> list[Section]:
             "Scaling",
             "Warm operations, with one dimension at a time ten times as big.",
         ),
+        *_listing(
+            results,
+            "recovery",
+            "Recovery",
+            "From the kill of fat on a dirty 64 MiB volume until an open file has taken an append.",
+        ),
         *_listing(results, "ipc", "IPC", "A round trip to a server in another address space."),
     ]

@@ -70,7 +70,7 @@ def _place(row: Row) -> tuple[str, str, str]:
         volume = "aligned" if row.aligned else "unaligned"
         column = f"{row.system}, cold" if row.cold else row.system
         return f"files: {row.op}, {volume} volume", size, column
-    if row.suite in ("files", "postmark"):
+    if row.suite in ("files", "postmark", "recovery"):
         return row.suite, row.op, row.system
     return f"{row.suite}: a round trip", size, row.op
 

@@ -34,13 +34,15 @@ def measure(
         return counted, _boot(item.title, stack, kernel, ())
 
     system = "pistachio" if kernel else "baklava"
-    if isinstance(item, Workload):
-        with TemporaryDirectory() as folder:
-            image = Path(folder, "volume.img")
+    with TemporaryDirectory() as folder:
+        image = Path(folder, "volume.img")
+        if item.volume:
             item.volume.make(image)
+        if isinstance(item, Workload):
             yield from workload_rows(system, item, *boot(item.stack(image)))
-        return
-    counted, timed = ([int(line) for line in text.split()] for text in boot(item.stack(quick)))
+            return
+        outputs = boot(item.stack(quick, image if item.volume else None))
+    counted, timed = ([int(line) for line in text.split()] for text in outputs)
     for case, figures in zip(item.cases, _figures(counted, timed), strict=True):
         yield Row(
             system, item.suite, case.op, case.bytes, case.mode, item.path, item.depth, *figures

@@ -28,7 +28,8 @@ def run(
     only: Sequence[str] = (),
     versus_linux: bool = False,
 ) -> None:
-    experiments = plan(suites or list(SUITES), quick, only)
+    usual = [name for name in SUITES if name != "recovery" or not kernel]  # Only ours restarts.
+    experiments = plan(suites or usual, quick, only)
     jobs = comparison.plan([item for item in experiments if isinstance(item, Workload)], quick)
     if versus_linux and not jobs:
         raise BaklavaError(

@@ -81,9 +81,13 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
 
 
 def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workload]:
-    """All but those on an unaligned volume, which the FAT server cannot format."""
+    """All but those on a volume that the FAT server cannot format."""
     items = plan(list(suites or SUITES), quick)
-    return [item for item in items if isinstance(item, Experiment) or item.volume.aligned]
+    return [
+        item
+        for item in items
+        if (item.volume.aligned if isinstance(item, Workload) else not item.volume)
+    ]
 
 
 def stack(suites: Sequence[str], quick: bool) -> Table:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from baklava.errors import BaklavaError
 
 from . import stacks, workloads
 from .stacks import Table
-from .workloads import Workload
+from .workloads import Volume, Workload
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -30,6 +31,8 @@ class Case:
     def samples(self, quick: bool) -> int:
         """Odd, so that the median is a sample. Long operations vary less, and get fewer."""
         fewest, most, budget = (3, 51, 512 * KIB) if quick else (9, 501, 8 * MIB)
+        if self.op.startswith("recover"):
+            return 3 if quick else 21
         if self.mode == "registers":  # One large transfer is thousands of calls already.
             fewest, budget = 1, 512 * KIB
         return max(fewest, min(most, budget // (self.bytes or 1))) | 1
@@ -43,24 +46,31 @@ class Experiment:
     cases: list[Case]
     path: str | None = None
     depth: int | None = None
+    volume: Volume | None = None  # Without one, FAT formats a blank ramdisk.
 
     @property
     def title(self) -> str:
+        if self.volume:
+            return f"{self.suite}, FAT{self.volume.bits}"
         return f"{self.suite}, {self.path}, depth {self.depth}" if self.path else self.suite
 
-    def stack(self, quick: bool) -> Table:
+    def stack(self, quick: bool, image: Path | None = None) -> Table:
         """The contents of a stack file. The run ends with the app named "shell"."""
         if self.suite == "layers" and self.depth == LAYERED_DEPTH:
             servers = stacks.layered()
         else:
             servers = stacks.servers(self.depth or 1, bypass=self.path != "proxied")
+        if image:
+            servers["disk"] = {"type": "ramdisk", "image": str(image)}
         app = {"program": "bench", "root": list(servers)[-1]}
         cases = [
             str(word)
             for case in self.cases
             for word in (case.op, case.mode or "-", case.bytes or 0, case.samples(quick))
         ]
-        if self.path is None:
+        if self.suite == "recovery":
+            apps = {"shell": app | {"args": [self.suite, *cases]}}
+        elif self.path is None:
             apps = {"echo": app | {"args": ["echo"]}, "shell": app | {"args": ["ipc", *cases]}}
         else:
             file = "/" if self.depth == 1 else "/data"  # a ramdisk's root is its one file
@@ -96,6 +106,12 @@ def _layers(_quick: bool) -> Iterator[Experiment]:
         yield Experiment("layers", cases, "direct", depth)
 
 
+def _recovery(_quick: bool) -> Iterator[Experiment]:
+    """With the clusters that mkfs.fat chooses for 64 MiB."""
+    for volume in Volume(cluster=2 * KIB), Volume(bits=32, cluster=512):
+        yield Experiment("recovery", [Case(f"recover_fat{volume.bits}")], depth=3, volume=volume)
+
+
 # Each takes `quick`.
 SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "ipc": _ipc,
@@ -105,6 +121,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "files": workloads.files,
     "postmark": workloads.postmark,
     "scaling": workloads.scaling,
+    "recovery": _recovery,
 }
 
 

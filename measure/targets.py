@@ -32,6 +32,7 @@ CALL_LIMIT = 180
 BATCH_LIMIT = 0.7
 LAYERS_LIMIT = 1.02
 SCALING_LIMIT = 1.3
+RECOVERY_MILLISECONDS = 100
 
 HEADING = ("Warm operation", "As a share of", "Instructions", "Time", "Target")
 
@@ -137,6 +138,13 @@ def _scaling(ours: Results) -> Iterator[Target]:
             yield Target(case_name(row), "the base case", check)
 
 
+def _recovery(ours: Results) -> Iterator[Target]:
+    """Where instructions are counted, the guest's clock gives each a nanosecond."""
+    for row in ours.where(suite="recovery").rows:
+        checks = (Check(ns / 1e6, RECOVERY_MILLISECONDS) for ns in (row.instructions, row.ns))
+        yield Target(f"{row.op}, in ms of guest time", "", *checks)
+
+
 def targets(results: Results, system: str) -> list[Target]:
     """Those whose operation was measured on `system`."""
     ours = results.where(system=system)
@@ -150,4 +158,5 @@ def targets(results: Results, system: str) -> list[Target]:
         *_batch(ours),
         *_layers(ours),
         *_scaling(ours),
+        *_recovery(ours),
     ]

@@ -16,14 +16,16 @@ DEPTH = 3  # access -> fat -> ramdisk
 
 @dataclass(frozen=True)
 class Volume:
-    """FAT16 with 4 KiB clusters."""
+    """FAT16 with 4 KiB clusters, unless it says otherwise."""
 
     size: int = 64 * MIB
     aligned: bool = True  # Else each cluster starts in the middle of a page.
+    bits: int = 16
+    cluster: int = 4 * KIB
 
     def make(self, image: Path) -> None:
         layout = () if self.aligned else ("-a", "-R", "4")
-        options = ("--invariant", "-F", "16", "-s", "8", *layout)
+        options = ("--invariant", "-F", str(self.bits), "-s", str(self.cluster // 512), *layout)
         image.unlink(missing_ok=True)
         command = ["mkfs.fat", *options, "-C", str(image), str(self.size // KIB)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -83,6 +83,7 @@ private:
 
 [[noreturn]] void serve_echo();
 Ticks measure_ipc(const Case& wanted);
+Ticks measure_recovery(const Case& wanted);
 
 // A file of known contents, read and overwritten through the POSIX calls.
 class TestFile {

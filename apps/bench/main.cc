@@ -1,7 +1,7 @@
 // The guest's half of `baklava bench`; measure/ has the host's.
 //
 //     bench echo                       serves the far side of the ipc suite
-//     bench ipc CASE...
+//     bench ipc|recovery CASE...
 //     bench direct|proxied FILE CASE...
 //     bench table STEP...              runs the other apps of a PC in turn: see turns.h
 //
@@ -47,13 +47,15 @@ int main(int count, char** values) {
         bench::keep_table(arguments.subspan(2));
     } else if (command == "ipc") {
         run(arguments.subspan(2), wait_for_turn(), bench::measure_ipc);
+    } else if (command == "recovery") {
+        run(arguments.subspan(2), false, bench::measure_recovery);
     } else if ((command == "direct" || command == "proxied") && count > 2) {
         const bool for_table = wait_for_turn();
         bench::TestFile file(arguments[2], command == "direct");
         run(arguments.subspan(3), for_table,
             [&](const bench::Case& wanted) { return file.measure(wanted); });
     } else {
-        bench::fail(
-            "usage: bench echo | ipc CASE... | direct|proxied FILE CASE... | table STEP...");
+        bench::fail("usage: bench echo | ipc|recovery CASE... | direct|proxied FILE CASE... | "
+                    "table STEP...");
     }
 }

@@ -42,7 +42,7 @@ struct Keepsake {
         std::uint64_t identity;
         std::uint64_t generation;
     };
-    static constexpr std::size_t max_records = 168;
+    static constexpr std::size_t max_records = 1024;
 
     Time last_birth;
     std::uint64_t spares_given;

@@ -57,7 +57,7 @@ private:
     }
 
     Keepsake& keepsake() override {
-        static_assert(sizeof(Keepsake) <= l4::page_size);
+        static_assert(sizeof(Keepsake) <= 32 << 10);
         return *reinterpret_cast<Keepsake*>(task::keepsake().data());
     }
 

@@ -50,15 +50,13 @@ private:
 template <typename Visit>
 [[nodiscard]] Result<void> for_each_difference(Store& store, Visit visit) {
     Geometry geometry = store.geometry;
-    const Cluster end = Cluster::first + geometry.clusters;
     for (std::uint32_t copy = 1; copy < geometry.table_copies; ++copy) {
         geometry.table_offset += geometry.table_size;
         Table other(store.device, geometry, store.health, Cluster::first);
-        for (Cluster cluster = Cluster::first; cluster != end; cluster = cluster + 1) {
-            const Cluster value = TRY(other.next(cluster));
-            if (value != TRY(store.table.next(cluster))) {
-                TRY(visit(cluster, value));
-            }
+        for (Cluster cluster = TRY(store.table.next_difference(other, Cluster::first));
+             cluster != Cluster::none;
+             cluster = TRY(store.table.next_difference(other, cluster + 1))) {
+            TRY(visit(cluster, TRY(other.next(cluster))));
         }
     }
     return {};

@@ -116,6 +116,24 @@ Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
     return {};
 }
 
+Result<Cluster> Table::next_difference(Table& other, Cluster from) {
+    for (std::uint32_t entry = std::to_underlying(from); entry < end_;) {
+        const Page& ours = *TRY(page_of(entry));
+        const Page& theirs = *TRY(other.page_of(entry));
+        const std::uint32_t page_end = std::min((ours.number + 1) * page_entries, end_);
+        if (entry % page_entries == 0 &&
+            std::memcmp(ours.bytes.data(), theirs.bytes.data(), ours.bytes.size()) == 0) {
+            entry = page_end;
+        }
+        for (; entry < page_end; ++entry) {
+            if (decode(ours, entry) != decode(theirs, entry)) {
+                return Cluster{entry};
+            }
+        }
+    }
+    return Cluster::none;
+}
+
 Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view owner,
                             std::uint32_t enough) {
     const auto damage = [&](const char* what) {

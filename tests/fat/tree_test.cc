@@ -198,7 +198,7 @@ TEST_CASE(
     const std::uint64_t held = volume.open("d/held").identity;
     volume.put("f");
     const std::uint64_t newcomer = volume.open("f").identity;
-    for (std::size_t round = 0; round < 2 * Keepsake::max_records; ++round) {
+    for (std::size_t round = 0; round < Keepsake::max_records + 10; ++round) {
         volume.put("passing");
         must(volume.rename("passing", "d/" + std::to_string(round)));
     }

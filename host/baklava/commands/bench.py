@@ -16,7 +16,8 @@ def bench(
         list[str] | None,
         Argument(
             metavar="[SUITE]...",
-            help="ipc, transfer, depth, layers, files, postmark or scaling; by default all.",
+            help="ipc, transfer, depth, layers, files, postmark, scaling or recovery;"
+            " by default all.",
         ),
     ] = None,
     quick: Annotated[
