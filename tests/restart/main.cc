@@ -1,8 +1,8 @@
 // Two apps: one works on files and checks them, until the other has finished killing servers.
 //
-//     test-restart work SEED DIRECTORY...     each holds an empty directory "deep"
+//     test-restart work SEED DIRECTORY...     as "shell"; each has an empty directory "deep"
 //     test-restart kill SEED COUNT SERVER...  as an operator named "killer"
-#include <task/restart.h>
+#include <l4/ipc.h>
 #include <task/stack.h>
 #include <task/task.h>
 
@@ -21,15 +21,17 @@ void fail(const std::string& what) {
 
 // The kernel hands this task the processor when another's time slice ends or a device is awaited,
 // so the victim is at any instruction. In a burst, it is still recovering from the last kill.
+// Between bursts this waits for a word from the workload, which so gets on however slow the host.
 void kill_servers(Random random, std::uint64_t kills, std::span<char*> names) {
     constexpr std::int64_t microsecond = 1000;
+    const l4::ThreadId worker = task::find("shell").value();
     const char* name = random.among(names);
     for (std::uint64_t done = 0; done < kills;) {
         const bool in_burst = random.one_in(4);
-        if (!in_burst && !task::locate(0)) {
-            fail("the stack was given up");
+        if (!in_burst) {
+            l4::receive(worker);
         }
-        task::sleep(std::int64_t(random.below(in_burst ? 3'000 : 60'000)) * microsecond);
+        task::sleep(std::int64_t(random.below(random.one_in(3) ? 30'000 : 3'000)) * microsecond);
         if (!in_burst || random.one_in(2)) {
             name = names[done < names.size() ? done : random.below(names.size())];
         } else if (done < names.size()) {

@@ -3,6 +3,7 @@
 #include <baklava.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <l4/ipc.h>
 #include <sys/stat.h>
 #include <task/memory.h>
 #include <task/restart.h>
@@ -13,6 +14,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 namespace restart {
 namespace {
@@ -70,7 +72,10 @@ Workload::Workload(Random random, std::span<char*> directories)
 }
 
 void Workload::run() {
-    while (task::find("killer")) {
+    while (const auto killer = task::find("killer")) {
+        if (random_.one_in(16)) {
+            l4::ipc(*killer, l4::ThreadId::nil(), l4::Timeouts::zero(), {});
+        }
         lengthened_ = nullptr;
         take_step();
         ++steps_;
