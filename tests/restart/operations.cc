@@ -27,6 +27,8 @@ void Workload::take_step() {
     Descriptor& descriptor = random_.among(descriptors_);
     const std::uint64_t phase = steps_ % period;
     const std::uint64_t choice = random_.below(100);
+    const bool uses_descriptor = phase > busy_steps || (phase < busy_steps && choice < 74);
+    in_use_ = uses_descriptor ? &descriptor : nullptr;
     if (phase == busy_steps) {
         sync_all();
     } else if (phase > busy_steps) {

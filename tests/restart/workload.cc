@@ -78,6 +78,7 @@ void Workload::run() {
         }
         lengthened_ = nullptr;
         take_step();
+        in_use_ = nullptr;
         ++steps_;
         if (count_losses() != losses_) {
             recover();
@@ -103,10 +104,24 @@ bool Workload::check(const char* call, long result, long expected, Descriptor* t
     if (through != nullptr) {
         through->told |= error == EIO || error == ESTALE;
     }
+    if (is_stale_orphan()) {
+        return false;
+    }
     note_surprise(std::string(call) + " gave " + std::to_string(result) + " for " +
                   std::to_string(expected) + (error != 0 ? ": " : "") +
                   (error != 0 ? std::strerror(error) : ""));
     return false;
+}
+
+// A file without a name can't be opened again, so it ends with any server that it was open through.
+bool Workload::is_stale_orphan() const {
+    const int error = errno;
+    struct stat status{};
+    const bool stale = in_use_ != nullptr && in_use_->file &&
+                       std::ranges::count(names_, in_use_->file, &Name::file) == 0 &&
+                       fstat(in_use_->number, &status) != 0 && errno == ESTALE;
+    errno = error;
+    return stale;
 }
 
 void Workload::note_surprise(std::string what) {

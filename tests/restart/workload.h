@@ -52,6 +52,7 @@ private:
     // workload.cc
     // Says whether a call gave `expected`. If not, only a loss excuses it.
     bool check(const char* call, long result, long expected, Descriptor* through = nullptr);
+    [[nodiscard]] bool is_stale_orphan() const;
     void note_surprise(std::string what);
     void recover();
     void probe(Descriptor& descriptor);
@@ -67,10 +68,11 @@ private:
     std::span<char> buffer_;
     baklava_ring* ring_;
 
-    FilePointer lengthened_;   // by the latest step, perhaps
-    std::string surprise_;     // the first since the last recovery
-    bool told_ = false;        // whether any call has given EIO since then
-    std::uint64_t losses_ = 0; // the count as of then
+    Descriptor* in_use_ = nullptr; // by the step in hand
+    FilePointer lengthened_;       // by the latest step, perhaps
+    std::string surprise_;         // the first since the last recovery
+    bool told_ = false;            // whether any call has given EIO since then
+    std::uint64_t losses_ = 0;     // the count as of then
 
     std::uint64_t steps_ = 0;
     std::uint64_t recoveries_ = 0;
