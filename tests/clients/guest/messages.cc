@@ -326,7 +326,9 @@ private:
             expect_no_secret(string.is_string() ? replies_.first(string.length())
                                                 : theirs_.first(4 * l4::page_size));
         }
-        if (label == protocol::Capability::Labels::delegate ||
+        const bool may_be_child =
+            target.thread == root_ && tag.untyped() == 1 && task::slot_of(words[1]) != 0;
+        if (may_be_child || label == protocol::Capability::Labels::delegate ||
             label == protocol::Capability::Labels::delegate_extents) {
             target.capabilities.push_back(words[1]);
         } else if (label == protocol::Directory::Labels::open ||
@@ -334,8 +336,6 @@ private:
             for (unsigned index = 1; index < tag.untyped(); ++index) {
                 keep({words[index], words[index + 1]});
             }
-        } else if (target.thread == root_ && tag.untyped() == 1 && task::slot_of(words[1]) != 0) {
-            target.capabilities.push_back(words[1]); // a child, as like as not
         }
     }
 
