@@ -1,5 +1,6 @@
 #include <idl/serve.h>
 #include <protocol/puppet.h>
+#include <task/stack.h>
 #include <task/task.h>
 
 #include <cstdlib>
@@ -36,13 +37,15 @@ struct Puppet {
     }
     static Result<void> rename(l4::ThreadId /*caller*/, std::string_view path,
                                std::string_view new_path) {
-        const Borrowed root({});
-        return root.rename(path, root, new_path);
+        return fs::root().rename(path, fs::root(), new_path);
     }
     static Result<void> remove(l4::ThreadId /*caller*/, std::string_view path) {
-        return Borrowed({}).remove(path, protocol::kind_file);
+        return fs::root().remove(path, protocol::kind_file);
     }
     static Result<void> quit(l4::ThreadId /*caller*/) { std::exit(0); }
+    static Result<void> kill(l4::ThreadId /*caller*/, std::string_view server) {
+        return task::kill(task::id_of(TRY(task::find(server)).raw));
+    }
 };
 
 } // namespace
