@@ -2,6 +2,7 @@
 
 #include <protocol/capability.h>
 
+#include <algorithm>
 #include <bit>
 #include <string>
 #include <utility>
@@ -22,6 +23,15 @@ void close_capability(const FileId& id) {
 bool is_joined(std::string_view whole, std::string_view directory, std::string_view path) {
     return whole.size() == directory.size() + (directory.empty() ? 0 : 1) + path.size() &&
            whole.ends_with(path) && is_within(whole, directory);
+}
+
+// A volume may ignore case. If it doesn't, a wrong match is found out by the file's identity.
+bool is_within_any_case(std::string_view path, std::string_view directory) {
+    const auto fold = [](char each) {
+        return each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each;
+    };
+    const std::string_view start = path.substr(0, directory.size());
+    return std::ranges::equal(start, directory, {}, fold, fold) && is_within(path, start);
 }
 
 } // namespace
@@ -129,21 +139,19 @@ void Connection::renamed(const Provenance& directory, std::string_view path,
     Connection* const to = new_directory.connection;
     const std::string old_whole = join_paths(directory.path(), path);
     const std::string new_whole = join_paths(new_directory.path(), new_path);
-    if (from == to && old_whole == new_whole) {
-        return;
+    if (from != to || !is_within_any_case(old_whole, new_whole)) {
+        removed(new_directory, new_path);
     }
-    removed(new_directory, new_path);
     if (from == nullptr) {
         return;
     }
     from->changed_ = true;
     for (Provenance* next = from->first_; next != nullptr;) {
         Provenance& each = *std::exchange(next, next->next_);
-        if (each.state.orphan || !is_within(each.path(), old_whole)) {
+        if (each.state.orphan || !is_within_any_case(each.path(), old_whole)) {
             continue;
         }
         const std::string inner(relative_path(each.path(), old_whole));
-        each.state.moved |= inner.empty();
         each.state.orphan = to == nullptr;
         each.set_path(new_whole, inner);
         if (to != nullptr && to != from) { // `directory` stays, so `from` does

@@ -43,7 +43,6 @@ public:
     struct State {
         bool changed = false; // since the last flush
         bool lost = false;
-        bool moved = false;  // this task renamed the file, which may change its identity
         bool orphan = false; // no path leads to the file
         bool mapped = false; // a FileMapping's: it changes without a call, and a fault can't fail
         std::uint16_t pins = 0;
@@ -151,7 +150,6 @@ inline Provenance& Provenance::make(const Provenance& parent, std::string_view p
         made.length_ = path.size();
         std::memcpy(made.path_, path.data(), path.size());
     } else {
-        made.state.moved = parent.state.moved && path.empty();
         made.state.orphan = parent.state.orphan;
         made.set_path(parent.path(), path);
     }

@@ -47,8 +47,8 @@ Result<protocol::Directory::OpenReply> open_again(const Provenance& from, const 
 
 // The root of a tree is whatever the stack file names, and its identity is not recorded.
 bool is_same_file(const Provenance& from, const Attributes& found) {
-    return from.identity == 0 || (found.generation == from.generation &&
-                                  (found.identity == from.identity || from.state.moved));
+    return from.identity == 0 ||
+           (found.identity == from.identity && found.generation == from.generation);
 }
 
 } // namespace
@@ -80,7 +80,7 @@ Result<Handle> Handle::connect(std::size_t on, task::Principal principal) {
 
 std::optional<Handle::Source> Handle::source() const {
     const Provenance& from = *provenance_;
-    if (from.connection == nullptr || from.state.orphan || from.state.moved) {
+    if (from.connection == nullptr || from.state.orphan) {
         return std::nullopt;
     }
     return Source{from.path(), from.identity, from.generation};
@@ -151,8 +151,6 @@ Result<void> Handle::reopen() const {
         from.state.lost |= from.losses != located.losses && includes(from.rights, write_rights);
         return fail(from.state.lost ? Error::input_output : Error::stale);
     }
-    from.identity = from.identity != 0 ? opened->attributes.identity : 0;
-    from.state.moved = false;
     from.top = connection.location().thread;
     from.losses = located.losses;
     base_ = opened->opened;

@@ -157,7 +157,7 @@ CASE(handles_follow_their_tasks_renames) {
     const fs::Handle there = must(root().open("there", fs::read_rights)).handle;
     create("here/file", 100);
     fs::Handle file = must(here.open("file", fs::read_rights)).handle;
-    must(root().rename("there", root(), "a much longer name"));
+    must(root().rename("THERE", root(), "a much longer name"));
     after_each_death([&] {
         must(here.rename("file", there, "moved file"));
         must(root().flush());
