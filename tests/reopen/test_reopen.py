@@ -51,7 +51,7 @@ def test_handles_in_a_nested_volume(baklava, make_image):
 
 
 def test_a_program_keeps_its_root_and_its_redirections(baklava, make_image):
-    image = make_image({"heir": (BIN / "test-heir").read_bytes(), "in put": b"one\ntwo\n"})
+    image = make_image({"redirected": (BIN / "test-redirected").read_bytes(), "in put": b"one\ntwo\n"})
     stack = baklava.stack(f"""
         [server.disk]
         type = "ramdisk"
@@ -64,5 +64,5 @@ def test_a_program_keeps_its_root_and_its_redirections(baklava, make_image):
         program = "{BIN / "test-puppet"}"
         operator = true
     """)
-    commands = "./heir /after.guard.x < 'in put' > out", "cat out"
+    commands = "./redirected /after.guard.x < 'in put' > out", "cat out"
     assert baklava.shell(*commands, options=[stack], timeout=40).lines == ["one", "two"]
