@@ -6,12 +6,19 @@
 #include <bit>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "libfs/client/capability.h"
 #include "libfs/common/path.h"
 
 namespace fs {
 namespace {
+
+// Never destroyed, since exit handlers may still use files.
+std::vector<Connection*>& connections() {
+    static auto& all = *new std::vector<Connection*>;
+    return all;
+}
 
 void close_capability(const FileId& id) {
     if (id.server != 0) {
@@ -76,6 +83,7 @@ bool Provenance::take_loss() {
 Provenance& Connection::make(std::size_t on, task::Principal principal,
                              const task::Connection& made) {
     Provenance& root = Provenance::take(*new Connection(on, principal, made));
+    connections().push_back(root.connection);
     root.length_ = 0;
     root.rights = root.identity = 0;
     root.connection->root_ = &root;
@@ -84,6 +92,7 @@ Provenance& Connection::make(std::size_t on, task::Principal principal,
 
 void Connection::end() {
     close_capability(capability_);
+    std::erase(connections(), this);
     delete this;
 }
 
@@ -133,31 +142,28 @@ void Connection::removed(const Provenance& directory, std::string_view path) {
     }
 }
 
+// A layer has many connections by one `on`, which all have the same names.
 void Connection::renamed(const Provenance& directory, std::string_view path,
                          const Provenance& new_directory, std::string_view new_path) {
     Connection* const from = directory.connection;
     Connection* const to = new_directory.connection;
+    const bool same_names = from != nullptr && to != nullptr && from->on_ == to->on_;
     const std::string old_whole = join_paths(directory.path(), path);
     const std::string new_whole = join_paths(new_directory.path(), new_path);
-    if (from != to || !is_within_any_case(old_whole, new_whole)) {
+    if (!same_names || !is_within_any_case(old_whole, new_whole)) {
         removed(new_directory, new_path);
     }
     if (from == nullptr) {
         return;
     }
     from->changed_ = true;
-    for (Provenance* next = from->first_; next != nullptr;) {
-        Provenance& each = *std::exchange(next, next->next_);
-        if (each.state.orphan || !is_within_any_case(each.path(), old_whole)) {
-            continue;
-        }
-        const std::string inner(relative_path(each.path(), old_whole));
-        each.state.orphan = to == nullptr;
-        each.set_path(new_whole, inner);
-        if (to != nullptr && to != from) { // `directory` stays, so `from` does
-            each.unlink();
-            each.link(*to);
-            each.losses = to->location_.losses;
+    for (const Connection* connection : connections()) {
+        Provenance* each = connection->on_ == from->on_ ? connection->first_ : nullptr;
+        for (; each != nullptr; each = each->next_) {
+            if (is_within_any_case(each->path(), old_whole)) {
+                each->state.orphan |= !same_names;
+                each->set_path(new_whole, std::string(relative_path(each->path(), old_whole)));
+            }
         }
     }
 }

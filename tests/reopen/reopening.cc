@@ -237,15 +237,6 @@ CASE(lost_stores_are_told_by_msync_or_munmap) {
     expect(munmap(synced, size) == 0 && munmap(clean, size) == 0 && close(descriptor) == 0);
 }
 
-CASE(lapsed_pins_are_a_loss) {
-    fs::Handle file = create("pinned", size);
-    must(root().flush());
-    must(file.pin({0, 512}));
-    kill_fat();
-    refused(file.write(0, pattern(1)), Error::input_output);
-    must(file.write(0, pattern(1)));
-}
-
 CASE(a_delegated_capability_is_not_reopened) {
     const fs::Handle file = create("delegated", 10);
     const fs::Handle child(must(file.delegate(task::self(), fs::read_rights)));

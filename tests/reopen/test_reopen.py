@@ -24,7 +24,7 @@ MORTAL = servers(
 
 
 def test_requests_whose_answer_is_lost(baklava, make_image):
-    run_cases(baklava, HERE / "only_once.cc", make_image(), MORTAL, "guard")
+    run_cases(baklava, HERE / "once.cc", make_image(), MORTAL, "guard")
 
 
 def test_handles_that_a_view_handed_over(baklava, make_image):
