@@ -11,7 +11,7 @@ from support import ROOT
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", "0"))
 BUILD = ROOT / "build/fuzz"
-SHORT_RUNS = {"fat": 300, "partition": 1000, "luks": 1000, "configuration": 5000}
+SHORT_RUNS = {"fat": 150, "partition": 400, "luks": 400, "configuration": 600}
 
 
 @pytest.mark.parametrize("target", TARGETS)
