@@ -2,6 +2,8 @@
 
 #include <task/restart.h>
 
+#include <bit>
+
 #include "libfs/common/path.h"
 #include "libfs/server/only_once.h"
 
@@ -46,12 +48,23 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
                                            std::string_view path) {
     const OnlyOnce request(token, Deed::open, digest_of(path));
     TRY(request.check(caller));
-    const bool is_done = request.recall().has_value();
+    // Any client can claim to repeat. That must not rid it of an open_exclusive that a layer has
+    // added, so the record holds what was asked (as a length) and which file came (as an offset).
+    const std::uint64_t asked = rights * (Token::flag_bits + 1) + flags;
+    const auto earlier = request.recall();
+    const bool is_done = earlier && earlier->length == asked;
     flags &= is_done ? ~(open_changes | protocol::open_exclusive) : flags;
     auto opened =
         path.empty() ? reopen(parent, rights, flags) : parent.object->open(path, rights, flags);
-    if (opened && !is_done) {
-        request.record();
+    if (!opened) {
+        return opened;
+    }
+    const std::uint64_t file =
+        opened->attributes.identity ^ std::rotl(opened->attributes.generation, 24);
+    if (!is_done) {
+        request.record({file, asked});
+    } else if (earlier->offset != file) {
+        return fail(Error::stale);
     }
     return opened;
 }

@@ -123,3 +123,16 @@ CASE(an_app_cannot_speak_for_another) {
                 base.local_id, fs::Token::next().word() + next_slot, "forged"),
             Error::invalid_argument);
 }
+
+CASE(a_false_repetition_does_not_shed_exclusive) {
+    create("taken", 10);
+    const fs::FileId& base = root().base();
+    const protocol::Directory::Client directory{fs::server_of(base)};
+    const fs::Token token = fs::Token::next();
+    const fs::Handle looked(must(directory.open(base.local_id, fs::read_rights,
+                                                protocol::open_exclusive | token.word(), "taken"))
+                                .opened);
+    constexpr auto flags = protocol::open_create | protocol::open_exclusive;
+    refused(directory.open(base.local_id, fs::all_rights, flags | token.as_retry().word(), "taken"),
+            Error::already_exists);
+}
