@@ -87,8 +87,11 @@ Result<FileId> Handle::hand_over(task::Id holder) {
 
 Result<FileId> Handle::delegate(task::Id holder, Rights rights) const {
     const FileId child = TRY(persist([&] { return fs::delegate(base_, holder, rights); }));
+    // The holder may end before it learns of a loss.
     if ((rights & protocol::right_write) != 0 && provenance_->identity != 0) {
-        note_change(); // the holder may end before it learns of a loss
+        note_change();
+    } else if ((rights & write_rights & ~read_rights) != 0 && provenance_->connection != nullptr) {
+        provenance_->connection->note_change();
     }
     return child;
 }

@@ -169,9 +169,11 @@ Result<void> Handle::recover(Error error, Attempt& attempt) const {
         attempt.token = attempt.token.as_retry();
         attempt.losses = attempt.losses.value_or(connection.location().losses);
     }
-    // While its top server lives, a capability ends only because somebody revoked it.
+    // The top server's own capability ends before it does only because somebody revoked it. One
+    // that was handed over also ends with any view that it came through.
+    const bool is_tops = task::slot_of(base_.server) == task::slot_of(from.top.raw);
     if (error == Error::bad_capability &&
-        (!connection.locate() || connection.location().thread == from.top)) {
+        (!connection.locate() || (is_tops && connection.location().thread == from.top))) {
         return fail(error);
     }
     read_ = write_ = attributes_ = {};

@@ -243,3 +243,14 @@ CASE(a_delegated_capability_is_not_reopened) {
     must(puppet().kill(must(task::name_of(task::id_of(file.base().server)))));
     refused(child.volume(), Error::input_output);
 }
+
+CASE(a_sync_tells_of_a_loss_to_one_who_gave_its_root_away) {
+    static_cast<void>(root().flush()); // which may tell of an earlier case's loss
+    {
+        const fs::Handle given(must(root().delegate(task::self(), fs::all_rights)));
+        must(given.make_directory("by another"));
+    }
+    kill_fat();
+    refused(root().flush(), Error::input_output);
+    must(root().flush());
+}

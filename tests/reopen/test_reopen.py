@@ -32,9 +32,10 @@ def test_handles_that_a_view_handed_over(baklava, make_image):
         cache='type = "cache"\non = "disk"',
         fat='type = "fat"\non = "cache"',
         guard=f'type = "access"\non = "fat"\n{RULES}',
-        view='type = "view"\nmounts = { "/" = "guard" }',
+        middle='type = "view"\nmounts = { "/" = "guard" }',
+        view='type = "view"\nmounts = { "/" = "middle" }',
     )
-    victims = ["fat", "disk", "cache", "guard", "view"]
+    victims = ["fat", "disk", "cache", "guard", "middle", "view"]
     run_cases(baklava, HERE / "reopening.cc", make_image(), layers, "view", arguments=victims)
 
 
