@@ -149,10 +149,12 @@ void Supervisor::reclaim_apps() {
 
 void Supervisor::lose(WiredServer& server, Death death) {
     due_ = true;
-    // No app is left to be told of a loss, so the status has to tell.
-    if (servers.lose(server, death) && phase_ == Phase::stopping) {
+    // Those whose changes were lost may have ended, or never sync, so the status has to tell. Only
+    // an operator's kill is no news.
+    const bool is_stopping = phase_ == Phase::stopping;
+    if (servers.lose(server, death) && (is_stopping || death == Death::crashed)) {
         worsen(Status::failure);
-        clean_ = false;
+        clean_ = clean_ && !is_stopping;
     }
     if (death != Death::crashed) {
         return;

@@ -148,6 +148,7 @@ def test_servers_restart_until_they_are_given_up():
     ("steps", "keys", "status", "clean", "stops", "message"),
     [
         ("crash high", {}, 0, True, STOPS, "root: restarting high"),
+        ("dirty high crash high", {}, 1, True, STOPS, "high has lost the changes"),
         ("slow low slow high kill high kill low", {"high": "plain"}, 0, True, STOPS, ""),
         ("hang low", {"patience": 1}, 3, False, ["high: stop"], "low has not answered for 1 s"),
         ("", {"high": "hang-at-stop", "patience": 1}, 3, False, STOPS, "high has not answered"),
