@@ -74,7 +74,7 @@ def test_a_mounted_file_is_protected_until_its_server_ends(baklava, make_image):
     }
     refusals["echo > /b/new"] = "Read-only file system"
     steps = ["cp /a/file /a/copy", "cp /images/b.img /backup", "route /a/copy"]
-    after = ["cat /a/copy /b/file", "kill inner", "rm /images/a.img", "ls /images"]
+    after = ["cat /a/copy /b/file", "sync; kill inner", "rm /images/a.img", "ls /images"]
     run = baklava.script(stack, steps=steps, refusals=refusals, after=after)
     assert run.lines[:3] == ["base inner", "read disk", "write disk"]
     assert run.lines[4:] == ["inner", "inner", "b.img"]
