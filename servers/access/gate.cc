@@ -34,6 +34,9 @@ Names::Place Names::resolve(std::string_view path) const {
         std::string folded = key(found->canonical);
         return Place{std::move(found->canonical), std::move(folded), found->attributes};
     }
+    if (found.error() == Error::input_output) { // asking again could crash a server again
+        return Place{std::string(path), key(path), fail(found.error())};
+    }
     // Down from the root rather than up from the end: the steps are then bounded by what exists.
     std::string known;
     std::string_view rest = path;

@@ -55,7 +55,7 @@ def test_pins_and_write_back_when_idle(baklava, tmp_path):
     stack = baklava.stack(f"""
         server.disk = {{ type = "ramdisk", image = "{disk}" }}
         server.cache = {{ type = "cache", on = "disk" }}
-        server.partition = {{ type = "partition", on = "cache", restart = false }}
+        server.partition = {{ type = "partition", on = "cache" }}
         app.shell = {{ program = "{BIN / "test-pins"}", root = "partition", operator = true }}
     """)
 

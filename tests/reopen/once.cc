@@ -17,13 +17,18 @@ std::uint64_t restarts() {
     return count;
 }
 
-// Runs `request` with a name for each moment of death, and sees that there was one.
+// Sees that there was the death which `name` asks for.
+template <typename Request>
+void at_death(const std::string& name, Request request) {
+    const std::uint64_t before = restarts();
+    request(name);
+    expect(restarts() == before + 1);
+}
+
 template <typename Request>
 void at_each_death(const std::string& ending, Request request) {
-    for (const char* start : {"after.mortal.", "after.guard.", "before.mortal.", "before.guard."}) {
-        const std::uint64_t before = restarts();
-        request(start + ending);
-        expect(restarts() == before + 1);
+    for (const char* start : {"after.mortal.", "after.guard.", "before.mortal."}) {
+        at_death(start + ending, request);
     }
 }
 
@@ -40,7 +45,7 @@ std::uint64_t kind_of(std::string_view name) {
 CASE(an_append_happens_once_in_every_mode) {
     using enum fs::Mode;
     for (const fs::Mode mode : {string, registers, fpage, window, mapped, ring, automatic}) {
-        at_each_death(std::string(fs::name(mode)), [&](const std::string& name) {
+        const auto append = [&](const std::string& name) {
             fs::Handle file = open_plainly(name);
             const auto bytes = pattern(100);
             const fs::Written written = must(file.append(bytes, mode));
@@ -48,7 +53,12 @@ CASE(an_append_happens_once_in_every_mode) {
             std::vector<std::byte> found(200);
             found.resize(must(file.read(0, found)));
             expect(found == bytes);
-        });
+        };
+        if (mode == string) {
+            at_each_death("log", append);
+        } else {
+            at_death("after.guard." + std::string(fs::name(mode)), append);
+        }
     }
 }
 

@@ -61,26 +61,34 @@ std::byte* map_shared(int descriptor) {
 } // namespace
 
 CASE(every_mode_goes_on) {
+    struct User {
+        fs::Mode mode;
+        fs::Handle reader;
+        fs::Handle writer;
+        std::vector<std::byte> bytes = pattern(size);
+    };
+    std::vector<User> users;
     using enum fs::Mode;
-    unsigned seed = 0;
     for (const fs::Mode mode : {string, registers, fpage, window, mapped, ring, automatic}) {
-        fs::Handle reader = create("modes", size);
-        fs::Handle writer = must(root().open("modes", fs::all_rights)).handle;
-        auto bytes = pattern(size);
-        const auto use = [&] {
-            expect(holds(reader, bytes, mode));
-            bytes = pattern(size, ++seed);
-            must(writer.write_all(0, bytes, mode));
-        };
-        use();
-        after_each_death(use);
-        expect(holds(reader, bytes));
+        users.push_back({mode, create(fs::name(mode), size),
+                         must(root().open(fs::name(mode), fs::all_rights)).handle});
     }
+    unsigned seed = 0;
+    const auto use = [&] {
+        for (User& user : users) {
+            expect(holds(user.reader, user.bytes, user.mode));
+            user.bytes = pattern(size, ++seed);
+            must(user.writer.write_all(0, user.bytes, user.mode));
+        }
+    };
+    use();
+    after_each_death(use);
+    use();
 }
 
 CASE(requests_on_a_ring_complete) {
     constexpr std::size_t piece = size / 8;
-    fs::Handle file = create("ring", size);
+    fs::Handle file = create("batch", size);
     const fs::Bytes pages = must(task::allocate(size));
     fs::Ring ring;
     must(ring.register_buffer(pages, fs::Ring::Use::read_into));

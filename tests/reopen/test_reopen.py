@@ -52,7 +52,9 @@ def test_handles_in_a_nested_volume(baklava, make_image):
 
 
 def test_a_program_keeps_its_root_and_its_redirections(baklava, make_image):
-    image = make_image({"redirected": (BIN / "test-redirected").read_bytes(), "in put": b"one\ntwo\n"})
+    image = make_image(
+        {"redirected": (BIN / "test-redirected").read_bytes(), "in put": b"one\ntwo\n"}
+    )
     stack = baklava.stack(f"""
         [server.disk]
         type = "ramdisk"
@@ -63,6 +65,7 @@ def test_a_program_keeps_its_root_and_its_redirections(baklava, make_image):
         root = "guard"
         [app.puppet]
         program = "{BIN / "test-puppet"}"
+        root = "fat"
         operator = true
     """)
     commands = "./redirected /after.guard.x < 'in put' > out", "cat out"

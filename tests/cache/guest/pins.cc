@@ -84,4 +84,7 @@ CASE(the_pins_of_a_layer_end_with_it) {
         task::sleep(100'000'000);
     }
     expect(bytes_at_disk() - before == sector.length);
+    // No data was lost, but the holder must hear that its order of writes may have been.
+    refused(root().write_all(0, pattern(1)), Error::input_output);
+    must(root().write_all(0, pattern(1)));
 }
