@@ -6,7 +6,7 @@
 namespace fs {
 namespace {
 
-protocol::Directory::Client client(const FileId& id) {
+protocol::Directory::Client directory_at(const FileId& id) {
     return {server_of(id)};
 }
 
@@ -33,7 +33,7 @@ bool Listing::add(std::string_view name, const Attributes& attributes, std::uint
     for (;;) {
         const FileId& from = directory.base_;
         const auto reply =
-            client(from).open(from.local_id, rights, flags | attempt.token.word(), path);
+            directory_at(from).open(from.local_id, rights, flags | attempt.token.word(), path);
         if (!reply) [[unlikely]] {
             TRY(directory.recover(reply.error(), attempt));
             continue;
@@ -66,7 +66,7 @@ Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uin
 }
 
 Result<Attributes> Handle::status(std::string_view path) const {
-    const auto ask = [&] { return client(base_).status(base_.local_id, path); };
+    const auto ask = [&] { return directory_at(base_).status(base_.local_id, path); };
     auto result = ask();
     if (!result && is_end(result.error())) [[unlikely]] { // not persist(), which copies the result
         Attempt attempt;
@@ -79,14 +79,14 @@ Result<Attributes> Handle::status(std::string_view path) const {
 Result<Found> Handle::lookup(std::string_view path) const {
     std::array<char, protocol::max_path> canonical;
     const auto reply =
-        TRY(persist([&] { return client(base_).lookup(base_.local_id, path, canonical); }));
+        TRY(persist([&] { return directory_at(base_).lookup(base_.local_id, path, canonical); }));
     return Found{reply.attributes, std::string(reply.canonical)};
 }
 
 Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
     listing.clear();
     const auto reply = TRY(persist([&] {
-        return client(base_).list(base_.local_id, position, listing.entries_, listing.names_);
+        return directory_at(base_).list(base_.local_id, position, listing.entries_, listing.names_);
     }));
     std::size_t start = 0;
     for (std::size_t index = 0; index < reply.entries.size(); ++index) {
@@ -104,7 +104,7 @@ Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
 Result<void> Handle::make_directory(std::string_view path) const {
     Attempt attempt{Token::next()};
     TRY(persist(attempt, [&] {
-        return client(base_).make_directory(base_.local_id, attempt.token.word(), path);
+        return directory_at(base_).make_directory(base_.local_id, attempt.token.word(), path);
     }));
     if (provenance_->connection != nullptr) {
         provenance_->connection->note_change();
@@ -115,7 +115,7 @@ Result<void> Handle::make_directory(std::string_view path) const {
 Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
     Attempt attempt{Token::next()};
     TRY(persist(attempt, [&] {
-        return client(base_).remove(base_.local_id, kind, attempt.token.word(), path);
+        return directory_at(base_).remove(base_.local_id, kind, attempt.token.word(), path);
     }));
     Connection::removed(*provenance_, path);
     return {};
@@ -132,12 +132,13 @@ Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
             }
             // One of them has yet to find out that its server has a successor.
             for (const Handle* each : {this, &new_directory}) {
-                TRY(each->persist(
-                    attempt, [&] { return client(each->base_).status(each->base_.local_id, {}); }));
+                TRY(each->persist(attempt, [&] {
+                    return directory_at(each->base_).status(each->base_.local_id, {});
+                }));
             }
         }
-        return client(base_).rename(base_.local_id, to.local_id, attempt.token.word(), path,
-                                    new_path);
+        return directory_at(base_).rename(base_.local_id, to.local_id, attempt.token.word(), path,
+                                          new_path);
     }));
     Connection::renamed(*provenance_, path, *new_directory.provenance_, new_path);
     return {};

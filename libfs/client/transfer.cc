@@ -24,7 +24,7 @@ namespace {
 // From this size on, lending pages costs less than the server's second copy of a string.
 constexpr std::size_t fpage_write_threshold = 32 * 1024;
 
-protocol::Transfer::Client client(const FileId& target) {
+protocol::Transfer::Client transfer_at(const FileId& target) {
     return {server_of(target)};
 }
 
@@ -57,21 +57,21 @@ template <typename Byte, typename Call>
 
 Result<std::size_t> read_string(const FileId& target, Offset offset, Bytes buffer) {
     const auto call = [&](Bytes part) {
-        return client(target).read_string(target.local_id, offset, part.size(), part);
+        return transfer_at(target).read_string(target.local_id, offset, part.size(), part);
     };
     return TRY(persist(buffer, call)).size();
 }
 
 Result<Written> write_string(const FileId& target, Offset offset, ConstBytes data) {
     return persist(data, [&](ConstBytes part) {
-        return client(target).write_string(target.local_id, offset, part);
+        return transfer_at(target).write_string(target.local_id, offset, part);
     });
 }
 
 [[gnu::noinline]] Result<std::size_t> read_registers(const FileId& target, Offset offset,
                                                      Bytes buffer) {
     buffer = at_most(buffer, protocol::max_register_bytes);
-    const auto reply = client(target).read_registers(target.local_id, offset, buffer.size());
+    const auto reply = transfer_at(target).read_registers(target.local_id, offset, buffer.size());
     return reply ? copy_out(&reply->data, reply->count, buffer) : fail(reply.error());
 }
 
@@ -80,7 +80,7 @@ Result<Written> write_string(const FileId& target, Offset offset, ConstBytes dat
     data = at_most(data, protocol::max_register_bytes);
     protocol::RegisterBytes words{};
     std::memcpy(&words, data.data(), data.size());
-    return client(target).write_registers(target.local_id, offset, data.size(), words);
+    return transfer_at(target).write_registers(target.local_id, offset, data.size(), words);
 }
 
 // A mapped file's pages can go in mid-call, and the server would then have stored a hole.
@@ -131,7 +131,7 @@ private:
     buffer = buffer.first(loan.size());
     touch_for_writing(buffer);
     const std::size_t count =
-        TRY(client(target).read_fpage(target.local_id, offset, loan.size(), loan.item()));
+        TRY(transfer_at(target).read_fpage(target.local_id, offset, loan.size(), loan.item()));
     if (count > loan.size()) {
         return fail(Error::bad_message);
     }
@@ -143,7 +143,7 @@ private:
     const Loan loan(data, l4::rights::read);
     touch_for_reading(data.first(loan.size()));
     std::copy_n(data.data(), loan.bounce().size(), loan.bounce().data());
-    return client(target).write_fpage(target.local_id, offset, loan.size(), loan.item());
+    return transfer_at(target).write_fpage(target.local_id, offset, loan.size(), loan.item());
 }
 
 // The window that this task shares with a server. It has holes once that has died.
@@ -163,7 +163,7 @@ public:
         if (place.server != target.server) {
             const auto pages =
                 l4::Fpage::make(address_of(place.bytes), std::countr_zero(protocol::window_bytes));
-            TRY(client(target).open_window(target.local_id, pages));
+            TRY(transfer_at(target).open_window(target.local_id, pages));
             place.server = target.server;
         }
         return Window(place.bytes);
@@ -194,7 +194,7 @@ private:
     const Window window = TRY(Window::with(target));
     buffer = at_most(buffer, window.bytes().size());
     const std::size_t count =
-        TRY(client(target).read_window(target.local_id, offset, buffer.size()));
+        TRY(transfer_at(target).read_window(target.local_id, offset, buffer.size()));
     TRY(copy_out(window.bytes().data(), count, buffer));
     return window.was_whole() ? count : read_string(target, offset, buffer);
 }
@@ -204,8 +204,9 @@ private:
     const Window window = TRY(Window::with(target));
     data = at_most(data, window.bytes().size());
     std::memcpy(window.bytes().data(), data.data(), data.size());
-    return window.was_whole() ? client(target).write_window(target.local_id, offset, data.size())
-                              : write_string(target, offset, data);
+    return window.was_whole()
+               ? transfer_at(target).write_window(target.local_id, offset, data.size())
+               : write_string(target, offset, data);
 }
 
 // A server passes on pages that its client has lent. Should it die, the client takes them back, and
