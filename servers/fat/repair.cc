@@ -51,12 +51,17 @@ Result<std::uint32_t> mend_table(Store& store, const Leftovers& leftovers) {
     }
     std::uint32_t freed = 0;
     for (Cluster cluster = Cluster::first; store.geometry.holds(cluster); cluster = cluster + 1) {
-        if (!leftovers.claimed[std::to_underlying(cluster)]) {
-            if (const Cluster next = TRY(table.next(cluster));
-                next != Cluster::none && !table.is_bad(next)) {
-                TRY(table.release({cluster, 1}));
-                ++freed;
-            }
+        if (leftovers.claimed[std::to_underlying(cluster)]) {
+            continue;
+        }
+        cluster = TRY(table.next_taken(cluster));
+        if (cluster == Cluster::none) {
+            break;
+        }
+        if (!leftovers.claimed[std::to_underlying(cluster)] &&
+            !table.is_bad(TRY(table.next(cluster)))) {
+            TRY(table.release({cluster, 1}));
+            ++freed;
         }
     }
     return freed;

@@ -156,10 +156,21 @@ Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view
         if (std::has_single_bit(count)) {
             landmark = entry;
         }
-        ++followed_;
-        chain.append({Cluster{entry}, 1});
+        // Neighbours that follow each other are passed at once, while no test above can apply.
+        const Page& page = *TRY(page_of(entry));
+        const std::uint32_t most =
+            std::min({limit, std::max(enough, count), 2 * std::bit_floor(count) - 1}) - count;
+        const std::uint32_t last = std::min({entry + most, entry | (page_entries - 1), end_ - 1,
+                                             landmark > entry ? landmark - 1 : end_});
+        const std::uint32_t start = entry;
+        while (entry < last && decode(page, entry) == entry + 1) {
+            ++entry;
+        }
+        count += entry - start;
+        followed_ += entry - start + 1;
+        chain.append({Cluster{start}, entry - start + 1});
         const Cluster from{entry};
-        entry = TRY(get(entry));
+        entry = decode(page, entry);
         const Cluster to{entry};
         if (is_end(to) || count == enough) {
             return chain;
@@ -173,6 +184,19 @@ Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view
 
 Result<Cluster> Table::next(Cluster cluster) {
     return Cluster{TRY(get(std::to_underlying(cluster)))};
+}
+
+Result<Cluster> Table::next_taken(Cluster from) {
+    for (std::uint32_t entry = std::to_underlying(from); entry < end_;) {
+        const Page& page = *TRY(page_of(entry));
+        for (const std::uint32_t end = std::min((page.number + 1) * page_entries, end_);
+             entry < end; ++entry) {
+            if (decode(page, entry) != 0) {
+                return Cluster{entry};
+            }
+        }
+    }
+    return Cluster::none;
 }
 
 bool Table::straddles(Cluster cluster) const {

@@ -25,6 +25,8 @@ public:
 
     // A cluster's entry: its successor, none if it is free, or a mark.
     [[nodiscard]] Result<Cluster> next(Cluster cluster);
+    // The first cluster from `from` on that is not free, or none.
+    [[nodiscard]] Result<Cluster> next_taken(Cluster from);
     // The first cluster from `from` on whose entry `other` has differently, or none.
     [[nodiscard]] Result<Cluster> next_difference(Table& other, Cluster from);
     [[nodiscard]] bool is_end(Cluster next) const { return next >= Cluster{mask_ - 7}; }
