@@ -122,7 +122,10 @@ Explained<Unlocked> obtain_key(Device& device, std::string_view source) {
 // Asking for a write route would tell too, but would have a FAT below mark itself dirty.
 bool may_write(const fs::Handle& file) {
     const auto child = file.delegate(task::self(), protocol::right_write);
-    return child && fs::revoke(file.base(), *child).has_value();
+    if (child) {
+        static_cast<void>(fs::revoke(file.base(), *child)); // or it ended with the server below
+    }
+    return child.has_value();
 }
 
 class CryptService final : public fs::Service {
