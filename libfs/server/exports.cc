@@ -1,6 +1,6 @@
 #include "libfs/server/exports.h"
 
-#include <malloc.h>
+#include <task/heap.h>
 #include <task/memory.h>
 #include <task/stack.h>
 #include <task/task.h>
@@ -27,7 +27,7 @@ Exports::Exports()
 
 protocol::Statistics Exports::statistics_with_memory() const {
     protocol::Statistics all = statistics_;
-    all.heap_bytes = mallinfo().uordblks;
+    all.heap_bytes = task::heap_bytes_in_use();
     all.shares = accounts_.total();
     return all;
 }

@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -12,15 +13,17 @@ namespace fs {
 
 class Options {
 public:
-    Options(int argc, const char* const* argv) : arguments_(argv + 1, argv + argc) {}
-
-    [[nodiscard]] std::optional<std::string_view> text(std::string_view key) const {
-        for (const std::string_view argument : arguments_) {
-            if (argument.starts_with(key) && argument.substr(key.size()).starts_with('=')) {
-                return argument.substr(key.size() + 1);
+    Options(int argc, const char* const* argv) {
+        for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
+            if (const std::size_t end = argument.find('='); end != std::string_view::npos) {
+                values_.emplace(argument.substr(0, end), argument.substr(end + 1));
             }
         }
-        return std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<std::string_view> text(std::string_view key) const {
+        const auto found = values_.find(key);
+        return found != values_.end() ? std::optional(found->second) : std::nullopt;
     }
 
     [[nodiscard]] bool flag(std::string_view key, bool otherwise) const {
@@ -36,7 +39,7 @@ public:
     }
 
 private:
-    std::span<const char* const> arguments_;
+    std::map<std::string_view, std::string_view> values_; // rules can bring tens of thousands
 };
 
 } // namespace fs

@@ -146,7 +146,7 @@ std::vector<Rule> read_rules(const fs::Options& options, const Names& names) {
 
 class Access final : public fs::Service {
 public:
-    explicit Access(fs::Options options) : options_(options) {}
+    explicit Access(fs::Options options) : options_(std::move(options)) {}
 
     Result<void> start(std::vector<fs::Handle> below) override {
         if (below.size() != 1 || TRY(below[0].attributes()).kind != protocol::kind_directory) {

@@ -4,10 +4,10 @@
 #include <idl/turns.h>
 #include <l4/kernel_memory.h>
 #include <l4/protocols.h>
-#include <malloc.h>
 #include <protocol/director.h>
 #include <protocol/memory.h>
 #include <protocol/task.h>
+#include <task/heap.h>
 
 #include <array>
 
@@ -51,7 +51,7 @@ public:
         });
         return protocol::MemoryUsage{.free = physical::free_bytes(),
                                      .room = supervisor_.quotas.spare_bytes(app),
-                                     .root_heap = mallinfo().uordblks};
+                                     .root_heap = task::heap_bytes_in_use()};
     }
 
     Result<l4::Word> kernel_usage(l4::ThreadId caller) {

@@ -15,7 +15,7 @@ using fs::Result;
 
 class View final : public fs::Service {
 public:
-    explicit View(fs::Options options) : options_(options) {}
+    explicit View(fs::Options options) : options_(std::move(options)) {}
 
     Result<void> start(std::vector<fs::Handle> /*below*/) override { return {}; }
 

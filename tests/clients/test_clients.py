@@ -106,7 +106,8 @@ def test_all_that_dead_tasks_held_comes_back(rogue):
     readings = re.findall(r"^(.+): (\d+) (\d+)$", run.text, re.MULTILINE)
     before = {name: int(value) for name, value, _ in readings}
     assert {name: int(value) for name, _, value in readings} == before
-    assert all(before[name] for name in ("fat heap", "disk shares", "free memory", "kernel pages"))
+    assert all(1000 < value < 16 * MIB for name, value in before.items() if "heap" in name)
+    assert all(before[name] for name in ("disk shares", "free memory", "kernel pages"))
 
 
 def test_random_messages_harm_nobody(rogue):

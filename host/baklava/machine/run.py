@@ -21,6 +21,8 @@ from baklava.stack.luks import derivation_memory
 from baklava.stack.model import Cache, Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
+USUAL_TASKS = 24  # A profile's working memory allows for this many servers and apps.
+TASK_MEMORY = 2 * MIB
 POOL_END = 256 * MIB  # The loader puts the kernel's pool just below.
 
 
@@ -31,11 +33,13 @@ def _memory(
     caches: int = 0,
     iso: Iso | None = None,
     derivation: int = 0,
+    tasks: int = 0,
 ) -> Memory:
     ramdisks = room_for(capacities)
     fixed = ramdisks + caches + kernel.pool(ramdisks + caches)
     # With less than this, crypt says what it lacks: another keyslot may need less.
     working = kernel.profile.working_memory + derivation + kernel.pool(derivation) - kernel.pool(0)
+    fixed += max(0, tasks - USUAL_TASKS) * TASK_MEMORY
     if iso:
         fixed += iso.carried + FIRMWARE_MEMORY[settings.boot]
         # Each must be in one piece, and the kernel's pool and the hole below 4 GiB divide the RAM.
@@ -120,7 +124,13 @@ def run_stack(
     caches = sum(cache.size for cache in stack.of_type(Cache).values())
     keys = keys or passphrases.gather(stack, streams.stdin)
     sized = partial(
-        _memory, kernel, settings, capacities, caches, derivation=derivation_memory(stack)
+        _memory,
+        kernel,
+        settings,
+        capacities,
+        caches,
+        derivation=derivation_memory(stack),
+        tasks=len(stack.servers) + len(stack.apps),
     )
     first_input = b""
     with ExitStack() as resources:

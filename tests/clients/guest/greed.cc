@@ -64,11 +64,10 @@ void expect_turns_beside(const std::function<void()>& flood) {
         flood();
         calls = calls + 1;
     });
-    for (int turn = 0; turn < 5; ++turn) {
+    while (calls < 5) {
         expect(microseconds_of_a_turn() < 2'000'000);
     }
     expect_work(Work::in_memory);
-    expect(calls != 0);
 }
 
 } // namespace
@@ -76,10 +75,13 @@ void expect_turns_beside(const std::function<void()>& flood) {
 ROLE("greed", opens_without_end) {
     expect_work();
     const Handle file = create("ram/file", 1);
+    const Word heap = statistics("guard").heap_bytes;
     const auto files = take_all(Error::too_many_open, [&]() -> fs::Result<FileId> {
         return TRY(file.open("", fs::read_rights)).handle.release();
     });
     expect(files.size() > shares_of_an_app - 100 && files.size() < shares_of_an_app);
+    const Word each = (statistics("guard").heap_bytes - heap) / files.size();
+    expect(each > 100 && each < 512); // so a share's price is fair, and the heap's figure is real
     refused(root().open("ram/new", fs::all_rights, protocol::open_create), Error::too_many_open);
     expect(must(root().status("ram/new")).kind == protocol::kind_absent);
     expect_work();
