@@ -77,6 +77,9 @@ void Workload::run() {
             l4::ipc(*killer, l4::ThreadId::nil(), l4::Timeouts::zero(), {});
         }
         lengthened_ = nullptr;
+        for (Descriptor& descriptor : descriptors_) {
+            descriptor.was_changed = descriptor.changed;
+        }
         take_step();
         in_use_ = nullptr;
         ++steps_;
@@ -149,7 +152,7 @@ void Workload::recover() {
     }
     std::vector<FilePointer> vouched_for;
     for (Descriptor& descriptor : descriptors_) {
-        if (descriptor.file && descriptor.changed && !descriptor.told) {
+        if (descriptor.was_changed && descriptor.changed && !descriptor.told) {
             const std::uint64_t before = count_losses();
             probe(descriptor);
             if (!descriptor.told && before == count_losses()) {

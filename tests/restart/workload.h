@@ -28,8 +28,9 @@ private:
         int number = -1;
         FilePointer file;
         bool appends = false;
-        bool changed = false; // since its last sync
-        bool told = false;    // it has given an error
+        bool changed = false;     // since its last sync
+        bool was_changed = false; // before the latest step, which may have followed a loss
+        bool told = false;        // it has given an error
     };
 
     // operations.cc: each makes at most one change.
