@@ -82,6 +82,12 @@ void Workload::run() {
         }
         take_step();
         in_use_ = nullptr;
+        // Another of its descriptors may still work, and show it without the change that failed.
+        for (Descriptor& descriptor : descriptors_) {
+            if (abandoned_ && descriptor.file == abandoned_) {
+                close_file(descriptor);
+            }
+        }
         ++steps_;
         if (count_losses() != losses_) {
             recover();
@@ -108,6 +114,7 @@ bool Workload::check(const char* call, long result, long expected, Descriptor* t
         through->told |= error == EIO || error == ESTALE;
     }
     if (is_stale_orphan()) {
+        abandoned_ = in_use_->file;
         return false;
     }
     note_surprise(std::string(call) + " gave " + std::to_string(result) + " for " +
@@ -129,6 +136,9 @@ bool Workload::is_stale_orphan() const {
 
 void Workload::note_surprise(std::string what) {
     if (surprise_.empty()) {
+        const bool nameless =
+            in_use_ != nullptr && std::ranges::count(names_, in_use_->file, &Name::file) == 0;
+        what += nameless ? ", of a removed file" : "";
         surprise_ = "step " + std::to_string(steps_) + " (" + baklava_transfer() + "): " + what;
     }
 }

@@ -70,6 +70,7 @@ private:
     baklava_ring* ring_;
 
     Descriptor* in_use_ = nullptr; // by the step in hand
+    FilePointer abandoned_;        // the latest removed file that went stale
     FilePointer lengthened_;       // by the latest step, perhaps
     std::string surprise_;         // the first since the last recovery
     bool told_ = false;            // whether any call has given EIO since then
