@@ -10,6 +10,7 @@
 #include "libfs/common/pages.h"
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
+#include "libfs/server/writability.h"
 #include "servers/cache/cache.h"
 
 namespace cache {
@@ -68,15 +69,6 @@ public:
 private:
     fs::Handle& handle_;
 };
-
-// Asking for a write route would tell too, but would have a FAT below mark itself dirty.
-bool may_write(const fs::Handle& file) {
-    const auto child = file.delegate(task::self(), protocol::right_write);
-    if (child) {
-        static_cast<void>(fs::revoke(file.base(), *child)); // or it ended with the server below
-    }
-    return child.has_value();
-}
 
 void recall(Bytes frame, bool only_writing) {
     l4::unmap(l4::Fpage::make(fs::address_of(frame), l4::page_bits,
@@ -186,7 +178,7 @@ public:
             return refuse("`on` names a directory, but only a file can be cached");
         }
         // A write that was taken can't be refused later, so every sign counts.
-        if ((status->flags & protocol::volume_read_only) != 0 || !may_write(file)) {
+        if ((status->flags & protocol::volume_read_only) != 0 || !fs::may_write(file)) {
             attributes->flags |= protocol::attribute_read_only;
         }
         const auto frames =

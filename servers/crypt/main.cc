@@ -6,6 +6,7 @@
 
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
+#include "libfs/server/writability.h"
 #include "servers/crypt/kept_key.h"
 #include "servers/crypt/library_support.h"
 #include "servers/crypt/passphrase.h"
@@ -119,15 +120,6 @@ Explained<Unlocked> obtain_key(Device& device, std::string_view source) {
     }
 }
 
-// Asking for a write route would tell too, but would have a FAT below mark itself dirty.
-bool may_write(const fs::Handle& file) {
-    const auto child = file.delegate(task::self(), protocol::right_write);
-    if (child) {
-        static_cast<void>(fs::revoke(file.base(), *child)); // or it ended with the server below
-    }
-    return child.has_value();
-}
-
 class CryptService final : public fs::Service {
 public:
     explicit CryptService(const fs::Options& keys)
@@ -167,7 +159,7 @@ private:
         if (attributes->kind != protocol::kind_file) {
             return Refusal("`on` names a directory, but a LUKS volume is a file");
         }
-        if ((status->flags & protocol::volume_read_only) != 0 || !may_write(below.front())) {
+        if ((status->flags & protocol::volume_read_only) != 0 || !fs::may_write(below.front())) {
             attributes->flags |= protocol::attribute_read_only;
         }
         const auto staging = task::allocate(staging_size);
