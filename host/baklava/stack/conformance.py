@@ -67,4 +67,8 @@ def with_suite(stack: Stack, app: str, places: Sequence[Place]) -> Stack:
     }
     arguments = [word for name, each in partners.items() for word in (name, str(each.root))]
     suite = App.model_construct(program=program, args=arguments)
-    return replace(stack, apps={SHELL: suite, **partners})
+    # A restart could hide a crash, and let the case pass at its second try.
+    servers = {
+        name: each.model_copy(update={"restart": False}) for name, each in stack.servers.items()
+    }
+    return replace(stack, servers=servers, apps={SHELL: suite, **partners})
