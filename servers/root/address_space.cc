@@ -62,11 +62,14 @@ void AddressSpace::release(task::Range pages) {
     }
 }
 
-void AddressSpace::clear_all_but(task::Range kept) {
-    release({0, kept.start});
-    release({kept.end(), ~kept.end()});
-    for (const auto& [address, block] : blocks_) {
-        physical::revoke(block.frames);
+void AddressSpace::clear_writable_but(task::Range kept) {
+    for (auto next = blocks_.begin(); next != blocks_.end();) {
+        const auto [address, block] = *next++;
+        if ((block.frames.rights() & l4::rights::write) != 0 && !kept.contains(address)) {
+            release({address, block.frames.size()});
+        } else {
+            physical::revoke(block.frames);
+        }
     }
 }
 

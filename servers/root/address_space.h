@@ -28,8 +28,10 @@ public:
 
     // Drops the blocks that lie wholly inside `pages`.
     void release(task::Range pages);
-    void clear_all_but(task::Range kept);
     void clear() { release({0, ~l4::Word{0}}); }
+
+    // Drops the writable blocks outside `kept`, and unmaps the others from every task.
+    void clear_writable_but(task::Range kept);
 
     // In bytes, without what is attached.
     [[nodiscard]] l4::Word size() const { return size_; }

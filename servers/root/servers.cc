@@ -123,7 +123,7 @@ void Servers::advance() {
             if (!is_revoked(server)) {
                 continue;
             }
-            task.reclaim(server.state == State::waiting ? task::layout::keepsake : task::Range{});
+            task.reclaim(server.state == State::waiting);
         }
         end_if_unsupported(server);
         if (server.state == State::waiting && has_turn(server)) {

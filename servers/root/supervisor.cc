@@ -139,7 +139,7 @@ void Supervisor::forget(Task& child) {
 void Supervisor::reclaim_apps() {
     tasks.for_each([this](Task& task) {
         if (task.ending && task.role != Role::server && !servers.is_unannounced(task.id)) {
-            task.reclaim({});
+            task.reclaim(false);
             if (task.role == Role::child && task.parent == task::Id{}) {
                 tasks.remove(task);
             }

@@ -65,6 +65,10 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
     task::Startup startup = launch.startup;
     auto* listed = startup.segments.begin();
     for (const Segment& segment : executable.segments) {
+        *listed++ = segment.pages;
+        if (!memory.bytes_at(segment.pages.start).empty()) { // inherited
+            continue;
+        }
         TRY(memory.allocate(segment.pages, segment.rights));
         for (l4::Word done = 0; done < segment.bytes.size;) {
             const auto piece =
@@ -72,7 +76,6 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
             memory.write(segment.bytes.start + done, piece);
             done += piece.size();
         }
-        *listed++ = segment.pages;
     }
     TRY(memory.allocate(layout::first_stack, l4::rights::read_write));
 
@@ -170,7 +173,7 @@ const task::Startup& Task::startup() const {
 
 void Task::end(task::Ending how) {
     halt(how, false);
-    reclaim({});
+    reclaim(false);
 }
 
 void Task::halt(task::Ending how, bool keep_mappings) {
@@ -191,11 +194,15 @@ void Task::halt(task::Ending how, bool keep_mappings) {
     ending = how;
 }
 
-void Task::reclaim(task::Range kept) {
+void Task::reclaim(bool for_successor) {
     if (std::exchange(has_keeper_, false)) {
         static_cast<void>(l4::delete_thread(thread(keeper)));
     }
-    memory.clear_all_but(kept);
+    if (for_successor) {
+        memory.clear_writable_but(layout::keepsake);
+    } else {
+        memory.clear();
+    }
     program.clear();
 }
 

@@ -73,9 +73,10 @@ public:
     void end(task::Ending how);
 
     // The same in two steps. With `keep_mappings`, others keep the pages that they got from the
-    // task until the second. That spares the memory in `kept`, and may be repeated.
+    // task until the second. That may be repeated. For a successor it spares the keepsake, and the
+    // parts of the program that the task could not write.
     void halt(task::Ending how, bool keep_mappings);
-    void reclaim(task::Range kept);
+    void reclaim(bool for_successor);
 
     // Of a loaded task, which can write to it.
     [[nodiscard]] const task::Startup& startup() const;
