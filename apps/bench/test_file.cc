@@ -104,6 +104,10 @@ void TestFile::map_all(bool writing) {
         touch(0);
         touch(file_size - 1);
     }
+    // They are also mapped in pieces, which can be as small as a page.
+    for (std::size_t offset = 0; offset < file_size; offset += l4::page_size) {
+        touch(offset);
+    }
 }
 
 void TestFile::check_writes(std::size_t size) {
