@@ -8,6 +8,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 import forked_command
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +18,9 @@ MIB = 1 << 20
 
 # Set BAKLAVA_TEST_KERNEL to a Pistachio's folder to run the guest tests on that.
 KERNEL = os.environ.get("BAKLAVA_TEST_KERNEL")
+outlives_a_task = pytest.mark.skipif(
+    bool(KERNEL), reason="Pistachio never wakes the caller of a task that ends"
+)
 MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERNEL else ()))
 
 ENVIRONMENT = os.environ | {

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from guest_cases import run_cases
+from support import outlives_a_task
 
 LAYERS = """
 [server.fat]
@@ -36,6 +37,7 @@ PROTECTED = {
 }
 
 
+@outlives_a_task
 def test_no_spelling_or_move_gets_round_a_rule(baklava, make_image):
     image = make_image({**PROTECTED, "free.txt": b"free", "drop": None, "shared": None})
     saved = run_cases(baklava, Path("tests/access/rules.cc"), image, LAYERS, "guard")

@@ -4,7 +4,7 @@ import hashlib
 import random
 import re
 
-from support import BIN, MIB, ROOT, Image, tool
+from support import BIN, MIB, ROOT, Image, outlives_a_task, tool
 
 DATA = random.Random(1).randbytes(4 * MIB + 123)
 
@@ -48,6 +48,7 @@ def test_a_small_cache_on_a_file_of_an_odd_size_in_every_mode(baklava, make_imag
     assert out.tree() == dict.fromkeys(["data", *modes], data)
 
 
+@outlives_a_task
 def test_pins_and_write_back_when_idle(baklava, tmp_path):
     disk = tmp_path / "disk.img"
     disk.write_bytes(bytes(4 * MIB))

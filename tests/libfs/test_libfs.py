@@ -3,11 +3,12 @@ from pathlib import Path
 import pytest
 
 from guest_cases import fat_and_guards, run_cases
-from support import BIN
+from support import BIN, outlives_a_task
 
 GUEST = Path("tests/libfs/guest")
 
 
+@outlives_a_task
 def test_capabilities(baklava, make_image):
     layers = fat_and_guards(True, True, True)
     run_cases(baklava, GUEST / "capabilities.cc", make_image(), *layers, ("puppet", "mortal"))

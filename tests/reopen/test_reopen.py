@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from guest_cases import run_cases
-from support import BIN, MIB
+from support import BIN, MIB, outlives_a_task
+
+pytestmark = outlives_a_task
 
 HERE = Path("tests/reopen")
 RULES = """rules = [

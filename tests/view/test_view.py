@@ -7,7 +7,7 @@ import pytest
 from baklava.errors import BaklavaError
 from baklava.stack.load import load_stack
 from guest_cases import fat_and_guards, run_cases
-from support import MIB, Image
+from support import MIB, Image, outlives_a_task
 
 BUSY = "Device or resource busy"
 READ_ONLY = "Read-only file system"
@@ -28,6 +28,7 @@ def two_volumes(baklava, main, other, mounts):
     """)
 
 
+@outlives_a_task
 def test_gateway(baklava, make_image):
     layers, _ = fat_and_guards(True)
     layers += """

@@ -4,8 +4,11 @@
 // server gets a new slice whenever one ends, so a caller that spent nearly all its time there would
 // never lose the processor. Once in a slice, the reply therefore goes by itself, which queues the
 // caller behind its equals.
+//
+// On Pistachio every reply does: with joined ones from such a server, all threads came to a stop.
 #pragma once
 
+#include <l4/kip.h>
 #include <l4/syscalls.h>
 
 namespace idl {
@@ -14,6 +17,9 @@ class Turns {
 public:
     // Asked before each reply.
     [[nodiscard]] bool is_over() {
+        if (!is_native_) {
+            return true;
+        }
         const l4::Word now = l4::system_clock();
         if (end_ == 0) {
             end_ = now + slice_microseconds;
@@ -26,6 +32,7 @@ public:
 private:
     static constexpr l4::Word slice_microseconds = 10'000;
 
+    bool is_native_ = l4::kip().has_feature(l4::feature::io_port_control);
     l4::Word end_ = 0; // 0 until the turn's first reply
 };
 
