@@ -13,10 +13,12 @@ from baklava.commands.build import build
 from baklava.commands.check import check
 from baklava.commands.conform import conform
 from baklava.commands.iso import iso
+from baklava.commands.mount import mount
 from baklava.commands.new_layer import new_layer
 from baklava.commands.run import run
 from baklava.commands.test import test
 from baklava.commands.trace import trace
+from baklava.commands.unmount import unmount
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
@@ -29,6 +31,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run)
+app.command()(mount)
+app.command()(unmount)
 app.command()(check)
 app.command()(conform)
 app.command()(iso)

@@ -1,15 +1,36 @@
 """Reading the files that a user names. Each function's ValueError says what is wrong with one."""
 
+import errno
 import io
 import os
 import shlex
 import stat
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from baklava.sizes import format_size
 
 _ELF_MAGIC = b"\x7fELF"
 _AMD64_EXECUTABLE = b"\x02\x00\x3e\x00"  # e_type and e_machine
+
+RELEASE_SECONDS = 2
+
+T = TypeVar("T")
+
+
+def when_released(take: Callable[[], T]) -> T:
+    """Retries for a moment, as `fusermount3 -u` returns just before a mount's last flush ends."""
+    deadline = time.monotonic() + RELEASE_SECONDS
+    while True:
+        try:
+            return take()
+        except OSError as error:
+            held = error.errno in (errno.EWOULDBLOCK, errno.EBUSY, errno.EADDRINUSE)
+            if not held or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
 
 
 def read_text(path: Path, limit: int | None = None) -> str:

@@ -1,4 +1,4 @@
-"""The options that `run` and `iso` share."""
+"""The options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,8 @@ from typer import Option
 
 from baklava import host_files
 from baklava.errors import BaklavaError
+from baklava.machine import Accelerator
+from baklava.sizes import parse_size
 
 SERVER_FILE = "[SERVER=]FILE"
 
@@ -25,6 +27,21 @@ Commands = Annotated[
 Script = Annotated[
     Path | None, Option(metavar="FILE", help="Run FILE's shell commands, then shut down.")
 ]
+KeyFiles = Annotated[
+    list[str] | None, Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt.")
+]
+ReadOnly = Annotated[bool, Option("--read-only", help="Refuse every change.")]
+Acceleration = Annotated[
+    Accelerator, Option(help="auto uses KVM where it works, else software emulation.")
+]
+Verbose = Annotated[bool, Option("-v", "--verbose", help="Show boot messages.")]
+
+
+def size_of(option: str, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except ValueError as error:
+        raise BaklavaError(f"{option}: {error}") from error
 
 
 def batch_of(commands: list[str] | None, script: Path | None) -> list[str] | None:

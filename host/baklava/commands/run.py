@@ -8,7 +8,19 @@ import typer
 from typer import Argument, Option
 
 from baklava import locations
-from baklava.commands.options import SERVER_FILE, Commands, Images, Partition, Script, batch_of
+from baklava.commands.options import (
+    SERVER_FILE,
+    Acceleration,
+    Commands,
+    Images,
+    KeyFiles,
+    Partition,
+    ReadOnly,
+    Script,
+    Verbose,
+    batch_of,
+    size_of,
+)
 from baklava.errors import BaklavaError
 from baklava.machine import (
     Accelerator,
@@ -27,7 +39,7 @@ from baklava.machine import (
 from baklava.machine.memory import ALIGNMENT
 from baklava.machine.qemu import GDB_ADDRESS
 from baklava.messages import say
-from baklava.sizes import MIB, format_size, parse_size, round_up
+from baklava.sizes import MIB, format_size, round_up
 from baklava.stack import Choices, Stack, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
 from baklava.stack.model import SHELL, Bus, Crypt, Disk
@@ -37,19 +49,12 @@ from baklava.tracing.file import is_trace
 MAX_TRACE_SIZE = 512 * MIB  # kernel/common/boot.h
 
 
-def _size(option: str, text: str | None) -> int | None:
-    try:
-        return None if text is None else parse_size(text)
-    except ValueError as error:
-        raise BaklavaError(f"{option}: {error}") from error
-
-
 def _tracing(path: Path | None, size_text: str | None, clock: Clock | None) -> Tracing | None:
     if not path:
         if size_text or clock:
             raise BaklavaError("--trace-size and --trace-clock need --trace FILE")
         return None
-    size = round_up(_size("--trace-size", size_text) or Tracing.size, ALIGNMENT)
+    size = round_up(size_of("--trace-size", size_text) or Tracing.size, ALIGNMENT)
     if size > MAX_TRACE_SIZE:
         raise BaklavaError(f"--trace-size: at most {format_size(MAX_TRACE_SIZE)}")
     saving.check_destinations({"": path}, "--trace")
@@ -105,12 +110,9 @@ def run(
         Option(metavar=SERVER_FILE, help="A real disk: an image or a device, changed in place."),
     ] = None,
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
-    read_only: Annotated[bool, Option("--read-only", help="Refuse every change.")] = False,
+    read_only: ReadOnly = False,
     partition: Partition = None,
-    key_file: Annotated[
-        list[str] | None,
-        Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt."),
-    ] = None,
+    key_file: KeyFiles = None,
     commands: Commands = None,
     script: Script = None,
     kernel: Annotated[
@@ -120,9 +122,7 @@ def run(
     root_task: Annotated[
         Path | None, Option(metavar="ELF", help="Boot only the kernel, sigma0 and this root task.")
     ] = None,
-    accel: Annotated[
-        Accelerator, Option(help="auto uses KVM where it works, else software emulation.")
-    ] = Accelerator.AUTO,
+    accel: Acceleration = Accelerator.AUTO,
     boot: Annotated[
         Boot, Option(help="direct has QEMU load the kernel; the others boot a GRUB image.")
     ] = Boot.DIRECT,
@@ -143,7 +143,7 @@ def run(
         Clock | None, Option(help="What the trace's times count; by default time.")
     ] = None,
     gdb: Annotated[bool, Option("--gdb", help=f"Wait for a debugger on {GDB_ADDRESS}.")] = False,
-    verbose: Annotated[bool, Option("-v", "--verbose", help="Show boot messages.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Boot a stack. With no arguments: a demo volume and an interactive shell."""
     if timeout is not None and not 0 < timeout < math.inf:
@@ -156,7 +156,14 @@ def run(
         raise BaklavaError("--trace-clock instructions does not go with --accel kvm")
     tracing = _tracing(trace, trace_size, trace_clock)
     settings = Settings(
-        kernel, accel, _size("--memory", memory), timeout, gdb, machine, boot=boot, tracing=tracing
+        kernel,
+        accel,
+        size_of("--memory", memory),
+        timeout,
+        gdb,
+        machine,
+        boot=boot,
+        tracing=tracing,
     )
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")

@@ -65,7 +65,13 @@ class Bundle:
             record += memory.get(name, [])
             self._records.append(record)
 
-    def add_apps(self, stack: Stack, commands: Sequence[str] | None, terminal: bool) -> None:
+    def add_apps(
+        self,
+        stack: Stack,
+        commands: Sequence[str] | None,
+        terminal: bool,
+        memory: Mapping[str, Record] | None = None,
+    ) -> None:
         if not stack.apps:
             raise BaklavaError(
                 'the stack has no app to run; add [app.shell] with program = "shell"'
@@ -87,6 +93,8 @@ class Bundle:
                 record.append(("environment", f"BAKLAVA_TRANSFER={app.transfer}"))
             if app.is_operator:
                 record.append(("operator", 1))
+            if app.is_driver and memory:
+                record += [("driver", 1), *memory[name]]
             self._records.append(record)
 
     def archive(self) -> bytes:

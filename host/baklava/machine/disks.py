@@ -1,5 +1,6 @@
 """The host files behind a stack's disks, and the devices that QEMU shows them as."""
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from baklava.errors import BaklavaError
+from baklava.host_files import when_released
 from baklava.stack.model import Bus, Disk, Stack
 
 
@@ -17,23 +19,30 @@ class Devices:
     descriptors: list[int] = field(default_factory=list)
 
 
-def _open(image: Path, read_only: bool, files: ExitStack) -> int:
+def _try_to_open(image: Path, read_only: bool) -> int:
+    # Linux refuses an exclusive open of a device that is mounted, or has a mounted partition.
+    writing = os.O_RDWR | (os.O_EXCL if image.is_block_device() else 0)
+    descriptor = os.open(image, os.O_RDONLY if read_only else writing)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def open_locked(image: Path, read_only: bool, files: ExitStack) -> int:
     """Locks the file, since two stacks that each cache one volume would ruin it."""
     try:
-        file = files.enter_context(image.open("rb" if read_only else "r+b"))
-        fcntl.flock(file, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        raise BaklavaError(f"{image} is in use; only readers can share a disk") from error
+        descriptor = when_released(lambda: _try_to_open(image, read_only))
     except OSError as error:
+        if error.errno == errno.EWOULDBLOCK:
+            raise BaklavaError(f"{image} is in use; only readers can share a disk") from error
         hint = "" if read_only else "; --read-only needs no right to write"
+        hint = "; is it mounted?" if error.errno == errno.EBUSY else hint
         raise BaklavaError(f"{image}: {error.strerror}{hint}") from error
-    if not read_only and image.is_block_device():
-        # Linux refuses an exclusive open of a device that is mounted, or has a mounted partition.
-        try:
-            files.callback(os.close, os.open(image, os.O_RDONLY | os.O_EXCL))
-        except OSError as error:
-            raise BaklavaError(f"{image}: {error.strerror}; is it mounted?") from error
-    return file.fileno()
+    files.callback(os.close, descriptor)
+    return descriptor
 
 
 def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
@@ -68,6 +77,7 @@ def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
                     " with no gaps"
                 )
             if disk.image:
-                devices.descriptors.append(_open(disk.image, disk.read_only or snapshot, files))
+                read_only = disk.read_only or snapshot
+                devices.descriptors.append(open_locked(disk.image, read_only, files))
                 devices.arguments += _arguments(disk, devices.descriptors[-1], snapshot)
         yield devices

@@ -7,6 +7,7 @@ GRUB boots does the guest place its ramdisks itself, and say where.
 """
 
 import errno
+import fcntl
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -59,8 +60,10 @@ class Memory:
         for name, capacity in capacities.items():
             self.regions[name] = self._append(capacity)
         self.trace_buffer = self._append(trace_size) if trace_size else None
-        self.descriptor = os.memfd_create("guest-memory")
+        self.descriptor = os.memfd_create("guest-memory", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         os.ftruncate(self.descriptor, self.size)
+        # Else a subverted QEMU could make whoever else maps the file fault.
+        fcntl.fcntl(self.descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
 
     def _append(self, size: int) -> Region:
         region = Region(HIGH_MEMORY + self.size - self.low_size, self.size, size)

@@ -118,9 +118,7 @@ def _kvm_works() -> bool:
     )
 
 
-@contextmanager
-def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Process]:
-    """The serial port is the process's stdin and stdout."""
+def _arguments(settings: Settings, memory: Memory, attached: Sequence[Devices]) -> list[str]:
     accelerator = settings.accelerator
     counting = settings.tracing and settings.tracing.clock is Clock.INSTRUCTIONS
     if counting:
@@ -128,7 +126,7 @@ def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Pr
     elif accelerator is Accelerator.AUTO:
         accelerator = Accelerator.KVM if _kvm_works() else Accelerator.TCG
     ram = f"/proc/self/fd/{memory.descriptor}"
-    arguments = [
+    return [
         *("-accel", accelerator, "-cpu", settings.cpu),
         *("-machine", f"{settings.machine},memory-backend=ram"),
         *("-machine", f"max-ram-below-4g={memory.low_size}"),
@@ -140,6 +138,18 @@ def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Pr
         *(COUNT_INSTRUCTIONS if counting else ()),
         *settings.qemu_arguments,
     ]
+
+
+def command_line(settings: Settings, memory: Memory, *attached: Devices) -> list[str]:
+    """For another program to start, with the descriptors of `memory` and `attached` open."""
+    return [QEMU, *_BARE_MACHINE, *_arguments(settings, memory, attached)]
+
+
+@contextmanager
+def start(settings: Settings, memory: Memory, *attached: Devices) -> Iterator[Process]:
+    """The serial port is the process's stdin and stdout."""
     descriptors = [descriptor for devices in attached for descriptor in devices.descriptors]
-    with _spawn(arguments, [memory.descriptor, *descriptors]) as process:
+    with _spawn(
+        _arguments(settings, memory, attached), [memory.descriptor, *descriptors]
+    ) as process:
         yield process

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from baklava import host_files
 from baklava.errors import BaklavaError
-from baklava.stack.model import Bus, Crypt, Disk, Fat, Partition, Stack
-from baklava.stack.values import NAME
+from baklava.stack.model import Bus, Crypt, Disk, Fat, HostDisk, Partition, Stack
+from baklava.stack.values import NAME, parse_utc_offset
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Choices:
     read_only: bool = False
     partition: int | None = None
     key_files: Sequence[str] = ()
+    utc_offset: str | None = None
+    mounted: Path | None = None  # The image of `baklava mount`.
 
 
 NO_CHOICES = Choices()
@@ -81,7 +83,39 @@ def _only(option: str, kind: str, names: Sequence[str], key: str) -> Sequence[st
     return names
 
 
+def _put_on_host(stack: Stack, image: Path) -> None:
+    """The image is the stack's one disk, or else takes the place of its one ramdisk."""
+    try:
+        host_files.check_disk(image)
+    except ValueError as error:
+        raise BaklavaError(str(error)) from error
+    disks = stack.of_type(Disk)
+    names = list(disks or stack.ramdisks)
+    if len(names) != 1:
+        found = f"several: {', '.join(names)}" if names else "neither"
+        raise BaklavaError(
+            f"--stack: needs one disk, or else one ramdisk, to stand for {image}; it has {found}"
+        )
+    old = stack.servers[names[0]]
+    kept = {key: value for key, value in old if key in HostDisk.model_fields}
+    kept.update(type="disk", image=image)
+    stack.servers[names[0]] = HostDisk.model_construct(**kept)
+
+
+def _set_utc_offset(stack: Stack, text: str) -> None:
+    if not stack.of_type(Fat):
+        raise BaklavaError("--utc-offset: the stack has no fat server")
+    try:
+        _update(stack, stack.of_type(Fat), utc_offset=parse_utc_offset(text))
+    except ValueError as error:
+        raise BaklavaError(f"--utc-offset: {error}") from error
+
+
 def apply_choices(stack: Stack, choices: Choices) -> None:
+    if choices.mounted:
+        _put_on_host(stack, choices.mounted)
+    if choices.utc_offset is not None:
+        _set_utc_offset(stack, choices.utc_offset)
     for name, image in assign_to_ramdisks(stack, "--image", choices.images).items():
         _check("--image", host_files.check_readable, image)
         _update(stack, [name], image=image, size=None)

@@ -180,6 +180,8 @@ def _default_stack(choices: Choices, encrypted: bool) -> Stack:
         servers["crypt"] = {"type": "crypt", "on": "partition"}
     if choices.disks:
         servers["disk"] = {"type": "disk"}
+    # A mount's plain data stays out of the guest, so a cache there could only go stale.
+    if choices.disks or (choices.mounted and encrypted):
         servers["cache"] = {"type": "cache", "on": list(servers)[-1]}
     servers["fat"] = {"type": "fat", "on": list(servers)[-1]}
     everything = {"path": "/**", "allow": ["read", "write"]}

@@ -42,6 +42,18 @@ class Bus(StrEnum):
     NVME = "nvme"
 
 
+@dataclass(frozen=True)
+class Doorbell:
+    """A serial port through which the host and a task wake each other."""
+
+    port: int
+    line: int
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"doorbell_port": self.port, "doorbell_line": self.line}
+
+
 class Table(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
 
@@ -106,6 +118,20 @@ class Disk(Server):
     @property
     def options(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"bus", "index", "read_only", "timeout"})
+
+
+class HostDisk(Disk):
+    """The image of `baklava mount`, which the proxy on the host reads and writes for the guest."""
+
+    doorbell: ClassVar = Doorbell(0x3E8, 5)
+
+    @property
+    def executable(self) -> Path:
+        return locations.PROGRAMS / "hostdisk"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.doorbell.options | self.model_dump(include={"sector_size", "read_only"})
 
 
 class Stacked(Server):
@@ -349,6 +375,11 @@ class App(Table):
     def label(self) -> str | None:
         """The name that rules know it by, if that is not its own."""
         return None
+
+    @property
+    def is_driver(self) -> bool:
+        """Whether it has ports, interrupts and a region of memory of its own."""
+        return False
 
     @property
     def is_shell(self) -> bool:

@@ -80,7 +80,7 @@ def _program(value: object, info: ValidationInfo) -> Path:
     raise ValueError(f"'{name}' is neither a built-in program, such as \"shell\", nor a file")
 
 
-def _utc_offset(value: object) -> int:
+def parse_utc_offset(value: object) -> int:
     if str(value) in ("0", "Z", "UTC"):
         return 0
     match = re.fullmatch(r"([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?", str(value))
@@ -95,4 +95,4 @@ HostPath = Annotated[Path, BeforeValidator(_host_path)]
 On = Annotated[Place, PlainValidator(parse_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Program = Annotated[Path, BeforeValidator(_program)]
-UtcOffset = Annotated[int, BeforeValidator(_utc_offset)]
+UtcOffset = Annotated[int, BeforeValidator(parse_utc_offset)]

@@ -1,0 +1,57 @@
+"""Finds a mount and its proxy without a call to either, since they may be dead or stuck."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from baklava.errors import BaklavaError
+
+TYPE = b"fuse.baklava"
+
+
+def resolve(directory: str) -> Path:
+    """Unlike Path.resolve, asks the file system mounted there nothing."""
+    try:
+        descriptor = os.open(directory, os.O_PATH | os.O_DIRECTORY)
+    except OSError as error:
+        raise BaklavaError(f"{directory}: {error.strerror}") from error
+    try:
+        return Path(f"/proc/self/fd/{descriptor}").readlink()
+    finally:
+        os.close(descriptor)
+
+
+@dataclass(frozen=True)
+class Mount:
+    directory: Path
+    type: bytes
+    options: bytes
+
+    @property
+    def is_ours(self) -> bool:
+        return self.type == TYPE
+
+    @property
+    def owner(self) -> int:
+        """Of a FUSE mount."""
+        return int(self.options.partition(b"user_id=")[2].partition(b",")[0])
+
+
+def _unescape(field: bytes) -> bytes:
+    return re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field)
+
+
+def mount_at(directory: Path) -> Mount | None:
+    """The topmost one. `directory` is resolved."""
+    for line in reversed(Path("/proc/self/mountinfo").read_bytes().split(b"\n")[:-1]):
+        fields = line.split(b" ")
+        if _unescape(fields[4]) == bytes(directory):
+            return Mount(directory, type=fields[-3], options=fields[-1])
+    return None
+
+
+def control_address(directory: Path, owner: int) -> str:
+    """An abstract socket's, so that a killed proxy leaves nothing behind."""
+    return f"\0baklava-mount-1/{owner}/{hashlib.sha256(bytes(directory)).hexdigest()}"

@@ -1,0 +1,145 @@
+"""Prepares the VM, and then becomes the proxy, so that no Python stays in memory."""
+
+import errno
+import fcntl
+import os
+import socket
+import sys
+from collections.abc import Collection
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from baklava import debian, locations
+from baklava.appliance import mounts
+from baklava.errors import BaklavaError, Status
+from baklava.host_files import when_released
+from baklava.machine import disks, loading, passphrases, qemu
+from baklava.machine.disks import Devices
+from baklava.machine.kernels import Kernel
+from baklava.machine.qemu import Settings
+from baklava.sizes import MIB
+from baklava.stack.gateway import Gateway, with_gateway
+from baklava.stack.model import Doorbell, HostDisk, Stack
+
+# The regions that the proxy shares with the two tasks.
+GATEWAY_MEMORY = 12 * MIB
+DISK_MEMORY = 2 * MIB
+
+FUSE_DEVICE = Path("/dev/fuse")
+SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
+
+_BLKSSZGET = 0x1268
+
+
+def check_host(directory: str) -> Path:
+    """Gives the directory's resolved path, if the user can mount there."""
+    debian.require("run")
+    debian.require("mount")
+    if not locations.PROXY.exists():
+        raise BaklavaError(f"{locations.PROXY} has not been built")
+    try:
+        os.close(os.open(FUSE_DEVICE, os.O_RDWR))
+    except OSError as error:
+        raise BaklavaError(
+            f"{FUSE_DEVICE}: {error.strerror}; a mount needs FUSE (modprobe fuse; for a"
+            f" container, --device {FUSE_DEVICE})",
+            Status.FAILURE,
+        ) from error
+    resolved = mounts.resolve(directory)
+    if mount := mounts.mount_at(resolved):
+        hint = "; `baklava unmount` frees it" if mount.is_ours else ""
+        raise BaklavaError(f"{directory} is already a mount point{hint}")
+    if not os.access(resolved, os.W_OK | os.X_OK) and os.geteuid() != 0:
+        raise BaklavaError(f"{directory}: Permission denied; mount on a directory of your own")
+    return resolved
+
+
+def _listen(directory: Path, files: ExitStack) -> int:
+    listener = files.enter_context(socket.socket(socket.AF_UNIX))
+    try:
+        when_released(lambda: listener.bind(mounts.control_address(directory, os.getuid())))
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise BaklavaError(f"{directory}: another mount is starting or ending there") from error
+        raise
+    listener.listen()
+    return listener.fileno()
+
+
+def _doorbell(doorbell: Doorbell, devices: Devices, files: ExitStack) -> int:
+    """Gives the proxy's end."""
+    ours, theirs = map(files.enter_context, socket.socketpair())
+    name = f"doorbell{doorbell.line}"
+    devices.descriptors.append(theirs.fileno())
+    devices.arguments += [
+        *("-chardev", f"socket,id={name},fd={theirs.fileno()}"),
+        *("-device", f"isa-serial,chardev={name},iobase={doorbell.port},irq={doorbell.line}"),
+    ]
+    return ours.fileno()
+
+
+def _with_sector_size(disk: HostDisk, image: int) -> HostDisk:
+    if not (disk.image and disk.image.is_block_device()):
+        return disk
+    size = int.from_bytes(fcntl.ioctl(image, _BLKSSZGET, bytes(4)), sys.byteorder)
+    return disk.model_copy(update={"sector_size": size})
+
+
+def _become(command: list[str], descriptors: Collection[int]) -> NoReturn:
+    """QEMU would inherit whatever else the user's shell has open, a key file's pipe included."""
+    for entry in Path("/proc/self/fd").iterdir():
+        if (descriptor := int(entry.name)) > 2 and entry.is_symlink():
+            os.set_inheritable(descriptor, descriptor in descriptors)
+    os.chdir("/")
+    os.execv(command[0], command)
+
+
+def serve(
+    stack: Stack,
+    directory: Path,
+    settings: Settings,
+    *,
+    foreground: bool,
+    verbose: bool,
+    patience: int,
+) -> NoReturn:
+    """`stack` has one HostDisk, and `directory` comes from check_host."""
+    stack = with_gateway(stack)
+    [(disk_name, disk)], [gateway_name] = stack.of_type(HostDisk).items(), stack.apps
+    assert disk.image
+    kernel = Kernel.find(None)
+    settings = replace(settings, qemu_arguments=("-sandbox", SANDBOX))
+    with ExitStack() as files:
+        image = disks.open_locked(disk.image, disk.read_only, files)
+        listener = _listen(directory, files)
+        stack.servers[disk_name] = _with_sector_size(disk, image)
+        keys = passphrases.gather(stack, stdin=0)
+        capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
+        capacities |= {gateway_name: GATEWAY_MEMORY, disk_name: DISK_MEMORY}
+        memory = loading.allot_for_stack(stack, kernel, settings, capacities)
+        files.enter_context(closing(memory))
+        devices = files.enter_context(loading.load_directly(stack, kernel, memory, keys))
+        descriptors = {
+            "image": image,
+            "listener": listener,
+            # The proxy hides what it is given from QEMU, which needs the memory too.
+            "memory": os.dup(memory.descriptor),
+            "gateway_doorbell": _doorbell(Gateway.doorbell, devices, files),
+            "disk_doorbell": _doorbell(HostDisk.doorbell, devices, files),
+        }
+        options = descriptors | {
+            "directory": directory,
+            "source": disk.image.resolve(),
+            "gateway_offset": memory.regions[gateway_name].offset,
+            "disk_offset": memory.regions[disk_name].offset,
+            "foreground": int(foreground),
+            "verbose": int(verbose),
+            "patience": patience,
+        }
+        proxy = [str(locations.PROXY), *(f"{key}={value}" for key, value in options.items())]
+        _become(
+            [*proxy, "--", *qemu.command_line(settings, memory, devices)],
+            {*descriptors.values(), *devices.descriptors, memory.descriptor},
+        )

@@ -1,0 +1,102 @@
+"""Unmounts, and waits until the proxy has let go of the image.
+
+To a connection the proxy says "PID serving" or "PID failed" at once. When it has finished, it
+sends a line with its exit status, then its latest error messages, and closes.
+"""
+
+import errno
+import os
+import signal
+import socket
+import struct
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from baklava import debian
+from baklava.appliance import mounts
+from baklava.errors import BaklavaError, Status
+from baklava.messages import say
+
+_CREDENTIALS = struct.Struct("iII")  # pid, uid and gid
+
+
+@contextmanager
+def _proxy_of(mount: mounts.Mount) -> Iterator[IO[bytes] | None]:
+    """None if it is gone. Anyone can take an abstract socket's name, so the peer is checked."""
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+        connection.setblocking(False)
+        answers = connection.connect_ex(mounts.control_address(mount.directory, mount.owner)) == 0
+        connection.setblocking(True)
+        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        yield replies if answers and _CREDENTIALS.unpack(peer)[1] == mount.owner else None
+
+
+def _read_line(proxy: IO[bytes] | None) -> bytes:
+    with suppress(ConnectionResetError):
+        return proxy.readline() if proxy else b""
+    return b""
+
+
+def _fusermount(directory: Path, *options: str) -> bool:
+    """False if the mount is busy."""
+    command = ["fusermount3", "-u", *options, "--", str(directory)]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C"})
+    complaint = os.fsdecode(done.stderr).strip()
+    if done.returncode == 0 or not mounts.mount_at(directory):
+        return True
+    if complaint.endswith(os.strerror(errno.EBUSY)):
+        return False
+    raise BaklavaError(complaint, Status.FAILURE)
+
+
+def _is_dead(directory: Path) -> bool:
+    """The proxy fails a call that the VM does not answer in time."""
+    try:
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        return error.errno in (errno.EIO, errno.ENOTCONN, errno.ECONNABORTED)
+    return False
+
+
+def unmount(directory: str, force: bool) -> None:
+    debian.require("mount")
+    mount = mounts.mount_at(mounts.resolve(directory))
+    if not mount or not mount.is_ours:
+        raise BaklavaError(f"{directory} is not {'a Baklava mount' if mount else 'mounted'}")
+    os.chdir("/")
+    with _proxy_of(mount) as proxy:
+        process, _, state = _read_line(proxy).strip().partition(b" ")
+        if not _fusermount(mount.directory):
+            if not (force or state == b"failed" or _is_dead(mount.directory)):
+                raise BaklavaError(
+                    f"{directory} is busy: a program has a file open or its working directory"
+                    " there; end it, or give --force",
+                    Status.FAILURE,
+                )
+            # Detached first, so that the directory is free whatever becomes of the proxy.
+            _fusermount(mount.directory, "-z")
+            if process:
+                with suppress(ProcessLookupError):
+                    os.kill(int(process), signal.SIGTERM)
+        ending = _read_line(proxy).strip()
+        messages = proxy.read().decode(errors="replace") if proxy and ending else ""
+    if not ending and mount.owner != os.getuid():  # A proxy reports only to its own user.
+        return
+    status = int(ending or Status.CRASH)
+    if status == Status.SUCCESS:
+        return
+    say("\n".join(line.removeprefix("baklava: ") for line in messages.splitlines()))
+    loss = "changes since the last sync may be lost"
+    if status == Status.FAILURE:
+        raise BaklavaError(
+            f"{directory} is unmounted, but its flush failed; {loss}", Status.FAILURE
+        )
+    part = "VM" if ending else "proxy"
+    say(f"warning: {directory} is unmounted, but its {part} had failed; {loss}")
