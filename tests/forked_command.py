@@ -59,6 +59,7 @@ def run(arguments, cwd, env, input, timeout) -> subprocess.CompletedProcess:
 def _serve():
     from baklava import cli
 
+    cli.application()
     gc.freeze()  # Else each child would copy all these pages, only to look at them.
     connection = socket.socket(fileno=os.dup(0))
     while True:

@@ -1,46 +1,52 @@
 """The `baklava` command: its subcommands, and how any of them ends."""
 
+import gc
+import importlib
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from types import FrameType
 
 import typer
 
 from baklava import debian
-from baklava.commands.bench import bench
-from baklava.commands.build import build
-from baklava.commands.check import check
-from baklava.commands.conform import conform
-from baklava.commands.iso import iso
-from baklava.commands.mount import mount
-from baklava.commands.new_layer import new_layer
-from baklava.commands.run import run
-from baklava.commands.test import test
-from baklava.commands.trace import trace
-from baklava.commands.unmount import unmount
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
-app = typer.Typer(
-    help="A stackable file system of isolated servers on an L4 microkernel.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+# Each is the function of that name in the module of that name in commands/.
+COMMANDS = (
+    *("run", "mount", "unmount", "check", "conform", "iso"),
+    *("new-layer", "build", "bench", "trace", "test"),
 )
-app.command()(run)
-app.command()(mount)
-app.command()(unmount)
-app.command()(check)
-app.command()(conform)
-app.command()(iso)
-app.command()(new_layer)
-app.command()(build)
-app.command()(bench)
-app.command()(trace)
-app.command(context_settings={"ignore_unknown_options": True})(test)
+
+
+def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="A stackable file system of isolated servers on an L4 microkernel.",
+        callback=lambda: None,  # Else a lone subcommand would become the command itself.
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        function = name.replace("-", "_")
+        module = importlib.import_module(f"baklava.commands.{function}")
+        settings = {"ignore_unknown_options": name == "test"}
+        app.command(name, context_settings=settings)(getattr(module, function))
+    return app
+
+
+def _load() -> typer.Typer:
+    """Imports take longer than a boot, so only the named subcommand is loaded. They make no
+    garbage worth looking for."""
+    gc.disable()
+    app = application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
+    gc.freeze()
+    gc.enable()
+    return app
 
 
 def _unwind(number: int, _frame: FrameType | None) -> None:
@@ -62,7 +68,7 @@ def main() -> None:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _unwind)
     try:
-        app(prog_name="baklava")
+        _load()(prog_name="baklava")
     except BaklavaError as error:
         say(str(error))
         sys.exit(error.status)

@@ -28,7 +28,14 @@ GATEWAY_MEMORY = 12 * MIB
 DISK_MEMORY = 2 * MIB
 
 FUSE_DEVICE = Path("/dev/fuse")
-SANDBOX = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"
+
+QEMU_ARGUMENTS = (
+    *("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"),
+    # Each device is code that a subverted guest can reach, and it needs none of these.
+    *("-machine", "acpi=off,smm=off,hpet=off,vmport=off,i8042=off"),
+    # QEMU's own minimal firmware, which looks for no device to boot from.
+    *("-bios", "qboot.rom"),
+)
 
 _BLKSSZGET = 0x1268
 
@@ -110,7 +117,7 @@ def serve(
     [(disk_name, disk)], [gateway_name] = stack.of_type(HostDisk).items(), stack.apps
     assert disk.image
     kernel = Kernel.find(None)
-    settings = replace(settings, qemu_arguments=("-sandbox", SANDBOX))
+    settings = replace(settings, qemu_arguments=QEMU_ARGUMENTS)
     with ExitStack() as files:
         image = disks.open_locked(disk.image, disk.read_only, files)
         listener = _listen(directory, files)

@@ -6,13 +6,14 @@ sense here just counts as not found.
 
 import json
 import operator
+import os
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from baklava.sizes import GIB
+from baklava.sizes import GIB, MIB, PAGE
 from baklava.stack.model import Cache, Crypt, Disk, Partition, Ramdisk, Stack
 
 # cryptsetup's default limit, assumed for a header that the host cannot reach.
@@ -24,6 +25,8 @@ _HEADER_SIZES = [16384 << shift for shift in range(9)]
 _BINARY_HEADER_SIZE = 4096
 _EXTENDED, _PROTECTIVE = (0x05, 0x0F, 0x85), 0xEE
 _MAX_PARTITIONS = 1024
+# A crafted table can name thousands of volumes, each with ten headers of 4 MiB.
+_BUDGET = 32 * MIB
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,26 @@ class Volume:
     argon2_memory: int = 0
 
 
-def _read(disk: IO[bytes], offset: int, size: int) -> bytes:
-    """Zeros stand for what cannot be read."""
-    with suppress(OSError, OverflowError, ValueError):
-        disk.seek(offset)
-        return disk.read(size).ljust(size, b"\0")
-    return bytes(size)
+class _Disk:
+    """Zeros stand for what cannot be read, and for all beyond the budget."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._budget = _BUDGET
+        self.size = file.seek(0, os.SEEK_END)
+
+    def read(self, offset: int, size: int) -> bytes:
+        self._budget -= max(size, PAGE)
+        if self._budget >= 0:
+            with suppress(OSError, OverflowError):
+                return os.pread(self._file.fileno(), size, offset).ljust(size, b"\0")
+        return bytes(size)
 
 
-def _argon2_memory(disk: IO[bytes], header: int) -> int:
-    size = int.from_bytes(_read(disk, header + 8, 8), "big")
+def _argon2_memory(disk: _Disk, header: int) -> int:
+    size = int.from_bytes(disk.read(header + 8, 8), "big")
     if size in _HEADER_SIZES:
-        text = _read(disk, header, size)[_BINARY_HEADER_SIZE:].partition(b"\0")[0]
+        text = disk.read(header, size)[_BINARY_HEADER_SIZE:].partition(b"\0")[0]
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             slots = json.loads(text)["keyslots"].values()
             needs = [1024 * operator.index(slot.get("kdf", {}).get("memory", 0)) for slot in slots]
@@ -51,9 +62,9 @@ def _argon2_memory(disk: IO[bytes], header: int) -> int:
     return 0
 
 
-def _volume_at(disk: IO[bytes], start: int) -> Volume | None:
+def _volume_at(disk: _Disk, start: int) -> Volume | None:
     """A LUKS or FAT volume, if one starts there."""
-    first = _read(disk, start, 512)
+    first = disk.read(start, 512)
     sector, cluster, reserved, tables = struct.unpack_from("<HBHB", first, 11)
     is_fat = sector in (512, 1024, 2048, 4096) and cluster and reserved and tables
     if is_fat and not first.startswith(_MAGIC):
@@ -62,32 +73,32 @@ def _volume_at(disk: IO[bytes], start: int) -> Volume | None:
     headers = [
         place
         for place, magic in places
-        if _read(disk, place, len(magic)) == magic
+        if disk.read(place, len(magic)) == magic
         # A backup states its own offset, which tells it from that of a later partition.
-        and (place == start or int.from_bytes(_read(disk, place + 256, 8), "big") == place - start)
+        and (place == start or int.from_bytes(disk.read(place + 256, 8), "big") == place - start)
     ]
     return Volume(True, max(_argon2_memory(disk, each) for each in headers)) if headers else None
 
 
-def _mbr_entries(disk: IO[bytes], offset: int) -> list[tuple[int, int, int]]:
+def _mbr_entries(disk: _Disk, offset: int) -> list[tuple[int, int, int]]:
     """The type, first sector and length of each."""
-    record = _read(disk, offset, 512)
+    record = disk.read(offset, 512)
     return list(struct.iter_unpack("<4xB3xII", record[446:510])) if record[510] == 0x55 else []
 
 
-def _gpt_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
-    for offset in sector, (disk.seek(0, 2) // sector - 1) * sector:
-        magic, table, count, size = struct.unpack("<8s64xQII", _read(disk, offset, 88))
+def _gpt_starts(disk: _Disk, sector: int) -> dict[int, int]:
+    for offset in sector, (disk.size // sector - 1) * sector:
+        magic, table, count, size = struct.unpack("<8s64xQII", disk.read(offset, 88))
         if magic == b"EFI PART":
             entries = [
-                struct.unpack("<16s16xQ", _read(disk, table * sector + index * size, 40))
+                struct.unpack("<16s16xQ", disk.read(table * sector + index * size, 40))
                 for index in range(min(count, _MAX_PARTITIONS))
             ]
             return {n: first * sector for n, (kind, first) in enumerate(entries, 1) if any(kind)}
     return {}
 
 
-def _partition_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
+def _partition_starts(disk: _Disk, sector: int) -> dict[int, int]:
     primaries = _mbr_entries(disk, 0)
     if any(kind == _PROTECTIVE for kind, _, _ in primaries):
         return _gpt_starts(disk, sector)
@@ -107,7 +118,8 @@ def _partition_starts(disk: IO[bytes], sector: int) -> dict[int, int]:
 
 def volumes_on(image: Path) -> dict[int | None, Volume]:
     """The LUKS and FAT volumes by partition number, which is None for the whole disk."""
-    with suppress(OSError), image.open("rb") as disk:
+    with suppress(OSError), image.open("rb") as file:
+        disk = _Disk(file)
         for sector in 512, 4096:
             found: dict[int | None, Volume] = {
                 number: volume
