@@ -54,7 +54,7 @@ def _check(option: str, folder: Path, names: Sequence[str]) -> None:
                 each.rmdir()
 
 
-def _write(option: str, path: Path, text: str) -> None:
+def write_text(option: str, path: Path, text: str) -> None:
     def write(descriptor: int) -> None:
         with open(descriptor, "w", encoding="utf-8", closefd=False) as file:
             file.write(text)
@@ -86,22 +86,22 @@ class Destinations:
 
     def write(self, rows: list[Row]) -> None:
         if self.json:
-            _write("--json", self.json, to_json(rows))
+            write_text("--json", self.json, to_json(rows))
         if not self.out and not self.markdown:
             return
         from .document import sections  # Here, as Matplotlib takes a second to load.
 
         results = Results(rows)
         if self.out:
-            _write("--out", self.out / CSV, results.to_csv())
-            _write("--out", self.out / JSON, to_json(rows))
+            write_text("--out", self.out / CSV, results.to_csv())
+            write_text("--out", self.out / JSON, to_json(rows))
         parts = sections(results)
         if self.out:
-            _write("--out", self.out / HTML, _render("report.html", sections=parts))
+            write_text("--out", self.out / HTML, _render("report.html", sections=parts))
         if self.markdown:
             folder = self.markdown.with_suffix("")
-            _write("--markdown", folder / CSV, results.to_csv())
+            write_text("--markdown", folder / CSV, results.to_csv())
             for plot in (plot for part in parts for plot in part.plots):
-                _write("--markdown", folder / f"{plot.name}.svg", plot.svg)
+                write_text("--markdown", folder / f"{plot.name}.svg", plot.svg)
             page = _render("report.md", sections=parts, folder=folder.name)
-            _write("--markdown", self.markdown, page)
+            write_text("--markdown", self.markdown, page)

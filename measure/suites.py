@@ -129,7 +129,9 @@ def plan(suites: list[str], quick: bool, only: Sequence[str] = ()) -> list[Exper
     """`only` names the operations to keep, if not all."""
     for name in suites:
         if name not in SUITES:
-            raise BaklavaError(f"there is no suite '{name}'; choose from {', '.join(SUITES)}")
+            raise BaklavaError(
+                f"there is no suite '{name}'; choose from {', '.join(SUITES)}, mount"
+            )
     items = [item for name in dict.fromkeys(suites) for item in SUITES[name](quick)]
     known = dict.fromkeys(case.op for item in items for case in item.cases)
     for op in only:

@@ -6,11 +6,14 @@ import shutil
 import struct
 import subprocess
 import tarfile
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
+
+from ..programs import run
 
 METAPACKAGE = "linux-image-amd64"
 KERNEL = "vmlinux"
@@ -23,6 +26,15 @@ _PAYLOAD = 0x248
 
 def fetch(cache: Path) -> Path:
     """A folder with KERNEL and those of MODULES that are not built in."""
+    return _fetch(cache, unpack)
+
+
+def fetch_whole(cache: Path) -> Path:
+    """A folder with the package's boot/ and lib/modules/, as installing it would leave them."""
+    return _fetch(cache, _unpack_whole)
+
+
+def _fetch(cache: Path, unpacking: Callable[[Path, Path], None]) -> Path:
     name = _resolve()
     folder = cache / name
     if not folder.is_dir():
@@ -32,7 +44,7 @@ def fetch(cache: Path) -> Path:
             _apt(["apt-get", "download", name], Path(scratch))
             (package,) = Path(scratch).glob("*.deb")
             say(f"unpacking {name}")
-            unpack(package, Path(scratch, name))
+            unpacking(package, Path(scratch, name))
             shutil.move(Path(scratch, name), folder)
     return folder
 
@@ -49,6 +61,11 @@ def unpack(package: Path, folder: Path) -> None:
             raise BaklavaError(f"can't unpack {package.name}: {error}", Status.FAILURE) from error
     if not (folder / KERNEL).exists():
         raise BaklavaError(f"{package.name} holds no kernel", Status.FAILURE)
+
+
+def _unpack_whole(package: Path, folder: Path) -> None:
+    run("dpkg-deb", "--extract", package, folder)
+    run("depmod", "--basedir", folder, folder.name.removeprefix("linux-image-"))
 
 
 def _keep(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
@@ -74,18 +91,18 @@ def _decompress_kernel(image: bytes) -> bytes:
 def _resolve() -> str:
     listing = _apt(["apt-cache", "depends", METAPACKAGE], Path())
     if not (found := re.search(r"^\s*\S+: (linux-image-\d\S+)$", listing, re.MULTILINE)):
-        raise BaklavaError(f"--vs linux: {METAPACKAGE} names no kernel package", Status.FAILURE)
+        raise BaklavaError(f"--vs: {METAPACKAGE} names no kernel package", Status.FAILURE)
     return found[1]
 
 
 def _apt(command: list[str], folder: Path) -> str:
     if not shutil.which(command[0]):
-        raise BaklavaError(f"--vs linux needs Debian's {command[0]}, to fetch the kernel")
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if run.returncode != 0:
+        raise BaklavaError(f"--vs needs Debian's {command[0]}, to fetch the kernel")
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode != 0:
         raise BaklavaError(
-            f"--vs linux: `{' '.join(command)}` failed\n{run.stderr.strip()}\n"
+            f"--vs: `{' '.join(command)}` failed\n{done.stderr.strip()}\n"
             "It needs Debian's package lists: sudo apt-get update",
             Status.FAILURE,
         )
-    return run.stdout
+    return done.stdout

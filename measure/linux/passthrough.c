@@ -1,17 +1,21 @@
-//     passthrough FOLDER [FUSE OPTIONS] MOUNTPOINT
+//     passthrough [--cached] FOLDER [FUSE OPTIONS] MOUNTPOINT
 //
 // Shows FOLDER through FUSE with no caching of names, attributes or bytes, so that this layer sees
 // every call, as a layer that enforces a policy must. It has the calls that the workloads make.
+// --cached keeps libfuse's defaults instead, and with them the page cache and read-ahead.
 #define FUSE_USE_VERSION 31
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse3/fuse.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int folder;
+static bool cached;
 
 static const char* relative(const char* path) {
     return path[1] ? path + 1 : ".";
@@ -23,8 +27,10 @@ static int reply(ssize_t result) {
 
 static void* configure([[maybe_unused]] struct fuse_conn_info* connection,
                        struct fuse_config* config) {
-    config->entry_timeout = config->negative_timeout = config->attr_timeout = 0;
-    config->direct_io = 1;
+    if (!cached) {
+        config->entry_timeout = config->negative_timeout = config->attr_timeout = 0;
+        config->direct_io = 1;
+    }
     config->nullpath_ok = 1;
     return NULL;
 }
@@ -96,9 +102,14 @@ int main(int count, char** arguments) {
         .readdir = list,
         .releasedir = release,
     };
+    cached = count > 1 && strcmp(arguments[1], "--cached") == 0;
+    if (cached) {
+        --count;
+        ++arguments;
+    }
     folder = count > 1 ? open(arguments[1], O_RDONLY | O_DIRECTORY) : -1;
     if (folder < 0) {
-        fputs("usage: passthrough FOLDER [FUSE OPTIONS] MOUNTPOINT\n", stderr);
+        fputs("usage: passthrough [--cached] FOLDER [FUSE OPTIONS] MOUNTPOINT\n", stderr);
         return EXIT_FAILURE;
     }
     return fuse_main(count - 1, arguments + 1, &operations, NULL);

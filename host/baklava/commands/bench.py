@@ -9,6 +9,7 @@ from baklava.errors import BaklavaError
 
 class Rival(StrEnum):
     LINUX = "linux"
+    GUESTMOUNT = "guestmount"
 
 
 def bench(
@@ -17,7 +18,7 @@ def bench(
         Argument(
             metavar="[SUITE]...",
             help="ipc, transfer, depth, layers, files, postmark, scaling or recovery;"
-            " by default all.",
+            " by default all. Or mount, which runs alone.",
         ),
     ] = None,
     quick: Annotated[
@@ -48,12 +49,26 @@ def bench(
     ] = None,
     vs: Annotated[
         Rival | None,
-        Option(help="Also measure vfat and FUSE on Debian's Linux kernel, which this fetches."),
+        Option(
+            help="Also measure vfat and FUSE, or for mount guestmount, on Debian's Linux kernel,"
+            " which this fetches."
+        ),
     ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
     from baklava.measure import publish, results, session  # Here, so that others don't wait.
 
+    if "mount" in (suites or []):
+        from baklava.measure.mount import session as mount
+
+        if suites != ["mount"] or any([out, sources, kernel, only, vs is Rival.LINUX]):
+            raise BaklavaError(
+                "mount runs alone, and takes only --quick, --json, --markdown and --vs guestmount"
+            )
+        mount.run(quick, vs is Rival.GUESTMOUNT, json, markdown)
+        return
+    if vs is Rival.GUESTMOUNT:
+        raise BaklavaError("--vs guestmount goes with the suite mount")
     if sources and any([suites, quick, kernel, only, vs]):
         raise BaklavaError("--from measures nothing, so it takes only --json, --out and --markdown")
     destinations = publish.Destinations(json, out, markdown)

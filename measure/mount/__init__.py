@@ -1,0 +1,1 @@
+"""`bench mount`: `baklava mount` beside guestmount and a FUSE pass-through, on the host."""

@@ -1,0 +1,143 @@
+"""The samples of `bench mount`, their targets, and both as JSON and Markdown."""
+
+import json
+import operator
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median
+
+from baklava.sizes import MIB
+
+from .systems import BAKLAVA, GUESTMOUNT, PASS_THROUGH
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Quantity:
+    key: str  # in JSON, where it is in the unit that this names
+    title: str
+    scale: float  # from that unit to the title's
+    decimals: int
+
+    def show(self, value: float) -> str:
+        return f"{value * self.scale:,.{self.decimals}f}"
+
+
+MOUNT = Quantity("mount_seconds", "Mount, s", 1, 2)
+MEMORY = Quantity("peak_bytes", "Peak memory, MiB", 1 / MIB, 0)
+READ = Quantity("read_bytes_per_second", "Read 64 MiB, MB/s", 1e-6, 0)
+LISTING = Quantity("listing_seconds", "`ls -lR` of 2,000 files, ms", 1000, 0)
+POSTMARK = Quantity("transactions_per_second", "PostMark, transactions a second", 1, 0)
+IDLE = Quantity("idle_share_of_a_core", "CPU when idle, % of a core", 100, 1)
+QUANTITIES = MOUNT, MEMORY, READ, LISTING, POSTMARK, IDLE
+
+_COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    quantity: Quantity
+    over: str  # The figure is this system's median, divided by that of `under` if there is one.
+    under: str | None
+    sign: str
+    limit: float
+
+
+TARGETS = (
+    Target("Mount, times as fast as guestmount", MOUNT, GUESTMOUNT, BAKLAVA, "≥", 15),
+    Target("Peak memory, share of guestmount's", MEMORY, BAKLAVA, GUESTMOUNT, "≤", 0.2),
+    Target("Read, times as fast as guestmount", READ, BAKLAVA, GUESTMOUNT, "≥", 10),
+    Target("Read, share of the pass-through's speed", READ, BAKLAVA, PASS_THROUGH, "≥", 0.7),
+    Target("`ls -lR`, times as fast as guestmount", LISTING, GUESTMOUNT, BAKLAVA, "≥", 3),
+    Target("PostMark, times as fast as guestmount", POSTMARK, BAKLAVA, GUESTMOUNT, "≥", 10),
+    Target("CPU when idle, share of a core", IDLE, BAKLAVA, None, "<", 0.02),
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: Target
+    found: float
+
+    @property
+    def met(self) -> bool:
+        return bool(_COMPARISONS[self.target.sign](self.found, self.target.limit))
+
+    @property
+    def cells(self) -> list[str]:
+        limit = f"{self.target.sign} {self.target.limit:g}"
+        return [self.target.title, f"{self.found:.3g}", limit, "met" if self.met else "**missed**"]
+
+
+def _table(heading: list[str], rows: list[list[str]]) -> str:
+    """Padded, so that it reads in a terminal too."""
+    widths = [max(3, *map(len, column)) for column in zip(heading, *rows, strict=True)]
+    rule = ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])]
+    lines = (
+        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        for row in (heading, rule, *rows)
+    )
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+class Figures:
+    def __init__(self) -> None:
+        self._samples: dict[str, dict[Quantity, list[float]]] = defaultdict(dict)
+
+    def add(self, system: str, sample: dict[Quantity, float]) -> None:
+        for quantity, value in sample.items():
+            self._samples[system].setdefault(quantity, []).append(value)
+
+    def verdicts(self) -> list[Verdict]:
+        """Of the targets whose systems were measured."""
+        verdicts = []
+        for target in TARGETS:
+            if all(name in self._samples for name in (target.over, target.under) if name):
+                found = median(self._samples[target.over][target.quantity])
+                if target.under:
+                    found /= median(self._samples[target.under][target.quantity])
+                verdicts.append(Verdict(target, found))
+        return verdicts
+
+    def tables(self) -> str:
+        rows = [
+            [quantity.title, *(self._cell(system, quantity) for system in self._samples)]
+            for quantity in QUANTITIES
+        ]
+        targets = [verdict.cells for verdict in self.verdicts()]
+        heading = ["Target", "Found", "Limit", "Verdict"]
+        return f"{_table(['', *self._samples], rows)}\n{_table(heading, targets)}"
+
+    def _cell(self, system: str, quantity: Quantity) -> str:
+        if not (values := self._samples[system].get(quantity)):
+            return ""
+        least, middle, most = (quantity.show(choose(values)) for choose in (min, median, max))
+        return middle if least == most else f"{middle} ({least} to {most})"
+
+    def markdown(self) -> str:
+        rounds = len(self._samples[BAKLAVA][MOUNT])
+        return (
+            "# Figures for `mount`\n\n"
+            "Written by `baklava bench mount --markdown`, by"
+            " [this method](measurements.md#mounting-on-the-host).\n"
+            f"Each is a median, with its range. Rounds: {rounds}.\n\n{self.tables()}"
+        )
+
+    def json(self) -> str:
+        samples = {
+            system: {quantity.key: values for quantity, values in quantities.items()}
+            for system, quantities in self._samples.items()
+        }
+        targets = [
+            {
+                "target": verdict.target.title,
+                "found": verdict.found,
+                "limit": verdict.target.limit,
+                "met": verdict.met,
+            }
+            for verdict in self.verdicts()
+        ]
+        document = {"version": VERSION, "samples": samples, "targets": targets}
+        return json.dumps(document, indent=2) + "\n"
