@@ -1,6 +1,6 @@
 """Builds everything. `./baklava scons [TARGET...]` runs it; `verbose=1` shows the commands.
 
-Every SConscript in the tree is read, and may import `bare`, `guest` and `native` (see
+Every SConscript in the tree is read, and may import `bare`, `guest`, `hosted` and `native` (see
 site_scons/toolchains.py). Targets: `product`, `kit`, `libNAME`, or any path under build/.
 """
 
@@ -19,14 +19,18 @@ SetOption("num_jobs", os.cpu_count())
 base = toolchains.base(verbose="verbose" in ARGUMENTS)
 bare = toolchains.bare(base)
 guest = toolchains.guest(base)
+hosted = toolchains.hosted(base)
 native = toolchains.native(base)
 guest.AddMethod(programs.guest_library, "GuestLibrary")
 guest.AddMethod(programs.guest_program, "GuestProgram")
+hosted.AddMethod(programs.host_program, "HostProgram")
+native.AddMethod(programs.host_program, "HostProgram")
 native.AddMethod(programs.host_test, "HostTest")
 native.AddMethod(programs.fuzzer, "Fuzzer")
-Export("bare", "guest", "native")
+Export("bare", "guest", "hosted", "native")
 
-for top in ("idl", "kernel", "libl4", "libfs", "servers", "apps", "stacks", "measure", "tests"):
+FOLDERS = "idl kernel libl4 libfs servers apps host/proxy stacks measure tests"
+for top in FOLDERS.split():
     for script in sorted(Path(top).rglob("SConscript")):
         SConscript(str(script), variant_dir=f"build/tree/{script.parent}", duplicate=False)
 programs.resolve_libraries(guest)

@@ -1,4 +1,4 @@
-"""GuestLibrary, GuestProgram, HostTest, Fuzzer: where their outputs go, and what they link with.
+"""GuestLibrary, GuestProgram, HostProgram, HostTest, Fuzzer: where they go, and what they link.
 
 Each takes construction variables as further keywords, which apply to its own sources only.
 
@@ -108,6 +108,12 @@ def guest_program(
     _programs.append((linked, libs, runtime))
     strip = Action("$STRIP -o $TARGET $SOURCE", "$STRIPCOMSTR")
     return env.Command(f"#build/bin/{name}", linked, strip)
+
+
+def host_program(env: Any, name: str, sources: Any, **variables: Any) -> Any:
+    """build/host/NAME."""
+    objects = _compile_in_units(env, "host", name, sources, **variables)
+    return env.Program(f"#build/host/{name}", objects, **variables)
 
 
 def host_test(env: Any, name: str, sources: Any, **variables: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The three construction environments that every SConscript imports."""
+"""The construction environments that SConscripts import."""
 
 import os
 import subprocess
@@ -48,7 +48,7 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 def base(verbose: bool) -> Any:
-    """What all three share, the compilation database included."""
+    """What they all share, the compilation database included."""
     env = Environment(
         tools=["gcc", "g++", "gnulink", "ar", "gas", "compilation_db"],
         ENV={name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ},
@@ -125,6 +125,14 @@ def guest(parent: Any) -> Any:
         CFLAGS=[f"-isystem{folder}" for folder in [glue, *c_library]],
         CXXFLAGS=[f"-isystem{folder}" for folder in [glue, *cxx, *c_library]],
     )
+    return env
+
+
+def hosted(parent: Any) -> Any:
+    """The host's compiler, for the product's programs that run there."""
+    env = parent.Clone()
+    hardening = ["-D_FORTIFY_SOURCE=2", "-D_GLIBCXX_ASSERTIONS", "-fstack-protector-strong"]
+    env.Append(CCFLAGS=["-O2", *ALIASING, *hardening], LINKFLAGS=["-Wl,-z,relro,-z,now"])
     return env
 
 

@@ -1,6 +1,7 @@
 #include "libfs/client/capability.h"
 
 #include <protocol/capability.h>
+#include <protocol/lease.h>
 
 namespace fs {
 namespace {
@@ -36,6 +37,10 @@ Result<Layout> layout_of(const FileId& capability) {
     const auto reply = TRY(client(capability).extents(capability.local_id, extents));
     extents.resize(reply.extents.size());
     return Layout{reply.start, std::move(extents)};
+}
+
+Result<std::uint64_t> lease(const FileId& capability) {
+    return protocol::Lease::Client{server_of(capability)}.lease(capability.local_id);
 }
 
 Result<void> claim(const FileId& file, const Claim& claim) {

@@ -59,6 +59,9 @@ struct Claim {
 
 [[nodiscard]] Result<Layout> layout_of(const FileId& capability);
 
+// idl/lease.idl
+[[nodiscard]] Result<std::uint64_t> lease(const FileId& capability);
+
 [[nodiscard]] Result<void> claim(const FileId& file, const Claim& claim);
 
 } // namespace fs

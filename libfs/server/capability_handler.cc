@@ -68,6 +68,7 @@ Result<Capability*> CapabilityHandler::child_of(l4::ThreadId caller, CapabilityI
 Result<l4::Word> CapabilityHandler::revoke(l4::ThreadId caller, CapabilityId id,
                                            CapabilityId child_id) {
     Capability& child = *TRY(child_of(caller, id, child_id));
+    exports_.leases().recall_beneath(child);
     const bool written = exports_.table().collect_written(child);
     exports_.table().revoke(child);
     return written ? 1 : 0;
@@ -77,6 +78,7 @@ Result<l4::Word> CapabilityHandler::collect_written(l4::ThreadId caller, Capabil
                                                     CapabilityId child_id) {
     Capability& child = *TRY(child_of(caller, id, child_id));
     exports_.mappings().protect_beneath(child);
+    exports_.leases().collect_beneath(child);
     return exports_.table().collect_written(child) ? 1 : 0;
 }
 
@@ -88,6 +90,10 @@ Result<protocol::Capability::ExtentsReply> CapabilityHandler::extents(l4::Thread
     }
     extents_ = map->extents();
     return protocol::Capability::ExtentsReply{map->start(), extents_};
+}
+
+Result<l4::Word> CapabilityHandler::lease(l4::ThreadId caller, CapabilityId id) {
+    return exports_.leases().grant(*TRY(exports_.authorize_file(caller, id, 0)));
 }
 
 Result<void> CapabilityHandler::claim(l4::ThreadId caller, CapabilityId id, Account owner,

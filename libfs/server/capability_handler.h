@@ -1,7 +1,8 @@
-// idl/capability.idl
+// idl/capability.idl and idl/lease.idl
 #pragma once
 
 #include <protocol/capability.h>
+#include <protocol/lease.h>
 
 #include "libfs/server/exports.h"
 
@@ -23,6 +24,7 @@ public:
     Result<Word> revoke(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
     Result<Word> collect_written(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
     Result<protocol::Capability::ExtentsReply> extents(l4::ThreadId caller, CapabilityId id);
+    Result<Word> lease(l4::ThreadId caller, CapabilityId id);
     Result<void> claim(l4::ThreadId caller, CapabilityId id, Account owner, Offset offset,
                        Offset length, Word writes);
 

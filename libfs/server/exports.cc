@@ -81,6 +81,7 @@ Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
     unpin_all(capability);
     unwatch(capability);
     mappings_.recall(capability);
+    leases_.recall(capability);
     capability.holder = holder;
     return {};
 }
@@ -165,6 +166,7 @@ void Exports::on_end(Capability& capability) {
     }
     unwatch(capability);
     mappings_.recall(capability);
+    leases_.recall(capability);
     capability.object->mounts_ -= capability.mounted ? 1 : 0;
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();

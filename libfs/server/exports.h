@@ -7,6 +7,7 @@
 #include <string>
 
 #include "libfs/server/capability_table.h"
+#include "libfs/server/leases.h"
 #include "libfs/server/mappings.h"
 #include "libfs/server/object.h"
 
@@ -61,6 +62,7 @@ public:
 
     [[nodiscard]] Accounts& accounts() { return accounts_; }
     [[nodiscard]] Boards& boards() { return boards_; }
+    [[nodiscard]] Leases& leases() { return leases_; }
     [[nodiscard]] Mappings& mappings() { return mappings_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
     [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
@@ -84,6 +86,7 @@ private:
     CapabilityTable table_;
     Boards boards_;
     Mappings mappings_;
+    Leases leases_{table_};
     protocol::Statistics statistics_{};
     std::vector<std::string> labels_;
     std::vector<task::Id> living_; // tasks whose death notice is sure to be still to come

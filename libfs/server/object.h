@@ -12,6 +12,7 @@
 #include "libfs/client/handle.h"
 #include "libfs/server/alarm.h"
 #include "libfs/server/boards.h"
+#include "libfs/server/lessor.h"
 #include "libfs/server/pins.h"
 #include "libfs/server/routes.h"
 
@@ -66,6 +67,9 @@ public:
     // The object may unmap that memory at any time, and must before it holds anything else.
     [[nodiscard]] virtual unsigned block_bits() const; // 0 if it maps nothing
     [[nodiscard]] virtual Result<Bytes> map(Extent block, bool writable);
+
+    // Null unless the host of the virtual machine can reach this file's bytes by itself.
+    [[nodiscard]] virtual Lessor* lessor() { return nullptr; }
 
     // The dispatcher calls unpin() once for each pin(), at the latest when the capability ends.
     [[nodiscard]] virtual Result<void> pin(Extent range);

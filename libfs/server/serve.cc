@@ -41,7 +41,7 @@ void serve(Service& service) {
     Exports exports;
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
-             protocol::Ring, protocol::Board, protocol::Mapping, protocol::Server,
+             protocol::Ring, protocol::Board, protocol::Mapping, protocol::Lease, protocol::Server,
              protocol::Inspect>(handler);
 }
 

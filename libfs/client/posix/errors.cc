@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "libfs/common/error_number.h"
+
 namespace posix {
 namespace {
 
@@ -63,43 +65,10 @@ constexpr auto messages = std::to_array<std::pair<int, const char*>>({
     {ECANCELED, "Operation canceled"},
 });
 
-constexpr auto numbers = std::to_array<std::pair<fs::Error, int>>({
-    {fs::Error::bad_message, EPROTO},
-    {fs::Error::bad_capability, EBADF},
-    {fs::Error::access_denied, EACCES},
-    {fs::Error::out_of_range, ERANGE},
-    {fs::Error::not_found, ENOENT},
-    {fs::Error::already_exists, EEXIST},
-    {fs::Error::not_directory, ENOTDIR},
-    {fs::Error::is_directory, EISDIR},
-    {fs::Error::not_empty, ENOTEMPTY},
-    {fs::Error::invalid_argument, EINVAL},
-    {fs::Error::name_too_long, ENAMETOOLONG},
-    {fs::Error::no_space, ENOSPC},
-    {fs::Error::file_too_large, EFBIG},
-    {fs::Error::read_only, EROFS},
-    {fs::Error::busy, EBUSY},
-    {fs::Error::cross_device, EXDEV},
-    {fs::Error::no_memory, ENOMEM},
-    {fs::Error::too_many_open, EMFILE},
-    {fs::Error::bad_address, EFAULT},
-    {fs::Error::transfer_fault, EFAULT},
-    {fs::Error::not_supported, ENOTSUP},
-    {fs::Error::not_executable, ENOEXEC},
-    {fs::Error::no_such_task, ESRCH},
-    {fs::Error::stale, ESTALE},
-});
-
 } // namespace
 
-// To a program, a server that is gone or doesn't answer is a failed device.
 int errno_of(fs::Error error) {
-    for (const auto& [known, number] : numbers) {
-        if (known == error) {
-            return number;
-        }
-    }
-    return EIO;
+    return fs::error_number(error);
 }
 
 int set_errno(Errno error) {

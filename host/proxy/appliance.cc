@@ -1,0 +1,133 @@
+#include "host/proxy/appliance.h"
+
+namespace proxy {
+namespace {
+
+constexpr int failed_status = 1;
+constexpr int crashed_status = 3;
+
+// Checking a large volume is many disk requests and no answer. This bounds even that.
+constexpr int patiences_without_answer = 40;
+
+// The proxy looks more often than this while it waits, so more is time in which it was stopped too.
+constexpr Clock::duration longest_step = std::chrono::seconds(1);
+
+std::string in_seconds(Clock::duration time) {
+    return std::to_string(std::chrono::floor<std::chrono::seconds>(time).count()) + " s";
+}
+
+} // namespace
+
+Appliance::Appliance(Settings& settings, const Image& image, Workers& workers, Journal& journal)
+    : leases(image),
+      gateway(map_channel<channel::GatewayMemory>(settings.memory, settings.gateway.offset),
+              std::move(settings.gateway.doorbell)),
+      journal_(journal), patience_(settings.patience),
+      disk_(map_channel<channel::DiskMemory>(settings.memory, settings.disk.offset),
+            std::move(settings.disk.doorbell), image, leases, workers, journal),
+      console_(journal, settings.verbose), emulator_(settings.command) {}
+
+bool Appliance::serve() {
+    if (!is_running_) {
+        return gateway.serve();
+    }
+    try {
+        const std::uint64_t answers = gateway.answers();
+        const bool has_used_disk = disk_.serve();
+        const bool has_used_gateway = gateway.serve();
+        watch(gateway.answers() != answers, has_used_disk);
+        return has_used_disk || has_used_gateway;
+    } catch (const Breach& breach) {
+        kill(std::string("the guest is not to be believed: ") + breach.what());
+        return true;
+    }
+}
+
+void Appliance::watch(bool has_answered, bool has_used_disk) {
+    if (has_answered || !is_watched_ || !is_awaited()) {
+        without_answer_ = without_progress_ = {};
+        last_look_.reset();
+        return;
+    }
+    const Clock::time_point now = Clock::now();
+    const Clock::duration step = std::min(now - last_look_.value_or(now), longest_step);
+    last_look_ = now;
+    without_answer_ += step;
+    without_progress_ += step;
+    if (has_used_disk || disk_.is_working()) {
+        without_progress_ = {};
+    }
+    if (without_progress_ > patience_ || without_answer_ > patiences_without_answer * patience_) {
+        kill("the guest has not answered for " + in_seconds(without_answer_));
+    }
+}
+
+std::array<int, Appliance::descriptor_count> Appliance::descriptors() const {
+    if (!is_running_) {
+        return {-1, -1, -1, -1};
+    }
+    return {gateway.guest.doorbell(), disk_.guest.doorbell(), emulator_.errors.get(),
+            emulator_.output.get()};
+}
+
+void Appliance::handle(std::span<const pollfd, descriptor_count> events) {
+    if (events[0].revents != 0) {
+        gateway.guest.silence_doorbell();
+    }
+    if (events[1].revents != 0) {
+        disk_.guest.silence_doorbell();
+    }
+    if (events[2].revents != 0) {
+        console_.feed_emulator_errors(read_available(emulator_.errors));
+    }
+    if (events[3].revents == 0) {
+        return;
+    }
+    console_.feed(read_available(emulator_.output));
+    if (console_.end && (is_stopping_ || !is_watched_)) {
+        end();
+    } else if (console_.end || !emulator_.output.is_open()) {
+        kill("the guest has ended unexpectedly");
+        console_.feed_emulator_errors(read_available(emulator_.errors));
+        console_.report_last_words();
+    }
+}
+
+void Appliance::begin_nap() {
+    gateway.guest.begin_nap();
+    disk_.guest.begin_nap();
+}
+
+void Appliance::end_nap() {
+    gateway.guest.end_nap();
+    disk_.guest.end_nap();
+}
+
+// The gateway's exit status carries its answer.
+void Appliance::stop() {
+    is_stopping_ = true;
+    gateway.call({{.operation = protocol::gateway_stop}}, [](const Result<Answer>& /*answer*/) {});
+    gateway.close();
+}
+
+void Appliance::kill(std::string_view reason) {
+    journal_.report(reason);
+    console_.end.reset();
+    end();
+}
+
+void Appliance::end() {
+    is_running_ = false;
+    emulator_.kill();
+    leases.revoke_all();
+    gateway.abandon();
+}
+
+int Appliance::status() const {
+    if (!console_.end || console_.end->status > failed_status) {
+        return crashed_status;
+    }
+    return console_.end->clean && is_stopping_ ? console_.end->status : failed_status;
+}
+
+} // namespace proxy

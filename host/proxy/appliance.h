@@ -1,0 +1,67 @@
+// The virtual machine, as the rest of the proxy sees it: a gateway that answers every call.
+//
+// If the guest dies, breaks the rules of a channel or keeps a call waiting too long, it is killed,
+// and the answer to every call is EIO from then on.
+#pragma once
+
+#include <poll.h>
+
+#include "host/proxy/console.h"
+#include "host/proxy/disk.h"
+#include "host/proxy/gateway.h"
+
+namespace proxy {
+
+class Appliance {
+public:
+    // Starts it.
+    Appliance(Settings& settings, const Image& image, Workers& workers, Journal& journal);
+
+    // Does what the rings ask for, and says whether there was anything.
+    bool serve();
+
+    // What to poll, and what to do with the result.
+    static constexpr std::size_t descriptor_count = 4;
+    [[nodiscard]] std::array<int, descriptor_count> descriptors() const;
+    void handle(std::span<const pollfd, descriptor_count> events);
+
+    // While the proxy sleeps, the guest rings a doorbell with each message.
+    void begin_nap();
+    void end_nap();
+
+    // From now on it may keep nobody waiting. A boot may take its time, to derive a key.
+    void expect_answers() { is_watched_ = true; }
+
+    // Has it flush and shut down.
+    void stop();
+    void kill(std::string_view reason);
+
+    [[nodiscard]] bool is_running() const { return is_running_; }
+    [[nodiscard]] bool is_awaited() const {
+        return is_running_ && (is_stopping_ || !gateway.idle());
+    }
+
+    // Once it has ended: as for `baklava run`.
+    [[nodiscard]] int status() const;
+
+    Leases leases;
+    Gateway gateway;
+
+private:
+    void watch(bool has_answered, bool has_used_disk);
+    void end();
+
+    Journal& journal_;
+    const Clock::duration patience_;
+    Disk disk_;
+    Console console_;
+    Process emulator_;
+    bool is_running_ = true;
+    bool is_watched_ = false;
+    bool is_stopping_ = false;
+    std::optional<Clock::time_point> last_look_; // while it keeps the proxy waiting
+    Clock::duration without_progress_{};
+    Clock::duration without_answer_{};
+};
+
+} // namespace proxy

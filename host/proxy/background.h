@@ -1,0 +1,20 @@
+// Going into the background once the mount is ready.
+#pragma once
+
+#include "host/proxy/system.h"
+
+namespace proxy {
+
+class Background {
+public:
+    // Forks, and returns only in the child. The parent exits with 0 at detach(), or else with the
+    // child's status. Until then the two share the terminal, and the child ends with the parent.
+    Background();
+
+    void detach();
+
+private:
+    Descriptor parent_;
+};
+
+} // namespace proxy

@@ -1,0 +1,80 @@
+// What the FUSE operations share. They are in names, attributes, files, bytes and listing.cc.
+//
+// None of them waits. Each answers from what the proxy has, or asks the gateway and returns.
+#pragma once
+
+#include <fuse3/fuse_lowlevel.h>
+
+#include "host/proxy/gateway.h"
+#include "host/proxy/journal.h"
+#include "host/proxy/open_file.h"
+#include "host/proxy/workers.h"
+
+namespace proxy {
+
+// How long the kernel may keep names and attributes. All changes pass through it, so this only
+// bounds how long it hides a failed machine, or changes that a restart has undone.
+inline constexpr double cache_seconds = 1;
+
+struct FileSystem {
+    const Image& image;
+    Leases& leases;
+    Gateway& gateway;
+    Workers& readers;
+    Journal& journal;
+
+    Workers notifier{
+        1}; // apart from `readers`, since it waits for programs that may wait for those
+    fuse_session* session = nullptr;
+    Nodes nodes;
+    std::unordered_map<std::uint64_t, std::shared_ptr<OpenFile>> files;
+    std::uint64_t last_file = 0;
+    std::uint64_t changes = 0; // counts all that a listing would show
+    std::vector<std::byte> read_buffer = std::vector<std::byte>(protocol::gateway_buffer_bytes);
+
+    static FileSystem& of(fuse_req_t request) {
+        return *static_cast<FileSystem*>(fuse_req_userdata(request));
+    }
+
+    // The kernel names only what it was given.
+    [[nodiscard]] std::shared_ptr<Node> node(fuse_ino_t id) const { return nodes.find(id); }
+    [[nodiscard]] std::shared_ptr<OpenFile> file(const fuse_file_info& info) const {
+        return files.at(info.fh);
+    }
+
+    // Makes a call for `request`. If that or `then` fails, the error is the reply.
+    void ask(fuse_req_t request, Call call, std::function<Result<>(const Answer&)> then);
+};
+
+// The gateway's latest word on a node. EIO if it is of another kind of file.
+[[nodiscard]] Result<> learn(Node& node, const fs::Attributes& attributes);
+[[nodiscard]] struct stat status_of(const Node& node, const fs::Attributes& attributes);
+
+// Whether the kernel can be given this as a name in a directory.
+[[nodiscard]] bool is_valid_name(std::string_view name);
+
+// Counts one lookup of a name, which the kernel knows as `asked`.
+[[nodiscard]] Result<fuse_entry_param> enter(FileSystem& system, const Place& canonical,
+                                             std::string_view asked,
+                                             const fs::Attributes& attributes);
+
+// Makes a name with `call`, and has `then` reply.
+void make_name(fuse_req_t request, Call call,
+               std::function<void(const fuse_entry_param&, std::uint64_t value)> then);
+
+void add_name_operations(fuse_lowlevel_ops& operations);
+void add_attribute_operations(fuse_lowlevel_ops& operations);
+void add_file_operations(fuse_lowlevel_ops& operations);
+void add_byte_operations(fuse_lowlevel_ops& operations);
+void add_listing_operations(fuse_lowlevel_ops& operations);
+
+inline void FileSystem::ask(fuse_req_t request, Call call,
+                            std::function<Result<>(const Answer&)> then) {
+    gateway.call(std::move(call), [request, then = std::move(then)](const Result<Answer>& answer) {
+        if (const Result<> handled = answer ? then(*answer) : fail(answer.error()); !handled) {
+            fuse_reply_err(request, handled.error());
+        }
+    });
+}
+
+} // namespace proxy

@@ -1,0 +1,81 @@
+#include "host/proxy/loop.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+namespace proxy {
+namespace {
+
+constexpr int brief_milliseconds = 20;
+
+} // namespace
+
+Descriptor take_over_signals() {
+    std::signal(SIGPIPE, SIG_IGN);
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) { // else it runs under nohup
+        sigaddset(&ending, SIGHUP);
+    }
+    sigprocmask(SIG_BLOCK, &ending, nullptr);
+    return Descriptor(must(signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+}
+
+void Loop::run_until(const std::function<bool()>& is_done, bool often) {
+    while (!is_done()) {
+        const bool had_event = handle_events(0);
+        if (appliance_.serve() || had_event) {
+            last_work_ = Clock::now();
+        } else if (quiet_time() < poll_time_) {
+            sched_yield();
+        } else if (!is_done() && nap(often || appliance_.is_awaited())) {
+            last_work_ = Clock::now();
+        }
+    }
+}
+
+// Says whether there was work.
+bool Loop::nap(bool briefly) {
+    static_assert(channel::first_nap_microseconds == 1000);
+    appliance_.begin_nap();
+    bool has_worked = false;
+    for (const int milliseconds : {1, briefly ? brief_milliseconds : -1}) {
+        has_worked = has_worked || appliance_.serve() || handle_events(milliseconds);
+    }
+    appliance_.end_nap();
+    return has_worked;
+}
+
+bool Loop::handle_events(int milliseconds) {
+    enum : std::uint8_t { kernel, readers, notifier, watchers, signals, machine };
+    const auto input = [](int descriptor) { return pollfd{.fd = descriptor, .events = POLLIN}; };
+    std::array<pollfd, machine + Appliance::descriptor_count> events{
+        input(session != nullptr ? session->descriptor() : -1), input(system_.readers.descriptor()),
+        input(system_.notifier.descriptor()), input(watchers_.descriptor()), input(signals_.get())};
+    std::ranges::transform(appliance_.descriptors(), &events[machine], input);
+    if (poll(events.data(), events.size(), milliseconds) <= 0) {
+        return false;
+    }
+    if (events[kernel].revents != 0) {
+        session->take_request();
+    }
+    if (events[readers].revents != 0) {
+        system_.readers.finish();
+    }
+    if (events[notifier].revents != 0) {
+        system_.notifier.finish();
+    }
+    if (events[watchers].revents != 0) {
+        watchers_.admit(!appliance_.is_running());
+    }
+    if (events[signals].revents != 0) {
+        was_signalled_ = !read_available(signals_).empty() || was_signalled_;
+    }
+    appliance_.handle(std::span(events).subspan<machine>());
+    return true;
+}
+
+} // namespace proxy

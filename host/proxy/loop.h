@@ -1,0 +1,42 @@
+// The proxy's one loop. After any work it polls for a moment, since more is likely to follow, and
+// then sleeps until a descriptor or a doorbell wakes it.
+#pragma once
+
+#include "host/proxy/appliance.h"
+#include "host/proxy/session.h"
+#include "host/proxy/watchers.h"
+
+namespace proxy {
+
+// Blocks the signals that end the mount, and gives a descriptor to read them from. Call it before
+// there are threads.
+[[nodiscard]] Descriptor take_over_signals();
+
+class Loop {
+public:
+    Loop(Appliance& appliance, FileSystem& system, Watchers& watchers, Descriptor signals)
+        : appliance_(appliance), system_(system), watchers_(watchers),
+          signals_(std::move(signals)) {}
+
+    // `is_done` is asked again at least a few times a second if `often`, and else after any event.
+    void run_until(const std::function<bool()>& is_done, bool often = false);
+
+    [[nodiscard]] bool was_signalled() const { return was_signalled_; }
+    [[nodiscard]] Clock::duration quiet_time() const { return Clock::now() - last_work_; }
+
+    Session* session = nullptr;
+
+private:
+    [[nodiscard]] bool nap(bool briefly);
+    [[nodiscard]] bool handle_events(int milliseconds);
+
+    Appliance& appliance_;
+    FileSystem& system_;
+    Watchers& watchers_;
+    Descriptor signals_;
+    const Clock::duration poll_time_ = poll_time();
+    Clock::time_point last_work_ = Clock::now();
+    bool was_signalled_ = false;
+};
+
+} // namespace proxy

@@ -1,0 +1,70 @@
+#include "host/proxy/process.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+
+namespace proxy {
+namespace {
+
+// Gives the end to write to.
+Descriptor open_pipe(Descriptor& reader) {
+    int ends[2];
+    must(pipe2(ends, O_CLOEXEC), "pipe");
+    reader = Descriptor(ends[0]);
+    must(fcntl(ends[0], F_SETFL, O_NONBLOCK), "fcntl");
+    return Descriptor(ends[1]);
+}
+
+} // namespace
+
+Process::Process(const std::vector<std::string>& command) {
+    const Descriptor input(must(open("/dev/null", O_RDONLY | O_CLOEXEC), "/dev/null"));
+    const Descriptor its_output = open_pipe(output);
+    const Descriptor its_errors = open_pipe(errors);
+    std::vector<char*> arguments;
+    for (const std::string& word : command) {
+        arguments.push_back(const_cast<char*>(word.c_str()));
+    }
+    arguments.push_back(nullptr);
+
+    const pid_t parent = getpid();
+    id_ = must(fork(), "fork");
+    if (id_ != 0) {
+        return;
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(input.get(), STDIN_FILENO);
+    dup2(its_output.get(), STDOUT_FILENO);
+    dup2(its_errors.get(), STDERR_FILENO);
+    if (getppid() == parent) {
+        execvp(arguments[0], arguments.data());
+        std::perror(arguments[0]);
+    }
+    _exit(127);
+}
+
+void Process::kill() {
+    if (const pid_t id = std::exchange(id_, 0); id != 0) {
+        ::kill(id, SIGKILL);
+        waitpid(id, nullptr, 0);
+    }
+}
+
+std::string read_available(Descriptor& source) {
+    char buffer[4096];
+    const ssize_t count = read(source.get(), buffer, sizeof buffer);
+    if (count == 0 || (count < 0 && errno != EAGAIN)) {
+        source.close();
+    }
+    return count > 0 ? std::string(buffer, count) : std::string();
+}
+
+} // namespace proxy

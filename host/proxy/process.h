@@ -1,0 +1,34 @@
+// A child process that can't outlive this object, nor the proxy.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "host/proxy/system.h"
+
+namespace proxy {
+
+class Process {
+public:
+    // It has no input, and a session of its own, so it gets none of a terminal's signals.
+    explicit Process(const std::vector<std::string>& command);
+    Process(const Process&) = delete;
+    Process& operator=(const Process&) = delete;
+    ~Process() { kill(); }
+
+    // Its stdout and stderr, which never block. They end when it does.
+    Descriptor output;
+    Descriptor errors;
+
+    void kill();
+
+private:
+    pid_t id_ = 0;
+};
+
+// Gives what a pipe or socket has now, and closes it at its end.
+[[nodiscard]] std::string read_available(Descriptor& source);
+
+} // namespace proxy

@@ -1,0 +1,46 @@
+#include "host/proxy/settings.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "libfs/server/options.h"
+
+namespace proxy {
+namespace {
+
+constexpr std::int64_t default_patience_seconds = 15; // the guest's own watchdog takes 10
+
+Descriptor hidden(std::int64_t number) {
+    must(fcntl(int(number), F_SETFD, FD_CLOEXEC), "a descriptor on the command line");
+    return Descriptor(int(number));
+}
+
+} // namespace
+
+Settings parse_settings(int argc, char** argv) {
+    char** const end = argv + argc;
+    char** const dashes = std::find(argv, end, std::string_view("--"));
+    const fs::Options keys(int(dashes - argv), argv);
+    if (end - dashes < 2 || !keys.text("directory")) {
+        throw std::runtime_error("this program is started by `baklava mount`");
+    }
+    return {
+        .directory = std::string(*keys.text("directory")),
+        .source = std::string(keys.text("source").value_or("baklava")),
+        .image = hidden(keys.number("image", -1)),
+        .memory = Descriptor(int(keys.number("memory", -1))),
+        .gateway = {std::uint64_t(keys.number("gateway_offset", 0)),
+                    hidden(keys.number("gateway_doorbell", -1))},
+        .disk = {std::uint64_t(keys.number("disk_offset", 0)),
+                 hidden(keys.number("disk_doorbell", -1))},
+        .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
+        .foreground = keys.number("foreground", 0) != 0,
+        .verbose = keys.number("verbose", 0) != 0,
+        .patience = std::chrono::seconds(keys.number("patience", default_patience_seconds)),
+        .command = {dashes + 1, end},
+    };
+}
+
+} // namespace proxy
