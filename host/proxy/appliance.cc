@@ -25,7 +25,9 @@ Appliance::Appliance(Settings& settings, const Image& image, Workers& workers, J
       journal_(journal), patience_(settings.patience),
       disk_(map_channel<channel::DiskMemory>(settings.memory, settings.disk.offset),
             std::move(settings.disk.doorbell), image, leases, workers, journal),
-      console_(journal, settings.verbose), emulator_(settings.command) {}
+      console_(journal, settings.verbose), emulator_(settings.command) {
+    close_inheritable(); // one of them holds the passphrase
+}
 
 bool Appliance::serve() {
     if (!is_running_) {

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 
 namespace proxy {
 namespace {
@@ -55,6 +56,15 @@ void Process::kill() {
     if (const pid_t id = std::exchange(id_, 0); id != 0) {
         ::kill(id, SIGKILL);
         waitpid(id, nullptr, 0);
+    }
+}
+
+void close_inheritable() {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+        const int number = std::stoi(entry.path().filename());
+        if (number > STDERR_FILENO && fcntl(number, F_GETFD) == 0) {
+            close(number);
+        }
     }
 }
 

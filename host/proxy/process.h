@@ -28,6 +28,9 @@ private:
     pid_t id_ = 0;
 };
 
+// Closes the descriptors that a child would inherit, but for the standard three.
+void close_inheritable();
+
 // Gives what a pipe or socket has now, and closes it at its end.
 [[nodiscard]] std::string read_available(Descriptor& source);
 

@@ -30,7 +30,7 @@ Settings parse_settings(int argc, char** argv) {
         .directory = std::string(*keys.text("directory")),
         .source = std::string(keys.text("source").value_or("baklava")),
         .image = hidden(keys.number("image", -1)),
-        .memory = Descriptor(int(keys.number("memory", -1))),
+        .memory = hidden(keys.number("memory", -1)),
         .gateway = {std::uint64_t(keys.number("gateway_offset", 0)),
                     hidden(keys.number("gateway_doorbell", -1))},
         .disk = {std::uint64_t(keys.number("disk_offset", 0)),

@@ -13,7 +13,7 @@ struct ChannelPlace {
     Descriptor doorbell;      // a stream socket
 };
 
-// None of these descriptors reaches `command`, but for `memory`.
+// These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
     std::string source; // what `df` calls the file system

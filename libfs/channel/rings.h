@@ -6,6 +6,7 @@
 
 #include <protocol/channel.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -51,9 +52,10 @@ T snapshot(const T& shared) {
 template <typename Own, typename Other>
 class Rings {
 public:
-    // Goes on from the counts in memory, as if all that has come so far were received.
+    // Goes on from the counts in memory, with every answered request behind it.
     Rings(Own& own, const Other& other)
-        : own_(own), other_(other), sent_(own.header.count), received_(load(other.header.count)) {
+        : own_(own), other_(other), sent_(own.header.count),
+          received_(std::min(sent_, load(other.header.count))) {
         store(own_.header.version, protocol::channel_version);
     }
 
