@@ -37,6 +37,9 @@ QEMU_ARGUMENTS = (
     *("-bios", "qboot.rom"),
 )
 
+# That firmware leaves a local APIC closed to the 8259's interrupts, which are all the kernel uses.
+CPU = "max,-apic"
+
 _BLKSSZGET = 0x1268
 
 
@@ -117,7 +120,7 @@ def serve(
     [(disk_name, disk)], [gateway_name] = stack.of_type(HostDisk).items(), stack.apps
     assert disk.image
     kernel = Kernel.find(None)
-    settings = replace(settings, qemu_arguments=QEMU_ARGUMENTS)
+    settings = replace(settings, cpu=CPU, qemu_arguments=QEMU_ARGUMENTS)
     with ExitStack() as files:
         image = disks.open_locked(disk.image, disk.read_only, files)
         listener = _listen(directory, files)
