@@ -108,6 +108,8 @@ Result<> learn(Node& node, const fs::Attributes& attributes) {
     if (attributes.kind != node.kind) {
         return fail(EIO);
     }
+    node.replaced = node.replaced || node.identity != attributes.identity ||
+                    node.generation != attributes.generation;
     node.identity = attributes.identity;
     node.generation = attributes.generation;
     // A disk that is restarting can't revoke, and a lease must never reach past the file's end.

@@ -59,16 +59,16 @@ void read_image(const Transfer& transfer, const std::shared_ptr<Lease>& lease) {
                               std::bind_front(&Image::read_cached, &image))) {
         return reply_bytes(transfer.request, buffer);
     }
-    const auto bytes = std::make_shared<std::vector<std::byte>>(transfer.length);
+    const auto own_buffer = std::make_shared_for_overwrite<ReadBuffer>();
+    const fs::Bytes bytes = fs::Bytes(*own_buffer).first(transfer.length);
     ++lease->reads_in_flight;
     transfer.system.readers.start(
         [&image, lease, bytes, offset = transfer.offset] {
-            return lease->for_each_piece(offset, fs::Bytes(*bytes),
-                                         std::bind_front(&Image::read, &image));
+            return lease->for_each_piece(offset, bytes, std::bind_front(&Image::read, &image));
         },
-        [transfer, lease, bytes](Result<> result) {
+        [transfer, lease, bytes, own_buffer](Result<> result) {
             --lease->reads_in_flight;
-            result ? reply_bytes(transfer.request, *bytes)
+            result ? reply_bytes(transfer.request, bytes)
                    : transfer.fail_with("read", result.error());
         });
 }

@@ -16,6 +16,10 @@ namespace proxy {
 // bounds how long it hides a failed machine, or changes that a restart has undone.
 inline constexpr double cache_seconds = 1;
 
+// On an AMD processor, reads into one that began 16 bytes into a page took four times as long.
+struct alignas(channel::page_bytes) ReadBuffer
+    : std::array<std::byte, protocol::gateway_buffer_bytes> {};
+
 struct FileSystem {
     const Image& image;
     Leases& leases;
@@ -30,7 +34,7 @@ struct FileSystem {
     std::unordered_map<std::uint64_t, std::shared_ptr<OpenFile>> files;
     std::uint64_t last_file = 0;
     std::uint64_t changes = 0; // counts all that a listing would show
-    std::vector<std::byte> read_buffer = std::vector<std::byte>(protocol::gateway_buffer_bytes);
+    ReadBuffer read_buffer;
 
     static FileSystem& of(fuse_req_t request) {
         return *static_cast<FileSystem*>(fuse_req_userdata(request));

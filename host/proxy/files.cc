@@ -35,7 +35,7 @@ fuse_file_info adopt(FileSystem& system, const std::shared_ptr<Node>& node, std:
     system.files[++system.last_file] = file;
     fuse_file_info info{};
     info.fh = system.last_file;
-    info.keep_cache = node->kind == protocol::kind_file ? 1 : 0; // nobody else changes it
+    info.keep_cache = node->kind == protocol::kind_file && !std::exchange(node->replaced, false);
     return info;
 }
 
@@ -45,17 +45,19 @@ void open_node(fuse_req_t request, fuse_ino_t id, const protocol::GatewayRequest
     if (node->misnamed) {
         return void(fuse_reply_err(request, ESTALE));
     }
-    system.ask(request, {how, {node}}, [=, &system](const Answer& answer) -> Result<> {
-        system.changes += (how.flags & protocol::open_truncate) != 0 ? 1 : 0;
-        if (const auto learnt = learn(*node, answer.attributes); !learnt) {
-            close_number(system, answer.value);
-            return learnt;
+    system.gateway.call({how, {node}}, [=, &system](const Result<Answer>& answer) {
+        if (!answer || !learn(*node, answer->attributes)) {
+            if (answer) {
+                close_number(system, answer->value);
+            }
+            node->outdated = true; // it may be gone, so the next lookup has to ask
+            return void(fuse_reply_err(request, answer ? EIO : answer.error()));
         }
-        const fuse_file_info info = adopt(system, node, answer.value, how.rights);
+        system.changes += (how.flags & protocol::open_truncate) != 0 ? 1 : 0;
+        const fuse_file_info info = adopt(system, node, answer->value, how.rights);
         if (fuse_reply_open(request, &info) != 0) {
             close_file(system, info);
         }
-        return {};
     });
 }
 

@@ -57,6 +57,7 @@ struct Node : std::enable_shared_from_this<Node> {
     } last_lookup;
 
     bool outdated = false; // its times may have changed since the gateway last gave them
+    bool replaced = false; // since its last open, a restart may have put another file here
     bool misnamed = false; // the kernel may still have it under a name that it has lost
 };
 

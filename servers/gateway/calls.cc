@@ -43,11 +43,15 @@ Result<Reply> Calls::make(const Request& request, fs::ConstBytes input, fs::Byte
         {text + request.path_length, request.new_path_length},
         input.subspan(request.path_length + request.new_path_length, request.length)};
 
+    const std::uint64_t server = root_.base().server;
     const auto reply = dispatch(request, in, output);
+    // A restart may have undone changes. One that loses any replaces the top server too.
+    if (root_.base().server != server || reply == fail(Error::input_output) ||
+        reply == fail(Error::stale)) {
+        slots_.clear();
+    }
     if (reply && reply->attributes.kind != protocol::kind_absent) {
         slots_.publish(reply->attributes);
-    } else if (reply == fail(Error::input_output) || reply == fail(Error::stale)) {
-        slots_.clear(); // a restart may have undone changes
     }
     return reply;
 }
