@@ -31,7 +31,7 @@ def _build() -> None:
 
 def _product() -> Iterator[Path]:
     yield from (path for path in locations.PROGRAMS.iterdir() if not path.name.startswith("test-"))
-    yield from (locations.DEMO_VOLUME, locations.BOOT_PROFILES, locations.KIT)
+    yield from (locations.DEMO_VOLUME, locations.BOOT_PROFILES, locations.KIT, locations.PROXY)
     yield from locations.idl_files()
 
 

@@ -1,8 +1,11 @@
 """The wheel, built from the existing build and installed outside the checkout."""
 
+import os
 import platform
+import shutil
 import subprocess
 import sys
+import warnings
 import zipfile
 
 from support import ENVIRONMENT, MACHINE, ROOT, tool
@@ -74,10 +77,25 @@ def check_commands(baklava):
     assert b"BAKLAVA" in (baklava.folder / "demo.iso").read_bytes()[0x8000:0x8800]
 
 
+def check_mount(baklava):
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        warnings.warn("no usable /dev/fuse, so the wheel's mount is not tested", stacklevel=1)
+        return
+    shutil.copy(ROOT / "build/demo.img", baklava.folder)
+    (baklava.folder / "card").mkdir()
+    baklava("mount", *MACHINE[:2], "demo.img", "card")
+    try:
+        text = (baklava.folder / "card/README.txt").read_text()
+    finally:
+        baklava("unmount", "card")
+    assert text == (ROOT / "stacks/demo/README.txt").read_text()
+
+
 def check_refusals(baklava):
     for arguments, advice in [
         (["run", "-c", "ls"], "apt-get install qemu-system-x86"),
         (["iso", "-o", "none.iso"], "apt-get install mtools grub-common xorriso"),
+        (["unmount", "card"], "apt-get install fuse3"),
         (["build", "mine"], "apt-get install g++"),
     ]:
         assert advice in baklava(*arguments, status=2, path=str(baklava.folder))
@@ -91,6 +109,7 @@ def test_the_installed_wheel_works(tmp_path):
     check_contents(wheel)
     baklava = Installed(wheel, tmp_path)
     check_commands(baklava)
+    check_mount(baklava)
     check_refusals(baklava)
 
 
@@ -104,4 +123,4 @@ def test_the_build_names_missing_packages(tmp_path):
         text=True,
     )
     assert run.returncode == 1
-    assert run.stderr.endswith("sudo apt-get install g++-x86-64-linux-gnu xz-utils mtools\n")
+    assert run.stderr.endswith("sudo apt-get install g++-x86-64-linux-gnu g++ xz-utils mtools\n")
