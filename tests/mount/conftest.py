@@ -109,7 +109,8 @@ def mount_point(fuse, baklava, tmp_path):
 
         def make(name=None) -> Mounted:
             point = Mounted(baklava, tmp_path.resolve() / (name or f"mount{next(numbers)}"))
-            point.path.mkdir(exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                point.path.mkdir()
             points.callback(point.clean_up)
             return point
 

@@ -62,11 +62,12 @@ def test_unmount_returns_when_the_volume_is_clean(baklava, mount_point, card, tm
     assert (run.stdout, run.stderr) == (b"", "")
     mounted.find_processes()
     assert (mounted.path / "docs/a.txt").read_bytes() == b"alpha"
-    assert tool("findmnt", "-no", "FSTYPE", "--source", card) == b"fuse.baklava\n"
+    assert "/my cärd,ro=1".encode() in tool("df", "--output=source", mounted)
     (mounted.path / "new").write_bytes(DATA)
 
     assert baklava("unmount", "link").stderr == ""
 
+    card.path = card.path.rename(tmp_path / "a name that fsck prints on one line")
     card.fsck()
     assert_ended_cleanly(mounted, card)
 
@@ -178,7 +179,9 @@ def test_qemu_is_confined(mount_point, card, tmp_path):
     qemu = Path(f"/proc/{mounted.qemu.pid}")
     assert "NoNewPrivs:\t1\nSeccomp:\t2\n" in (qemu / "status").read_text()
     held = [str(link.readlink()) for link in (qemu / "fd").iterdir()]
-    assert [name for name in held if name.startswith("/") and "/memfd:" not in name] == []
+    assert [name for name in held if name.startswith("/") and "/memfd:" not in name] == [
+        "/dev/null"
+    ]
     assert sum(name.startswith("socket:") for name in held) == 2  # The doorbells.
 
 

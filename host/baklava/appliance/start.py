@@ -18,7 +18,7 @@ from baklava.host_files import when_released
 from baklava.machine import disks, loading, passphrases, qemu
 from baklava.machine.disks import Devices
 from baklava.machine.kernels import Kernel
-from baklava.machine.qemu import Settings
+from baklava.machine.qemu import Accelerator, Settings
 from baklava.sizes import MIB
 from baklava.stack.gateway import Gateway, with_gateway
 from baklava.stack.model import Doorbell, HostDisk, Stack
@@ -29,16 +29,11 @@ DISK_MEMORY = 2 * MIB
 
 FUSE_DEVICE = Path("/dev/fuse")
 
-QEMU_ARGUMENTS = (
+CONFINEMENT = (
     *("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"),
     # Each device is code that a subverted guest can reach, and it needs none of these.
     *("-machine", "acpi=off,smm=off,hpet=off,vmport=off,i8042=off"),
-    # QEMU's own minimal firmware, which looks for no device to boot from.
-    *("-bios", "qboot.rom"),
 )
-
-# That firmware leaves a local APIC closed to the 8259's interrupts, which are all the kernel uses.
-CPU = "max,-apic"
 
 _BLKSSZGET = 0x1268
 
@@ -64,6 +59,16 @@ def check_host(directory: str) -> Path:
     if not os.access(resolved, os.W_OK | os.X_OK) and os.geteuid() != 0:
         raise BaklavaError(f"{directory}: Permission denied; mount on a directory of your own")
     return resolved
+
+
+def _for_appliance(settings: Settings) -> Settings:
+    accelerator = qemu.choose_accelerator(settings)
+    settings = replace(settings, accelerator=accelerator, qemu_arguments=CONFINEMENT)
+    if accelerator is Accelerator.KVM:
+        return settings
+    # The usual firmware is slow to emulate. QEMU's minimal one would leave a local APIC closed to
+    # the 8259's interrupts, which are all that the kernel uses.
+    return replace(settings, cpu="max,-apic", qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
 
 
 def _listen(directory: Path, files: ExitStack) -> int:
@@ -120,7 +125,7 @@ def serve(
     [(disk_name, disk)], [gateway_name] = stack.of_type(HostDisk).items(), stack.apps
     assert disk.image
     kernel = Kernel.find(None)
-    settings = replace(settings, cpu=CPU, qemu_arguments=QEMU_ARGUMENTS)
+    settings = _for_appliance(settings)
     with ExitStack() as files:
         image = disks.open_locked(disk.image, disk.read_only, files)
         listener = _listen(directory, files)

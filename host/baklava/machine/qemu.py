@@ -118,16 +118,22 @@ def _kvm_works() -> bool:
     )
 
 
+def _counts_instructions(settings: Settings) -> bool:
+    return settings.tracing is not None and settings.tracing.clock is Clock.INSTRUCTIONS
+
+
+def choose_accelerator(settings: Settings) -> Accelerator:
+    if _counts_instructions(settings):
+        return Accelerator.TCG
+    if settings.accelerator is Accelerator.AUTO:
+        return Accelerator.KVM if _kvm_works() else Accelerator.TCG
+    return settings.accelerator
+
+
 def _arguments(settings: Settings, memory: Memory, attached: Sequence[Devices]) -> list[str]:
-    accelerator = settings.accelerator
-    counting = settings.tracing and settings.tracing.clock is Clock.INSTRUCTIONS
-    if counting:
-        accelerator = Accelerator.TCG
-    elif accelerator is Accelerator.AUTO:
-        accelerator = Accelerator.KVM if _kvm_works() else Accelerator.TCG
     ram = f"/proc/self/fd/{memory.descriptor}"
     return [
-        *("-accel", accelerator, "-cpu", settings.cpu),
+        *("-accel", choose_accelerator(settings), "-cpu", settings.cpu),
         *("-machine", f"{settings.machine},memory-backend=ram"),
         *("-machine", f"max-ram-below-4g={memory.low_size}"),
         *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
@@ -135,7 +141,7 @@ def _arguments(settings: Settings, memory: Memory, attached: Sequence[Devices]) 
         *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
         *(("-S", "-gdb", f"tcp:{GDB_ADDRESS}") if settings.gdb else ()),
         *(argument for devices in attached for argument in devices.arguments),
-        *(COUNT_INSTRUCTIONS if counting else ()),
+        *(COUNT_INSTRUCTIONS if _counts_instructions(settings) else ()),
         *settings.qemu_arguments,
     ]
 
