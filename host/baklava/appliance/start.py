@@ -1,10 +1,8 @@
 """Prepares the VM, and then becomes the proxy, so that no Python stays in memory."""
 
 import errno
-import fcntl
 import os
 import socket
-import sys
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -34,8 +32,6 @@ CONFINEMENT = (
     # Each device is code that a subverted guest can reach, and it needs none of these.
     *("-machine", "acpi=off,smm=off,hpet=off,vmport=off,i8042=off"),
 )
-
-_BLKSSZGET = 0x1268
 
 
 def check_host(directory: str) -> Path:
@@ -95,13 +91,6 @@ def _doorbell(doorbell: Doorbell, devices: Devices, files: ExitStack) -> int:
     return ours.fileno()
 
 
-def _with_sector_size(disk: HostDisk, image: int) -> HostDisk:
-    if not (disk.image and disk.image.is_block_device()):
-        return disk
-    size = int.from_bytes(fcntl.ioctl(image, _BLKSSZGET, bytes(4)), sys.byteorder)
-    return disk.model_copy(update={"sector_size": size})
-
-
 def _become(command: list[str], descriptors: Collection[int]) -> NoReturn:
     """QEMU would inherit whatever else the user's shell has open, a key file's pipe included."""
     for entry in Path("/proc/self/fd").iterdir():
@@ -129,7 +118,9 @@ def serve(
     with ExitStack() as files:
         image = disks.open_locked(disk.image, disk.read_only, files)
         listener = _listen(directory, files)
-        stack.servers[disk_name] = _with_sector_size(disk, image)
+        if disk.image.is_block_device():
+            sectors = {"sector_size": disks.sector_size_of(image)}
+            stack.servers[disk_name] = disk.model_copy(update=sectors)
         keys = passphrases.gather(stack, stdin=0)
         capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
         capacities |= {gateway_name: GATEWAY_MEMORY, disk_name: DISK_MEMORY}

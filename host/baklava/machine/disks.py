@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from baklava.errors import BaklavaError
 from baklava.host_files import when_released
 from baklava.stack.model import Bus, Disk, Stack
 
+_BLKROGET, _BLKSSZGET = 0x125E, 0x1268
+
 
 @dataclass
 class Devices:
@@ -19,12 +22,24 @@ class Devices:
     descriptors: list[int] = field(default_factory=list)
 
 
+def _ask_device(descriptor: int, request: int) -> int:
+    return int.from_bytes(fcntl.ioctl(descriptor, request, bytes(4)), sys.byteorder)
+
+
+def sector_size_of(device: int) -> int:
+    return _ask_device(device, _BLKSSZGET)
+
+
 def _try_to_open(image: Path, read_only: bool) -> int:
     # Linux refuses an exclusive open of a device that is mounted, or has a mounted partition.
-    writing = os.O_RDWR | (os.O_EXCL if image.is_block_device() else 0)
+    is_device = image.is_block_device()
+    writing = os.O_RDWR | (os.O_EXCL if is_device else 0)
     descriptor = os.open(image, os.O_RDONLY if read_only else writing)
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        # Some write-protected devices open for writing, and then fail each write.
+        if is_device and not read_only and _ask_device(descriptor, _BLKROGET):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
     except OSError:
         os.close(descriptor)
         raise
