@@ -34,10 +34,10 @@ bool Appliance::serve() {
         return gateway.serve();
     }
     try {
-        const std::uint64_t answers = gateway.answers();
+        const std::uint64_t progress = gateway.progress();
         const bool has_used_disk = disk_.serve();
         const bool has_used_gateway = gateway.serve();
-        watch(gateway.answers() != answers, has_used_disk);
+        watch(gateway.progress() != progress, has_used_disk);
         return has_used_disk || has_used_gateway;
     } catch (const Breach& breach) {
         kill(std::string("the guest is not to be believed: ") + breach.what());

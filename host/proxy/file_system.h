@@ -66,6 +66,9 @@ struct FileSystem {
 void make_name(fuse_req_t request, Call call,
                std::function<void(const fuse_entry_param&, std::uint64_t value)> then);
 
+// Closes one of the gateway's files, and doesn't wait for that.
+void close_number(FileSystem& system, std::uint64_t number);
+
 void add_name_operations(fuse_lowlevel_ops& operations);
 void add_attribute_operations(fuse_lowlevel_ops& operations);
 void add_file_operations(fuse_lowlevel_ops& operations);

@@ -15,12 +15,6 @@ protocol::GatewayRequest open_request(int flags) {
             .flags = truncates ? protocol::open_truncate : 0};
 }
 
-// The kernel passes no error of this on. The next fsync, or the unmount, reports a loss.
-void close_number(FileSystem& system, std::uint64_t number) {
-    system.gateway.call({{.operation = protocol::gateway_close, .file = number}},
-                        [](const Result<Answer>& /*answer*/) {});
-}
-
 void close_file(FileSystem& system, const fuse_file_info& info) {
     const auto file = system.file(info);
     std::erase(file->node->open_files, file.get());
@@ -124,6 +118,12 @@ void on_sync(fuse_req_t request, fuse_ino_t /*id*/, int /*only_data*/, fuse_file
 }
 
 } // namespace
+
+// The kernel passes no error of this on. The next fsync, or the unmount, reports a loss.
+void close_number(FileSystem& system, std::uint64_t number) {
+    system.gateway.call({{.operation = protocol::gateway_close, .file = number}},
+                        [](const Result<Answer>& /*answer*/) {});
+}
 
 void add_file_operations(fuse_lowlevel_ops& operations) {
     operations.open = on_open;

@@ -64,7 +64,8 @@ void Gateway::take(const protocol::GatewayReply& reply) {
     if (reply.length > protocol::gateway_buffer_bytes) {
         throw Breach("an answer is longer than its buffer");
     }
-    ++answers_;
+    progress_ += reply.tag == busy_tags_.front() ? 1 : 0;
+    std::erase(busy_tags_, reply.tag);
     const Done done = std::exchange(in_flight_[reply.tag], nullptr);
     if (reply.error != 0) {
         done(fail(fs::error_number(channel::error_from(reply.error))));
@@ -92,6 +93,7 @@ bool Gateway::start_next() {
         return true;
     }
     in_flight_[free_tags_.back()] = std::move(next.done);
+    busy_tags_.push_back(free_tags_.back());
     free_tags_.pop_back();
     return true;
 }

@@ -51,7 +51,9 @@ public:
     [[nodiscard]] std::optional<fs::Attributes> shown(const Node& node) const;
 
     [[nodiscard]] bool idle() const { return queue_.empty() && guest.unanswered() == 0; }
-    [[nodiscard]] std::uint64_t answers() const { return answers_; }
+
+    // Counts the answers to whichever call had waited longest. No other answer can hide a lost one.
+    [[nodiscard]] std::uint64_t progress() const { return progress_; }
 
     // From now on new calls give EIO. After abandon() the unanswered ones do too.
     void close() { closed_ = true; }
@@ -74,8 +76,9 @@ private:
     std::deque<Queued> queue_;
     std::array<Done, protocol::gateway_depth> in_flight_;
     std::vector<std::size_t> free_tags_; // the latest is used first, so few buffers are touched
+    std::vector<std::size_t> busy_tags_; // the oldest first
     std::optional<std::size_t> barrier_; // the tag of the call that changes paths
-    std::uint64_t answers_ = 0;
+    std::uint64_t progress_ = 0;
     bool closed_ = false;
     bool abandoned_ = false;
 };

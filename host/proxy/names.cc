@@ -89,7 +89,8 @@ void on_lookup(fuse_req_t request, fuse_ino_t directory, const char* name) {
             if (!answer) { // a name that the volume can't hold isn't there
                 return fail(answer.error() == EINVAL ? ENOENT : answer.error());
             }
-            const Place canonical{place.node, TRY(canonical_name(system, place, *answer))};
+            const std::string spelling = TRY(canonical_name(system, place, *answer));
+            const Place canonical{place.node, spelling};
             if (answer->attributes.kind != protocol::kind_absent) {
                 return enter(system, canonical, place.name, answer->attributes);
             }
@@ -225,6 +226,15 @@ void make_name(fuse_req_t request, Call call,
         system.ask(request, call, [=, &system](const Answer& answer) -> Result<> {
             const Place& place = call.place;
             note_change(system, *place.node);
+            // The kernel would refuse another kind too, but would never close the file.
+            const bool opens = call.request.operation == protocol::gateway_open;
+            if (answer.attributes.kind !=
+                (opens ? protocol::kind_file : protocol::kind_directory)) {
+                if (opens) {
+                    close_number(system, answer.value);
+                }
+                return fail(EIO);
+            }
             then(TRY(enter(system, {place.node, canonical}, place.name, answer.attributes)),
                  answer.value);
             return {};

@@ -10,11 +10,16 @@
 namespace proxy {
 namespace {
 
-constexpr std::int64_t default_patience_seconds = 15; // the guest's own watchdog takes 10
+constexpr std::string_view default_patience = "15"; // the guest's own watchdog takes 10
 
 Descriptor hidden(std::int64_t number) {
     must(fcntl(int(number), F_SETFD, FD_CLOEXEC), "a descriptor on the command line");
     return Descriptor(int(number));
+}
+
+Clock::duration seconds_in(std::string_view text) {
+    const std::chrono::duration<double> seconds(std::stod(std::string(text)));
+    return std::chrono::round<Clock::duration>(seconds);
 }
 
 } // namespace
@@ -38,7 +43,7 @@ Settings parse_settings(int argc, char** argv) {
         .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
         .foreground = keys.number("foreground", 0) != 0,
         .verbose = keys.number("verbose", 0) != 0,
-        .patience = std::chrono::seconds(keys.number("patience", default_patience_seconds)),
+        .patience = seconds_in(keys.text("patience").value_or(default_patience)),
         .command = {dashes + 1, end},
     };
 }
