@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 
 from baklava.appliance import mounts
+from mount.mock.rig import Rig
 from support import ENVIRONMENT, Baklava, Run
 
 PATIENCE = 60
@@ -129,5 +130,24 @@ def mount(mount_point, baklava):
             point.find_processes()
             assert point.is_mounted
         return point
+
+    return mount
+
+
+@pytest.fixture
+def start_mock(mount_point):
+    """Starts the proxy over a mock guest; takes the options of Rig."""
+    with contextlib.ExitStack() as rigs:
+        yield lambda **options: rigs.enter_context(
+            contextlib.closing(Rig(mount_point(), **options))
+        )
+
+
+@pytest.fixture
+def mount_mock(start_mock):
+    def mount(**options) -> Rig:
+        rig = start_mock(**options)
+        rig.await_mount()
+        return rig
 
     return mount
