@@ -37,6 +37,10 @@ CASE(attributes_agree_however_they_are_asked_for, readable) {
     if (volume.free_blocks > volume.blocks) {
         unmet("free blocks", "at most " + text(volume.blocks), text(volume.free_blocks));
     }
+    if (MUST("ignores_case", opened.handle.ignores_case()) !=
+        ((volume.flags & protocol::volume_ignores_case) != 0)) {
+        unmet("ignores_case", "what the volume's flags say", "the opposite");
+    }
     return {};
 }
 

@@ -328,6 +328,10 @@ Result<VolumeStatus> Handle::volume() const {
     return persist([&] { return file(base_).volume(base_.local_id); });
 }
 
+Result<bool> Handle::ignores_case() const {
+    return TRY(persist([&] { return file(base_).ignores_case(base_.local_id); })) != 0;
+}
+
 Result<void> Handle::resize(Offset size) {
     if (const auto resized = persist([&] { return file(base_).resize(base_.local_id, size); });
         !resized) {

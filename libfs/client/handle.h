@@ -144,6 +144,7 @@ public:
     // False if attributes() would have to ask.
     [[nodiscard]] bool published(Attributes& attributes) const { return shared_.read(attributes); }
     [[nodiscard]] Result<VolumeStatus> volume() const;
+    [[nodiscard]] Result<bool> ignores_case() const;
     [[nodiscard]] Result<void> resize(Offset size);
     [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
     [[nodiscard]] Result<void> flush() const;

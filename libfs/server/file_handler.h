@@ -49,6 +49,11 @@ public:
         return status;
     }
 
+    Result<l4::Word> ignores_case(l4::ThreadId caller, CapabilityId id) {
+        const Capability& held = *TRY(exports_.authorize(caller, id, protocol::right_attributes));
+        return TRY(held.object->ignores_case()) ? 1 : 0;
+    }
+
     Result<protocol::Route> route(l4::ThreadId caller, CapabilityId id, Rights right,
                                   Offset offset) {
         const bool for_bytes = right == protocol::right_read || right == protocol::right_write;

@@ -31,6 +31,10 @@ Result<ConstBytes> Object::view(Offset offset, Bytes buffer, Mode mode) {
     return buffer.first(TRY(read(offset, buffer, mode)));
 }
 
+Result<bool> Object::ignores_case() {
+    return (TRY(volume()).flags & protocol::volume_ignores_case) != 0;
+}
+
 unsigned Object::block_bits() const {
     const auto address = reinterpret_cast<std::uintptr_t>(resident_.data());
     const unsigned aligned = std::countr_zero(address | task::max_fpage_size);

@@ -42,6 +42,7 @@ public:
 
     [[nodiscard]] virtual Result<Attributes> attributes() = 0;
     [[nodiscard]] virtual Result<VolumeStatus> volume() = 0;
+    [[nodiscard]] virtual Result<bool> ignores_case(); // by default from volume()
     [[nodiscard]] virtual Result<void> flush() = 0;
     [[nodiscard]] virtual Result<void> set_times(std::int64_t accessed, std::int64_t modified);
 

@@ -153,7 +153,7 @@ public:
             task::report("must be on one directory tree");
             return fail(Error::not_directory);
         }
-        ignores_case_ = (TRY(below[0].volume()).flags & protocol::volume_ignores_case) != 0;
+        ignores_case_ = TRY(below[0].ignores_case());
         rules_ = read_rules(options_, Names(std::move(below[0]), ignores_case_));
         return {};
     }

@@ -31,6 +31,7 @@ public:
     Result<fs::Attributes> attributes() override;
     [[nodiscard]] bool publishes() const override { return true; }
     Result<fs::VolumeStatus> volume() override;
+    Result<bool> ignores_case() override { return true; }
     Result<void> flush() override;
     Result<void> set_times(Time accessed, Time modified) override;
 

@@ -50,8 +50,7 @@ Result<std::shared_ptr<const NameSpace>> NameSpace::create(std::vector<Mount> mo
     space->created_ = task::now();
     for (const Mount& mount : space->mounts_) {
         if (mount.directory.is_open()) {
-            space->ignores_case_ |=
-                (TRY(mount.directory.volume()).flags & protocol::volume_ignores_case) != 0;
+            space->ignores_case_ |= TRY(mount.directory.ignores_case());
         }
     }
     // Outer mounts go first, since they decide what the names of inner ones stand for.

@@ -179,3 +179,10 @@ def test_the_largest_file_on_32_gib_in_128_mib(baklava, make_image):
     assert "File too large" in run.stderr
     assert baklava.shell(ending, options=options).text == "the XndX"
     assert str(largest).encode() in card.mtools("mdir", "::/BIG")
+
+
+def test_the_default_stack_mounts_without_reading_the_table(baklava, make_image):
+    card = make_image(size=32 * GIB, fat=32)
+    served = baklava.shell("ls /", "stats", options=["--disk", card]).text.splitlines()
+    [disk] = (line.split() for line in served if line.startswith("disk "))
+    assert int(disk[2]) < 2 * MIB
