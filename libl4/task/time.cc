@@ -1,4 +1,4 @@
-// Time of day is the real-time clock as the root task read it at boot, plus the kernel's clock.
+// Time of day is the kernel's clock, plus an offset that the root task keeps up to date.
 #include <l4/syscalls.h>
 #include <sys/time.h>
 #include <sys/times.h>

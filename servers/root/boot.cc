@@ -14,7 +14,6 @@
 #include "servers/root/pc.h"
 #include "servers/root/physical_memory.h"
 #include "servers/root/ramdisk_memory.h"
-#include "servers/root/real_time_clock.h"
 #include "servers/root/service.h"
 #include "servers/root/watchdog.h"
 
@@ -56,10 +55,6 @@ void check_kernel() {
     if (const char* fault = find_kernel_fault()) {
         give_up(Status::crash, Line{"this kernel would corrupt data: %s", fault});
     }
-}
-
-std::int64_t time_at_clock_zero() {
-    return read_real_time_clock() * 1'000'000'000 - std::int64_t(l4::system_clock()) * 1000;
 }
 
 Task& load_first(Task& task, const TaskRecord& record, const Loader& loader,
@@ -107,7 +102,6 @@ void boot() {
         .root_thread = l4::myself().raw,
         .root_thread_count = own_thread_count,
         .console_thread = console.id.raw,
-        .time_at_clock_zero = time_at_clock_zero(),
         .server_slots = {task::slot_of(console.id.raw) + 1, manifest.servers.size()}};
 
     // No task gets to run before this thread first waits.

@@ -1,8 +1,10 @@
 #include "servers/root/real_time_clock.h"
 
 #include <l4/ports.h>
+#include <l4/syscalls.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <ctime>
 
 namespace root {
@@ -51,8 +53,7 @@ std::int64_t read_once() {
     return std::mktime(&time); // UTC, since the root task has no TZ
 }
 
-} // namespace
-
+// Seconds since 1970, or 0.
 std::int64_t read_real_time_clock() {
     // An update takes 2 ms. A machine without the clock seems to be updating for ever.
     constexpr int max_tries = 10'000;
@@ -63,6 +64,37 @@ std::int64_t read_real_time_clock() {
         }
     }
     return 0;
+}
+
+constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
+
+std::int64_t measure_clock_zero() {
+    return read_real_time_clock() * nanoseconds_per_second -
+           std::int64_t(l4::system_clock()) * 1000;
+}
+
+std::int64_t& clock_zero() {
+    static std::int64_t time = measure_clock_zero();
+    return time;
+}
+
+} // namespace
+
+std::int64_t time_at_clock_zero() {
+    return clock_zero();
+}
+
+bool follow_real_time_clock() {
+    if (clock_zero() <= 0) { // there is none, and looking for it is slow
+        return false;
+    }
+    // Each reading is short by up to a second.
+    const std::int64_t measured = measure_clock_zero();
+    if (measured <= 0 || std::abs(measured - clock_zero()) < 2 * nanoseconds_per_second) {
+        return false;
+    }
+    clock_zero() = measured;
+    return true;
 }
 
 } // namespace root

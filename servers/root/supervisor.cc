@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "servers/root/real_time_clock.h"
 #include "servers/root/watchdog.h"
 
 namespace root {
@@ -326,6 +327,10 @@ void Supervisor::second_passed() {
         director_.report(Line{"a server is stuck, and did not stop"});
         clean_ = false;
         finish();
+    }
+    // Pistachio takes its tick from that clock, and shares its index register.
+    if (servers.kernel_allows_restart && follow_real_time_clock()) {
+        tasks.for_each([](Task& task) { task.update_time(); });
     }
     if (const WiredServer* stuck = watchdog::look(servers)) {
         Task& task = servers.task_of(*stuck);

@@ -9,6 +9,7 @@
 #include "libfs/common/result.h"
 #include "servers/root/interrupts.h"
 #include "servers/root/pci.h"
+#include "servers/root/real_time_clock.h"
 
 namespace root {
 namespace {
@@ -63,6 +64,7 @@ std::expected<void, LoadError> Task::load(const ProgramFile& file, const Launch&
 protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& executable,
                                   const Launch& launch) {
     task::Startup startup = launch.startup;
+    startup.time_at_clock_zero = time_at_clock_zero();
     auto* listed = startup.segments.begin();
     for (const Segment& segment : executable.segments) {
         *listed++ = segment.pages;
@@ -106,6 +108,14 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
 void Task::set_root_directory(protocol::FileId directory) {
     memory.write(layout::startup.start + offsetof(task::Startup, root_directory),
                  {reinterpret_cast<const char*>(&directory), sizeof(directory)});
+}
+
+void Task::update_time() {
+    if (!memory.bytes_at(layout::startup.start).empty()) {
+        const std::int64_t time = time_at_clock_zero();
+        memory.write(layout::startup.start + offsetof(task::Startup, time_at_clock_zero),
+                     {reinterpret_cast<const char*>(&time), sizeof(time)});
+    }
 }
 
 protocol::Result<void> Task::run() {

@@ -59,6 +59,7 @@ public:
 
     // Between load and run.
     void set_root_directory(protocol::FileId directory);
+    void update_time(); // after the time of day was corrected
 
     // Starts the main thread.
     [[nodiscard]] protocol::Result<void> run();

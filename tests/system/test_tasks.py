@@ -35,10 +35,10 @@ def app(*arguments, **keys):
     return {"program": PROGRAM, "args": list(arguments), "operator": True, **keys}
 
 
-def boot(servers, apps, stdin=None):
+def boot(servers, apps, stdin=None, qemu_arguments=()):
     """The app named shell gets its own ELF file as its input."""
     kernel, memory = (Path(KERNEL), None) if KERNEL else (None, 64 * MIB)
-    settings = Settings(kernel, Accelerator.TCG, memory, timeout=60)
+    settings = Settings(kernel, Accelerator.TCG, memory, timeout=60, qemu_arguments=qemu_arguments)
     streams = Streams(stdin=stdin)
     program = [os.fsdecode(Path(PROGRAM).read_bytes())] if "shell" in apps else None
     outcome = run_stack(parse_stack({"server": servers, "app": apps}), settings, streams, program)
@@ -163,6 +163,15 @@ def test_the_shell_ends_the_run_while_another_app_spins():
     run = boot({}, {"busy": app("spin"), "shell": app("time")})
     assert (run.status, run.clean) == (0, True)
     assert abs(int(run.stdout) - time.time()) < 120
+
+
+@pytest.mark.skipif(bool(KERNEL), reason="Pistachio's tick needs the real-time clock to itself")
+def test_the_time_of_day_follows_the_real_time_clock():
+    # The kernel's clock then skips a sleep, and the real-time clock doesn't.
+    skipping = ("-icount", "shift=0,sleep=off", "-rtc", "clock=host")
+    began = time.time()
+    run = boot({}, {"shell": app("time-after-a-minute")}, qemu_arguments=skipping)
+    assert began - 4 < int(run.stdout) < time.time() + 4
 
 
 def test_the_console_loses_no_byte_and_without_a_shell_all_apps_finish(tmp_path):

@@ -97,6 +97,9 @@ int main(int argc, char** argv) {
         print_words(environ);
     } else if (command == "time") {
         print(std::to_string(std::time(nullptr)));
+    } else if (command == "time-after-a-minute") {
+        task::sleep(60'000'000'000);
+        print(std::to_string(std::time(nullptr)));
     } else if (command == "echo") {
         echo();
     } else if (command == "spin") {
