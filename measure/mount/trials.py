@@ -82,12 +82,13 @@ def list_tree(directory: Path) -> float:
     return seconds
 
 
-def postmark(directory: Path, files: int = POSTMARK_FILES, count: int = TRANSACTIONS) -> float:
+def postmark(directory: Path) -> float:
     """Transactions a second.
 
     PostMark's own clock has whole seconds. It flushes the title of each phase just before it starts
     that phase, so the transactions lie between the arrival of two titles.
     """
+    script = f"set number {POSTMARK_FILES}\nset transactions {TRANSACTIONS}\nrun\nquit\n"
     titles = b"Performing transactions", b"Deleting files"
     arrivals: dict[bytes, float] = {}
     output = b""
@@ -100,7 +101,7 @@ def postmark(directory: Path, files: int = POSTMARK_FILES, count: int = TRANSACT
         bufsize=0,
     ) as process:
         assert process.stdin and process.stdout
-        process.stdin.write(f"set number {files}\nset transactions {count}\nrun\nquit\n".encode())
+        process.stdin.write(script.encode())
         while part := process.stdout.read(4 * KIB):
             now = time.perf_counter()
             output += part
@@ -108,4 +109,4 @@ def postmark(directory: Path, files: int = POSTMARK_FILES, count: int = TRANSACT
     # After a call that failed, PostMark says so and goes on.
     if process.returncode != 0 or b"Error" in output or len(set(arrivals.values())) != len(titles):
         raise BaklavaError(f"PostMark failed\n{output.decode(errors='replace')}", Status.FAILURE)
-    return count / (arrivals[titles[1]] - arrivals[titles[0]])
+    return TRANSACTIONS / (arrivals[titles[1]] - arrivals[titles[0]])
