@@ -1,5 +1,7 @@
 #include "host/proxy/appliance.h"
 
+#include "host/proxy/guest_memory.h"
+
 namespace proxy {
 namespace {
 
@@ -27,6 +29,11 @@ Appliance::Appliance(Settings& settings, const Image& image, Workers& workers, J
             std::move(settings.disk.doorbell), image, leases, workers, journal),
       console_(journal, settings.verbose), emulator_(settings.command) {
     close_inheritable(); // one of them holds the passphrase
+}
+
+void Appliance::end_boot(const Descriptor& memory) {
+    is_watched_ = true;
+    release_zeros(memory, emulator_);
 }
 
 bool Appliance::serve() {
@@ -93,6 +100,11 @@ void Appliance::handle(std::span<const pollfd, descriptor_count> events) {
         console_.feed_emulator_errors(read_available(emulator_.errors));
         console_.report_last_words();
     }
+}
+
+void Appliance::set_poll_time(std::chrono::microseconds time) {
+    gateway.guest.set_poll_time(time);
+    disk_.guest.set_poll_time(time);
 }
 
 void Appliance::begin_nap() {

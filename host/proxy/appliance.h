@@ -25,12 +25,14 @@ public:
     [[nodiscard]] std::array<int, descriptor_count> descriptors() const;
     void handle(std::span<const pollfd, descriptor_count> events);
 
+    void set_poll_time(std::chrono::microseconds time);
+
     // While the proxy sleeps, the guest rings a doorbell with each message.
     void begin_nap();
     void end_nap();
 
     // From now on it may keep nobody waiting. A boot may take its time, to derive a key.
-    void expect_answers() { is_watched_ = true; }
+    void end_boot(const Descriptor& memory);
 
     // Has it flush and shut down.
     void stop();

@@ -42,9 +42,8 @@ void ask_for_attributes(fuse_req_t request, const std::shared_ptr<Node>& node, C
 void on_get_attributes(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info*/) {
     const FileSystem& system = FileSystem::of(request);
     const auto node = system.node(id);
-    // ESTALE has the kernel walk the path anew, but would make an fstat fail.
-    if (node->misnamed && node->open_files.empty()) {
-        return void(fuse_reply_err(request, ESTALE));
+    if (node->is_removed() && node->kind == protocol::kind_directory) {
+        return reply_attributes(request, *node, {}); // it is somebody's working directory
     }
     if (!node->outdated && !node->is_removed()) {
         if (const auto attributes = system.gateway.shown(*node)) {
@@ -62,9 +61,6 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
     }
     const FileSystem& system = FileSystem::of(request);
     const auto node = system.node(id);
-    if (node->misnamed && info == nullptr && node->open_files.empty()) {
-        return void(fuse_reply_err(request, ESTALE));
-    }
     Call call{{.operation = protocol::gateway_change,
                .file = info != nullptr ? system.file(*info)->number : 0,
                .accessed = time_to_set(wanted->st_atim, has(FUSE_SET_ATTR_ATIME),

@@ -12,13 +12,18 @@
 
 namespace proxy {
 
-// How long the kernel may keep names and attributes. All changes pass through it, so this only
-// bounds how long it hides a failed machine, or changes that a restart has undone.
+// How long the kernel may keep attributes, and the names of directories. All changes pass through
+// it, so this only bounds how long it hides a failed machine, or changes that a restart has undone.
 inline constexpr double cache_seconds = 1;
 
 // On an AMD processor, reads into one that began 16 bytes into a page took four times as long.
 struct alignas(channel::page_bytes) ReadBuffer
     : std::array<std::byte, protocol::gateway_buffer_bytes> {};
+
+struct KeptFile {
+    std::shared_ptr<OpenFile> file;
+    Clock::time_point until;
+};
 
 struct FileSystem {
     const Image& image;
@@ -27,11 +32,9 @@ struct FileSystem {
     Workers& readers;
     Journal& journal;
 
-    Workers notifier{
-        1}; // apart from `readers`, since it waits for programs that may wait for those
-    fuse_session* session = nullptr;
     Nodes nodes;
     std::unordered_map<std::uint64_t, std::shared_ptr<OpenFile>> files;
+    std::vector<KeptFile> kept;
     std::uint64_t last_file = 0;
     std::uint64_t changes = 0; // counts all that a listing would show
     ReadBuffer read_buffer;
@@ -68,6 +71,11 @@ void make_name(fuse_req_t request, Call call,
 
 // Closes one of the gateway's files, and doesn't wait for that.
 void close_number(FileSystem& system, std::uint64_t number);
+
+// A program that has looked a name up must be able to read that file, even if a rename replaces it
+// first. So it is kept open until the kernel forgets it, or for a moment.
+void keep_for_late_readers(FileSystem& system, const std::shared_ptr<Node>& node);
+void release_kept(FileSystem& system);
 
 void add_name_operations(fuse_lowlevel_ops& operations);
 void add_attribute_operations(fuse_lowlevel_ops& operations);

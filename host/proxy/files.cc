@@ -15,40 +15,69 @@ protocol::GatewayRequest open_request(int flags) {
             .flags = truncates ? protocol::open_truncate : 0};
 }
 
-void close_file(FileSystem& system, const fuse_file_info& info) {
-    const auto file = system.file(info);
-    std::erase(file->node->open_files, file.get());
-    system.files.erase(info.fh);
-    close_number(system, file->number);
+std::shared_ptr<OpenFile> adopt(const std::shared_ptr<Node>& node, std::uint64_t number,
+                                fs::Rights rights) {
+    auto file = std::make_shared<OpenFile>(node, number, rights);
+    node->open_files.push_back(file.get());
+    return file;
 }
 
-fuse_file_info adopt(FileSystem& system, const std::shared_ptr<Node>& node, std::uint64_t number,
-                     fs::Rights rights) {
-    const auto file = std::make_shared<OpenFile>(OpenFile{node, number, rights});
-    node->open_files.push_back(file.get());
+void let_go(FileSystem& system, OpenFile& file) {
+    if (--file.users == 0) {
+        std::erase(file.node->open_files, &file);
+        close_number(system, file.number);
+    }
+}
+
+fuse_file_info hand_out(FileSystem& system, const std::shared_ptr<OpenFile>& file) {
+    ++file->users;
     system.files[++system.last_file] = file;
+    Node& node = *file->node;
     fuse_file_info info{};
     info.fh = system.last_file;
-    info.keep_cache = node->kind == protocol::kind_file && !std::exchange(node->replaced, false);
+    info.keep_cache = node.kind == protocol::kind_file && !std::exchange(node.replaced, false);
     return info;
+}
+
+void close_file(FileSystem& system, const fuse_file_info& info) {
+    let_go(system, *system.file(info));
+    system.files.erase(info.fh);
+}
+
+// Null if there is no way.
+std::shared_ptr<OpenFile> open_removed(const std::shared_ptr<Node>& node,
+                                       const protocol::GatewayRequest& how) {
+    if (node->kind == protocol::kind_directory) {
+        return adopt(node, 0, 0); // the kernel lists it as empty by itself
+    }
+    return (how.flags & protocol::open_truncate) == 0 ? node->open_file(how.rights) : nullptr;
+}
+
+Result<std::shared_ptr<OpenFile>> take_opened(FileSystem& system, const std::shared_ptr<Node>& node,
+                                              const protocol::GatewayRequest& how,
+                                              const Result<Answer>& answer) {
+    if (!answer) {
+        node->outdated = true; // it may be gone, so the next lookup has to ask
+        const auto file = node->is_removed() ? open_removed(node, how) : nullptr;
+        return file != nullptr ? Result<std::shared_ptr<OpenFile>>(file) : fail(answer.error());
+    }
+    if (!learn(*node, answer->attributes)) {
+        close_number(system, answer->value);
+        return fail(EIO);
+    }
+    system.changes += (how.flags & protocol::open_truncate) != 0 ? 1 : 0;
+    return adopt(node, answer->value, how.rights);
 }
 
 void open_node(fuse_req_t request, fuse_ino_t id, const protocol::GatewayRequest& how) {
     FileSystem& system = FileSystem::of(request);
     const auto node = system.node(id);
-    if (node->misnamed) {
-        return void(fuse_reply_err(request, ESTALE));
-    }
     system.gateway.call({how, {node}}, [=, &system](const Result<Answer>& answer) {
-        if (!answer || !learn(*node, answer->attributes)) {
-            if (answer) {
-                close_number(system, answer->value);
-            }
-            node->outdated = true; // it may be gone, so the next lookup has to ask
-            return void(fuse_reply_err(request, answer ? EIO : answer.error()));
+        const auto file = take_opened(system, node, how, answer);
+        if (!file) {
+            return void(fuse_reply_err(request, file.error()));
         }
-        system.changes += (how.flags & protocol::open_truncate) != 0 ? 1 : 0;
-        const fuse_file_info info = adopt(system, node, answer->value, how.rights);
+        const fuse_file_info info = hand_out(system, *file);
         if (fuse_reply_open(request, &info) != 0) {
             close_file(system, info);
         }
@@ -79,7 +108,7 @@ void on_create(fuse_req_t request, fuse_ino_t directory, const char* name, mode_
     const Call call = creation(request, directory, name, wanted->flags);
     const fs::Rights rights = call.request.rights;
     make_name(request, call, [=, &system](const fuse_entry_param& entry, std::uint64_t number) {
-        const fuse_file_info info = adopt(system, system.node(entry.ino), number, rights);
+        const fuse_file_info info = hand_out(system, adopt(system.node(entry.ino), number, rights));
         if (fuse_reply_create(request, &entry, &info) != 0) {
             close_file(system, info);
             system.nodes.forget(entry.ino, 1);
@@ -121,8 +150,33 @@ void on_sync(fuse_req_t request, fuse_ino_t /*id*/, int /*only_data*/, fuse_file
 
 // The kernel passes no error of this on. The next fsync, or the unmount, reports a loss.
 void close_number(FileSystem& system, std::uint64_t number) {
-    system.gateway.call({{.operation = protocol::gateway_close, .file = number}},
-                        [](const Result<Answer>& /*answer*/) {});
+    if (number != 0) {
+        system.gateway.call({{.operation = protocol::gateway_close, .file = number}},
+                            [](const Result<Answer>& /*answer*/) {});
+    }
+}
+
+void keep_for_late_readers(FileSystem& system, const std::shared_ptr<Node>& node) {
+    if (node->kind != protocol::kind_file) {
+        return;
+    }
+    const protocol::GatewayRequest how = open_request(O_RDONLY);
+    system.gateway.call({how, {node}}, [=, &system](const Result<Answer>& answer) {
+        if (const auto file = take_opened(system, node, how, answer)) {
+            ++(*file)->users;
+            system.kept.push_back({*file, Clock::now() + std::chrono::seconds(1)});
+        }
+    });
+}
+
+void release_kept(FileSystem& system) {
+    std::erase_if(system.kept, [&system](const KeptFile& kept) {
+        const bool is_over = kept.file->node->lookups == 0 || Clock::now() > kept.until;
+        if (is_over) {
+            let_go(system, *kept.file);
+        }
+        return is_over;
+    });
 }
 
 void add_file_operations(fuse_lowlevel_ops& operations) {

@@ -12,15 +12,15 @@ bool changes_paths(std::uint64_t operation) {
 
 // A removed node has no path, but may still be open.
 void aim_at_open_file(Call& call) {
-    const std::uint64_t operation = call.request.operation;
-    if ((operation != protocol::gateway_status && operation != protocol::gateway_change) ||
-        call.place.node == nullptr || !call.place.node->is_removed() ||
-        call.place.node->open_files.empty()) {
+    const bool is_change = call.request.operation == protocol::gateway_change;
+    if ((!is_change && call.request.operation != protocol::gateway_status) ||
+        call.place.node == nullptr || !call.place.node->is_removed()) {
         return;
     }
-    call.request.file =
-        std::ranges::max(call.place.node->open_files, {}, &OpenFile::rights)->number;
-    call.place = {};
+    if (const auto file = call.place.node->open_file(is_change ? protocol::right_change : 0)) {
+        call.request.file = file->number;
+        call.place = {};
+    }
 }
 
 Result<std::string> spell(const Place& place) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -21,14 +20,6 @@ struct Breach : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-// With one processor, whoever polls only keeps the other side from answering.
-inline std::chrono::microseconds poll_time() {
-    cpu_set_t allowed;
-    const bool is_alone =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < 2;
-    return std::chrono::microseconds(is_alone ? 0 : 300);
-}
-
 // The mapping lasts as long as the process.
 template <typename Memory>
 Memory& map_channel(const Descriptor& memory, std::uint64_t offset) {
@@ -43,7 +34,6 @@ Memory& map_channel(const Descriptor& memory, std::uint64_t offset) {
         mmap(nullptr, sizeof(Memory), PROT_READ, MAP_SHARED, memory.get(), off_t(offset));
     auto& channel = *static_cast<Memory*>(must(address, "mmap"));
     must(mprotect(&channel.host, sizeof channel.host, PROT_READ | PROT_WRITE), "mprotect");
-    channel.host.header.poll_microseconds = poll_time().count();
     return channel;
 }
 
@@ -72,6 +62,10 @@ public:
             throw Breach("it speaks another version of the protocol");
         }
         return count;
+    }
+
+    void set_poll_time(std::chrono::microseconds time) {
+        channel::store(this->own_.header.poll_microseconds, time.count());
     }
 
     [[nodiscard]] int doorbell() const { return doorbell_.get(); }

@@ -27,11 +27,13 @@ Descriptor take_over_signals() {
 void Loop::run_until(const std::function<bool()>& is_done, bool often) {
     while (!is_done()) {
         const bool had_event = handle_events(0);
+        release_kept(system_);
         if (appliance_.serve() || had_event) {
             last_work_ = Clock::now();
-        } else if (quiet_time() < poll_time_) {
-            sched_yield();
-        } else if (!is_done() && nap(often || appliance_.is_awaited())) {
+            appliance_.set_poll_time(pace_.poll_time());
+        } else if (quiet_time() < pace_.poll_time()) {
+            pace_.yield();
+        } else if (!is_done() && nap(often || appliance_.is_awaited() || !system_.kept.empty())) {
             last_work_ = Clock::now();
         }
     }
@@ -50,11 +52,11 @@ bool Loop::nap(bool briefly) {
 }
 
 bool Loop::handle_events(int milliseconds) {
-    enum : std::uint8_t { kernel, readers, notifier, watchers, signals, machine };
+    enum : std::uint8_t { kernel, readers, watchers, signals, machine };
     const auto input = [](int descriptor) { return pollfd{.fd = descriptor, .events = POLLIN}; };
     std::array<pollfd, machine + Appliance::descriptor_count> events{
         input(session != nullptr ? session->descriptor() : -1), input(system_.readers.descriptor()),
-        input(system_.notifier.descriptor()), input(watchers_.descriptor()), input(signals_.get())};
+        input(watchers_.descriptor()), input(signals_.get())};
     std::ranges::transform(appliance_.descriptors(), &events[machine], input);
     if (poll(events.data(), events.size(), milliseconds) <= 0) {
         return false;
@@ -64,9 +66,6 @@ bool Loop::handle_events(int milliseconds) {
     }
     if (events[readers].revents != 0) {
         system_.readers.finish();
-    }
-    if (events[notifier].revents != 0) {
-        system_.notifier.finish();
     }
     if (events[watchers].revents != 0) {
         watchers_.admit(!appliance_.is_running());

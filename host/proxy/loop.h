@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host/proxy/appliance.h"
+#include "host/proxy/pace.h"
 #include "host/proxy/session.h"
 #include "host/proxy/watchers.h"
 
@@ -34,7 +35,7 @@ private:
     FileSystem& system_;
     Watchers& watchers_;
     Descriptor signals_;
-    const Clock::duration poll_time_ = poll_time();
+    Pace pace_;
     Clock::time_point last_work_ = Clock::now();
     bool was_signalled_ = false;
 };

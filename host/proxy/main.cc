@@ -55,7 +55,7 @@ private:
             journal_.report("cannot read a directory at the top of the stack: " +
                             describe(found->error()));
         }
-        appliance_.expect_answers();
+        appliance_.end_boot(settings_.memory);
         return found->has_value();
     }
 
@@ -93,9 +93,7 @@ private:
     // The mount goes last, so whoever sees it vanish after a signal finds the volume clean.
     int finish() {
         appliance_.stop();
-        loop_.run_until([this] {
-            return !appliance_.is_running() && readers_.idle() && system_.notifier.idle();
-        });
+        loop_.run_until([this] { return !appliance_.is_running() && readers_.idle(); });
         appliance_.serve();
         int status = appliance_.status();
         if (const Result<> flushed = image_.flush(); !flushed) {

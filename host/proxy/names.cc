@@ -1,8 +1,8 @@
 // Looking names up, and making, removing and renaming them.
 //
-// A file can have many spellings, and the kernel takes each for a name of its own. So it may keep
-// only the canonical one, and no name that is absent. When a change comes through another
-// spelling, it is told to drop the canonical one.
+// A name can have many spellings, and the kernel takes each for a name of its own. It would keep
+// the others when one is removed, so it may keep no name of a file, and none that is absent. For a
+// directory it has only ever one, which it may keep if that is the canonical one.
 #include "host/proxy/file_system.h"
 
 namespace proxy {
@@ -47,21 +47,6 @@ void note_change(FileSystem& system, Node& directory) {
     ++system.changes;
     directory.last_lookup = {};
     directory.outdated = true;
-}
-
-// This needs the directory's lock, which is free only after the reply. Until it has worked,
-// `misnamed` has the kernel look `node` up again before it opens it or asks for its attributes.
-void drop_name(FileSystem& system, const Place& place, const std::shared_ptr<Node>& node) {
-    if (node == nullptr || node->kind == protocol::kind_directory) {
-        return; // the kernel keeps one name for a directory, and that is the one last used
-    }
-    node->misnamed = true;
-    system.notifier.start(
-        [session = system.session, id = place.node->id, name = place.name]() -> Result<> {
-            fuse_lowlevel_notify_inval_entry(session, id, name.data(), name.size());
-            return {};
-        },
-        [node](Result<> /*result*/) { node->misnamed = false; });
 }
 
 std::shared_ptr<Node> node_at(const Place& place) {
@@ -129,9 +114,6 @@ void on_remove(fuse_req_t request, fuse_ino_t directory, const char* name) {
             note_change(system, *place.node);
             if (const auto node = node_at({place.node, canonical})) {
                 node->detach();
-                if (canonical != place.name) {
-                    drop_name(system, {place.node, canonical}, node);
-                }
             }
             fuse_reply_err(request, 0);
             return {};
@@ -139,34 +121,19 @@ void on_remove(fuse_req_t request, fuse_ino_t directory, const char* name) {
     });
 }
 
-// A place as the program spelled it, and as the tree does.
-struct Spelled {
-    Place asked;
-    Place canonical;
-
-    [[nodiscard]] bool differs() const { return asked.name != canonical.name; }
-};
-
-void note_rename(FileSystem& system, const Spelled& from, const Spelled& to) {
-    note_change(system, *from.asked.node);
-    note_change(system, *to.asked.node);
-    const auto moved = node_at(from.canonical);
-    const auto replaced = node_at(to.canonical);
-    if (replaced != nullptr) {
+// Both places have canonical names.
+void note_rename(FileSystem& system, const Place& from, const Place& to) {
+    note_change(system, *from.node);
+    note_change(system, *to.node);
+    const auto moved = node_at(from);
+    if (const auto replaced = node_at(to)) {
         replaced->detach();
     }
-    if (moved != nullptr && to.canonical.node->is_within(*moved)) { // only if the guest has lied
+    if (moved != nullptr && to.node->is_within(*moved)) { // only if the guest has lied
         moved->detach();
     } else if (moved != nullptr) {
-        moved->attach(to.canonical.node, to.canonical.name);
+        moved->attach(to.node, to.name);
         moved->outdated = true;
-    }
-    if (from.differs()) {
-        drop_name(system, from.canonical, moved);
-    }
-    if (to.differs()) {
-        drop_name(system, to.canonical, replaced);
-        drop_name(system, to.asked, moved);
     }
 }
 
@@ -180,9 +147,12 @@ void on_rename(fuse_req_t request, fuse_ino_t directory, const char* name, fuse_
     const Place place{system.node(directory), name};
     const Place new_place{system.node(new_directory), new_name};
     with_canonical_name(request, place, [=, &system](const std::string& canonical) {
-        const Spelled from{place, {place.node, canonical}};
+        const Place from{place.node, canonical};
         with_canonical_name(request, new_place, [=, &system](const std::string& new_canonical) {
-            const Spelled to{new_place, {new_place.node, new_canonical}};
+            const Place to{new_place.node, new_canonical};
+            if (const auto replaced = node_at(to)) {
+                keep_for_late_readers(system, replaced);
+            }
             system.ask(request, {{.operation = protocol::gateway_rename}, place, new_place},
                        [=, &system](const Answer& /*answer*/) -> Result<> {
                            note_rename(system, from, to);
@@ -212,11 +182,11 @@ Result<fuse_entry_param> enter(FileSystem& system, const Place& canonical, std::
     }
     const auto node = system.nodes.look_up(canonical.node, canonical.name, attributes.kind);
     TRY(learn(*node, attributes));
-    node->misnamed = false;
+    const bool may_stay = node->kind == protocol::kind_directory && asked == canonical.name;
     return fuse_entry_param{.ino = node->id,
                             .attr = status_of(*node, attributes),
                             .attr_timeout = cache_seconds,
-                            .entry_timeout = asked == canonical.name ? cache_seconds : 0};
+                            .entry_timeout = may_stay ? cache_seconds : 0};
 }
 
 void make_name(fuse_req_t request, Call call,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/proxy/open_file.h"
+
 namespace proxy {
 
 bool Node::is_within(const Node& other) const {
@@ -10,6 +12,12 @@ bool Node::is_within(const Node& other) const {
         at = at->parent.get();
     }
     return at != nullptr;
+}
+
+std::shared_ptr<OpenFile> Node::open_file(fs::Rights rights) const {
+    const auto found = std::ranges::find_if(
+        open_files, [rights](const OpenFile* file) { return fs::includes(file->rights, rights); });
+    return found != open_files.end() ? (*found)->shared_from_this() : nullptr;
 }
 
 Node* Node::child(const std::string& child_name) const {

@@ -25,6 +25,9 @@ struct Node : std::enable_shared_from_this<Node> {
 
     [[nodiscard]] bool is_within(const Node& other) const;
 
+    // One that has those rights, or null.
+    [[nodiscard]] std::shared_ptr<OpenFile> open_file(fs::Rights rights) const;
+
     // Null if there is none with exactly that name.
     [[nodiscard]] Node* child(const std::string& child_name) const;
 
@@ -58,7 +61,6 @@ struct Node : std::enable_shared_from_this<Node> {
 
     bool outdated = false; // its times may have changed since the gateway last gave them
     bool replaced = false; // since its last open, a restart may have put another file here
-    bool misnamed = false; // the kernel may still have it under a name that it has lost
 };
 
 class Nodes {

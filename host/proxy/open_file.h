@@ -14,10 +14,14 @@ struct Listed {
     std::uint64_t next;
 };
 
-struct OpenFile {
+struct OpenFile : std::enable_shared_from_this<OpenFile> {
+    OpenFile(std::shared_ptr<Node> node, std::uint64_t number, fs::Rights rights)
+        : node(std::move(node)), number(number), rights(rights) {}
+
     std::shared_ptr<Node> node;
-    std::uint64_t number; // the gateway's
+    std::uint64_t number; // the gateway's; 0 for a removed directory
     fs::Rights rights;
+    unsigned users = 0; // a removed file has no path to open it by, so later opens share this
 
     // Files.
     std::weak_ptr<Lease> reading;

@@ -52,6 +52,17 @@ Process::Process(const std::vector<std::string>& command) {
     _exit(127);
 }
 
+bool Process::pause() const {
+    siginfo_t event{};
+    return id_ != 0 && ::kill(id_, SIGSTOP) == 0 &&
+           waitid(P_PID, id_, &event, WSTOPPED | WEXITED | WNOWAIT) == 0 &&
+           event.si_code == CLD_STOPPED;
+}
+
+void Process::resume() const {
+    ::kill(id_, SIGCONT);
+}
+
 void Process::kill() {
     if (const pid_t id = std::exchange(id_, 0); id != 0) {
         ::kill(id, SIGKILL);

@@ -22,6 +22,9 @@ public:
     Descriptor output;
     Descriptor errors;
 
+    // True once all its threads have stopped.
+    [[nodiscard]] bool pause() const;
+    void resume() const;
     void kill();
 
 private:

@@ -50,7 +50,6 @@ Session::Session(FileSystem& system, const Settings& settings)
         }
         throw std::runtime_error("cannot mount at " + settings.directory); // libfuse has said why
     }
-    system.session = session_;
     fcntl(descriptor(), F_SETFL, O_NONBLOCK); // a request can be withdrawn after poll() saw it
 }
 

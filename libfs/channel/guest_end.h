@@ -70,7 +70,7 @@ private:
                 }
             }
             const std::uint64_t now = l4::system_clock();
-            deadline = deadline != 0 ? deadline : now + this->other_.header.poll_microseconds;
+            deadline = deadline != 0 ? deadline : now + load(this->other_.header.poll_microseconds);
             if (now >= deadline) {
                 return false;
             }
