@@ -15,7 +15,8 @@ void unwrap(std::expected<void, E>&& /*result*/) {}
 
 } // namespace fs::detail
 
-// The value of a std::expected, or a return from the calling function with its error.
+// The value of a std::expected, or a return from the calling function with its error. Within an
+// aggregate's braces, GCC then fails to destroy the members before it.
 #define TRY(...)                                                                                   \
     ({                                                                                             \
         auto tried_ = (__VA_ARGS__);                                                               \

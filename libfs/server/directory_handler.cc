@@ -40,7 +40,8 @@ Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t
     if ((flags & protocol::open_truncate) != 0) {
         TRY(Exports::resize(capability, 0));
     }
-    return Opened{capability.object, TRY(capability.object->attributes())};
+    const Attributes attributes = TRY(capability.object->attributes());
+    return Opened{capability.object, attributes};
 }
 
 [[gnu::noinline]] Result<Opened> open_once(l4::ThreadId caller, const Capability& parent,

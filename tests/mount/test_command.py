@@ -203,6 +203,19 @@ def test_luks(mount, card, tmp_path):
     assert_ended_cleanly(mounted, decrypt_luks2(volume, key))
 
 
+def test_the_memory_of_a_key_derivation_goes_back_to_the_host(mount, card, tmp_path):
+    key = tmp_path / "key"
+    key.write_bytes(PASSPHRASE)
+    costs = ("--pbkdf", "argon2id", "--pbkdf-memory", "40960", "--pbkdf-force-iterations", "4")
+    mounted = mount(encrypt_luks2(card, tmp_path / "luks.img", key, *costs), "--key-file", key)
+
+    descriptors = Path(f"/proc/{mounted.proxy.pid}/fd").iterdir()
+    [memory] = (each for each in descriptors if "guest-memory" in os.readlink(each))
+    assert memory.stat().st_blocks * 512 < 32 * MIB
+    assert (mounted.path / "docs/a.txt").read_bytes() == b"alpha"
+    mounted.unmount()
+
+
 def test_one_of_two_partitions(mount, card, tmp_path):
     disk = tmp_path / "disk.img"
     disk.write_bytes(bytes(MIB) + 2 * card.path.read_bytes())
