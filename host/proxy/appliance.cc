@@ -125,7 +125,7 @@ void Appliance::stop() {
 }
 
 void Appliance::kill(std::string_view reason) {
-    journal_.report(reason);
+    journal_.report_end(reason);
     console_.end.reset();
     end();
 }

@@ -37,6 +37,11 @@ void Journal::relay(std::string_view problem) {
     }
 }
 
+void Journal::report_end(std::string_view reason) {
+    lines_this_minute_ = 0;
+    report(reason);
+}
+
 void Journal::inform(std::string_view line) {
     emit(LOG_INFO, printable(line));
 }

@@ -21,6 +21,7 @@ public:
     // One line each.
     void report(std::string_view problem) { relay("baklava: " + std::string(problem)); }
     void relay(std::string_view problem);
+    void report_end(std::string_view reason); // of the guest, which no flood of its own hides
     void inform(std::string_view line);
 
     // The last few problems, a line each.

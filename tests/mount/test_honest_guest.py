@@ -1,10 +1,12 @@
 """What passes between the proxy and its guest, which only a mock in the guest's place can see."""
 
 import os
+import signal
+from concurrent.futures import wait
 from pathlib import Path
 
 from mount.mock import tree, wire
-from mount.mock.rig import fresh_size
+from mount.mock.rig import fresh_size, wait_until
 from mount.mock.tree import FILE_BYTES, PIECE
 from mount.mock.wire import Disk, Error, Gateway
 
@@ -80,6 +82,28 @@ def test_revocation_passes_held_requests_and_reports_a_write_once(mount_mock):
     rig.expect_write("file", 0, b"third!")
     for call in calls:
         call.result()
+    rig.unmount()
+
+
+def test_a_revocation_waits_for_a_read_in_flight(mount, make_image, mount_mock):
+    device = mount(make_image())  # It stands for a slow one while its proxy is stopped.
+    rig = mount_mock(image=device.path / "image")
+    file = rig.open("file")
+    lease = rig.grant(*tree.pieces(tree.identity_of("file"), 0, FILE_BYTES))[1]
+    rig.guest.lie(Gateway.lease, value=lease)
+    with rig.image.open("rb") as image:
+        os.posix_fadvise(image.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    device.proxy.send(signal.SIGSTOP)
+    try:
+        read = rig.programs.submit(os.pread, file, FILE_BYTES, 0)
+        wait_until(lambda: "lease" in rig.guest.seen())
+        os.statvfs(rig.path)  # By its answer, the proxy has taken the one before.
+        revocation = rig.programs.submit(rig.guest.ask_disk, Disk.revoke, lease=lease)
+        assert not wait([read, revocation], timeout=0.3).done
+    finally:
+        device.proxy.send(signal.SIGCONT)
+    assert (read.result(), revocation.result()) == (rig.contents("file"), (0, 0))
     rig.unmount()
 
 

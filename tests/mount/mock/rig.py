@@ -67,9 +67,9 @@ class Remote:
 class Rig:
     """`before_boot` has calls that the guest makes on itself before it answers anything."""
 
-    def __init__(self, point, read_only=False, patience=TIME_LIMIT, before_boot=()):
+    def __init__(self, point, read_only=False, patience=TIME_LIMIT, before_boot=(), image=None):
         self.point, self.path = point, point.path
-        self.image = self.path.with_suffix(".img")
+        self.image = image or self.path.with_suffix(".img")
         self.expected = bytearray(random.Random(0).randbytes(tree.IMAGE_BYTES))
         self.image.write_bytes(self.expected)
         self._log = self.path.with_suffix(".log")
