@@ -31,6 +31,7 @@ struct FileSystem {
     Gateway& gateway;
     Workers& readers;
     Journal& journal;
+    const bool predictable; // else each lookup asks, and each open drops the file's pages
 
     Nodes nodes;
     std::unordered_map<std::uint64_t, std::shared_ptr<OpenFile>> files;

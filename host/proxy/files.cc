@@ -35,7 +35,8 @@ fuse_file_info hand_out(FileSystem& system, const std::shared_ptr<OpenFile>& fil
     Node& node = *file->node;
     fuse_file_info info{};
     info.fh = system.last_file;
-    info.keep_cache = node.kind == protocol::kind_file && !std::exchange(node.replaced, false);
+    info.keep_cache = system.predictable && node.kind == protocol::kind_file &&
+                      !std::exchange(node.replaced, false);
     return info;
 }
 

@@ -25,7 +25,8 @@ public:
     Mount(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
         : settings_(settings), journal_(journal), image_(std::move(settings.image)),
           appliance_(settings, image_, readers_, journal),
-          system_{image_, appliance_.leases, appliance_.gateway, readers_, journal},
+          system_{image_,   appliance_.leases, appliance_.gateway,
+                  readers_, journal,           settings.predictable},
           loop_(appliance_, system_, watchers, std::move(signals)) {}
 
     // Gives the exit status.

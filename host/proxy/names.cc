@@ -64,7 +64,7 @@ void reply_entry(fuse_req_t request, const fuse_entry_param& entry) {
 void on_lookup(fuse_req_t request, fuse_ino_t directory, const char* name) {
     FileSystem& system = FileSystem::of(request);
     const Place place{system.node(directory), name};
-    if (const auto known = node_at(place); known != nullptr && !known->outdated) {
+    if (const auto known = node_at(place); system.predictable && known && !known->outdated) {
         if (const auto attributes = system.gateway.shown(*known)) {
             return reply_entry(request, enter(system, place, name, *attributes).value());
         }

@@ -41,6 +41,7 @@ Settings parse_settings(int argc, char** argv) {
         .disk = {std::uint64_t(keys.number("disk_offset", 0)),
                  hidden(keys.number("disk_doorbell", -1))},
         .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
+        .predictable = keys.number("predictable", 1) != 0,
         .foreground = keys.number("foreground", 0) != 0,
         .verbose = keys.number("verbose", 0) != 0,
         .patience = seconds_in(keys.text("patience").value_or(default_patience)),

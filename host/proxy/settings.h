@@ -21,7 +21,8 @@ struct Settings {
     Descriptor memory;  // the guest's RAM, sealed against shrinking
     ChannelPlace gateway;
     ChannelPlace disk;
-    Descriptor listener; // optional: see watchers.h
+    Descriptor listener;     // optional: see watchers.h
+    bool predictable = true; // a file has one path, and reads as it was written
     bool foreground = false;
     bool verbose = false;
     Clock::duration patience{};

@@ -2,7 +2,9 @@
 
 import contextlib
 import errno
+import mmap
 import os
+import select
 import signal
 import subprocess
 import time
@@ -37,12 +39,25 @@ def fails_with(number):
 
 @contextlib.contextmanager
 def held_open(path):
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT)
     try:
         yield descriptor
     finally:
         with contextlib.suppress(OSError):  # The mount may be gone.
             os.close(descriptor)
+
+
+@contextlib.contextmanager
+def changed_in_a_mapping(path):
+    """DATA is only in the kernel's pages."""
+    with held_open(path) as descriptor:
+        os.ftruncate(descriptor, len(DATA))
+        mapping = mmap.mmap(descriptor, 0)
+        mapping[:] = DATA
+        try:
+            yield
+        finally:
+            mapping.close()
 
 
 def assert_ended_cleanly(mounted, card):
@@ -84,10 +99,9 @@ def test_another_mount_can_follow_fusermount_at_once(mount, card):
     assert_ended_cleanly(first, card)
 
 
-def test_sigterm_flushes_even_an_open_file(mount, card):
+def test_sigterm_flushes_even_a_mapped_file(mount, card):
     mounted = mount(card)
-    with held_open(mounted.path / "new") as file:
-        os.write(file, DATA)
+    with changed_in_a_mapping(mounted.path / "new"):
         mounted.proxy.send(signal.SIGTERM)
         assert_ended_cleanly(mounted, card)
 
@@ -114,11 +128,31 @@ def test_foreground_stays_until_ctrl_c(mount_point, card):
 
 def test_a_busy_mount_needs_force(mount, card):
     mounted = mount(card)
-    with held_open(mounted.path / "new") as file:
+    with changed_in_a_mapping(mounted.path / "new"):
         assert "is busy" in mounted.unmount(status=1).stderr
-        os.write(file, DATA)
         mounted.unmount("--force")
         assert_ended_cleanly(mounted, card)
+
+
+def test_unmount_after_a_directory_above_was_renamed(mount, card, tmp_path):
+    (tmp_path / "before").mkdir()
+    mounted = mount(card, at="before/here")
+    (mounted.path / "new").write_bytes(DATA)
+    mounted.path = mounted.path.parent.rename(tmp_path / "after") / "here"
+    assert mounted.unmount().stderr == ""
+    assert_ended_cleanly(mounted, card)
+
+
+def test_unmount_says_why_it_waits_for_a_suspended_proxy(mount, card):
+    mounted = mount(card)
+    mounted.proxy.send(signal.SIGSTOP)
+    command = [*Baklava.COMMAND, "unmount", mounted]
+    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE) as process:
+        has_spoken = select.select([process.stderr], [], [], 20)[0]
+        mounted.proxy.send(signal.SIGCONT)
+        assert has_spoken and b"Ctrl-Z" in process.stderr.read()
+    assert process.returncode == 0
+    assert not mounted.is_mounted
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
@@ -246,6 +280,20 @@ def test_the_rules_for_a_stacks_shell_apply(mount, card):
     mounted.unmount()
     assert_ended_cleanly(mounted, card)
     assert card.read("/docs/a.txt") == b"alpha"
+
+
+def test_a_file_with_two_paths(mount, card):
+    """The image is the first of two ramdisks, and a view shows the second twice."""
+    mounted = mount(card, "--stack", ROOT / "stacks/joined.toml")
+    file, mirror = mounted.path / "media/card/a", mounted.path / "mirror/a"
+    for text in b"old", b"new":
+        file.write_bytes(text)
+        assert mirror.read_bytes() == text
+    file.unlink()
+    assert not mirror.exists()
+    (mounted.path / "new").write_bytes(DATA)
+    mounted.unmount()
+    assert_ended_cleanly(mounted, card)
 
 
 def test_utc_offset_with_a_stack_that_has_no_app(baklava, mount, card):

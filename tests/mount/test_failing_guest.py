@@ -133,3 +133,13 @@ def test_root_that_is_a_file(start_mock):
     rig.guest.release()
     rig.check_end(1)
     assert "cannot read a directory at the top of the stack" in rig.messages
+
+
+def test_a_failed_flush_is_no_reason_to_unmount_a_busy_mount(mount_mock):
+    """After a restart that lost changes, one fsync fails, and it must be a program's own."""
+    rig = mount_mock()
+    file = rig.open("file")
+    with rig.lying(Gateway.flush, error=wire.Error.input_output):
+        assert outcome(os.fsync, file) == "EIO"
+        assert "is busy" in rig.point.unmount(status=1).stderr
+    rig.unmount()

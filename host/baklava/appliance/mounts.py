@@ -53,5 +53,10 @@ def mount_at(directory: Path) -> Mount | None:
 
 
 def control_address(directory: Path, owner: int) -> str:
-    """An abstract socket's, so that a killed proxy leaves nothing behind."""
-    return f"\0baklava-mount-1/{owner}/{hashlib.sha256(bytes(directory)).hexdigest()}"
+    """An abstract socket's, so that a killed proxy leaves nothing behind.
+
+    It doesn't depend on the path, since the directories above a mount can be renamed.
+    """
+    parent = directory.parent.stat()
+    place = os.fsencode(f"{parent.st_dev}/{parent.st_ino}/{directory.name}")
+    return f"\0baklava-mount-1/{owner}/{hashlib.sha256(place).hexdigest()}"

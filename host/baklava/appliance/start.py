@@ -19,7 +19,7 @@ from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
 from baklava.sizes import MIB
 from baklava.stack.gateway import Gateway, with_gateway
-from baklava.stack.model import Doorbell, HostDisk, Stack
+from baklava.stack.model import Doorbell, Example, HostDisk, OwnLayer, Stack, View
 
 # The regions that the proxy shares with the two tasks.
 GATEWAY_MEMORY = 12 * MIB
@@ -65,6 +65,12 @@ def _for_appliance(settings: Settings) -> Settings:
     # The usual firmware is slow to emulate. QEMU's minimal one would leave a local APIC closed to
     # the 8259's interrupts, which are all that the kernel uses.
     return replace(settings, cpu="max,-apic", qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
+
+
+def _is_predictable(stack: Stack) -> bool:
+    """A view can give a file two paths, and a layer can show whatever it likes."""
+    kinds = View, Example, OwnLayer
+    return not any(isinstance(server, kinds) for server in stack.servers.values())
 
 
 def _listen(directory: Path, files: ExitStack) -> int:
@@ -140,6 +146,7 @@ def serve(
             "source": disk.image.resolve(),
             "gateway_offset": memory.regions[gateway_name].offset,
             "disk_offset": memory.regions[disk_name].offset,
+            "predictable": int(_is_predictable(stack)),
             "foreground": int(foreground),
             "verbose": int(verbose),
             "patience": patience,

@@ -6,6 +6,7 @@ sends a line with its exit status, then its latest error messages, and closes.
 
 import errno
 import os
+import select
 import signal
 import socket
 import struct
@@ -21,6 +22,7 @@ from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
 _CREDENTIALS = struct.Struct("iII")  # pid, uid and gid
+_SILENT_SECONDS = 2
 
 
 @contextmanager
@@ -53,13 +55,12 @@ def _fusermount(directory: Path, *options: str) -> bool:
 
 
 def _is_dead(directory: Path) -> bool:
-    """The proxy fails a call that the VM does not answer in time."""
+    """The proxy fails a call that the VM does not answer in time.
+
+    Not an fsync: a working stack fails one to report a loss, which a program has yet to hear of.
+    """
     try:
-        descriptor = os.open(directory, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        os.statvfs(directory)
     except OSError as error:
         return error.errno in (errno.EIO, errno.ENOTCONN, errno.ECONNABORTED)
     return False
@@ -72,6 +73,8 @@ def unmount(directory: str, force: bool) -> None:
         raise BaklavaError(f"{directory} is not {'a Baklava mount' if mount else 'mounted'}")
     os.chdir("/")
     with _proxy_of(mount) as proxy:
+        if proxy and not select.select([proxy], [], [], _SILENT_SECONDS)[0]:
+            say(f"waiting for the proxy of {directory}; if Ctrl-Z has stopped it, use `fg`")
         process, _, state = _read_line(proxy).strip().partition(b" ")
         if not _fusermount(mount.directory):
             if not (force or state == b"failed" or _is_dead(mount.directory)):
@@ -80,6 +83,8 @@ def unmount(directory: str, force: bool) -> None:
                     " there; end it, or give --force",
                     Status.FAILURE,
                 )
+            # For what programs changed through mappings, while a path still leads to the mount.
+            subprocess.run(["sync", "--file-system", mount.directory], capture_output=True)
             # Detached first, so that the directory is free whatever becomes of the proxy.
             _fusermount(mount.directory, "-z")
             if process:

@@ -84,17 +84,20 @@ def _only(option: str, kind: str, names: Sequence[str], key: str) -> Sequence[st
 
 
 def _put_on_host(stack: Stack, image: Path) -> None:
-    """The image is the stack's one disk, or else takes the place of its one ramdisk."""
+    """The image is the stack's one disk, or else takes the place of a ramdisk."""
     try:
         host_files.check_disk(image)
     except ValueError as error:
         raise BaklavaError(str(error)) from error
     disks = stack.of_type(Disk)
     names = list(disks or stack.ramdisks)
+    if not disks and "disk" in names:
+        names = ["disk"]
     if len(names) != 1:
         found = f"several: {', '.join(names)}" if names else "neither"
         raise BaklavaError(
-            f"--stack: needs one disk, or else one ramdisk, to stand for {image}; it has {found}"
+            f"--stack: needs one disk, or else one ramdisk or [server.disk], to stand for {image};"
+            f" it has {found}"
         )
     old = stack.servers[names[0]]
     kept = {key: value for key, value in old if key in HostDisk.model_fields}
