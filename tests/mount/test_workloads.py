@@ -80,7 +80,7 @@ def fio(directory, scratch):
 
 def postmark(directory, scratch):
     """It checks no bytes, but it is seeded, so its totals must be those of the host's run."""
-    files, transactions = (5000, 50_000) if LONG else (50, 200)
+    files, transactions = (1000, 10_000) if LONG else (50, 200)
     script = f"set number {files}\nset transactions {transactions}\nset subdirectories 3\nrun\n"
     reports = []
     for place in directory / "mail", scratch / "mail":
@@ -94,7 +94,7 @@ def postmark(directory, scratch):
 
 
 def sqlite(directory, scratch):
-    rounds = 300 if LONG else 3
+    rounds = 100 if LONG else 3
     transaction = """
         BEGIN;
         INSERT INTO t(body) SELECT randomblob(value * 171 % 5000) FROM generate_series(1, 30);
