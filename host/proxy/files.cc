@@ -141,6 +141,9 @@ void on_release(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
 void on_sync(fuse_req_t request, fuse_ino_t /*id*/, int /*only_data*/, fuse_file_info* info) {
     FileSystem& system = FileSystem::of(request);
     const Call call{{.operation = protocol::gateway_flush, .file = system.file(*info)->number}};
+    if (call.request.file == 0) { // a removed directory
+        return void(fuse_reply_err(request, 0));
+    }
     system.ask(request, call, [request](const Answer& /*answer*/) -> Result<> {
         fuse_reply_err(request, 0);
         return {};

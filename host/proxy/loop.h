@@ -23,11 +23,11 @@ public:
     void run_until(const std::function<bool()>& is_done, bool often = false);
 
     [[nodiscard]] bool was_signalled() const { return was_signalled_; }
-    [[nodiscard]] Clock::duration quiet_time() const { return Clock::now() - last_work_; }
 
     Session* session = nullptr;
 
 private:
+    [[nodiscard]] Clock::duration quiet_time() const { return Clock::now() - last_work_; }
     [[nodiscard]] bool nap(bool briefly);
     [[nodiscard]] bool handle_events(int milliseconds);
 

@@ -7,15 +7,15 @@
 //   appliance         the machine: its process, its console, and how long it may take
 //   gateway, disk     the two channels to it
 //   leases, image     where bytes may be read and written
+#include <filesystem>
 #include <optional>
+#include <set>
 
 #include "host/proxy/background.h"
 #include "host/proxy/loop.h"
 
 namespace proxy {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr unsigned reader_count = 4;
 constexpr int failure = 1;
@@ -61,6 +61,8 @@ private:
     }
 
     bool attach() {
+        const std::filesystem::path directory(settings_.directory);
+        parent_ = Descriptor(open(directory.parent_path().c_str(), O_PATH | O_CLOEXEC));
         try {
             loop_.session = &session_.emplace(system_, settings_);
         } catch (const std::runtime_error& error) {
@@ -69,24 +71,37 @@ private:
         return session_.has_value();
     }
 
+    // The paths of the files that a program may have changed through a mapping.
+    [[nodiscard]] std::set<std::string> mappable_files() const {
+        std::error_code ignored;
+        const auto top = std::filesystem::read_symlink(
+                             "/proc/self/fd/" + std::to_string(parent_.get()), ignored) /
+                         std::filesystem::path(settings_.directory).filename();
+        std::set<std::string> paths;
+        for (const auto& [number, file] : system_.files) {
+            const auto path = file->node->path();
+            if (path && fs::includes(file->rights, protocol::right_read | protocol::right_write)) {
+                paths.insert(top / *path);
+            }
+        }
+        return paths;
+    }
+
     // An unmount has the kernel write what programs changed through mappings, but a signal doesn't.
-    // Another process asks for it, since one that waits on its own mount can't even be killed.
+    // It takes an fsync of each file, since on FUSE a syncfs doesn't wait for the writes. Another
+    // process makes those calls, since one that waits on its own mount can't even be killed.
     void collect_dirty_pages() {
-        if (session_->descriptor() < 0 || !appliance_.is_running()) {
+        const std::set<std::string> paths = mappable_files();
+        if (paths.empty() || session_->descriptor() < 0 || !appliance_.is_running()) {
             return;
         }
-        Process sync({"sync", "--file-system", "--", settings_.directory});
+        std::vector<std::string> command{"sync", "--"};
+        command.insert(command.end(), paths.begin(), paths.end());
+        Process sync(command);
         loop_.run_until(
             [&] {
-                static_cast<void>(read_available(sync.output));
-                return !sync.output.is_open();
-            },
-            true);
-        const Clock::time_point deadline = Clock::now() + 1s; // programs may never stop
-        loop_.run_until(
-            [&] {
-                return Clock::now() > deadline ||
-                       (system_.gateway.idle() && loop_.quiet_time() > 10ms);
+                static_cast<void>(read_available(sync.errors));
+                return !sync.errors.is_open();
             },
             true);
     }
@@ -113,6 +128,7 @@ private:
     Appliance appliance_;
     FileSystem system_;
     Loop loop_;
+    Descriptor parent_; // of the mount point; it may get another path
     std::optional<Session> session_;
 };
 

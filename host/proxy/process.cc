@@ -37,9 +37,12 @@ Process::Process(const std::vector<std::string>& command) {
     if (id_ != 0) {
         return;
     }
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
+        sigaddset(&ending, number);
+    }
+    sigprocmask(SIG_SETMASK, &ending, nullptr);
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(input.get(), STDIN_FILENO);

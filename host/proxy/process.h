@@ -12,7 +12,8 @@ namespace proxy {
 
 class Process {
 public:
-    // It has no input, and a session of its own, so it gets none of a terminal's signals.
+    // It has no input, and a session of its own, so it gets none of a terminal's signals. It
+    // blocks those that a logout sends to every process, since the proxy needs it for the flush.
     explicit Process(const std::vector<std::string>& command);
     Process(const Process&) = delete;
     Process& operator=(const Process&) = delete;

@@ -100,8 +100,11 @@ def test_another_mount_can_follow_fusermount_at_once(mount, card):
 
 
 def test_sigterm_flushes_even_a_mapped_file(mount, card):
+    """At a logout or a shutdown, QEMU gets the signals too."""
     mounted = mount(card)
     with changed_in_a_mapping(mounted.path / "new"):
+        mounted.qemu.send(signal.SIGTERM)
+        mounted.qemu.send(signal.SIGHUP)
         mounted.proxy.send(signal.SIGTERM)
         assert_ended_cleanly(mounted, card)
 

@@ -1,7 +1,10 @@
 """What passes between the proxy and its guest, which only a mock in the guest's place can see."""
 
+import contextlib
+import mmap
 import os
 import signal
+import time
 from concurrent.futures import wait
 from pathlib import Path
 
@@ -127,3 +130,19 @@ def test_what_each_side_can_reach(mount_mock):
         (wire.DISK_OFFSET + disk, disk, "r--s"),
     }
     rig.unmount()
+
+
+def test_sigterm_waits_for_mapped_pages_however_slow_the_guest(mount_mock):
+    """The kernel sends only so many writes at once, and syncfs doesn't wait for the others."""
+    rig = mount_mock()
+    rig.guest.lie(Gateway.lease, error=Error.not_supported)
+    with contextlib.ExitStack() as mappings:
+        for name in tree.FILES[: wire.GATEWAY_DEPTH + 4]:
+            mappings.enter_context(mmap.mmap(rig.open(name, os.O_RDWR), 0))[:3] = b"new"
+            rig.expect_write(name, 0, b"new")
+        rig.guest.hold(Gateway.write)
+        rig.proxy.send_signal(signal.SIGTERM)
+        rig.await_held(1)
+        time.sleep(1.2)
+        rig.guest.release()
+        rig.check_end(0)

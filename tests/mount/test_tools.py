@@ -244,7 +244,7 @@ def check_a_removed_open_file(top):
 
 def check_a_removed_working_directory(top):
     (top / "gone").mkdir()
-    script = "rmdir ../gone && ls -A && stat --cached=never --format=%h ."
+    script = "rmdir ../gone && ls -A && sync . && stat --cached=never --format=%h ."
     assert run("sh", "-c", script, cwd=top / "gone") == "0\n"
 
 

@@ -12,7 +12,7 @@ import socket
 import struct
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -72,7 +72,7 @@ def unmount(directory: str, force: bool) -> None:
     if not mount or not mount.is_ours:
         raise BaklavaError(f"{directory} is not {'a Baklava mount' if mount else 'mounted'}")
     os.chdir("/")
-    with _proxy_of(mount) as proxy:
+    with _proxy_of(mount) as proxy, ExitStack() as at_last:
         if proxy and not select.select([proxy], [], [], _SILENT_SECONDS)[0]:
             say(f"waiting for the proxy of {directory}; if Ctrl-Z has stopped it, use `fg`")
         process, _, state = _read_line(proxy).strip().partition(b" ")
@@ -83,10 +83,8 @@ def unmount(directory: str, force: bool) -> None:
                     " there; end it, or give --force",
                     Status.FAILURE,
                 )
-            # For what programs changed through mappings, while a path still leads to the mount.
-            subprocess.run(["sync", "--file-system", mount.directory], capture_output=True)
-            # Detached first, so that the directory is free whatever becomes of the proxy.
-            _fusermount(mount.directory, "-z")
+            # The proxy needs the mount's path to collect the pages of mappings, so this comes last.
+            at_last.callback(_fusermount, mount.directory, "-z")
             if process:
                 with suppress(ProcessLookupError):
                     os.kill(int(process), signal.SIGTERM)
