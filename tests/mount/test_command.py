@@ -247,7 +247,7 @@ def test_the_memory_of_a_key_derivation_goes_back_to_the_host(mount, card, tmp_p
     mounted = mount(encrypt_luks2(card, tmp_path / "luks.img", key, *costs), "--key-file", key)
 
     descriptors = Path(f"/proc/{mounted.proxy.pid}/fd").iterdir()
-    [memory] = (each for each in descriptors if "guest-memory" in os.readlink(each))
+    [memory] = (each for each in descriptors if "guest-memory" in each.readlink().name)
     assert memory.stat().st_blocks * 512 < 32 * MIB
     assert (mounted.path / "docs/a.txt").read_bytes() == b"alpha"
     mounted.unmount()
