@@ -180,11 +180,12 @@ def _default_stack(choices: Choices, encrypted: bool) -> Stack:
         servers["crypt"] = {"type": "crypt", "on": "partition"}
     if choices.disks:
         servers["disk"] = {"type": "disk"}
-    # A mount's plain data stays out of the guest, so a cache there could only go stale.
+    # Routes end at a cache, and those of a plain mount have to reach the host.
     if choices.disks or (choices.mounted and encrypted):
         servers["cache"] = {"type": "cache", "on": list(servers)[-1]}
     servers["fat"] = {"type": "fat", "on": list(servers)[-1]}
-    everything = {"path": "/**", "allow": ["read", "write"]}
-    servers["guard"] = {"type": "access", "on": "fat", "rules": [everything]}
-    apps = {"shell": {"program": "shell", "root": "guard"}}
+    if not choices.mounted:  # There it would cost each call a crossing, and show nobody anything.
+        everything = {"path": "/**", "allow": ["read", "write"]}
+        servers["guard"] = {"type": "access", "on": "fat", "rules": [everything]}
+    apps = {"shell": {"program": "shell", "root": list(servers)[-1]}}
     return parse_stack({"server": servers, "app": apps}, choices=choices)
