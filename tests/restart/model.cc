@@ -51,6 +51,14 @@ void File::allow_gap() {
     sizes_.push_back({least_size_, bytes_.size()});
 }
 
+void File::allow_earlier_append() {
+    const Change append = changes_.back();
+    for (const Sizes sizes : std::vector(sizes_.begin(), sizes_.end() - 1)) {
+        changes_.push_back({sizes.most, append.length, append.data});
+        sizes_.push_back({sizes.most, sizes.most + append.length});
+    }
+}
+
 void File::note_synced() {
     synced_ = bytes_;
     least_size_ = bytes_.size();

@@ -25,6 +25,8 @@ public:
     void resize(std::size_t size);
     // The last change may have met a file that a loss had already made shorter.
     void allow_gap();
+    // The same for an append, whose bytes then lie at one of the sizes that the file has had.
+    void allow_earlier_append();
     void note_synced();
     void note_removed() {
         must_survive = false;

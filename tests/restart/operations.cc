@@ -105,6 +105,7 @@ void Workload::write(Descriptor& descriptor) {
     descriptor.changed = true;
     const long length = long(data.size());
     if (descriptor.appends) {
+        appended_to_ = descriptor.file;
         check("append", ::write(descriptor.number, data.data(), length), length, &descriptor);
     } else {
         lengthened_ = descriptor.file;

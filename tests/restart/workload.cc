@@ -76,7 +76,7 @@ void Workload::run() {
         if (random_.one_in(16)) {
             l4::ipc(*killer, l4::ThreadId::nil(), l4::Timeouts::zero(), {});
         }
-        lengthened_ = nullptr;
+        lengthened_ = appended_to_ = nullptr;
         for (Descriptor& descriptor : descriptors_) {
             descriptor.was_changed = descriptor.changed;
         }
@@ -159,6 +159,9 @@ void Workload::recover() {
     ++recoveries_;
     if (lengthened_) {
         lengthened_->allow_gap();
+    }
+    if (appended_to_) {
+        appended_to_->allow_earlier_append();
     }
     std::vector<FilePointer> vouched_for;
     for (Descriptor& descriptor : descriptors_) {

@@ -72,6 +72,7 @@ private:
     Descriptor* in_use_ = nullptr; // by the step in hand
     FilePointer abandoned_;        // the latest removed file that went stale
     FilePointer lengthened_;       // by the latest step, perhaps
+    FilePointer appended_to_;      // by the latest step
     std::string surprise_;         // the first since the last recovery
     bool told_ = false;            // whether any call has given EIO since then
     std::uint64_t losses_ = 0;     // the count as of then
