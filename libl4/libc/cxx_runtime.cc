@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <memory>
 #include <new>
+#include <task/heap.h>
 #include <task/task.h>
 
 #include "libl4/libc/spare_blocks.h"
@@ -73,6 +74,10 @@ bool _Sp_make_shared_tag::_S_eq(const type_info&) noexcept {
 }
 
 } // namespace std
+
+void task::detail::free_spare_blocks() {
+    spares.drain(std::free);
+}
 
 void* operator new(std::size_t size) {
     void* spare = spares.take(size);

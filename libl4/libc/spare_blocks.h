@@ -53,6 +53,15 @@ public:
         return has_room;
     }
 
+    // Hands every block to `release`.
+    void drain(void (*release)(void*)) {
+        for (std::size_t size = step / 2; size <= max_size; size += step) {
+            while (void* block = take(size)) {
+                release(block);
+            }
+        }
+    }
+
 private:
     static constexpr std::size_t step = 16;
 

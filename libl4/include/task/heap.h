@@ -17,9 +17,13 @@ struct HeapCounts {
 
 HeapCounts heap_counts(_reent* context) asm("_mallinfo_r");
 
+// malloc takes those that `delete` keeps for the next `new` to be in use.
+void free_spare_blocks();
+
 } // namespace detail
 
 inline std::size_t heap_bytes_in_use() {
+    detail::free_spare_blocks();
     return detail::heap_counts(_REENT).in_use;
 }
 
