@@ -191,4 +191,15 @@ Result<void> Volume::set_times(Node& node, Time accessed, Time modified) {
     return store_attributes(node);
 }
 
+// A directory's bit means something else, and is left alone.
+Result<void> Volume::set_read_only(Node& node, bool read_only) {
+    if (node.is_directory()) {
+        return read_only ? fail(Error::not_supported) : Result<void>();
+    }
+    TRY(begin_change());
+    node.entry.attributes &= ~attribute_read_only;
+    node.entry.attributes |= read_only ? attribute_read_only : 0;
+    return store_attributes(node);
+}
+
 } // namespace fat

@@ -91,6 +91,7 @@ public:
     // The same, without asking whether routes were written through.
     [[nodiscard]] fs::Attributes describe(const Node& node) const;
     [[nodiscard]] Result<void> set_times(Node& node, Time accessed, Time modified);
+    [[nodiscard]] Result<void> set_read_only(Node& node, bool read_only);
     // Says that the file's bytes were changed through a route.
     [[nodiscard]] Result<void> note_written(Node& node);
 

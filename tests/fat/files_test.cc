@@ -219,5 +219,16 @@ TEST_CASE("the read-only attribute protects a file's bytes") {
     CHECK(volume.get("F") == "text");
 }
 
+TEST_CASE("the read-only attribute can be set and cleared, and is stored") {
+    Mounted volume(floppy());
+    volume.put("F", "text");
+    for (const bool read_only : {true, false}) {
+        must(volume->set_read_only(volume.open("F"), read_only));
+        volume.remount();
+        CHECK(volume.stat("F").flags == (read_only ? protocol::attribute_read_only : 0));
+    }
+    CHECK(error_of(volume->set_read_only(volume.root(), true)) == Error::not_supported);
+}
+
 } // namespace
 } // namespace fat::test
