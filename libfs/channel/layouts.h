@@ -38,7 +38,8 @@ private:
     static_assert(protocol::gateway_slots == 1U << protocol::gateway_slot_bits);
 
     static std::size_t index_of(std::uint64_t identity) {
-        return identity * protocol::slot_multiplier >> (64 - protocol::gateway_slot_bits);
+        const auto hash = std::uint32_t((identity ^ (identity >> 32)) * protocol::slot_multiplier);
+        return hash >> (32 - protocol::gateway_slot_bits);
     }
 
     static void write(protocol::GatewaySlot& slot, const fs::Attributes& attributes) {

@@ -125,7 +125,8 @@ class Guest:
         slot.version += 1
 
     def slot_of(self, identity) -> wire.Slot:
-        return self._slots[identity * wire.SLOT_MULTIPLIER % 2**64 >> 64 - wire.SLOT_BITS]
+        hashed = (identity ^ identity >> 32) * wire.SLOT_MULTIPLIER % 2**32
+        return self._slots[hashed >> 32 - wire.SLOT_BITS]
 
     # The gateway.
 
