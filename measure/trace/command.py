@@ -77,12 +77,12 @@ def _print(table: Table) -> None:
     print("", *(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
-def _export(analysis: Analysis, path: Path) -> None:
+def _export(analysis: Analysis, source: Path, path: Path) -> None:
     def write(descriptor: int) -> None:
         with os.fdopen(descriptor, "w", encoding="utf-8", closefd=False) as output:
             perfetto.export(analysis, output)
 
-    saving.save(path, write, "--perfetto")
+    saving.save(path, write, "--perfetto", [source])
 
 
 def run(path: Path, choice: Choice, export_to: Path | None) -> None:
@@ -98,7 +98,7 @@ def run(path: Path, choice: Choice, export_to: Path | None) -> None:
     draws = choice.slowest or choice.operation or choice.number is not None
     drawn = _to_draw(analysis, choice, selected) if draws else []
     if export_to:
-        _export(analysis, export_to)
+        _export(analysis, path, export_to)
     print(*summary.overview(analysis), sep="\n")
     if not choice.slowest and choice.number is None:
         print(f"Times are in {analysis.names.unit}.")

@@ -49,9 +49,8 @@ def iso(
         stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    disks = stack.of_type(Disk)
-    images = [server.image for server in (stack.ramdisks | disks).values()]
-    for source in stack_file, script, *images:
+    keys = [crypt.key_file for crypt in stack.of_type(Crypt).values()]
+    for source in stack_file, script, *keys, *saving.images_of(stack):
         if source and source.exists() and output.exists() and output.samefile(source):
             raise BaklavaError(f"-o: {output} is one of the stack's own files")
     saving.check_destinations({"image": output}, "-o")
@@ -63,9 +62,10 @@ def iso(
             os.ftruncate(target, size)
             copy_sparsely(built, 0, size, target, 0)
 
-        saving.save(output, write, "-o")
+        carried = [stack_file, script, *(ramdisk.image for ramdisk in stack.ramdisks.values())]
+        saving.save(output, write, "-o", filter(None, carried))
     for name in stack.of_type(Crypt):
         say(f"the image holds no passphrase; [server.{name}] asks for it at boot")
-    for name, disk in disks.items():
+    for name, disk in stack.of_type(Disk).items():
         verb = "reads" if disk.read_only else "writes to"
         say(f"on a PC, [server.{name}] {verb} that PC's {disk.bus} disk {disk.index}")

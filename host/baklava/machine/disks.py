@@ -11,6 +11,7 @@ from pathlib import Path
 
 from baklava.errors import BaklavaError
 from baklava.host_files import when_released
+from baklava.machine import locks
 from baklava.stack.model import Bus, Disk, Stack
 
 _BLKROGET, _BLKSSZGET = 0x125E, 0x1268
@@ -36,7 +37,9 @@ def _try_to_open(image: Path, read_only: bool) -> int:
     writing = os.O_RDWR | (os.O_EXCL if is_device else 0)
     descriptor = os.open(image, os.O_RDONLY if read_only else writing)
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if read_only else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        locks.take(descriptor, read_only)
+        if not os.path.samestat(os.fstat(descriptor), image.stat()):  # A --save has just ended.
+            raise OSError(errno.EWOULDBLOCK, os.strerror(errno.EWOULDBLOCK))
         # Some write-protected devices open for writing, and then fail each write.
         if is_device and not read_only and _ask_device(descriptor, _BLKROGET):
             raise OSError(errno.EROFS, os.strerror(errno.EROFS))
@@ -65,6 +68,7 @@ def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
     name = f"{disk.bus}{disk.index}"
     drive = f"id={name},if=none,format=raw,file=/proc/self/fd/{descriptor}"
     drive += ",werror=report,rerror=report"
+    drive += ",file.locking=off"  # QEMU reopens the file, and would take our locks for a rival's.
     if disk.read_only:  # QEMU has no read-only ATA disk, but a snapshot leaves the file alone too.
         drive += ",snapshot=on" if disk.bus is Bus.AHCI else ",readonly=on"
     elif snapshot:

@@ -12,7 +12,7 @@ from baklava import debian, locations
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
 from baklava.machine.kernels import Kernel
-from baklava.machine.memory import copy_sparsely
+from baklava.machine.memory import copy_image
 from baklava.sizes import GIB, MIB, format_size
 from baklava.stack.model import Stack
 
@@ -74,9 +74,9 @@ class Iso:
         shutil.copyfile(FONT, folder / "font")
         (folder / "bundle").write_bytes(self._bundle.archive())
         for module, (image, size) in self._images.items():
-            with image.open("rb") as source, (folder / module).open("wb") as target:
+            with (folder / module).open("wb") as target:
                 target.truncate(size)
-                copy_sparsely(source.fileno(), 0, size, target.fileno(), 0)
+                copy_image(image, size, target.fileno(), 0)
         template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text(encoding="utf-8")
         modules = ["kernel", "sigma0", "root", "bundle", *self._images]
         (tree / "boot/grub").mkdir(parents=True)

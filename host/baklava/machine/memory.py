@@ -10,9 +10,11 @@ import errno
 import fcntl
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from baklava.machine.disks import open_locked
 from baklava.sizes import GIB, MIB, round_up
 
 HIGH_MEMORY = 4 * GIB
@@ -52,6 +54,12 @@ def copy_sparsely(source: int, start: int, size: int, target: int, target_start:
             position += copied
 
 
+def copy_image(image: Path, size: int, target: int, target_start: int) -> None:
+    """Under a reader's lock, since a copy of an image that is being written would be torn."""
+    with ExitStack() as files:
+        copy_sparsely(open_locked(image, True, files), 0, size, target, target_start)
+
+
 class Memory:
     def __init__(self, working: int, capacities: Mapping[str, int], trace_size: int = 0) -> None:
         self.size = round_up(working, ALIGNMENT)
@@ -80,8 +88,7 @@ class Memory:
 
     def fill(self, name: str, image: Path) -> None:
         region = self.regions[name]
-        with image.open("rb") as file:
-            copy_sparsely(file.fileno(), 0, region.size, self.descriptor, region.offset)
+        copy_image(image, region.size, self.descriptor, region.offset)
 
     def dump(self, name: str, descriptor: int) -> None:
         """Writes a ramdisk to an empty file."""

@@ -18,13 +18,13 @@ from baklava.stack.model import Stack
 
 
 def _recording(
-    settings: Settings, memory: Memory, servers: Sequence[str] = ()
+    settings: Settings, memory: Memory, sources: Sequence[Path], servers: Sequence[str] = ()
 ) -> AbstractContextManager[None]:
     if not settings.tracing:
         return nullcontext()
     from baklava.tracing import recorder  # Here, so that other runs don't load the IDL compiler.
 
-    return recorder.recording(settings.tracing, memory, servers)
+    return recorder.recording(settings.tracing, memory, sources, servers)
 
 
 def run_stack(
@@ -43,8 +43,8 @@ def run_stack(
     keys = keys or passphrases.gather(stack, streams.stdin)
     sized = partial(loading.allot_for_stack, stack, kernel, settings, capacities)
     first_input = b""
+    images = saving.images_of(stack)
     with ExitStack() as resources:
-        devices = resources.enter_context(disks.attach(stack, settings.snapshot))
         if settings.boot is Boot.DIRECT:
             memory = resources.enter_context(closing(sized()))
             medium = loading.load_directly(stack, kernel, memory, keys, commands, streams.terminal)
@@ -53,16 +53,21 @@ def run_stack(
             memory = resources.enter_context(closing(sized(iso)))
             medium = boot.from_cd(iso, settings.boot)
             first_input = passphrases.for_console(keys)
+        loader = resources.enter_context(medium)
+        # Only now, as an image that was just copied may be one of these too.
+        devices = resources.enter_context(disks.attach(stack, settings.snapshot))
+        reserved = saving.reserve(saves.values(), resources)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
-        resources.enter_context(_recording(settings, memory, list(stack.servers)))
-        with medium as loader, qemu.start(settings, memory, devices, loader) as process:
+        resources.enter_context(_recording(settings, memory, images, list(stack.servers)))
+        with qemu.start(settings, memory, devices, loader) as process:
             session = Session(process, streams, kernel.profile.stop_message, framed=True)
             outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])
         if outcome.clean:
             for name, path in saves.items():
-                saving.save(path, partial(memory.dump, name))
+                sources = [] if path.exists() else images  # An image keeps its mode.
+                saving.save(path, partial(memory.dump, name), "--save", sources, reserved)
         return outcome
 
 
@@ -76,7 +81,7 @@ def run_root_task(program: Path, settings: Settings, streams: Streams) -> Outcom
     with (
         closing(loading.allot(kernel, settings, {})) as memory,
         loading.modules(kernel, [program.read_bytes()], memory) as loader,
-        _recording(settings, memory),
+        _recording(settings, memory, [program]),
         qemu.start(settings, memory, loader) as process,
     ):
         session = Session(process, streams, kernel.profile.stop_message, framed=False)

@@ -1,19 +1,21 @@
 """--save and -o: the named file is replaced whole by a complete, durable copy, or not at all."""
 
 import os
-import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from baklava.errors import BaklavaError, Status
+from baklava.machine import permissions
+from baklava.machine.disks import open_locked
+from baklava.stack.model import Disk, Stack
 
 
 @contextmanager
 def _draft_beside(target: Path) -> Iterator[tuple[Path, int]]:
     draft = target.with_name(f".baklava-{os.urandom(6).hex()}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions.PRIVATE)
     try:
         yield draft, descriptor
     finally:
@@ -34,7 +36,9 @@ def _objection(target: Path) -> str | None:
                 return "Is a directory" if stat.S_ISDIR(mode) else "Not a plain file"
             if not os.access(target, os.W_OK):
                 return "Permission denied"
-        with _draft_beside(target):
+        with _draft_beside(target) as (_, draft):
+            if target.exists():
+                permissions.keep_owner(target, draft)
             return None
     except OSError as error:
         return error.strerror
@@ -52,15 +56,38 @@ def check_destinations(paths: Mapping[str, Path], option: str = "--save") -> Non
             raise BaklavaError(f"{option}: {path}: {objection}")
 
 
-def save(path: Path, write: Callable[[int], None], option: str = "--save") -> None:
+def images_of(stack: Stack) -> list[Path]:
+    """Bytes of any of them may be in whatever a run of `stack` writes."""
+    servers = stack.ramdisks | stack.of_type(Disk)
+    return [server.image for server in servers.values() if server.image]
+
+
+def reserve(paths: Iterable[Path], files: ExitStack) -> list[int]:
+    """Locks those that exist, since what another wrote to one would be lost with the old file."""
+    return [open_locked(path, False, files) for path in paths if path.exists()]
+
+
+def save(
+    path: Path,
+    write: Callable[[int], None],
+    option: str = "--save",
+    sources: Iterable[Path] = (),
+    reserved: Iterable[int] = (),
+) -> None:
+    """The file is no more readable than any of `sources`. `reserved` is from `reserve`."""
     target = _target(path)
     try:
-        with _draft_beside(target) as (draft, descriptor):
-            if target.exists():
-                shutil.copymode(target, draft)
+        with _draft_beside(target) as (draft, descriptor), ExitStack() as files:
             write(descriptor)
+            permissions.grant(descriptor, target, sources)
             os.fsync(descriptor)
+            if target.exists():
+                now = target.stat()
+                if not any(os.path.samestat(os.fstat(each), now) for each in reserved):
+                    open_locked(path, False, files)
             draft.replace(target)
+    except BaklavaError as error:
+        raise BaklavaError(f"{option}: {error}", Status.FAILURE) from error
     except OSError as error:
         message = f"{option}: {path}: {error.strerror}; the file was left as it was"
         raise BaklavaError(message, Status.FAILURE) from error

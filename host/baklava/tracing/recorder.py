@@ -7,6 +7,7 @@ import os
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from baklava.machine import saving
 from baklava.machine.memory import Memory, Region
@@ -58,7 +59,7 @@ def _collect(
     return Trace(description, records)
 
 
-def _save(tracing: Tracing, trace: Trace | None) -> None:
+def _save(tracing: Tracing, trace: Trace | None, sources: Sequence[Path]) -> None:
     if trace is None:
         say(f"{tracing.path} was not written, because the kernel did not start")
         return
@@ -67,7 +68,7 @@ def _save(tracing: Tracing, trace: Trace | None) -> None:
         with os.fdopen(descriptor, "wb", closefd=False) as file:
             trace.write(file)
 
-    saving.save(tracing.path, write, "--trace")
+    saving.save(tracing.path, write, "--trace", sources)
     if lost := trace.description.lost:
         say(
             f"{tracing.path} has the last {len(trace):,} events, and lost {lost:,} before them;"
@@ -76,7 +77,9 @@ def _save(tracing: Tracing, trace: Trace | None) -> None:
 
 
 @contextmanager
-def recording(tracing: Tracing, memory: Memory, servers: Sequence[str]) -> Iterator[None]:
+def recording(
+    tracing: Tracing, memory: Memory, sources: Sequence[Path], servers: Sequence[str]
+) -> Iterator[None]:
     """Goes around QEMU's life, and writes the file however that ends."""
     buffer = memory.trace_buffer
     assert buffer
@@ -87,4 +90,4 @@ def recording(tracing: Tracing, memory: Memory, servers: Sequence[str]) -> Itera
     try:
         yield
     finally:
-        _save(tracing, _collect(tracing, memory.descriptor, buffer, known, servers))
+        _save(tracing, _collect(tracing, memory.descriptor, buffer, known, servers), sources)
