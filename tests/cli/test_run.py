@@ -1,11 +1,12 @@
 """`run`: its input, output and exit statuses."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from baklava.machine import Accelerator, qemu
-from support import BIN, ROOT
+from support import BIN, ENVIRONMENT, KERNEL, MACHINE, MIB, ROOT, Baklava
 
 
 def test_demo_volume(baklava):
@@ -29,6 +30,22 @@ def test_script_saved_on_windows(baklava, tmp_path):
     script = tmp_path / "script.txt"
     script.write_text("# a comment\necho été\n\necho 'a  b'", "utf-8-sig", newline="\r\n")
     assert baklava("run", "--script", script).text == "été\na  b\n"
+
+
+def test_script_in_an_ascii_locale(tmp_path):
+    (tmp_path / "script").write_text("echo été 日本", "utf-8")
+    done = subprocess.run(
+        [*Baklava.COMMAND, "run", *MACHINE, "--timeout", "120", "--script", tmp_path / "script"],
+        env=ENVIRONMENT | {"LC_ALL": "C", "PYTHONUTF8": "0"},
+        capture_output=True,
+    )
+    assert (done.stdout.decode(), done.stderr) == ("été 日本\n", b"")
+
+
+@pytest.mark.skipif(bool(KERNEL), reason="Pistachio has less room for boot modules")
+def test_script_of_the_largest_size_runs(baklava, tmp_path):
+    (tmp_path / "script").write_bytes(b"\necho end".rjust(8 * MIB, b"#"))
+    assert baklava("run", "--script", "script").text == "end\n"
 
 
 def test_piped_commands(baklava):
@@ -66,6 +83,7 @@ def test_least_memory_that_is_accepted_is_enough(baklava):
         (["--memory", "900TiB"], "this host has"),
         (["--timeout", "0"], "--timeout: must be"),
         (["--script", "absent"], "--script: absent: No such file"),
+        (["--script", "/dev/zero"], "--script: /dev/zero: is too large; the limit is 8"),
         (["--script", "absent", "-c", "ls"], "not both"),
         (["--kernel", "."], "kickstart: No such file"),
         (["--root-task", "absent"], "--root-task: absent: No such file"),

@@ -8,9 +8,10 @@ from typer import Option
 from baklava import host_files
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator
-from baklava.sizes import parse_size
+from baklava.sizes import MIB, parse_size
 
 SERVER_FILE = "[SERVER=]FILE"
+MAX_SCRIPT_SIZE = 8 * MIB
 
 Images = Annotated[
     list[str] | None,
@@ -50,7 +51,7 @@ def batch_of(commands: list[str] | None, script: Path | None) -> list[str] | Non
     if commands:
         raise BaklavaError("give -c or --script, not both")
     try:
-        text = host_files.read_text(script)
+        text = host_files.read_text(script, MAX_SCRIPT_SIZE)
     except ValueError as error:
         raise BaklavaError(f"--script: {error}") from error
     if "\0" in text:

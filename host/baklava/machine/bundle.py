@@ -1,7 +1,6 @@
 """The boot module that the root task starts a stack from. docs/tasks.md has its format."""
 
 import io
-import os
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +13,11 @@ from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
 Record = list[tuple[str, object]]
+
+
+def _utf8(text: str) -> bytes:
+    """The guest's encoding, whatever the host's. An argument's undecodable bytes stay as given."""
+    return text.encode(errors="surrogateescape")
 
 
 def _places(places: Sequence[Place]) -> Iterator[tuple[str, str]]:
@@ -83,7 +87,7 @@ class Bundle:
             record += [("program", self._program(app.program)), *_places(app.below)]
             record += [("argument", argument) for argument in app.args]
             if name == SHELL and commands is not None:
-                self._members["commands"] = b"\0".join(map(os.fsencode, commands))
+                self._members["commands"] = _utf8("\0".join(commands))
                 record += [("argument", "--batch"), ("input", "commands")]
             elif app.is_shell and terminal:
                 record.append(("argument", "--terminal"))
@@ -101,7 +105,7 @@ class Bundle:
         strings = ["baklava-manifest 1"]
         for record in self._records:
             strings += [*(f"{key}={value}" for key, value in record), ""]
-        manifest = "".join(f"{string}\0" for string in strings).encode()
+        manifest = _utf8("".join(f"{string}\0" for string in strings))
         result = io.BytesIO()
         with tarfile.open(fileobj=result, mode="w", format=tarfile.USTAR_FORMAT) as archive:
             for name, contents in {"manifest": manifest, **self._members}.items():
