@@ -97,6 +97,7 @@ private:
         HandleDevice& device = device_.emplace(below_, attributes->size, fs::Mode::automatic);
         volume_ = TRY(Volume::mount(device, *this, options));
         mount_.emplace(Mount{*volume_, device, keys_.flag("bypass", true), {}});
+        mount_->clean_at_sync = keys_.flag("clean_at_sync", false);
         return {};
     }
 

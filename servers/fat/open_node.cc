@@ -48,7 +48,8 @@ Result<void> OpenNode::flush() {
     } else {
         collect_written();
     }
-    const Result<void> synced = mount_.volume.sync();
+    const bool cleans = mount_.clean_at_sync && node_.is_directory();
+    const Result<void> synced = cleans ? mount_.volume.make_clean() : mount_.volume.sync();
     task::set_unsynced(!mount_.volume.settled());
     return synced;
 }

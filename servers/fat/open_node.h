@@ -16,6 +16,7 @@ struct Mount {
     HandleDevice& device;
     bool bypass;
     std::list<OpenNode*> with_write_routes;
+    bool clean_at_sync = false; // flushing a directory leaves the volume as a stop would
 };
 
 class OpenNode final : public fs::Object,

@@ -54,6 +54,10 @@ public:
     [[nodiscard]] bool settled() const {
         return !store_.write_back.has_staged() && !store_.health.failed() && !tree_.holds_removed();
     }
+    // Syncs, and marks the volume clean until its next change, unless a removed file has clusters.
+    [[nodiscard]] Result<void> make_clean() {
+        return tree_.holds_removed() ? sync() : store_.write_back.stop();
+    }
     // Only close() may follow.
     [[nodiscard]] Result<void> stop();
 
