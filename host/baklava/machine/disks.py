@@ -31,10 +31,10 @@ def sector_size_of(device: int) -> int:
     return _ask_device(device, _BLKSSZGET)
 
 
-def _try_to_open(image: Path, read_only: bool) -> int:
+def _try_to_open(image: Path, read_only: bool, claim: bool) -> int:
     # Linux refuses an exclusive open of a device that is mounted, or has a mounted partition.
     is_device = image.is_block_device()
-    writing = os.O_RDWR | (os.O_EXCL if is_device else 0)
+    writing = os.O_RDWR | (os.O_EXCL if is_device and claim else 0)
     descriptor = os.open(image, os.O_RDONLY if read_only else writing)
     try:
         locks.take(descriptor, read_only)
@@ -49,10 +49,10 @@ def _try_to_open(image: Path, read_only: bool) -> int:
     return descriptor
 
 
-def open_locked(image: Path, read_only: bool, files: ExitStack) -> int:
+def open_locked(image: Path, read_only: bool, files: ExitStack, claim: bool = True) -> int:
     """Locks the file, since two stacks that each cache one volume would ruin it."""
     try:
-        descriptor = when_released(lambda: _try_to_open(image, read_only))
+        descriptor = when_released(lambda: _try_to_open(image, read_only, claim))
     except OSError as error:
         if error.errno == errno.EWOULDBLOCK:
             raise BaklavaError(f"{image} is in use; only readers can share a disk") from error
