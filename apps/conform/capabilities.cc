@@ -94,6 +94,7 @@ CASE(a_reader_cannot_write_or_gain_rights, readable) {
     refused("route for writing", file.route(right_write, start), Error::access_denied);
     refused("resize", file.resize(target.sample.end), Error::access_denied);
     refused("set_times", file.set_times(0, 0), Error::access_denied);
+    refused("set_attributes", file.set_read_only(true), Error::access_denied);
     refused("pin", file.pin({start, 1}), Error::access_denied);
     refused("reopen with more rights", file.open("", all_rights), Error::access_denied);
     return {};
@@ -109,7 +110,7 @@ CASE(a_writer_cannot_read_or_grow_the_file, writable) {
         equal("bytes written across the end",
               MUST("write", fs::write_to(id, last, pattern(100), Mode::string)).length, 1);
         refused("write at the end", poke(id, last + 1), Error::out_of_range, Error::no_space);
-        refused("append", poke(id, protocol::offset_append), Error::access_denied);
+        refused("append", poke(id, fs::offset_append), Error::access_denied);
     }
     during("");
     unreadable("without right_read", file.base(), last, Error::access_denied);

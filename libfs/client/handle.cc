@@ -351,6 +351,14 @@ Result<void> Handle::set_times(std::int64_t accessed, std::int64_t modified) con
     return {};
 }
 
+Result<void> Handle::set_attributes(std::uint64_t mask, const Attributes& values) const {
+    TRY(persist([&] { return file(base_).set_attributes(base_.local_id, mask, values); }));
+    if (provenance_->connection != nullptr) {
+        provenance_->connection->note_change();
+    }
+    return {};
+}
+
 Result<void> Handle::pin(Extent range) const {
     const auto pinned =
         persist([&] { return file(base_).pin(base_.local_id, range.offset, range.length); });

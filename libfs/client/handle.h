@@ -147,6 +147,13 @@ public:
     [[nodiscard]] Result<bool> ignores_case() const;
     [[nodiscard]] Result<void> resize(Offset size);
     [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
+
+    // Sets those of a file's attributes that `mask` names, as protocol::field_*.
+    [[nodiscard]] Result<void> set_attributes(std::uint64_t mask, const Attributes& values) const;
+    [[nodiscard]] Result<void> set_read_only(bool read_only) const {
+        return set_attributes(protocol::field_read_only,
+                              {.flags = read_only ? protocol::attribute_read_only : 0});
+    }
     [[nodiscard]] Result<void> flush() const;
 
     // While a range is pinned, what is written to it stays in the cache below.

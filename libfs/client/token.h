@@ -34,20 +34,19 @@ public:
 
     [[nodiscard]] constexpr std::uint64_t word() const { return word_; }
     [[nodiscard]] constexpr bool empty() const { return word_ == 0; }
-    [[nodiscard]] constexpr bool is_retry() const { return (word_ & protocol::token_retry) != 0; }
-    [[nodiscard]] constexpr Token as_retry() const {
-        return Token(empty() ? 0 : word_ | protocol::token_retry);
-    }
+    [[nodiscard]] constexpr bool is_retry() const { return (word_ & retry) != 0; }
+    [[nodiscard]] constexpr Token as_retry() const { return Token(empty() ? 0 : word_ | retry); }
     [[nodiscard]] constexpr std::uint64_t step() const { return word_ >> step_shift & step_mask; }
     [[nodiscard]] constexpr std::uint64_t slot() const { return word_ >> slot_shift & slot_mask; }
 
     // What all steps and attempts of a request share. Never 0.
     [[nodiscard]] constexpr std::uint64_t request() const {
-        return word_ & ~(protocol::token_retry | step_mask << step_shift);
+        return word_ & ~(retry | step_mask << step_shift);
     }
 
 private:
-    static constexpr std::uint64_t present = std::uint64_t{1} << 63;
+    static constexpr std::uint64_t present = std::uint64_t{1} << protocol::token_bit;
+    static constexpr std::uint64_t retry = std::uint64_t{1} << protocol::token_retry_bit;
     static constexpr unsigned step_shift = 57;
     static constexpr std::uint64_t step_mask = 31;
     static constexpr unsigned slot_shift = 45;
@@ -63,8 +62,11 @@ private:
     std::uint64_t word_ = 0;
 };
 
+// As a write's offset: the end of the file. A token there means the same.
+constexpr Offset offset_append = (Offset{1} << protocol::token_bit) - 1;
+
 constexpr bool is_append(Offset offset) {
-    return offset >= protocol::offset_append;
+    return offset >= offset_append;
 }
 
 } // namespace fs

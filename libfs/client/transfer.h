@@ -14,7 +14,7 @@ using protocol::Written;
 [[nodiscard]] Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
                                             Mode mode);
 
-// `offset` may be protocol::offset_append, or a token.
+// `offset` may be offset_append, or a token.
 [[nodiscard]] Result<Written> write_to(const FileId& target, Offset offset, ConstBytes data,
                                        Mode mode);
 

@@ -41,6 +41,10 @@ constexpr std::uint64_t file_number(std::uint64_t identity) {
     return identity & ((std::uint64_t{1} << protocol::identity_bits) - 1);
 }
 
+constexpr bool is_read_only(const Attributes& attributes) {
+    return (attributes.flags & protocol::attribute_read_only) != 0;
+}
+
 constexpr bool includes(Rights held, Rights needed) {
     return (needed & ~held) == 0;
 }

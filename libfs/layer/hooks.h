@@ -15,14 +15,15 @@ struct Operations {
     using Tuple = std::tuple<Each<Calls>...>;
 };
 
-using AllOperations = Operations<Start, Open, Read, Write, Resize, SetTimes, Flush, Close, Describe,
-                                 DescribeVolume, Lookup, List, MakeDirectory, Remove, Rename>;
+using AllOperations =
+    Operations<Start, Open, Read, Write, Resize, SetTimes, SetAttributes, Flush, Close, Describe,
+               DescribeVolume, Lookup, List, MakeDirectory, Remove, Rename>;
 
 template <typename Call>
-constexpr bool has_state =
-    std::is_same_v<Call, Open> || std::is_same_v<Call, Read> || std::is_same_v<Call, Write> ||
-    std::is_same_v<Call, Resize> || std::is_same_v<Call, SetTimes> || std::is_same_v<Call, Flush> ||
-    std::is_same_v<Call, Close>;
+constexpr bool has_state = std::is_same_v<Call, Open> || std::is_same_v<Call, Read> ||
+                           std::is_same_v<Call, Write> || std::is_same_v<Call, Resize> ||
+                           std::is_same_v<Call, SetTimes> || std::is_same_v<Call, SetAttributes> ||
+                           std::is_same_v<Call, Flush> || std::is_same_v<Call, Close>;
 
 template <typename Call>
 struct Hook {

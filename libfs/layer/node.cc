@@ -76,6 +76,17 @@ Result<void> Node::set_times(std::int64_t accessed, std::int64_t modified) {
     return hooks().run(SetTimes{{app_, path(), pass}, accessed, modified}, state_.get());
 }
 
+// A layer that judges what else right_change allows on a file is not got round by this.
+Result<void> Node::set_attributes(std::uint64_t mask, const fs::Attributes& values) {
+    if (!hooks().has<SetAttributes>() && (hooks().has<Resize>() || hooks().has<SetTimes>())) {
+        return fail(Error::not_supported);
+    }
+    const auto pass = [&](SetAttributes& call) {
+        return below().set_attributes(call.mask, call.values);
+    };
+    return hooks().run(SetAttributes{{app_, path(), pass}, mask, values}, state_.get());
+}
+
 Result<fs::Shortcut> Node::shortcut(fs::Rights right, Offset /*offset*/) {
     return (hooks().routes & right) != 0 ? fs::Shortcut::same_as(below()) : fs::Shortcut::none();
 }

@@ -30,6 +30,7 @@ public:
     fs::Result<void> flush() override;
     fs::Result<void> close() override;
     fs::Result<void> set_times(std::int64_t accessed, std::int64_t modified) override;
+    fs::Result<void> set_attributes(std::uint64_t mask, const fs::Attributes& values) override;
     fs::Result<fs::Shortcut> shortcut(fs::Rights right, fs::Offset offset) override;
 
     fs::Result<fs::ConstBytes> view(fs::Offset offset, fs::Bytes buffer, fs::Mode mode) override;

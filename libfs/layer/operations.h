@@ -85,6 +85,12 @@ struct SetTimes : Operation<SetTimes, void> {
     std::int64_t modified;
 };
 
+// Of a file. A layer that handles Resize or SetTimes but not this refuses it.
+struct SetAttributes : Operation<SetAttributes, void> {
+    std::uint64_t mask; // which of `values` count: protocol::field_*
+    fs::Attributes values;
+};
+
 struct Flush : Operation<Flush, void> {
     fs::Handle& below;
 };

@@ -35,6 +35,15 @@ public:
         return object.set_times(accessed, modified);
     }
 
+    Result<void> set_attributes(l4::ThreadId caller, CapabilityId id, std::uint64_t mask,
+                                const Attributes& values) {
+        Object& object = *TRY(exports_.authorize_file(caller, id, protocol::right_change))->object;
+        if (!includes(protocol::settable_fields, mask)) {
+            return fail(Error::invalid_argument);
+        }
+        return mask == 0 ? Result<void>() : object.set_attributes(mask, values);
+    }
+
     Result<void> flush(l4::ThreadId caller, CapabilityId id) {
         return TRY(exports_.authorize(caller, id, 0))->object->flush();
     }

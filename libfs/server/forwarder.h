@@ -1,6 +1,9 @@
-// An object that passes every call on to a file or directory of the server below, and stays off
-// the data path if `bypass` is set. Open `below` with right_attributes, whatever the client asks
-// for: a write that may not grow the file needs its size.
+// An object that passes calls on to a file or directory of the server below, and stays off the
+// data path if `bypass` is set. Open `below` with right_attributes, whatever the client asks for: a
+// write that may not grow the file needs its size.
+//
+// set_attributes() is refused unless overridden, so that it gets round no subclass that judges
+// changes. A subclass that judges none derives from Passage.
 #pragma once
 
 #include "libfs/server/object.h"
@@ -52,6 +55,16 @@ protected:
 private:
     Handle below_;
     bool bypass_;
+};
+
+// A Forwarder for a file whose rights were settled when it was opened.
+class Passage : public Forwarder {
+public:
+    using Forwarder::Forwarder;
+
+    Result<void> set_attributes(std::uint64_t mask, const Attributes& values) override {
+        return below().set_attributes(mask, values);
+    }
 };
 
 } // namespace fs

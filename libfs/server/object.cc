@@ -15,6 +15,10 @@ Result<void> Object::set_times(std::int64_t /*accessed*/, std::int64_t /*modifie
     return fail(Error::not_supported);
 }
 
+Result<void> Object::set_attributes(std::uint64_t /*mask*/, const Attributes& /*values*/) {
+    return fail(Error::not_supported);
+}
+
 Result<std::size_t> Object::read(Offset /*offset*/, Bytes /*buffer*/, Mode /*mode*/) {
     return fail(Error::not_supported);
 }

@@ -46,6 +46,9 @@ public:
     [[nodiscard]] virtual Result<void> flush() = 0;
     [[nodiscard]] virtual Result<void> set_times(std::int64_t accessed, std::int64_t modified);
 
+    // Only for a file. `mask` has some of protocol::settable_fields, and no other bit.
+    [[nodiscard]] virtual Result<void> set_attributes(std::uint64_t mask, const Attributes& values);
+
     // Whether clients may keep attributes() in shared memory. It is a promise to call publish() at
     // each change, before the request that made it is answered.
     [[nodiscard]] virtual bool publishes() const { return false; }

@@ -16,10 +16,10 @@ using fs::fail;
 using fs::Result;
 
 // A file's rights were settled when it was opened, so it only forwards.
-class File : public fs::Forwarder {
+class File : public fs::Passage {
 public:
     File(std::shared_ptr<const Gate> gate, Gate::Passed&& passed, bool bypass)
-        : Forwarder(std::move(passed.opened.handle), bypass), gate_(std::move(gate)),
+        : Passage(std::move(passed.opened.handle), bypass), gate_(std::move(gate)),
           ticket_(gate_->open_paths(), gate_->app(), std::move(passed.path),
                   passed.opened.attributes.kind == protocol::kind_file, passed.exclusive) {}
 
@@ -85,7 +85,7 @@ private:
     Result<fs::Opened> open_from_root(std::string_view from_root, fs::Rights rights,
                                       std::uint64_t flags) {
         if (gate()->is_free(rights, flags) && (flags & protocol::open_directory) == 0) {
-            auto file = std::make_shared<fs::Forwarder>(bypass());
+            auto file = std::make_shared<fs::Passage>(bypass());
             const auto attributes = file->below().open_in(
                 gate()->root(), from_root, rights | protocol::right_attributes, flags);
             if (!attributes) {

@@ -58,6 +58,12 @@ Result<void> OpenNode::set_times(Time accessed, Time modified) {
     return mount_.volume.set_times(node_, accessed, modified);
 }
 
+Result<void> OpenNode::set_attributes(std::uint64_t mask, const fs::Attributes& values) {
+    return mask == protocol::field_read_only
+               ? mount_.volume.set_read_only(node_, fs::is_read_only(values))
+               : fail(Error::not_supported);
+}
+
 Result<std::size_t> OpenNode::read(Offset offset, Bytes buffer, fs::Mode mode) {
     HandleDevice through = mount_.device.in_mode(mode);
     return mount_.volume.read(node_, offset, buffer, through);

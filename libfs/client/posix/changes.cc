@@ -1,4 +1,4 @@
-// The calls that set a file's size or times, or make it durable.
+// The calls that set a file's size, times or mode, or make it durable.
 #include <baklava.h>
 #include <sys/stat.h>
 #include <sys/time.h>
@@ -13,6 +13,26 @@ namespace posix {
 namespace {
 
 constexpr std::int64_t second = 1'000'000'000;
+constexpr fs::Rights change_rights = protocol::right_change | protocol::right_attributes;
+
+// POSIX changes times and modes through a descriptor that can only read, whose capability can't.
+// The servers then judge an open of the same file with the right to.
+template <typename Change>
+Result<void> change_open_file(int descriptor, Change change) {
+    OpenFile* file = TRY(file_of(descriptor));
+    const auto source = file->handle.source();
+    if (file->kind() != Kind::file || file->writable() || !source) {
+        return change(file->handle);
+    }
+    const fs::Attributes own = TRY(file->handle.attributes());
+    auto other = TRY(root().open(source->path, change_rights));
+    if (other.attributes.identity != own.identity ||
+        other.attributes.generation != own.generation) {
+        return fail(ESTALE);
+    }
+    TRY(change(other.handle));
+    return other.handle.close();
+}
 
 Result<void> resize(int descriptor, off_t size) {
     OpenFile* file = TRY(file_of(descriptor));
@@ -55,7 +75,8 @@ Result<void> set_times(const fs::Handle& handle, const timespec* times) {
 }
 
 Result<void> set_times(int descriptor, const timespec* times) {
-    return set_times(TRY(file_of(descriptor))->handle, times);
+    return change_open_file(descriptor,
+                            [&](const fs::Handle& handle) { return set_times(handle, times); });
 }
 
 Result<void> set_times_at(int at, const char* path, const timespec* times) {
@@ -63,10 +84,42 @@ Result<void> set_times_at(int at, const char* path, const timespec* times) {
     TRY(location.resolve(at, path));
     fs::Handle handle;
     if (!location.device()) {
-        handle = TRY(location.open(protocol::right_change | protocol::right_attributes)).handle;
+        handle = TRY(location.open(change_rights)).handle;
     }
     TRY(set_times(handle, times));
     return handle.close();
+}
+
+// Of a mode, only whether a file is read-only can be stored. Asking for any other change fails.
+Result<void> set_mode(const fs::Handle& file, mode_t mode) {
+    const bool read_only = (mode & S_IWUSR) == 0;
+    if ((mode & 07777) != mode_of_file(read_only)) {
+        return fail(EPERM);
+    }
+    const auto set = file.set_read_only(read_only);
+    return set == fs::fail(fs::Error::not_supported) ? fail(EPERM) : Result<void>(set);
+}
+
+Result<void> set_mode(int descriptor, mode_t mode) {
+    return change_open_file(descriptor,
+                            [&](const fs::Handle& handle) { return set_mode(handle, mode); });
+}
+
+Result<void> set_mode(const char* path, mode_t mode) {
+    Location location;
+    TRY(location.resolve(AT_FDCWD, path));
+    fs::Handle handle = TRY(location.open(change_rights)).handle;
+    TRY(set_mode(handle, mode));
+    return handle.close();
+}
+
+// Asking for the mode that a thing has needs no right, and succeeds whatever it is.
+template <typename File>
+int change_mode(File file, const struct stat& status, mode_t mode) {
+    if (((status.st_mode ^ mode) & 07777) == 0) {
+        return 0;
+    }
+    return S_ISREG(status.st_mode) ? to_c(set_mode(file, mode)) : set_errno(EPERM);
 }
 
 Result<void> flush(const fs::Handle& handle) {
@@ -92,6 +145,16 @@ int ftruncate(int descriptor, off_t size) {
 }
 int truncate(const char* path, off_t size) {
     return to_c(resize(path, size));
+}
+
+int chmod(const char* path, mode_t mode) {
+    struct stat status{};
+    return stat(path, &status) == 0 ? change_mode(path, status, mode) : -1;
+}
+
+int fchmod(int descriptor, mode_t mode) {
+    struct stat status{};
+    return fstat(descriptor, &status) == 0 ? change_mode(descriptor, status, mode) : -1;
 }
 
 int futimens(int descriptor, const timespec* times) {

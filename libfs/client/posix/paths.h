@@ -18,6 +18,10 @@ using fs::root;
 // From the root, with no slash in front.
 std::string& working_directory();
 
+constexpr mode_t mode_of_file(bool read_only) {
+    return read_only ? 0444 : 0644;
+}
+
 class Location {
 public:
     enum class Ending : std::uint8_t { name, name_and_slash, dot, dot_dot, root };

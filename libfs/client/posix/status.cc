@@ -32,8 +32,7 @@ timespec to_timespec(std::int64_t nanoseconds) {
 }
 
 void describe(const fs::Attributes& attributes, FileStatus& status) {
-    const bool read_only = (attributes.flags & protocol::attribute_read_only) != 0;
-    const mode_t file_mode = S_IFREG | (read_only ? 0444 : 0644);
+    const mode_t file_mode = S_IFREG | mode_of_file(fs::is_read_only(attributes));
     status = {
         .st_dev = device_of(attributes),
         .st_ino = fs::file_number(attributes.identity),
@@ -101,10 +100,14 @@ Result<void> check_access(int at, const char* path, int wanted) {
     const fs::Rights writing = is_directory ? protocol::right_change : fs::write_rights;
     const fs::Rights rights =
         ((wanted & R_OK) != 0 ? fs::read_rights : 0) | ((wanted & W_OK) != 0 ? writing : 0);
-    if (rights != 0 && !is_device) {
-        TRY(location.open(rights));
+    if (rights == 0 || is_device) {
+        return {};
     }
-    return {};
+    const fs::Handle handle = TRY(location.open(rights)).handle;
+    // A read-only volume refuses to open a file for writing, but a directory only once it is used.
+    const bool is_frozen = is_directory && (wanted & W_OK) != 0 &&
+                           (TRY(handle.volume()).flags & protocol::volume_read_only) != 0;
+    return is_frozen ? fail(EROFS) : Result<void>();
 }
 
 Result<void> describe_volume(fs::Handle& handle, VolumeStatus& status) {
@@ -132,11 +135,6 @@ Result<void> volume_at(const char* path, VolumeStatus& status) {
     TRY(location.resolve(AT_FDCWD, path));
     fs::Handle handle = TRY(location.open(protocol::right_attributes)).handle;
     return describe_volume(handle, status);
-}
-
-// A mode can't be changed, but a program may ask for the one that a file has.
-int keep_mode(int found, const FileStatus& status, mode_t mode) {
-    return found != 0 || ((status.st_mode ^ mode) & 07777) == 0 ? found : set_errno(EPERM);
 }
 
 } // namespace
@@ -179,16 +177,6 @@ int statvfs(const char* path, VolumeStatus* status) {
 }
 int fstatvfs(int descriptor, VolumeStatus* status) {
     return to_c(volume_of(descriptor, *status));
-}
-
-int chmod(const char* path, mode_t mode) {
-    FileStatus status{};
-    return keep_mode(stat(path, &status), status, mode);
-}
-
-int fchmod(int descriptor, mode_t mode) {
-    FileStatus status{};
-    return keep_mode(fstat(descriptor, &status), status, mode);
 }
 
 mode_t umask(mode_t mask) {

@@ -61,7 +61,7 @@ CASE(a_range_outside_the_extents_is_refused) {
         refused(peek(writer, offset), Error::out_of_range);
         refused(poke(writer, offset), Error::out_of_range);
     }
-    refused(poke(writer, protocol::offset_append), Error::access_denied);
+    refused(poke(writer, fs::offset_append), Error::access_denied);
     for (const Extent extent : {Extent{size - 1, 2}, Extent{1, ~0UL}}) {
         refused(fs::delegate(writer, task::self(), right_read, 0, {&extent, 1}),
                 Error::out_of_range);
