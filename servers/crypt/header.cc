@@ -1,6 +1,7 @@
 // Tells the versions apart, and reads LUKS1: 592 bytes of big-endian fields, with no checksum.
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "libfs/common/result.h"
 #include "servers/crypt/fields.h"
@@ -109,7 +110,14 @@ std::string_view text_in(ConstBytes field) {
 
 Explained<Hash> hash_named(std::string_view name) {
     static constexpr std::array names{"sha1", "sha224", "sha256", "sha384", "sha512"};
-    const auto* const found = std::ranges::find(names, name);
+    // cryptsetup stores the name as it was typed, and its libraries take "SHA-256" too.
+    std::string plain;
+    for (const char letter : name) {
+        if (letter != '-') {
+            plain += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+        }
+    }
+    const auto* const found = std::ranges::find(names, plain);
     if (found == names.end()) {
         return Refusal("unsupported hash " + quoted(name) + ": only SHA-1 and SHA-2 are supported");
     }

@@ -20,7 +20,7 @@ constexpr std::size_t max_sent = 8 << 20;
 // A byte at a time, since what follows the line belongs to the next reader.
 char next_key() {
     std::byte key{};
-    return task::console::read({&key, 1}) ? static_cast<char>(key) : end_of_input;
+    return task::console::read({&key, 1}) == 1U ? static_cast<char>(key) : end_of_input;
 }
 
 // Hexadecimal, up to the first other character.
@@ -65,13 +65,14 @@ std::optional<Secret> ask_user() {
     const fs::Bytes typed = line.bytes();
     std::size_t size = 0;
     char key = next_key();
-    // An empty line is skipped: it may be the second half of the last line's CR LF.
+    if (key == '\n') { // it may be the second half of the last line's CR LF
+        key = next_key();
+    }
     for (; key != interrupt && key != end_of_input; key = next_key()) {
         if (key == '\r' || key == '\n') {
-            if (size != 0) {
-                break;
-            }
-        } else if (key == '\b' || key == '\x7f') {
+            break;
+        }
+        if (key == '\b' || key == '\x7f') {
             while (size != 0 && utf8::is_continuation(static_cast<char>(typed[--size]))) {
             }
         } else if (key == erase_line) {
@@ -81,7 +82,7 @@ std::optional<Secret> ask_user() {
         }
     }
     show("\n");
-    if (key == interrupt || size == 0) {
+    if (key == interrupt || (key == end_of_input && size == 0)) {
         return std::nullopt;
     }
     line.shorten(size);

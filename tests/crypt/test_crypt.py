@@ -125,6 +125,7 @@ def test_each_obstacle_has_its_own_message(baklava, tmp_path, plain, key):
     old = luks.format_luks(
         tmp_path / "old.img", key, *options, "--hash", "sha1", "--offset", "4096"
     )
+    old.write_bytes(old.read_bytes().replace(b"sha1", b"SHA1", 1))
     assert "crypt: wrong passphrase" in refusal(old, input=b"guess\n")
     with old.open("r+b") as file:
         file.seek(40)
@@ -203,11 +204,11 @@ def test_an_iso_holds_no_passphrase_and_asks_for_it(baklava, tmp_path, volume, k
 
         try:
             read_until(b"Passphrase for vault: ")
-            pc.stdin.write(b"guess\r\n" + PASSPHRASE + "é\x7f\r".encode())
+            pc.stdin.write(b"guess\r\n\r" + PASSPHRASE + "é\x7f\r".encode())
             shown = read_until(b"inside")
         finally:
             pc.terminate()
-    assert shown.count(b"vault: wrong passphrase") == 1
+    assert shown.count(b"vault: wrong passphrase") == 2  # The second was empty.
     assert_holds_no_passphrase(shown)
 
 
@@ -219,6 +220,28 @@ def test_a_boot_through_grub_gets_the_key_by_the_console(baklava, volume, key):
 
     assert run.text.endswith("inside")
     assert_holds_no_passphrase(run.stdout + run.stderr.encode())
+
+
+def test_a_hash_name_in_any_case(baklava, tmp_path, plain, key):
+    disk = luks.encrypt_luks2(plain, tmp_path / "disk.img", key, *luks.PBKDF2, "--hash", "Sha-512")
+    assert b'"Sha-512"' in disk.read_bytes()[:16384]
+    assert baklava.shell("cat name", options=["--image", disk, "--key-file", key]).text == "inside"
+
+
+def test_a_key_from_standard_input_is_all_of_it(baklava, tmp_path, plain):
+    (tmp_path / "key").write_bytes(key := b"two\nlines\x04")
+    disk = luks.encrypt_luks2(plain, tmp_path / "disk.img", tmp_path / "key")
+    run = baklava.shell("cat name", "cat", options=["--image", disk, "--key-file", "-"], input=key)
+    assert run.text == "inside"
+
+
+def test_an_empty_passphrase(baklava, tmp_path, plain, key):
+    disk = luks.encrypt_luks2(plain, tmp_path / "disk.img", key)
+    (tmp_path / "empty").touch()
+    luks.cryptsetup("luksAddKey", "--key-file", key, *luks.argon2(), disk, tmp_path / "empty")
+    options = ["--image", disk]
+    assert baklava.shell("cat name", options=[*options, "--key-file", "empty"]).text == "inside"
+    assert baklava.shell("cat name", options=options, input=b"\n").text == "inside"
 
 
 def test_a_key_file_is_never_saved_over(baklava, volume):

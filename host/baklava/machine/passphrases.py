@@ -3,6 +3,7 @@
 import getpass
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from baklava.errors import BaklavaError
@@ -10,46 +11,46 @@ from baklava.sizes import MIB, format_size
 from baklava.stack.model import Crypt, Stack
 
 MAX_SIZE = 8 * MIB  # As in cryptsetup.
+STANDARD_INPUT = Path("-")
 
 Passphrases = Mapping[str, bytes]
 
 
-def _read_key_file(path: Path) -> bytes:
+def _read_key_file(path: Path, stdin: int | None) -> bytes:
     """It may be a pipe, as from `<(pass show card)`."""
     try:
-        with path.open("rb") as file:
+        source = stdin if path == STANDARD_INPUT and stdin is not None else path
+        with open(source, "rb", closefd=source is path) as file:
             key = file.read(MAX_SIZE + 1)
     except OSError as error:
         raise BaklavaError(f"key file {path}: {error.strerror}") from error
-    if not 0 < len(key) <= MAX_SIZE:
-        flaw = f"larger than {format_size(MAX_SIZE)}" if key else "empty"
-        raise BaklavaError(f"key file {path} is {flaw}")
+    if len(key) > MAX_SIZE:
+        raise BaklavaError(f"key file {path} is larger than {format_size(MAX_SIZE)}")
     return key
 
 
 def _ask(name: str, stdin: int | None) -> bytes:
-    line = bytearray()
+    """An empty line is an empty passphrase, but no line at all is none."""
     if stdin is not None and os.isatty(stdin):
-        try:
-            line += os.fsencode(getpass.getpass(f"Passphrase for {name}: "))
-        except EOFError:
-            line.clear()
+        with suppress(EOFError):
+            return os.fsencode(getpass.getpass(f"Passphrase for {name}: "))
     elif stdin is not None:
-        # A byte at a time, since the rest of the input is the guest's.
-        while len(line) < MAX_SIZE and (byte := os.read(stdin, 1)) not in (b"", b"\n"):
-            line += byte
-    if not line:
-        raise BaklavaError(f"'{name}' needs a LUKS passphrase; type it, or give --key-file FILE")
-    return bytes(line)
+        # Unbuffered, since the rest of the input is the guest's.
+        with open(stdin, "rb", buffering=0, closefd=False) as file:
+            if line := file.readline(MAX_SIZE):
+                return line.removesuffix(b"\n")
+    raise BaklavaError(f"'{name}' needs a LUKS passphrase; type it, or give --key-file FILE")
 
 
 def gather(stack: Stack, stdin: int | None) -> Passphrases:
     """In the order in which the servers start."""
     crypts = stack.of_type(Crypt)
     paths = dict.fromkeys(crypt.key_file for crypt in crypts.values())
-    keys = {path: _read_key_file(path) for path in paths if path}
+    if stdin is not None and os.isatty(stdin):  # It is asked for then, so that it isn't echoed.
+        paths.pop(STANDARD_INPUT, None)
+    keys = {path: _read_key_file(path, stdin) for path in paths if path}
     return {
-        name: keys[crypt.key_file] if crypt.key_file else _ask(name, stdin)
+        name: keys[crypt.key_file] if crypt.key_file in keys else _ask(name, stdin)
         for name, crypt in crypts.items()
     }
 
