@@ -62,7 +62,7 @@ void show(std::string_view text) {
 }
 
 bool wants_more() {
-    for (char key = 0; task::console::read(std::as_writable_bytes(std::span(&key, 1)));) {
+    for (char key = 0; task::console::read(std::as_writable_bytes(std::span(&key, 1))) == 1U;) {
         if (key == '\r' || key == '\n') {
             return true;
         }

@@ -85,7 +85,7 @@ LineEditor::Event edit_line(LineEditor& editor) {
         }
         char key = 0;
         const auto count = task::console::read(std::as_writable_bytes(std::span(&key, 1)));
-        event = count ? editor.feed(key) : LineEditor::Event::end_of_input;
+        event = count == 1U ? editor.feed(key) : LineEditor::Event::end_of_input;
     }
 }
 

@@ -3,14 +3,12 @@
 import gc
 import importlib
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 
 import typer
 
-from baklava import debian
+from baklava import debian, messages, signals
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
@@ -24,7 +22,7 @@ COMMANDS = (
 def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="A stackable file system of isolated servers on an L4 microkernel.",
-        callback=lambda: None,  # Else a lone subcommand would become the command itself.
+        callback=lambda: None,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -49,29 +47,35 @@ def _load() -> typer.Typer:
     return app
 
 
-def _unwind(number: int, _frame: FrameType | None) -> None:
-    """Leaves by an exception, so that QEMU is ended and the terminal restored on the way."""
-    raise SystemExit(128 + number)
-
-
 def _fill_closed_streams() -> None:
-    """Else the guest's memory could be opened as descriptor 0, 1 or 2, and be taken for one."""
+    """Else the guest's memory could be opened as descriptor 0, 1 or 2, and be taken for one.
+    Writing to a closed stdout still fails, as its bytes would be lost."""
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+            access = os.O_WRONLY if name == "stderr" else os.O_RDONLY
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
+def _run() -> str | int | None:
+    try:
+        try:
+            _load()(prog_name="baklava")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as ending:
+        return ending.code
+    except BaklavaError as error:
+        say(str(error))
+        return error.status
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror))
+        messages.discard_writes(sys.stdout.fileno())
+        return Status.FAILURE
+    return Status.SUCCESS
 
 
 def main() -> None:
     _fill_closed_streams()
     debian.search_system_folders()
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, _unwind)
-    try:
-        _load()(prog_name="baklava")
-    except BaklavaError as error:
-        say(str(error))
-        sys.exit(error.status)
-    except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror))
-        sys.exit(Status.FAILURE)
+    signals.install()
+    sys.exit(_run() or (Status.FAILURE if messages.any_lost else Status.SUCCESS))

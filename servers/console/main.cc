@@ -1,12 +1,15 @@
 // The console server: the serial port and, on a PC, the screen and the keyboard, for every task.
 // The log goes to the serial port alone.
 //
-// Input comes by interrupt into a queue. While that is full the port is left unread, and an
-// emulator then holds the rest back. A reader waits, unanswered, until there is something for it.
+// Input comes by interrupt into a queue. A reader waits, unanswered, until there is something for
+// it. A host that frames sends only as much as it was asked for, so its request to stop never waits
+// behind input that nobody reads. Without framing, the port is left unread while the queue is full.
 #include <idl/serve.h>
 #include <idl/turns.h>
+#include <l4/kip.h>
 #include <l4/protocols.h>
 #include <protocol/console.h>
+#include <protocol/stack.h>
 #include <task/serial.h>
 #include <task/task.h>
 
@@ -24,7 +27,10 @@ namespace {
 using protocol::Error;
 using task::SerialPort;
 
-constexpr std::byte end_of_input{0x04};
+// What may follow the host's escape, beside another.
+constexpr std::byte end_of_input{'d'};
+constexpr std::byte stop_request{'s'};
+
 constexpr auto serial_interrupt = l4::ThreadId::interrupt(SerialPort::interrupt_line);
 constexpr auto keyboard_interrupt = l4::ThreadId::interrupt(console::Keyboard::interrupt_line);
 
@@ -37,7 +43,8 @@ public:
     idl::Turns turns;
 
     explicit Console(std::span<char*> arguments)
-        : port_(std::ranges::find(arguments, std::string_view{"framed=1"}) != arguments.end()) {
+        : framed_(std::ranges::find(arguments, std::string_view{"framed=1"}) != arguments.end()),
+          port_(framed_) {
         for (const std::string_view argument : arguments) {
             if (const std::string_view key = "screen="; argument.starts_with(key)) {
                 display_ =
@@ -50,6 +57,7 @@ public:
         port_.open();
         take_keys();
         pump();
+        port_.announce_listening();
     }
 
     protocol::Result<void> write(l4::ThreadId /*caller*/, l4::Word stream,
@@ -74,7 +82,7 @@ public:
             return reader.thread.number() == caller.number();
         });
         if (!std::exchange(input_wanted_, true)) {
-            port_.ask_for_input();
+            offer(protocol::max_console_bytes);
         }
         readers_.push_back({caller, length});
         pump();
@@ -99,12 +107,12 @@ private:
 
     // Leaves the port empty or its interrupt off, so that the next byte makes an edge on the line.
     void pump() {
-        for (fill(); !input_.empty() && !readers_.empty(); fill()) {
+        for (fill(); (ended_ || !input_.empty()) && !readers_.empty(); fill()) {
             serve(readers_.front());
             readers_.erase(readers_.begin());
         }
-        if (listening_ == full()) {
-            listening_ = !full();
+        if (listening_ != reads_port()) {
+            listening_ = reads_port();
             SerialPort::interrupt_on_input(listening_);
         }
     }
@@ -112,40 +120,68 @@ private:
     // A keyboard cannot be held back, so what doesn't fit is lost.
     void take_keys() {
         for (const char byte : keyboard_ ? keyboard_->read() : "") {
-            if (!full()) {
-                input_.push_back(static_cast<std::byte>(byte));
-            }
+            queue(static_cast<std::byte>(byte));
+        }
+    }
+
+    void queue(std::byte byte) {
+        if (!full()) {
+            input_.push_back(byte);
         }
     }
 
     void fill() {
-        while (!full()) {
+        while (reads_port()) {
             const std::optional<std::byte> byte = port_.read();
             if (!byte) {
                 return;
             }
-            input_.push_back(*byte);
+            receive(*byte);
+        }
+    }
+
+    void receive(std::byte byte) {
+        const bool escaped = std::exchange(escaped_, false);
+        if (escaped && byte == end_of_input) {
+            ended_ = true;
+        } else if (escaped && byte == stop_request) {
+            static_cast<void>(protocol::Stack::Client{l4::kip().root_task_id()}.power_off(0));
+        } else if (framed_ && !escaped && byte == std::byte{SerialPort::escape}) {
+            escaped_ = true;
+        } else {
+            queue(byte);
+        }
+    }
+
+    void offer(std::size_t room) {
+        constexpr std::size_t portion = SerialPort::input_portion;
+        for (unoffered_ += room; unoffered_ >= portion; unoffered_ -= portion) {
+            port_.ask_for_input();
         }
     }
 
     // Bytes leave the queue only once they have arrived, since the reader may be gone.
     void serve(Reader reader) {
-        const auto before_end = std::ranges::find(input_, end_of_input) - input_.begin();
-        const auto bytes = std::span{input_}.first(
-            std::min({reader.length, input_.size(), static_cast<std::size_t>(before_end) + 1}));
+        const auto bytes = std::span{input_}.first(std::min(reader.length, input_.size()));
         if (protocol::Console::reply_read(reader.thread, bytes)) {
             input_.erase(input_.begin(), input_.begin() + std::ssize(bytes));
+            offer(bytes.size());
         }
     }
 
     [[nodiscard]] bool full() const { return input_.size() == protocol::max_console_bytes; }
+    [[nodiscard]] bool reads_port() const { return framed_ || !full(); }
 
+    bool framed_;
     SerialPort port_;
     std::optional<console::Display> display_;
     std::optional<console::Keyboard> keyboard_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;
+    std::size_t unoffered_ = 0; // room in the queue that the host has not been told of
     bool input_wanted_ = false;
+    bool escaped_ = false;
+    bool ended_ = false;
     bool listening_ = false;
 };
 

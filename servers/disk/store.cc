@@ -120,7 +120,12 @@ fs::Result<void> Store::execute(const Command& command) {
         return {};
     }
     if (outcome == Outcome::failed) {
-        report_(describe(command) + " failed");
+        // A full or worn-out medium fails thousands of writes, which would bury other messages.
+        if (command.operation != Operation::write) {
+            report_(describe(command) + " failed");
+        } else if (!std::exchange(write_has_failed_, true)) {
+            report_(describe(command) + " failed; any that follow are not listed");
+        }
     } else {
         report_(describe(command) + " was not completed; resetting the device");
         needs_reset_ = true;

@@ -59,6 +59,7 @@ private:
     bool needs_reset_ = false;
     bool unflushed_ = false;
     bool writes_in_doubt_ = false;
+    bool write_has_failed_ = false;
 };
 
 } // namespace disk

@@ -72,6 +72,11 @@ Result<void> StackCalls::kill(l4::ThreadId caller, l4::Word id) {
 }
 
 idl::Deferrable<void> StackCalls::power_off(l4::ThreadId caller, l4::Word status) {
+    if (const Task* task = supervisor_.sender(caller);
+        task != nullptr && task->role == Role::console) {
+        supervisor_.interrupt();
+        return protocol::Result<void>{};
+    }
     Task* app = operator_of(caller);
     if (app == nullptr) {
         return std::unexpected(Error::access_denied);

@@ -16,6 +16,7 @@ namespace {
 
 constexpr l4::Word retry_microseconds = 2000;
 constexpr unsigned max_unclean_stop_seconds = 5;
+constexpr unsigned max_interrupted_boot_seconds = 2;
 constexpr std::size_t max_notice_backlog = 512; // of one app
 constexpr task::Ending crashed{.crashed = true, .status = 0};
 
@@ -88,6 +89,16 @@ void Supervisor::discard(Task& child) {
 void Supervisor::power_off(Task& app, l4::Word status) {
     exit(app, status);
     stop();
+}
+
+void Supervisor::interrupt() {
+    if (phase_ == Phase::running) {
+        stop();
+    } else if (phase_ == Phase::booting) {
+        boot_interrupted_ = due_ = true;
+        clean_ = false; // no app has run, so there is nothing to save
+        servers.start_no_more();
+    }
 }
 
 void Supervisor::end(Task& task, task::Ending how) {
@@ -215,6 +226,10 @@ void Supervisor::continue_boot() {
     if (std::ranges::any_of(servers.all(), &WiredServer::coming)) {
         return;
     }
+    if (boot_interrupted_) {
+        stop();
+        return;
+    }
     for (; connected_apps_ < apps_.size(); ++connected_apps_) {
         if (const WiredApp& app = apps_[connected_apps_]; !app.record->on.empty()) {
             const WiredServer& server = servers.all()[app.record->on.front().server];
@@ -251,6 +266,17 @@ void Supervisor::fail_boot() {
     worsen(Status::failure);
     servers.start_no_more();
     stop();
+}
+
+// A start can take minutes, as when it derives a key. What the server has written so far is flushed
+// as those below it stop.
+void Supervisor::cut_boot_short() {
+    for (WiredServer& server : servers.all()) {
+        if (server.state == WiredServer::State::starting) {
+            kill(server);
+        }
+    }
+    servers.start_no_more();
 }
 
 void Supervisor::stop() {
@@ -320,6 +346,10 @@ void Supervisor::courier_waits(bool delivered) {
 }
 
 void Supervisor::second_passed() {
+    if (phase_ == Phase::booting && boot_interrupted_ &&
+        ++interrupted_boot_seconds_ > max_interrupted_boot_seconds) {
+        cut_boot_short();
+    }
     // On such a kernel the director may be waiting for a dead server.
     if (!servers.kernel_allows_restart && phase_ == Phase::stopping &&
         !std::ranges::all_of(servers.all(), &WiredServer::alive) &&

@@ -1,10 +1,10 @@
 // The life of a run: what follows when a task ends, and how the run itself ends.
 //
 //   booting    The servers start, and the director connects the apps. If a server dies now, the
-//              others are stopped.
+//              others are stopped. So they are if the host interrupts, and no app runs then.
 //   running    Until the app named "shell" ends (without one, the last app), an operator powers
-//              off, or the console dies. A server that dies is restarted (servers.h). If the kernel
-//              doesn't allow that, a crash ends the run.
+//              off, the host interrupts, or the console dies. A server that dies is restarted
+//              (servers.h). If the kernel doesn't allow that, a crash ends the run.
 //   stopping   The apps are gone, and the director stops the servers from the top down. One that
 //              is restarting is waited for, so that it can repair what its predecessor left.
 //
@@ -41,6 +41,9 @@ public:
     void kill(WiredServer& server);
     void discard(Task& child);
     void power_off(Task& app, l4::Word status);
+
+    // The host wants the run to end now, with all that is finished kept.
+    void interrupt();
 
     // Answers the child's waiter and removes the child, if it has ended and is waited for.
     void settle(Task& child);
@@ -81,6 +84,7 @@ private:
     void report_unopened(const Dependency& on, protocol::Error error);
     void continue_boot();
     void fail_boot();
+    void cut_boot_short();
     void stop();
     void continue_stop();
     [[noreturn]] void finish();
@@ -92,10 +96,12 @@ private:
     Phase phase_ = Phase::booting;
     Status status_ = Status::success;
     bool clean_ = true;
+    bool boot_interrupted_ = false;
     bool due_ = true; // proceed() has work
     std::size_t connected_apps_ = 0;
     WiredServer* being_stopped_ = nullptr;
     unsigned unclean_stop_seconds_ = 0;
+    unsigned interrupted_boot_seconds_ = 0;
     task::Id caller_{};
     l4::Word next_delivery_ = 0;
 };

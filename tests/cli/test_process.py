@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ENVIRONMENT, MACHINE, Baklava
+from support import ENVIRONMENT, MACHINE, Baklava, Image
 
 PATIENCE = 60
 
@@ -81,10 +81,18 @@ def test_quit_key_aborts(shell, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_no_qemu_outlives_the_command(shell, tmp_path, number):
+def test_hang_up_saves(shell, tmp_path):
+    shell.type(b"echo kept > /a; echo 'do'ne; cat > /b\r")
+    shell.expect(b"done")
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), shell.keyboard)
+    assert shell.process.wait(PATIENCE) == 128 + signal.SIGHUP
+    assert Image(tmp_path / "out.img").read("/a") == b"kept\n"
+
+
+def test_no_qemu_outlives_the_command(shell, tmp_path):
     qemu = shell.qemu()
-    shell.process.send_signal(number)
+    shell.process.kill()
     assert select.select([qemu], [], [], PATIENCE)[0]
     assert list(tmp_path.iterdir()) == []
 

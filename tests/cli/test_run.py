@@ -54,9 +54,8 @@ def test_piped_commands(baklava):
 
 
 def test_piped_data(baklava):
-    assert baklava.shell("cat > /a", "cat /a", input=b"data\x10\n").stdout == b"data\x10\n"
-    run = baklava.shell("cat > /a", input=b"cut\x04short", status=2)
-    assert "0x04" in run.stderr
+    data = bytes(range(256)) * 80 + b"\x10d\x10s" + b"\x10" * 9000 + b"\x04"
+    assert baklava.shell("cat > /a", "cat", "cat /a", input=data).stdout == data
 
 
 def test_kernel_folder_with_an_awkward_name(baklava, tmp_path):

@@ -175,7 +175,7 @@ def test_the_time_of_day_follows_the_real_time_clock():
 
 
 def test_the_console_loses_no_byte_and_without_a_shell_all_apps_finish(tmp_path):
-    data = random.Random(1).randbytes(30_000).replace(b"\x04", b"\x10")
+    data = random.Random(1).randbytes(30_000)
     (tmp_path / "input").write_bytes(data)
     with (tmp_path / "input").open("rb") as file:
         run = boot({}, {"quick": app("exit", "0"), "slow": app("echo")}, file.fileno())

@@ -88,11 +88,7 @@ def _run_stack(
         kept = "cleanly" if disks else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
     with raw_input_mode(0, interrupt_reaches_guest=True) if editing else nullcontext():
-        outcome = run_stack(stack, settings, streams, batch, saves, keys)
-    if not outcome.clean:
-        for path in saves.values():
-            say(f"{path} was not written, because the stack did not shut down cleanly")
-    return outcome
+        return run_stack(stack, settings, streams, batch, saves, keys)
 
 
 def run(
@@ -128,7 +124,7 @@ def run(
     ] = Boot.DIRECT,
     machine: Annotated[Machine, Option(help="QEMU's chipset.")] = Machine.PC,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="Give up after this long, with status 3.")
+        float | None, Option(metavar="SECONDS", help="Stop the run after this long, with status 3.")
     ] = None,
     memory: Annotated[
         str | None, Option(metavar="SIZE", help="The guest's memory, ramdisks included.")

@@ -91,6 +91,8 @@ class Bundle:
                 record += [("argument", "--batch"), ("input", "commands")]
             elif app.is_shell and terminal:
                 record.append(("argument", "--terminal"))
+            if not self._framed:  # A PC's console is a keyboard, whose input ends by Ctrl-D.
+                record.append(("environment", "BAKLAVA_TERMINAL=1"))
             if app.label:
                 record.append(("label", app.label))
             if app.transfer:

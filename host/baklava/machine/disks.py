@@ -63,9 +63,13 @@ def open_locked(image: Path, read_only: bool, files: ExitStack, claim: bool = Tr
     return descriptor
 
 
+def drive_name(disk: Disk) -> str:
+    return f"{disk.bus}{disk.index}"
+
+
 def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
     """Each disk has a controller of its own, so its index is its place on the command line."""
-    name = f"{disk.bus}{disk.index}"
+    name = drive_name(disk)
     drive = f"id={name},if=none,format=raw,file=/proc/self/fd/{descriptor}"
     drive += ",werror=report,rerror=report"
     drive += ",file.locking=off"  # QEMU reopens the file, and would take our locks for a rival's.

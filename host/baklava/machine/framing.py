@@ -1,11 +1,12 @@
-"""Takes apart what the guest sends over its one serial port. docs/tasks.md has the format."""
+"""What travels over the guest's one serial port. docs/tasks.md has the format."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
 ESCAPE = 0x10
-END_OF_INPUT = b"\x04"
+END_OF_INPUT, STOP_REQUEST = b"\x10d", b"\x10s"
+INPUT_PORTION = 4096
 
 
 class Channel(Enum):
@@ -21,8 +22,13 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Listening:
+    """The console has started, and would hear a STOP_REQUEST."""
+
+
+@dataclass(frozen=True)
 class InputWanted:
-    """A task waits for the console."""
+    """The console has room for another INPUT_PORTION of bytes."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,13 @@ class RamdiskPlaced:
     address: int
 
 
-Event = Output | InputWanted | End | RamdiskPlaced
+Event = Output | Listening | InputWanted | End | RamdiskPlaced
 
 _CODE_LENGTHS = {b"x": 4, b"m": 10}
+
+
+def encode_input(data: bytes) -> bytes:
+    return data.replace(bytes([ESCAPE]), bytes([ESCAPE, ESCAPE]))
 
 
 class Decoder:
@@ -72,6 +82,8 @@ class Decoder:
             return End(status=code[1], clean=code[2] == 1)
         if code[0] == ord("m"):
             return RamdiskPlaced(int.from_bytes(code[1:], "little"))
+        if code == b"h":
+            return Listening()
         if code == b"r":
             return InputWanted()
         if code in b"oel":

@@ -81,6 +81,8 @@ def _spawn(arguments: Sequence[str], descriptors: Sequence[int] = ()) -> Iterato
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
+        # A logout signals every process, and QEMU would quit before the guest had flushed.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
 
     # In a session of its own, QEMU gets none of the terminal's signals.
     with subprocess.Popen(

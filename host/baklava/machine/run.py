@@ -1,20 +1,23 @@
 """One run of the machine, from filling its memory to saving its ramdisks."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from baklava import host_files
-from baklava.errors import BaklavaError
+from baklava import host_files, signals
+from baklava.errors import BaklavaError, Status
 from baklava.machine import boot, disks, loading, passphrases, qemu, saving
+from baklava.machine.disk_errors import DiskErrors
 from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
 from baklava.machine.memory import Memory
 from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
-from baklava.stack.model import Stack
+from baklava.stack.model import Disk, Stack
 
 
 def _recording(
@@ -25,6 +28,29 @@ def _recording(
     from baklava.tracing import recorder  # Here, so that other runs don't load the IDL compiler.
 
     return recorder.recording(settings.tracing, memory, sources, servers)
+
+
+def _save(
+    saves: Mapping[str, Path],
+    memory: Memory,
+    outcome: Outcome,
+    images: Sequence[Path],
+    reserved: Sequence[int],
+) -> Outcome:
+    """One file's failure doesn't cost the others."""
+    aborted = signals.received() == signal.SIGQUIT
+    for name, path in saves.items():
+        if aborted or not outcome.clean:
+            why = "was aborted" if aborted else "did not get to a clean shutdown"
+            outcome = outcome.adding(f"{path} was not written, because the run {why}")
+            outcome = replace(outcome, status=outcome.status or Status.FAILURE)
+            continue
+        try:
+            sources = [] if path.exists() else images  # An image keeps its mode.
+            saving.save(path, partial(memory.dump, name), "--save", sources, reserved)
+        except BaklavaError as error:
+            outcome = replace(outcome.adding(str(error)), status=Status.FAILURE)
+    return outcome
 
 
 def run_stack(
@@ -57,18 +83,22 @@ def run_stack(
         # Only now, as an image that was just copied may be one of these too.
         devices = resources.enter_context(disks.attach(stack, settings.snapshot))
         reserved = saving.reserve(saves.values(), resources)
+        errors = DiskErrors(stack, resources)
+        writes = any(not disk.read_only for disk in stack.of_type(Disk).values())
+        has_work_to_keep = saves or (writes and not settings.snapshot)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, images, list(stack.servers)))
-        with qemu.start(settings, memory, devices, loader) as process:
-            session = Session(process, streams, kernel.profile.stop_message, framed=True)
+        alarm = resources.enter_context(signals.postponed()) if has_work_to_keep else None
+        with qemu.start(settings, memory, devices, errors.devices, loader) as process:
+            session = Session(process, streams, kernel.profile.stop_message, True, alarm)
             outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])
-        if outcome.clean:
-            for name, path in saves.items():
-                sources = [] if path.exists() else images  # An image keeps its mode.
-                saving.save(path, partial(memory.dump, name), "--save", sources, reserved)
-        return outcome
+        outcome = outcome.adding(*errors.causes(session.complaints))
+        outcome = _save(saves, memory, outcome, images, reserved)
+    if not outcome.status and (number := signals.received()):  # It came after the guest's end.
+        return replace(outcome, status=signals.status_of(number))
+    return outcome
 
 
 def run_root_task(program: Path, settings: Settings, streams: Streams) -> Outcome:

@@ -32,8 +32,8 @@ void erase_character(std::string& line) {
 Result<std::string> read_line() {
     for (std::string line;;) {
         char key = 0;
-        TRY(task::console::read(std::as_writable_bytes(std::span(&key, 1))));
-        if (key == end_key) {
+        const auto count = TRY(task::console::read(std::as_writable_bytes(std::span(&key, 1))));
+        if (count == 0 || key == end_key) {
             return line;
         }
         if (key == '\r' || key == '\n') {
@@ -67,16 +67,6 @@ Result<std::size_t> read_typed(fs::Bytes buffer) {
     return count;
 }
 
-Result<std::size_t> read_piped(fs::Bytes buffer) {
-    static bool ended = false;
-    if (ended) {
-        return 0;
-    }
-    const std::size_t count = TRY(task::console::read(buffer));
-    ended = buffer[count - 1] == std::byte{end_key};
-    return count - (ended ? 1 : 0);
-}
-
 } // namespace
 
 bool console_is_terminal() {
@@ -87,7 +77,7 @@ Result<std::size_t> read_console(fs::Bytes buffer) {
     if (buffer.empty()) {
         return 0;
     }
-    return console_is_terminal() ? read_typed(buffer) : read_piped(buffer);
+    return console_is_terminal() ? read_typed(buffer) : TRY(task::console::read(buffer));
 }
 
 } // namespace posix

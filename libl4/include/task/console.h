@@ -19,8 +19,8 @@ inline protocol::Result<void> write(Stream stream, std::string_view text) {
     return write(stream, std::as_bytes(std::span{text}));
 }
 
-// Waits for at least one byte. The bytes are raw: no echo, no line editing, and the end of input is
-// the byte 0x04, which is always the last of its read.
+// Waits for at least one byte, or gives 0 once the input has ended. The bytes are raw: no echo and
+// no line editing. At a terminal, Ctrl-D is the byte 0x04.
 [[nodiscard]] protocol::Result<std::size_t> read(std::span<std::byte> buffer);
 
 } // namespace task::console

@@ -17,6 +17,8 @@ namespace task {
 class SerialPort {
 public:
     static constexpr unsigned interrupt_line = 4;
+    static constexpr std::uint8_t escape = 0x10;
+    static constexpr std::size_t input_portion = 4096;
 
     // Without a port, output is dropped and there is no input.
     explicit SerialPort(bool framed) : framed_(framed), present_(has_scratch_register()) {}
@@ -34,8 +36,16 @@ public:
         l4::write_port(modem_control, terminal_ready | request_to_send | interrupt_gate);
     }
 
-    // A host that frames sends nothing before this. So no input is lost during boot, and a run
-    // that reads none leaves the host's own stdin alone.
+    // A host that frames sends nothing before this, since open() would drop it.
+    void announce_listening() {
+        if (framed_) {
+            start_burst();
+            put_escaped('h');
+        }
+    }
+
+    // Lets a host that frames send `input_portion` more bytes of input. So a run that reads none
+    // leaves the host's own stdin alone.
     void ask_for_input() {
         if (framed_) {
             start_burst();
@@ -97,8 +107,6 @@ public:
     }
 
 private:
-    static constexpr std::uint8_t escape = 0x10;
-
     static constexpr std::uint16_t data = 0x3F8;
     static constexpr std::uint16_t interrupt_enable = data + 1;
     static constexpr std::uint16_t interrupt_identity = data + 2;

@@ -26,10 +26,8 @@ void print(std::string_view text) {
 void echo() {
     std::int64_t pause = 500'000'000;
     std::array<std::byte, 1000> buffer;
-    for (bool ended = false; !ended;) {
-        const std::size_t count = task::console::read(buffer).value();
-        ended = buffer[count - 1] == std::byte{0x04};
-        print({reinterpret_cast<const char*>(buffer.data()), ended ? count - 1 : count});
+    while (const std::size_t count = task::console::read(buffer).value()) {
+        print({reinterpret_cast<const char*>(buffer.data()), count});
         task::sleep(std::exchange(pause, 0));
     }
 }
