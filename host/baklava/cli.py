@@ -5,10 +5,11 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from baklava import debian, messages, signals
+from baklava import debian, locations, messages, signals
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
@@ -19,10 +20,34 @@ COMMANDS = (
 )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        # Here, so that others don't wait.
+        import tomllib
+        from importlib import metadata
+
+        if locations.INSTALLED:
+            version = metadata.version("baklava-fs")
+        else:
+            with (locations.ROOT / "pyproject.toml").open("rb") as project:
+                version = tomllib.load(project)["project"]["version"]
+        print(f"baklava {version}")
+        raise typer.Exit
+
+
+def _own_options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="A stackable file system of isolated servers on an L4 microkernel.",
-        callback=lambda: None,
+        callback=_own_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

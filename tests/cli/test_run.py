@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 
@@ -56,6 +57,11 @@ def test_piped_commands(baklava):
 def test_piped_data(baklava):
     data = bytes(range(256)) * 80 + b"\x10d\x10s" + b"\x10" * 9000 + b"\x04"
     assert baklava.shell("cat > /a", "cat", "cat /a", input=data).stdout == data
+
+
+def test_version(baklava):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert baklava("--version").text == f"baklava {project['version']}\n"
 
 
 def test_kernel_folder_with_an_awkward_name(baklava, tmp_path):

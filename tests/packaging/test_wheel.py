@@ -108,6 +108,7 @@ def test_the_installed_wheel_works(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     check_contents(wheel)
     baklava = Installed(wheel, tmp_path)
+    assert baklava("--version") == f"baklava {wheel.name.split('-')[1]}\n"
     check_commands(baklava)
     check_mount(baklava)
     check_refusals(baklava)
