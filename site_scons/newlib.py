@@ -17,33 +17,39 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-TARBALL = Path("/usr/src/newlib/newlib-3.3.0.tar.xz")
+SOURCES = Path("/usr/src/newlib")
 
 # Headers in the glue's include folder that change what newlib compiles to.
-CONFIGURATION = ("newlib.h", "_newlib_version.h", "machine/_types.h")
+CONFIGURATION = ("newlib.h", "machine/_types.h")
 
 FOLDERS = {
     "libc.a": "ctype errno locale misc reent search signal stdio stdlib string syscalls time",
     "libm.a": "common math",
 }
 
-# Alternative implementations, parts that need an operating system's help, and what
-# libl4/libc/memory.cc and the POSIX library replace.
+# Alternative implementations, parts that need an operating system's help, newlib 4's wrappers
+# of the allocator, and what libl4/libc and the POSIX library replace.
 SKIPPED = re.compile(
-    r"nano-.*|.*64r|hash.*|ndbm|arc4random.*|mallocr|lock|"
+    r"nano-.*|.*64r|hash.*|ndbm|arc4random.*|lock|.*getentropy.*|"
+    r"_?(m|c|re|v|pv)allocr|c?freer|malignr|mallinfor|malloptr|mallstatsr|msizer|"
+    r"s?vfi?w?(print|scan)f|s?s(w?print|f?putw?s)_r|"
     r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|"
     r"strerror|remove"
 )
 
-DEFINES = ("_COMPILING_NEWLIB", "HAVE_RENAME", "HAVE_FCNTL", "HAVE_BLKSIZE", "INTERNAL_NEWLIB")
+DEFINES = "_COMPILING_NEWLIB _LIBC HAVE_RENAME HAVE_FCNTL HAVE_BLKSIZE INTERNAL_NEWLIB"
 
-# Sources that yield several objects, each with other macros.
-_FORMATTED = [["INTEGER_ONLY"], ["STRING_ONLY"], ["INTEGER_ONLY", "STRING_ONLY"]]
-_ALLOCATOR = "MALLOC FREE REALLOC CALLOC MEMALIGN VALLOC PVALLOC MALLINFO MALLOC_USABLE_SIZE"
-VARIANTS = {
-    **dict.fromkeys(("vfprintf", "vfscanf", "vfwprintf", "vfwscanf"), _FORMATTED),
-    "mallocr": [[f"DEFINE_{name}"] for name in _ALLOCATOR.split()],
+# These make every conversion between bytes and wide characters reach libl4/libc/ascii.cc.
+_CONVERTERS = "mblen mblen_r mbrlen mbrtowc mbstowcs mbtowc wcrtomb wcstombs wctomb"
+OWN_MACROS = {
+    "mbtowc_r": ["-D__ascii_mbtowc=__unused_mbtowc"],
+    "wctomb_r": ["-D__ascii_wctomb=__unused_wctomb"],
+    **{name: ["-D__locale_mb_cur_max=__no_shortcut"] for name in ("fgetwc", "fputwc")},
+    **{name: ["-D_MB_CAPABLE"] for name in _CONVERTERS.split()},
 }
+
+# One source yields an object for each of these. It is mallocr.c in newlib 3, and _mallocr.c in 4.
+ALLOCATOR = "MALLOC FREE REALLOC CALLOC MEMALIGN VALLOC PVALLOC MALLINFO MALLOC_USABLE_SIZE"
 
 # A file that may pass floating point needs SSE, but must not use it to merely move memory.
 FLOATING = re.compile(rb"\b(double|float|va_start|va_arg)\b|mprec\.h|fdlibm\.h|math_config\.h")
@@ -66,25 +72,40 @@ class Unit:
 def _units(tree: Path, archive: str, objects: Path) -> Iterator[Unit]:
     for folder in FOLDERS[archive].split():
         for source in sorted((tree / archive.removesuffix(".a") / folder).glob("*.c")):
-            floating = archive == "libm.a" or FLOATING.search(source.read_bytes())
-            registers = SPARING_SSE if floating else ("-mgeneral-regs-only",)
-            plain: list[list[str]] = [] if SKIPPED.fullmatch(source.stem) else [[]]
-            for macros in plain + VARIANTS.get(source.stem, []):
-                output = objects / ("-".join([folder, source.stem, *macros]) + ".o")
-                yield Unit(source, output, [*registers, *(f"-D{macro}" for macro in macros)])
+            if not SKIPPED.fullmatch(source.stem):
+                floating = archive == "libm.a" or FLOATING.search(source.read_bytes())
+                registers = SPARING_SSE if floating else ("-mgeneral-regs-only",)
+                output = objects / f"{folder}-{source.stem}.o"
+                yield Unit(source, output, [*registers, *OWN_MACROS.get(source.stem, [])])
     if archive == "libc.a":
+        allocator = min(tree.glob("libc/stdlib/*mallocr.c"), key=lambda path: path.name)
+        for name in ALLOCATOR.split():
+            yield Unit(
+                allocator, objects / f"{name}.o", ["-mgeneral-regs-only", f"-DDEFINE_{name}"]
+            )
         yield Unit(tree / "libc/machine/x86_64/setjmp.S", objects / "setjmp.o", [])
 
 
-def _build(prefix: str, flags: Sequence[str], glue: Path, result: Path, scratch: Path) -> None:
-    unpack = ["tar", "-xf", str(TARBALL), "--strip-components=2", "--wildcards", "*/newlib/lib[cm]"]
+def _version_header(tarball: Path) -> str:
+    major, minor, patch = re.findall(r"\d+", tarball.name)[:3]
+    return (
+        f'#define _NEWLIB_VERSION "{major}.{minor}.{patch}"\n#define __NEWLIB__ {major}\n'
+        f"#define __NEWLIB_MINOR__ {minor}\n#define __NEWLIB_PATCHLEVEL__ {patch}\n"
+    )
+
+
+def _build(
+    tarball: Path, prefix: str, flags: Sequence[str], glue: Path, result: Path, scratch: Path
+) -> None:
+    unpack = ["tar", "-xf", str(tarball), "--strip-components=2", "--wildcards", "*/newlib/lib[cm]"]
     subprocess.run(unpack, cwd=scratch, check=True)
     shutil.copytree(scratch / "libc/include", result / "include")
     for header in CONFIGURATION:
         shutil.copy(glue / header, result / "include" / header)
+    (result / "include/_newlib_version.h").write_text(_version_header(tarball))
     compiler = [f"{prefix}gcc", "-c", "-w", "-pipe", "-fno-builtin", f"-I{result}/include", *flags]
     compiler += [f"-iquote{scratch}/libm/common"]
-    compiler += [f"-D{macro}" for macro in DEFINES]
+    compiler += [f"-D{macro}" for macro in DEFINES.split()]
 
     def compile_unit(unit: Unit) -> Path:
         own = [f"-I{unit.source.parent}", *unit.flags]
@@ -105,17 +126,20 @@ def _build(prefix: str, flags: Sequence[str], glue: Path, result: Path, scratch:
 
 def ensure(prefix: str, flags: Sequence[str], glue: Path, folder: Path) -> None:
     """Leaves include/, libc.a, libm.a and libcontainers.a in `folder`, unless they are current."""
+    tarball = next(SOURCES.glob("newlib-*.tar.*"), None)
+    if tarball is None:
+        sys.exit(f"{SOURCES} has no newlib: install the package newlib-source")
+    compiler = subprocess.check_output([f"{prefix}gcc", "--version"])
     inputs = [Path(__file__), *(glue / header for header in CONFIGURATION)]
-    digest = hashlib.sha256(repr([prefix, flags, [path.read_bytes() for path in inputs]]).encode())
+    recipe = [tarball.name, compiler, flags, [path.read_bytes() for path in inputs]]
+    digest = hashlib.sha256(repr(recipe).encode())
     stamp = folder / "stamp"
     if stamp.exists() and stamp.read_text() == digest.hexdigest():
         return
-    if not TARBALL.exists():
-        sys.exit(f"{TARBALL} is missing: install Debian's newlib-source")
     print("Building newlib, once; this takes under a minute", file=sys.stderr, flush=True)
     folder = folder.resolve()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
-        _build(prefix, flags, glue, folder, Path(scratch))
+        _build(tarball, prefix, flags, glue, folder, Path(scratch))
     stamp.write_text(digest.hexdigest())

@@ -52,6 +52,13 @@ void* __memset_chk(void* target, int value, std::size_t size, std::size_t room) 
     return std::memset(target, value, size);
 }
 
+void __explicit_bzero_chk(void* target, std::size_t size, std::size_t room) {
+    if (size > room) {
+        __stack_chk_fail();
+    }
+    explicit_bzero(target, size);
+}
+
 // For Argon2's threads and its text encoding, which are linked in but never asked for.
 [[noreturn]] void unused_by_crypt() {
     std::abort();
