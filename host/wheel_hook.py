@@ -17,6 +17,15 @@ from baklava.errors import BaklavaError
 
 DOCUMENTATION = Path("/usr/share/doc")
 COMMON_LICENCES = Path("/usr/share/common-licenses")
+SOURCES = """\
+baklava-proxy contains libfuse and the GNU C Library, which are under the GNU Lesser General Public
+License, version 2.1 (common-licenses/LGPL-2.1). You may change them, and link the proxy with your
+versions: install those, and build a wheel from Baklava's source. Whoever passes this wheel on must
+offer Baklava's source and theirs with it.
+
+It was built on {release}, where these commands fetch the source of all that is linked in:
+
+"""
 
 
 def _build() -> None:
@@ -24,6 +33,7 @@ def _build() -> None:
         raise BaklavaError("needs Linux")
     debian.search_system_folders()
     debian.require("build")
+    debian.compiler("g++")
     scons = [sys.executable, "-m", "SCons", "-Q", "product"]
     if subprocess.run(scons, cwd=locations.ROOT).returncode != 0:
         raise BaklavaError("the build failed")
@@ -41,8 +51,8 @@ def _measure() -> Iterator[Path]:
 
 
 def _compiler_packages() -> Iterator[str]:
-    """Those of libgcc and libstdc++, whose names vary with the compiler's version and host."""
-    for library in "libgcc.a", "libstdc++.a":
+    """Those of libgcc, libstdc++ and glibc, whose names vary with the compiler and the host."""
+    for library in "libgcc.a", "libstdc++.a", "libc.a":
         query = [f"{debian.COMPILER_PREFIX}g++", f"-print-file-name={library}"]
         path = Path(subprocess.check_output(query, text=True).strip()).resolve()
         owner = subprocess.run(["dpkg-query", "-S", path], capture_output=True, text=True)
@@ -51,9 +61,25 @@ def _compiler_packages() -> Iterator[str]:
         yield owner.stdout.partition(":")[0]
 
 
+def _linked_packages() -> list[str]:
+    return [*(need.package for need in debian.needs("linked")), *_compiler_packages()]
+
+
+def _write_sources() -> Path:
+    """Names the exact source of what is linked in, which the LGPL lets a wheel's holder ask for."""
+    line = "    apt-get source ${source:Package}=${source:Version}\n"
+    query = ["dpkg-query", "--show", f"--showformat={line}", *_linked_packages()]
+    lines = subprocess.check_output(query, text=True).splitlines(keepends=True)
+    release = platform.freedesktop_os_release()["PRETTY_NAME"]
+    path = locations.ROOT / "build/SOURCES"
+    path.write_text(SOURCES.format(release=release) + "".join(sorted(set(lines))), "utf-8")
+    return path
+
+
 def _notices() -> Iterator[tuple[Path, str]]:
     """The copyright files of what is linked in, and the licence texts that they refer to."""
-    for package in *(need.package for need in debian.needs("linked")), *_compiler_packages():
+    yield _write_sources(), "SOURCES"
+    for package in _linked_packages():
         notice = DOCUMENTATION / package / "copyright"
         if not notice.is_file():
             raise BaklavaError(f"{notice} is missing; sudo apt-get install --reinstall {package}")

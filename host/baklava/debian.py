@@ -1,15 +1,18 @@
 """The programs and files that come from the system, and how to get a missing one."""
 
 import os
+import re
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from baklava.errors import BaklavaError
+from baklava.errors import BaklavaError, Status
 
 LIST = Path(__file__).with_name("debian-packages.txt")
 DEFAULT_PREFIX = "x86_64-linux-gnu-"
 COMPILER_PREFIX = os.environ.get("CROSS_COMPILE", DEFAULT_PREFIX)
+OLDEST_GCC = 12  # The first with <expected>.
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,17 @@ def require(use: str) -> None:
         packages = " ".join(dict.fromkeys(need.package for need in missing))
         verb = "is" if len(missing) == 1 else "are"
         raise BaklavaError(f"{names} {verb} missing; on Debian: sudo apt-get install {packages}")
+
+
+def compiler(name: str) -> str:
+    """The command for the guest's `gcc` or `g++`, unless that is too old."""
+    command = COMPILER_PREFIX + name
+    version = subprocess.run([command, "-dumpversion"], capture_output=True, text=True).stdout
+    major = re.match(r"\d+", version)
+    if not major or int(major[0]) < OLDEST_GCC:
+        message = f"{command} is version '{version.strip()}'; GCC {OLDEST_GCC} or later is needed"
+        raise BaklavaError(message, Status.FAILURE)
+    return command
 
 
 def search_system_folders() -> None:

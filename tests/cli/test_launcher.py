@@ -1,27 +1,93 @@
-"""./baklava on a machine that lacks packages, with a stand-in for apt."""
+"""./baklava on other machines, made of stand-ins for their programs."""
 
 import shutil
 import subprocess
 
+import pytest
+
 from support import ROOT
 
+# Knows the packages in $OFFERED, as NAME=VERSION, and notes what it is asked to install.
+APT_GET = """
+case " $* " in
+*" --simulate "*) [[ " $OFFERED " == *" ${!#}="* ]] ;;
+*" install "*) echo "$*" >installed; exit 100 ;;
+esac
+"""
+APT_CACHE = '[[ " $OFFERED " =~ " ${!#}="([^ ]*) ]] && echo "  Candidate: ${BASH_REMATCH[1]}"'
+SUDO = '[[ $1 == -n ]] && shift; exec "$@"'
+OLD_PYTHON = "[[ $1 == --version ]] && echo Python 3.10.12"
+APT = {"apt-get": APT_GET, "apt-cache": APT_CACHE, "sudo": SUDO}
+DEBIAN_13 = "python3=3.13.5-1 g++=4:14.2.0-1 newlib-source=4.5.0.20241231-1 cargo=1.85.1"
 
-def test_command_is_printed_where_packages_cannot_be_installed(tmp_path):
-    tools = tmp_path / "bin"
-    tools.mkdir()
-    for name in ("bash", "dirname", "env", "flock", "mkdir", "readlink"):
-        (tools / name).symlink_to(shutil.which(name))
-    for name in ("apt-get", "sudo"):
-        (tools / name).write_text("#!/bin/sh\nexit 100\n")
-        (tools / name).chmod(0o755)
-    checkout = tmp_path / "my checkout"
-    (checkout / "host/baklava").mkdir(parents=True)
-    shutil.copy(ROOT / "host/baklava/debian-packages.txt", checkout / "host/baklava")
-    launcher = shutil.copy(ROOT / "baklava", checkout)
 
-    run = subprocess.run([launcher, "run"], env={"PATH": tools}, capture_output=True, text=True)
+@pytest.fixture
+def launch(tmp_path):
+    """Gives the last line of the refusal, and what apt-get was asked to install."""
 
-    assert (run.returncode, run.stdout) == (2, "")
-    command = run.stderr.splitlines()[-1].split()
-    assert "install" in command
-    assert {"qemu-system-x86", "mtools", "python3-venv"} <= set(command)
+    def run(programs, command="run", offered=DEBIAN_13):
+        tools = tmp_path / "bin"
+        tools.mkdir()
+        for name in (
+            "bash",
+            "dirname",
+            "env",
+            "flock",
+            "mkdir",
+            "readlink",
+            "sed",
+            "sort",
+            "uname",
+        ):
+            if name not in programs:
+                (tools / name).symlink_to(shutil.which(name))
+        for name, script in programs.items():
+            (tools / name).write_text(f"#!/usr/bin/env bash\n{script}\n")
+            (tools / name).chmod(0o755)
+        checkout = tmp_path / "my checkout"
+        (checkout / "host/baklava").mkdir(parents=True)
+        shutil.copy(ROOT / "host/baklava/debian-packages.txt", checkout / "host/baklava")
+        launcher = shutil.copy(ROOT / "baklava", checkout)
+        run = subprocess.run(
+            [launcher, command],
+            cwd=tmp_path,
+            env={"PATH": tools, "OFFERED": offered},
+            capture_output=True,
+            text=True,
+        )
+        assert (run.returncode, run.stdout) == (2, "")
+        assert not (checkout / ".venv").exists()
+        installed = tmp_path / "installed"
+        return run.stderr.splitlines()[-1], installed.read_text() if installed.exists() else ""
+
+    return run
+
+
+def test_command_is_printed_where_packages_cannot_be_installed(launch):
+    command, _ = launch(APT | {"apt-get": "exit 100"})
+    assert {"install", "qemu-system-x86", "mtools", "python3-venv"} <= set(command.split())
+
+
+@pytest.mark.parametrize("cargo", ["cargo", "cargo-web"])
+def test_a_package_is_installed_by_the_name_that_the_release_has(launch, cargo):
+    _, installed = launch(APT, "test", offered=f"{DEBIAN_13} {cargo}=1.85")
+    assert [name for name in installed.split() if "cargo" in name] == [cargo]
+
+
+@pytest.mark.parametrize(
+    ("programs", "offered", "reason"),
+    [
+        (APT | {"python3": OLD_PYTHON}, DEBIAN_13, "Python 3.11 or later, not 3.10.12"),
+        (APT, "python3=3.9.2-3", "Python 3.11 or later, not 3.9.2"),
+        (APT | {"x86_64-linux-gnu-g++": "echo 11"}, DEBIAN_13, "GCC 12 or later, not 11"),
+        (APT, "python3=3.11.0 g++=4:11.2.0-1ubuntu1", "GCC 12 or later, not 11.2.0"),
+        (APT | {"uname": "echo Darwin arm64"}, DEBIAN_13, "Linux on x86-64, not Darwin arm64"),
+        ({}, "", "no apt-get to install"),
+    ],
+)
+def test_an_unsupported_host_is_told_before_anything_is_installed(
+    launch, programs, offered, reason
+):
+    message, installed = launch(programs, offered=offered)
+    assert reason in message
+    assert installed == ""

@@ -20,6 +20,10 @@ NOTICES = {
     "argon2": "Khovratovich",
     "libgcc": "RUNTIME LIBRARY EXCEPTION",
     "libstdc++": "RUNTIME LIBRARY EXCEPTION",
+    "libfuse": "Miklos Szeredi",
+    "libc6": "GNU C Library",
+    "SOURCES": "apt-get source fuse3=",
+    "common-licenses/LGPL-2.1": "Version 2.1",
     "common-licenses/GPL-3": "Version 3",
 }
 
@@ -78,6 +82,9 @@ def check_commands(baklava):
 
 
 def check_mount(baklava):
+    # No shared library has the same name and a fitting version on every release.
+    proxy = baklava.site / "baklava/product/build/host/baklava-proxy"
+    assert b"NEEDED" not in tool("readelf", "--dynamic", proxy)
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         warnings.warn("no usable /dev/fuse, so the wheel's mount is not tested", stacklevel=1)
         return

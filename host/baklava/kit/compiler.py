@@ -13,7 +13,6 @@ from baklava.errors import BaklavaError, Status
 
 LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 HEADERS = (".h", ".hh", ".hpp")
-OLDEST_GCC = 12  # The first with <expected>.
 
 # A server keeps to the general registers, so that a call to it never switches SSE state.
 _SERVER_INCLUDE = re.compile(rb'#\s*include\s*["<]libfs/(layer|server)/')
@@ -30,16 +29,6 @@ def _files(folder: Path) -> list[Path]:
         for path in inside
         if path.parts[0] != "build" and not any(part.startswith(".") for part in path.parts)
     )
-
-
-def _find(name: str) -> str:
-    compiler = debian.COMPILER_PREFIX + name
-    version = subprocess.run([compiler, "-dumpversion"], capture_output=True, text=True).stdout
-    major = re.match(r"\d+", version)
-    if not major or int(major[0]) < OLDEST_GCC:
-        message = f"{compiler} is version '{version.strip()}'; GCC {OLDEST_GCC} or later is needed"
-        raise BaklavaError(message, Status.FAILURE)
-    return compiler
 
 
 def _include_flags(compiler: str, language: str) -> list[str]:
@@ -78,7 +67,7 @@ def build_folder(folder: Path) -> Path:
     debian.require("kit")
     commands = {}
     for language in sorted({LANGUAGES[source.suffix] for source in sources}):
-        compiler = _find("gcc" if language == "c" else "g++")
+        compiler = debian.compiler("gcc" if language == "c" else "g++")
         commands[language] = [compiler, *recipe[language], *_ERRORS[language]]
         commands[language] += recipe["no_floats"] if is_server else []
         commands[language] += [f"-iquote{folder.absolute()}", *_include_flags(compiler, language)]
