@@ -18,6 +18,10 @@ def operations(*lines):
     return "[uuid(1)] interface I {\n" + "\n".join(lines) + "\n};"
 
 
+def guarded(name, text):
+    return f"#ifndef {name}_IDL\n#define {name}_IDL\n{text}\n#endif\n"
+
+
 def load(folder, text):
     path = folder / "a file é.idl"
     path.write_bytes(text.encode())
@@ -39,7 +43,6 @@ MISTAKES = [
     ("const word a = 1;\nconst word a = 2;", 2, "already declared at"),
     ("module m {};\nmodule m {};", 2, "already declared at"),
     ("const word a = -1;", 1, "-1 does not fit"),
-    ("const word a = 1 << 64;", 1, "a shift by 64"),
     ("const word class = 1;", 1, "'class' is reserved"),
     ("struct S {};", 1, "no members"),
     ("struct S { word a;\nword a; };", 2, "'a' is already declared"),
@@ -68,6 +71,39 @@ MISTAKES = [
     (operations("void f(in fpage a, in fpage b);"), 2, "one receive window"),
     ("struct S { word a[50]; };" + operations("void f(in S a);"), 2, "over 399 bytes"),
     ("struct S { word a[32]; };" + operations("void f(out S a, out S b);"), 2, "takes 64 words"),
+    # IDL4 refuses or misreads each of these.
+    ("const word a = 0x7fffffffffffffff;", 1, "9223372036854775807 is beyond the 32 bits"),
+    ("const word a = 0x80000000;", 1, "2147483648 is beyond the 32 bits"),
+    ("const word a = 65536 * 65536 - 1;", 1, "4294967296 is beyond the 32 bits"),
+    ("const word a = 0 << 32;", 1, "a shift by 32"),
+    ("const word a = 1;\nconst word b = a | 4;", 2, "can't compute with 'a'"),
+    ("const word a = 1;\nconst long b = -a;", 2, "can't compute with 'a'"),
+    ("const word a = 5 -2;", 1, "put a space after '-'"),
+    ("const word a = 5+2;", 1, "put a space after '+'"),
+    ("const word a = --2;", 1, "takes '--' for one operator"),
+    (operations("void Word();"), 2, "'Word' is already declared"),
+    ("struct S { word a[2 * 2]; };", 1, "but found '*'"),
+    ("typedef sequence<octet, 2 * 2> S;", 1, "but found '*'"),
+    ("[uuid(2 * 2)] interface I {};", 1, "but found '*'"),
+    ("const word a = 1;\nconst word A = 2;", 2, "'A' is already declared at"),
+    ("module m { const word a = 1; };\nconst word m_a = 2;", 2, "'m_a' is already declared at"),
+    ("struct S { word a;\nword A; };", 2, "'A' is already declared"),
+    (operations("void f();", "void F();"), 3, "'F' is already declared"),
+    (operations("void f(in word b,", "in word B);"), 3, "'B' is already declared"),
+    ("struct S { word a; };" + operations("void s();", "void f(in S a);"), 3, "take 'S' for 's'"),
+    ("const word a = 1;\nmodule m { const word A = 2; const word b = a; };", 2, "take 'a' for 'A'"),
+    ("const word a = 1;\nconst word b = protocol::a;", 2, "'protocol::a' is not declared"),
+    ("module protocol {};", 1, "what is outside any module"),
+    (operations("void f(in word context);"), 2, "'context' is reserved by IDL4"),
+    ("const word linux = 1;", 1, "'linux' is reserved by IDL4"),
+    (operations("void f(in sequence<octet, 4> a);"), 2, "give it a name with typedef"),
+    (operations("void f([prealloc] in word a);"), 2, "only for an out parameter"),
+    ("#ifndef A_IDL\n#define A_IDL\nconst word a = 1;", 1, "an include guard is"),
+    ("const word a = 1;\n#endif", 2, "an include guard is"),
+    ("#ifndef ERRORS_IDL\n#define OTHER_IDL\n#endif", 1, "an include guard is"),
+    (guarded("BAKLAVA_ERRORS", '#include "errors.idl"'), 1, "already guards"),
+    ('const word a = 1; #include "errors.idl"', 1, "a line of its own"),
+    ("\n// a path such as C:\\\nconst word a = 1;", 2, "ends in a backslash"),
 ]
 
 
@@ -77,6 +113,12 @@ def test_a_mistake_is_reported_with_file_line_and_cause(tmp_path, text, line, ca
         load(tmp_path, text)
     assert str(caught.value).startswith(f"{tmp_path}/a file é.idl:{line}: error: ")
     assert cause in str(caught.value)
+
+
+def test_a_file_that_is_included_needs_a_guard(tmp_path):
+    (tmp_path / "b.idl").write_text("const word b = 1;")
+    with pytest.raises(IdlError, match="has no include guard"):
+        load(tmp_path, '#include "b.idl"')
 
 
 def test_the_command_prints_one_line_and_writes_nothing(tmp_path):
@@ -96,7 +138,7 @@ def test_crlf_and_a_byte_order_mark_change_nothing(tmp_path):
 
 
 def test_constants_are_evaluated_as_in_c(tmp_path):
-    unit = load(tmp_path, "const word a = 010; const long b = -(a + 0x10 * 2 << 1 | 1);")
+    unit = load(tmp_path, "const long a = -(010 + 0x10 * 2 << 1 | 1); const long b = a;")
     assert unit.visible["protocol::b"].value == -81
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lark import Token
 
+from .directives import check_directives
 from .interfaces import read_interface
 from .model import (
     BUILT_IN,
@@ -39,6 +40,7 @@ class _Program:
         self._units: dict[Path, Unit] = {}
         self._loading: set[Path] = set()
         self._places: dict[str, str] = {}
+        self._guards: dict[str, Path] = {}
         self._interfaces: dict[int, str] = {}
         self._failure_scope: Scope | None = None
         self._failure_count = 0
@@ -47,14 +49,18 @@ class _Program:
         key = path.resolve()
         if key not in self._units:
             self._loading.add(key)
-            unit = Unit(path)
-            for node in parse(path).children:
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            tree = parse(path, text)
+            unit = Unit(path, check_directives(path, text))
+            for node in tree.children:
                 if node.data == "include":
                     self._include(unit, node.children[0])
                 elif node.data == "module":
                     self._module(unit, node)
                 else:
                     self._define(Scope(unit, TOP_MODULE), node)
+            if unit.guard and (owner := self._guards.setdefault(unit.guard, path)) != path:
+                raise IdlError(path, 1, f"{unit.guard} already guards {owner}")
             self._loading.remove(key)
             self._units[key] = unit
         return self._units[key]
@@ -67,13 +73,18 @@ class _Program:
         if path.resolve() in self._loading:
             raise IdlError(unit.path, name.line or 1, f"{name} ends up including itself")
         included = self.load(path)
+        if included.guard is None:
+            cause = f"{name} has no include guard, so IDL4 could read it twice"
+            raise IdlError(unit.path, name.line or 1, cause)
         unit.includes.append(included)
         unit.visible.update(included.visible)
 
     def _module(self, unit: Unit, node: Node) -> None:
         name, *definitions = node.children
         scope = Scope(unit, str(name))
-        self._claim(scope, name, scope.new_name(name))  # IDL4 can't reopen a module
+        if name == TOP_MODULE:
+            raise scope.error(name, f"'{name}' is the namespace of what is outside any module")
+        self._claim(scope, name, scope.new_name(name, BUILT_IN))  # IDL4 can't reopen a module
         for definition in definitions:
             self._define(scope, definition)
 
@@ -81,7 +92,7 @@ class _Program:
         declaration = self._declaration(scope, node)
         name = next(node.scan_values(partial(operator.eq, declaration.name)))
         qualified = f"{scope.module}::{scope.new_name(name, BUILT_IN)}"
-        self._claim(scope, name, qualified)
+        self._claim(scope, name, qualified.removeprefix(f"{TOP_MODULE}::"))
         scope.unit.visible[qualified] = declaration
         modules = scope.unit.modules
         if not modules or modules[-1].name != scope.module:
@@ -89,9 +100,11 @@ class _Program:
         modules[-1].declarations.append(declaration)
 
     def _claim(self, scope: Scope, name: Token, qualified: str) -> None:
-        if qualified in self._places:
-            raise scope.error(name, f"'{name}' is already declared at {self._places[qualified]}")
-        self._places[qualified] = f"{scope.unit.path}:{name.line}"
+        """IDL4 ignores letter case, and its C headers join a module and a name with '_'."""
+        key = qualified.replace("::", "_").lower()
+        if key in self._places:
+            raise scope.error(name, f"'{name}' is already declared at {self._places[key]}")
+        self._places[key] = f"{scope.unit.path}:{name.line}"
 
     def _declaration(self, scope: Scope, node: Node) -> Declaration:
         match node.data:

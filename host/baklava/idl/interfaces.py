@@ -1,6 +1,9 @@
 """Checks an interface and numbers its operations."""
 
+from dataclasses import replace
+
 from .model import (
+    BUILT_IN,
     INTERFACE_BITS,
     OPERATION_BITS,
     Array,
@@ -35,12 +38,13 @@ def read_interface(scope: Scope, node: Node) -> Interface:
                 _add(scope, reference, operations, operation)
     for position, child in enumerate(operation_nodes):
         _add(scope, child, operations, _read_operation(scope, child, uuid, position))
+        scope = replace(scope, operations=(*scope.operations, operations[-1].name))
     return Interface(str(name), uuid, tuple(operations))
 
 
 def _add(scope: Scope, where: Node, operations: list[Operation], new: Operation) -> None:
     for old in operations:
-        if old.name == new.name:
+        if old.name.lower() == new.name.lower():
             raise scope.error(where, f"'{new.name}' is already declared")
         if old.label == new.label:
             raise scope.error(where, f"'{new.name}' has the same number as '{old.name}'")
@@ -61,7 +65,7 @@ def _uuid(scope: Scope, attributes: Node, allowed: range) -> int | None:
 
 def _read_operation(scope: Scope, node: Node, interface_uuid: int, position: int) -> Operation:
     attributes, oneway, returned, name, parameters, raises = node.children
-    if scope.new_name(name) in _CLIENT_MEMBERS:
+    if scope.new_name(name, BUILT_IN) in _CLIENT_MEMBERS:
         raise scope.error(name, f"'{name}' is the name of a member of every client")
     number = _uuid(scope, attributes, range(1 << OPERATION_BITS))
     if number is None:
@@ -105,6 +109,8 @@ def _read_parameters(
             if attribute.children != ["prealloc", None]:
                 cause = f"'{attribute.children[0]}' is not supported here; only prealloc is"
                 raise scope.error(attribute, cause)
+            if direction == "in":
+                raise scope.error(attribute, "prealloc is only for an out parameter")
         names.append(scope.new_name(name, names))
         by_direction[direction].append(_parameter(scope, names[-1], type_node))
     if has_result:
@@ -117,6 +123,8 @@ def _read_parameters(
 
 def _parameter(scope: Scope, name: str, type_node: Node) -> Parameter:
     parameter_type = scope.type(type_node)
+    if type_node.data == "sequence":
+        raise scope.error(type_node, f"'{name}' is a sequence; give it a name with typedef")
     if isinstance(parameter_type, Array):
         raise scope.error(type_node, f"'{name}' is an array; wrap it in a struct")
     if isinstance(parameter_type, Struct) and parameter_type.size > MAX_STRUCT_BYTES:

@@ -150,6 +150,7 @@ class Unit:
     """One IDL file."""
 
     path: Path
+    guard: str | None
     includes: list["Unit"] = field(default_factory=list)
     modules: list[Module] = field(default_factory=list)
     visible: dict[str, Declaration] = field(default_factory=dict)  # by "module::name"

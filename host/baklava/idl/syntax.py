@@ -56,8 +56,7 @@ def _unexpected_token(path: Path, error: UnexpectedToken) -> IdlError:
     return IdlError(path, error.line, f"expected {expected}, but found {found}")
 
 
-def parse(path: Path) -> Node:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+def parse(path: Path, text: str) -> Node:
     try:
         return _parser().parse(text)
     except UnexpectedToken as error:
