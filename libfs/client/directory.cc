@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "libfs/client/handle.h"
+#include "libfs/common/path.h"
 
 namespace fs {
 namespace {
@@ -28,6 +29,9 @@ bool Listing::add(std::string_view name, const Attributes& attributes, std::uint
 
 [[gnu::flatten]] Result<Attributes> Handle::open_in(const Handle& directory, std::string_view path,
                                                     Rights rights, std::uint64_t flags) {
+    if (directory.is_foreign() && !path.empty()) [[unlikely]] {
+        return open_for_app(directory, path, rights, flags);
+    }
     constexpr std::uint64_t only_once = protocol::open_exclusive | protocol::open_truncate;
     Attempt attempt{(flags & only_once) != 0 ? Token::next() : Token()};
     for (;;) {
@@ -54,6 +58,12 @@ bool Listing::add(std::string_view name, const Attributes& attributes, std::uint
     }
 }
 
+Result<Attributes> Handle::open_for_app(const Handle& directory, std::string_view path,
+                                        Rights rights, std::uint64_t flags) {
+    const Place place = TRY(directory.place_for_app(path));
+    return open_in(*place.directory, place.path, rights, flags);
+}
+
 Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uint64_t flags) const {
     Result<OpenedHandle> opened;
     const auto attributes = opened->handle.open_in(*this, path, rights, flags);
@@ -66,6 +76,10 @@ Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uin
 }
 
 Result<Attributes> Handle::status(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->status(place.path);
+    }
     const auto ask = [&] { return directory_at(base_).status(base_.local_id, path); };
     auto result = ask();
     if (!result && is_end(result.error())) [[unlikely]] { // not persist(), which copies the result
@@ -77,6 +91,15 @@ Result<Attributes> Handle::status(std::string_view path) const {
 }
 
 Result<Found> Handle::lookup(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        const Found found = TRY(place.directory->lookup(place.path));
+        std::string_view rest = found.canonical;
+        for (std::string_view way = provenance_->path(); !way.empty(); take_name(way)) {
+            take_name(rest);
+        }
+        return Found{found.attributes, std::string(rest)};
+    }
     std::array<char, protocol::max_path> canonical;
     const auto reply =
         TRY(persist([&] { return directory_at(base_).lookup(base_.local_id, path, canonical); }));
@@ -85,6 +108,11 @@ Result<Found> Handle::lookup(std::string_view path) const {
 
 Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
     listing.clear();
+    if (is_foreign()) [[unlikely]] {
+        const Place place = TRY(place_for_app(""));
+        return TRY(place.directory->open(place.path, read_rights, protocol::open_directory))
+            .handle.list(position, listing);
+    }
     const auto reply = TRY(persist([&] {
         return directory_at(base_).list(base_.local_id, position, listing.entries_, listing.names_);
     }));
@@ -102,6 +130,10 @@ Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
 }
 
 Result<void> Handle::make_directory(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->make_directory(place.path);
+    }
     Attempt attempt{Token::next()};
     TRY(persist(attempt, [&] {
         return directory_at(base_).make_directory(base_.local_id, attempt.token.word(), path);
@@ -113,6 +145,10 @@ Result<void> Handle::make_directory(std::string_view path) const {
 }
 
 Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->remove(place.path, kind);
+    }
     Attempt attempt{Token::next()};
     TRY(persist(attempt, [&] {
         return directory_at(base_).remove(base_.local_id, kind, attempt.token.word(), path);
@@ -123,6 +159,12 @@ Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
 
 Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
                             std::string_view new_path) const {
+    if ((is_foreign() || new_directory.is_foreign()) && !path.empty() && !new_path.empty())
+        [[unlikely]] {
+        const Place from = TRY(place_for_app(path));
+        const Place to = TRY(new_directory.place_for_app(new_path));
+        return from.directory->rename(from.path, *to.directory, to.path);
+    }
     const FileId& to = new_directory.base_;
     Attempt attempt{Token::next()};
     TRY(persist(attempt, [&]() -> Result<void> {

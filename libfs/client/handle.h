@@ -21,6 +21,7 @@
 #include <string_view>
 #include <utility>
 
+#include "libfs/client/acting.h"
 #include "libfs/client/capability.h"
 #include "libfs/client/provenance.h"
 #include "libfs/client/shared_attributes.h"
@@ -103,6 +104,12 @@ public:
 
     [[nodiscard]] bool is_open() const { return base_.server != 0; }
     [[nodiscard]] const FileId& base() const { return base_; }
+
+    // Whose label the handle's connection has.
+    [[nodiscard]] task::Principal principal() const {
+        const Connection* connection = provenance_->connection;
+        return connection != nullptr ? connection->principal() : task::Principal::own;
+    }
 
     // Unlike the destructor, this reports a failure to store what was written.
     [[nodiscard]] Result<void> close();
@@ -212,6 +219,21 @@ private:
     }
 
     static Handle of_app();
+
+    // Whether names in this directory must be reached under another label: see acting.h.
+    [[nodiscard]] bool is_foreign() const {
+        return Acting::app() != task::Principal::own && provenance_->connection != nullptr &&
+               principal() != Acting::app();
+    }
+    struct Place {
+        const Handle* directory; // never foreign
+        std::string path;
+    };
+    [[gnu::cold]] Result<Place> place_for_app(std::string_view path) const;
+    [[gnu::cold, gnu::noinline]] Result<Attributes> open_for_app(const Handle& directory,
+                                                                 std::string_view path,
+                                                                 Rights rights,
+                                                                 std::uint64_t flags);
 
     // For a call to base_ that has just failed: success if it should be made again.
     Result<void> recover(Error error, Attempt& attempt) const;

@@ -73,6 +73,8 @@ public:
                                           const task::Connection& made);
 
     [[nodiscard]] const task::Location& location() const { return location_; }
+    [[nodiscard]] std::size_t on() const { return on_; }
+    [[nodiscard]] task::Principal principal() const { return principal_; }
     [[nodiscard]] bool is_root(const Provenance& provenance) const { return &provenance == root_; }
 
     // Waits for the server, and brings location() up to date.

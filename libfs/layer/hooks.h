@@ -42,7 +42,7 @@ struct Hooks {
     }
 
     template <typename Call>
-    typename Call::Result run(Call call, void* state = nullptr) const {
+    typename Call::Result run(Call&& call, void* state = nullptr) const {
         const auto& hook = std::get<Hook<Call>>(table);
         return hook.invoke != nullptr ? hook.invoke(hook.handler, call, state) : call.pass();
     }

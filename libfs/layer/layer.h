@@ -79,6 +79,14 @@ constexpr bool are_distinct(Operations<Calls...> /*all*/) {
 
 } // namespace detail
 
+// Calls `work` with the layer's own authority. Outside it, the servers below judge each name that a
+// handler uses as if the handler's app had used it, even through the root that Start gave.
+template <typename Work>
+auto as_itself(Work work) {
+    const fs::Acting acting(task::Principal::own);
+    return work();
+}
+
 // Answers requests for good, one at a time. Each open file or directory has a State, made before
 // its Open and destroyed after its Close. What a handler captures is the layer's own state.
 template <typename State = detail::NoState, typename... Handlers>

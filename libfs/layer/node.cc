@@ -23,10 +23,20 @@ Result<std::size_t> at_most(std::size_t limit, Result<std::size_t> count) {
 
 } // namespace
 
-Node::Node(Shared& shared, std::string_view app, std::string path)
-    : Forwarder((shared.hooks.routes & protocol::right_read) != 0), shared_(shared), app_(app),
-      ticket_(shared.open_paths, app, std::move(path), false, false),
-      state_(shared.hooks.make_state != nullptr ? shared.hooks.make_state() : nullptr) {}
+Node::Node(Shared& shared, task::Principal principal, std::string_view app, std::string path)
+    : Forwarder((shared.hooks.routes & protocol::right_read) != 0), shared_(shared),
+      principal_(principal), app_(app),
+      ticket_(shared.open_paths, app, std::move(path), false, false) {
+    if (hooks().make_state != nullptr) {
+        const fs::Acting acting(principal_);
+        state_ = hooks().make_state();
+    }
+}
+
+Node::~Node() {
+    const fs::Acting acting(principal_);
+    state_.reset();
+}
 
 Result<void> Node::connect(fs::Handle root) {
     below() = std::move(root);
@@ -35,7 +45,7 @@ Result<void> Node::connect(fs::Handle root) {
     }
     if (opened_) {
         const auto pass = [](Open&) { return Opened(); };
-        TRY(hooks().run(Open{{app_, path(), pass}, fs::all_rights, 0}, state_.get()));
+        TRY(run(Open{{app_, path(), pass}, fs::all_rights, 0}));
     }
     return {};
 }
@@ -44,7 +54,7 @@ Result<void> Node::connect(fs::Handle root) {
 
 Result<fs::Attributes> Node::describe(std::string_view path, const fs::Attributes& attributes) {
     const auto pass = [&](Describe&) { return attributes; };
-    return hooks().run(Describe{{app_, path, pass}});
+    return run(Describe{{app_, path, pass}});
 }
 
 Result<fs::Attributes> Node::attributes() {
@@ -53,18 +63,18 @@ Result<fs::Attributes> Node::attributes() {
 
 Result<fs::VolumeStatus> Node::volume() {
     const auto pass = [&](DescribeVolume&) { return below().volume(); };
-    return hooks().run(DescribeVolume{{app_, path(), pass}});
+    return run(DescribeVolume{{app_, path(), pass}});
 }
 
 Result<void> Node::flush() {
     const auto pass = [&](Flush&) { return below().flush(); };
-    return hooks().run(Flush{{app_, path(), pass}, below()}, state_.get());
+    return run(Flush{{app_, path(), pass}, below()});
 }
 
 Result<void> Node::close() {
     const auto pass = [&](Close&) { return below().close(); };
     if (std::exchange(opened_, false)) {
-        TRY(hooks().run(Close{{app_, path(), pass}, below()}, state_.get()));
+        TRY(run(Close{{app_, path(), pass}, below()}));
     }
     return below().close();
 }
@@ -73,7 +83,7 @@ Result<void> Node::set_times(std::int64_t accessed, std::int64_t modified) {
     const auto pass = [&](SetTimes& call) {
         return below().set_times(call.accessed, call.modified);
     };
-    return hooks().run(SetTimes{{app_, path(), pass}, accessed, modified}, state_.get());
+    return run(SetTimes{{app_, path(), pass}, accessed, modified});
 }
 
 // A layer that judges what else right_change allows on a file is not got round by this.
@@ -84,7 +94,7 @@ Result<void> Node::set_attributes(std::uint64_t mask, const fs::Attributes& valu
     const auto pass = [&](SetAttributes& call) {
         return below().set_attributes(call.mask, call.values);
     };
-    return hooks().run(SetAttributes{{app_, path(), pass}, mask, values}, state_.get());
+    return run(SetAttributes{{app_, path(), pass}, mask, values});
 }
 
 Result<fs::Shortcut> Node::shortcut(fs::Rights right, Offset /*offset*/) {
@@ -107,7 +117,7 @@ Result<fs::ConstBytes> Node::view(Offset offset, fs::Bytes buffer, fs::Mode mode
     const fs::Bytes own = own_buffer(buffer.size());
     std::memset(own.data(), 0, own.size());
     const auto pass = [&](Read& call) { return below().read(call.offset, call.buffer); };
-    const auto count = hooks().run(Read{{app_, path(), pass}, offset, own, below()}, state_.get());
+    const auto count = run(Read{{app_, path(), pass}, offset, own, below()});
     return own.first(TRY(at_most(own.size(), count)));
 }
 
@@ -119,8 +129,7 @@ Result<std::size_t> Node::read(Offset offset, fs::Bytes buffer, fs::Mode mode) {
 
 Result<std::size_t> Node::handled_write(Offset offset, fs::Bytes data) {
     const auto pass = [&](Write& call) { return below().write(call.offset, call.data); };
-    return at_most(data.size(),
-                   hooks().run(Write{{app_, path(), pass}, offset, data, below()}, state_.get()));
+    return at_most(data.size(), run(Write{{app_, path(), pass}, offset, data, below()}));
 }
 
 Result<std::size_t> Node::write(Offset offset, fs::ConstBytes data, fs::Mode mode) {
@@ -163,13 +172,13 @@ Result<fs::Written> Node::append(fs::ConstBytes data, fs::Mode mode) {
     };
     const fs::Bytes own = own_buffer(data.size());
     std::memcpy(own.data(), data.data(), data.size());
-    const auto count = hooks().run(Write{{app_, path(), pass}, end, own, below()}, state_.get());
+    const auto count = run(Write{{app_, path(), pass}, end, own, below()});
     return fs::Written{end - earlier_by, TRY(at_most(own.size(), count))};
 }
 
 Result<void> Node::handled_resize(Offset size) {
     const auto pass = [&](Resize& call) { return below().resize(call.size); };
-    return hooks().run(Resize{{app_, path(), pass}, size, below()}, state_.get());
+    return run(Resize{{app_, path(), pass}, size, below()});
 }
 
 Result<void> Node::resize(Offset size) {
@@ -219,7 +228,7 @@ Node::Place Node::resolve(std::string_view name) {
 
 Result<fs::Opened> Node::open(std::string_view name, fs::Rights rights, std::uint64_t flags) {
     Place place = resolve(name);
-    auto node = std::make_shared<Node>(shared_, app_, std::move(place.path));
+    auto node = std::make_shared<Node>(shared_, principal_, app_, std::move(place.path));
     fs::Attributes attributes{};
     bool truncates = false;
     const auto pass = [&](Open& call) -> Result<Opened> {
@@ -233,7 +242,7 @@ Result<fs::Opened> Node::open(std::string_view name, fs::Rights rights, std::uin
         attributes = opened.attributes;
         return Opened();
     };
-    TRY(hooks().run(Open{{app_, node->path(), pass}, rights, flags}, node->state_.get()));
+    TRY(node->run(Open{{app_, node->path(), pass}, rights, flags}));
     node->opened_ = true;
     const auto finish = [&]() -> Result<fs::Attributes> {
         if (!truncates) {
@@ -255,7 +264,7 @@ Result<fs::Found> Node::lookup(std::string_view name) {
     const auto pass = [&](Lookup&) -> Result<void> {
         return place.found ? Result<void>() : fail(place.found.error());
     };
-    TRY(hooks().run(Lookup{{app_, place.path, pass}}));
+    TRY(run(Lookup{{app_, place.path, pass}}));
     fs::Found found = TRY(std::move(place.found));
     if (found.attributes.kind != protocol::kind_absent) {
         found.attributes = TRY(describe(place.path, found.attributes));
@@ -285,7 +294,7 @@ Result<void> Node::list(std::uint64_t position, fs::Listing& listing) {
             const protocol::Entry& entry = all->entry(index);
             const std::string inner = path_of(all->name(index));
             position = entry.next;
-            if (TRY(hooks().run(List{{app_, inner, pass}}))) {
+            if (TRY(run(List{{app_, inner, pass}}))) {
                 const fs::Attributes shown = TRY(describe(inner, entry.attributes));
                 static_cast<void>(listing.add(all->name(index), shown, position)); // `all` held it
             }
@@ -302,7 +311,7 @@ Result<void> Node::make_directory(std::string_view name) {
     const auto pass = [&](MakeDirectory&) {
         return place.found ? below().make_directory(name) : fail(place.found.error());
     };
-    return hooks().run(MakeDirectory{{app_, place.path, pass}});
+    return run(MakeDirectory{{app_, place.path, pass}});
 }
 
 Result<void> Node::remove(std::string_view name, std::uint64_t kind) {
@@ -313,7 +322,7 @@ Result<void> Node::remove(std::string_view name, std::uint64_t kind) {
     const auto pass = [&](Remove&) {
         return place.found ? below().remove(name, kind) : fail(place.found.error());
     };
-    return hooks().run(Remove{{app_, place.path, pass}});
+    return run(Remove{{app_, place.path, pass}});
 }
 
 Result<void> Node::rename(std::string_view name, fs::Object& new_directory,
@@ -328,7 +337,7 @@ Result<void> Node::rename(std::string_view name, fs::Object& new_directory,
         shared_.open_paths.renamed(from.path, target.resolve(new_name).path);
         return {};
     };
-    return hooks().run(Rename{{app_, from.path, pass}, to.path});
+    return run(Rename{{app_, from.path, pass}, to.path});
 }
 
 } // namespace layer

@@ -19,8 +19,9 @@ struct Shared {
 
 class Node final : public fs::Forwarder {
 public:
-    // `app` must outlive the node.
-    Node(Shared& shared, std::string_view app, std::string path);
+    // `app` is the label of `principal`, and must outlive the node.
+    Node(Shared& shared, task::Principal principal, std::string_view app, std::string path);
+    ~Node() override;
 
     // Makes this node the root of a connection.
     fs::Result<void> connect(fs::Handle root);
@@ -58,6 +59,11 @@ private:
     };
 
     [[nodiscard]] const detail::Hooks& hooks() const { return shared_.hooks; }
+    template <typename Call>
+    typename Call::Result run(Call call) {
+        const fs::Acting acting(principal_);
+        return hooks().run(std::move(call), state_.get());
+    }
     [[nodiscard]] const std::string& path() const { return ticket_.path(); }
     [[nodiscard]] std::string path_of(std::string_view name) const;
     Place resolve(std::string_view name);
@@ -70,6 +76,7 @@ private:
     fs::Result<void> grow(fs::Offset from, fs::Offset to);
 
     Shared& shared_;
+    task::Principal principal_;
     std::string_view app_;
     fs::OpenPaths::Ticket ticket_;
     std::shared_ptr<void> state_;

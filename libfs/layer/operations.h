@@ -49,7 +49,8 @@ class Opened {
 };
 
 // Once, before any other. `below` is the layer's own connection, and lasts as long as the layer.
-// Before failing, say why with task::report().
+// In other handlers, names in it are judged as the app's: see as_itself(). Before failing, say why
+// with task::report().
 struct Start : Operation<Start, void> {
     fs::Handle& below;
 };

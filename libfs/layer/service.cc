@@ -25,7 +25,8 @@ public:
 
     fs::Result<std::shared_ptr<fs::Object>> connect(std::string_view label,
                                                     std::vector<fs::Handle> below) override {
-        auto root = std::make_shared<Node>(shared_, *labels_.emplace(label).first, "/");
+        auto root = std::make_shared<Node>(shared_, below.at(0).principal(),
+                                           *labels_.emplace(label).first, "/");
         TRY(root->connect(std::move(below.at(0))));
         return root;
     }

@@ -118,6 +118,27 @@ def test_names_attributes_and_sizes_meet_their_handlers(baklava, make_image, sta
     ]
 
 
+def test_a_handlers_own_calls_are_judged_as_its_apps(baklava, make_image, stack, tmp_path):
+    guarded = {"/a.ro": b"a", "/kept/b.ro": b"b", "/peek/c": b"c"}
+    moved = {"/d": b"d", "/kept/e": b"e", "/forced/f.ro": b"f"}
+    card = make_image({**guarded, **moved, "/trash": None})
+    rules = """rules = [
+        { app = "shell", path = "/**/*.ro", allow = ["read"] },
+        { app = "shell", path = "/peek",    allow = [] },
+        { app = "*",     path = "/**",      allow = ["read", "write"] },
+    ]"""
+    file = stack(card, FAT, ("guard", "access", rules), ("can", BIN / "test-trash", ""))
+    out = Image(tmp_path / "out.img")
+    script = "".join(f"rm {path} || echo {path}\n" for path in guarded | moved)
+
+    run = baklava.shell(script, options=[file, "--save", out])
+
+    assert run.lines == list(guarded)
+    assert run.stderr.count("Permission denied") == len(guarded)
+    assert out.tree("/trash") == {"d": b"d", "e": b"e", "f.ro": b"f"}
+    assert all(out.read(path) == data for path, data in guarded.items())
+
+
 @pytest.mark.parametrize("example", ["audit", "scramble"])
 def test_examples_are_short(example):
     assert (ROOT / "servers" / example / "main.cc").read_text().count("\n") < 80
