@@ -69,10 +69,10 @@ def print_picture(stack: Stack) -> None:
         tree = Tree(_label(name, ["app", *([f"{app.transfer} mode"] if app.transfer else [])]))
         tree.children = [_draw(stack, place, drawn) for place in app.below]
         console.print(tree)
-        for directory, column in routes.columns(stack, app.root) if app.root else ():
-            if any(isinstance(step.server, View) for step in column):
-                console.print(f"under {directory}")
-            for line in routes.describe(column, name):
+        for way in routes.ways(stack, app.root) if app.root else ():
+            if any(isinstance(step.server, View) for step in way.column):
+                console.print(f"under {way.directory}")
+            for line in routes.describe(stack, way, name):
                 console.print(line)
         console.print()
     for name in reversed(stack.servers):

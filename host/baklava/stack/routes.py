@@ -1,10 +1,12 @@
 """Where an app's calls will go, as far as the stack file says."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 
+from baklava.stack import rules
 from baklava.stack.model import Access, Disk, Fat, OwnLayer, Server, Stack, Stacked, View
-from baklava.stack.values import Place, names_of
+from baklava.stack.values import Place
 
 
 @dataclass(frozen=True)
@@ -14,28 +16,42 @@ class Step:
     name: str
     server: Server
     path: str
+    entrances: Sequence[str]  # what `root` and `on` keys name there: a connection must read those
     read_only: bool
 
 
 Column = list[Step]
 
 
-def columns(stack: Stack, place: Place, under: str = "") -> Iterator[tuple[str, Column]]:
-    """Each way down from `place`, with the directory whose files take it. Views fork them."""
+@dataclass(frozen=True)
+class Way:
+    """The servers that the files under a directory pass. Views fork them."""
+
+    directory: str
+    column: Column
+    hidden: Sequence[str]  # the mount points beneath the directory, from there
+
+
+def _columns(stack: Stack, place: Place, entrances: Sequence[str]) -> Iterator[tuple[str, Column]]:
     server = stack.servers[place.server]
-    ways: list[tuple[str, Place, bool]] = []
+    forks: list[tuple[str, Place, bool]] = []
+    entrances_below: list[str] = []  # A view needs no right to the directories that it mounts.
     if isinstance(server, View):
-        ways = list(server.mounts_from(place.path))
+        forks = list(server.mounts_from(place.path))
     elif len(server.below) == 1:
         (below,) = server.below
-        path = below.path if isinstance(server, Fat) else below.path + place.path
-        ways = [("", Place(below.server, path), isinstance(server, Fat) and server.read_only)]
-    if not ways:
-        read_only = isinstance(server, Disk) and server.read_only
-        yield under or "/", [Step(place.server, server, place.path, read_only)]
-    for point, below, read_only in ways:
-        for directory, column in columns(stack, below, under + point):
-            yield directory, [Step(place.server, server, place.path, read_only), *column]
+        path, entrances_below = below.path, [below.path]
+        if not isinstance(server, Fat):
+            path += place.path
+            entrances_below += [below.path + each for each in entrances]
+        forks = [("", Place(below.server, path), isinstance(server, Fat) and server.read_only)]
+    step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), read_only=False)
+    if not forks:
+        yield "", [replace(step, read_only=isinstance(server, Disk) and server.read_only)]
+    for point, below, read_only in forks:
+        for inner, column in _columns(stack, below, entrances_below):
+            here = replace(step, path=place.path + point + inner, read_only=read_only)
+            yield point + inner, [here, *column]
 
 
 def _target(column: Column, right: str) -> str:
@@ -55,41 +71,80 @@ def _target(column: Column, right: str) -> str:
     return step.name
 
 
-def _may_allow(access: Access, app: str, right: str, path: str) -> bool:
-    """False only if no file under `path` can have the right."""
-    names = names_of(path)
-    for rule in access.rules:
-        if rule.app not in ("*", app):
-            continue
-        pattern = names_of(rule.path)
-        fixed = pattern[: pattern.index("**")] if "**" in pattern else pattern
-        fits = all(
-            part == name or bool({"*", "?", "[", "~"} & set(part + name))
-            for part, name in zip(fixed, names, strict=False)
-        )
-        if right in rule.allow and fits and ("**" in pattern or len(fixed) >= len(names)):
-            return True
-        if right not in rule.allow and pattern == [*names[: len(fixed)], "**"]:
-            return False
-    return False
+def _gate(step: Step, label: str, right: str, hidden: Sequence[str]) -> rules.Gate:
+    assert isinstance(step.server, Access)
+    written = [(f"{step.path}{inner}/**", False) for inner in hidden] + [
+        (rule.path, right in rule.allow)
+        for rule in step.server.rules
+        if rules.applies_to(rule.app, label)
+    ]
+    return rules.Gate(written, step.path)
 
 
-def _refusal(column: Column, app: str, right: str) -> str | None:
-    for step in column:
-        if step.read_only and right == "write":
-            why = "whose mount is" if isinstance(step.server, View) else "which is"
-            return f"refused by {step.name}, {why} read-only"
-    for step in column:
-        if isinstance(step.server, Access) and not _may_allow(step.server, app, right, step.path):
-            return f"refused by {step.name}, where no rule allows it"
-        if isinstance(step.server, Fat):
-            break  # Below a volume, the calls are the fat server's own.
+def _may_allow(gates: list[rules.Gate], on_fat: bool, is_file: bool | None) -> bool:
+    """False only if the gates together allow no file, however the volume spells its names."""
+    readings = [[gate.on_fat() for gate in gates]] + [gates] * (not on_fat)
+    return any(
+        (is_file is not False and all(map(rules.allows_place, each)))
+        or (not is_file and rules.allowed_beneath(each) is not None)
+        for each in readings
+    )
+
+
+def _denier(stack: Stack, way: Way, app: str, right: str) -> str | None:
+    """The first access server that leaves no file with the right."""
+    label, hidden = app, way.hidden
+    is_file = False if stack.apps[app].is_shell else None
+    passed: list[rules.Gate] = []
+    for index, step in enumerate(way.column):
+        server = step.server
+        if isinstance(server, Access):
+            volume = next(filterfalse(_passes_labels, way.column[index:]), step)
+            on_fat = isinstance(volume.server, Fat)
+            passed.append(_gate(step, label, right, hidden))
+            reading = _gate(step, label, "read", ())
+            enters = all(
+                _may_allow([replace(reading, path=path)], on_fat, is_file=True)
+                for path in step.entrances
+            )
+            if not enters or not _may_allow(passed, on_fat, is_file):
+                return step.name
+        elif isinstance(server, OwnLayer) and server.kit_routes is None:
+            break  # Only its program knows under which label it calls.
+        elif not _passes_labels(step):
+            label, hidden, is_file, passed = step.name, (), True, []
     return None
 
 
-def describe(column: Column, app: str) -> Iterator[str]:
+def _passes_labels(step: Step) -> bool:
+    return isinstance(step.server, Access | View) or step.server.kit_routes is not None
+
+
+def _refusal(stack: Stack, way: Way, app: str, right: str) -> str | None:
+    for step in way.column:
+        if step.read_only and right == "write":
+            why = "whose mount is" if isinstance(step.server, View) else "which is"
+            return f"refused by {step.name}, {why} read-only"
+    denier = _denier(stack, way, app, right)
+    return denier and f"refused by {denier}, where no rule allows it"
+
+
+def ways(stack: Stack, root: Place) -> list[Way]:
+    found = list(_columns(stack, root, (root.path,)))
+    result = []
+    for directory, column in found:
+        inner = [
+            each.removeprefix(directory) for each, _ in found if each.startswith(directory + "/")
+        ]
+        result.append(
+            Way(directory or "/", column, [each for each in inner if not {"*", "?"} & set(each)])
+        )
+    return result
+
+
+def describe(stack: Stack, way: Way, app: str) -> Iterator[str]:
     """The lines that the shell's `route` starts with."""
-    keepers = (step for step in column if not isinstance(step.server, View))
-    yield f"base {next(keepers, column[0]).name}"
+    keepers = (step for step in way.column if not isinstance(step.server, View))
+    yield f"base {next(keepers, way.column[0]).name}"
     for right in ("read", "write"):
-        yield f"{right} {_refusal(column, app, right) or _target(column, right)}"
+        yield f"{right} {_refusal(stack, way, app, right) or _target(way.column, right)}"

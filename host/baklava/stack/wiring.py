@@ -2,12 +2,12 @@
 
 import graphlib
 import itertools
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from baklava import host_files, locations
 from baklava.stack.model import (
+    SHELL,
     Access,
     Bus,
     Cache,
@@ -22,13 +22,12 @@ from baklava.stack.model import (
     View,
 )
 from baklava.stack.problems import Problems, suggest
+from baklava.stack.rules import applies_to, is_alias
 from baklava.stack.values import Place, names_of
 
 # The root task's limits.
 MAX_SERVERS = 128
 MAX_APPS = 64
-
-_ALIAS = re.compile(r"[^. ]{1,6}~\d+(\.[^. ]{1,3})?")
 
 
 def _exports(stack: Stack, place: Place) -> Shape | None:
@@ -112,7 +111,7 @@ def _may_be_one_file(one: Place, other: Place) -> bool:
     """Only the volume knows which long name an 8.3 alias stands for."""
     names, others = _stored_names(one), _stored_names(other)
     return (one.server, len(names)) == (other.server, len(others)) and all(
-        name == rival or bool(_ALIAS.fullmatch(name)) != bool(_ALIAS.fullmatch(rival))
+        name == rival or is_alias(name) != is_alias(rival)
         for name, rival in zip(names, others, strict=True)
     )
 
@@ -185,11 +184,21 @@ def check_host_files(stack: Stack, problems: Problems) -> None:
             check(f"app.{name}", "program", host_files.check_program, app.program)
 
 
+def _servers_above(stack: Stack, lowest: str) -> set[str]:
+    reached = {lowest}
+    for name, server in stack.servers.items():  # Each comes after those that it is on.
+        if any(place.server in reached for place in server.below):
+            reached.add(name)
+    return reached - {lowest}
+
+
 def warn_of_idle_rules(stack: Stack, problems: Problems) -> None:
     """A rule for an absent app is legal, but a misspelt denial would deny nothing."""
-    for name, server in stack.servers.items():
-        for index, rule in enumerate(server.rules if isinstance(server, Access) else []):
-            if rule.app != "*" and rule.app not in stack.apps:
+    for name, access in stack.of_type(Access).items():
+        # A mount of a stack without apps is the shell. A server above has a label of its own.
+        labels = [*(stack.apps or [SHELL]), *_servers_above(stack, name)]
+        for index, rule in enumerate(access.rules):
+            if not any(applies_to(rule.app, label) for label in labels):
                 message = f"there is no app '{rule.app}', so this rule never applies"
                 stack.warnings.append(
                     problems.describe(f"server.{name}", f"rules[{index}].app", message)
