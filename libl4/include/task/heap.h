@@ -4,15 +4,18 @@
 #include <sys/reent.h>
 
 #include <cstddef>
+#include <type_traits>
 
 namespace task {
 namespace detail {
 
-// What newlib's allocator really returns: its <malloc.h> declares the same fields as size_t.
+// What newlib's allocator really returns. Its <malloc.h> has size_t, which is true only from 4.5.
 struct HeapCounts {
-    unsigned before[7];
-    unsigned in_use;
-    unsigned after[2];
+    using Count = std::conditional_t < (__NEWLIB__ * 100) + __NEWLIB_MINOR__<405, unsigned, size_t>;
+
+    Count before[7];
+    Count in_use;
+    Count after[2];
 };
 
 HeapCounts heap_counts(_reent* context) asm("_mallinfo_r");
