@@ -77,7 +77,7 @@ OrErrno<std::string_view> read_some(int descriptor, std::span<char> buffer) {
     return std::string_view(buffer.data(), static_cast<std::size_t>(count));
 }
 
-OrErrno<Names> read_directory(const std::string& path) {
+OrErrno<Names> read_directory(const std::string& path, int* late_error) {
     DIR* directory = opendir(path.c_str());
     if (directory == nullptr) {
         return std::unexpected(errno);
@@ -93,7 +93,9 @@ OrErrno<Names> read_directory(const std::string& path) {
     }
     const int error = errno;
     closedir(directory);
-    if (error != 0) {
+    if (late_error != nullptr) {
+        *late_error = error;
+    } else if (error != 0) {
         return std::unexpected(error);
     }
     return names;

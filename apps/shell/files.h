@@ -59,8 +59,9 @@ using Names = std::vector<Name>;
 // An empty result is the end of the file.
 [[nodiscard]] OrErrno<std::string_view> read_some(int descriptor, std::span<char> buffer);
 
-// In the directory's own order, without "." and "..".
-[[nodiscard]] OrErrno<Names> read_directory(const std::string& path);
+// In the directory's own order, without "." and "..". A damaged directory may give some names and
+// then fail, which is an error unless the caller takes it in `late_error`.
+[[nodiscard]] OrErrno<Names> read_directory(const std::string& path, int* late_error = nullptr);
 
 // Page-aligned, so that a transfer by mapping needs no bounce page.
 std::span<char> copy_buffer();

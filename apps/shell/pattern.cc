@@ -77,7 +77,9 @@ void add_matches(const std::string& prefix, std::string_view pattern, std::strin
         }
         return;
     }
-    for (const Name& name : read_directory(prefix.empty() ? "." : prefix).value_or(Names{})) {
+    int ignored = 0;
+    for (const Name& name :
+         read_directory(prefix.empty() ? "." : prefix, &ignored).value_or(Names{})) {
         const bool hidden = name.text.starts_with('.') && !pattern.starts_with('.');
         if (!hidden && (name.is_directory || suffix.empty()) && matches(pattern, name.text)) {
             paths.push_back((prefix + name.text).append(suffix));

@@ -87,11 +87,12 @@ private:
         if (const auto made = top_ ? OrErrno<FileStatus>(*top_) : status_of(to)) {
             top_ = *made;
         }
-        const auto names = read_directory(from);
+        int error = 0;
+        const auto names = read_directory(from, &error);
         if (!call_.check(names, "cannot access", from)) {
             return false;
         }
-        bool complete = true;
+        bool complete = error == 0 || call_.fail("cannot access " + quoted(from), error);
         for (const Name& name : *names) {
             complete &= copy(join(from, name.text), join(to, name.text));
         }

@@ -71,9 +71,12 @@ public:
         if (!is_directory || depth >= max_depth_) {
             return;
         }
-        const auto names = read_directory(path);
+        int error = 0;
+        const auto names = read_directory(path, &error);
+        if (!names || error != 0) {
+            call_.fail(cited(path), names ? error : names.error());
+        }
         if (!names) {
-            call_.fail(cited(path), names.error());
             return;
         }
         for (const Name& name : *names) {

@@ -46,9 +46,13 @@ public:
 
 private:
     bool list_directory(const std::string& path) {
-        auto names = read_directory(path);
+        int error = 0;
+        auto names = read_directory(path, &error);
         if (!call_.check(names, "cannot open directory", path)) {
             return false;
+        }
+        if (error != 0) {
+            call_.fail("reading directory " + quoted(path), error);
         }
         if (headings_) {
             call_.print((std::exchange(printed_, true) ? "\n" : "") + path + ":\n");
@@ -68,7 +72,7 @@ private:
                 list_directory(join(path, name.text));
             }
         }
-        return true;
+        return error == 0;
     }
 
     Items examine(const std::string& directory, const Names& names) {
