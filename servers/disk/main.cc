@@ -23,9 +23,10 @@ constexpr std::int64_t default_timeout_seconds = 30;
 
 class File final : public fs::Object {
 public:
-    File(Found found, bool read_only)
+    File(Found found, bool read_only, fs::Offset image_bytes)
         : device_(std::move(found.device)),
           store_(*device_, found.geometry, read_only, task::report) {
+        store_.end_with_image(image_bytes);
         if (task::is_restart()) {
             store_.inherit_unflushed();
         }
@@ -87,7 +88,8 @@ public:
         }
         task::log(format("%lu sectors of %lu bytes at %s", found->geometry.sectors,
                          found->geometry.sector_size, found->place.c_str()));
-        file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false));
+        file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false),
+                                       options_.number("image_bytes", 0));
         return {};
     }
 

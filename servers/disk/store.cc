@@ -59,10 +59,11 @@ fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {
     if (data.empty()) {
         return 0;
     }
-    if (offset >= size()) {
+    const fs::Offset end = size() - size() % sector_size();
+    if (offset >= end) {
         return fs::fail(fs::Error::no_space);
     }
-    const Piece piece = piece_at(offset, data.size());
+    const Piece piece = piece_at(offset, std::min(data.size(), end - offset));
     TRY(recover());
     TRY(read_edges(piece));
     std::memcpy(&device_.buffer()[piece.skip], data.data(), piece.length);

@@ -22,7 +22,15 @@ public:
         : device_(device), geometry_(geometry), read_only_(read_only || geometry.read_only),
           report_(report) {}
 
-    [[nodiscard]] fs::Offset size() const { return geometry_.sectors * geometry_.sector_size; }
+    // QEMU fills up an image that ends in mid-sector with zeros, which are not the image's. Writing
+    // that sector would make them so, and is refused.
+    void end_with_image(fs::Offset bytes) {
+        padding_ = bytes < size() && size() - bytes < sector_size() ? size() - bytes : 0;
+    }
+
+    [[nodiscard]] fs::Offset size() const {
+        return geometry_.sectors * geometry_.sector_size - padding_;
+    }
     [[nodiscard]] std::size_t sector_size() const { return geometry_.sector_size; }
     [[nodiscard]] bool read_only() const { return read_only_; }
 
@@ -56,6 +64,7 @@ private:
     const Geometry geometry_;
     const bool read_only_;
     const Report report_;
+    fs::Offset padding_ = 0;
     bool needs_reset_ = false;
     bool unflushed_ = false;
     bool writes_in_doubt_ = false;
