@@ -48,10 +48,13 @@ std::string label_of(const Record& first, bool fat32) {
 Contents contents_of(const Record& first) {
     const std::string_view maker = text_at(first, 3, 8);
     if (text_at(first, 0, 6) == "LUKS\xba\xbe") {
-        return {Contents::Kind::luks, 0, {}};
+        return {.kind = Contents::Kind::luks, .format = "LUKS"};
     }
-    if (maker == "EXFAT   " || maker == "NTFS    " || maker == "-FVE-FS-") {
-        return {Contents::Kind::other_volume, 0, {}};
+    for (const auto& [magic, format] :
+         {std::pair{"EXFAT   ", "exFAT"}, {"NTFS    ", "NTFS"}, {"-FVE-FS-", "BitLocker"}}) {
+        if (maker == magic) {
+            return {.kind = Contents::Kind::other_volume, .format = format};
+        }
     }
     const auto boot = load<Parameters>(first, 11);
     if (!is_fat(boot)) {

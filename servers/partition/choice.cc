@@ -109,8 +109,13 @@ public:
         return checked(*found);
     }
 
-    [[nodiscard]] Explained<Extent> with_fat() const {
+    // An EFI partition holds a boot loader, so it is the default only on a disk without data.
+    [[nodiscard]] Explained<Extent> with_fat(std::vector<std::string>& remarks) const {
         const Partitions all = usable();
+        const auto is_data = [](const Partition* each) {
+            return each->purpose == Purpose::data && each->bytes.offset != 0;
+        };
+        const bool has_data = std::ranges::any_of(all, is_data);
         Partitions fat;
         bool encrypted = false;
         for (const Partition* partition : all) {
@@ -119,7 +124,8 @@ public:
                 return Refusal(title(*partition) + " can't be read: Input/output error");
             }
             const bool is_luks = contents->kind == Kind::luks; // which may have FAT inside
-            if ((contents->kind == Kind::fat || is_luks) && partition->bytes.offset != 0) {
+            if ((contents->kind == Kind::fat || is_luks) && partition->bytes.offset != 0 &&
+                (is_data(partition) || !has_data)) {
                 encrypted = encrypted || is_luks;
                 fat.push_back(partition);
             }
@@ -129,11 +135,22 @@ public:
                 std::string("several partitions hold FAT") + (encrypted ? " or LUKS" : "") +
                 "; choose one with --partition N, or with `number` in a stack file:" + list(fat));
         }
-        if (fat.size() == 1 || all.size() == 1) {
-            return checked(fat.empty() ? *all.front() : *fat.front());
+        if (all.size() == 1) {
+            return checked(*all.front());
+        }
+        if (fat.size() == 1) {
+            const Extent bytes = TRY(checked(*fat.front()));
+            remarks.push_back("using " + describe(*fat.front()) + ", of " +
+                              std::to_string(all.size()) + "; --partition N chooses another");
+            return bytes;
         }
         for (const Partition* partition : all) {
             TRY(inside_disk(*partition)); // the likely reason why none was found
+        }
+        if (std::ranges::count(all, Purpose::efi, &Partition::purpose) != 0) {
+            return Refusal("no data partition holds FAT, and an EFI partition is opened only with "
+                           "--partition N; the disk has:" +
+                           list(all));
         }
         return Refusal("no partition holds FAT; the disk has:" + list(all));
     }
@@ -151,32 +168,35 @@ private:
         return partitions;
     }
 
+    [[nodiscard]] std::string describe(const Partition& partition) const {
+        const Contents contents = look_into(disk_, partition).value_or(Contents{});
+        std::string text = title(partition) + ": " + size_text(partition.bytes.length);
+        text += partition.purpose == Purpose::efi ? ", EFI" : "";
+        text += contents.format.empty() ? "" : ", " + std::string(contents.format);
+        const std::string& label = contents.label.empty() ? partition.name : contents.label;
+        return label.empty() ? text : text + ", \"" + label + "\"";
+    }
+
     [[nodiscard]] std::string list(const Partitions& partitions) const {
         std::string text = partitions.empty() ? " an empty partition table" : "";
         for (const Partition* partition : partitions) {
-            const Contents contents = look_into(disk_, *partition).value_or(Contents{});
-            const std::string& label = contents.label;
-            text += "\n  " + title(*partition) + ": " + size_text(partition->bytes.length);
-            text += contents.kind == Kind::luks ? ", LUKS" : "";
-            if (const std::string& shown = label.empty() ? partition->name : label;
-                !shown.empty()) {
-                text += ", \"" + shown + "\"";
-            }
+            text += "\n  " + describe(*partition);
         }
         return text;
     }
 
     [[nodiscard]] Explained<void> inside_disk(const Partition& partition) const {
-        if (end_of(partition.bytes) > disk_.size()) {
-            return Refusal(title(partition) + " reaches beyond the end of the disk, to byte " +
-                           std::to_string(end_of(partition.bytes)) + " of " +
+        if (partition.bytes.offset + sizeof(Record) > disk_.size()) {
+            return Refusal(title(partition) + " lies beyond the end of the disk, at byte " +
+                           std::to_string(partition.bytes.offset) + " of " +
                            std::to_string(disk_.size()) +
                            ": the image is cut short, or its table is damaged");
         }
         return {};
     }
 
-    // Only the chosen partition must be sound: the others may be what a short image has lost.
+    // Only the chosen partition must be sound: the others may be what a short image has lost. One
+    // that the image ends in is given as far as it goes.
     [[nodiscard]] Explained<Extent> checked(const Partition& partition) const {
         const auto damaged = [&](const std::string& flaw) {
             return Refusal("the partition table is damaged: " + title(partition) + " " + flaw);
@@ -201,7 +221,8 @@ private:
                 return damaged("overlaps " + title(*other));
             }
         }
-        return partition.bytes;
+        return Extent{partition.bytes.offset,
+                      std::min(partition.bytes.length, disk_.size() - partition.bytes.offset)};
     }
 
     Disk& disk_;
@@ -217,7 +238,9 @@ Choice choose(Disk& disk, Offset block_size, std::optional<std::uint64_t> number
     }
     if (const std::optional<Table>& table = *found) {
         const Chooser chooser(disk, *table);
-        return {number ? chooser.numbered(*number) : chooser.with_fat(), table->warnings};
+        std::vector<std::string> remarks = table->warnings;
+        Explained<Extent> bytes = number ? chooser.numbered(*number) : chooser.with_fat(remarks);
+        return {std::move(bytes), std::move(remarks)};
     }
     if (number) {
         return {Refusal("there is no partition " + std::to_string(*number) +

@@ -12,6 +12,8 @@
 namespace partition {
 namespace {
 
+using namespace std::string_view_literals;
+
 using Guid = std::array<std::uint8_t, 16>;
 
 constexpr std::string_view signature = "EFI PART";
@@ -47,6 +49,20 @@ struct GptEntry {
     std::array<char16_t, 36> name;
 };
 static_assert(sizeof(GptEntry) == 128);
+
+// On a disk, a GUID's first three fields are little-endian.
+Purpose purpose_of(const Guid& type) {
+    const std::string_view bytes(reinterpret_cast<const char*>(type.data()), type.size());
+    constexpr std::string_view efi_system =
+        "\x28\x73\x2a\xc1\x1f\xf8\xd2\x11\xba\x4b\x00\xa0\xc9\x3e\xc9\x3b"sv;
+    constexpr std::string_view microsoft_reserved =
+        "\x16\xe3\xc9\xe3\x5c\x0b\xb8\x4d\x81\x7d\xf9\x2d\xf0\x02\x15\xae";
+    constexpr std::string_view bios_boot = "Hah!IdontNeedEFI";
+    if (bytes == efi_system) {
+        return Purpose::efi;
+    }
+    return bytes == microsoft_reserved || bytes == bios_boot ? Purpose::firmware : Purpose::data;
+}
 
 std::string name_of(const GptEntry& entry) {
     const auto is_half = [](char32_t unit, char32_t first) { return (unit & ~0x3ffU) == first; };
@@ -146,7 +162,8 @@ private:
 
     [[nodiscard]] Partition describe(const Header& header, const GptEntry& entry,
                                      unsigned number) const {
-        Partition partition{number, {to_bytes(entry.first), 0}, name_of(entry), false, {}};
+        Partition partition{number, {to_bytes(entry.first), 0}, name_of(entry), false,
+                            {},     purpose_of(entry.type)};
         if (entry.last < entry.first) {
             partition.flaw = "ends before it starts";
             return partition;

@@ -24,6 +24,7 @@ struct Entry {
     [[nodiscard]] bool extended() const {
         return used() && (type == 0x05 || type == 0x0f || type == 0x85);
     }
+    [[nodiscard]] Purpose purpose() const { return type == 0xef ? Purpose::efi : Purpose::data; }
     [[nodiscard]] Extent bytes(Offset base, Offset sector_size) const {
         return {base + start * sector_size, sectors * sector_size};
     }
@@ -85,7 +86,8 @@ private:
             // Some tools leave rubbish in the last two entries.
             const bool rubbish = place >= 2 && end_of(bytes) > end_of(extended);
             if (entry.used() && !entry.extended() && !rubbish) {
-                table_.partitions.push_back({next_number_++, bytes, {}, false, {}});
+                table_.partitions.push_back(
+                    {next_number_++, bytes, {}, false, {}, entry.purpose()});
             }
         }
     }
@@ -131,7 +133,7 @@ Explained<Table> read_mbr(Disk& disk, const Record& first, Offset sector_size) {
         ++number;
         const Extent bytes = entry.bytes(0, sector_size);
         if (entry.used()) {
-            table.partitions.push_back({number, bytes, {}, entry.extended(), {}});
+            table.partitions.push_back({number, bytes, {}, entry.extended(), {}, entry.purpose()});
         }
         if (entry.extended()) {
             TRY(chain.follow(bytes));

@@ -34,12 +34,20 @@ public:
 // The start of a sector, which holds all of an MBR or a boot sector whatever the sector's size.
 using Record = std::array<std::byte, 512>;
 
+// What a partition is for, by its type.
+enum class Purpose : std::uint8_t {
+    data,
+    efi,
+    firmware, // boot code, or room that a system reserves
+};
+
 struct Partition {
     unsigned number = 0;
     Extent bytes{}; // may lie beyond the disk; both numbers are at most fs::max_offset
     std::string name;
     bool extended = false; // it holds logical partitions
     std::string flaw;      // why it can't be used, to follow "partition N"
+    Purpose purpose = Purpose::data;
 };
 
 struct Table {

@@ -41,7 +41,7 @@ def entry(kind, start, sectors):
 @pytest.mark.parametrize(
     ("entries", "words"),
     [
-        (entry(0x0C, 64, 0xFFFFFFFF), "partition 1 reaches beyond the end of the disk"),
+        (entry(0x0C, 4096, 0xFFFFFFFF), "partition 1 lies beyond the end of the disk"),
         (entry(0xEE, 1, 2047), "the GPT has a header of an impossible size"),
     ],
     ids=["mbr", "gpt"],

@@ -57,7 +57,7 @@ TEST_CASE("logical partitions count from 5, in sectors of either size on either 
         for (const Offset block_size : {512, 4096}) {
             Image image(sector);
             add_chain(image);
-            CHECK(image.outcome({}, block_size) == "153+20");
+            CHECK(image.outcome({}, block_size).ends_with("chooses another\n153+20"));
             CHECK(image.outcome(1, block_size) == "8+8");
             CHECK(image.outcome(5, block_size) == "102+10");
             CHECK_SAYS(image.outcome(3, block_size), "partition 3 is an extended one");
@@ -71,7 +71,7 @@ TEST_CASE("a volume found at the wrong sector size doesn't count") {
     image.mbr_entry(0, 0, 0x0c, 8, 56);
     image.mbr_entry(0, 1, 0x83, 64, 100); // in small sectors, where the first one starts
     image.fat(8, 56);
-    CHECK(image.outcome() == "8+56");
+    CHECK(image.outcome().ends_with("\n8+56"));
 }
 
 TEST_CASE("a chain that loops or breaks gives what comes before") {
@@ -82,7 +82,7 @@ TEST_CASE("a chain that loops or breaks gives what comes before") {
                                      {90, "is broken"},
                                      {9000, "leads beyond the end of the disk"}}) {
         image.mbr_entry(150, 1, 0x05, link, 5);
-        CHECK(image.outcome() ==
+        CHECK(image.outcome(6) ==
               "the chain of logical partitions " + std::string(flaw) + "\n153+20");
     }
 }
@@ -98,15 +98,28 @@ TEST_CASE("several FAT partitions are listed, and so are several without") {
     CHECK_SAYS(image.outcome(), "no partition holds FAT; the disk has:\n  partition 1: 4 KiB\n");
 }
 
+TEST_CASE("an EFI partition is the default only on a disk without data") {
+    Image image;
+    image.mbr_entry(0, 0, 0xef, 8, 20);
+    image.fat(8, 20, "EFI        ");
+    CHECK(image.outcome() == "8+20");
+    image.mbr_entry(0, 1, 0x07, 100, 40);
+    CHECK_SAYS(image.outcome(), "has:\n  partition 1: 10 KiB, EFI, \"EFI\"\n  partition 2: 20 KiB");
+    CHECK(image.outcome(1) == "8+20");
+    image.fat(100, 40, "DATA       ");
+    CHECK(image.outcome() ==
+          "using partition 2: 20 KiB, \"DATA\", of 2; --partition N chooses another\n100+40");
+}
+
 TEST_CASE("an impossible MBR is refused with its cause") {
     Image image;
     add_chain(image);
     SUBCASE("cut short") {
         image.bytes.resize(160 * image.sector);
-        CHECK_SAYS(image.outcome(), "partition 6 reaches beyond the end of the disk");
+        CHECK(image.outcome(6) == "153+7");
         CHECK(image.outcome(5) == "102+10");
         image.bytes.resize(152 * image.sector);
-        CHECK_SAYS(image.outcome(), "partition 6 reaches beyond the end of the disk");
+        CHECK_SAYS(image.outcome(), "partition 6 lies beyond the end of the disk");
     }
     SUBCASE("overlaps") {
         image.mbr_entry(0, 1, 0x83, 170, 10);
@@ -156,7 +169,7 @@ TEST_CASE("impossible GPT entries are refused, and names are shown as text") {
     image.gpt(4, 20);
     CHECK_SAYS(image.outcome(), "partition 3 lies outside the sectors");
     image.gpt(10, ~Offset{0}, u"Clé \U0001f511\n");
-    CHECK_SAYS(image.outcome(), "partition 3 reaches beyond the end");
+    CHECK_SAYS(image.outcome(), "partition 3 lies outside the sectors");
     CHECK_SAYS(image.outcome(1), "\"Clé \U0001f511?\"");
 }
 

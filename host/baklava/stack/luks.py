@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+from uuid import UUID
 
 from baklava.sizes import GIB, MIB, PAGE
 from baklava.stack.model import Cache, Crypt, Disk, Partition, Ramdisk, Stack
@@ -24,6 +25,7 @@ _MAGIC, _BACKUP_MAGIC = b"LUKS\xba\xbe", b"SKUL\xba\xbe"
 _HEADER_SIZES = [16384 << shift for shift in range(9)]
 _BINARY_HEADER_SIZE = 4096
 _EXTENDED, _PROTECTIVE = (0x05, 0x0F, 0x85), 0xEE
+_EFI, _EFI_GUID = 0xEF, UUID("C12A7328-F81F-11D2-BA4B-00A0C93EC93B").bytes_le
 _MAX_PARTITIONS = 1024
 # A crafted table can name thousands of volumes, each with ten headers of 4 MiB.
 _BUDGET = 32 * MIB
@@ -94,7 +96,11 @@ def _gpt_starts(disk: _Disk, sector: int) -> dict[int, int]:
                 struct.unpack("<16s16xQ", disk.read(table * sector + index * size, 40))
                 for index in range(min(count, _MAX_PARTITIONS))
             ]
-            return {n: first * sector for n, (kind, first) in enumerate(entries, 1) if any(kind)}
+            return {
+                number: first * sector
+                for number, (kind, first) in enumerate(entries, 1)
+                if any(kind) and kind != _EFI_GUID
+            }
     return {}
 
 
@@ -105,7 +111,7 @@ def _partition_starts(disk: _Disk, sector: int) -> dict[int, int]:
     starts = {}
     logicals: list[int] = []
     for number, (kind, first, length) in enumerate(primaries, 1):
-        if length and kind not in _EXTENDED:
+        if length and kind not in (*_EXTENDED, _EFI):
             starts[number] = first * sector
         record, seen = first, set[int]()
         while kind in _EXTENDED and record not in seen and len(seen) < _MAX_PARTITIONS:
@@ -117,7 +123,8 @@ def _partition_starts(disk: _Disk, sector: int) -> dict[int, int]:
 
 
 def volumes_on(image: Path) -> dict[int | None, Volume]:
-    """The LUKS and FAT volumes by partition number, which is None for the whole disk."""
+    """The LUKS and FAT volumes by partition number, which is None for the whole disk. An EFI
+    partition is never encrypted, and is no default beside a volume that is."""
     with suppress(OSError), image.open("rb") as file:
         disk = _Disk(file)
         for sector in 512, 4096:
