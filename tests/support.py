@@ -116,6 +116,14 @@ class Image(os.PathLike):
             image.add(files)
         return image
 
+    def find(self, data: bytes) -> int:
+        return self.path.read_bytes().index(data)
+
+    def poke(self, offset: int, data: bytes):
+        with self.path.open("r+b") as file:
+            file.seek(offset)
+            file.write(data)
+
     def mtools(self, command, *arguments, **options) -> bytes:
         return tool(command, "-i", self.path, *arguments, **options)
 

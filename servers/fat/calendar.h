@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "servers/fat/device.h"
 
@@ -22,16 +23,23 @@ constexpr std::int64_t day_seconds = 86400;
 
 class Calendar {
 public:
-    explicit Calendar(std::int64_t seconds_east) : seconds_east_(seconds_east) {}
+    // `zone` has numbers and spaces: the seconds east of UTC, and then for each change of the
+    // clocks its time in seconds since 1970, and the new offset.
+    explicit Calendar(std::string_view zone);
 
     // A time outside FAT's years becomes the nearest one inside.
     [[nodiscard]] Stamp encode(Time time) const;
-    // A month or day of zero, which devices without a clock write, counts as the first.
+    // A month or day of zero, which devices without a clock write, counts as the first. An hour
+    // that the clocks skipped or repeated has the offset from before that change.
     [[nodiscard]] Time decode(Stamp stamp) const {
         const std::int64_t day = month_starts_[stamp.date >> 5] + std::max(stamp.date & 31, 1) - 1;
         const int second =
             (stamp.time >> 11) * 3600 + (stamp.time >> 5 & 63) * 60 + (stamp.time & 31) * 2;
-        return ((day * day_seconds + second - seconds_east_) * 100 + stamp.hundredths) * hundredth;
+        const std::int64_t local = day * day_seconds + second;
+        if (local < latest_.local_start || local >= latest_.local_end) [[unlikely]] {
+            find_period(local);
+        }
+        return ((local - latest_.seconds_east) * 100 + stamp.hundredths) * hundredth;
     }
 
 private:
@@ -39,7 +47,18 @@ private:
     using MonthStarts = std::array<std::uint16_t, std::size_t{128} * 16>;
     static const MonthStarts month_starts_;
 
-    std::int64_t seconds_east_;
+    // From one change of the clocks to the next.
+    struct Period {
+        std::int64_t start;
+        std::int64_t local_start;
+        std::int64_t local_end;
+        std::int64_t seconds_east;
+    };
+
+    void find_period(std::int64_t local) const;
+
+    std::vector<Period> periods_;
+    mutable Period latest_{};
 };
 
 } // namespace fat

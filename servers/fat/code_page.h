@@ -1,32 +1,38 @@
-// The character sets of short names. Their lower halves are ASCII.
+// The character set of short names. Its lower half is ASCII.
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string_view>
+#include <span>
+#include <string>
+#include <utility>
 
 namespace fat {
 
-// The characters 0x80 to 0xff.
-using CodePage = std::u16string_view;
+class CodePage {
+public:
+    static constexpr char16_t unknown = u'\ufffd';
 
-constexpr CodePage code_page_437 = u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒ"
-                                   u"áíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
-                                   u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀"
-                                   u"αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
+    // `table` is UTF-8, and has a character for each byte from 0x80 on. U+0001 marks a byte that
+    // starts a pair. For each of those in turn, a row follows, for the second bytes from 0x40 on.
+    explicit CodePage(std::string_view table = {});
 
-constexpr CodePage code_page_850 = u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜø£Ø×ƒ"
-                                   u"áíóúñÑªº¿®¬½¼¡«»░▒▓│┤ÁÂÀ©╣║╗╝¢¥┐"
-                                   u"└┴┬├─┼ãÃ╚╔╩╦╠═╬¤ðÐÊËÈıÍÎÏ┘┌█▄¦Ì▀"
-                                   u"ÓßÔÒõÕµþÞÚÛÙýÝ¯´\u00ad±‗¾¶§÷¸°¨·¹³²■\u00a0";
-
-static_assert(code_page_437.size() == 128 && code_page_850.size() == 128);
-
-constexpr std::optional<CodePage> find_code_page(std::int64_t number) {
-    if (number == 437) {
-        return code_page_437;
+    // Removes the first character's bytes.
+    [[nodiscard]] char32_t take(std::span<const std::uint8_t>& bytes) const {
+        if (bytes[0] >= first_high) [[unlikely]] {
+            return take_high(bytes);
+        }
+        return std::exchange(bytes, bytes.subspan(1))[0];
     }
-    return number == 850 ? std::optional(code_page_850) : std::nullopt;
-}
+
+    // The small letter, if this code page has it as a single byte.
+    [[nodiscard]] char32_t to_lower(char32_t character) const;
+
+private:
+    static constexpr std::size_t first_high = 0x80;
+
+    [[nodiscard]] char32_t take_high(std::span<const std::uint8_t>& bytes) const;
+
+    std::u16string characters_; // a byte that starts a pair has its row's number, as a surrogate
+};
 
 } // namespace fat

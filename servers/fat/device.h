@@ -47,6 +47,7 @@ struct Keepsake {
     Time last_birth;
     std::uint64_t spares_given;
     std::array<Record, max_records> records;
+    std::uint8_t state; // stands in for the boot sector's state byte, where it has none (marks.h)
 };
 
 class Environment {

@@ -1,18 +1,6 @@
 #include "servers/fat/directory.h"
 
 namespace fat {
-namespace {
-
-constexpr std::uint32_t slots_a_read = 1024;
-constexpr std::uint32_t max_repeats = 256;
-
-} // namespace
-
-struct Directory::Scan {
-    std::uint32_t slot = 0;
-    std::uint32_t first_long = 0; // the slots from here up to `slot` are long ones
-    LongNameReader long_name;
-};
 
 Directory::~Directory() {
     store_.indexed_slots -= slots_.size();
@@ -34,114 +22,6 @@ Offset Directory::position_of(std::uint32_t slot) const {
                                : node_.chain.extent_at(store_.geometry, offset).offset;
 }
 
-Result<void> Directory::load() {
-    const Geometry& geometry = store_.geometry;
-    const bool fixed = node_.chain.empty();
-    add_slots(fixed ? geometry.root_slots
-                    : node_.chain.clusters() * (geometry.cluster_size / slot_size));
-    end_ = slots_.size();
-    Scan scan;
-    std::vector<ShortSlot> buffer(std::min(slots_.size(), slots_a_read));
-    while (scan.slot < slots_.size()) {
-        Offset count = std::min<Offset>(buffer.size(), slots_.size() - scan.slot);
-        if (!fixed) {
-            const fs::Extent run = node_.chain.extent_at(geometry, Offset{scan.slot} * slot_size);
-            count = std::min<Offset>(count, run.length / slot_size);
-        }
-        const std::span<ShortSlot> piece(buffer.data(), count);
-        TRY(store_.device.read(position_of(scan.slot), std::as_writable_bytes(piece)));
-        for (const ShortSlot& slot : piece) {
-            if (scan.slot < end_) {
-                scan_slot(scan, slot);
-            } else if (slot.name[0] != mark_end) {
-                add_litter(scan.slot, scan.slot + 1);
-                // An atom lands whole, so a new entry never follows an old end mark within one.
-                if (scan.slot / atom_slots == end_ / atom_slots) {
-                    note_hidden(slot);
-                }
-            }
-            ++scan.slot;
-        }
-        if (slots_.size() > slots_a_read) {
-            TRY(check_repeats());
-        }
-    }
-    add_litter(scan.first_long, end_);
-    return {};
-}
-
-// A card that fails can give one pattern for every sector. Equal names make the index quadratic.
-Result<void> Directory::check_repeats() {
-    if (nodes_.empty()) {
-        return {};
-    }
-    const Node& latest = *nodes_.back();
-    std::uint32_t repeats = 0;
-    names_.probe(latest.alias_hash, [&](std::uint32_t slot) {
-        return nodes_[slot]->entry.name == latest.entry.name && ++repeats > max_repeats;
-    });
-    if (repeats > max_repeats) {
-        return store_.health.damage("the directory \"" + node_.name + "\" has the name \"" +
-                                    latest.name + "\" over and over");
-    }
-    return {};
-}
-
-void Directory::scan_slot(Scan& scan, const ShortSlot& slot) {
-    const bool in_use = slot.name[0] != mark_end && slot.name[0] != mark_erased;
-    if (in_use && (slot.attributes & attribute_mask) == attribute_long_name) {
-        scan.long_name.add(std::bit_cast<LongSlot>(slot));
-        return;
-    }
-    if (store_.old_name != 0 && position_of(scan.slot) == store_.old_name) {
-        scan.long_name.reset();
-        return;
-    }
-    const bool is_entry = in_use && (slot.attributes & attribute_label) == 0 &&
-                          slot.name != dot_name && slot.name != dot_dot_name;
-    const std::uint32_t long_slots = is_entry ? scan.long_name.slots_of(slot.name) : 0;
-    const SlotRange range{scan.slot - long_slots, long_slots + 1};
-    if (in_use) {
-        slots_.take(range);
-    } else if (slot.name[0] == mark_end) {
-        end_ = scan.slot;
-    }
-    if (is_entry) {
-        auto node = std::make_unique<Node>();
-        auto long_name = long_slots != 0 ? scan.long_name.text() : std::nullopt;
-        node->name = long_name ? *std::move(long_name)
-                               : short_name_text(slot.name, slot.case_flags, store_.code_page);
-        node->entry = slot;
-        node->slots = range;
-        store_.identities.assign(*node, position_of(scan.slot));
-        attach(std::move(node));
-    } else if (in_use && (slot.attributes & attribute_label) != 0) {
-        note_hidden(slot);
-    }
-    add_litter(scan.first_long, range.first);
-    scan.first_long = scan.slot + 1;
-    scan.long_name.reset();
-}
-
-void Directory::note_hidden(const ShortSlot& slot) {
-    const Cluster first = store_.geometry.cluster_of(slot);
-    if (slot.name[0] != mark_erased && (slot.attributes & attribute_mask) != attribute_long_name &&
-        store_.geometry.holds(first)) {
-        hidden_.push_back(first);
-    }
-}
-
-void Directory::add_litter(std::uint32_t first, std::uint32_t end) {
-    if (first >= end) {
-        return;
-    }
-    if (!litter_.empty() && litter_.back().end() == first) {
-        litter_.back().count += end - first;
-    } else {
-        litter_.push_back({first, end - first});
-    }
-}
-
 Result<void> Directory::sweep_litter() {
     for (const SlotRange range : std::exchange(litter_, {})) {
         for (std::uint32_t slot = range.first; slot < range.end(); ++slot) {
@@ -157,16 +37,15 @@ std::string Directory::alias_of(const Node& node) const {
 }
 
 // Systems that fold case differently can leave names that are the same here. An exact match wins,
-// so that each of them stays reachable.
+// so that each of them stays reachable, and after that the first.
 Node* Directory::find_any_spelling(std::string_view name, std::uint32_t hash) const {
     Node* found = nullptr;
+    const auto rank = [name](const Node& node) {
+        return std::pair(node.name != name, node.slots.first);
+    };
     names_.probe(hash, [&](std::uint32_t slot) {
         Node& node = *nodes_[slot];
-        if (node.name == name) {
-            found = &node;
-            return true;
-        }
-        if ((found == nullptr || slot < found->slots.last()) &&
+        if ((found == nullptr || rank(node) < rank(*found)) &&
             (same_name(node.name, name) || same_name(alias_of(node), name))) {
             found = &node;
         }
@@ -316,15 +195,15 @@ Result<void> Directory::write_over(SlotRange slots) {
     return {};
 }
 
-Result<void> set_parent(Store& store, Cluster first, Cluster parent) {
-    const Offset position = store.geometry.offset_of(first) + slot_size;
-    ShortSlot dot_dot{};
-    TRY(store.health.vital(store.device.read(position, bytes_of(dot_dot))));
-    if (dot_dot.name != dot_dot_name) {
+Result<void> Directory::set_parent(Cluster parent) {
+    if (!dot_dot_) {
         return {};
     }
-    store.geometry.set_cluster(dot_dot, parent);
-    return store.write_back.put_slots(position, bytes_of(dot_dot));
+    const Offset position = position_of(*dot_dot_);
+    ShortSlot slot{};
+    TRY(store_.health.vital(store_.device.read(position, bytes_of(slot))));
+    store_.geometry.set_cluster(slot, parent);
+    return store_.write_back.put_slots(position, bytes_of(slot));
 }
 
 } // namespace fat

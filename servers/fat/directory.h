@@ -14,6 +14,19 @@ namespace fat {
 
 class Directory {
 public:
+    // A slot that is no entry, but names a cluster that is taken.
+    struct Hidden {
+        Offset position;
+        ShortSlot slot;
+        bool behind_end; // or else it has the bit of a volume label
+    };
+
+    enum class Extent : std::uint8_t {
+        whole,
+        has_gap,   // entries were wiped out
+        cut_short, // the device ends within it
+    };
+
     // The node's chain must have been read.
     Directory(Store& store, Node& node) : store_(store), node_(node) {}
     Directory(const Directory&) = delete;
@@ -24,6 +37,7 @@ public:
 
     [[nodiscard]] Node& node() const { return node_; }
     [[nodiscard]] bool empty() const { return entries_ == 0; }
+    [[nodiscard]] Extent extent() const { return extent_; }
     [[nodiscard, gnu::always_inline]] Node* find(std::string_view name) const {
         const std::uint32_t hash = hash_name(name);
         const std::optional<std::uint32_t> slot = names_.first(hash);
@@ -31,7 +45,12 @@ public:
             return nullptr;
         }
         Node* node = nodes_[*slot].get();
-        return fs::same_bytes(name, node->name) ? node : find_any_spelling(name, hash);
+        return fs::same_bytes(name, node->name) && !has_twins_ ? node
+                                                               : find_any_spelling(name, hash);
+    }
+    // Whether an earlier entry has the very same name, so that no path leads to this one.
+    [[nodiscard]] bool is_shadowed(const Node& node) const {
+        return has_twins_ && find(node.name) != &node;
     }
     // The first entry whose short slot is `slot` or a later one.
     [[nodiscard]] Node* first_from(std::uint64_t slot) const;
@@ -50,11 +69,16 @@ public:
     [[nodiscard]] Result<void> erase(SlotRange slots);
     // Like erase, but durable only together with what write_new puts in the same atom.
     [[nodiscard]] Result<void> write_over(SlotRange slots);
+    // Points ".." to `parent`, which is none for the root.
+    [[nodiscard]] Result<void> set_parent(Cluster parent);
+    // See Store::old_name.
+    [[nodiscard]] Result<void> erase_old_name() { return erase(old_name_); }
 
     [[nodiscard]] bool has_litter() const { return !litter_.empty(); }
     [[nodiscard]] Result<void> sweep_litter();
-    // The first clusters of slots that are no entries, for a reason that no power cut explains.
-    [[nodiscard]] const std::vector<Cluster>& hidden() const { return hidden_; }
+    [[nodiscard]] const std::vector<Hidden>& hidden() const { return hidden_; }
+    // Whether only a survey can tell what it holds.
+    [[nodiscard]] bool is_doubtful() const { return !hidden_.empty() || lacks_dot_; }
 
     // The directory stays in memory while any of its nodes is held.
     std::uint32_t held_nodes = 0;
@@ -66,7 +90,11 @@ private:
     [[nodiscard]] Node* find_any_spelling(std::string_view name, std::uint32_t hash) const;
     [[nodiscard]] Result<void> check_repeats();
     void scan_slot(Scan& scan, const ShortSlot& slot);
-    void note_hidden(const ShortSlot& slot);
+    void scan_behind_end(Scan& scan, const ShortSlot& slot);
+    void scan_hidden(Scan& scan, const ShortSlot& slot);
+    void add_entry(const Scan& scan, const ShortSlot& slot, SlotRange range);
+    void tell_apart(Node& twin);
+    void check_extent(std::uint32_t slots_read);
     void add_litter(std::uint32_t first, std::uint32_t end);
     void add_slots(std::uint32_t count);
     [[nodiscard]] Result<void> grow();
@@ -82,11 +110,16 @@ private:
     // Long slots that belong to nothing, and old bytes behind the end mark. They count as free, and
     // are cleared before anything is added, or they could become part of it.
     std::vector<SlotRange> litter_;
-    std::vector<Cluster> hidden_;
+    std::vector<Hidden> hidden_;
+    SlotRange old_name_;
+    std::optional<std::uint32_t> dot_dot_; // its slot
+    Extent extent_ = Extent::whole;
+    bool lacks_dot_ = false;
+    bool has_twins_ = false;
     bool erased_in_two_steps_ = false; // since find_room last committed
 };
 
-// Points the ".." of the directory that starts at `first` to `parent`, which is none for the root.
-[[nodiscard]] Result<void> set_parent(Store& store, Cluster first, Cluster parent);
+// Whether the first atom has a "." that names `first`, which shows a directory to be one.
+[[nodiscard]] bool starts_with_dot(Store& store, Cluster first);
 
 } // namespace fat

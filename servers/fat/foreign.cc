@@ -12,41 +12,43 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Signature {
+struct Magic {
     Offset offset;
-    std::string_view magic;
+    std::string_view bytes;
     std::string_view kind;
 };
 
 constexpr std::string_view gpt = "a partitioned disk (GPT)";
 
 // A magic of two bytes can match by chance, so those come last.
-constexpr std::array signatures = {
-    Signature{3, "EXFAT   ", "exFAT, which is not supported"},
-    Signature{3, "NTFS    ", "NTFS"},
-    Signature{3, "-FVE-FS-", "encrypted with BitLocker"},
-    Signature{0, "LUKS\xba\xbe", "encrypted with LUKS"},
-    Signature{0, "QFI\xfb", "a qcow2 image; `qemu-img convert -O raw` unpacks it"},
-    Signature{0, "KDMV", "a VMDK image; `qemu-img convert -O raw` unpacks it"},
-    Signature{0, "vhdxfile", "a VHDX image; `qemu-img convert -O raw` unpacks it"},
-    Signature{0, "\xfd\x37zXZ\0"sv, "compressed with xz"},
-    Signature{0, "\x28\xb5\x2f\xfd", "compressed with zstd"},
-    Signature{0, "\x1f\x8b\x08", "compressed with gzip"},
-    Signature{0, "PK\x03\x04", "a zip archive"},
-    Signature{0, "XFSB", "XFS"},
-    Signature{0x8001, "CD001", "an ISO 9660 image"},
-    Signature{0x10040, "_BHRfS_M", "Btrfs"},
-    Signature{512, "EFI PART", gpt},
-    Signature{4096, "EFI PART", gpt},
-    Signature{1080, "\x53\xef", "ext2, ext3 or ext4"},
+constexpr std::array magics = {
+    Magic{3, "EXFAT   ", "exFAT, which is not supported"},
+    Magic{3, "NTFS    ", "NTFS"},
+    Magic{3, "-FVE-FS-", "encrypted with BitLocker"},
+    Magic{0, "LUKS\xba\xbe", "encrypted with LUKS"},
+    Magic{0, "QFI\xfb", "a qcow2 image; `qemu-img convert -O raw` unpacks it"},
+    Magic{0, "KDMV", "a VMDK image; `qemu-img convert -O raw` unpacks it"},
+    Magic{0, "conectix", "a dynamic VHD image; `qemu-img convert -O raw` unpacks it"},
+    Magic{64, "\x7f\x10\xda\xbe", "a VDI image; `qemu-img convert -O raw` unpacks it"},
+    Magic{0, "vhdxfile", "a VHDX image; `qemu-img convert -O raw` unpacks it"},
+    Magic{0, "\xfd\x37zXZ\0"sv, "compressed with xz"},
+    Magic{0, "\x28\xb5\x2f\xfd", "compressed with zstd"},
+    Magic{0, "\x1f\x8b\x08", "compressed with gzip"},
+    Magic{0, "PK\x03\x04", "a zip archive"},
+    Magic{0, "XFSB", "XFS"},
+    Magic{0x8001, "CD001", "an ISO 9660 image"},
+    Magic{0x10040, "_BHRfS_M", "Btrfs"},
+    Magic{512, "EFI PART", gpt},
+    Magic{4096, "EFI PART", gpt},
+    Magic{1080, "\x53\xef", "ext2, ext3 or ext4"},
 };
 
-bool matches(Device& device, const Signature& signature) {
+bool matches(Device& device, const Magic& magic) {
     std::array<char, 8> found{};
-    const std::size_t length = signature.magic.size();
-    return signature.offset + length <= device.size() &&
-           device.read(signature.offset, bytes_of(found).first(length)) &&
-           std::string_view(found.data(), length) == signature.magic;
+    const std::size_t length = magic.bytes.size();
+    return magic.offset + length <= device.size() &&
+           device.read(magic.offset, bytes_of(found).first(length)) &&
+           std::string_view(found.data(), length) == magic.bytes;
 }
 
 Result<bool> is_zero(Device& device, Offset start, Offset end) {
@@ -99,9 +101,9 @@ std::string_view identify_foreign(Device& device) {
     if (device.size() == 0) {
         return "empty (cut short at 0 bytes)";
     }
-    for (const Signature& signature : signatures) {
-        if (matches(device, signature)) {
-            return signature.kind;
+    for (const Magic& magic : magics) {
+        if (matches(device, magic)) {
+            return magic.kind;
         }
     }
     std::array<std::byte, atom_size> first_sector{};

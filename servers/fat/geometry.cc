@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "servers/fat/foreign.h"
@@ -113,9 +114,13 @@ std::expected<Geometry, std::string> lay_out(ConstBytes head, Offset device_size
     if (fat32) {
         TRY(apply_fat32(boot, more, geometry));
     }
-    if (device_size < geometry.offset_of(Cluster::first + geometry.clusters)) {
-        return cut_short(device_size, "its FAT boot sector describes " + std::to_string(size));
+    if (device_size < geometry.root_offset) {
+        return cut_short(device_size,
+                         "its allocation tables end at " + std::to_string(geometry.root_offset));
     }
+    geometry.whole_clusters = static_cast<std::uint32_t>(std::min<Offset>(
+        geometry.clusters,
+        (device_size - std::min(device_size, geometry.data_offset)) / geometry.cluster_size));
 
     const std::size_t extension = sizeof boot + (fat32 ? sizeof more : 0);
     const std::uint8_t signature = load<BootExtension>(head, extension).signature;
@@ -123,6 +128,34 @@ std::expected<Geometry, std::string> lay_out(ConstBytes head, Offset device_size
         geometry.state_offset = extension + offsetof(BootExtension, state);
     }
     return geometry;
+}
+
+// DOS 1 wrote no parameters. Its four layouts go by the first byte of both tables.
+std::optional<BootParameters> parameters_of_dos_1(Device& device) {
+    for (const std::uint8_t media : {0xfc, 0xfd, 0xfe, 0xff}) {
+        const bool two_sides = media % 2 != 0;
+        const bool nine_sectors = media < 0xfe;
+        BootParameters boot{};
+        boot.sector_size = atom_size;
+        boot.cluster_sectors = two_sides ? 2 : 1;
+        boot.reserved_sectors = 1;
+        boot.tables = 2;
+        boot.root_slots = two_sides ? 112 : 64;
+        boot.sectors_16 = 40 * (two_sides ? 2 : 1) * (nine_sectors ? 9 : 8);
+        boot.table_sectors_16 = nine_sectors ? 2 : 1;
+        const auto table_starts_at = [&](Offset sector) {
+            std::array<std::uint8_t, 3> start{};
+            return (sector + 1) * atom_size <= device.size() &&
+                   device.read(sector * atom_size, bytes_of(start)) &&
+                   start == std::array<std::uint8_t, 3>{media, 0xff, 0xff};
+        };
+        // A larger disk has lost its boot sector, and has some other layout.
+        if (device.size() <= Offset{boot.sectors_16} * atom_size && table_starts_at(1) &&
+            table_starts_at(1 + boot.table_sectors_16)) {
+            return boot;
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace
@@ -145,6 +178,11 @@ std::expected<Geometry, std::string> read_geometry(Device& device) {
     }
     if (const std::string_view kind = identify_foreign(device); !kind.empty()) {
         return Refusal("not a FAT volume: it is " + std::string(kind));
+    }
+    if (const std::optional<BootParameters> boot = parameters_of_dos_1(device)) {
+        std::ranges::fill(head, std::byte{});
+        std::ranges::copy(bytes_of(*boot), head.begin());
+        return lay_out(head, device.size());
     }
     if (head.size() < atom_size) {
         return cut_short(device.size(), "a boot sector alone takes 512");

@@ -27,7 +27,8 @@ struct Geometry {
     Type type = Type::fat12;
     std::uint32_t cluster_size = 0;
     std::uint32_t clusters = 0;
-    Offset table_offset = 0; // of the table to read
+    std::uint32_t whole_clusters = 0; // the first so many lie on the device, which may end early
+    Offset table_offset = 0;          // of the table to read
     Offset table_size = 0;
     std::uint32_t table_copies = 0; // to write, from that one on
     Offset root_offset = 0;         // before FAT32 the root is a fixed array
@@ -45,6 +46,9 @@ struct Geometry {
     }
     [[nodiscard]] std::uint32_t clusters_for(Offset bytes) const {
         return static_cast<std::uint32_t>((bytes + cluster_size - 1) / cluster_size);
+    }
+    [[nodiscard]] std::uint32_t max_directory_clusters() const {
+        return max_directory_slots * slot_size / cluster_size;
     }
     [[nodiscard]] Cluster cluster_of(const ShortSlot& slot) const {
         const std::uint32_t high = type == Type::fat32 ? slot.cluster_high & 0x0fffU : 0;

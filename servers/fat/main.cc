@@ -62,10 +62,6 @@ private:
     }
 
     std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
-        const std::optional<CodePage> code_page = find_code_page(keys_.number("codepage", 437));
-        if (!code_page) {
-            return std::unexpected("`codepage` must be 437 or 850");
-        }
         if (below.size() != 1) {
             return std::unexpected("`on` must name one file");
         }
@@ -79,8 +75,8 @@ private:
             return std::unexpected("`on` names a directory, but a volume is a file");
         }
         const Options options{
-            .code_page = *code_page,
-            .utc_offset = keys_.number("utc_offset", 0),
+            .code_page = keys_.text("characters").value_or(""),
+            .zone = keys_.text("zone").value_or(""),
             .read_only = keys_.flag("read_only", false) ||
                          (status->flags & protocol::volume_read_only) != 0 ||
                          (attributes->flags & protocol::attribute_read_only) != 0,

@@ -15,6 +15,7 @@ constexpr char32_t surrogate_mask = 0x3ff;
 constexpr char32_t first_supplementary = 0x10000;
 constexpr std::size_t base_size = 8;
 constexpr std::uint32_t numbered_aliases = 4;
+constexpr std::string_view hex_digits = "0123456789ABCDEF";
 
 enum class Use : std::uint8_t { anywhere, long_names, nowhere };
 
@@ -52,30 +53,31 @@ char32_t take_folded(std::string_view& text) {
     return character ? fs::fold_case(*character) : ~lead;
 }
 
-char32_t to_lower(char32_t character, CodePage code_page) {
-    if (character < 0x80) {
-        return is_upper(character) ? character - 'A' + 'a' : character;
-    }
-    const auto* small = std::ranges::find_if(code_page, [character](char32_t each) {
-        return each != character && fs::fold_case(each) == character;
-    });
-    return small == code_page.end() ? character : *small;
-}
-
-void append_field(std::string& text, std::span<const std::uint8_t> field, bool lower,
-                  CodePage code_page) {
+std::span<const std::uint8_t> without_padding(std::span<const std::uint8_t> field) {
     while (!field.empty() && (field.back() == ' ' || field.back() == 0)) {
         field = field.first(field.size() - 1);
     }
-    for (const std::uint8_t byte : field) {
-        char32_t character = byte < 0x80 ? byte : code_page[byte - 0x80];
-        character = lower ? to_lower(character, code_page) : character;
-        if (character >= 0x80) {
-            fs::append_utf8(text, character);
-        } else {
-            text += character < ' ' || character == '/' ? '_' : static_cast<char>(character);
-        }
+    return field;
+}
+
+// Calls `append(text, bytes, lower_flag)` until it has taken all bytes of the base and the
+// extension.
+template <typename Append>
+std::string join_fields(ShortName bytes, Append append) {
+    if (bytes[0] == mark_literal_e5) {
+        bytes[0] = mark_erased;
     }
+    std::string text;
+    for (auto base = without_padding(std::span(bytes).first(base_size)); !base.empty();) {
+        append(text, base, case_lower_base);
+    }
+    text += '.';
+    for (auto extension = without_padding(std::span(bytes).subspan(base_size));
+         !extension.empty();) {
+        append(text, extension, case_lower_extension);
+    }
+    text.resize(trim_name(text).size());
+    return text.empty() ? "_" : text;
 }
 
 std::uint8_t checksum_of(const ShortName& name) {
@@ -104,19 +106,36 @@ bool same_name(std::string_view one, std::string_view other) {
     return one.empty() && other.empty();
 }
 
-std::string short_name_text(const ShortName& name, std::uint8_t case_flags, CodePage code_page) {
-    ShortName bytes = name;
-    if (bytes[0] == mark_literal_e5) {
-        bytes[0] = mark_erased;
+std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
+                            const CodePage& code_page) {
+    return join_fields(name, [&](std::string& text, auto& bytes, std::uint8_t lower_flag) {
+        char32_t character = code_page.take(bytes);
+        character = (case_flags & lower_flag) != 0 ? code_page.to_lower(character) : character;
+        if (character >= 0x80) {
+            fs::append_utf8(text, character);
+        } else {
+            text += character < ' ' || character == '/' ? '_' : static_cast<char>(character);
+        }
+    });
+}
+
+std::string escaped_name_text(const ShortName& name) {
+    return join_fields(name, [](std::string& text, auto& bytes, std::uint8_t /*lower_flag*/) {
+        const std::uint8_t byte = std::exchange(bytes, bytes.subspan(1))[0];
+        if (use_of(byte) == Use::anywhere && !is_lower(byte)) {
+            text += static_cast<char>(byte);
+        } else {
+            text += {'%', hex_digits[byte >> 4], hex_digits[byte & 15]};
+        }
+    });
+}
+
+int dots_in(const ShortName& name) {
+    if (name[0] != '.') {
+        return 0;
     }
-    std::string text;
-    append_field(text, std::span(bytes).first(base_size), (case_flags & case_lower_base) != 0,
-                 code_page);
-    text += '.';
-    append_field(text, std::span(bytes).subspan(base_size),
-                 (case_flags & case_lower_extension) != 0, code_page);
-    text.resize(trim_name(text).size());
-    return text.empty() ? "_" : text;
+    const std::size_t length = without_padding(name).size();
+    return length == 1 || (length == 2 && name[1] == '.') ? static_cast<int>(length) : 0;
 }
 
 Result<NewName> NewName::parse(std::string_view text) {
@@ -196,7 +215,7 @@ ShortName NewName::alias(std::uint32_t attempt) const {
         const std::uint32_t tail = hash + (attempt - numbered_aliases) * (hash >> 13 | 1);
         end = std::min<std::size_t>(base_length_, 2);
         for (const int shift : {12, 8, 4, 0}) {
-            alias[end++] = "0123456789ABCDEF"[tail >> shift & 15];
+            alias[end++] = hex_digits[tail >> shift & 15];
         }
         number = tail >> 16 & 7;
     }
@@ -245,6 +264,13 @@ void LongNameReader::add(const LongSlot& slot) {
 
 std::uint32_t LongNameReader::slots_of(const ShortName& name) const {
     return slots_ != 0 && missing_ == 0 && checksum_ == checksum_of(name) ? slots_ : 0;
+}
+
+int LongNameReader::dots() const {
+    if (units_[0] != u'.') {
+        return 0;
+    }
+    return units_[1] == 0 ? 1 : (units_[1] == u'.' && units_[2] == 0 ? 2 : 0);
 }
 
 std::optional<std::string> LongNameReader::text() const {

@@ -49,7 +49,12 @@ namespace detail {
 [[nodiscard]] bool same_name(std::string_view one, std::string_view other);
 
 [[nodiscard]] std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
-                                          CodePage code_page);
+                                          const CodePage& code_page);
+// For a name that reads the same as another: each byte that is not plain ASCII is written as %XX.
+[[nodiscard]] std::string escaped_name_text(const ShortName& name);
+
+// 1 for ".", 2 for "..", and 0 for any other name. Some devices pad with zeros.
+[[nodiscard]] int dots_in(const ShortName& name);
 
 // A name that is fit to be stored. Its aliases are ASCII, so they read alike in every code page.
 class NewName {
@@ -98,6 +103,7 @@ public:
     [[nodiscard]] std::uint32_t slots_of(const ShortName& name) const;
     // None if they spell something that no path can hold.
     [[nodiscard]] std::optional<std::string> text() const;
+    [[nodiscard]] int dots() const;
 
 private:
     std::array<char16_t, max_long_slots * LongSlot::units> units_{};

@@ -6,31 +6,34 @@
 namespace fat {
 namespace {
 
+// Claims are made from the surest to the least sure, so that a false one doesn't make a sound file
+// look cross-linked: files and directories, directories without a ".", what lies beyond files'
+// sizes, and hidden entries.
 class Survey {
 public:
     explicit Survey(Store& store)
-        : store_(store), geometry_(store.geometry), dirty_(store.health.unrepaired()),
+        : store_(store), geometry_(store.geometry), table_(store.table), owners_(store.ownership),
+          dirty_(store.health.unrepaired()),
           // A sound volume takes a link for each cluster. Entries that all name one long chain
           // would take their product.
-          last_link_(store.table.followed() + Offset{8} * geometry_.clusters + (1 << 20)) {
-        found_.claimed.resize(std::to_underlying(Cluster::first + geometry_.clusters));
+          max_links_(Offset{8} * geometry_.clusters + (1 << 20)),
+          followed_before_(table_.followed()),
+          is_directory_(std::to_underlying(Cluster::first + geometry_.clusters)) {
+        owners_ = {.surveyed = true, .sound = true};
+        owners_.claimed.resize(is_directory_.size());
     }
 
-    // It goes on after damage, so that a half-done rename elsewhere is still shown as done.
+    // It goes on after damage, for the sake of the sound files.
     Leftovers run() && {
-        note(claim_root());
-        while (!waiting_.empty() && !gives_up()) {
-            const Waiting directory = std::move(waiting_.back());
-            waiting_.pop_back();
-            note(read_directory(directory));
+        note(claim_directory({"/", geometry_.root_cluster}));
+        while (!gives_up() && step()) {
+        }
+        if (gives_up()) {
+            note(crowded());
+            owners_.claimed.clear();
         }
         std::ranges::sort(found_.loose_ends);
-        note(check_loose_ends());
-        note(claim_tails());
-        note(check_hidden());
-        if (dirty_) {
-            note(compare_copies());
-        }
+        owners_.littered = !found_.littered.empty();
         return std::move(found_);
     }
 
@@ -38,160 +41,230 @@ private:
     struct Waiting {
         std::string name;
         Cluster first;
-        Cluster parent;
-        bool in_rename;
     };
 
-    void note(const Result<void>& result) { found_.repairable = found_.repairable && result; }
+    // Where a chain goes on beyond its file's size. An empty file has no `last`.
+    struct Tail {
+        Cluster last;
+        Cluster first;
+    };
 
-    [[nodiscard]] bool gives_up() const {
-        return !found_.repairable && store_.table.followed() > last_link_;
+    struct Hidden {
+        Waiting directory;
+        Directory::Hidden entry;
+    };
+
+    // A chain of clusters that nothing has claimed.
+    struct Stretch {
+        Chain chain;
+        Cluster beyond = Cluster::none; // the end mark, or else what it can't go on to
+        bool straddles = false;
+    };
+
+    template <typename T>
+    bool take_one(std::vector<T>& list, Result<void> (Survey::*handle)(const T&)) {
+        if (list.empty()) {
+            return false;
+        }
+        const T item = std::move(list.back());
+        list.pop_back();
+        note((this->*handle)(item));
+        return true;
     }
 
-    [[nodiscard]] bool claimed(Cluster cluster) const {
-        return geometry_.holds(cluster) && found_.claimed[std::to_underlying(cluster)];
+    bool step() {
+        return take_one(waiting_, &Survey::read_directory) ||
+               take_one(dotless_, &Survey::claim_dotless) ||
+               take_one(tails_, &Survey::claim_tail) || take_one(hidden_, &Survey::claim_hidden);
+    }
+
+    void note(const Result<void>& result) { owners_.sound = owners_.sound && result; }
+
+    [[nodiscard]] bool gives_up() const {
+        return table_.followed() - followed_before_ > max_links_;
     }
 
     Result<void> damage(std::string_view name, std::string_view what) {
         return store_.health.damage("\"" + std::string(name) + "\" " + std::string(what));
     }
 
-    Result<void> claim_root() {
-        Node root;
-        root.name = "/";
-        root.entry.attributes = attribute_directory;
-        geometry_.set_cluster(root.entry, geometry_.root_cluster);
-        return claim(root, Cluster::none);
+    std::unexpected<Error> crowded() {
+        return store_.health.damage("a great many entries lead into the same clusters");
     }
 
-    Result<void> claim(const Node& node, Cluster parent) {
+    Result<void> claim(const Node& node) {
         const Cluster first = geometry_.cluster_of(node.entry);
-        if (!node.is_directory() && node.entry.size == 0 && first != Cluster::none) {
-            if (dirty_) {
-                return damage(node.name, "is empty, but has clusters");
+        if (node.is_directory()) {
+            if (first == Cluster::none) {
+                return store_.health.damage("the directory \"" + node.name + "\" has no cluster");
             }
-            tails_.push_back(first);
+            if (geometry_.holds(first) && !starts_with_dot(store_, first)) {
+                dotless_.push_back({node.name, first});
+                return {};
+            }
+            return claim_directory({node.name, first});
+        }
+        if (node.entry.size == 0) {
+            if (first != Cluster::none) {
+                tails_.push_back({Cluster::none, first});
+            }
             return {};
         }
-        const Chain chain = TRY(chain_of(store_, node, Reach::size));
-        TRY(take(node, chain));
-        if (node.is_directory()) {
-            waiting_.push_back({node.name, first, parent, has_rename_mark(node.entry)});
-        }
-        return chain.empty() ? Result<void>() : check_end(node, chain.last());
+        return take(node.name, TRY(chain_of(store_, node, Reach::size)));
     }
 
-    Result<void> take(const Node& node, const Chain& chain) {
+    Result<Chain> chain_of_directory(const Waiting& directory) {
+        return directory.first == Cluster::none
+                   ? Chain()
+                   : table_.follow(directory.first, geometry_.max_directory_clusters(),
+                                   directory.name);
+    }
+
+    // One that is cross-linked is read all the same, once, since the Tree shows its files.
+    Result<void> claim_directory(const Waiting& directory) {
+        const Chain chain = TRY(chain_of_directory(directory));
+        if (auto known = is_directory_[std::to_underlying(directory.first)]; !known) {
+            known = true;
+            waiting_.push_back(directory);
+        }
+        return take(directory.name, chain);
+    }
+
+    Result<void> claim_dotless(const Waiting& directory) {
+        bool taken = false;
+        TRY(chain_of_directory(directory)).for_each_cluster([&](Cluster cluster) {
+            taken = taken || owners_.claims(cluster);
+        });
+        if (!taken || is_directory_[std::to_underlying(directory.first)]) {
+            return claim_directory(directory);
+        }
+        owners_.refused.insert(directory.first);
+        return damage(directory.name, "is no directory, but part of something else");
+    }
+
+    Result<void> take(std::string_view name, const Chain& chain) {
         Cluster shared = Cluster::none;
         chain.for_each_cluster([&](Cluster cluster) {
-            shared = shared == Cluster::none && claimed(cluster) ? cluster : shared;
+            shared = shared == Cluster::none && owners_.claims(cluster) ? cluster : shared;
         });
         bool twice = false;
         chain.for_each_cluster([&](Cluster cluster) {
-            if (claimed(cluster)) {
+            if (owners_.claims(cluster)) {
                 twice = true;
-                store_.shared.resize(found_.claimed.size());
-                store_.shared[std::to_underlying(cluster)] = true;
+                owners_.shared.resize(owners_.claimed.size());
+                owners_.shared[std::to_underlying(cluster)] = true;
             }
-            found_.claimed[std::to_underlying(cluster)] = true;
+            owners_.claimed[std::to_underlying(cluster)] = true;
         });
         if (shared != Cluster::none) {
-            return damage(node.name,
+            return damage(name,
                           "is cross-linked: its cluster " + number(shared) + " is in use twice");
         }
-        return twice ? damage(node.name, "has a cluster chain that loops") : Result<void>();
+        if (twice) {
+            return damage(name, "has a cluster chain that loops");
+        }
+        return chain.empty() ? Result<void>() : check_end(name, chain.last());
     }
 
-    Result<void> check_end(const Node& node, Cluster last) {
-        const Cluster next = TRY(store_.table.next(last));
-        if (store_.table.is_end(next)) {
+    Result<void> check_end(std::string_view name, Cluster last) {
+        const Cluster next = TRY(table_.next(last));
+        if (dirty_ &&
+            (table_.is_own_end(next) || (table_.straddles(last) && !table_.is_end(next)))) {
+            found_.loose_ends.push_back(last);
+        } else if (geometry_.holds(next)) {
+            tails_.push_back({last, next});
+        } else if (!table_.is_end(next)) {
+            return damage(name, "ends in a cluster that is free or has a false link");
+        }
+        return {};
+    }
+
+    Result<Stretch> stretch_from(Cluster first) {
+        Stretch stretch{.beyond = first};
+        // A loop comes back to a landmark that is moved at each power of two.
+        for (Cluster landmark = Cluster::none; geometry_.holds(stretch.beyond) &&
+                                               !owners_.claims(stretch.beyond) &&
+                                               stretch.beyond != landmark;) {
+            if (++stretched_ > max_links_) {
+                return crowded();
+            }
+            stretch.chain.append({stretch.beyond, 1});
+            landmark = std::has_single_bit(stretch.chain.clusters()) ? stretch.beyond : landmark;
+            stretch.straddles = stretch.straddles || table_.straddles(stretch.beyond);
+            stretch.beyond = TRY(table_.next(stretch.beyond));
+        }
+        return stretch;
+    }
+
+    // Other systems reserve room for a file beyond its size, and it grows into that.
+    Result<void> claim_tail(const Tail& tail) {
+        const Stretch stretch = TRY(stretch_from(tail.first));
+        const bool ends = !stretch.chain.empty() && table_.is_end(stretch.beyond);
+        if (ends && !(dirty_ && (table_.is_own_end(stretch.beyond) || stretch.straddles))) {
+            is_reserve_.resize(is_directory_.size());
+            stretch.chain.for_each_cluster(
+                [&](Cluster cluster) { is_reserve_[std::to_underlying(cluster)] = true; });
+            return take({}, stretch.chain);
+        }
+        // A cluster that one file has just let go of can be the next of another.
+        const bool joins = !is_reserve_.empty() && geometry_.holds(tail.first) &&
+                           is_reserve_[std::to_underlying(tail.first)];
+        if (dirty_ && (joins || !stretch.chain.empty())) {
+            if (TRY(table_.next(tail.first)) == Cluster::none) {
+                owners_.next_up.push_back(tail.first);
+            }
+            if (tail.last != Cluster::none) {
+                found_.loose_ends.push_back(tail.last);
+            }
+            found_.foreign = found_.foreign || tail.last == Cluster::none;
             return {};
         }
-        if (!geometry_.holds(next) && !(dirty_ && store_.table.straddles(last))) {
-            return damage(node.name, "ends in a cluster that is free or has a false link");
-        }
-        if (dirty_) {
-            found_.loose_ends.push_back(last);
-        } else {
-            tails_.push_back(next);
-        }
-        return {};
+        return store_.health.damage(
+            "a chain runs on beyond its file's size, " +
+            (geometry_.holds(stretch.beyond)
+                 ? "and loops or is cross-linked at cluster " + number(stretch.beyond)
+                 : "into a free cluster or out of the volume"));
     }
 
-    // What lies beyond a file's size is never yet, or no longer, anyone's.
-    Result<void> check_loose_ends() {
-        for (const Cluster last : found_.loose_ends) {
-            if (claimed(TRY(store_.table.next(last))) && !store_.table.straddles(last)) {
-                return store_.health.damage("a chain runs on from cluster " + number(last) +
-                                            " into one that is in use");
-            }
+    // Old bytes may name any cluster. An entry is a file's if it has a whole chain to itself.
+    Result<void> claim_hidden(const Hidden& hidden) {
+        Node node;
+        node.entry = hidden.entry.slot;
+        const Cluster first = geometry_.cluster_of(node.entry);
+        const Stretch stretch = TRY(stretch_from(first));
+        if (!table_.is_end(stretch.beyond) ||
+            (!node.is_directory() &&
+             stretch.chain.clusters() < geometry_.clusters_for(node.entry.size))) {
+            return {};
         }
-        return {};
-    }
-
-    // Other systems reserve room for a file beyond its size, and it grows into that. Tails are
-    // claimed last, so that a false one doesn't make a sound file look cross-linked.
-    Result<void> claim_tails() {
-        for (Cluster cluster : tails_) {
-            do {
-                if (!geometry_.holds(cluster) || claimed(cluster)) {
-                    return store_.health.damage(
-                        "a chain runs on beyond its file's size, " +
-                        (claimed(cluster)
-                             ? "and loops or is cross-linked at cluster " + number(cluster)
-                             : "into a free cluster or out of the volume"));
-                }
-                found_.claimed[std::to_underlying(cluster)] = true;
-                cluster = TRY(store_.table.next(cluster));
-            } while (!store_.table.is_end(cluster));
+        if (dirty_ && hidden.entry.behind_end &&
+            (table_.is_own_end(stretch.beyond) || table_.straddles(stretch.chain.last()))) {
+            found_.unfinished.push_back(hidden.directory.first);
+            return {};
         }
-        return {};
-    }
-
-    // Old bytes may name any cluster. One that is taken and has no other owner is a file's.
-    Result<void> check_hidden() {
-        for (const auto& [directory, first] : hidden_) {
-            if (!claimed(first) && TRY(store_.table.next(first)) != Cluster::none) {
-                return damage(directory, "hides an entry that holds cluster " + number(first));
-            }
-        }
-        return {};
-    }
-
-    Result<void> check_dots(const Waiting& directory) {
-        std::array<ShortSlot, 2> dots{};
-        TRY(store_.device.read(geometry_.offset_of(directory.first), bytes_of(dots)));
-        if (dots[0].name != dot_name || dots[1].name != dot_dot_name ||
-            geometry_.cluster_of(dots[0]) != directory.first) {
-            return damage(directory.name, "does not start as a directory does");
-        }
-        const Cluster named = geometry_.cluster_of(dots[1]);
-        const Cluster parent = named == Cluster::none ? geometry_.root_cluster : named;
-        // Only a repair would build on it.
-        if (dirty_ && parent != directory.parent && !directory.in_rename) {
-            return damage(directory.name, "names another directory as its parent");
-        }
-        return {};
+        owners_.rescued.insert(hidden.entry.position);
+        note(damage(hidden.directory.name,
+                    "has a gap, or hides an entry that holds cluster " + number(first)));
+        node.name = short_name_text(node.entry.name, 0, store_.code_page);
+        return claim(node);
     }
 
     Result<void> read_directory(const Waiting& waiting) {
-        if (waiting.first != geometry_.root_cluster) {
-            TRY(check_dots(waiting));
-        }
         LoneDirectory directory(store_, waiting.first, waiting.name);
         TRY(directory.load());
+        owners_.sound = owners_.sound && !store_.health.damaged();
         if (directory->has_litter()) {
             found_.littered.push_back(waiting.first);
         }
-        for (const Cluster first : directory->hidden()) {
-            hidden_.emplace_back(waiting.name, first);
+        for (const Directory::Hidden& entry : directory->hidden()) {
+            hidden_.push_back({waiting, entry});
         }
         for (const Node* node = directory->first_from(0); node != nullptr && !gives_up();
              node = directory->first_from(node->slots.end())) {
             const Offset position = directory->position_of(node->slots.last());
             if (!dirty_ || !has_rename_mark(node->entry) ||
                 !pair_up({position, node->entry, waiting.first})) {
-                note(claim(*node, waiting.first));
+                note(claim(*node));
             }
         }
         return {};
@@ -211,32 +284,24 @@ private:
         return true;
     }
 
-    // The copies agree at every barrier, and between two, a chain in use changes only at its end.
-    Result<void> compare_copies() {
-        Table& table = store_.table;
-        return for_each_difference(store_, [&](Cluster cluster, Cluster other) -> Result<void> {
-            found_.copies_differ = true;
-            if (claimed(cluster) && !table.straddles(cluster) && !table.is_end(other) &&
-                !table.is_end(TRY(table.next(cluster))) &&
-                !std::ranges::binary_search(found_.loose_ends, cluster)) {
-                return store_.health.damage("the copies of the table disagree about cluster " +
-                                            number(cluster) + ", which is in use");
-            }
-            return {};
-        });
-    }
-
     static std::string number(Cluster cluster) {
         return std::to_string(std::to_underlying(cluster));
     }
 
     Store& store_;
     const Geometry& geometry_;
+    Table& table_;
+    Ownership& owners_;
     const bool dirty_;
-    const std::uint64_t last_link_;
+    const std::uint64_t max_links_;
+    const std::uint64_t followed_before_;
+    std::uint64_t stretched_ = 0;
+    std::vector<bool> is_directory_; // by first cluster
+    std::vector<bool> is_reserve_;
     std::vector<Waiting> waiting_;
-    std::vector<Cluster> tails_; // where chains go on beyond their files' sizes
-    std::vector<std::pair<std::string, Cluster>> hidden_;    // with the directory's name
+    std::vector<Waiting> dotless_;
+    std::vector<Tail> tails_;
+    std::vector<Hidden> hidden_;
     std::map<std::pair<Likeness, bool>, std::size_t> marks_; // places in found_.marked
     Leftovers found_;
 };
@@ -244,7 +309,11 @@ private:
 } // namespace
 
 Leftovers survey(Store& store) {
-    return Survey(store).run();
+    Leftovers leftovers = Survey(store).run();
+    if (!store.ownership.sound) {
+        store.health.unreadable();
+    }
+    return leftovers;
 }
 
 LoneDirectory::LoneDirectory(Store& store, Cluster first, std::string name)

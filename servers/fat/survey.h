@@ -1,8 +1,8 @@
-// Reads a volume's directories and chains, and writes nothing. It sorts what is wrong with a dirty
-// volume into the leftovers that write_back.h lists, and damage, which is all the rest. A clean
-// volume has no leftovers, and is surveyed only to prove that a change can't harm another file.
+// Reads all of a volume's directories and chains, to prove that no read gives, and no change harms,
+// another file's bytes. It writes nothing. On a dirty volume it allows for the leftovers that
+// write_back.h lists, whoever left them. All else that is wrong is damage.
 //
-// It keeps a bit for each cluster, one directory at a time, and the directories yet to be read.
+// It keeps two bits for each cluster, one directory at a time, and the directories yet to be read.
 #pragma once
 
 #include <optional>
@@ -11,6 +11,7 @@
 
 namespace fat {
 
+// Fit to act on only if the volume is sound.
 struct Leftovers {
     // An entry with a rename mark. Directories go by their first cluster; a fixed root has none.
     struct Marked {
@@ -19,18 +20,24 @@ struct Leftovers {
         Cluster directory;
     };
 
-    std::vector<bool> claimed;       // by cluster number: it holds a directory, or a file's bytes
-    std::vector<Cluster> loose_ends; // the last of its chain, but without an end mark; sorted
-    std::vector<Cluster> littered;   // directories
+    std::vector<Cluster>
+        loose_ends;                // the last of its chain, but without the usual end mark; sorted
+    std::vector<Cluster> littered; // directories
+    std::vector<Cluster> unfinished; // directories with new entries behind their end
     std::vector<Marked> marked;      // without `old_name`
     std::optional<Marked> old_name;  // of a file or directory that also has its new one
-    bool copies_differ = false;
-    // Nothing else is wrong, and all could be read. If not, the rest is not fit to act on.
-    bool repairable = true;
+    bool foreign = false;            // an empty file has a chain that breaks off
 };
 
-// The volume counts as dirty if its Health says "unrepaired", and damage is reported there.
-[[nodiscard]] Leftovers survey(Store& store);
+// Fills Store::ownership. The volume counts as dirty if its Health says "unrepaired", and damage
+// is reported there.
+Leftovers survey(Store& store);
+
+inline void ensure_surveyed(Store& store) {
+    if (!store.ownership.surveyed) [[unlikely]] {
+        survey(store);
+    }
+}
 
 // A directory apart from the Tree.
 class LoneDirectory {
@@ -38,6 +45,7 @@ public:
     LoneDirectory(Store& store, Cluster first, std::string name);
 
     [[nodiscard]] Result<void> load();
+    Directory& operator*() { return directory_; }
     Directory* operator->() { return &directory_; }
 
 private:
@@ -45,21 +53,5 @@ private:
     Node node_;
     Directory directory_;
 };
-
-// Calls `visit(cluster, value)` where another copy of the table differs, with that copy's value.
-template <typename Visit>
-[[nodiscard]] Result<void> for_each_difference(Store& store, Visit visit) {
-    Geometry geometry = store.geometry;
-    for (std::uint32_t copy = 1; copy < geometry.table_copies; ++copy) {
-        geometry.table_offset += geometry.table_size;
-        Table other(store.device, geometry, store.health, Cluster::first);
-        for (Cluster cluster = TRY(store.table.next_difference(other, Cluster::first));
-             cluster != Cluster::none;
-             cluster = TRY(store.table.next_difference(other, cluster + 1))) {
-            TRY(visit(cluster, TRY(other.next(cluster))));
-        }
-    }
-    return {};
-}
 
 } // namespace fat

@@ -16,7 +16,7 @@ constexpr std::uint32_t search_reach = 16384;
 Table::Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free)
     : device_(device), geometry_(geometry), health_(health),
       bits_(std::to_underlying(geometry.type)), mask_((1U << std::min(bits_, 28U)) - 1),
-      end_(first_entry + geometry.clusters),
+      end_(first_entry + geometry.clusters), usable_end_(first_entry + geometry.whole_clusters),
       cursor_(geometry.holds(next_free) ? std::to_underlying(next_free) : first_entry),
       summaries_((end_ + page_entries - 1) / page_entries) {
     pages_.reserve(std::min(max_pages, summaries_.size()));
@@ -189,12 +189,21 @@ Result<Cluster> Table::next(Cluster cluster) {
 Result<Cluster> Table::next_taken(Cluster from) {
     for (std::uint32_t entry = std::to_underlying(from); entry < end_;) {
         const Page& page = *TRY(page_of(entry));
-        for (const std::uint32_t end = std::min((page.number + 1) * page_entries, end_);
-             entry < end; ++entry) {
-            if (decode(page, entry) != 0) {
-                return Cluster{entry};
+        const std::uint32_t start = page.number * page_entries;
+        const std::uint32_t end = std::min(start + page_entries, end_);
+        // Most of a large table is free, so zeros are passed a word at a time.
+        std::size_t at = (entry - start) * bits_ / 8;
+        for (std::uint64_t word = 0; at + sizeof word <= page.bytes.size(); at += sizeof word) {
+            std::memcpy(&word, &page.bytes[at], sizeof word);
+            if (word != 0) {
+                break;
             }
         }
+        entry = std::max<std::uint32_t>(entry, start + at * 8 / bits_);
+        if (entry < end && decode(page, entry) != 0) {
+            return Cluster{entry};
+        }
+        entry = std::min(entry + 1, end);
     }
     return Cluster::none;
 }
@@ -204,13 +213,20 @@ bool Table::straddles(Cluster cluster) const {
            std::to_underlying(cluster) * bits_ / 8 % atom_size == atom_size - 1;
 }
 
+bool Table::in_one_atom(Cluster one, Cluster other) const {
+    const auto atom_of = [this](Cluster cluster) {
+        return Offset{std::to_underlying(cluster)} * bits_ / 8 / atom_size;
+    };
+    return atom_of(one) == atom_of(other) && !straddles(one) && !straddles(other);
+}
+
 Cluster Table::half_link(Cluster from, Cluster to) {
     const std::uint32_t in_second_atom = std::to_underlying(from) % 2 == 0 ? 0xf00 : 0xff0;
     return Cluster{std::to_underlying(to) | in_second_atom};
 }
 
 Result<Run> Table::allocate_for_half_link(Cluster from) {
-    for (Cluster to = Cluster::first; geometry_.holds(to); to = to + 1) {
+    for (Cluster to = Cluster::first; to < Cluster{usable_end_}; to = to + 1) {
         const Cluster half = half_link(from, to);
         if ((half == to || !geometry_.holds(half)) && TRY(next(to)) == Cluster::none) {
             TRY(end_chain(to));
@@ -242,6 +258,19 @@ Result<std::uint32_t> Table::count_free() {
     return free;
 }
 
+Result<std::uint32_t> Table::count_usable() {
+    if (usable_end_ == end_) {
+        return count_free();
+    }
+    std::uint32_t free = 0;
+    for (std::uint32_t entry = first_entry; entry < usable_end_;) {
+        const bool whole = entry % page_entries == 0 && entry + page_entries <= usable_end_;
+        free += whole ? TRY(free_in(entry / page_entries)) : (TRY(get(entry)) == 0 ? 1 : 0);
+        entry += whole ? page_entries : 1;
+    }
+    return free;
+}
+
 Offset Table::uncounted_bytes() const {
     const Offset pages = std::ranges::count(summaries_, uncounted, &Summary::free);
     return pages * page_entries * bits_ / 8;
@@ -249,7 +278,8 @@ Offset Table::uncounted_bytes() const {
 
 Result<Run> Table::free_run_at(std::uint32_t entry, std::uint32_t wanted) {
     Run run{Cluster{entry}, 0};
-    while (run.count < wanted && entry + run.count < end_ && TRY(get(entry + run.count)) == 0) {
+    while (run.count < wanted && entry + run.count < usable_end_ &&
+           TRY(get(entry + run.count)) == 0) {
         ++run.count;
     }
     return run;
@@ -260,11 +290,11 @@ Result<Run> Table::free_run_at(std::uint32_t entry, std::uint32_t wanted) {
 Result<Run> Table::search(std::uint32_t wanted) {
     Run best;
     std::uint32_t entry = cursor_;
-    for (std::uint32_t left = geometry_.clusters; left > 0;) {
-        if (entry >= end_) {
+    for (std::uint32_t left = geometry_.whole_clusters; left > 0;) {
+        if (entry >= usable_end_) {
             entry = first_entry;
         }
-        std::uint32_t step = std::min(page_entries - entry % page_entries, end_ - entry);
+        std::uint32_t step = std::min(page_entries - entry % page_entries, usable_end_ - entry);
         if (TRY(free_in(entry / page_entries)) != 0) {
             const Run run = TRY(free_run_at(entry, wanted));
             if (run.count == wanted) {
@@ -306,6 +336,10 @@ Result<void> Table::link(Cluster from, Cluster to) {
 }
 
 Result<void> Table::end_chain(Cluster last) {
+    return set(std::to_underlying(last), mask_ - 2);
+}
+
+Result<void> Table::end_for_good(Cluster last) {
     return set(std::to_underlying(last), mask_);
 }
 

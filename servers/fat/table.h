@@ -30,6 +30,8 @@ public:
     // The first cluster from `from` on whose entry `other` has differently, or none.
     [[nodiscard]] Result<Cluster> next_difference(Table& other, Cluster from);
     [[nodiscard]] bool is_end(Cluster next) const { return next >= Cluster{mask_ - 7}; }
+    // An end mark that is valid, but that other systems don't write: see write_back.h.
+    [[nodiscard]] bool is_own_end(Cluster next) const { return next == Cluster{mask_ - 2}; }
     [[nodiscard]] bool is_bad(Cluster next) const { return next == Cluster{mask_ - 8}; }
 
     // Some entries of FAT12 lie in two atoms, so a power cut can leave half of a change. A file's
@@ -37,6 +39,8 @@ public:
     // therefore made in two steps, by way of a value that is no cluster: an end mark of which only
     // the part in the first atom has changed.
     [[nodiscard]] bool straddles(Cluster cluster) const;
+    // Whether a power cut keeps or loses the changes to two entries together.
+    [[nodiscard]] bool in_one_atom(Cluster one, Cluster other) const;
     [[nodiscard]] static Cluster half_link(Cluster from, Cluster to);
     // Like allocate, for one cluster whose half link from `from` can't be taken for another.
     [[nodiscard]] Result<Run> allocate_for_half_link(Cluster from);
@@ -45,7 +49,9 @@ public:
     // can. The run is empty if the volume is full.
     [[nodiscard]] Result<Run> allocate(Cluster after, std::uint32_t wanted);
     [[nodiscard]] Result<void> link(Cluster from, Cluster to);
+    // With this server's own end mark, as allocate does; and with the usual one.
     [[nodiscard]] Result<void> end_chain(Cluster last);
+    [[nodiscard]] Result<void> end_for_good(Cluster last);
     [[nodiscard]] Result<void> release(Run run);
 
     // FAT16 and FAT32 keep a "cleanly unmounted" bit in entry 1. It counts if every copy has it.
@@ -54,6 +60,8 @@ public:
 
     // Reads the pages that have not been counted yet: `uncounted_bytes` of them.
     [[nodiscard]] Result<std::uint32_t> count_free();
+    // The same, without those beyond the end of the device.
+    [[nodiscard]] Result<std::uint32_t> count_usable();
     [[nodiscard]] Offset uncounted_bytes() const;
     [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
 
@@ -97,8 +105,9 @@ private:
     const Geometry& geometry_;
     Health& health_;
     const std::uint32_t bits_;
-    const std::uint32_t mask_; // also the end mark that is written
-    const std::uint32_t end_;  // the first entry that is no cluster
+    const std::uint32_t mask_;       // also the usual end mark
+    const std::uint32_t end_;        // the first entry that is no cluster
+    const std::uint32_t usable_end_; // the first that is not wholly on the device
     std::uint32_t cursor_;
     std::vector<Summary> summaries_;
     std::vector<Page> pages_;

@@ -1,5 +1,7 @@
 #include "servers/fat/tree.h"
 
+#include "servers/fat/survey.h"
+
 namespace fat {
 namespace {
 
@@ -21,8 +23,7 @@ Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
     const Cluster first = geometry.cluster_of(node.entry);
     if (node.is_directory()) {
         if (first != Cluster::none) {
-            const std::uint32_t limit = max_directory_slots * slot_size / geometry.cluster_size;
-            return store.table.follow(first, limit, node.name);
+            return store.table.follow(first, geometry.max_directory_clusters(), node.name);
         }
         if (!node.is_root()) {
             return store.health.damage("the directory \"" + node.name + "\" has no cluster");
@@ -31,7 +32,7 @@ Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
     }
     const std::uint32_t needed = geometry.clusters_for(node.entry.size);
     Chain chain;
-    if (first != Cluster::none) {
+    if (first != Cluster::none && (needed != 0 || reach == Reach::end)) {
         const std::uint32_t enough = reach == Reach::size ? needed : max_fat32_clusters;
         chain = TRY(store.table.follow(first, geometry.clusters, node.name, enough));
     }
@@ -46,13 +47,9 @@ Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
 Result<void> Tree::load_chain(Node& node) {
     const Reach reach = store_.health.unrepaired() ? Reach::size : Reach::end;
     Chain chain = TRY(chain_of(store_, node, reach));
-    if (!store_.shared.empty() && !node.is_directory()) [[unlikely]] {
-        bool shares = false;
-        std::int64_t left = store_.geometry.clusters_for(node.entry.size);
-        chain.for_each_cluster([&](Cluster cluster) {
-            shares = shares || (left-- > 0 && store_.shared[std::to_underlying(cluster)]);
-        });
-        if (shares) {
+    if (!node.is_directory() && !chain.empty()) {
+        ensure_surveyed(store_);
+        if (!store_.ownership.vouches_for(chain, store_.geometry.clusters_for(node.entry.size))) {
             return fail(Error::input_output);
         }
     }
@@ -60,22 +57,14 @@ Result<void> Tree::load_chain(Node& node) {
     return {};
 }
 
-void Tree::forget_chains() {
-    for (const auto& [first, directory] : directories_) {
-        for (Node* node = directory.first_from(0); node != nullptr;
-             node = directory.first_from(node->slots.end())) {
-            if (!node->is_directory()) {
-                node->chain = {};
-            }
-        }
-    }
-}
-
 Result<void> Tree::load(Node& node) {
     if (!node.is_directory()) {
         return fail(Error::not_directory);
     }
     TRY(read_chain(node));
+    if (store_.ownership.refused.contains(node.chain.first())) {
+        return fail(Error::input_output);
+    }
     // Two names for one directory make a cycle, or a tree that can double with each level.
     const auto [place, is_new] = directories_.try_emplace(node.chain.first(), store_, node);
     Directory& directory = place->second;
@@ -92,6 +81,11 @@ Result<void> Tree::load(Node& node) {
     if (const Result<void> loaded = directory.load(); !loaded) {
         directories_.erase(place);
         return loaded;
+    }
+    if (directory.is_doubtful() && !store_.ownership.surveyed) {
+        directories_.erase(place);
+        survey(store_);
+        return load(node);
     }
     node.index = &directory;
     hold(node);
@@ -134,7 +128,8 @@ void Tree::retire(Node& node) {
     store_.identities.forget(node);
 }
 
-void Tree::discard(std::unique_ptr<Node> node) {
+Result<void> Tree::discard(std::unique_ptr<Node> node) {
+    const Result<void> disowned = store_.write_back.disown(node->chain);
     if (node->out_of_place) {
         store_.identities.drop_record(*node);
     }
@@ -143,11 +138,12 @@ void Tree::discard(std::unique_ptr<Node> node) {
     }
     if (node->holds == (node->index != nullptr ? 1 : 0)) {
         retire(*node);
-        return;
+        return disowned;
     }
     node->removed = true;
     store_.identities.displace(*node);
     removed_[node.get()] = std::move(node);
+    return disowned;
 }
 
 void Tree::abandon_removed() {

@@ -36,18 +36,16 @@ public:
         return node.index;
     }
 
-    // Makes node.chain valid.
+    // Makes node.chain valid. A file's is given only if no other has its clusters.
     [[nodiscard]] Result<void> read_chain(Node& node) {
         return node.chain.empty() ? load_chain(node) : Result<void>();
     }
-    // Has each file's chain read anew, and so checked against Store::shared.
-    void forget_chains();
 
     void hold(Node& node);
     void release(Node& node);
 
     // Takes a detached node whose chain was read. Its clusters are retired once nobody holds it.
-    void discard(std::unique_ptr<Node> node);
+    [[nodiscard]] Result<void> discard(std::unique_ptr<Node> node);
     // Retires the clusters of those that are still held.
     void abandon_removed();
     [[nodiscard]] bool holds_removed() const { return !removed_.empty(); }

@@ -23,9 +23,9 @@ Cluster next_free_hint(Device& device, const Geometry& geometry) {
 
 Volume::Volume(Device& device, Environment& environment, const Geometry& geometry,
                const Options& options, Cluster next_free)
-    : environment_(environment), calendar_(options.utc_offset), read_only_(options.read_only),
+    : environment_(environment), calendar_(options.zone), read_only_(options.read_only),
       first_identity_(options.first_identity),
-      store_(device, environment, geometry, options.code_page, next_free),
+      store_(device, environment, geometry, CodePage(options.code_page), next_free),
       tree_(store_, options.cached_slots), last_birth_(environment.keepsake().last_birth) {}
 
 std::expected<std::unique_ptr<Volume>, std::string>
@@ -36,14 +36,11 @@ Volume::mount(Device& device, Environment& environment, const Options& options) 
     const Geometry geometry = TRY(read_geometry(device));
     std::unique_ptr<Volume> volume(
         new Volume(device, environment, geometry, options, next_free_hint(device, geometry)));
-    const Result<bool> dirty = volume->store_.write_back.start();
-    if (!dirty) {
+    if (!volume->store_.marks.read()) {
         return std::unexpected("the volume's allocation table can't be read");
     }
-    const bool has_no_marks = geometry.type == Type::fat12 && geometry.state_offset == 0;
-    if (*dirty || (options.restarted && has_no_marks)) {
+    if (volume->store_.marks.any_dirty()) {
         recover(volume->store_, environment, options.read_only);
-        volume->surveyed_ = true;
     }
     return volume;
 }
@@ -58,28 +55,20 @@ Result<fs::VolumeStatus> Volume::status() {
     status.flags = protocol::volume_ignores_case | (read_only() ? protocol::volume_read_only : 0);
     status.block_size = store_.geometry.cluster_size;
     status.blocks = store_.geometry.clusters;
-    status.free_blocks = TRY(store_.table.count_free()) + store_.write_back.retired_clusters();
+    status.free_blocks = TRY(store_.table.count_usable()) + store_.write_back.retired_clusters();
     status.max_name = max_name_units;
     return status;
 }
 
 // A write to a shared cluster would change another file, or a directory, behind every rule above.
 // A cluster that is in a chain but marked free would become shared.
-Result<void> Volume::check_ownership() {
-    surveyed_ = survey(store_).repairable;
-    if (surveyed_) {
-        return {};
-    }
-    tree_.forget_chains();
-    return fail(store_.health.damaged() ? Error::read_only : Error::input_output);
-}
-
 Result<void> Volume::begin_change() {
     if (read_only()) {
         return fail(Error::read_only);
     }
-    if (!surveyed_) [[unlikely]] {
-        TRY(check_ownership());
+    if (!store_.write_back.started()) [[unlikely]] {
+        ensure_surveyed(store_);
+        TRY(read_only() ? fail(Error::read_only) : start_changing(store_));
     }
     environment_.commit_soon();
     return store_.write_back.begin_change();

@@ -11,9 +11,9 @@
 // clusters. A directory entry has a file's names, size, times and first cluster.
 //
 // Only metadata is cached. A file's bytes are always on the device, where routes reach them too.
-// A volume that was left dirty is surveyed and repaired at mount: see repair.h. A clean one is
-// surveyed before its first change, so that reading never waits for that.
-// Nothing read from the device is trusted: see Health for what a contradiction leads to.
+// A volume that was left dirty is surveyed at mount, and perhaps repaired: see repair.h. A clean
+// one is surveyed before the first byte of a file is read, and before its first change. Nothing
+// read from the device is trusted: see Health for what a contradiction leads to.
 #pragma once
 
 #include "servers/fat/calendar.h"
@@ -22,8 +22,8 @@
 namespace fat {
 
 struct Options {
-    CodePage code_page = code_page_437;
-    std::int64_t utc_offset = 0; // in seconds east
+    std::string_view code_page; // as CodePage takes it
+    std::string_view zone;      // as Calendar takes it
     bool read_only = false;
     bool format = false;
     bool restarted = false; // another server had the volume mounted, and died
@@ -78,16 +78,25 @@ public:
     [[nodiscard]] Result<void> rename(Node& base, std::string_view path, Node& new_base,
                                       std::string_view new_path);
 
-    // Calls `add(name, attributes, next)` for each entry, until it returns false.
+    // Calls `add(name, attributes, next)` for each entry, until it returns false. The listing of a
+    // directory that has lost entries ends with an error, so that no copy of it passes for whole.
     template <typename Add>
     [[nodiscard]] Result<void> list(Node& node, std::uint64_t position, Add add) {
         TRY(tree_.trim());
         const Directory& directory = *TRY(tree_.directory(node));
         Node* entry = directory.first_from(position);
-        while (entry != nullptr && add(entry->name, attributes(*entry), entry->slots.end())) {
-            entry = directory.first_from(entry->slots.end());
+        bool any = false;
+        for (; entry != nullptr; entry = directory.first_from(entry->slots.end())) {
+            if (directory.is_shadowed(*entry)) [[unlikely]] {
+                continue;
+            }
+            any = true;
+            if (!add(entry->name, attributes(*entry), entry->slots.end())) {
+                break;
+            }
         }
-        return {};
+        return any || directory.extent() == Directory::Extent::whole ? Result<void>()
+                                                                     : fail(Error::input_output);
     }
 
     // Attributes: volume.cc.
@@ -129,11 +138,8 @@ private:
     Volume(Device& device, Environment& environment, const Geometry& geometry,
            const Options& options, Cluster next_free);
 
-    [[nodiscard]] bool read_only() const {
-        return read_only_ || store_.health.damaged() || store_.health.unrepaired();
-    }
+    [[nodiscard]] bool read_only() const { return read_only_ || store_.health.damaged(); }
     [[nodiscard]] Result<void> begin_change();
-    [[nodiscard]] Result<void> check_ownership();
     [[nodiscard]] Result<void> write_entry(const Node& node);
     [[nodiscard]] Result<void> store_attributes(const Node& node);
     [[nodiscard]] Result<void> touch(Node& node, bool changed = false);
@@ -153,6 +159,7 @@ private:
     [[nodiscard]] Result<void> finish_move(Node& node, const Departure& departure);
 
     [[nodiscard]] Result<void> open_bytes(Node& node);
+    [[nodiscard]] Result<void> check_present(const Node& node, fs::Extent extent);
     [[nodiscard]] Result<Offset> lengthen(Node& node, Offset least, Offset wanted);
     [[nodiscard]] Result<void> shorten(Node& node, std::uint32_t clusters);
     [[nodiscard]] Result<std::size_t> put_bytes(Node& node, Offset offset, ConstBytes data,
@@ -168,7 +175,6 @@ private:
     Store store_;
     Tree tree_;
     Time& last_birth_;
-    bool surveyed_ = false;
     std::uint32_t renames_ = 0;
 };
 

@@ -10,6 +10,16 @@ Result<void> Volume::open_bytes(Node& node) {
     return tree_.read_chain(node);
 }
 
+Result<void> Volume::check_present(const Node& node, fs::Extent extent) {
+    if (extent.offset + extent.length <= store_.device.size()) [[likely]] {
+        return {};
+    }
+    store_.health.remark(Health::Oddity::missing_bytes,
+                         "\"" + node.name + "\" reaches beyond the end of the image, " +
+                             "which is cut short");
+    return fail(Error::input_output);
+}
+
 Result<std::size_t> Volume::read(Node& node, Offset offset, Bytes buffer, Device& through) {
     TRY(open_bytes(node));
     if (offset >= node.entry.size) {
@@ -17,7 +27,8 @@ Result<std::size_t> Volume::read(Node& node, Offset offset, Bytes buffer, Device
     }
     const Offset length = std::min<Offset>(buffer.size(), node.entry.size - offset);
     TRY(node.chain.for_each_extent(
-        store_.geometry, offset, length, [&](fs::Extent extent, Offset done) {
+        store_.geometry, offset, length, [&](fs::Extent extent, Offset done) -> Result<void> {
+            TRY(check_present(node, extent));
             return through.read(extent.offset, buffer.subspan(done, extent.length));
         }));
     return length;
@@ -68,6 +79,9 @@ Result<std::size_t> Volume::store_bytes(Node& node, Offset offset, ConstBytes da
         store_.geometry.set_cluster(node.entry, node.chain.first());
     }
     TRY(touch(node, grew));
+    if (node.chain.clusters() != old_clusters && !node.removed) {
+        store_.write_back.settle(node.chain.last());
+    }
     return count;
 }
 
@@ -77,13 +91,16 @@ Result<std::size_t> Volume::put_bytes(Node& node, Offset offset, ConstBytes data
     const Offset size = node.entry.size;
     store_.write_back.note_data_written();
     if (offset > size) {
-        TRY(node.chain.for_each_extent(
-            store_.geometry, size, offset - size, [this](fs::Extent extent, Offset /*done*/) {
-                return write_zeros(store_.device, extent.offset, extent.length);
-            }));
+        TRY(node.chain.for_each_extent(store_.geometry, size, offset - size,
+                                       [&](fs::Extent extent, Offset /*done*/) -> Result<void> {
+                                           TRY(check_present(node, extent));
+                                           return write_zeros(store_.device, extent.offset,
+                                                              extent.length);
+                                       }));
     }
     TRY(node.chain.for_each_extent(
-        store_.geometry, offset, end - offset, [&](fs::Extent extent, Offset done) {
+        store_.geometry, offset, end - offset, [&](fs::Extent extent, Offset done) -> Result<void> {
+            TRY(check_present(node, extent));
             return through.write(extent.offset, data.subspan(done, extent.length));
         }));
     return end - offset;
@@ -119,12 +136,21 @@ Result<void> Volume::shorten(Node& node, std::uint32_t clusters) {
     while (node.chain.clusters() > clusters) {
         TRY(store_.table.release(node.chain.pop(clusters)));
     }
-    return clusters != 0 ? store_.table.end_chain(node.chain.last()) : Result<void>();
+    if (clusters == 0) {
+        return {};
+    }
+    if (!node.removed) {
+        store_.write_back.settle(node.chain.last());
+    }
+    return store_.table.end_chain(node.chain.last());
 }
 
 Result<void> Volume::cut(Node& node, Offset size) {
     if (node.giver != nullptr) {
         node.giver->take_routes_back();
+    }
+    if (store_.geometry.clusters_for(size) < node.chain.clusters()) {
+        TRY(store_.write_back.disown(node.chain));
     }
     node.entry.size = static_cast<std::uint32_t>(size);
     if (size == 0) {
@@ -148,13 +174,22 @@ Result<Placement> Volume::place(Node& node, Offset offset, bool for_writing,
     if (offset >= size) {
         return placement;
     }
+    // No route would mean that the file ends here.
+    TRY(check_present(node, {node.chain.extent_at(store_.geometry, offset).offset, 1}));
     if (for_writing) {
         TRY(begin_change());
     }
-    placement.start = node.chain.runs() <= max_extents ? 0 : offset;
+    const bool all_present = store_.geometry.whole_clusters == store_.geometry.clusters;
+    placement.start = node.chain.runs() <= max_extents && all_present ? 0 : offset;
     for (Offset at = placement.start; at < size && placement.extents.size() < max_extents;) {
         fs::Extent extent = node.chain.extent_at(store_.geometry, at);
         extent.length = std::min<Offset>(extent.length, size - at);
+        if (const Offset end = store_.device.size(); extent.offset + extent.length > end) {
+            if (extent.offset < end) {
+                placement.extents.push_back({extent.offset, end - extent.offset});
+            }
+            break;
+        }
         placement.extents.push_back(extent);
         at += extent.length;
     }

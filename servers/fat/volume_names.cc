@@ -66,6 +66,9 @@ Cluster as_parent(const Node& directory) {
         trail.path.assign(start, place.name.data() - start);
     }
     if (place.node == nullptr) {
+        if (place.directory->extent() == Directory::Extent::cut_short) [[unlikely]] {
+            return fail(Error::input_output);
+        }
         const Error reason = reason_for_absence(place.name);
         if (!path.empty() || reason != Error::not_found || base.removed) {
             return fail(reason);
@@ -175,6 +178,9 @@ Result<Node*> Volume::create(const Place& place, std::uint8_t attributes) {
     node->entry.case_flags = name.case_flags();
     store_.identities.assign(*node, directory.position_of(node->slots.last()));
     TRY(directory.write_new(*node, name));
+    if (node->is_directory()) {
+        store_.write_back.settle(node->chain.last());
+    }
     TRY(touch(directory.node()));
     return &directory.attach(std::move(node));
 }
@@ -220,7 +226,7 @@ Result<void> Volume::remove(Node& base, std::string_view path, std::uint64_t kin
     TRY(begin_change());
     TRY(place.directory->erase(node.slots));
     note_removal(node);
-    tree_.discard(place.directory->detach(node));
+    TRY(tree_.discard(place.directory->detach(node)));
     return touch(place.directory->node());
 }
 
@@ -240,8 +246,8 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
         return fail(Error::invalid_argument);
     }
     tree_.trail().base = nullptr;
-    if (node.is_directory()) {
-        TRY(tree_.read_chain(node));
+    if (node.is_directory() && from.directory != to.directory) {
+        TRY(tree_.directory(node));
     }
     if (to.node != nullptr && to.node != &node) {
         TRY(replace(node, *to.node));
@@ -300,8 +306,9 @@ Result<void> Volume::replace(Node& node, Node& victim) {
     node.entry.case_flags = victim.entry.case_flags;
     node.slots = victim.slots;
     note_removal(victim);
-    tree_.discard(to.detach(victim));
+    const Result<void> discarded = tree_.discard(to.detach(victim));
     to.attach(std::move(owner));
+    TRY(discarded);
     TRY(to.write_entry(node));
     return finish_move(node, departure);
 }
@@ -320,7 +327,7 @@ Result<void> Volume::finish_move(Node& node, const Departure& departure) {
     store_.identities.displace(node);
     node.entry.accessed_date = departure.accessed_date;
     if (node.is_directory() && node.parent != departure.directory) {
-        TRY(set_parent(store_, node.chain.first(), as_parent(node.parent->node())));
+        TRY(node.index->set_parent(as_parent(node.parent->node())));
     }
     TRY(store_.write_back.commit());
     keep_identity(node);

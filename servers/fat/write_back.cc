@@ -4,46 +4,43 @@ namespace fat {
 namespace {
 
 constexpr std::size_t max_staged_sectors = 1024;
-constexpr std::size_t max_retired_runs = 16384;
+constexpr std::size_t max_waiting_runs = 16384;
 constexpr std::size_t max_merged_write = 65536;
 // With more of the table unread than this, stopping leaves the free count as "unknown".
 constexpr Offset max_counted_at_stop = 32 << 20;
 
 } // namespace
 
-Result<bool> WriteBack::start() {
-    std::uint8_t state = 0;
-    if (geometry_.state_offset != 0) {
-        TRY(device_.read(geometry_.state_offset, bytes_of(state)));
+Result<void> WriteBack::mark(Result<void> written) {
+    data_written_ = true;
+    return health_.vital(written ? barrier() : written);
+}
+
+// A volume is never dirty by our doing without its signature.
+Result<void> WriteBack::start(Signature signature, Ending ending) {
+    if (health_.failed()) {
+        return fail(Error::input_output);
     }
-    return (state & BootExtension::state_dirty) != 0 || !TRY(table_.marked_clean());
+    if (signature != marks_.signature()) {
+        TRY(mark(marks_.write_signature(signature)));
+    }
+    if (ending == Ending::clean) {
+        TRY(mark(marks_.write_dirty(true)));
+    }
+    ending_ = ending;
+    changing_ = true;
+    return {};
 }
 
 Result<void> WriteBack::begin_change() {
     if (health_.failed()) [[unlikely]] {
         return fail(Error::input_output);
     }
-    if (!changing_) [[unlikely]] {
-        TRY(health_.vital(write_marks(true)));
-        changing_ = true;
-    }
-    if (sectors_.size() >= max_staged_sectors || retired_.size() >= max_retired_runs) {
+    if (sectors_.size() >= max_staged_sectors ||
+        retired_.size() + settled_.size() >= max_waiting_runs) {
         return commit();
     }
     return {};
-}
-
-// Linux looks at the mark in the boot sector, and the specification at the one in the table.
-Result<void> WriteBack::write_marks(bool dirty) {
-    if (geometry_.state_offset != 0) {
-        std::uint8_t state = 0;
-        TRY(device_.read(geometry_.state_offset, bytes_of(state)));
-        state = dirty ? state | BootExtension::state_dirty : state & ~BootExtension::state_dirty;
-        TRY(device_.write(geometry_.state_offset, bytes_of(state)));
-        data_written_ = true;
-    }
-    TRY(table_.mark_clean(!dirty));
-    return barrier();
 }
 
 template <typename Take>
@@ -74,8 +71,11 @@ Result<Run> WriteBack::lengthen_directory(Cluster last) {
     // A half link that is the whole link changes one atom, and must wait like any other.
     if (in_halves && Table::half_link(last, run.first) != run.first) {
         TRY(table_.link(last, Table::half_link(last, run.first)));
+    } else {
+        TRY(table_.end_chain(last)); // The directory may be removed before it is linked.
     }
     links_.push_back({last, run.first});
+    settle(run.first);
     return run;
 }
 
@@ -107,6 +107,14 @@ Result<void> WriteBack::put_slots(Offset position, ConstBytes slots) {
     std::ranges::copy(slots, &sector.latest[position % atom_size]);
     sector.has_additions = true;
     return {};
+}
+
+Result<void> WriteBack::disown(const Chain& chain) {
+    if (chain.empty()) {
+        return {};
+    }
+    disowned_.push_back(chain.last());
+    return table_.end_chain(chain.last());
 }
 
 void WriteBack::retire(Chain& chain) {
@@ -147,7 +155,24 @@ Result<void> WriteBack::barrier() {
     return {};
 }
 
+Result<void> WriteBack::settle_ends() {
+    std::ranges::sort(disowned_);
+    for (const Cluster last : settled_) {
+        if (table_.is_own_end(TRY(table_.next(last))) &&
+            !std::ranges::binary_search(disowned_, last)) {
+            TRY(table_.end_for_good(last));
+        }
+    }
+    settled_.clear();
+    disowned_.clear();
+    return {};
+}
+
 Result<void> WriteBack::write_steps() {
+    const auto erases = [](const auto& each) { return each.second.has_erasures; };
+    if (!disowned_.empty() && std::ranges::any_of(sectors_, erases)) {
+        TRY(barrier());
+    }
     TRY(write_sectors(&Sector::has_erasures, &Sector::erased));
     TRY(barrier());
 
@@ -159,6 +184,7 @@ Result<void> WriteBack::write_steps() {
     sectors_.clear();
     TRY(barrier());
 
+    TRY(settle_ends());
     for (const Run& run : retired_) {
         TRY(table_.release(run));
     }
@@ -205,10 +231,12 @@ Result<void> WriteBack::stop() {
     TRY(health_.vital(write_hints()));
     TRY(health_.vital(barrier()));
     changing_ = false;
-    if (health_.damaged()) {
+    if (health_.damaged() || ending_ == Ending::dirty) {
         return {};
     }
-    return health_.vital(write_marks(false));
+    TRY(mark(marks_.write_dirty(false)));
+    return marks_.signature() != Signature::none ? mark(marks_.write_signature(Signature::none))
+                                                 : Result<void>();
 }
 
 } // namespace fat

@@ -3,7 +3,7 @@
 // File data, and the zeros of a new directory cluster, are written at once. Metadata waits in
 // memory, where any number of operations share one commit of two barriers:
 //
-//   0. Before the first change, the volume is durably marked dirty.
+//   0. Before the first change, the volume is durably signed and marked dirty (marks.h).
 //   1. What nothing points to yet, and what takes a pointer away: the data, the table (new chains,
 //      and links that lengthen a file beyond its recorded size), and the erasing of entries.
 //      Barrier.
@@ -17,12 +17,19 @@
 // both steps, so a staged sector has two images: the device's with only the erasures, and the
 // latest. Writes within a step may land in any order.
 //
+// A chain has this server's own end mark for as long as a cut could leave it without an owner:
+// from its growth until step 3, and from before its entry lets go of it. That is what shows it to
+// be ours, and no recording that some camera never got to name. Erasing such an entry in step 1
+// therefore takes one more barrier before it.
+//
 // A rename, a new entry that straddles sectors, and a truncation that keeps part of a chain need
 // their own order; they get it by committing in mid-course.
 //
 // A power cut can leave only these, and only on a volume marked dirty (see survey.h):
-//   - chains that no entry names, table copies that differ, and a stale count of free clusters;
-//   - a file's chain that goes on beyond its size, into clusters that no entry claims;
+//   - chains that no entry names, or that go on beyond their file's size. Each has our own end
+//     mark, or breaks off where it passes from one atom of the table to another;
+//   - our own end mark on a whole file, table copies that differ, and a stale count of free
+//     clusters;
 //   - entries beyond a directory's end mark, and long slots without their short one;
 //   - entries with a rename mark: one file or directory under both names, or under one of them,
 //     its ".." naming either parent (rename_mark.h);
@@ -32,19 +39,23 @@
 #include <map>
 #include <vector>
 
-#include "servers/fat/table.h"
+#include "servers/fat/marks.h"
 
 namespace fat {
 
 class WriteBack {
 public:
     WriteBack(Device& device, Environment& environment, const Geometry& geometry, Table& table,
-              Health& health)
+              Marks& marks, Health& health)
         : device_(device), environment_(environment), geometry_(geometry), table_(table),
-          health_(health) {}
+          marks_(marks), health_(health) {}
 
-    // Reads the dirty marks, and says whether one was set.
-    [[nodiscard]] Result<bool> start();
+    // A volume that someone else left dirty stays so, and its marks are not touched.
+    enum class Ending : std::uint8_t { clean, dirty };
+
+    // Step 0.
+    [[nodiscard]] Result<void> start(Signature signature, Ending ending);
+    [[nodiscard]] bool started() const { return changing_; }
     // Comes before each operation that changes anything. It may commit.
     [[nodiscard]] Result<void> begin_change();
 
@@ -58,18 +69,24 @@ public:
     [[nodiscard]] Result<void> put_slots(Offset position, ConstBytes slots);
     // Gives a cluster of zeros, which step 2 links to a directory's last.
     [[nodiscard]] Result<Run> lengthen_directory(Cluster last);
+    // The entry that is staged covers the chain that ends here, so step 3 ends it in the usual way.
+    void settle(Cluster last) { settled_.push_back(last); }
+    // Comes before the commit in which an entry lets go of a chain, or of its end.
+    [[nodiscard]] Result<void> disown(const Chain& chain);
     // Step 3. Empties the chain.
     void retire(Chain& chain);
 
     // Retired clusters don't count: if they are never freed, a repair finds them.
     [[nodiscard]] bool has_staged() const { return !sectors_.empty() || !links_.empty(); }
-    [[nodiscard]] bool pending() const { return has_staged() || !retired_.empty(); }
+    [[nodiscard]] bool pending() const {
+        return has_staged() || !retired_.empty() || !settled_.empty();
+    }
     [[nodiscard]] std::uint32_t retired_clusters() const { return retired_clusters_; }
 
     [[nodiscard]] Result<void> commit();
     // Commits, and flushes what others wrote to the device through routes.
     [[nodiscard]] Result<void> sync();
-    // Writes everything, then clears the dirty marks unless the volume is damaged.
+    // Writes everything, then clears the marks unless the volume is damaged.
     [[nodiscard]] Result<void> stop();
 
 private:
@@ -93,18 +110,23 @@ private:
     [[nodiscard]] Result<void> write_sectors(bool Sector::* chosen, Image Sector::* image);
     [[nodiscard]] Result<void> barrier();
     [[nodiscard]] Result<void> write_steps();
-    [[nodiscard]] Result<void> write_marks(bool dirty);
+    [[nodiscard]] Result<void> settle_ends();
+    [[nodiscard]] Result<void> mark(Result<void> written);
     [[nodiscard]] Result<void> write_hints();
 
     Device& device_;
     Environment& environment_;
     const Geometry& geometry_;
     Table& table_;
+    Marks& marks_;
     Health& health_;
     std::map<Offset, Sector> sectors_;
     std::vector<Link> links_;
     std::vector<Run> retired_;
+    std::vector<Cluster> settled_;
+    std::vector<Cluster> disowned_;
     std::uint32_t retired_clusters_ = 0;
+    Ending ending_ = Ending::clean;
     bool data_written_ = false; // or anything else but the table, since the last barrier
     bool changing_ = false;
 };

@@ -67,8 +67,8 @@ def test_keys_reach_servers_flat_with_defaults():
     servers = stack_with(fat={"utc_offset": "-03:30"}, mine=own).servers
     assert dict(flatten(servers["fat"].options)) == {
         "bypass": "true",
-        "codepage": "437",
-        "utc_offset": "-12600",
+        "characters": bytes(range(128, 256)).decode("cp437"),
+        "zone": "-12600",
         "read_only": "false",
         "format": "false",
     }

@@ -183,7 +183,7 @@ TEST_CASE("routes are taken back before a file is cut, and asked before its time
 }
 
 TEST_CASE("times are stored as local time, and clamped to FAT's years") {
-    Mounted volume(floppy(), {.utc_offset = 12 * 3600});
+    Mounted volume(floppy(), {.zone = "43200"});
     volume.environment.time += second + 230'000'000;
     volume.put("F");
     volume.remount();
@@ -193,7 +193,7 @@ TEST_CASE("times are stored as local time, and clamped to FAT's years") {
     CHECK(volume.stat("F").created == volume.environment.time);
     CHECK(volume.stat("F").modified == 1'709'209'810 * second);
 
-    const Calendar utc(0);
+    const Calendar utc("0");
     CHECK(utc.decode({}) == 315'532'800 * second);
     CHECK(utc.decode(utc.encode(INT64_MIN)) == 315'532'800 * second);
     CHECK(utc.decode(utc.encode(INT64_MAX)) / second == 4'354'819'199);

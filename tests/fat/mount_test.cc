@@ -151,12 +151,13 @@ TEST_CASE("stale hints are not believed, and are right after a change") {
     }
 }
 
-TEST_CASE("32 GiB mounts and takes a file after reading a few sectors") {
+TEST_CASE("32 GiB mounts and is listed after reading a few sectors") {
     Disk disk = Disk::mkfs(32768 * mib, "-F32 -s8");
     Mounted volume(std::move(disk));
+    CHECK(volume.list().empty());
+    CHECK(volume.disk.bytes_read < 32 * kib);
     volume.put("f", pattern(100000));
     must(volume->sync());
-    CHECK(volume.disk.bytes_read < 32 * kib);
     // This takes the table through the cache many times over, with a changed page in it.
     volume.put("g", pattern(100000, 1));
     CHECK(volume.free_clusters() == volume.geometry.clusters - 51);
@@ -195,6 +196,8 @@ TEST_CASE("what is not FAT is named, and never formatted") {
              Foreign{1080, "\x53\xef", "ext4"},
              Foreign{0, "LUKS\xba\xbe\0\2"sv, "LUKS"},
              Foreign{0, "QFI\xfb\0\0\0\3"sv, "qcow2"},
+             Foreign{0, "conectix", "dynamic VHD"},
+             Foreign{64, "\x7f\x10\xda\xbe", "VDI"},
              Foreign{512, "EFI PART", "partitioned disk (GPT)"},
              Foreign{494, "\x80\0\0\0\x0c\0\0\0\0\x08\0\0\0\x08\0\0\x55\xaa"sv, "disk (MBR)"},
              Foreign{0, "Dear diary, today I", "not a FAT volume"},
@@ -211,9 +214,66 @@ TEST_CASE("what is not FAT is named, and never formatted") {
     CHECK(refusal(blank, {.read_only = true, .format = true}).contains("all zeros"));
 }
 
-TEST_CASE("a volume that is cut short is refused") {
+TEST_CASE("an image that ends early gives the bytes that it has, and is not written beyond") {
+    Mounted volume(Disk::mkfs(8 * mib, "-F16 -s2"));
+    volume.put("gone", pattern(3000));
+    volume.put("whole", pattern(1100, 1));
+    volume.put("cut", pattern(5000, 2));
+    volume.remove("gone");
+    const Offset start = volume.geometry.offset_of(volume.first_cluster("cut"));
+    volume.offline([&] { volume.disk.cut_to(start + 1500); });
+
+    CHECK(volume.get("whole") == pattern(1100, 1));
+    CHECK(volume.environment.warnings == "");
+    Node& cut = volume.open("cut");
+    CHECK(volume.try_read(cut, 0, 1500) == pattern(1500, 2));
+    CHECK(error_of(volume.try_read(cut, 0, 1501)) == Error::input_output);
+    CHECK(error_of(volume.write(cut, 5000, "x")) == Error::input_output);
+    CHECK(must(volume->place(cut, 0, true, 8)).extents == std::vector<fs::Extent>{{start, 1500}});
+    CHECK(error_of(volume->place(cut, 1500, false, 8)) == Error::input_output);
+    CHECK(volume.environment.warnings ==
+          "\"cut\" reaches beyond the end of the image, which is cut short\n");
+    CHECK(volume.free_clusters() == 3);
+    Node& made = volume.open("new", protocol::open_create);
+    CHECK(volume.write(made, 0, pattern(9000)) == 3072);
+    CHECK(error_of(volume.write(made, 3072, "x")) == Error::no_space);
+}
+
+TEST_CASE("a directory that the image ends in gives the entries that it has") {
+    Mounted volume(fat16());
+    volume.make_directory("D");
+    volume.put("D/FIRST", "text");
+    for (int number = 0; number < 20; ++number) {
+        volume.put("D/F" + std::to_string(number));
+    }
+    volume.offline([&] { volume.disk.cut_to(volume.geometry.offset_of(Cluster{4})); });
+    CHECK(volume.get("D/FIRST") == "text");
+    CHECK(error_of(volume.try_open("D/F19")) == Error::input_output);
+    CHECK(volume.environment.warnings.contains("\"D\" reaches beyond the end of the image"));
+}
+
+TEST_CASE("the floppies of DOS 1 have no parameters") {
+    for (const auto& layout :
+         std::vector<std::pair<Offset, std::string>>{{160, "-s1 -r64 -M0xfe"},
+                                                     {180, "-s1 -r64 -M0xfc"},
+                                                     {320, "-s2 -r112 -M0xff"},
+                                                     {360, "-s2 -r112 -M0xfd"}}) {
+        Mounted volume(Disk::mkfs(layout.first * kib, "-a -F12 -g1/1 " + layout.second));
+        volume.put("OLD", pattern(2400));
+        const std::string boot = volume.disk.peek(0, atom_size);
+        volume.offline([&] { volume.disk.poke(0, std::string(atom_size, '\0')); });
+        CHECK(volume.get("OLD") == pattern(2400));
+        volume.put("NEW", pattern(2400, 1));
+        volume.offline([&] { volume.disk.poke(0, boot); });
+        volume.put("LAST");
+        CHECK(volume.fsck() == "");
+        CHECK(volume.get("NEW") == pattern(2400, 1));
+    }
+}
+
+TEST_CASE("a volume that ends within its tables is refused") {
     Disk disk = floppy();
-    for (const Offset size : {1439 * kib, 4 * kib, Offset{512}, Offset{100}, Offset{0}}) {
+    for (const Offset size : {9 * kib, 4 * kib, Offset{512}, Offset{100}, Offset{0}}) {
         disk.cut_to(size);
         CHECK(refusal(disk).contains("cut short"));
     }

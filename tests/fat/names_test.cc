@@ -35,6 +35,15 @@ std::string long_entry(const std::u16string& name, std::string_view alias) {
     return long_slots(name, alias) + short_slot(alias);
 }
 
+// A table for CodePage that has only these characters.
+std::string code_page(const std::map<int, std::string>& characters) {
+    std::string table;
+    for (int byte = 0x80; byte < 0x100; ++byte) {
+        table += characters.contains(byte) ? characters.at(byte) : "\ufffd";
+    }
+    return table;
+}
+
 struct WithRoot : Mounted {
     explicit WithRoot(const std::string& slots, const Options& options = {})
         : Mounted(floppy(), options) {
@@ -47,11 +56,58 @@ TEST_CASE("short names show their case flags, inner spaces and code page") {
                               short_slot("TWO     TXT", 0x20, 0x10) +
                               short_slot("SIX     TXT", 0x20, 0x08) + short_slot("X Y     Z  ") +
                               short_slot("\x05Q         ") + short_slot("\x9d\x90      C  ", 0, 8);
-    WithRoot american(slots);
+    const std::string table = code_page({{0x82, "é"}, {0x90, "É"}, {0x9d, "¥"}, {0xe5, "σ"}});
+    WithRoot american(slots, {.code_page = table});
     CHECK(american.list() == Names{"TWO.txt", "X Y.Z", "one.txt", "six.TXT", "¥é.C", "σQ"});
     CHECK(american.canonical("ΣQ") == "σQ");
-    WithRoot western(slots, {.code_page = code_page_850});
-    CHECK(western.list() == Names{"TWO.txt", "X Y.Z", "one.txt", "six.TXT", "ÕQ", "øé.C"});
+}
+
+TEST_CASE("names that would read alike are told apart, and of true twins the first is listed") {
+    WithRoot volume(short_slot("\x90       EXT") + short_slot("\x91       EXT") +
+                    long_entry(u"long name", "FIRST      ") +
+                    long_entry(u"long name", "SECOND     ") + short_slot("TWIN       ") +
+                    short_slot("TWIN       ", attribute_read_only));
+    CHECK(volume.list() == Names{"%91.EXT", "SECOND", "TWIN", "long name", "\ufffd.EXT"});
+    CHECK(volume.environment.warnings.contains("\"TWIN\" is there twice"));
+    CHECK(volume.stat("twin").flags == 0);
+    must(volume.rename("TWIN", "ONE"));
+    CHECK(volume.stat("TWIN").flags == protocol::attribute_read_only);
+    CHECK(volume.list().size() == 6);
+}
+
+TEST_CASE("a directory is writable however its dots are stored") {
+    const auto dot = [](std::string_view name, char cluster) {
+        std::string slot = short_slot(name, attribute_directory);
+        slot[offsetof(ShortSlot, cluster_low)] = cluster;
+        return slot;
+    };
+    const std::string self = dot(".          ", 2);
+    const std::string up = dot("..         ", 0);
+    const std::string file = short_slot("FILE       ");
+    for (const std::string& slots : {
+             long_slots(u".", ".          ") + self + long_slots(u"..", "..         ") + up + file,
+             long_slots(u".", "~1         ") + dot("~1         ", 2) +
+                 long_slots(u"..", "~2         ") + dot("~2         ", 0) + file,
+             dot(".\0\0\0\0\0\0\0\0\0\0"s, 2) + dot("..\0\0\0\0\0\0\0\0\0"s, 0) + file,
+             up + self + file,
+             file + self + up,
+             dot(".          ", 0) + up + file,
+             file + std::string(32, '\0'),
+         }) {
+        Mounted volume(floppy());
+        volume.make_directory("D");
+        volume.make_directory("E");
+        const Offset start = volume.geometry.offset_of(Cluster::first);
+        volume.offline([&] { volume.disk.poke(start, slots); });
+        volume.put("D/new", "text");
+        must(volume.rename("D", "E/D"));
+        volume.remount();
+        CHECK(volume.list("E/D") == Names{"FILE", "new"});
+        CHECK(volume.environment.warnings == "");
+        // Only the cluster that ".." names has changed.
+        const std::string now = volume.disk.peek(start, slots.find(file) + file.size());
+        CHECK(std::ranges::count(now, '\3') == (slots.find(file) == 0 ? 0 : 1));
+    }
 }
 
 TEST_CASE("long names of every length are read, and written to the letter") {

@@ -1,4 +1,4 @@
-// Damage on a volume that is marked clean: it is looked for before the first change.
+// Damage on a volume that is marked clean: it is looked for before the first read or change.
 #include <functional>
 
 #include "servers/fat/rename_mark.h"
@@ -38,6 +38,7 @@ TEST_CASE("no change or write route gets past damage anywhere on a clean volume"
         {[](auto& v) { v.link(2, 6); }, "\"B\" is cross-linked: its cluster 6", {"A", "B"}},
         {[](auto& v) { v.start_at(1, 2); }, "\"B\" is cross-linked: its cluster 2", {"A", "B"}},
         {[](auto& v) { v.link(3, 8); }, "\"D\" is cross-linked: its cluster 8", {"A"}},
+        {[](auto& v) { v.start_at(2, 7); }, "\"D\" is no directory", {"D/IN"}},
         {[](auto& v) { v.link(3, 9); }, "\"IN\" is cross-linked", {"A", "D/IN"}},
         {[](auto& v) { v.link(4, 5); }, "cross-linked at cluster 5", {}},
         {[](auto& v) { v.start_at(4, 6); }, "cross-linked at cluster 6", {}},
@@ -86,13 +87,87 @@ TEST_CASE("no change or write route gets past damage anywhere on a clean volume"
     }
 }
 
-TEST_CASE("a file that was read before it was found to be cross-linked is read no more") {
-    Populated volume(fat16());
-    volume.offline([&] { volume.link(2, 6); });
-    Node& file = volume.open("A");
-    CHECK(volume.try_read(file, 0, 10));
-    CHECK(error_of(volume.write(file, 600, "x")) == Error::read_only);
-    CHECK(error_of(volume.try_read(file, 0, 10)) == Error::input_output);
+TEST_CASE("no read or route gives a byte of a cross-linked file") {
+    for (const bool read_only : {false, true}) {
+        Populated volume(fat16());
+        volume.options.read_only = read_only;
+        volume.offline([&] { volume.link(2, 6); });
+        CHECK(error_of(volume->place(volume.open("A"), 0, false, 1)) == Error::input_output);
+        volume.remount();
+        CHECK(error_of(volume.try_get("B")) == Error::input_output);
+        CHECK(volume.get("SOUND") == "text");
+    }
+}
+
+// Files F0 to F39 in D, with clusters of four sectors.
+struct Crowded : Mounted {
+    Crowded() : Mounted(Disk::mkfs(16 * mib, "-F16 -s4")) {
+        make_directory("D");
+        for (int number = 0; number < 40; ++number) {
+            put("D/F" + std::to_string(number), pattern(3000, number));
+        }
+    }
+
+    [[nodiscard]] Offset sector(Offset number) const {
+        return geometry.offset_of(Cluster::first) + number * atom_size;
+    }
+
+    // The names, and whether the listing then ends without an error.
+    std::pair<std::size_t, bool> count() {
+        std::size_t names = 0;
+        for (std::uint64_t position = 0;;) {
+            const std::size_t before = names;
+            const auto listed = (*this)->list(open("D"), position, [&](auto, auto, auto next) {
+                position = next;
+                return ++names != 0;
+            });
+            if (names == before) {
+                return {names, listed.has_value()};
+            }
+        }
+    }
+};
+
+TEST_CASE("a zeroed sector of a directory is damage, and the files behind it still read") {
+    for (const Offset sector : {0, 1}) {
+        for (const bool dirty : {false, true}) {
+            Crowded volume;
+            volume.offline([&] {
+                volume.disk.poke(volume.sector(sector), std::string(atom_size, '\0'));
+                volume.disk.set<std::uint8_t>(volume.geometry.state_offset, dirty ? 1 : 0);
+                volume.disk.writes = 0;
+            });
+            CHECK(volume.count() == std::pair<std::size_t, bool>{sector == 0 ? 26 : 24, false});
+            CHECK(volume.environment.warnings.contains("damaged"));
+            CHECK(volume.get("D/F39") == pattern(3000, 39));
+            CHECK(error_of(volume.try_open("D/new", protocol::open_create)) == Error::read_only);
+            volume.remount();
+            CHECK(error_of(volume.try_open("new", protocol::open_create)) == Error::read_only);
+            volume.remount();
+            CHECK(volume.disk.writes == 0);
+        }
+    }
+}
+
+TEST_CASE("old entries in an uncleared directory own nothing, and are no damage") {
+    Crowded volume;
+    const Cluster lost{900};
+    volume.offline([&] {
+        volume.set_table(lost, 0xffff);
+        auto entry = volume.disk.get<ShortSlot>(volume.sector(1));
+        volume.disk.set(volume.sector(3), entry);
+        for (const Cluster cluster : {lost, Cluster{901}}) {
+            volume.geometry.set_cluster(entry, cluster);
+            volume.disk.set(volume.sector(3) + Offset{cluster == lost ? 1U : 2U} * slot_size,
+                            entry);
+        }
+    });
+    for (int number = 0; number < 20; ++number) {
+        volume.put("D/G" + std::to_string(number));
+    }
+    volume.remount();
+    CHECK(volume.count() == std::pair<std::size_t, bool>{60, true});
+    CHECK(volume.environment.warnings == "");
 }
 
 TEST_CASE("room that another system reserved beyond a file's size is no damage") {
@@ -113,9 +188,10 @@ TEST_CASE("room that another system reserved beyond a file's size is no damage")
 TEST_CASE("two names for one directory are damage even to a reader") {
     Populated volume(fat16());
     volume.offline([&] { volume.copy_entry(2, 5, "E"); });
-    CHECK(volume.get("D/IN") == "inner");
+    CHECK(volume.list("D") == Names{"IN"});
     CHECK(error_of(volume.try_get("E/IN")) == Error::input_output);
     CHECK(volume.environment.warnings.contains("\"E\" is cross-linked with \"D\""));
+    CHECK(volume.get("D/IN") == "inner");
 }
 
 TEST_CASE("entries that all name one long chain don't make the check quadratic") {
@@ -133,8 +209,9 @@ TEST_CASE("entries that all name one long chain don't make the check quadratic")
             volume.disk.set(volume.root_slot(slot), entry);
         }
     });
-    Store store(volume.disk, volume.environment, volume.geometry, code_page_437, Cluster::first);
-    CHECK(!survey(store).repairable);
+    Store store(volume.disk, volume.environment, volume.geometry, CodePage(), Cluster::first);
+    survey(store);
+    CHECK(!store.ownership.sound);
     CHECK(store.table.followed() < 2'000'000);
 }
 

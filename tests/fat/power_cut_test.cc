@@ -76,6 +76,7 @@ public:
     std::size_t states = 0;
     std::size_t second_cuts = 0;
     std::size_t renames_finished = 0;
+    std::size_t unproven = 0;
 
 private:
     using Check = std::function<std::string(const Disk&, std::size_t)>;
@@ -133,6 +134,11 @@ private:
         if (std::string fault = history.judge(*items, events); !fault.empty()) {
             return fault;
         }
+        if (random_() % 8 == 0) {
+            if (std::string fault = examine_unproven(left, history, events); !fault.empty()) {
+                return "without proof of whose cut it is: " + fault;
+            }
+        }
         Disk recorded = left;
         recorded.recording = true;
         Mounted repaired(std::move(recorded));
@@ -151,6 +157,47 @@ private:
                 Mounted again(left_again);
                 return check_repair(again, *items);
             });
+    }
+
+    // The first release wrote neither a signature nor an end mark of its own. What it left opens
+    // whole, keeps every cluster, and takes changes unless a directory has a gap.
+    std::string examine_unproven(Disk left, const History& history, std::size_t events) {
+        const Geometry geometry = *read_geometry(left);
+        FakeEnvironment environment;
+        Health health(environment);
+        Table table(left, geometry, health, Cluster::first);
+        Marks marks(left, environment.keepsake(), geometry, table);
+        must(marks.read());
+        must(marks.write_signature(Signature::none));
+        for (Cluster cluster = Cluster::first; geometry.holds(cluster); cluster = cluster + 1) {
+            if (table.is_own_end(must(table.next(cluster)))) {
+                must(table.end_for_good(cluster));
+            }
+        }
+        must(table.write_changes());
+
+        ++unproven;
+        Mounted volume(left);
+        const auto items = read_items(*volume, volume.disk);
+        if (std::string fault = items ? history.judge(*items, events) : items.error();
+            !fault.empty() || volume.environment.warnings.contains("has a gap")) {
+            return fault;
+        }
+        if (volume.free_clusters() > must(table.count_free())) {
+            return "clusters were freed";
+        }
+        // Filling the volume takes every cluster that a chain might still lead to.
+        const Result<Node*> filler = volume.try_open("filler", protocol::open_create);
+        if (!filler) {
+            return filler.error() == Error::no_space ? "" : volume.environment.warnings;
+        }
+        std::ignore = volume.write(**filler, 0, pattern(100 * kib));
+        volume.remount();
+        if (!volume->remove(volume.root(), "filler", protocol::kind_file)) {
+            return volume.environment.warnings;
+        }
+        volume.remount();
+        return read_items(*volume, volume.disk) == items ? "" : "a change harmed the files";
     }
 
     std::string check_repair(Mounted& volume, const Items& expected) {
@@ -225,6 +272,7 @@ TEST_CASE("power cuts in mixed workloads break no promise") {
     CHECK(times_full > 0);
     CHECK(cuts.second_cuts > 0);
     CHECK(cuts.renames_finished > 0);
+    CHECK(cuts.unproven > 0);
 }
 
 TEST_CASE("power cuts break the promises on a device that ignores the barriers") {

@@ -62,18 +62,22 @@ TEST_CASE("the volume is durably dirty before a write route, and clean after the
     }
 }
 
-TEST_CASE("many operations share two barriers") {
-    Mounted volume(fat16());
-    volume.make_directory("d");
-    volume.disk.flushes = 0;
-    for (int number = 0; number < 200; ++number) {
-        volume.put("d/file number " + std::to_string(number), pattern(700));
-        if (number % 3 == 0) {
-            volume.remove("d/file number " + std::to_string(number));
+TEST_CASE("many operations share two barriers, or three if they remove files") {
+    for (const bool removing : {false, true}) {
+        Mounted volume(fat16());
+        volume.make_directory("d");
+        volume.put("d/file number 0", "old");
+        must(volume->sync());
+        volume.disk.flushes = 0;
+        for (int number = 0; number < 200; ++number) {
+            volume.put("d/file number " + std::to_string(number), pattern(700));
+            if (removing && number % 3 == 0) {
+                volume.remove("d/file number " + std::to_string(number));
+            }
         }
+        must(volume->sync());
+        CHECK(volume.disk.flushes == (removing ? 3 : 2));
     }
-    must(volume->sync());
-    CHECK(volume.disk.flushes == 2);
 }
 
 TEST_CASE("a failed write or flush is never followed by a success") {

@@ -25,6 +25,7 @@ public:
     void warn(std::string_view message) override {
         INVARIANT(is_printable(message));
         damaged = damaged || message.starts_with("the volume is damaged");
+        kept_dirty = kept_dirty || message.contains("is kept, for fsck.fat");
     }
 
     SparseDisk disk{3 << 20};
@@ -32,6 +33,7 @@ public:
     std::size_t writes = 0;
     bool read_only = false;
     bool damaged = false;
+    bool kept_dirty = false;
 };
 
 class FatRound {
@@ -167,7 +169,8 @@ void try_fat(std::string_view input) {
     const auto volume = fat::Volume::mount(
         device, device, {.read_only = device.read_only, .cached_slots = choices[1] * 4U});
     INVARIANT(volume.has_value());
-    const bool sound = Ownership(device.disk, *geometry, false).sound();
+    // A volume that another system left dirty keeps its leftovers.
+    const bool sound = Ownership(device.disk, *geometry, device.kept_dirty).sound();
     INVARIANT(sound || device.writes == 0);
 
     FatRound round(device, **volume);
@@ -183,8 +186,8 @@ void try_fat(std::string_view input) {
     round.close_all();
     INVARIANT((*volume)->status() && (*volume)->stop());
     // Only a sound volume is changed, no damage comes to light later, and it stays sound.
-    INVARIANT(!changed ||
-              (sound && !device.damaged && Ownership(device.disk, *geometry, false).sound()));
+    INVARIANT(!changed || (sound && !device.damaged &&
+                           Ownership(device.disk, *geometry, device.kept_dirty).sound()));
 }
 
 } // namespace fuzz

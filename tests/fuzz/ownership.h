@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "servers/fat/geometry.h"
+#include "servers/fat/names.h"
 #include "servers/fat/rename_mark.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -80,8 +81,7 @@ private:
                     return;
                 }
                 if (slot.name[0] != fat::mark_erased &&
-                    (slot.attributes & fat::attribute_label) == 0 && slot.name != fat::dot_name &&
-                    slot.name != fat::dot_dot_name &&
+                    (slot.attributes & fat::attribute_label) == 0 && fat::dots_in(slot.name) == 0 &&
                     !(leftovers_ && fat::has_rename_mark(slot) && fat::is_leaving(slot))) {
                     read_entry(slot);
                 }

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from baklava.commands.options import SERVER_FILE, Images, Partition
+from baklava.commands.options import SERVER_FILE, CodePage, Images, Partition, TimeZone, UtcOffset
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings, Streams, passphrases, run_stack
 from baklava.messages import say
@@ -34,6 +34,9 @@ def conform(
         Option(metavar=SERVER_FILE, help="A disk's image or device. FILE is never changed."),
     ] = None,
     partition: Partition = None,
+    time_zone: TimeZone = None,
+    utc_offset: UtcOffset = None,
+    codepage: CodePage = None,
     key_file: Annotated[
         list[str] | None,
         Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt."),
@@ -56,7 +59,13 @@ def conform(
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
     choices = Choices(
-        tuple(image or ()), tuple(disk or ()), partition=partition, key_files=tuple(key_file or ())
+        tuple(image or ()),
+        tuple(disk or ()),
+        partition=partition,
+        key_files=tuple(key_file or ()),
+        time_zone=time_zone,
+        utc_offset=utc_offset,
+        codepage=codepage,
     )
     stack = load_stack(stack_file, choices)
     for warning in stack.warnings:

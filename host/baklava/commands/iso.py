@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from baklava.commands.options import Commands, Images, Partition, Script, batch_of
+from baklava.commands.options import (
+    CodePage,
+    Commands,
+    Images,
+    Partition,
+    Script,
+    TimeZone,
+    UtcOffset,
+    batch_of,
+)
 from baklava.errors import BaklavaError
 from baklava.machine import saving
 from baklava.machine.iso import Iso
@@ -25,6 +34,9 @@ def iso(
     ] = None,
     image: Images = None,
     partition: Partition = None,
+    time_zone: TimeZone = None,
+    utc_offset: UtcOffset = None,
+    codepage: CodePage = None,
     commands: Commands = None,
     script: Script = None,
     bench: Annotated[
@@ -35,10 +47,16 @@ def iso(
     ] = False,
 ) -> None:
     """Make a GRUB image that boots from CD or USB, on BIOS and UEFI."""
-    choices = Choices(images=tuple(image or ()), partition=partition)
+    choices = Choices(
+        images=tuple(image or ()),
+        partition=partition,
+        time_zone=time_zone,
+        utc_offset=utc_offset,
+        codepage=codepage,
+    )
     stack_file = Path(names[0]) if names and not bench else None
     if bench:
-        if any([image, partition is not None, commands, script]):
+        if choices != Choices() or commands or script:
             raise BaklavaError("--bench brings its own stack, and takes only suites and --quick")
         from baklava.measure import standalone  # Here, so that others don't wait.
 

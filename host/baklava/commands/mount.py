@@ -4,7 +4,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from baklava.appliance import start
-from baklava.commands.options import Acceleration, KeyFiles, Partition, ReadOnly, Verbose, size_of
+from baklava.commands.options import (
+    Acceleration,
+    CodePage,
+    KeyFiles,
+    Partition,
+    ReadOnly,
+    TimeZone,
+    UtcOffset,
+    Verbose,
+    size_of,
+)
 from baklava.machine import Accelerator, Settings
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack
@@ -16,11 +26,11 @@ def mount(
     ],
     directory: Annotated[str, Argument(metavar="DIR", help="Where its files are to appear.")],
     partition: Partition = None,
+    time_zone: TimeZone = None,
+    utc_offset: UtcOffset = None,
+    codepage: CodePage = None,
     key_file: KeyFiles = None,
     read_only: ReadOnly = False,
-    utc_offset: Annotated[
-        str | None, Option(metavar="+HH:MM", help="The zone of the volume's times; by default UTC.")
-    ] = None,
     stack_file: Annotated[
         Path | None,
         Option("--stack", metavar="STACK", help="Serve this stack, with IMAGE as its disk."),
@@ -42,7 +52,9 @@ def mount(
         read_only=read_only,
         partition=partition,
         key_files=tuple(key_file or ()),
+        time_zone=time_zone,
         utc_offset=utc_offset,
+        codepage=codepage,
         mounted=image,
     )
     place = start.check_host(directory)

@@ -21,6 +21,16 @@ Partition = Annotated[
     int | None,
     Option(metavar="N", help="The partition to open, of several with FAT or LUKS; as in Linux."),
 ]
+TimeZone = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="Of FAT's times, as Europe/Berlin; by default the host's."),
+]
+UtcOffset = Annotated[
+    str | None, Option(metavar="+HH:MM", help="A fixed offset, in place of a time zone.")
+]
+CodePage = Annotated[
+    int | None, Option(metavar="N", help="The character set of 8.3 names; by default 437.")
+]
 Commands = Annotated[
     list[str] | None,
     Option("-c", metavar="COMMAND", help="Run this shell command, then shut down. Repeatable."),

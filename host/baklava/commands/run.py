@@ -11,12 +11,15 @@ from baklava import locations
 from baklava.commands.options import (
     SERVER_FILE,
     Acceleration,
+    CodePage,
     Commands,
     Images,
     KeyFiles,
     Partition,
     ReadOnly,
     Script,
+    TimeZone,
+    UtcOffset,
     Verbose,
     batch_of,
     size_of,
@@ -108,6 +111,9 @@ def run(
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
     read_only: ReadOnly = False,
     partition: Partition = None,
+    time_zone: TimeZone = None,
+    utc_offset: UtcOffset = None,
+    codepage: CodePage = None,
     key_file: KeyFiles = None,
     commands: Commands = None,
     script: Script = None,
@@ -164,7 +170,15 @@ def run(
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
     choices = Choices(
-        tuple(image or ()), tuple(disk or ()), bus, read_only, partition, tuple(key_file or ())
+        tuple(image or ()),
+        tuple(disk or ()),
+        bus,
+        read_only,
+        partition,
+        tuple(key_file or ()),
+        time_zone=time_zone,
+        utc_offset=utc_offset,
+        codepage=codepage,
     )
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from baklava import host_files
 from baklava.errors import BaklavaError
+from baklava.stack.code_pages import check_code_page
 from baklava.stack.model import Bus, Crypt, Disk, Fat, HostDisk, Partition, Stack
+from baklava.stack.time_zones import check_time_zone
 from baklava.stack.values import NAME, parse_utc_offset
 
 
@@ -19,6 +22,8 @@ class Choices:
     partition: int | None = None
     key_files: Sequence[str] = ()
     utc_offset: str | None = None
+    time_zone: str | None = None
+    codepage: int | None = None
     mounted: Path | None = None  # The image of `baklava mount`.
 
 
@@ -105,20 +110,32 @@ def _put_on_host(stack: Stack, image: Path) -> None:
     stack.servers[names[0]] = HostDisk.model_construct(**kept)
 
 
-def _set_utc_offset(stack: Stack, text: str) -> None:
-    if not stack.of_type(Fat):
-        raise BaklavaError("--utc-offset: the stack has no fat server")
-    try:
-        _update(stack, stack.of_type(Fat), utc_offset=parse_utc_offset(text))
-    except ValueError as error:
-        raise BaklavaError(f"--utc-offset: {error}") from error
+def _set_conventions(stack: Stack, choices: Choices) -> None:
+    """What a volume doesn't record of itself: the zone of its times, and its code page."""
+    if choices.utc_offset is not None and choices.time_zone is not None:
+        raise BaklavaError("give --time-zone or --utc-offset, not both")
+    parsers: dict[str, Callable[[Any], object]] = {
+        "utc_offset": parse_utc_offset,
+        "time_zone": check_time_zone,
+        "codepage": check_code_page,
+    }
+    for key, parse in parsers.items():
+        option = "--" + key.replace("_", "-")
+        if (given := getattr(choices, key)) is None:
+            continue
+        if not stack.of_type(Fat):
+            raise BaklavaError(f"{option}: the stack has no fat server")
+        overruled = {} if key == "codepage" else dict.fromkeys(("utc_offset", "time_zone"))
+        try:
+            _update(stack, stack.of_type(Fat), **overruled | {key: parse(given)})
+        except ValueError as error:
+            raise BaklavaError(f"{option}: {error}") from error
 
 
 def apply_choices(stack: Stack, choices: Choices) -> None:
     if choices.mounted:
         _put_on_host(stack, choices.mounted)
-    if choices.utc_offset is not None:
-        _set_utc_offset(stack, choices.utc_offset)
+    _set_conventions(stack, choices)
     for name, image in assign_to_ramdisks(stack, "--image", choices.images).items():
         _check("--image", host_files.check_readable, image)
         _update(stack, [name], image=image, size=None)

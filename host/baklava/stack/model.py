@@ -6,18 +6,22 @@ from enum import Enum, StrEnum
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from baklava import locations
 from baklava.kit.note import passing_routes
 from baklava.sizes import MIB, Size
+from baklava.stack.code_pages import characters_of
+from baklava.stack.time_zones import changes_of
 from baklava.stack.values import (
+    CodePage,
     GuestPath,
     HostPath,
     On,
     Pattern,
     Place,
     Program,
+    TimeZone,
     UtcOffset,
     guest_path,
     names_of,
@@ -117,7 +121,9 @@ class Disk(Server):
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include={"bus", "index", "read_only", "timeout"})
+        keys = self.model_dump(mode="json", include={"bus", "index", "read_only", "timeout"})
+        size = self.image.stat().st_size if self.image and self.image.is_file() else 0
+        return keys | ({"image_bytes": size} if size % self.sector_size else {})
 
 
 class HostDisk(Disk):
@@ -198,10 +204,25 @@ class Fat(Layer):
     consumes = Shape.FILE
     exports = Shape.TREE
 
-    codepage: Literal[437, 850] = 437
-    utc_offset: UtcOffset = 0
+    codepage: CodePage = 437
+    time_zone: TimeZone | None = None
+    utc_offset: UtcOffset | None = None
     read_only: bool = False
     format: bool = False
+
+    @field_validator("utc_offset")
+    @classmethod
+    def _one_zone(cls, offset: int | None, info: ValidationInfo) -> int | None:
+        if info.data.get("time_zone"):
+            raise ValueError("give this or `time_zone`, not both")
+        return offset
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.model_dump(include={"bypass", "read_only", "format"}) | {
+            "characters": characters_of(self.codepage),
+            "zone": changes_of(self.time_zone) if self.utc_offset is None else self.utc_offset,
+        }
 
 
 class Rule(Table):

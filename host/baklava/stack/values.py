@@ -8,6 +8,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
 
 from baklava import locations
+from baklava.stack.code_pages import check_code_page
+from baklava.stack.time_zones import check_time_zone
 
 MAX_NAME_BYTES = 255
 NAME = re.compile(r"\w[\w.-]*")
@@ -90,9 +92,11 @@ def parse_utc_offset(value: object) -> int:
     return -seconds if match[1] == "-" else seconds
 
 
+CodePage = Annotated[int, AfterValidator(check_code_page)]
 GuestPath = Annotated[str, AfterValidator(guest_path)]
 HostPath = Annotated[Path, BeforeValidator(_host_path)]
 On = Annotated[Place, PlainValidator(parse_place)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Program = Annotated[Path, BeforeValidator(_program)]
+TimeZone = Annotated[str, AfterValidator(check_time_zone)]
 UtcOffset = Annotated[int, BeforeValidator(parse_utc_offset)]

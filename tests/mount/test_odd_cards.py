@@ -1,0 +1,55 @@
+"""What Linux's caches make of cards that are damaged, cut short or oddly named."""
+
+import errno
+import os
+import random
+
+import pytest
+
+from support import ENVIRONMENT, MIB
+
+ONE, TWO, THREE = (random.Random(seed).randbytes(20_000) for seed in range(3))
+
+
+def error_of_reading(path):
+    with pytest.raises(OSError) as raised:
+        path.read_bytes()
+    return raised.value.errno
+
+
+def test_cross_linked_files_never_reach_the_page_cache(mount, make_image):
+    card = make_image({"/A": ONE, "/B": TWO, "/C": THREE}, MIB)
+    first = card.find(b"A          ") + 26
+    card.poke(card.find(b"B          ") + 26, card.path.read_bytes()[first : first + 2])
+    top = mount(card).path
+    assert [error_of_reading(top / name) for name in "ABAB"] == [errno.EIO] * 4
+    assert (top / "C").read_bytes() == THREE
+
+
+def test_missing_bytes_are_an_error_and_no_end_of_file(mount, make_image):
+    card = make_image({"/A": ONE, "/B": TWO}, fat=16)
+    os.truncate(card, card.find(TWO) + 10_001)
+    top = mount(card).path
+    assert (top / "A").read_bytes() == ONE
+    assert error_of_reading(top / "B") == errno.EIO
+    assert (top / "B").stat().st_size == len(TWO)
+
+
+def test_of_one_name_twice_listing_stat_and_read_agree(mount, make_image):
+    card = make_image({"/A.TXT": ONE[:700], "/B.TXT": TWO[:800]}, MIB)
+    card.poke(card.find(b"B       TXT"), b"A")
+    top = mount(card).path
+    assert [(each.name, each.stat().st_size) for each in os.scandir(top)] == [("A.TXT", 700)]
+    assert (top / "A.TXT").read_bytes() == ONE[:700]
+
+
+def test_times_follow_a_zone_that_tz_spells_out(mount, make_image, monkeypatch):
+    card = make_image({"/WINTER": b"", "/SUMMER": b""}, MIB)
+    times = {"WINTER": 1705320000, "SUMMER": 1721044800}  # Both at noon, UTC.
+    monkeypatch.setitem(ENVIRONMENT, "TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+    mounted = mount(card)
+    for name, time in times.items():
+        os.utime(mounted.path / name, (time, time))
+    mounted.unmount()
+    hours = [card.path.read_bytes()[card.find(name.encode()) + 23] >> 3 for name in times]
+    assert hours == [13, 14]
