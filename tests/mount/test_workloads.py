@@ -50,6 +50,12 @@ def fsx_program():
     return program
 
 
+@pytest.fixture(autouse=True)
+def build_fsx_first():
+    """Compiling it can take longer than a mount's watchdog waits."""
+    fsx_program()
+
+
 def fsx(directory, scratch):
     settings = scratch / "fsx.toml"
     settings.write_text(FSX_SETTINGS)

@@ -27,6 +27,13 @@ LINES = Path(__file__).with_name("like_coreutils.sh").read_text(encoding="utf-8"
 COMMANDS = [line for line in LINES if line and not line.startswith("#")]
 SCRIPT = "".join(f"echo @@@\n2>&1 {command} || echo failed\n" for command in COMMANDS)
 
+# The shell has the words of coreutils 9.1. These bring both it and 9.7 to the same.
+REWORDED = [
+    (r"(with non-directory) '.*'", r"\1"),
+    (r"cannot move '.*' to ('.*': Directory not empty)", r"cannot overwrite \1"),
+    (r"(dd: .*)‘(.*)’", r"\1'\2'"),
+]
+
 
 def make_tree(top):
     for name, contents in FILES.items():
@@ -48,6 +55,8 @@ def by_command(output: bytes):
     """find's order is the directory's own, and the host has other owners."""
     owners = f" {pwd.getpwuid(os.getuid()).pw_name} {grp.getgrgid(os.getgid()).gr_name} "
     text = re.sub(r"bash: line \d+: ", "", output.decode()).replace(owners, " root root ")
+    for pattern, replacement in REWORDED:
+        text = re.sub(pattern, replacement, text)
     return [
         (command, sorted(part.splitlines()) if command.startswith("find") else part)
         for command, part in zip(COMMANDS, text.split("@@@\n")[1:], strict=True)
