@@ -210,7 +210,7 @@ TEST_CASE("input is scanned as by glibc") {
             text += dice.one_of({"", " ", " ", " \n", ",", "%"});
             text += dice.one_of({"0", "17", "-017", "+0x1f", "99999999999999999999", "-", "1.5",
                                  "-9223372036854775809", ".25e2", "0x1.8p3", "INF", "-infinity",
-                                 "nan", "face", "]", "1e999", ".", "(nil)", ""});
+                                 "nan;", "face", "]", "1e999", ".", "(nil)", ""});
         }
         INFO(format, " on ", text);
         REQUIRE(Targets().after(scan_ours<char>, text.c_str(), format.c_str()) ==
@@ -220,4 +220,12 @@ TEST_CASE("input is scanned as by glibc") {
         REQUIRE(Targets().after(scan_ours<wchar_t>, wide_text.c_str(), wide_format.c_str()) ==
                 Targets().after(scan_ours<char>, text.c_str(), format.c_str()));
     }
+}
+
+TEST_CASE("a NaN's payload is part of it, as the standard and glibc 2.41 have it") {
+    double number = 0;
+    int next = 0;
+    CHECK(scan_ours("nan(a_1)7", "%lf%d", &number, &next) == 2);
+    CHECK((std::isnan(number) && next == 7));
+    CHECK(scan_ours("nan(a", "%lf", &number) == 0);
 }

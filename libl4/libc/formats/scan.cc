@@ -251,6 +251,18 @@ private:
         return true;
     }
 
+    // What may follow "nan": letters, digits and _ in parentheses.
+    bool skip_payload() {
+        if (!take_if('(')) {
+            return true;
+        }
+        while (value_of(peek()) < 10 || (lower_case(peek()) >= 'a' && lower_case(peek()) <= 'z') ||
+               peek() == '_') {
+            take();
+        }
+        return take_if(')');
+    }
+
     bool collect_numeral(Collected<char>& numeral) {
         const auto keep = [&](std::string_view word) {
             std::ranges::for_each(word, [&](char letter) { numeral.add(letter); });
@@ -267,7 +279,7 @@ private:
         };
         keep_sign();
         if (take_if('n')) {
-            return take_word("an") && keep("nan");
+            return take_word("an") && skip_payload() && keep("nan");
         }
         if (take_if('i')) {
             return take_word("nf") && (!take_if('i') || take_word("nity")) && keep("inf");
