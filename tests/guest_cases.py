@@ -3,7 +3,7 @@
 import json
 import re
 
-from support import BIN, ROOT, Image
+from support import AFTER_KILLS, BIN, ROOT, Image
 
 
 def run_cases(baklava, source, image, layers, top, puppets=("puppet",), arguments=()) -> Image:
@@ -16,7 +16,7 @@ def run_cases(baklava, source, image, layers, top, puppets=("puppet",), argument
     )
     stack = baklava.stack(f'[server.disk]\ntype = "ramdisk"\nimage = "{image}"\n{layers}\n{apps}')
     saved = Image(baklava.folder / "saved.img")
-    run = baklava("run", stack, "--save", saved, timeout=40)
+    run = baklava("run", stack, "--save", saved, status=AFTER_KILLS, timeout=40)
     cases = re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
     assert cases
     assert run.lines == [f"ok {case}" for case in cases]

@@ -23,6 +23,9 @@ outlives_a_task = pytest.mark.skipif(
 )
 MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERNEL else ()))
 
+# As an expected status: 1 if a kill has lost changes, and else 0.
+AFTER_KILLS = object()
+
 ENVIRONMENT = os.environ | {
     "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin",
     "PYTHONPATH": str(ROOT / "host"),
@@ -70,6 +73,8 @@ class Baklava:
         run = Run(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
         assert "Traceback" not in run.stderr, run.stderr
         report = f"{run.stdout[-4000:].decode(errors='replace')}\n{run.stderr}"
+        if status is AFTER_KILLS:
+            status = int("has lost the changes" in run.stderr)
         assert status in (None, run.status), report
         return run
 

@@ -161,12 +161,10 @@ void Supervisor::reclaim_apps() {
 
 void Supervisor::lose(WiredServer& server, Death death) {
     due_ = true;
-    // Those whose changes were lost may have ended, or never sync, so the status has to tell. Only
-    // an operator's kill is no news.
-    const bool is_stopping = phase_ == Phase::stopping;
-    if (servers.lose(server, death) && (is_stopping || death == Death::crashed)) {
+    // Those whose changes were lost may have ended, or never sync, so the status has to tell.
+    if (servers.lose(server, death)) {
         worsen(Status::failure);
-        clean_ = clean_ && !is_stopping;
+        clean_ = clean_ && phase_ != Phase::stopping;
     }
     if (death != Death::crashed) {
         return;

@@ -250,3 +250,11 @@ def test_full_host_disk_is_named_once(tmp_path, options):
         said = run.stderr.read().decode()
     assert said.count(f"{image}: No space left on device") == 1, said
     assert said.count("a write of sectors") <= 1, said
+
+
+@outlives_a_task
+def test_a_kill_that_loses_changes_fails_the_run(baklava, make_image):
+    options = ["--disk", make_image(size=MIB)]
+    run = baklava.shell("echo a > /x; kill cache", options=options, status=1)
+    assert "has lost the changes" in run.stderr
+    baklava.shell("echo a > /x; sync; kill cache", options=options)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from guest_cases import fat_and_guards, run_cases
-from support import BIN, outlives_a_task
+from support import AFTER_KILLS, BIN, outlives_a_task
 
 GUEST = Path("tests/libfs/guest")
 
@@ -26,6 +26,6 @@ def test_a_route_ends_with_any_layer_above_the_disk(baklava, make_image, layer):
         args = ["{layer}"]
         operator = true
     """)
-    assert baklava("run", stack, timeout=40).lines == [
+    assert baklava("run", stack, status=AFTER_KILLS, timeout=40).lines == [
         "ok a_route_ends_with_any_layer_that_it_came_through"
     ]

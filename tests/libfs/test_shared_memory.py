@@ -6,7 +6,7 @@ import re
 import pytest
 
 from guest_cases import fat_and_guards
-from support import BIN, ROOT
+from support import AFTER_KILLS, BIN, ROOT
 
 KERNEL = "other" if os.environ.get("BAKLAVA_TEST_KERNEL") else "native"
 
@@ -30,4 +30,6 @@ def test_cases(baklava, make_image, program, path):
     source = (ROOT / f"tests/libfs/guest/{program}.cc").read_text()
     cases = re.findall(r"^CASE\((\w+)\)", source, re.MULTILINE)
     assert cases
-    assert baklava("run", stack, timeout=40).lines == [f"ok {case}" for case in cases]
+    assert baklava("run", stack, status=AFTER_KILLS, timeout=40).lines == [
+        f"ok {case}" for case in cases
+    ]

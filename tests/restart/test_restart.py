@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from luks_volumes import decrypt_luks2, encrypt_luks2
-from support import KERNEL, MIB, Image, tool
+from support import AFTER_KILLS, KERNEL, MIB, Image, tool
 
 pytestmark = pytest.mark.skipif(bool(KERNEL), reason="restart needs the native kernel")
 
@@ -39,7 +39,7 @@ def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
         f"app.shell = {{ {app}, args = {work} }}\n"
         f"app.killer = {{ {app}, args = {kill}, operator = true }}\n"
     )
-    run = baklava("run", stack, *options, timeout=60 + KILLS)
+    run = baklava("run", stack, *options, status=AFTER_KILLS, timeout=60 + KILLS)
 
     errors = run.stderr.splitlines()
     # Only the root task's news of a loss is expected, and what that does to the audit log.
