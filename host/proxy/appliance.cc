@@ -5,9 +5,6 @@
 namespace proxy {
 namespace {
 
-constexpr int failed_status = 1;
-constexpr int crashed_status = 3;
-
 // Checking a large volume is many disk requests and no answer. This bounds even that.
 constexpr int patiences_without_answer = 40;
 
@@ -20,23 +17,35 @@ std::string in_seconds(Clock::duration time) {
 
 } // namespace
 
-Appliance::Appliance(Settings& settings, const Image& image, Workers& workers, Journal& journal)
+Appliance::Appliance(Settings& settings, Image& image, Backlog& backlog, Workers& workers,
+                     Journal& journal)
     : leases(image),
       gateway(map_channel<channel::GatewayMemory>(settings.memory, settings.gateway.offset),
-              std::move(settings.gateway.doorbell)),
-      journal_(journal), patience_(settings.patience),
+              std::move(settings.gateway.doorbell), backlog),
+      image_(image), journal_(journal), patience_(settings.patience),
       disk_(map_channel<channel::DiskMemory>(settings.memory, settings.disk.offset),
             std::move(settings.disk.doorbell), image, leases, workers, journal),
       console_(journal, settings.verbose), emulator_(settings.command) {
-    close_inheritable(); // one of them holds the passphrase
+    settings.for_command.clear(); // one of them holds the passphrase
 }
 
 void Appliance::end_boot(const Descriptor& memory) {
     is_watched_ = true;
+    hear_out();
     release_zeros(memory, emulator_);
 }
 
+// A pipe holds no more than this, so a guest that keeps talking doesn't keep the proxy here.
+void Appliance::hear_out() {
+    for (int reads = 0; reads < 16; ++reads) {
+        console_.feed(read_available(emulator_.output));
+    }
+}
+
 bool Appliance::serve() {
+    if (is_running_ && image_.is_spoiled()) {
+        kill("another program has written to the image, so nothing more is written to it");
+    }
     if (!is_running_) {
         return gateway.serve();
     }

@@ -15,7 +15,8 @@ namespace proxy {
 class Appliance {
 public:
     // Starts it.
-    Appliance(Settings& settings, const Image& image, Workers& workers, Journal& journal);
+    Appliance(Settings& settings, Image& image, Backlog& backlog, Workers& workers,
+              Journal& journal);
 
     // Does what the rings ask for, and says whether there was anything.
     bool serve();
@@ -31,7 +32,8 @@ public:
     void begin_nap();
     void end_nap();
 
-    // From now on it may keep nobody waiting. A boot may take its time, to derive a key.
+    // From now on it may keep nobody waiting. A boot may take its time, to derive a key. All that
+    // it has said so far is passed on.
     void end_boot(const Descriptor& memory);
 
     // Has it flush and shut down.
@@ -45,14 +47,18 @@ public:
 
     // Once it has ended: as for `baklava run`.
     [[nodiscard]] int status() const;
+    static constexpr int failed_status = 1;
+    static constexpr int crashed_status = 3;
 
     Leases leases;
     Gateway gateway;
 
 private:
     void watch(bool has_answered, bool has_used_disk);
+    void hear_out();
     void end();
 
+    const Image& image_;
     Journal& journal_;
     const Clock::duration patience_;
     Disk disk_;

@@ -1,4 +1,4 @@
-// The attributes of files and of the volume. Modes and owners are made up, as for any FAT mount.
+// The attributes of files and of the volume.
 #include <sys/statvfs.h>
 
 #include "host/proxy/file_system.h"
@@ -27,13 +27,18 @@ void reply_attributes(fuse_req_t request, const Node& node, const fs::Attributes
     fuse_reply_attr(request, &status, cache_seconds);
 }
 
-void ask_for_attributes(fuse_req_t request, const std::shared_ptr<Node>& node, Call call) {
+// `permissions` become the node's if the call succeeds.
+void ask_for_attributes(fuse_req_t request, const std::shared_ptr<Node>& node, Call call,
+                        std::optional<Permissions> permissions = std::nullopt) {
     FileSystem& system = FileSystem::of(request);
     const bool is_change = call.request.operation == protocol::gateway_change;
     node->outdated = false; // a write from now on may come too late for the answer
     system.ask(request, std::move(call), [=, &system](const Answer& answer) -> Result<> {
         system.changes += is_change ? 1 : 0;
         TRY(learn(*node, answer.attributes));
+        if (permissions) {
+            remember_permissions(system, node, *permissions);
+        }
         reply_attributes(request, *node, answer.attributes);
         return {};
     });
@@ -56,9 +61,6 @@ void on_get_attributes(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info
 void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, int which,
                        fuse_file_info* info) {
     const auto has = [which](int flag) { return (which & flag) != 0; };
-    if (!has(FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)) {
-        return on_get_attributes(request, id, info); // chmod and chown quietly do nothing
-    }
     const FileSystem& system = FileSystem::of(request);
     const auto node = system.node(id);
     Call call{{.operation = protocol::gateway_change,
@@ -72,7 +74,18 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
         call.request.flags = protocol::change_size;
         call.request.size = wanted->st_size;
     }
-    ask_for_attributes(request, node, std::move(call));
+    if (!has(FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) {
+        return ask_for_attributes(request, node, std::move(call));
+    }
+    const Result<Permissions> permissions = changed_permissions(*node, *wanted, which);
+    if (!permissions) {
+        return void(fuse_reply_err(request, permissions.error()));
+    }
+    if (has(FUSE_SET_ATTR_MODE) && node->kind == protocol::kind_file) {
+        call.request.flags |= (permissions->mode & S_IWUSR) != 0 ? protocol::change_to_writable
+                                                                 : protocol::change_to_read_only;
+    }
+    ask_for_attributes(request, node, std::move(call), *permissions);
 }
 
 void on_volume(fuse_req_t request, fuse_ino_t /*id*/) {
@@ -120,16 +133,13 @@ Result<> learn(Node& node, const fs::Attributes& attributes) {
 }
 
 struct stat status_of(const Node& node, const fs::Attributes& attributes) {
-    static const uid_t owner = getuid();
-    static const gid_t group = getgid();
-    const bool is_read_only = (attributes.flags & protocol::attribute_read_only) != 0;
+    const Permissions permissions = permissions_of(node, fs::is_read_only(attributes));
     struct stat status{};
     status.st_ino = node.id;
-    status.st_mode = node.kind == protocol::kind_directory ? S_IFDIR | 0755
-                                                           : S_IFREG | (is_read_only ? 0444 : 0644);
+    status.st_mode = (node.kind == protocol::kind_directory ? S_IFDIR : S_IFREG) | permissions.mode;
     status.st_nlink = node.is_removed() ? 0 : 1; // for a directory, 1 says that it isn't counted
-    status.st_uid = owner;
-    status.st_gid = group;
+    status.st_uid = permissions.owner;
+    status.st_gid = permissions.group;
     status.st_size = off_t(attributes.size);
     status.st_blocks = blkcnt_t((attributes.allocated + 511) / 512);
     status.st_blksize = protocol::gateway_buffer_bytes;

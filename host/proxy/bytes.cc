@@ -11,6 +11,7 @@ struct Transfer {
     std::shared_ptr<OpenFile> file;
     fs::Offset offset;
     std::size_t length;
+    bool is_from_mapping = false;
 
     [[nodiscard]] std::weak_ptr<Lease>& held(fs::Rights right) const {
         return right == protocol::right_read ? file->reading : file->writing;
@@ -25,8 +26,13 @@ struct Transfer {
     void end_at(fs::Offset size) { length = std::min(length, size - std::min(size, offset)); }
 
     void fail_with(const char* verb, int error) const {
-        system.journal.report(std::string("cannot ") + verb + " the image: " + describe(error));
-        fuse_reply_err(request, error == ENOSPC ? ENOSPC : EIO);
+        system.journal.report(describe_failure(verb, error));
+        reply_error(is_lack_of_space(error) ? ENOSPC : EIO);
+    }
+
+    void reply_error(int error) const {
+        system.backlog.has_lost_pages = system.backlog.has_lost_pages || is_from_mapping;
+        fuse_reply_err(request, error);
     }
 };
 
@@ -135,6 +141,7 @@ bool write_here(const Transfer& transfer, fs::ConstBytes data) {
     }
     lease->written = transfer.file->node->outdated = true;
     ++transfer.system.changes;
+    transfer.system.backlog.note_overwrite();
     const Result<> result = lease->for_each_piece(
         transfer.offset, data, std::bind_front(&Image::write, &transfer.system.image));
     result ? void(fuse_reply_write(transfer.request, data.size()))
@@ -146,28 +153,36 @@ void write_through_guest(const Transfer& transfer, std::vector<std::byte> data) 
     Call call{.request = {.operation = protocol::gateway_write,
                           .file = transfer.file->number,
                           .offset = transfer.offset},
-              .data = std::move(data)};
-    transfer.system.ask(transfer.request, std::move(call), [transfer](const Answer& answer) {
-        ++transfer.system.changes;
-        if (answer.value > transfer.length || !learn(*transfer.file->node, answer.attributes)) {
-            return Result<>(fail(EIO));
+              .data = std::move(data),
+              .is_alone = transfer.is_from_mapping};
+    transfer.system.gateway.call(std::move(call), [transfer](const Result<Answer>& answer) {
+        if (!answer) {
+            return transfer.reply_error(answer.error());
         }
-        fuse_reply_write(transfer.request, answer.value);
-        return Result<>();
+        ++transfer.system.changes;
+        // The kernel would take a part of a mapping's pages for all of them.
+        const bool is_short = transfer.is_from_mapping && answer->value < transfer.length;
+        if (is_short || answer->value > transfer.length ||
+            !learn(*transfer.file->node, answer->attributes)) {
+            return transfer.reply_error(EIO);
+        }
+        fuse_reply_write(transfer.request, answer->value);
     });
 }
 
 void on_write(fuse_req_t request, fuse_ino_t /*id*/, const char* text, std::size_t length,
               off_t offset, fuse_file_info* info) {
     FileSystem& system = FileSystem::of(request);
-    const Transfer transfer{request, system, system.file(*info), fs::Offset(offset), length};
+    const Transfer transfer{
+        request, system, system.file(*info), fs::Offset(offset), length, info->writepage != 0};
     const fs::ConstBytes data = std::as_bytes(std::span(text, length));
-    if (write_here(transfer, data)) {
+    const bool must_settle = transfer.is_from_mapping && !system.openers.are_held();
+    if (!must_settle && write_here(transfer, data)) {
         return;
     }
     std::vector<std::byte> kept(data.begin(), data.end());
     const bool grows = transfer.offset + length > shown_size(transfer).value_or(fs::max_offset);
-    if (grows || !transfer.file->leasable) {
+    if (must_settle || grows || !transfer.file->leasable) {
         return write_through_guest(transfer, std::move(kept));
     }
     ask_for_lease(transfer, protocol::right_write, [transfer, kept](auto /*size*/) {

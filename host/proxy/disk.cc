@@ -83,10 +83,12 @@ void Disk::answer(const fs::Result<std::uint64_t>& result) {
 }
 
 void Disk::answer_io(const char* what, Result<> result) {
-    if (!result) {
-        journal_.report(std::string("cannot ") + what + " the image: " + describe(result.error()));
+    if (result) {
+        return answer(0);
     }
-    answer(result ? fs::Result<std::uint64_t>(0) : fs::fail(fs::Error::input_output));
+    journal_.report(describe_failure(what, result.error()));
+    answer(
+        fs::fail(is_lack_of_space(result.error()) ? fs::Error::no_space : fs::Error::input_output));
 }
 
 } // namespace proxy

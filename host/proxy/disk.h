@@ -12,7 +12,7 @@ namespace proxy {
 
 class Disk {
 public:
-    Disk(channel::DiskMemory& memory, Descriptor doorbell, const Image& image, Leases& leases,
+    Disk(channel::DiskMemory& memory, Descriptor doorbell, Image& image, Leases& leases,
          Workers& workers, Journal& journal)
         : guest(memory, std::move(doorbell)), image_(image), leases_(leases), workers_(workers),
           journal_(journal) {}
@@ -35,7 +35,7 @@ private:
     void answer(const fs::Result<std::uint64_t>& result);
     void answer_io(const char* what, Result<> result);
 
-    const Image& image_;
+    Image& image_;
     Leases& leases_;
     Workers& workers_;
     Journal& journal_;

@@ -25,7 +25,7 @@ std::shared_ptr<OpenFile> adopt(const std::shared_ptr<Node>& node, std::uint64_t
 void let_go(FileSystem& system, OpenFile& file) {
     if (--file.users == 0) {
         std::erase(file.node->open_files, &file);
-        close_number(system, file.number);
+        close_number(system, file.number, file.node->is_removed());
     }
 }
 
@@ -37,6 +37,7 @@ fuse_file_info hand_out(FileSystem& system, const std::shared_ptr<OpenFile>& fil
     info.fh = system.last_file;
     info.keep_cache = system.predictable && node.kind == protocol::kind_file &&
                       !std::exchange(node.replaced, false);
+    info.noflush = !fs::includes(file->rights, protocol::right_write);
     return info;
 }
 
@@ -73,6 +74,9 @@ Result<std::shared_ptr<OpenFile>> take_opened(FileSystem& system, const std::sha
 void open_node(fuse_req_t request, fuse_ino_t id, const protocol::GatewayRequest& how) {
     FileSystem& system = FileSystem::of(request);
     const auto node = system.node(id);
+    if (fs::includes(how.rights, protocol::right_read) && !permits(*node, R_OK)) {
+        return void(fuse_reply_err(request, EACCES));
+    }
     system.gateway.call({how, {node}}, [=, &system](const Result<Answer>& answer) {
         const auto file = take_opened(system, node, how, answer);
         if (!file) {
@@ -96,25 +100,29 @@ void on_open_directory(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info
                .flags = protocol::open_directory});
 }
 
-Call creation(fuse_req_t request, fuse_ino_t directory, const char* name, int flags) {
+Call creation(fuse_req_t request, fuse_ino_t directory, const char* name, int flags, mode_t mode) {
     Call call{open_request(flags), {FileSystem::of(request).node(directory), name}};
-    call.request.flags |=
-        protocol::open_create | ((flags & O_EXCL) != 0 ? protocol::open_exclusive : 0);
+    call.request.flags |= protocol::open_create |
+                          ((flags & O_EXCL) != 0 ? protocol::open_exclusive : 0) |
+                          ((mode & S_IWUSR) == 0 ? protocol::create_read_only : 0);
+    call.is_alone = !fs::includes(call.request.rights, protocol::right_write);
     return call;
 }
 
-void on_create(fuse_req_t request, fuse_ino_t directory, const char* name, mode_t /*mode*/,
+void on_create(fuse_req_t request, fuse_ino_t directory, const char* name, mode_t mode,
                fuse_file_info* wanted) {
     FileSystem& system = FileSystem::of(request);
-    const Call call = creation(request, directory, name, wanted->flags);
+    const Call call = creation(request, directory, name, wanted->flags, mode);
     const fs::Rights rights = call.request.rights;
-    make_name(request, call, [=, &system](const fuse_entry_param& entry, std::uint64_t number) {
-        const fuse_file_info info = hand_out(system, adopt(system.node(entry.ino), number, rights));
-        if (fuse_reply_create(request, &entry, &info) != 0) {
-            close_file(system, info);
-            system.nodes.forget(entry.ino, 1);
-        }
-    });
+    make_name(request, call, mode,
+              [=, &system](const fuse_entry_param& entry, std::uint64_t number) {
+                  const fuse_file_info info =
+                      hand_out(system, adopt(system.node(entry.ino), number, rights));
+                  if (fuse_reply_create(request, &entry, &info) != 0) {
+                      close_file(system, info);
+                      system.nodes.forget(entry.ino, 1);
+                  }
+              });
 }
 
 void on_make_node(fuse_req_t request, fuse_ino_t directory, const char* name, mode_t mode,
@@ -123,13 +131,25 @@ void on_make_node(fuse_req_t request, fuse_ino_t directory, const char* name, mo
         return void(fuse_reply_err(request, EPERM));
     }
     FileSystem& system = FileSystem::of(request);
-    make_name(request, creation(request, directory, name, O_WRONLY | O_EXCL),
+    Call call = creation(request, directory, name, O_WRONLY | O_EXCL, mode);
+    call.is_alone = true;
+    make_name(request, std::move(call), mode,
               [=, &system](const fuse_entry_param& entry, std::uint64_t number) {
                   close_number(system, number);
                   if (fuse_reply_entry(request, &entry) != 0) {
                       system.nodes.forget(entry.ino, 1);
                   }
               });
+}
+
+// Each close(2) waits for this, while the release comes later, and perhaps after an umount.
+void on_close(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
+    FileSystem& system = FileSystem::of(request);
+    if (!fs::includes(system.file(*info)->rights, protocol::right_write) ||
+        system.backlog.is_whole() || system.openers.are_held()) {
+        return void(fuse_reply_err(request, 0));
+    }
+    system.ask(request, settlement());
 }
 
 void on_release(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
@@ -144,24 +164,23 @@ void on_sync(fuse_req_t request, fuse_ino_t /*id*/, int /*only_data*/, fuse_file
     if (call.request.file == 0) { // a removed directory
         return void(fuse_reply_err(request, 0));
     }
-    system.ask(request, call, [request](const Answer& /*answer*/) -> Result<> {
-        fuse_reply_err(request, 0);
-        return {};
-    });
+    system.ask(request, call);
 }
 
 } // namespace
 
 // The kernel passes no error of this on. The next fsync, or the unmount, reports a loss.
-void close_number(FileSystem& system, std::uint64_t number) {
+void close_number(FileSystem& system, std::uint64_t number, bool is_removed) {
     if (number != 0) {
-        system.gateway.call({{.operation = protocol::gateway_close, .file = number}},
+        system.gateway.call({.request = {.operation = protocol::gateway_close, .file = number},
+                             .is_alone = is_removed},
                             [](const Result<Answer>& /*answer*/) {});
     }
 }
 
 void keep_for_late_readers(FileSystem& system, const std::shared_ptr<Node>& node) {
-    if (node->kind != protocol::kind_file) {
+    // While it is kept, the image can't be made whole.
+    if (node->kind != protocol::kind_file || !system.openers.are_held()) {
         return;
     }
     const protocol::GatewayRequest how = open_request(O_RDONLY);
@@ -188,6 +207,7 @@ void add_file_operations(fuse_lowlevel_ops& operations) {
     operations.opendir = on_open_directory;
     operations.create = on_create;
     operations.mknod = on_make_node;
+    operations.flush = on_close;
     operations.release = operations.releasedir = on_release;
     operations.fsync = operations.fsyncdir = on_sync;
 }

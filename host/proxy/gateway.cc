@@ -20,6 +20,7 @@ void aim_at_open_file(Call& call) {
     if (const auto file = call.place.node->open_file(is_change ? protocol::right_change : 0)) {
         call.request.file = file->number;
         call.place = {};
+        call.is_alone = true;
     }
 }
 
@@ -34,8 +35,8 @@ bool is_plausible(const fs::Attributes& attributes) {
            attributes.allocated < fs::max_offset;
 }
 
-Gateway::Gateway(channel::GatewayMemory& memory, Descriptor doorbell)
-    : guest(memory, std::move(doorbell)), slots_(memory.slots) {
+Gateway::Gateway(channel::GatewayMemory& memory, Descriptor doorbell, Backlog& backlog)
+    : guest(memory, std::move(doorbell)), slots_(memory.slots), backlog_(backlog) {
     for (std::size_t tag = protocol::gateway_depth; tag-- > 0;) {
         free_tags_.push_back(tag);
     }
@@ -72,6 +73,7 @@ void Gateway::take(const protocol::GatewayReply& reply) {
     } else if (!is_plausible(reply.attributes)) {
         done(fail(EIO));
     } else {
+        backlog_.succeed(claims_[reply.tag]);
         done(Answer{reply.value, reply.attributes,
                     guest.other_buffer(reply.tag).first(reply.length)});
     }
@@ -115,6 +117,7 @@ Result<> Gateway::post(Call& call, std::size_t tag) {
     request.path_length = path.size();
     request.new_path_length = new_path.size();
     request.length = call.data.size();
+    claims_[tag] = backlog_.begin(request, call.is_alone);
     guest.post(request);
     if (changes_paths(request.operation)) {
         barrier_ = tag;

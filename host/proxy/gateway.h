@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 
+#include "host/proxy/backlog.h"
 #include "host/proxy/host_end.h"
 #include "host/proxy/nodes.h"
 
@@ -25,6 +26,7 @@ struct Call {
     Place place;
     Place new_place;
     std::vector<std::byte> data;
+    bool is_alone = false; // see Backlog::begin
 };
 
 struct Answer {
@@ -39,7 +41,7 @@ class Gateway {
 public:
     using Done = std::function<void(const Result<Answer>&)>;
 
-    Gateway(channel::GatewayMemory& memory, Descriptor doorbell);
+    Gateway(channel::GatewayMemory& memory, Descriptor doorbell, Backlog& backlog);
 
     // `done` runs exactly once, in serve().
     void call(Call call, Done done);
@@ -73,8 +75,10 @@ private:
     Result<> post(Call& call, std::size_t tag);
 
     const channel::AttributeSlots& slots_;
+    Backlog& backlog_;
     std::deque<Queued> queue_;
     std::array<Done, protocol::gateway_depth> in_flight_;
+    std::array<Backlog::Claim, protocol::gateway_depth> claims_;
     std::vector<std::size_t> free_tags_; // the latest is used first, so few buffers are touched
     std::vector<std::size_t> busy_tags_; // the oldest first
     std::optional<std::size_t> barrier_; // the tag of the call that changes paths

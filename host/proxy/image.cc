@@ -1,7 +1,13 @@
 #include "host/proxy/image.h"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+
+#include <filesystem>
+
+#include "host/proxy/process.h"
 
 namespace proxy {
 namespace {
@@ -22,9 +28,15 @@ Result<> move_all(fs::Offset offset, Span bytes, Call call) {
 
 } // namespace
 
-Image::Image(Descriptor file)
-    : file_(std::move(file)), size_(must(lseek(file_.get(), 0, SEEK_END), "the image")),
-      read_only_((fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {}
+Image::Image(Descriptor file, std::string path)
+    : file_(std::move(file)), path_(std::move(path)),
+      size_(must(lseek(file_.get(), 0, SEEK_END), "the image")),
+      read_only_((fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    if (!read_only_) { // if the user has no watch left, only a cut is noticed, and only in the end
+        watch_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+        inotify_add_watch(watch_.get(), file_.path().c_str(), IN_MODIFY);
+    }
+}
 
 Result<> Image::read(fs::Offset offset, fs::Bytes buffer) const {
     if (!contains({offset, buffer.size()})) {
@@ -43,15 +55,57 @@ Result<> Image::read_cached(fs::Offset offset, fs::Bytes buffer) const {
     });
 }
 
-Result<> Image::write(fs::Offset offset, fs::ConstBytes data) const {
+Result<> Image::write(fs::Offset offset, fs::ConstBytes data) {
     if (read_only_ || !contains({offset, data.size()})) {
         return fail(read_only_ ? EROFS : ERANGE);
     }
-    return move_all(offset, data, [this](auto... piece) { return pwrite(file_.get(), piece...); });
+    look_for_others();
+    if (is_spoiled_) {
+        return fail(ESTALE);
+    }
+    is_written_ = true;
+    const Result<> written =
+        move_all(offset, data, [this](auto... piece) { return pwrite(file_.get(), piece...); });
+    static_cast<void>(read_available(watch_));
+    return written;
 }
 
-Result<> Image::flush() const {
-    return read_only_ || fdatasync(file_.get()) == 0 ? Result<>() : fail(errno);
+Result<> Image::flush() {
+    if (!read_only_ && fdatasync(file_.get()) != 0) {
+        flush_error_ = errno;
+    }
+    return flush_error_ == 0 ? Result<>() : fail(flush_error_);
+}
+
+void Image::look_for_others() {
+    is_spoiled_ = !read_available(watch_).empty() || is_spoiled_;
+}
+
+// An image that has only moved has lost nothing.
+std::optional<std::string> Image::misplacement() const {
+    if (!read_only_ && fs::Offset(lseek(file_.get(), 0, SEEK_END)) < size_) {
+        return "the image was cut while it was mounted";
+    }
+    struct stat ours{};
+    struct stat named{};
+    if (!is_written_ || fstat(file_.get(), &ours) != 0 || !S_ISREG(ours.st_mode)) {
+        return std::nullopt;
+    }
+    const bool is_replaced = stat(path_.c_str(), &named) == 0 &&
+                             (named.st_dev != ours.st_dev || named.st_ino != ours.st_ino);
+    if (!is_replaced && ours.st_nlink != 0) {
+        return std::nullopt;
+    }
+    std::error_code ignored;
+    return std::string("the image was ") + (is_replaced ? "replaced" : "removed") +
+           " while it was mounted; the changes went to " +
+           std::filesystem::read_symlink(file_.path(), ignored).string();
+}
+
+std::string describe_failure(std::string_view verb, int error) {
+    return is_lack_of_space(error)
+               ? "the disk that holds the image is full: " + describe(error)
+               : "cannot " + std::string(verb) + " the image: " + describe(error);
 }
 
 } // namespace proxy

@@ -7,7 +7,9 @@
 namespace proxy {
 namespace {
 
-constexpr std::size_t kept_problems = 10;
+// A server that says much, as `audit` can, must not crowd out one that says little.
+constexpr unsigned news_per_server = 8;
+constexpr std::size_t most_servers = 16;
 constexpr unsigned lines_per_minute = 300;
 
 } // namespace
@@ -29,11 +31,23 @@ void Journal::use_syslog(std::string_view directory) {
     syslog_prefix_ = printable(directory) + ": ";
 }
 
-void Journal::relay(std::string_view problem) {
-    recent_.push_back(printable(problem));
-    emit(LOG_WARNING, recent_.back());
-    if (recent_.size() > kept_problems) {
-        recent_.pop_front();
+void Journal::report(std::string_view problem) {
+    if (const auto [line, is_new] = reported_.insert("baklava: " + printable(problem)); is_new) {
+        emit(LOG_WARNING, *line);
+        news_ += *line + '\n';
+    }
+}
+
+void Journal::relay(std::string_view line) {
+    const std::string text = printable(line);
+    emit(LOG_WARNING, text);
+    const std::string server = text.substr(0, text.find(':'));
+    if ((told_.size() < most_servers || told_.contains(server)) &&
+        told_[server] < news_per_server) {
+        ++told_[server];
+        news_ += text + '\n';
+    } else {
+        ++left_out_;
     }
 }
 
@@ -46,12 +60,13 @@ void Journal::inform(std::string_view line) {
     emit(LOG_INFO, printable(line));
 }
 
-std::string Journal::recent() const {
-    std::string text;
-    for (const std::string& line : recent_) {
-        text += line + '\n';
+std::string Journal::take_news() {
+    if (left_out_ != 0) {
+        news_ += "baklava: lines that are left out here: " + std::to_string(left_out_) + '\n';
     }
-    return text;
+    told_.clear();
+    left_out_ = 0;
+    return std::exchange(news_, {});
 }
 
 void Journal::emit(int priority, const std::string& line) {

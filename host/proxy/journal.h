@@ -3,7 +3,8 @@
 // The guest has a hand in most of them, so none may steer a terminal or fill a log.
 #pragma once
 
-#include <deque>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -18,20 +19,24 @@ class Journal {
 public:
     void use_syslog(std::string_view directory);
 
-    // One line each.
-    void report(std::string_view problem) { relay("baklava: " + std::string(problem)); }
-    void relay(std::string_view problem);
+    // One line each. The proxy names each problem once.
+    void report(std::string_view problem);
+    void relay(std::string_view line);        // the stack's
     void report_end(std::string_view reason); // of the guest, which no flood of its own hides
     void inform(std::string_view line);
 
-    // The last few problems, a line each.
-    [[nodiscard]] std::string recent() const;
+    // What `unmount` is to pass on, a line each: all since the last such question, within limits.
+    [[nodiscard]] std::string take_news();
+    [[nodiscard]] bool has_news_of_stack() const { return !told_.empty(); }
 
 private:
     void emit(int priority, const std::string& line);
 
     std::string syslog_prefix_;
-    std::deque<std::string> recent_;
+    std::set<std::string> reported_;
+    std::map<std::string, unsigned> told_; // how many lines each server has had relayed
+    std::string news_;
+    std::uint64_t left_out_ = 0;
     Clock::time_point minute_began_;
     unsigned lines_this_minute_ = 0;
 };

@@ -1,7 +1,5 @@
 #include "host/proxy/loop.h"
 
-#include <sys/signalfd.h>
-
 #include <csignal>
 
 namespace proxy {
@@ -13,15 +11,11 @@ constexpr int brief_milliseconds = 20;
 
 Descriptor take_over_signals() {
     std::signal(SIGPIPE, SIG_IGN);
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
+    std::vector<int> ending{SIGTERM, SIGINT};
     if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) { // else it runs under nohup
-        sigaddset(&ending, SIGHUP);
+        ending.push_back(SIGHUP);
     }
-    sigprocmask(SIG_BLOCK, &ending, nullptr);
-    return Descriptor(must(signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
+    return receive_signals(ending);
 }
 
 void Loop::run_until(const std::function<bool()>& is_done, bool often) {
@@ -52,14 +46,24 @@ bool Loop::nap(bool briefly) {
 }
 
 bool Loop::handle_events(int milliseconds) {
-    enum : std::uint8_t { kernel, readers, watchers, signals, machine };
+    enum : std::uint8_t { writers, openers, kernel, readers, watchers, signals, machine };
     const auto input = [](int descriptor) { return pollfd{.fd = descriptor, .events = POLLIN}; };
     std::array<pollfd, machine + Appliance::descriptor_count> events{
-        input(session != nullptr ? session->descriptor() : -1), input(system_.readers.descriptor()),
-        input(watchers_.descriptor()), input(signals_.get())};
+        input(system_.image.watch()),
+        input(system_.openers.descriptor()),
+        input(session != nullptr ? session->descriptor() : -1),
+        input(system_.readers.descriptor()),
+        input(watchers_.descriptor()),
+        input(signals_.get())};
     std::ranges::transform(appliance_.descriptors(), &events[machine], input);
     if (poll(events.data(), events.size(), milliseconds) <= 0) {
         return false;
+    }
+    if (events[writers].revents != 0) {
+        system_.image.look_for_others();
+    }
+    if (events[openers].revents != 0) {
+        system_.openers.note_knock();
     }
     if (events[kernel].revents != 0) {
         session->take_request();

@@ -3,10 +3,11 @@
 //
 //   main, loop        a mount's life; the one thread that has any state
 //   session           the kernel's requests, which file_system.h divides up
-//   nodes             the names that the kernel knows
+//   nodes, spellings  the names that the kernel knows
 //   appliance         the machine: its process, its console, and how long it may take
 //   gateway, disk     the two channels to it
 //   leases, image     where bytes may be read and written
+//   backlog, openers  what the image still lacks, and who must not see it so
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -18,36 +19,70 @@ namespace proxy {
 namespace {
 
 constexpr unsigned reader_count = 4;
-constexpr int failure = 1;
+constexpr int failure = Appliance::failed_status;
+
+// How long an opener of the mounted image is held up for it to be made whole.
+constexpr std::chrono::seconds longest_hold{3};
+
+struct Ending {
+    int status = 0;
+    bool is_harmless = false; // the machine has failed, but is known to have stored every change
+};
 
 class Mount {
 public:
     Mount(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
-        : settings_(settings), journal_(journal), image_(std::move(settings.image)),
-          appliance_(settings, image_, readers_, journal),
-          system_{image_,   appliance_.leases, appliance_.gateway,
-                  readers_, journal,           settings.predictable},
+        : settings_(settings), journal_(journal),
+          image_(std::move(settings.image), settings.source),
+          backlog_(openers_, settings.predictable),
+          appliance_(settings, image_, backlog_, readers_, journal), system_{image_,
+                                                                             openers_,
+                                                                             backlog_,
+                                                                             appliance_.leases,
+                                                                             appliance_.gateway,
+                                                                             readers_,
+                                                                             journal,
+                                                                             settings.predictable},
           loop_(appliance_, system_, watchers, std::move(signals)) {}
 
-    // Gives the exit status.
-    int run(const std::function<void()>& on_ready) {
-        const bool is_up = boot() && attach();
-        if (is_up) {
-            on_ready();
-            loop_.run_until([this] { return loop_.was_signalled() || session_->descriptor() < 0; });
-            collect_dirty_pages();
+    Ending run(const std::function<void()>& on_ready) {
+        claim_device();
+        if (!boot() || !attach()) {
+            return {std::max(finish().status, failure)};
         }
-        return std::max(finish(), is_up ? 0 : failure);
+        static_cast<void>(journal_.take_news()); // `mount` itself has said all that
+        on_ready();
+        while (!is_over()) {
+            loop_.run_until([this] { return is_over() || openers_.is_one_waiting(); });
+            let_opener_in();
+        }
+        collect_dirty_pages();
+        return finish();
     }
 
 private:
+    [[nodiscard]] bool is_over() const {
+        return loop_.was_signalled() || session_->descriptor() < 0;
+    }
+
+    // Keeps Linux from mounting it too.
+    void claim_device() {
+        if (settings_.is_device_ours) {
+            claim_ =
+                Descriptor(must(open(image_.file().path().c_str(), O_RDONLY | O_EXCL | O_CLOEXEC),
+                                settings_.source.c_str()));
+        }
+    }
+
+    // A repair leaves the volume marked dirty, so the first call settles.
     bool boot() {
         const auto root = system_.node(Node::root_id);
         std::optional<Result<>> found;
-        system_.gateway.call(
-            {{.operation = protocol::gateway_status}, {root}}, [&](const Result<Answer>& answer) {
-                found = answer ? learn(*root, answer->attributes) : fail(answer.error());
-            });
+        system_.gateway.call({{.operation = protocol::gateway_status, .settle = 1}, {root}},
+                             [&](const Result<Answer>& answer) {
+                                 found = answer ? learn(*root, answer->attributes)
+                                                : fail(answer.error());
+                             });
         loop_.run_until([&] { return found || loop_.was_signalled(); });
         if (!found) {
             appliance_.kill("interrupted");
@@ -63,19 +98,42 @@ private:
     bool attach() {
         const std::filesystem::path directory(settings_.directory);
         parent_ = Descriptor(open(directory.parent_path().c_str(), O_PATH | O_CLOEXEC));
-        try {
-            loop_.session = &session_.emplace(system_, settings_);
-        } catch (const std::runtime_error& error) {
-            journal_.report(error.what());
+        claim_.close();
+        if (settings_.is_device_ours && start_session(true)) {
+            openers_.note_that_umount_waits();
+            return true;
         }
-        return session_.has_value();
+        claim_device();
+        if (start_session(false)) {
+            return true;
+        }
+        journal_.report("cannot mount at " + settings_.directory + settings_.hint);
+        return false;
+    }
+
+    bool start_session(bool as_device) {
+        session_ = Session::start(system_, settings_, as_device);
+        loop_.session = session_.get();
+        return session_ != nullptr;
+    }
+
+    // Once the mount is over, the opener waits until the image is closed.
+    void let_opener_in() {
+        const auto is_answered = std::make_shared<bool>(is_over() || backlog_.is_whole());
+        if (!*is_answered) {
+            system_.gateway.call(settlement(), [=](const Result<Answer>&) { *is_answered = true; });
+        }
+        const Clock::time_point deadline = Clock::now() + longest_hold;
+        loop_.run_until([&] { return *is_answered || is_over() || Clock::now() > deadline; }, true);
+        if (!is_over()) {
+            openers_.let_in();
+        }
     }
 
     // The paths of the files that a program may have changed through a mapping.
     [[nodiscard]] std::set<std::string> mappable_files() const {
         std::error_code ignored;
-        const auto top = std::filesystem::read_symlink(
-                             "/proc/self/fd/" + std::to_string(parent_.get()), ignored) /
+        const auto top = std::filesystem::read_symlink(parent_.path(), ignored) /
                          std::filesystem::path(settings_.directory).filename();
         std::set<std::string> paths;
         for (const auto& [number, file] : system_.files) {
@@ -92,44 +150,80 @@ private:
     // process makes those calls, since one that waits on its own mount can't even be killed.
     void collect_dirty_pages() {
         const std::set<std::string> paths = mappable_files();
-        if (paths.empty() || session_->descriptor() < 0 || !appliance_.is_running()) {
+        if (paths.empty() || session_->descriptor() < 0) {
             return;
+        }
+        if (!appliance_.is_running()) {
+            return find_dirty_pages();
         }
         std::vector<std::string> command{"sync", "--"};
         command.insert(command.end(), paths.begin(), paths.end());
         Process sync(command);
         loop_.run_until(
             [&] {
-                static_cast<void>(read_available(sync.errors));
+                const bool complains = !read_available(sync.errors).empty();
+                backlog_.has_lost_pages = backlog_.has_lost_pages || complains;
                 return !sync.errors.is_open();
             },
             true);
     }
 
+    // With no machine, no path leads to a file. But each write fails at once, and that is noted.
+    void find_dirty_pages() {
+        for (const auto& [number, file] : system_.files) {
+            if (fs::includes(file->rights, protocol::right_write)) {
+                readers_.start([this, id = file->node->id] { return session_->write_back(id); },
+                               [](Result<> /*result*/) {});
+            }
+        }
+        loop_.run_until([this] { return readers_.idle(); });
+    }
+
     // The mount goes last, so whoever sees it vanish after a signal finds the volume clean.
-    int finish() {
+    Ending finish() {
         appliance_.stop();
         loop_.run_until([this] { return !appliance_.is_running() && readers_.idle(); });
         appliance_.serve();
-        int status = appliance_.status();
-        if (const Result<> flushed = image_.flush(); !flushed) {
-            journal_.report("cannot flush the image: " + describe(flushed.error()));
-            status = std::max(status, failure);
-        }
+        const bool is_stored = check_storage();
+        const int status =
+            std::max(image_.is_spoiled() ? 0 : appliance_.status(), is_stored ? 0 : failure);
+        // Whatever the stack has told of may be a loss that came before the last flush.
+        const bool is_safe =
+            backlog_.is_untouched() || (backlog_.is_synced() && !journal_.has_news_of_stack());
         image_.close();
+        claim_.close();
         session_.reset();
-        return status;
+        return {status, status == Appliance::crashed_status && is_stored && is_safe};
+    }
+
+    // Reports what went wrong on the host's side, and says whether nothing did.
+    bool check_storage() {
+        const Result<> flushed = image_.flush();
+        if (!flushed) {
+            journal_.report(describe_failure("flush", flushed.error()));
+        }
+        const auto misplacement = image_.misplacement();
+        if (misplacement) {
+            journal_.report(*misplacement);
+        }
+        if (backlog_.has_lost_pages) {
+            journal_.report("what programs wrote through mappings may not all be stored");
+        }
+        return flushed && !misplacement && !backlog_.has_lost_pages && !image_.is_spoiled();
     }
 
     Settings& settings_;
     Journal& journal_;
     Image image_;
+    Descriptor claim_;
+    Openers openers_{image_};
+    Backlog backlog_;
     Workers readers_{reader_count};
     Appliance appliance_;
     FileSystem system_;
     Loop loop_;
     Descriptor parent_; // of the mount point; it may get another path
-    std::optional<Session> session_;
+    std::unique_ptr<Session> session_;
 };
 
 int serve(Settings settings, Journal& journal) {
@@ -140,14 +234,15 @@ int serve(Settings settings, Journal& journal) {
     Descriptor signals = take_over_signals();
     must(chdir("/"), "/");
     Watchers watchers(std::move(settings.listener));
-    const int status = Mount(settings, journal, watchers, std::move(signals)).run([&] {
+    const Ending ending = Mount(settings, journal, watchers, std::move(signals)).run([&] {
         if (background) {
             journal.use_syslog(settings.directory);
             background->detach();
         }
     });
-    watchers.tell_end(status, journal.recent());
-    return status;
+    watchers.tell_end(ending.is_harmless ? 0 : ending.status,
+                      ending.status == Appliance::crashed_status, journal.take_news());
+    return ending.status;
 }
 
 } // namespace

@@ -82,12 +82,35 @@ std::shared_ptr<Node> Nodes::look_up(const std::shared_ptr<Node>& directory,
 }
 
 void Nodes::forget(std::uint64_t id, std::uint64_t lookups) {
-    if (const auto node = find(id); node != nullptr && id != Node::root_id) {
-        node->lookups -= std::min(lookups, node->lookups);
-        if (node->lookups == 0) {
-            by_id_.erase(id);
-        }
+    const auto node = find(id);
+    if (node == nullptr || id == Node::root_id) {
+        return;
     }
+    if (id == node->id) {
+        node->lookups -= std::min(lookups, node->lookups);
+    }
+    if (id != node->id || node->lookups == 0) {
+        by_id_.erase(id);
+    }
+    if (node->is_removed()) {
+        with_permissions_.erase(node);
+    }
+}
+
+std::uint64_t Nodes::add_stand_in(const std::shared_ptr<Node>& node) {
+    by_id_[++last_id_] = node;
+    return last_id_;
+}
+
+bool Nodes::is_stand_in(std::uint64_t id) const {
+    const auto found = by_id_.find(id);
+    return found != by_id_.end() && found->second->id != id;
+}
+
+void Nodes::set_permissions(const std::shared_ptr<Node>& node,
+                            std::optional<Permissions> permissions) {
+    node->permissions = permissions;
+    permissions ? void(with_permissions_.insert(node)) : void(with_permissions_.erase(node));
 }
 
 } // namespace proxy

@@ -5,8 +5,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "host/proxy/system.h"
@@ -14,6 +17,20 @@
 namespace proxy {
 
 struct OpenFile;
+
+struct Permissions {
+    mode_t mode;
+    uid_t owner;
+    gid_t group;
+
+    bool operator==(const Permissions&) const = default;
+};
+
+// Of a directory whose names have been given to the kernel in other spellings than their own.
+struct OtherSpellings {
+    std::string own; // the one name that the kernel has for it, unless that is canonical
+    std::set<std::string> inside; // names of files that it may keep, and would ask about twice
+};
 
 struct Node : std::enable_shared_from_this<Node> {
     Node(std::uint64_t id, std::uint64_t kind) : id(id), kind(kind) {}
@@ -59,6 +76,9 @@ struct Node : std::enable_shared_from_this<Node> {
         std::string canonical;
     } last_lookup;
 
+    std::unique_ptr<OtherSpellings> spellings;
+    std::optional<Permissions> permissions; // unless they are the usual ones
+
     bool outdated = false; // its times may have changed since the gateway last gave them
     bool replaced = false; // since its last open, a restart may have put another file here
 };
@@ -75,8 +95,16 @@ public:
                                                 const std::string& name, std::uint64_t kind);
     void forget(std::uint64_t id, std::uint64_t lookups);
 
+    // A new id for the node, good for one lookup, which the kernel takes for another file's.
+    [[nodiscard]] std::uint64_t add_stand_in(const std::shared_ptr<Node>& node);
+    [[nodiscard]] bool is_stand_in(std::uint64_t id) const;
+
+    // The volume can't store them, so the node is kept even when the kernel forgets it.
+    void set_permissions(const std::shared_ptr<Node>& node, std::optional<Permissions> permissions);
+
 private:
     std::unordered_map<std::uint64_t, std::shared_ptr<Node>> by_id_;
+    std::unordered_set<std::shared_ptr<Node>> with_permissions_;
     std::uint64_t last_id_ = Node::root_id;
 };
 

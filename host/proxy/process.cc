@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -20,6 +21,15 @@ Descriptor open_pipe(Descriptor& reader) {
     return Descriptor(ends[1]);
 }
 
+sigset_t set_of(const std::vector<int>& signals) {
+    sigset_t set;
+    sigemptyset(&set);
+    for (const int number : signals) {
+        sigaddset(&set, number);
+    }
+    return set;
+}
+
 } // namespace
 
 Process::Process(const std::vector<std::string>& command) {
@@ -32,15 +42,11 @@ Process::Process(const std::vector<std::string>& command) {
     }
     arguments.push_back(nullptr);
 
+    const sigset_t ending = set_of({SIGHUP, SIGINT, SIGTERM});
     const pid_t parent = getpid();
     id_ = must(fork(), "fork");
     if (id_ != 0) {
         return;
-    }
-    sigset_t ending;
-    sigemptyset(&ending);
-    for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
-        sigaddset(&ending, number);
     }
     sigprocmask(SIG_SETMASK, &ending, nullptr);
     setsid();
@@ -73,13 +79,21 @@ void Process::kill() {
     }
 }
 
-void close_inheritable() {
+std::vector<Descriptor> take_inheritable() {
+    std::vector<Descriptor> found;
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
         const int number = std::stoi(entry.path().filename());
         if (number > STDERR_FILENO && fcntl(number, F_GETFD) == 0) {
-            close(number);
+            found.emplace_back(number);
         }
     }
+    return found;
+}
+
+Descriptor receive_signals(const std::vector<int>& numbers) {
+    const sigset_t set = set_of(numbers);
+    sigprocmask(SIG_BLOCK, &set, nullptr);
+    return Descriptor(must(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "signalfd"));
 }
 
 std::string read_available(Descriptor& source) {

@@ -32,8 +32,11 @@ private:
     pid_t id_ = 0;
 };
 
-// Closes the descriptors that a child would inherit, but for the standard three.
-void close_inheritable();
+// Takes over the descriptors that a child would inherit, but for the standard three.
+[[nodiscard]] std::vector<Descriptor> take_inheritable();
+
+// Blocks them, and gives a descriptor to read them from. Call it before there are threads.
+[[nodiscard]] Descriptor receive_signals(const std::vector<int>& numbers);
 
 // Gives what a pipe or socket has now, and closes it at its end.
 [[nodiscard]] std::string read_available(Descriptor& source);

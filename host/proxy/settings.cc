@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "host/proxy/process.h"
 #include "libfs/server/options.h"
 
 namespace proxy {
@@ -34,6 +35,7 @@ Settings parse_settings(int argc, char** argv) {
     return {
         .directory = std::string(*keys.text("directory")),
         .source = std::string(keys.text("source").value_or("baklava")),
+        .hint = std::string(keys.text("hint").value_or("")),
         .image = hidden(keys.number("image", -1)),
         .memory = hidden(keys.number("memory", -1)),
         .gateway = {std::uint64_t(keys.number("gateway_offset", 0)),
@@ -42,10 +44,12 @@ Settings parse_settings(int argc, char** argv) {
                  hidden(keys.number("disk_doorbell", -1))},
         .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
         .predictable = keys.number("predictable", 1) != 0,
+        .is_device_ours = keys.number("fuseblk", 0) != 0,
         .foreground = keys.number("foreground", 0) != 0,
         .verbose = keys.number("verbose", 0) != 0,
         .patience = seconds_in(keys.text("patience").value_or(default_patience)),
         .command = {dashes + 1, end},
+        .for_command = take_inheritable(),
     };
 }
 

@@ -16,17 +16,20 @@ struct ChannelPlace {
 // These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
-    std::string source; // what `df` calls the file system
+    std::string source; // the image's path
+    std::string hint;   // why Linux may refuse to mount there
     Descriptor image;   // locked; its open mode says whether the mount is read-only
     Descriptor memory;  // the guest's RAM, sealed against shrinking
     ChannelPlace gateway;
     ChannelPlace disk;
-    Descriptor listener;     // optional: see watchers.h
-    bool predictable = true; // a file has one path, and reads as it was written
+    Descriptor listener;         // optional: see watchers.h
+    bool predictable = true;     // a file has one path, and reads as it was written
+    bool is_device_ours = false; // a block device that is to be claimed, and mounted as fuseblk
     bool foreground = false;
     bool verbose = false;
     Clock::duration patience{};
     std::vector<std::string> command; // starts the guest
+    std::vector<Descriptor> for_command;
 };
 
 [[nodiscard]] Settings parse_settings(int argc, char** argv);

@@ -52,6 +52,9 @@ public:
     [[nodiscard]] int get() const { return number_; }
     [[nodiscard]] bool is_open() const { return number_ >= 0; }
 
+    // Leads to the same file, wherever that has moved.
+    [[nodiscard]] std::string path() const { return "/proc/self/fd/" + std::to_string(number_); }
+
     void close() {
         if (is_open()) {
             ::close(std::exchange(number_, -1));

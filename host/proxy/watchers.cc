@@ -41,10 +41,11 @@ void Watchers::admit(bool has_failed) {
 }
 
 // The socket's name is free before anyone hears, so they can mount there again.
-void Watchers::tell_end(int status, std::string_view problems) {
+void Watchers::tell_end(int status, bool has_failed, std::string_view news) {
     listener_.close();
     for (const Descriptor& connection : std::exchange(connections_, {})) {
-        tell(connection, std::to_string(status) + '\n' + std::string(problems));
+        tell(connection,
+             std::to_string(status) + (has_failed ? " failed\n" : "\n") + std::string(news));
     }
 }
 

@@ -1,7 +1,9 @@
 // Those who wait for the mount's end, as `baklava unmount` does. Each connects to a Unix socket.
 //
 //     at once     "PID serving\n", or "PID failed\n" if the machine is gone
-//     at the end  "STATUS\n", then the last few problems
+//     at the end  "STATUS\n", or "STATUS failed\n", then the journal's news
+//
+// STATUS is 0 only if no change was lost, and may be so although the machine failed.
 #pragma once
 
 #include <vector>
@@ -18,7 +20,7 @@ public:
     [[nodiscard]] int descriptor() const { return listener_.get(); }
     void admit(bool has_failed);
 
-    void tell_end(int status, std::string_view problems);
+    void tell_end(int status, bool has_failed, std::string_view news);
 
 private:
     Descriptor listener_;

@@ -20,9 +20,27 @@ Result<Reply> nothing_from(const Result<void>& result) {
     return Reply{};
 }
 
+// A file that was opened for writing can still be cut after it has been made read-only.
+Result<void> resize_open_file(fs::Handle& file, fs::Offset size) {
+    const Result<void> resized = file.resize(size);
+    if (resized != fail(Error::access_denied) || !fs::is_read_only(TRY(file.attributes()))) {
+        return resized;
+    }
+    TRY(file.set_read_only(false));
+    const Result<void> again = file.resize(size);
+    TRY(file.set_read_only(true));
+    return again;
+}
+
 Result<Reply> apply_change(const Request& request, fs::Handle& target) {
-    if ((request.flags & protocol::change_size) != 0) {
-        TRY(target.resize(request.size));
+    const auto has = [&](std::uint64_t flags) { return (request.flags & flags) != 0; };
+    if (has(protocol::change_size)) {
+        TRY(request.file != 0 ? resize_open_file(target, request.size)
+                              : target.resize(request.size));
+    }
+    if (has(protocol::change_to_read_only | protocol::change_to_writable) &&
+        has(protocol::change_to_read_only) != fs::is_read_only(TRY(target.attributes()))) {
+        TRY(target.set_read_only(has(protocol::change_to_read_only)));
     }
     if (request.accessed != protocol::time_keep || request.modified != protocol::time_keep) {
         TRY(target.set_times(request.accessed, request.modified));
@@ -44,7 +62,12 @@ Result<Reply> Calls::make(const Request& request, fs::ConstBytes input, fs::Byte
         input.subspan(request.path_length + request.new_path_length, request.length)};
 
     const std::uint64_t server = root_.base().server;
-    const auto reply = dispatch(request, in, output);
+    auto reply = dispatch(request, in, output);
+    // Under a mount, flushing a directory also has the volume marked clean.
+    if (request.settle != 0 && !root_.flush()) {
+        has_lost_ = true;
+        reply = fail(reply ? Error::input_output : reply.error());
+    }
     // A restart may have undone changes. One that loses any replaces the top server too.
     if (root_.base().server != server || reply == fail(Error::input_output) ||
         reply == fail(Error::stale)) {
@@ -74,7 +97,7 @@ Result<Reply> Calls::dispatch(const Request& request, const Arguments& in, fs::B
     case protocol::gateway_remove:
         return nothing_from(root_.remove(in.path, request.flags));
     case protocol::gateway_rename:
-        return nothing_from(root_.rename(in.path, root_, in.new_path));
+        return rename(request, in, output);
     case protocol::gateway_read:
         return read(request, output);
     case protocol::gateway_write:
@@ -89,6 +112,10 @@ Result<Reply> Calls::dispatch(const Request& request, const Arguments& in, fs::B
         return lease(request);
     case protocol::gateway_stop:
         return stop();
+    case protocol::gateway_settle:
+        return Reply{};
+    case protocol::gateway_access:
+        return access(request, in.path);
     default:
         return fail(Error::bad_message);
     }
@@ -116,16 +143,45 @@ Result<Reply> Calls::status(const Request& request, std::string_view path) {
 
 Result<Reply> Calls::open(const Request& request, std::string_view path) {
     const auto entry = files_.try_emplace(files_.end(), ++last_file_);
-    const auto attributes = entry->second.open_in(root_, path, request.rights, request.flags);
+    auto attributes = entry->second.open_in(root_, path, request.rights,
+                                            request.flags & ~protocol::create_read_only);
     if (!attributes) {
         files_.erase(entry);
         return fail(attributes.error());
     }
+    if ((request.flags & protocol::create_read_only) != 0 && entry->second.set_read_only(true)) {
+        attributes->flags |= protocol::attribute_read_only;
+    }
     return Reply{.value = last_file_, .attributes = *attributes};
+}
+
+// A directory opens with the right to change it even on a read-only volume.
+Result<Reply> Calls::access(const Request& request, std::string_view path) const {
+    const auto opened = root_.open(path, request.rights, request.flags);
+    if (!opened) { // a file that another app has locked is not forbidden
+        return opened.error() == Error::busy ? Result<Reply>() : fail(opened.error());
+    }
+    if (opened->attributes.kind == protocol::kind_directory &&
+        fs::includes(request.rights, protocol::right_change) &&
+        (TRY(opened->handle.volume()).flags & protocol::volume_read_only) != 0) {
+        return fail(Error::read_only);
+    }
+    return Reply{};
+}
+
+// A file that replaces another takes over its name as that was spelled, so it is renamed again.
+Result<Reply> Calls::rename(const Request& request, const Arguments& in, fs::Bytes output) const {
+    TRY(root_.rename(in.path, root_, in.new_path));
+    if ((request.flags & protocol::rename_respells) == 0) {
+        return Reply{};
+    }
+    static_cast<void>(root_.rename(in.new_path, root_, in.new_path)); // it has moved in any case
+    return lookup(in.new_path, output);
 }
 
 Result<Reply> Calls::close(const Request& request) {
     const Result<void> closed = TRY(file(request))->close();
+    has_lost_ = has_lost_ || !closed;
     files_.erase(request.file);
     return nothing_from(closed);
 }
@@ -187,7 +243,7 @@ Result<Reply> Calls::volume(fs::Bytes output) const {
 }
 
 Result<Reply> Calls::stop() {
-    bool stored = true;
+    bool stored = !has_lost_;
     for (auto& [number, handle] : files_) {
         stored = handle.close() && stored;
     }

@@ -33,6 +33,8 @@ private:
     Result<Reply> lookup(std::string_view path, fs::Bytes output) const;
     Result<Reply> status(const Request& request, std::string_view path);
     Result<Reply> open(const Request& request, std::string_view path);
+    Result<Reply> access(const Request& request, std::string_view path) const;
+    Result<Reply> rename(const Request& request, const Arguments& in, fs::Bytes output) const;
     Result<Reply> close(const Request& request);
     Result<Reply> list(const Request& request, fs::Bytes output);
     Result<Reply> read(const Request& request, fs::Bytes output);
@@ -46,6 +48,7 @@ private:
     channel::AttributeSlots& slots_;
     std::map<std::uint64_t, fs::Handle> files_;
     std::uint64_t last_file_ = 0;
+    bool has_lost_ = false; // the stack tells of a loss once, and no program may have heard
     fs::Listing listing_;
 };
 

@@ -82,7 +82,7 @@ class Mounted(os.PathLike):
 
     def unmount(self, *options, status=0) -> Run:
         run = self._baklava("unmount", *options, self.path, status=status, timeout=PATIENCE)
-        assert self.is_mounted == (run.status != 0)
+        assert self.is_mounted == ("is busy" in run.stderr)
         return run
 
     def clean_up(self):

@@ -15,6 +15,7 @@ import pytest
 from baklava.appliance import mounts, start, stop
 from baklava.errors import BaklavaError
 from luks_volumes import decrypt_luks2, encrypt_luks2
+from mount.mock.wire import Gateway
 from support import ENVIRONMENT, MIB, ROOT, Baklava, tool
 
 FILES = {"/docs/a.txt": b"alpha", "/secret plans/b.txt": b"beta"}
@@ -176,7 +177,7 @@ def test_unmount_finds_out_by_itself_that_the_vm_hangs(mount, card):
     mounted = mount(card, "--timeout", "2")
     with held_open(mounted.path / "new"):
         mounted.qemu.send(signal.SIGSTOP)
-        assert "its VM had failed" in mounted.unmount().stderr
+        assert "its VM had failed" in mounted.unmount(status=3).stderr
     assert mounted.qemu.ends(0)
 
 
@@ -186,7 +187,7 @@ def test_a_killed_proxy_takes_its_vm_along_and_unmounts(mount, card):
         mounted.proxy.send(signal.SIGKILL)
         assert mounted.qemu.ends()
         assert "already a mount point" in mount(card, at=mounted.path.name, status=2).run.stderr
-        assert "its proxy had failed" in mounted.unmount().stderr
+        assert "its proxy had failed" in mounted.unmount(status=3).stderr
 
 
 def test_a_second_user_of_a_written_image_is_refused(baklava, mount, card):
@@ -351,6 +352,23 @@ def test_a_mount_of_another_kind_is_left_alone(monkeypatch, tmp_path):
     monkeypatch.setattr(mounts, "mount_at", lambda path: mounts.Mount(path, b"fuse.sshfs", b""))
     with pytest.raises(BaklavaError, match="is not a Baklava mount"):
         stop.unmount(str(tmp_path), force=True)
+
+
+def test_a_mount_point_that_apparmor_refuses_gets_a_hint(start_mock, monkeypatch, tmp_path):
+    monkeypatch.setattr(start, "APPARMOR_PROFILE", tmp_path / "profile")
+    assert start.refusal_hint(Path("/srv/card")) == ""
+    start.APPARMOR_PROFILE.touch()
+    for allowed in Path.home() / "card", "/mnt", "/media/a/b", "/tmp/card":
+        assert start.refusal_hint(Path(allowed)) == ""
+    for refused in "/srv/card", "/media", "/mnt2":
+        assert "AppArmor" in start.refusal_hint(Path(refused))
+
+    hint = start.refusal_hint(Path("/srv/card"))
+    rig = start_mock(before_boot=[("hold", Gateway.status)], hint=hint)
+    rig.path.rmdir()
+    rig.guest.release()
+    rig.check_end(1)
+    assert f"cannot mount at {rig.path}; AppArmor" in rig.messages
 
 
 def test_a_host_without_fuse_is_told_so(monkeypatch, tmp_path):

@@ -87,7 +87,7 @@ def test_synced_data_outlives_the_proxy(mount, make_image):
                 mounted.proxy.send(signal.SIGKILL)
         assert job.exception().errno in (errno.ENOTCONN, errno.ECONNABORTED)
         assert mounted.proxy.ends() and mounted.qemu.ends()
-        mounted.unmount()
+        mounted.unmount(status=3)
     with checked(mount, card) as top:
         workload.check(tree(top))
     workload.check(card.tree())

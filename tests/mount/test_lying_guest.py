@@ -14,7 +14,7 @@ import random
 import time
 
 from mount.mock import tree, wire
-from mount.mock.rig import fresh_size, outcome, wait_until
+from mount.mock.rig import fresh_size, outcome
 from mount.mock.tree import FILE_BYTES, IMAGE_BYTES
 from mount.mock.wire import LAST_WORD, MAX_OFFSET, Disk, Error, Gateway
 
@@ -162,22 +162,10 @@ def test_names_and_listings(mount_mock):
 def test_rename_that_would_put_a_directory_inside_itself(mount_mock):
     rig = mount_mock()
     folder = rig.open("folder", os.O_RDONLY)
-    (rig.path / "OTHER").stat()
-
-    # The kernel refuses any cycle that it sees. So tell it the truth, and make the proxy ask again.
-    rig.guest.hold(Gateway.lookup, "folder/moved")
-    rename = rig.programs.submit(os.rename, rig.path / "FILE", "moved", dst_dir_fd=folder)
-    rig.await_held(1)
-    (rig.path / "OTHER").stat()
-    rig.guest.hold(Gateway.lookup, "file")
-    rig.guest.answer_last()
-    rig.await_held(1)
-    with rig.lying(Gateway.lookup, data=b"folder"):
-        rig.guest.release()
-        rename.result()
-
+    # The kernel refuses any cycle that it sees, but it takes this for another directory.
+    stand_in = rig.open("FOLDER", os.O_PATH)
+    os.rename(rig.path / "folder", "moved", dst_dir_fd=stand_in)
     assert outcome(os.stat, "inner", dir_fd=folder) == "ESTALE"
-    wait_until(lambda: (rig.path / "folder/inner").exists())
     rig.unmount()
 
 

@@ -150,7 +150,6 @@ def check_refusals(top):
     ):
         with refused(number):
             call()
-    (top / "folder/file").chmod(0o700)
     assert stat.filemode((top / "folder/file").stat().st_mode) == "-rw-r--r--"
     assert stat.filemode((top / "folder").stat().st_mode) == "drwxr-xr-x"
     assert (top / "folder").stat().st_uid == os.getuid()

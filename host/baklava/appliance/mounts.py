@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baklava.errors import BaklavaError
 
-TYPE = b"fuse.baklava"
+TYPES = b"fuse.baklava", b"fuseblk.baklava"
 
 
 def resolve(directory: str) -> Path:
@@ -31,7 +31,11 @@ class Mount:
 
     @property
     def is_ours(self) -> bool:
-        return self.type == TYPE
+        return self.type in TYPES
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.options.startswith(b"ro,")
 
     @property
     def owner(self) -> int:

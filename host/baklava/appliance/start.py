@@ -26,6 +26,7 @@ GATEWAY_MEMORY = 12 * MIB
 DISK_MEMORY = 2 * MIB
 
 FUSE_DEVICE = Path("/dev/fuse")
+APPARMOR_PROFILE = Path("/etc/apparmor.d/fusermount3")
 
 CONFINEMENT = (
     *("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"),
@@ -55,6 +56,26 @@ def check_host(directory: str) -> Path:
     if not os.access(resolved, os.W_OK | os.X_OK) and os.geteuid() != 0:
         raise BaklavaError(f"{directory}: Permission denied; mount on a directory of your own")
     return resolved
+
+
+def refusal_hint(directory: Path) -> str:
+    """Only for after a refusal, since an administrator can allow more places."""
+    places = Path.home(), "/mnt", "/media", "/tmp", f"/run/user/{os.getuid()}"
+    is_allowed = directory == Path("/mnt") or any(Path(top) in directory.parents for top in places)
+    if is_allowed or not APPARMOR_PROFILE.exists():
+        return ""
+    return (
+        f"; AppArmor ({APPARMOR_PROFILE}) allows FUSE mounts only in folders beneath"
+        f" {', '.join(map(str, places))}"
+    )
+
+
+def _open_image(image: Path, read_only: bool, as_fuseblk: bool, files: ExitStack) -> int:
+    """Linux claims a fuseblk mount's device for itself, so ours has to end before that."""
+    if as_fuseblk:
+        with ExitStack() as trial:
+            disks.open_locked(image, read_only, trial)
+    return disks.open_locked(image, read_only, files, claim=not as_fuseblk)
 
 
 def _for_appliance(settings: Settings) -> Settings:
@@ -121,8 +142,9 @@ def serve(
     assert disk.image
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
+    as_fuseblk = disk.image.is_block_device() and not disk.read_only and os.getuid() == 0
     with ExitStack() as files:
-        image = disks.open_locked(disk.image, disk.read_only, files)
+        image = _open_image(disk.image, disk.read_only, as_fuseblk, files)
         listener = _listen(directory, files)
         if disk.image.is_block_device():
             sectors = {"sector_size": disks.sector_size_of(image)}
@@ -144,6 +166,8 @@ def serve(
         options = descriptors | {
             "directory": directory,
             "source": disk.image.resolve(),
+            "hint": refusal_hint(directory),
+            "fuseblk": int(as_fuseblk),
             "gateway_offset": memory.regions[gateway_name].offset,
             "disk_offset": memory.regions[disk_name].offset,
             "predictable": int(_is_predictable(stack)),

@@ -1,7 +1,6 @@
 """Unmounts, and waits until the proxy has let go of the image.
 
-To a connection the proxy says "PID serving" or "PID failed" at once. When it has finished, it
-sends a line with its exit status, then its latest error messages, and closes.
+host/proxy/watchers.h has what the proxy says on its socket.
 """
 
 import errno
@@ -88,18 +87,23 @@ def unmount(directory: str, force: bool) -> None:
             if process:
                 with suppress(ProcessLookupError):
                     os.kill(int(process), signal.SIGTERM)
-        ending = _read_line(proxy).strip()
-        messages = proxy.read().decode(errors="replace") if proxy and ending else ""
-    if not ending and mount.owner != os.getuid():  # A proxy reports only to its own user.
-        return
-    status = int(ending or Status.CRASH)
-    if status == Status.SUCCESS:
-        return
-    say("\n".join(line.removeprefix("baklava: ") for line in messages.splitlines()))
-    loss = "changes since the last sync may be lost"
-    if status == Status.FAILURE:
+        ending, _, state = _read_line(proxy).strip().partition(b" ")
+        news = proxy.read().decode(errors="replace") if proxy and ending else ""
+    say("\n".join(line.removeprefix("baklava: ") for line in news.splitlines()))
+    _conclude(directory, mount, Status(int(ending)) if ending else None, state == b"failed")
+
+
+def _conclude(directory: str, mount: mounts.Mount, status: Status | None, vm_failed: bool) -> None:
+    """`status` is the proxy's, if it gave one."""
+    part = "proxy" if status is None else "VM" if vm_failed else None
+    if status is Status.SUCCESS or mount.is_read_only:
+        if part:
+            say(f"warning: {directory} is unmounted; its {part} had failed, but nothing is lost")
+    elif part:
         raise BaklavaError(
-            f"{directory} is unmounted, but its flush failed; {loss}", Status.FAILURE
+            f"{directory} is unmounted, but its {part} had failed; changes since the last sync"
+            " may be lost",
+            Status.CRASH,
         )
-    part = "VM" if ending else "proxy"
-    say(f"warning: {directory} is unmounted, but its {part} had failed; {loss}")
+    else:
+        raise BaklavaError(f"{directory} is unmounted, but changes may be lost", Status.FAILURE)

@@ -1,11 +1,11 @@
 """Turns a stack into one whose only app is the gateway to the host."""
 
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from baklava import locations
 from baklava.errors import BaklavaError
-from baklava.stack.model import SHELL, App, Doorbell, Shape, Stack
+from baklava.stack.model import SHELL, App, Doorbell, Fat, Shape, Stack
 from baklava.stack.values import Place
 from baklava.stack.wiring import misfit
 
@@ -24,6 +24,14 @@ class Gateway(App):
     @property
     def is_driver(self) -> bool:
         return True
+
+
+class MountedFat(Fat):
+    """Lets the gateway make the image whole while it goes on serving it."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return super().options | {"clean_at_sync": True}
 
 
 def _only(names: list[str], kind: str) -> str:
@@ -60,4 +68,7 @@ def with_gateway(stack: Stack) -> Stack:
     name = "gateway"
     while name in stack.servers:
         name += "_"
-    return replace(stack, apps={name: gateway})
+    fats = {
+        name: MountedFat.model_construct(**dict(fat)) for name, fat in stack.of_type(Fat).items()
+    }
+    return replace(stack, servers=stack.servers | fats, apps={name: gateway})

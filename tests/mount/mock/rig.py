@@ -14,6 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import Pipe
 
+from baklava.appliance import mounts
 from mount.mock import tree, wire
 from support import ENVIRONMENT, ROOT, tool
 
@@ -67,7 +68,9 @@ class Remote:
 class Rig:
     """`before_boot` has calls that the guest makes on itself before it answers anything."""
 
-    def __init__(self, point, read_only=False, patience=TIME_LIMIT, before_boot=(), image=None):
+    def __init__(
+        self, point, read_only=False, patience=TIME_LIMIT, before_boot=(), image=None, **settings
+    ):
         self.point, self.path = point, point.path
         self.image = image or self.path.with_suffix(".img")
         self.expected = bytearray(random.Random(0).randbytes(tree.IMAGE_BYTES))
@@ -80,29 +83,33 @@ class Rig:
         self.guest = Remote(self._control)
         self._control.send(list(before_boot))
         with theirs:
-            self.proxy = self._start(theirs.fileno(), read_only, patience)
+            self.proxy = self._start(theirs.fileno(), read_only, settings | {"patience": patience})
         # Nothing else frees a test that waits for a stuck proxy.
         self._watchdog = threading.Timer(TIME_LIMIT, self.proxy.kill)
         self._watchdog.start()
 
-    def _start(self, control, read_only, patience):
+    def _start(self, control, read_only, settings):
         memory = os.memfd_create("mock-guest", os.MFD_ALLOW_SEALING)
         os.ftruncate(memory, wire.MEMORY_BYTES)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         gateway, disk = ([end.detach() for end in socket.socketpair()] for _ in range(2))
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(mounts.control_address(self.path, os.getuid()))
+        listener.listen()
         own = {
+            "listener": listener.detach(),
             "image": os.open(self.image, os.O_RDONLY if read_only else os.O_RDWR),
             "memory": memory,
             "gateway_doorbell": gateway[0],
             "disk_doorbell": disk[0],
         }
         guests = [os.dup(memory), gateway[1], disk[1], os.dup(control)]
-        settings = own | {
+        settings |= own | {
             "directory": self.path,
+            "source": self.image,
             "gateway_offset": wire.GATEWAY_OFFSET,
             "disk_offset": wire.DISK_OFFSET,
             "foreground": 1,
-            "patience": patience,
         }
         command = [PROXY, *(f"{key}={value}" for key, value in settings.items()), "--"]
         command += [sys.executable, "-S", "-m", "mount.mock.guest", *map(str, guests)]
@@ -152,7 +159,8 @@ class Rig:
         wait_until(lambda: len(self.guest.held()) >= count)
 
     def unmount(self, status=0):
-        self._files.close()
+        with contextlib.suppress(OSError):  # A close can ask the guest.
+            self._files.close()
         tool("fusermount3", "-u", self.path)
         self.check_end(status)
 

@@ -5,7 +5,7 @@ before the first, and can't outgrow them. Nothing lies outside DATA.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mount.mock import wire
 from mount.mock.wire import ABSENT, DIRECTORY, FILE, Disk, Error
@@ -135,7 +135,7 @@ class Tree:
         self._target(call)
         for path in [path for path in self._items if f"{path}/".startswith(f"{call.path}/")]:
             self._items[call.new_path + path.removeprefix(call.path)] = self._items.pop(path)
-        return Answer()
+        return self.lookup(replace(call, path=call.new_path)) if call.request.flags else Answer()
 
     def read(self, call):
         item, start = self._target(call), call.request.offset
@@ -160,7 +160,7 @@ class Tree:
 
     def change(self, call):
         item = self._target(call)
-        if call.request.flags:
+        if call.request.flags & wire.CHANGE_SIZE:
             item.size = min(call.request.size, FILE_BYTES)
         return Answer(item)
 
@@ -168,7 +168,8 @@ class Tree:
         self._must(Disk.flush)
         return Answer()
 
-    stop = flush
+    stop = settle = flush
+    access = status
 
     def volume(self, call):
         return Answer(data=wire.volume())

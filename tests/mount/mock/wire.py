@@ -26,11 +26,12 @@ MEMORY_BYTES = 14 << 20
 ABSENT, FILE, DIRECTORY = range(3)
 READ, WRITE = 1, 2
 OPEN_CREATE, OPEN_TRUNCATE = 1, 4
+CHANGE_SIZE = 1
 
 Gateway = IntEnum(
     "Gateway",
     "lookup status open close list make_directory remove rename read write change flush volume "
-    "lease stop",
+    "lease stop settle access",
 )
 Disk = IntEnum("Disk", "attach read write flush grant collect revoke")
 
@@ -58,8 +59,8 @@ Attributes = _record(
     "kind flags size allocated block_size identity generation modified accessed created"
 )
 Request = _record(
-    "tag operation file rights flags offset size accessed modified path_length new_path_length "
-    "length"
+    "tag operation file rights flags settle offset size accessed modified path_length "
+    "new_path_length length"
 )
 Reply = _record("tag error value length", ("attributes", Attributes))
 Slot = _record("version", ("attributes", Attributes), ("reserved", ctypes.c_uint64 * 5))
