@@ -204,13 +204,16 @@ void make_move(fuse_req_t request, const Move& move) {
     FileSystem& system = FileSystem::of(request);
     const auto moved = node_at(move.from);
     const auto replaced = node_at(move.to) != moved ? node_at(move.to) : nullptr;
+    if (replaced != nullptr && move.from.node->is_within(*replaced)) { // a stand-in hides that
+        return void(fuse_reply_err(request, ENOTEMPTY));
+    }
     const bool uses_stand_in = move.is_in_stand_in ||
                                is_other_spelling(moved.get(), move.place.name) ||
                                is_other_spelling(replaced.get(), move.new_place.name);
     const pid_t thread = thread_of(request);
     const Spellings::Name target{move.to.node->id, move.new_place.name, move.to.name};
     if (!system.spellings.admit(thread, uses_stand_in && !system.spellings.walks_again(thread),
-                                node_at(move.to) == moved ? target : Spellings::Name{})) {
+                                target)) {
         return void(fuse_reply_err(request, ESTALE));
     }
     if (replaced != nullptr) {

@@ -35,7 +35,7 @@ Spellings::Reply Spellings::choose(const Trail& trail, const Lookup& lookup, con
                               trail.last.canonical == name.canonical &&
                               trail.last.asked != name.asked;
     const bool is_suspect = is_respelled || (trail.was_hidden && trail.last == name);
-    if (lookup.kind == protocol::kind_absent) {
+    if (lookup.kind == protocol::kind_absent || trail.walk == Walk::finished) {
         return Reply::real;
     }
     if (lookup.kind == protocol::kind_directory) {
@@ -66,6 +66,10 @@ Spellings::Reply Spellings::judge(pid_t thread, const Lookup& lookup) {
     }
     Trail& trail = trail_of(thread);
     Name name{lookup.directory.id, lookup.asked, lookup.canonical};
+    if (trail.walk == Walk::finished && name != trail.target) {
+        trail.walk = Walk::first;
+        trail.target = {};
+    }
     const Reply reply = choose(trail, lookup, name);
     const bool is_file = lookup.kind == protocol::kind_file;
     if (reply == Reply::stale) {
@@ -75,7 +79,7 @@ Spellings::Reply Spellings::judge(pid_t thread, const Lookup& lookup) {
     if (trail.walk == Walk::after_probe && trail.target == name) {
         trail.target = {};
     } else if (trail.target == name && reply == Reply::real) {
-        trail.walk = Walk::first; // the kernel may find that the rename has nothing to do
+        trail.walk = Walk::finished; // the kernel may yet end the rename by itself
     }
     if (reply == Reply::stand_in && is_file) {
         spellings_of(lookup.directory).inside.insert({lookup.asked, lookup.canonical});

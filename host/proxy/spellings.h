@@ -50,11 +50,11 @@ public:
     };
 
     // For a request that is no lookup. False if it is to be refused with ESTALE. `target` is a
-    // rename's new name, if the file has that already in some spelling.
+    // rename's new name.
     [[nodiscard]] bool admit(pid_t thread, bool uses_stand_in, Name target = {});
 
 private:
-    enum class Walk : std::uint8_t { first, after_probe, after_refusal };
+    enum class Walk : std::uint8_t { first, after_probe, after_refusal, finished };
 
     struct Trail {
         Walk walk = Walk::first;
