@@ -30,6 +30,7 @@ public:
         : root_(std::move(root)), ignores_case_(ignores_case) {}
 
     [[nodiscard]] const fs::Handle& root() const { return root_; }
+    [[nodiscard]] bool ignores_case() const { return ignores_case_; }
     [[nodiscard]] std::string key(std::string_view path) const;
 
     // Even a path that leads nowhere gets a place, so that it is judged before its error is shown.

@@ -125,10 +125,23 @@ std::string pattern_key(const Names& names, std::string_view written) {
     return fs::join_paths(names.resolve(prefix).key, names.key(fs::relative_path(pattern, prefix)));
 }
 
+// FAT stores no dot or space at a name's end, and only names that exist can be looked up. A rule
+// that allows keeps those that follow a star, since "*." is not meant to be "*".
+std::string without_trailing_dots(std::string_view written, bool allows) {
+    std::string pattern;
+    while (!written.empty()) {
+        const std::string_view name = fs::take_name(written);
+        const std::string_view stored = name.substr(0, name.find_last_not_of(". ") + 1);
+        const bool keeps = stored.empty() || (allows && stored.ends_with('*'));
+        pattern = fs::join_paths(pattern, keeps ? name : stored);
+    }
+    return pattern;
+}
+
 std::vector<Rule> read_rules(const fs::Options& options, const Names& names) {
     std::vector<Rule> rules;
-    for (;;) {
-        const std::string key = "rules." + std::to_string(rules.size());
+    for (int number = 0;; ++number) {
+        const std::string key = "rules." + std::to_string(number);
         const auto path = options.text(key + ".path");
         if (!path) {
             return rules;
@@ -139,8 +152,15 @@ std::vector<Rule> read_rules(const fs::Options& options, const Names& names) {
             verdict.read |= *word == "read";
             verdict.write |= *word == "write";
         }
-        rules.push_back({std::string(options.text(key + ".app").value_or("*")),
-                         pattern_key(names, *path), verdict});
+        const std::string app(options.text(key + ".app").value_or("*"));
+        rules.push_back({app, pattern_key(names, *path), verdict});
+        if (names.ignores_case()) {
+            const std::string stored =
+                without_trailing_dots(rules.back().pattern, verdict.read || verdict.write);
+            if (stored != rules.back().pattern) {
+                rules.push_back({app, pattern_key(names, stored), verdict});
+            }
+        }
     }
 }
 

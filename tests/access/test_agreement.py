@@ -86,6 +86,24 @@ CASES = {
     "app pattern": (guard(rule("/**", app="sh*")), "guard", "/f", "rw"),
     "app denial": (guard(rule("/**", "[]", "s?ell"), rule("/**")), "guard", "/f", ""),
     "trailing dot": (guard(rule("/long name./**")), "guard:/Long Name", "/f", "rw"),
+    "dot after a wildcard": (
+        guard(rule("/*/f. "), rule("/**", READ)),
+        "guard:/Long Name",
+        "/f",
+        "rw",
+    ),
+    "dot in a wild name": (
+        guard(rule("/L*e./**", READ), rule("/**")),
+        "guard:/Long Name",
+        "/f",
+        "r",
+    ),
+    "dot that would widen": (
+        guard(rule("/*./**"), rule("/**", READ)),
+        "guard:/Long Name",
+        "/f",
+        "r",
+    ),
     "alias in a rule": (guard(rule("/LONGNA~1/**")), "guard:/Long Name", "/f", "rw"),
     "alias in a root": (guard(rule("/*~1/**", "[]"), rule("/**")), "guard:/LONGNA~1", "/f", "rw"),
     "wild denial": (guard(rule("/L*/**", READ), rule("/**")), "guard:/long name", "/f", "r"),
@@ -107,6 +125,18 @@ CASES = {
         "r",
     ),
 }
+
+
+def test_a_denial_with_trailing_dots_covers_what_is_made_later(baklava):
+    denials = [rule(path, "[]") for path in ("/new/keys./**", "/*/secret*.")]
+    path = baklava.stack(f"""
+        app.shell = {{ program = "shell", root = "guard" }}
+        [server]
+        disk = {{ type = "ramdisk", size = "1MiB" }}
+        fat = {{ type = "fat", on = "disk", format = true }}
+        {guard(*denials, rule("/**"))}""")
+    run = baklava.shell("mkdir /new /new/keys /new/secret1 /new/free", options=[path], status=1)
+    assert run.stderr.count("Permission denied") == 2
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -44,10 +44,7 @@ class Gate:
     def on_fat(self) -> "Gate":
         """The same, with every name as a FAT volume knows it."""
         path = [name.rstrip(". ") for name in _names(self.path)]
-        rules = [
-            (fold_case(_stored(pattern, allows, len(path))), allows)
-            for pattern, allows in self.rules
-        ]
+        rules = [(fold_case(_stored(pattern, allows)), allows) for pattern, allows in self.rules]
         known = list(takewhile(lambda name: not is_alias(name), path))
         gate = Gate(rules, fold_case("/".join(known)))
         return gate if known == path else Gate([("**", allowed_beneath([gate]) is not None)], "")
@@ -61,13 +58,18 @@ def _names(path: str) -> list[str]:
     return [name for name in path.split("/") if name]
 
 
-def _stored(pattern: str, allows: bool, existing: int) -> str:
-    """The server looks up a pattern's names before its first wildcard, as far as they exist."""
-    names = _names(pattern)
-    for index, name in enumerate(names):
-        if {"*", "?"} & set(name) or (index > existing and not allows):
-            break
-        names[index] = "*" if allows and is_alias(name) else name.rstrip(". ") or name
+def _stored(pattern: str, allows: bool) -> str:
+    """The server drops trailing dots and spaces, and looks up the names before the first wildcard.
+
+    It keeps those after a star if the rule allows either right, which is not known here."""
+    names = []
+    literal = True
+    for name in _names(pattern):
+        stored = name.rstrip(". ") or name
+        literal = literal and not {"*", "?"} & set(name)
+        if literal and allows and is_alias(name):
+            stored = "*"
+        names.append(name if stored.endswith("*") and not literal else stored)
     return "/".join(names)
 
 
