@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdlib>
 
 #include "apps/shell/commands/commands.h"
@@ -58,10 +59,15 @@ private:
     std::vector<std::pair<std::string, Descriptor>> opened_;
 };
 
-Words expand_words(const std::vector<Word>& words) {
+// The command still gets what was found on a damaged volume, but can't succeed.
+Words expand_words(const std::vector<Word>& words, Invocation& shell) {
     Words expanded;
     for (const Word& word : words) {
-        const Words paths = has_wildcard(word.pattern) ? expand(word.pattern) : Words{};
+        const auto [paths, damaged] =
+            has_wildcard(word.pattern) ? expand(word.pattern) : Expansion{};
+        if (damaged) {
+            shell.fail(word.text, EIO);
+        }
         if (paths.empty()) {
             expanded.push_back(word.text);
         }
@@ -71,8 +77,8 @@ Words expand_words(const std::vector<Word>& words) {
 }
 
 int run_simple(const SimpleCommand& command) {
-    const Words words = expand_words(command.words);
     Invocation shell({"shell"});
+    const Words words = expand_words(command.words, shell);
     Redirections redirections;
     bool ready = true;
     for (const Redirection& redirection : command.redirections) {

@@ -1,7 +1,9 @@
 #include "apps/shell/pattern.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <optional>
+#include <utility>
 
 #include "apps/shell/files.h"
 #include <task/utf8.h>
@@ -69,20 +71,23 @@ std::string unquote(std::string_view pattern) {
 }
 
 void add_matches(const std::string& prefix, std::string_view pattern, std::string_view suffix,
-                 std::vector<std::string>& paths) {
+                 Expansion& found) {
     if (!has_wildcard(pattern)) {
         std::string path = prefix + unquote(pattern).append(suffix);
-        if (status_of(path)) {
-            paths.push_back(std::move(path));
+        if (const auto status = status_of(path)) {
+            found.paths.push_back(std::move(path));
+        } else {
+            found.damaged = found.damaged || status.error() == EIO;
         }
         return;
     }
-    int ignored = 0;
-    for (const Name& name :
-         read_directory(prefix.empty() ? "." : prefix, &ignored).value_or(Names{})) {
+    int error = 0;
+    const OrErrno<Names> names = read_directory(prefix.empty() ? "." : prefix, &error);
+    found.damaged = found.damaged || (names ? error : names.error()) == EIO;
+    for (const Name& name : names.value_or(Names{})) {
         const bool hidden = name.text.starts_with('.') && !pattern.starts_with('.');
         if (!hidden && (name.is_directory || suffix.empty()) && matches(pattern, name.text)) {
-            paths.push_back((prefix + name.text).append(suffix));
+            found.paths.push_back((prefix + name.text).append(suffix));
         }
     }
 }
@@ -123,21 +128,19 @@ bool matches(std::string_view pattern, std::string_view name) {
     return pattern.find_first_not_of('*') == std::string_view::npos;
 }
 
-std::vector<std::string> expand(std::string_view pattern) {
-    std::vector<std::string> paths{""};
+Expansion expand(std::string_view pattern) {
+    Expansion found{.paths = {""}};
     while (!pattern.empty()) {
         const std::size_t slash = std::min(pattern.find('/'), pattern.size());
         const std::size_t next = std::min(pattern.find_first_not_of('/', slash), pattern.size());
-        std::vector<std::string> longer;
-        for (const std::string& prefix : paths) {
+        for (const std::string& prefix : std::exchange(found.paths, {})) {
             add_matches(prefix, pattern.substr(0, slash), pattern.substr(slash, next - slash),
-                        longer);
+                        found);
         }
-        paths = std::move(longer);
         pattern.remove_prefix(next);
     }
-    std::sort(paths.begin(), paths.end());
-    return paths;
+    std::sort(found.paths.begin(), found.paths.end());
+    return found;
 }
 
 } // namespace shell

@@ -10,7 +10,12 @@ namespace shell {
 bool has_wildcard(std::string_view pattern);
 bool matches(std::string_view pattern, std::string_view name);
 
-// The paths that match, sorted. A name's leading dot must be spelled out.
-std::vector<std::string> expand(std::string_view pattern);
+struct Expansion {
+    std::vector<std::string> paths; // sorted
+    bool damaged = false;           // some directory gave EIO, so paths may be missing
+};
+
+// A name's leading dot must be spelled out.
+Expansion expand(std::string_view pattern);
 
 } // namespace shell

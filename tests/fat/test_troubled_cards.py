@@ -56,6 +56,9 @@ def test_a_zeroed_directory_sector_is_damage(baklava, card, dirty):
     run = baklava.shell("ls /DCIM", options=["--disk", card], status=1)
     assert run.stderr.count('damaged, and now read-only: "DCIM" has a gap') == 1
     assert run.lines == surviving
+    run = baklava.shell("ls /DCIM/*", options=["--disk", card], status=1)
+    assert run.lines == [f"/DCIM/{name}" for name in surviving]
+    assert "/DCIM/*: Input/output error" in run.stderr
     run = baklava.shell(f"cat {last}", "touch /x", options=["--disk", card], status=1)
     assert run.stdout == PHOTOS[last]
     assert "Read-only file system" in run.stderr
