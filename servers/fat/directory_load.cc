@@ -166,13 +166,16 @@ void Directory::scan_behind_end(Scan& scan, const ShortSlot& slot) {
     scan.long_name.reset();
 }
 
-// Where both dirty marks are set, the gap may be a sector that a power cut kept from landing.
+// Where both dirty marks are set, the gap may be a sector that a power cut kept from landing. On a
+// signed volume it isn't: what such a cut hides has our own end mark, and is not rescued.
 void Directory::scan_hidden(Scan& scan, const ShortSlot& slot) {
     const Geometry& geometry = store_.geometry;
     const Offset position = position_of(scan.slot);
     if (store_.ownership.rescued.contains(position)) {
         add_entry(scan, slot, scan.range_of(slot));
-        extent_ = store_.marks.all_dirty() ? extent_ : Extent::has_gap;
+        const Marks& marks = store_.marks;
+        const bool explained = marks.all_dirty() && marks.signature() == Signature::none;
+        extent_ = explained ? extent_ : Extent::has_gap;
         return;
     }
     const Cluster first = geometry.cluster_of(slot);

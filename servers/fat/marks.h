@@ -7,6 +7,9 @@
 //
 // The signature is the upper six bits of a byte that other systems ignore: the first reserved one
 // of FAT32's hint sector, or else the one that has the boot sector's dirty mark.
+//
+// Since they ignore it, it outlasts their repairs and changes. Those do rewrite FAT32's hints, so
+// a copy of the hints follows the signature there, which counts only while the two agree.
 #pragma once
 
 #include "servers/fat/table.h"
@@ -34,11 +37,15 @@ public:
     }
     [[nodiscard]] Signature signature() const { return signature_; }
 
-    // Neither flushes.
+    // None of these flushes.
     [[nodiscard]] Result<void> write_dirty(bool dirty);
     [[nodiscard]] Result<void> write_signature(Signature signature);
+    [[nodiscard]] bool has_hints() const { return has_hints_; }
+    [[nodiscard]] Result<void> write_hints(std::uint32_t free_clusters, Cluster next_free);
 
 private:
+    [[nodiscard]] Result<InfoSector> get_hints();
+    [[nodiscard]] Result<void> put_signed(InfoSector info);
     [[nodiscard]] Result<std::uint8_t> get(Offset offset);
     [[nodiscard]] Result<void> put(Offset offset, std::uint8_t mask, std::uint8_t bits);
 
@@ -46,8 +53,8 @@ private:
     Keepsake& keepsake_;
     const Geometry& geometry_;
     Table& table_;
-    Offset signature_offset_ = 0;
     Signature signature_ = Signature::none;
+    bool has_hints_ = false;
     bool in_boot_sector_ = false;
     bool in_table_ = false;
 };

@@ -84,8 +84,12 @@ Result<std::uint32_t> repair(Store& store, Leftovers leftovers, Copies copies) {
 
 // Nothing, unless all that is amiss is this server's doing.
 Result<std::optional<Copies>> prove_own(Store& store, const Leftovers& leftovers) {
-    if (store.marks.signature() == Signature::none || leftovers.foreign ||
-        TRY(find_strays(store)).foreign) {
+    if (store.marks.signature() == Signature::none || leftovers.foreign) {
+        return std::nullopt;
+    }
+    // Both dirty marks are durable for as long as a cut of ours can leave a stray.
+    const Strays strays = TRY(find_strays(store));
+    if (strays.foreign || (strays.any && !store.marks.all_dirty())) {
         return std::nullopt;
     }
     const Copies copies = TRY(compare_copies(store, leftovers.loose_ends));

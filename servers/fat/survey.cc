@@ -8,7 +8,7 @@ namespace {
 
 // Claims are made from the surest to the least sure, so that a false one doesn't make a sound file
 // look cross-linked: files and directories, directories without a ".", what lies beyond files'
-// sizes, and hidden entries.
+// sizes, hidden entries, and files whose chains are broken.
 class Survey {
 public:
     explicit Survey(Store& store)
@@ -54,6 +54,12 @@ private:
         Directory::Hidden entry;
     };
 
+    // A file that its chain doesn't cover.
+    struct Broken {
+        Cluster first;
+        std::uint32_t clusters; // by its size
+    };
+
     // A chain of clusters that nothing has claimed.
     struct Stretch {
         Chain chain;
@@ -75,7 +81,8 @@ private:
     bool step() {
         return take_one(waiting_, &Survey::read_directory) ||
                take_one(dotless_, &Survey::claim_dotless) ||
-               take_one(tails_, &Survey::claim_tail) || take_one(hidden_, &Survey::claim_hidden);
+               take_one(tails_, &Survey::claim_tail) || take_one(hidden_, &Survey::claim_hidden) ||
+               take_one(broken_, &Survey::contest);
     }
 
     void note(const Result<void>& result) { owners_.sound = owners_.sound && result; }
@@ -110,7 +117,34 @@ private:
             }
             return {};
         }
-        return take(node.name, TRY(chain_of(store_, node, Reach::size)));
+        const Result<Chain> chain = chain_of(store_, node, Reach::size);
+        // An entry that is larger than the volume is noise, and may name any cluster.
+        if (const std::uint32_t needed = geometry_.clusters_for(node.entry.size);
+            !chain && needed <= geometry_.clusters) {
+            broken_.push_back({first, needed});
+        }
+        return chain ? take(node.name, *chain) : fail(chain.error());
+    }
+
+    // The file can't be read, but its bytes may be what the clusters that it reaches hold. This
+    // goes no further than chain_of did, so it needs no bound of its own.
+    Result<void> contest(const Broken& file) {
+        Cluster cluster = file.first;
+        Cluster landmark = Cluster::none;
+        for (std::uint32_t count = 1;
+             count <= file.clusters && geometry_.holds(cluster) && cluster != landmark; ++count) {
+            if (owners_.claims(cluster)) {
+                share(cluster);
+            }
+            landmark = std::has_single_bit(count) ? cluster : landmark;
+            cluster = TRY(table_.next(cluster));
+        }
+        return {};
+    }
+
+    void share(Cluster cluster) {
+        owners_.shared.resize(owners_.claimed.size());
+        owners_.shared[std::to_underlying(cluster)] = true;
     }
 
     Result<Chain> chain_of_directory(const Waiting& directory) {
@@ -151,8 +185,7 @@ private:
         chain.for_each_cluster([&](Cluster cluster) {
             if (owners_.claims(cluster)) {
                 twice = true;
-                owners_.shared.resize(owners_.claimed.size());
-                owners_.shared[std::to_underlying(cluster)] = true;
+                share(cluster);
             }
             owners_.claimed[std::to_underlying(cluster)] = true;
         });
@@ -302,6 +335,7 @@ private:
     std::vector<Waiting> dotless_;
     std::vector<Tail> tails_;
     std::vector<Hidden> hidden_;
+    std::vector<Broken> broken_;
     std::map<std::pair<Likeness, bool>, std::size_t> marks_; // places in found_.marked
     Leftovers found_;
 };

@@ -350,6 +350,13 @@ Result<void> Table::release(Run run) {
     return {};
 }
 
+Result<void> Table::release_popped(std::span<const Run> runs) {
+    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+        TRY(release(*run));
+    }
+    return {};
+}
+
 std::uint32_t Table::clean_bit() const {
     return mask_ / 2 + 1;
 }

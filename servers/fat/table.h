@@ -53,6 +53,9 @@ public:
     [[nodiscard]] Result<void> end_chain(Cluster last);
     [[nodiscard]] Result<void> end_for_good(Cluster last);
     [[nodiscard]] Result<void> release(Run run);
+    // Takes runs as Chain::pop gave them, and frees each chain from its start. A page can be
+    // written midway, and what is left must still lead to its end mark.
+    [[nodiscard]] Result<void> release_popped(std::span<const Run> runs);
 
     // FAT16 and FAT32 keep a "cleanly unmounted" bit in entry 1. It counts if every copy has it.
     [[nodiscard]] Result<bool> marked_clean();

@@ -133,9 +133,11 @@ Result<void> Volume::shorten(Node& node, std::uint32_t clusters) {
     if (node.chain.clusters() <= clusters) {
         return {};
     }
+    std::vector<Run> tail;
     while (node.chain.clusters() > clusters) {
-        TRY(store_.table.release(node.chain.pop(clusters)));
+        tail.push_back(node.chain.pop(clusters));
     }
+    TRY(store_.table.release_popped(tail));
     if (clusters == 0) {
         return {};
     }

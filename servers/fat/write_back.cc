@@ -185,9 +185,7 @@ Result<void> WriteBack::write_steps() {
     TRY(barrier());
 
     TRY(settle_ends());
-    for (const Run& run : retired_) {
-        TRY(table_.release(run));
-    }
+    TRY(table_.release_popped(retired_));
     retired_.clear();
     retired_clusters_ = 0;
     return {};
@@ -207,20 +205,15 @@ Result<void> WriteBack::sync() {
 }
 
 Result<void> WriteBack::write_hints() {
-    if (geometry_.info_offset == 0) {
-        return {};
-    }
-    InfoSector info;
-    TRY(device_.read(geometry_.info_offset, bytes_of(info)));
-    if (!info.valid()) {
+    if (!marks_.has_hints()) {
         return {};
     }
     // The count that was there may have been stale, so it is never built upon.
-    info.free_clusters = table_.uncounted_bytes() <= max_counted_at_stop ? TRY(table_.count_free())
-                                                                         : InfoSector::unknown;
-    info.next_free = std::to_underlying(table_.next_free());
+    const std::uint32_t free = table_.uncounted_bytes() <= max_counted_at_stop
+                                   ? TRY(table_.count_free())
+                                   : InfoSector::unknown;
     data_written_ = true;
-    return device_.write(geometry_.info_offset, bytes_of(info));
+    return marks_.write_hints(free, table_.next_free());
 }
 
 Result<void> WriteBack::stop() {

@@ -40,6 +40,8 @@ TEST_CASE("no change or write route gets past damage anywhere on a clean volume"
         {[](auto& v) { v.link(3, 8); }, "\"D\" is cross-linked: its cluster 8", {"A"}},
         {[](auto& v) { v.start_at(2, 7); }, "\"D\" is no directory", {"D/IN"}},
         {[](auto& v) { v.link(3, 9); }, "\"IN\" is cross-linked", {"A", "D/IN"}},
+        {[](auto& v) { v.start_at(0, 6); }, "\"A\" is larger than", {"A", "B"}},
+        {[](auto& v) { v.start_at(1, 9); }, "\"B\" is larger than", {"B", "D/IN"}},
         {[](auto& v) { v.link(4, 5); }, "cross-linked at cluster 5", {}},
         {[](auto& v) { v.start_at(4, 6); }, "cross-linked at cluster 6", {}},
         {[](auto& v) { v.link(3, 2); }, "\"A\" has a cluster chain that loops", {"A"}},
@@ -48,6 +50,13 @@ TEST_CASE("no change or write route gets past damage anywhere on a clean volume"
         {[](auto& v) { v.link(4, 50); }, "into a free cluster", {"A"}},
         {[](auto& v) { v.link(6, 0xffff); }, "\"B\" is larger than", {"B"}},
         {[](auto& v) { v.link(8, 8); }, "\"D\" loops", {"D/IN"}},
+        // An entry that is larger than the volume is noise, and contests nothing.
+        {[](auto& v) {
+             v.start_at(0, 6);
+             v.disk.set(v.root_slot(0) + offsetof(ShortSlot, size), std::uint32_t{1} << 30);
+         },
+         "\"A\" is larger than",
+         {"A"}},
         // Only on a dirty volume can these be the two names of a rename.
         {[](auto& v) {
              v.copy_entry(0, 5, "TWIN");
@@ -146,6 +155,19 @@ TEST_CASE("a zeroed sector of a directory is damage, and the files behind it sti
             volume.remount();
             CHECK(volume.disk.writes == 0);
         }
+    }
+}
+
+TEST_CASE("a cut explains a gap only on a volume that is not signed") {
+    for (const Signature signature : {Signature::none, Signature::tidy, Signature::littered}) {
+        Crowded volume;
+        volume.offline([&] {
+            volume.disk.poke(volume.sector(1), std::string(atom_size, '\0'));
+            volume.disk.set<std::uint8_t>(volume.geometry.state_offset,
+                                          std::to_underlying(signature) | 1);
+            volume.set_table(Cluster{1}, 0x7fff);
+        });
+        CHECK(volume.count() == std::pair<std::size_t, bool>{24, signature == Signature::none});
     }
 }
 

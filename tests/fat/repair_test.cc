@@ -11,10 +11,11 @@ void mark_dirty(Mounted& volume) {
     volume.disk.set(volume.geometry.state_offset, BootExtension::state_dirty);
 }
 
-// As this server leaves a volume, but for the mark in the table.
+// As this server leaves a FAT16 volume.
 void mark_own(Mounted& volume, Signature signature = Signature::tidy) {
     volume.disk.set<std::uint8_t>(volume.geometry.state_offset,
                                   std::to_underlying(signature) | BootExtension::state_dirty);
+    volume.set_table(Cluster{1}, 0x7fff);
 }
 
 std::uint16_t entry_of(const Mounted& volume, Offset cluster) {
@@ -153,6 +154,53 @@ TEST_CASE("what another system may have left is kept, through reads, writes and 
             CHECK((volume.disk.get<std::uint8_t>(volume.geometry.state_offset) == dirty ||
                    (!is_lost && !breaks_off)));
         }
+    }
+}
+
+// Any system's cut can break a chain off between two sectors of the table.
+TEST_CASE("a signature that others have left in place lets no repair free their recording") {
+    for (const bool has_hints : {false, true}) {
+        Mounted volume(has_hints ? fat32() : fat16());
+        volume.put("A", "text");
+        must(volume->sync());
+        Mounted later(volume.disk, {.read_only = true});
+        later.options.read_only = false;
+        later.offline([&] {
+            later.set_table(Cluster{254}, 255);
+            later.set_table(Cluster{255}, 256);
+            if (has_hints) { // fsck.fat counted anew, and the camera set both dirty marks
+                later.disk.set(later.geometry.info_offset + offsetof(InfoSector, free_clusters),
+                               std::uint32_t{1000});
+            } else { // fsck.fat cleared both, and the camera set one
+                later.set_table(Cluster{1}, 0xffff);
+            }
+            later.disk.writes = 0;
+        });
+        CHECK(later.environment.warnings.contains("is kept"));
+        CHECK(later.disk.writes == 0);
+    }
+}
+
+TEST_CASE("a cut while a chain is freed that outgrows the cached table is repaired") {
+    constexpr std::uint32_t last = 300'000;
+    for (const Offset kept : {0, 1}) {
+        Mounted volume(Disk::mkfs(160 * mib, "-F32 -s1"));
+        volume.put("A", pattern(1024));
+        volume.offline([&] {
+            FakeEnvironment environment;
+            Health health(environment);
+            Table table(volume.disk, volume.geometry, health, Cluster{6});
+            must(table.allocate(Cluster::none, last - 5));
+            must(table.link(Cluster{4}, Cluster{6}));
+            must(table.end_for_good(Cluster{last}));
+            must(table.write_changes());
+            volume.disk.set(volume.root_slot(0) + offsetof(ShortSlot, size), (last - 3) * 512);
+        });
+        must(volume->resize(volume.open("A"), kept));
+        must(volume->commit());
+        Mounted after_a_cut(volume.disk);
+        CHECK(after_a_cut.environment.warnings.contains("was repaired"));
+        CHECK(after_a_cut.free_clusters() == volume.geometry.clusters - 1 - kept);
     }
 }
 
