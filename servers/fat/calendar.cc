@@ -15,13 +15,11 @@ constexpr int first_year = 1980;
 
 constexpr std::int64_t seconds_at(int year, unsigned month) {
     const chrono::sys_days day = chrono::year(year) / chrono::month(month) / 1;
-    return day.time_since_epoch().count() * day_seconds;
+    return std::int64_t{day.time_since_epoch().count()} * day_seconds;
 }
 
-} // namespace
-
-constinit const Calendar::MonthStarts Calendar::month_starts_ = [] {
-    MonthStarts days{};
+constexpr auto local_month_starts = [] {
+    std::array<std::uint16_t, std::size_t{128} * 16> days{};
     for (unsigned index = 0; index < days.size(); ++index) {
         const int year = first_year + static_cast<int>(index / 16);
         days[index] = static_cast<std::uint16_t>(seconds_at(year, std::clamp(index % 16, 1U, 12U)) /
@@ -29,6 +27,11 @@ constinit const Calendar::MonthStarts Calendar::month_starts_ = [] {
     }
     return days;
 }();
+
+// The fields of a stamp can reach the 31st of any month, and hour 31.
+constexpr std::int64_t month_reach = std::int64_t{32} * day_seconds;
+
+} // namespace
 
 Calendar::Calendar(std::string_view zone) {
     const auto take_number = [&zone] {
@@ -39,18 +42,28 @@ Calendar::Calendar(std::string_view zone) {
         return number;
     };
     constexpr std::int64_t ever = std::numeric_limits<std::int64_t>::max();
-    periods_.push_back({-ever, -ever, ever, take_number()});
+    periods_.push_back({-ever, -ever, take_number()});
     while (!zone.empty()) {
         const std::int64_t start = take_number();
         const std::int64_t seconds_east = take_number();
-        const std::int64_t local = start + std::max(seconds_east, periods_.back().seconds_east);
-        periods_.back().local_end = local;
-        periods_.push_back({start, local, ever, seconds_east});
+        periods_.push_back(
+            {start, start + std::max(seconds_east, periods_.back().seconds_east), seconds_east});
+    }
+    auto next = periods_.begin();
+    for (std::size_t month = 0; month < month_starts_.size(); ++month) {
+        const std::int64_t local = std::int64_t{local_month_starts[month]} * day_seconds;
+        while (next != periods_.end() && next->local_start <= local) {
+            ++next;
+        }
+        const bool changes = next != periods_.end() && next->local_start < local + month_reach;
+        month_starts_[month] = changes ? clocks_change : local - (next - 1)->seconds_east;
     }
 }
 
-void Calendar::find_period(std::int64_t local) const {
-    latest_ = *(std::ranges::upper_bound(periods_, local, {}, &Period::local_start) - 1);
+std::int64_t Calendar::start_as_seen_from(unsigned month, int second) const {
+    const std::int64_t local = std::int64_t{local_month_starts[month]} * day_seconds;
+    const auto next = std::ranges::upper_bound(periods_, local + second, {}, &Period::local_start);
+    return local - (next - 1)->seconds_east;
 }
 
 Stamp Calendar::encode(Time time) const {

@@ -19,7 +19,7 @@ struct Stamp {
 
 constexpr Time hundredth = 10'000'000;
 
-constexpr std::int64_t day_seconds = 86400;
+constexpr int day_seconds = 86400;
 
 class Calendar {
 public:
@@ -32,33 +32,32 @@ public:
     // A month or day of zero, which devices without a clock write, counts as the first. An hour
     // that the clocks skipped or repeated has the offset from before that change.
     [[nodiscard]] Time decode(Stamp stamp) const {
-        const std::int64_t day = month_starts_[stamp.date >> 5] + std::max(stamp.date & 31, 1) - 1;
-        const int second =
-            (stamp.time >> 11) * 3600 + (stamp.time >> 5 & 63) * 60 + (stamp.time & 31) * 2;
-        const std::int64_t local = day * day_seconds + second;
-        if (local < latest_.local_start || local >= latest_.local_end) [[unlikely]] {
-            find_period(local);
+        const int second = (std::max(stamp.date & 31, 1) - 1) * day_seconds +
+                           (stamp.time >> 11) * 3600 + (stamp.time >> 5 & 63) * 60 +
+                           (stamp.time & 31) * 2;
+        std::int64_t start = month_starts_[stamp.date >> 5];
+        if (start == clocks_change) [[unlikely]] {
+            start = start_as_seen_from(stamp.date >> 5, second);
         }
-        return ((local - latest_.seconds_east) * 100 + stamp.hundredths) * hundredth;
+        return ((start + second) * 100 + stamp.hundredths) * hundredth;
     }
 
 private:
-    // Every attribute query decodes three dates, so the months are worked out beforehand.
-    using MonthStarts = std::array<std::uint16_t, std::size_t{128} * 16>;
-    static const MonthStarts month_starts_;
-
     // From one change of the clocks to the next.
     struct Period {
         std::int64_t start;
         std::int64_t local_start;
-        std::int64_t local_end;
         std::int64_t seconds_east;
     };
 
-    void find_period(std::int64_t local) const;
+    static constexpr std::int64_t clocks_change = 0;
+
+    [[nodiscard, gnu::cold]] std::int64_t start_as_seen_from(unsigned month, int second) const;
 
     std::vector<Period> periods_;
-    mutable Period latest_{};
+    // Every attribute query decodes three dates, so the months are worked out beforehand, in
+    // seconds since 1970. They go by the year and month fields of a date.
+    std::array<std::int64_t, std::size_t{128} * 16> month_starts_{};
 };
 
 } // namespace fat

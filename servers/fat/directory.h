@@ -50,7 +50,7 @@ public:
     }
     // Whether an earlier entry has the very same name, so that no path leads to this one.
     [[nodiscard]] bool is_shadowed(const Node& node) const {
-        return has_twins_ && find(node.name) != &node;
+        return has_twins_ && find_any_spelling(node.name, node.name_hash) != &node;
     }
     // The first entry whose short slot is `slot` or a later one.
     [[nodiscard]] Node* first_from(std::uint64_t slot) const;

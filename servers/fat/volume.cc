@@ -74,13 +74,6 @@ Result<void> Volume::begin_change() {
     return store_.write_back.begin_change();
 }
 
-fs::Attributes Volume::attributes(Node& node) {
-    if (node.giver != nullptr) {
-        node.giver->report_writes();
-    }
-    return describe(node);
-}
-
 fs::Attributes Volume::describe(const Node& node) const {
     const ShortSlot& entry = node.entry;
     const Geometry& geometry = store_.geometry;

@@ -100,7 +100,12 @@ public:
     }
 
     // Attributes: volume.cc.
-    [[nodiscard]] fs::Attributes attributes(Node& node);
+    [[nodiscard]] fs::Attributes attributes(Node& node) {
+        if (node.giver != nullptr) {
+            node.giver->report_writes();
+        }
+        return describe(node);
+    }
     // The same, without asking whether routes were written through.
     [[nodiscard]] fs::Attributes describe(const Node& node) const;
     [[nodiscard]] Result<void> set_times(Node& node, Time accessed, Time modified);
