@@ -57,7 +57,7 @@ public:
     [[nodiscard]] virtual Time now() = 0;
     // Tells the operator what an error code can't.
     virtual void warn(std::string_view message) = 0;
-    // Asks for a call of Volume::commit before long.
+    // Asks for a call of Volume::come_to_rest before long.
     virtual void commit_soon() {}
     // Comes before memory takes on anything that the server's death would lose. Volume::settled
     // says when none of that is left.

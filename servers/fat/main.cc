@@ -38,7 +38,7 @@ public:
 
     // A failure stays with the volume, and the next change or flush reports it.
     void wake() override {
-        static_cast<void>(volume_->commit());
+        static_cast<void>(volume_->come_to_rest());
         task::set_unsynced(!volume_->settled());
     }
 

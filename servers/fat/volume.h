@@ -50,6 +50,7 @@ public:
     [[nodiscard]] Result<void> sync() { return store_.write_back.sync(); }
     // Makes the metadata that waits in memory durable.
     [[nodiscard]] Result<void> commit() { return store_.write_back.commit(); }
+    [[nodiscard]] Result<void> come_to_rest() { return store_.write_back.come_to_rest(); }
     // Whether the server's death would lose nothing. A removed file lives only while it is open.
     [[nodiscard]] bool settled() const {
         return !store_.write_back.has_staged() && !store_.health.failed() && !tree_.holds_removed();

@@ -198,6 +198,11 @@ Result<void> WriteBack::commit() {
     return pending() || data_written_ ? health_.vital(write_steps()) : Result<void>();
 }
 
+Result<void> WriteBack::come_to_rest() {
+    TRY(commit());
+    return health_.vital(barrier());
+}
+
 Result<void> WriteBack::sync() {
     // No route can write before the first change.
     data_written_ = changing_;

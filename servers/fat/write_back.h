@@ -84,6 +84,8 @@ public:
     [[nodiscard]] std::uint32_t retired_clusters() const { return retired_clusters_; }
 
     [[nodiscard]] Result<void> commit();
+    // Commits, and makes step 3 durable too, so that a cut leaves nothing in flux.
+    [[nodiscard]] Result<void> come_to_rest();
     // Commits, and flushes what others wrote to the device through routes.
     [[nodiscard]] Result<void> sync();
     // Writes everything, then clears the marks unless the volume is damaged.

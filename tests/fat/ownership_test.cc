@@ -171,6 +171,16 @@ TEST_CASE("a cut explains a gap only on a volume that is not signed") {
     }
 }
 
+TEST_CASE("a second after they were synced, files behind a gap are not taken for unfinished") {
+    Crowded volume;
+    must(volume->sync());
+    must(volume->come_to_rest());
+    volume.disk.poke(volume.sector(1), std::string(atom_size, '\0'));
+    Mounted after_a_cut(volume.disk);
+    CHECK(after_a_cut.environment.warnings.contains("has a gap"));
+    CHECK(after_a_cut.get("D/F39") == pattern(3000, 39));
+}
+
 TEST_CASE("old entries in an uncleared directory own nothing, and are no damage") {
     Crowded volume;
     const Cluster lost{900};
