@@ -13,6 +13,6 @@ class Status(IntEnum):
 class BaklavaError(Exception):
     """A refusal or failure whose message, one problem a line, is all that the user needs."""
 
-    def __init__(self, message: str, status: Status = Status.USAGE) -> None:
+    def __init__(self, message: str, status: int = Status.USAGE) -> None:
         super().__init__(message)
         self.status = status
