@@ -77,7 +77,8 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
     if (!has(FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) {
         return ask_for_attributes(request, node, std::move(call));
     }
-    const Result<Permissions> permissions = changed_permissions(*node, *wanted, which);
+    const Result<Permissions> permissions =
+        changed_permissions(*node, fuse_req_ctx(request)->pid, *wanted, which);
     if (!permissions) {
         return void(fuse_reply_err(request, permissions.error()));
     }

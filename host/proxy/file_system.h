@@ -75,9 +75,13 @@ struct FileSystem {
 void remember_permissions(FileSystem& system, const std::shared_ptr<Node>& node,
                           Permissions wanted);
 
+// For a node that `thread` has just renamed.
+void watch_for_git(FileSystem& system, const std::shared_ptr<Node>& node, std::string_view old_name,
+                   pid_t thread);
+
 // What a chmod or chown would leave, if it is allowed.
-[[nodiscard]] Result<Permissions> changed_permissions(const Node& node, const struct stat& wanted,
-                                                      int which);
+[[nodiscard]] Result<Permissions> changed_permissions(const Node& node, pid_t thread,
+                                                      const struct stat& wanted, int which);
 
 // Whether the node's mode allows that of R_OK, W_OK and X_OK. The stack has its own say.
 [[nodiscard]] bool permits(const Node& node, int access);

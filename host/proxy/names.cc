@@ -181,7 +181,7 @@ struct Move {
 };
 
 // `name` is what the file is called now.
-void note_move(FileSystem& system, const Move& move, std::string name) {
+void note_move(FileSystem& system, const Move& move, std::string name, pid_t thread) {
     note_change(system, *move.from.node);
     note_change(system, *move.to.node);
     if (!move.is_in_stand_in) {
@@ -197,6 +197,7 @@ void note_move(FileSystem& system, const Move& move, std::string name) {
         moved->attach(move.to.node, std::move(name));
         moved->outdated = true;
         note_spelling(*moved, move.new_place.name);
+        watch_for_git(system, moved, move.from.name, thread);
     }
 }
 
@@ -226,7 +227,7 @@ void make_move(fuse_req_t request, const Move& move) {
     system.ask(request, call, [=, &system](const Answer& answer) -> Result<> {
         const auto name =
             move.respells() ? canonical_name(system, move.new_place, answer) : move.to.name;
-        note_move(system, move, name.value_or(move.to.name));
+        note_move(system, move, name.value_or(move.to.name), thread);
         fuse_reply_err(request, 0);
         return {};
     });

@@ -78,6 +78,7 @@ struct Node : std::enable_shared_from_this<Node> {
 
     std::unique_ptr<OtherSpellings> spellings;
     std::optional<Permissions> permissions; // unless they are the usual ones
+    pid_t git_thread = -1; // the one that renamed it from "config.lock" to "config"
 
     bool outdated = false; // its times may have changed since the gateway last gave them
     bool replaced = false; // since its last open, a restart may have put another file here

@@ -20,8 +20,9 @@ Permissions usual_permissions(const Node& node, bool is_read_only) {
 
 // This is how git asks whether a new repository's file system keeps the executable bit. If it were
 // told yes, it would take every program for changed after the next mount, and commit that.
-bool is_test_by_git(const Node& node, mode_t old_mode, mode_t new_mode) {
-    return node.name == "config" && (old_mode & S_IXUSR) == 0 && new_mode == (old_mode | S_IXUSR);
+bool is_test_by_git(const Node& node, pid_t thread, mode_t old_mode, mode_t new_mode) {
+    return thread == node.git_thread && (old_mode & S_IXUSR) == 0 &&
+           new_mode == (old_mode | S_IXUSR);
 }
 
 void on_access(fuse_req_t request, fuse_ino_t id, int access) {
@@ -60,7 +61,17 @@ void remember_permissions(FileSystem& system, const std::shared_ptr<Node>& node,
     system.nodes.set_permissions(node, is_usual ? std::nullopt : std::optional(wanted));
 }
 
-Result<Permissions> changed_permissions(const Node& node, const struct stat& wanted, int which) {
+// The mark has to last even if the kernel forgets the node.
+void watch_for_git(FileSystem& system, const std::shared_ptr<Node>& node, std::string_view old_name,
+                   pid_t thread) {
+    if (old_name == "config.lock" && node->name == "config") {
+        node->git_thread = thread;
+        system.nodes.set_permissions(node, permissions_of(*node, false));
+    }
+}
+
+Result<Permissions> changed_permissions(const Node& node, pid_t thread, const struct stat& wanted,
+                                        int which) {
     const Permissions old = permissions_of(node, false);
     const Permissions changed{(which & FUSE_SET_ATTR_MODE) != 0 ? wanted.st_mode & ALLPERMS
                                                                 : old.mode,
@@ -68,7 +79,7 @@ Result<Permissions> changed_permissions(const Node& node, const struct stat& wan
                               (which & FUSE_SET_ATTR_GID) != 0 ? wanted.st_gid : old.group};
     const bool gives_away =
         changed.owner != user() || (changed.group != getgid() && group_member(changed.group) == 0);
-    if ((gives_away && user() != 0) || is_test_by_git(node, old.mode, changed.mode)) {
+    if ((gives_away && user() != 0) || is_test_by_git(node, thread, old.mode, changed.mode)) {
         return fail(EPERM);
     }
     return changed;

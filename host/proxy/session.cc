@@ -54,6 +54,11 @@ bool admit(FileSystem& system, const fuse_in_header& header) {
     if (is_any(FUSE_LOOKUP, FUSE_RENAME, FUSE_RENAME2)) { // these see to it themselves
         return true;
     }
+    // The kernel sends these by itself, even in the middle of a walk.
+    if (header.pid == Spellings::unseen_threads &&
+        is_any(FUSE_FORGET, FUSE_BATCH_FORGET, FUSE_RELEASE, FUSE_RELEASEDIR, FUSE_WRITE)) {
+        return true;
+    }
     const bool uses_node = is_any(FUSE_OPEN, FUSE_OPENDIR, FUSE_CREATE, FUSE_MKNOD, FUSE_MKDIR,
                                   FUSE_UNLINK, FUSE_RMDIR, FUSE_SETATTR, FUSE_ACCESS);
     return system.spellings.admit(pid_t(header.pid),

@@ -60,17 +60,16 @@ Spellings::Reply Spellings::choose(const Trail& trail, const Lookup& lookup, con
 }
 
 Spellings::Reply Spellings::judge(pid_t thread, const Lookup& lookup) {
-    if (thread ==
-        0) { // it has no number in our namespace, so its lookups can't be told from others'
-        return Reply::real;
-    }
     Trail& trail = trail_of(thread);
     Name name{lookup.directory.id, lookup.asked, lookup.canonical};
     if (trail.walk == Walk::finished && name != trail.target) {
         trail.walk = Walk::first;
         trail.target = {};
     }
-    const Reply reply = choose(trail, lookup, name);
+    Reply reply = choose(trail, lookup, name);
+    if (reply == Reply::stale && thread == unseen_threads) {
+        reply = Reply::stand_in;
+    }
     const bool is_file = lookup.kind == protocol::kind_file;
     if (reply == Reply::stale) {
         trail = {.walk = Walk::after_probe, .target = std::move(name), .time = trail.time};
@@ -105,7 +104,7 @@ bool Spellings::admit(pid_t thread, bool uses_stand_in, Name target) {
     const auto must_serve = [](const Trail& trail) {
         return trail.walk != Walk::first && !(trail.was_hidden && trail.was_file);
     };
-    if (!uses_stand_in || thread == 0 || (ended && must_serve(ended.mapped()))) {
+    if (!uses_stand_in || (thread != unseen_threads && ended && must_serve(ended.mapped()))) {
         return true;
     }
     Trail& trail = trail_of(thread);

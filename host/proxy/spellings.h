@@ -18,6 +18,10 @@
 // names, and the new one is said to be absent. The kernel swallows ESTALE where it only checks a
 // name that it has kept, though. Such a name gets a stand-in first, which makes it drop the name
 // and ask again.
+//
+// Threads outside the proxy's PID namespace all have the number 0, so they share one trail. As
+// their calls may interleave, they get a stand-in where others get a probe, and it never serves:
+// a wrong guess must not hide a file from them, or give it a second page cache.
 #pragma once
 
 #include "host/proxy/nodes.h"
@@ -26,6 +30,8 @@ namespace proxy {
 
 class Spellings {
 public:
+    static constexpr pid_t unseen_threads = 0;
+
     enum class Reply : std::uint8_t { real, stand_in, stale, absent };
 
     struct Lookup {

@@ -6,9 +6,11 @@ import shutil
 import stat
 import subprocess
 
-from mount.mock.rig import outcome
-from mount.served import LONG, checked, run, served
-from support import MIB, ROOT
+import pytest
+
+from mount.mock.rig import outcome, wait_until
+from mount.served import LONG, PATIENCE, checked, run, served
+from support import ENVIRONMENT, MIB, ROOT, Baklava
 
 SCRIPT = "#!/bin/sh\necho ran\n"
 BARE_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -112,6 +114,32 @@ def test_calls_in_random_spellings(mount, make_image, tmp_path):
         check_random_spellings(top, twin, random.Random(1))
 
 
+def test_changing_case_from_outside_the_mounts_pid_namespace(mount_point, make_image, tmp_path):
+    """Linux then gives the proxy 0 for the number of every thread."""
+    unshare = ["unshare", "--pid", "--fork", "--kill-child"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
+        pytest.skip("no PID namespace")
+    card, point = make_image({"/Work": None, "/random": None}, size=2 * MIB), mount_point()
+    command = [*Baklava.COMMAND, "mount", "--foreground", "--accel", "tcg", card, point]
+    with subprocess.Popen([*unshare, *command], env=ENVIRONMENT) as proxy:
+        try:
+            wait_until(lambda: point.is_mounted)
+            for spelling in "Work", "WORK":
+                check_respelling(point.path / spelling, lambda path: path.touch(), [os.rename])
+                check_respelling(point.path / spelling, os.mkdir, [os.rename])
+            (twin := tmp_path / "twin").mkdir()
+            check_random_spellings(point.path / "random", twin, random.Random(2))
+
+            (point.path / "Work/a.c").touch()
+            done = subprocess.run(["mv", "a.c", "A.C"], cwd=point.path / "Work")
+            assert names(point.path / "Work") == ["A.C" if done.returncode == 0 else "a.c"]
+            run("fusermount3", "-u", point)
+            assert proxy.wait(PATIENCE) == 0
+        finally:
+            proxy.kill()
+    card.fsck()
+
+
 def check_read_only(top):
     path = top / "locked"
     assert (mode(path), may(path)) == (0o444, "r")
@@ -172,6 +200,17 @@ def test_modes(mount, make_image):
         assert [mode(top / name) for name in ("locked", "plain", "born")] == [0o644, 0o444, 0o444]
         assert (may(top / "locked"), may(top)) == ("r", "rx")
         assert git(top, "diff", "--summary") == ""
+
+
+def test_only_gits_probe_is_refused_an_executable_bit(mount, make_image):
+    with checked(mount, make_image(size=2 * MIB)) as top:
+        (top / "config").write_text(SCRIPT)
+        run("chmod", "u+x", top / "config")
+        assert run(top / "config") == "ran\n"
+
+        git(top, "init", "-q", "--template=", "-b", "main")
+        assert git(top, "config", "core.filemode") == "false\n"
+        run("chmod", "-R", "u+x", top)
 
 
 def test_access_answers_by_a_stacks_rules(mount, make_image):
