@@ -36,7 +36,7 @@ for top in FOLDERS.split():
 programs.resolve_libraries(guest)
 
 binaries = [node for node in Glob("build/bin/*", ondisk=False) if node.has_builder()]
-host_tests = Glob("build/host-tests/*", ondisk=False)
+host_tests = Glob("build/host-tests/*", ondisk=False) + Glob("build/host/test-*", ondisk=False)
 database = base.CompilationDatabase("compile_commands.json", COMPILATIONDB_COMSTR="list commands")
 Alias("product", kit.declare(guest))
 Alias("product", [node for node in binaries if not node.name.startswith("test-")])

@@ -35,7 +35,7 @@ void Watchers::admit(bool has_failed) {
     std::erase_if(connections_, has_left);
     Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (is_trusted(connection)) {
-        tell(connection, std::to_string(getpid()) + (has_failed ? " failed\n" : " serving\n"));
+        tell(connection, has_failed ? "failed\n" : "serving\n");
         connections_.push_back(std::move(connection));
     }
 }

@@ -1,6 +1,6 @@
 // Those who wait for the mount's end, as `baklava unmount` does. Each connects to a Unix socket.
 //
-//     at once     "PID serving\n", or "PID failed\n" if the machine is gone
+//     at once     "serving\n", or "failed\n" if the machine is gone
 //     at the end  "STATUS\n", or "STATUS failed\n", then the journal's news
 //
 // STATUS is 0 only if no change was lost, and may be so although the machine failed.

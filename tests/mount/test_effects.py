@@ -133,7 +133,9 @@ def test_changing_case_from_outside_the_mounts_pid_namespace(mount_point, make_i
             (point.path / "Work/a.c").touch()
             done = subprocess.run(["mv", "a.c", "A.C"], cwd=point.path / "Work")
             assert names(point.path / "Work") == ["A.C" if done.returncode == 0 else "a.c"]
-            run("fusermount3", "-u", point)
+            held = os.open(point.path, os.O_RDONLY)
+            point.unmount("--force")  # In its own namespace, the proxy is process 1.
+            os.close(held)
             assert proxy.wait(PATIENCE) == 0
         finally:
             proxy.kill()

@@ -25,14 +25,26 @@ _SILENT_SECONDS = 2
 
 
 @contextmanager
-def _proxy_of(mount: mounts.Mount) -> Iterator[IO[bytes] | None]:
+def _proxy_of(mount: mounts.Mount) -> Iterator[socket.socket | None]:
     """None if it is gone. Anyone can take an abstract socket's name, so the peer is checked."""
-    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         connection.setblocking(False)
         answers = connection.connect_ex(mounts.control_address(mount.directory, mount.owner)) == 0
         connection.setblocking(True)
         peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        yield replies if answers and _CREDENTIALS.unpack(peer)[1] == mount.owner else None
+        yield connection if answers and _CREDENTIALS.unpack(peer)[1] == mount.owner else None
+
+
+def _sender(connection: socket.socket) -> int:
+    """Its id in our PID namespace, which need not be its own; 0 if it has none."""
+    with suppress(ConnectionResetError):
+        _, notes, _, _ = connection.recvmsg(
+            1, socket.CMSG_SPACE(_CREDENTIALS.size), socket.MSG_PEEK
+        )
+        for _, _, credentials in notes:
+            return int(_CREDENTIALS.unpack(credentials)[0])
+    return 0
 
 
 def _read_line(proxy: IO[bytes] | None) -> bytes:
@@ -71,10 +83,12 @@ def unmount(directory: str, force: bool) -> None:
     if not mount or not mount.is_ours:
         raise BaklavaError(f"{directory} is not {'a Baklava mount' if mount else 'mounted'}")
     os.chdir("/")
-    with _proxy_of(mount) as proxy, ExitStack() as at_last:
+    with _proxy_of(mount) as connection, ExitStack() as at_last:
+        proxy = at_last.enter_context(connection.makefile("rb")) if connection else None
         if proxy and not select.select([proxy], [], [], _SILENT_SECONDS)[0]:
             say(f"waiting for the proxy of {directory}; if Ctrl-Z has stopped it, use `fg`")
-        process, _, state = _read_line(proxy).strip().partition(b" ")
+        process = _sender(connection) if connection else 0
+        state = _read_line(proxy).strip()
         if not _fusermount(mount.directory):
             if not (force or state == b"failed" or _is_dead(mount.directory)):
                 raise BaklavaError(
@@ -82,11 +96,16 @@ def unmount(directory: str, force: bool) -> None:
                     " there; end it, or give --force",
                     Status.FAILURE,
                 )
+            if state and not process:
+                raise BaklavaError(
+                    f"{directory} is busy, and its proxy is in another PID namespace",
+                    Status.FAILURE,
+                )
             # The proxy needs the mount's path to collect the pages of mappings, so this comes last.
             at_last.callback(_fusermount, mount.directory, "-z")
             if process:
                 with suppress(ProcessLookupError):
-                    os.kill(int(process), signal.SIGTERM)
+                    os.kill(process, signal.SIGTERM)
         ending, _, state = _read_line(proxy).strip().partition(b" ")
         news = proxy.read().decode(errors="replace") if proxy and ending else ""
     say("\n".join(line.removeprefix("baklava: ") for line in news.splitlines()))
