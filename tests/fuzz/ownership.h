@@ -76,6 +76,10 @@ private:
     void read_directory(const Extents& extents) {
         for (const auto& [start, length] : extents) {
             for (Offset at = start; at < start + length; at += slot_size, ++steps_) {
+                if (at + slot_size > disk_.size()) {
+                    sound_ = false;
+                    return;
+                }
                 const auto slot = disk_.get<fat::ShortSlot>(at);
                 if (slot.name[0] == fat::mark_end) {
                     return;
