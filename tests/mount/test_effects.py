@@ -1,5 +1,6 @@
 """A call that succeeds on a mount has its effect."""
 
+import ctypes
 import os
 import random
 import shutil
@@ -180,8 +181,9 @@ def check_modes_and_owners(top):
     is_root = os.getuid() == 0
     assert outcome(os.chown, top / "folder/file", 1234, 5678) == ("ok" if is_root else "EPERM")
     (top / "folder").rename(top / "moved")
-    if is_root:  # The kernel forgets this mount's files.
-        run("mount", "-i", "-o", "remount,nosuid,nodev", top)
+    if is_root:  # The kernel forgets this mount's files. mount(8) would pass FUSE's options again.
+        remount, nosuid, nodev = 32, 2, 4
+        assert ctypes.CDLL(None).mount(None, bytes(top), None, remount | nosuid | nodev, None) == 0
     assert (mode(top / "moved"), mode(top / "moved/file")) == (0o2775, 0o600)
     assert (top / "moved/file").stat().st_uid == (1234 if is_root else os.getuid())
 
