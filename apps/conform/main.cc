@@ -1,4 +1,4 @@
-// The conformance suite for the file interface. docs/conform.md describes its use.
+// The conformance suite for the file interface. docs/testing/conform.md describes its use.
 //
 //     conform PARTNER SERVER...    tests each SERVER in turn, through the app named PARTNER
 //     conform                      is such a partner

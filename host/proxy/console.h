@@ -1,4 +1,4 @@
-// Takes apart what the guest sends over its console. docs/tasks.md has the format.
+// Takes apart what the guest sends over its console. docs/internals/tasks.md has the format.
 #pragma once
 
 #include <array>

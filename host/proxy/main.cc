@@ -1,5 +1,5 @@
 // The proxy of `baklava mount`: FUSE on one side, and on the other a virtual machine that it
-// doesn't trust. It knows no on-disk format. docs/appliance.md has the design.
+// doesn't trust. It knows no on-disk format. docs/internals/appliance.md has the design.
 //
 //   main, loop        a mount's life; the one thread that has any state
 //   session           the kernel's requests, which file_system.h divides up

@@ -2,7 +2,7 @@
 //
 // It is a run of NUL-terminated strings: "baklava-manifest 1", then records of `key=value` strings,
 // each ended by an empty string. The first record is the console's. Servers follow, lowest first,
-// then apps. docs/tasks.md lists the keys.
+// then apps. docs/internals/tasks.md lists the keys.
 #pragma once
 
 #include <task/startup.h>

@@ -1,4 +1,4 @@
-// The servers' lives, from their first start through each restart. docs/restart.md has the story.
+// The servers' lives, from their first start through each restart: see docs/internals/restart.md.
 //
 // Nothing here waits. A server connects downwards by itself, and a client that has lost a server
 // asks where it is now and is answered once it runs. So every wait is for something lower, and

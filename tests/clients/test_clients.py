@@ -1,4 +1,4 @@
-"""A hostile app beside a working one, on every kind of server. docs/trust.md has the long runs."""
+"""A hostile app beside a working one, on every kind of server: see docs/using/trust.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The limits of a stack, from docs/limits.md. Those of a running app are in guest/."""
+"""The limits of a stack, from docs/using/limits.md. Those of a running app are in guest/."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-// What the fuzz targets share. docs/fuzzing.md says what each one checks.
+// What the fuzz targets share. docs/testing/fuzzing.md says what each one checks.
 #pragma once
 
 #include <algorithm>

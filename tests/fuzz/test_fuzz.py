@@ -1,4 +1,4 @@
-"""Short seeded rounds of each libFuzzer target, or long ones: see docs/fuzzing.md."""
+"""Short seeded rounds of each libFuzzer target, or long ones: see docs/testing/fuzzing.md."""
 
 import os
 import re

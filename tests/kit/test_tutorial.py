@@ -1,4 +1,4 @@
-"""Follows docs/layers.md, in a folder outside the checkout."""
+"""Follows docs/extending/layers.md, in a folder outside the checkout."""
 
 import re
 import shlex
@@ -7,7 +7,8 @@ import pytest
 
 from support import ROOT, tool
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/layers.md").read_text(), re.DOTALL)
+TUTORIAL = (ROOT / "docs/extending/layers.md").read_text()
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.DOTALL)
 SOURCES = [text for kind, text in BLOCKS if kind in ("c", "cpp")]
 SESSIONS = [text for kind, text in BLOCKS if kind == "console"]
 

@@ -1,4 +1,4 @@
-"""A workload checks its own data while servers of every kind are killed: see docs/restart.md."""
+"""A workload checks its data while all kinds of server are killed: docs/internals/restart.md."""
 
 import os
 import random

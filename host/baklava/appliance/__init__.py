@@ -1,1 +1,1 @@
-"""A stack in a VM of its own, served to Linux by the proxy. docs/appliance.md has the design."""
+"""A stack in its own VM, served to Linux by the proxy: see docs/internals/appliance.md."""

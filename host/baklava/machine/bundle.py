@@ -1,4 +1,4 @@
-"""The boot module that the root task starts a stack from. docs/tasks.md has its format."""
+"""The boot module that the root task starts a stack from: see docs/internals/tasks.md."""
 
 import io
 import tarfile

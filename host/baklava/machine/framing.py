@@ -1,4 +1,4 @@
-"""What travels over the guest's one serial port. docs/tasks.md has the format."""
+"""What travels over the guest's one serial port. docs/internals/tasks.md has the format."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

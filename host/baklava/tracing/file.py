@@ -31,7 +31,7 @@ class Kind(IntEnum):
 
 
 class Event(NamedTuple):
-    """docs/tracing.md says what the words hold for each kind."""
+    """docs/using/tracing.md says what the words hold for each kind."""
 
     stamp: int
     began: int

@@ -213,7 +213,7 @@ CASE(a_missing_page_closes_the_ring_and_spares_the_file) {
 
 CASE(a_client_cannot_lend_a_right_that_it_lacks) {
     if (std::string_view(arguments()[1]) != "native") {
-        return; // Pistachio lets it: docs/kernels.md
+        return; // Pistachio lets it: docs/internals/kernels.md
     }
     const fs::Handle file = create("claims", page);
     const l4::Word id = file.base().local_id;
