@@ -54,7 +54,6 @@ constexpr auto messages = std::to_array<std::pair<int, const char*>>({
     {EOVERFLOW, "Value too large for defined data type"},
     {EILSEQ, "Invalid or incomplete multibyte or wide character"},
     {ENOTSUP, "Operation not supported"},
-    {EOPNOTSUPP, "Operation not supported"},
     {ETIMEDOUT, "Connection timed out"},
     {ESTALE, "Stale file handle"},
     {EDQUOT, "Disk quota exceeded"},

@@ -3,3 +3,16 @@
 #include_next <fcntl.h>
 
 #define O_DSYNC O_SYNC
+
+// Record locks that belong to an open file, and not to the program.
+#define F_OFD_GETLK 36
+#define F_OFD_SETLK 37
+#define F_OFD_SETLKW 38
+
+#define FALLOC_FL_KEEP_SIZE 0x01
+#define FALLOC_FL_PUNCH_HOLE 0x02
+
+__BEGIN_DECLS
+int fallocate(int descriptor, int mode, off_t offset, off_t length);
+int posix_fallocate(int descriptor, off_t offset, off_t length);
+__END_DECLS

@@ -2,6 +2,9 @@
 
 #include_next <unistd.h>
 
+#define SEEK_DATA 3
+#define SEEK_HOLE 4
+
 // newlib declares these only for some systems.
 __BEGIN_DECLS
 int ftruncate(int descriptor, off_t size);

@@ -8,3 +8,9 @@ typedef __uint64_t __dev_t;
 
 #define __machine_ino_t_defined
 typedef __uint64_t __ino_t;
+
+#define __machine_uid_t_defined
+typedef __uint32_t __uid_t;
+
+#define __machine_gid_t_defined
+typedef __uint32_t __gid_t;

@@ -10,5 +10,7 @@
 #define UTIME_OMIT (-1L)
 
 __BEGIN_DECLS
+int lchmod(const char* path, mode_t mode);
 int lstat(const char* path, struct stat* status);
+int mknod(const char* path, mode_t mode, dev_t device);
 __END_DECLS
