@@ -18,6 +18,8 @@ from SCons.Action import Action
 RUNTIME = ("fs", "posix", "task", "glue")
 NEWLIB = [f"#build/newlib/lib{name}.a" for name in ("containers", "c", "m")]
 
+DESCRIPTION = "#libfs/server/description.S"
+
 UNIT_SOURCES = 7  # Larger units save little more, and make an edit slow to try.
 
 _units: dict[tuple[str, str, str], Any] = {}
@@ -80,6 +82,16 @@ def guest_library(env: Any, name: str, sources: Any, floats: bool = False, **var
     return env.Alias(f"lib{name}", _libraries[name])
 
 
+def _description(env: Any, name: str) -> list[Any]:
+    """The object that carries the server.toml beside the SConscript, if there is one."""
+    written = env.File("server.toml").srcnode()
+    if not Path(written.abspath).exists():
+        return []
+    target = f"#build/objects/guest/{name}/description.o"
+    command = Action(f"$AS -I {written.dir.path} -o $TARGET $SOURCE", cmdstr=None)
+    return list(env.Command(target, [DESCRIPTION, written], command))
+
+
 def guest_program(
     env: Any,
     name: str,
@@ -97,7 +109,7 @@ def guest_program(
     script = env.File(linker_script).srcnode()
     linked = env.Program(
         f"#build/symbols/{name}",
-        _compile_in_units(env, "guest", name, sources, **variables),
+        [*_description(env, name), *_compile_in_units(env, "guest", name, sources, **variables)],
         SCRIPT=script,
         ARCHIVES=lambda target, source, env, for_signature: _archives(env, libs, runtime),
         LINKCOM="$LINK -o $TARGET $LINKFLAGS -Wl,--gc-sections"

@@ -11,6 +11,7 @@ PROGRAMS = ROOT / "build/bin"
 SYMBOLS = ROOT / "build/symbols"
 DEMO_VOLUME = ROOT / "build/demo.img"
 BOOT_PROFILES = ROOT / "kernel-config"
+STACK_PARTS = ROOT / "stacks/parts"
 PROXY = ROOT / "build/host/baklava-proxy"
 KIT = ROOT / "build/kit"
 

@@ -2,9 +2,6 @@
 
 import re
 from fractions import Fraction
-from typing import Annotated
-
-from pydantic import BeforeValidator
 
 PAGE = 1 << 12
 KIB = 1 << 10
@@ -38,6 +35,3 @@ def format_size(size: int) -> str:
 
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
-
-
-Size = Annotated[int, BeforeValidator(parse_size)]

@@ -66,7 +66,7 @@ REFUSALS = [
     (FAT + "codepage = 37", "[server.fat] codepage: 37 is not a code page; use 437, "),
     (FAT + 'time_zone = "Berlin"', "[server.fat] time_zone: 'Berlin' is not a time zone"),
     (FAT + 'time_zone = "../x"', "[server.fat] time_zone: '../x' is not a time zone"),
-    (FAT + 'time_zone = "UTC"\nutc_offset = "+01:00"', "utc_offset: give this or `time_zone`"),
+    (FAT + 'time_zone = "UTC"\nutc_offset = "+01:00"', "give time_zone or utc_offset, not"),
     (FAT + "utc_offset = 120", "[server.fat] utc_offset: 120 is not an offset from UTC"),
     (FAT + 'utc_offset = "+25:00"', "[server.fat] utc_offset: '+25:00' is not an offset"),
     (FAT + "format = true\nread_only = true", "[server.fat] format: cannot be true together"),

@@ -6,7 +6,7 @@ import pytest
 
 from baklava.errors import BaklavaError
 from baklava.stack.load import load_stack
-from support import BIN, MIB
+from support import MIB
 
 BASE = """
 server.disk = { type = "ramdisk", size = "1MiB" }
@@ -59,7 +59,7 @@ def test_an_endless_file_is_refused():
 
 
 def test_two_servers_cannot_write_one_image_by_two_names(baklava, make_image):
-    """The host can't tell that a program given by its path is a fat."""
+    """The host can't tell what an 8.3 alias stands for."""
     inner = make_image(size=MIB).path.read_bytes()
     outer = make_image({"long name.img": inner}, 4 * MIB)
     stack = baklava.stack(f"""
@@ -67,7 +67,7 @@ def test_two_servers_cannot_write_one_image_by_two_names(baklava, make_image):
         server.outer = {{ type = "fat", on = "disk" }}
         server.one = {{ type = "fat", on = "outer:/long name.img" }}
         server.cache = {{ type = "cache", on = "outer:/LONGNA~1.IMG", size = "1MiB" }}
-        server.two = {{ type = "{BIN / "fat"}", on = "cache" }}
+        server.two = {{ type = "fat", on = "cache" }}
         app.shell = {{ program = "shell", root = "two" }}
     """)
     run = baklava("run", stack, "-c", "ls", status=1, timeout=40)

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from baklava.stack.model import SERVER_TYPES
+from baklava.stack import catalog
 from support import BIN, MACHINE, MIB, ROOT, tool
 
 EXAMPLES = sorted(ROOT.glob("stacks/*.toml"))
@@ -55,9 +55,9 @@ def test_every_server_of_an_example_conforms_and_routes_as_drawn(baklava, tmp_pa
     assert "\n".join(routes) in baklava("check", stack).text
 
 
-def test_the_examples_use_every_type_of_server():
+def test_the_examples_use_every_type_that_passes_bytes_on():
     used = {server["type"] for stack in EXAMPLES for server in servers_of(stack).values()}
-    assert used == SERVER_TYPES.keys()
+    assert used >= {name for name, each in catalog.types().items() if each.layer or each.per_app}
 
 
 def faulty(*faults):

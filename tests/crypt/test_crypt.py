@@ -148,7 +148,7 @@ def test_the_default_stack_follows_the_chosen_partition(tmp_path, plain, volume,
 
     assert list(servers(partition=number))[:4] == ["disk", "partition", "crypt", "cache"]
     assert "crypt" not in servers(partition=1)
-    assert servers(key_files=[str(key)])["partition"].number == number
+    assert servers(key_files=[str(key)])["partition"].keys["number"] == number
 
 
 def test_a_luks_partition_counts_as_a_choice(baklava, tmp_path, plain, volume):

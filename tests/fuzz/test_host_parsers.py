@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
-from baklava.stack import load_stack, luks
-from baklava.stack.model import SERVER_TYPES, App
+from baklava.stack import catalog, load_stack, luks
 from baklava.stack.picture import print_picture
+from baklava.stack.tables import APP_KEYS
 from support import MIB, ROOT
 
 LONG = int(os.environ.get("FUZZ_EXAMPLES", "0"))
@@ -27,8 +27,9 @@ rounds = settings(
 )
 
 TEXTS = [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("stacks/*.toml"))]
-KEYS = sorted({key for model in (App, *SERVER_TYPES.values()) for key in model.model_fields})
-WORDS = [*SERVER_TYPES, "guard", "shell", "fat:/a", "/", "/a/**", "./a", "64MiB", "+02:00", "read"]
+TYPES = catalog.types()
+KEYS = sorted({"type", "on", *APP_KEYS, *(key for each in TYPES.values() for key in each.keys)})
+WORDS = [*TYPES, "guard", "shell", "fat:/a", "/", "/a/**", "./a", "64MiB", "+02:00", "read"]
 WORDS += ["", "\0", "[/x]", "n" * 5000, "9" * 400, "9" * 5000]
 
 words = st.sampled_from(WORDS) | st.text("aZ09 ./\\:*=~-_'\"\n\x1bßİ名😀", max_size=5)

@@ -52,6 +52,19 @@ def test_an_app_builds_from_files_as_users_save_them(baklava, tmp_path):
     assert (folder / "build" / folder.name).read_bytes() == program
 
 
+def test_a_program_carries_the_description_in_its_folder(baklava, tmp_path):
+    folder = tmp_path / 'a, "b"'
+    folder.mkdir()
+    (folder / "main.c").write_text("int main(void) { return 0; }\n")
+    (folder / "server.toml").write_text('on = "nothin"')
+    assert "server.toml: on: must be 'nothing'" in baklava("build", folder, status=2).stderr
+    described = 'on = "nothing"\nkeys.n = { kind = "number", default = 7, shown = "n is {}" }\n'
+    (folder / "server.toml").write_text(described, encoding="utf-8-sig", newline="\r\n")
+    baklava("build", folder)
+    stack = baklava.stack(f"server.mine.type = '{folder}/build/{folder.name}'")
+    assert ", n is 7)" in baklava("check", stack).text
+
+
 def test_new_layer_quotes_its_name_and_overwrites_nothing(baklava, tmp_path):
     folder = tmp_path / 'a "b" \\ $é'
     baklava("new-layer", folder)

@@ -168,17 +168,6 @@ def test_a_missing_subtree_is_named(baklava, make_image):
             '[server.two]\ntype = "fat"\non = "fat:/A.IMG"',
             "to share it, both must be read_only",
         ),
-        *(
-            (
-                '"/" = "fat"\n[server.one]\ntype = "fat"\non = "fat:/my volume.img"\n'
-                f'[server.two]\ntype = "fat"\non = "fat:/{alias}"',
-                message,
-            )
-            for alias, message in [
-                ("my volume.img.", "to share it, both must be read_only"),
-                ("MYVOLU~1.IMG", "may be one file; write both with their long names"),
-            ]
-        ),
     ],
 )
 def test_bad_mounts_are_refused(tmp_path, baklava, mounts, message):

@@ -18,8 +18,8 @@ from baklava.machine.disks import Devices
 from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
 from baklava.sizes import MIB
-from baklava.stack.gateway import Gateway, with_gateway
-from baklava.stack.model import Doorbell, Example, HostDisk, OwnLayer, Stack, View
+from baklava.stack import gateway, parts
+from baklava.stack.model import Doorbell, Stack
 
 # The regions that the proxy shares with the two tasks.
 GATEWAY_MEMORY = 12 * MIB
@@ -88,12 +88,6 @@ def _for_appliance(settings: Settings) -> Settings:
     return replace(settings, cpu="max,-apic", qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
 
 
-def _is_predictable(stack: Stack) -> bool:
-    """A view can give a file two paths, and a layer can show whatever it likes."""
-    kinds = View, Example, OwnLayer
-    return not any(isinstance(server, kinds) for server in stack.servers.values())
-
-
 def _listen(directory: Path, files: ExitStack) -> int:
     listener = files.enter_context(socket.socket(socket.AF_UNIX))
     try:
@@ -136,9 +130,9 @@ def serve(
     verbose: bool,
     patience: int,
 ) -> NoReturn:
-    """`stack` has one HostDisk, and `directory` comes from check_host."""
-    stack = with_gateway(stack)
-    [(disk_name, disk)], [gateway_name] = stack.of_type(HostDisk).items(), stack.apps
+    """`stack` has one disk, which is on the host, and `directory` comes from check_host."""
+    stack = gateway.with_gateway(stack)
+    [(disk_name, disk)], [gateway_name] = stack.disks.items(), stack.apps
     assert disk.image
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
@@ -147,8 +141,8 @@ def serve(
         image = _open_image(disk.image, disk.read_only, as_fuseblk, files)
         listener = _listen(directory, files)
         if disk.image.is_block_device():
-            sectors = {"sector_size": disks.sector_size_of(image)}
-            stack.servers[disk_name] = disk.model_copy(update=sectors)
+            sectors: dict[str, object] = {"sector_size": disks.sector_size_of(image)}
+            stack.servers[disk_name] = stack.servers[disk_name].with_keys(sectors)
         keys = passphrases.gather(stack, stdin=0)
         capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
         capacities |= {gateway_name: GATEWAY_MEMORY, disk_name: DISK_MEMORY}
@@ -160,8 +154,8 @@ def serve(
             "listener": listener,
             # The proxy hides what it is given from QEMU, which needs the memory too.
             "memory": os.dup(memory.descriptor),
-            "gateway_doorbell": _doorbell(Gateway.doorbell, devices, files),
-            "disk_doorbell": _doorbell(HostDisk.doorbell, devices, files),
+            "gateway_doorbell": _doorbell(gateway.DOORBELL, devices, files),
+            "disk_doorbell": _doorbell(parts.DOORBELL, devices, files),
         }
         options = descriptors | {
             "directory": directory,
@@ -170,7 +164,7 @@ def serve(
             "fuseblk": int(as_fuseblk),
             "gateway_offset": memory.regions[gateway_name].offset,
             "disk_offset": memory.regions[disk_name].offset,
-            "predictable": int(_is_predictable(stack)),
+            "predictable": int(stack.is_cacheable),
             "foreground": int(foreground),
             "verbose": int(verbose),
             "patience": patience,

@@ -12,7 +12,6 @@ from baklava.machine import Accelerator, Settings, Streams, passphrases, run_sta
 from baklava.messages import say
 from baklava.stack import Choices, load_stack
 from baklava.stack.conformance import choose_app, choose_places, with_suite
-from baklava.stack.model import Disk
 
 SECONDS_A_SERVER = 60
 
@@ -70,7 +69,7 @@ def conform(
     stack = load_stack(stack_file, choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    for name, each in stack.of_type(Disk).items():
+    for name, each in stack.disks.items():
         if not each.image:
             raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
     app = choose_app(stack, app)

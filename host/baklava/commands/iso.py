@@ -20,7 +20,6 @@ from baklava.machine.iso import Iso
 from baklava.machine.memory import copy_sparsely
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack, parse_stack
-from baklava.stack.model import Crypt, Disk
 
 
 def iso(
@@ -67,8 +66,7 @@ def iso(
         stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    keys = [crypt.key_file for crypt in stack.of_type(Crypt).values()]
-    for source in stack_file, script, *keys, *saving.images_of(stack):
+    for source in stack_file, script, *stack.key_files.values(), *saving.images_of(stack):
         if source and source.exists() and output.exists() and output.samefile(source):
             raise BaklavaError(f"-o: {output} is one of the stack's own files")
     saving.check_destinations({"image": output}, "-o")
@@ -82,8 +80,8 @@ def iso(
 
         carried = [stack_file, script, *(ramdisk.image for ramdisk in stack.ramdisks.values())]
         saving.save(output, write, "-o", filter(None, carried))
-    for name in stack.of_type(Crypt):
+    for name in stack.key_files:
         say(f"the image holds no passphrase; [server.{name}] asks for it at boot")
-    for name, disk in stack.of_type(Disk).items():
+    for name, disk in stack.disks.items():
         verb = "reads" if disk.read_only else "writes to"
         say(f"on a PC, [server.{name}] {verb} that PC's {disk.bus} disk {disk.index}")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.messages import say
 
@@ -17,11 +18,11 @@ def new_layer(
     """Write a working pass-through layer to start from, and a stack file that runs it."""
     # A JSON string is a TOML string too.
     program = json.dumps(f"./build/{folder.resolve().name}", ensure_ascii=False)
-    templates = resources.files("baklava.kit") / "templates"
-    files = {
-        folder / name: Template((templates / f"{name}.in").read_text(encoding="utf-8"))
-        for name in ("layer.cc", "stack.toml")
+    templates = {
+        "layer.cc": resources.files("baklava.kit") / "templates/layer.cc.in",
+        "stack.toml": locations.STACK_PARTS / "new-layer.toml.in",
     }
+    files = {folder / name: Template(each.read_text("utf-8")) for name, each in templates.items()}
     for path in files:
         if path.exists():
             raise BaklavaError(f"{path} exists already; nothing was written")

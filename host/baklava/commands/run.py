@@ -45,7 +45,7 @@ from baklava.messages import say
 from baklava.sizes import MIB, format_size, round_up
 from baklava.stack import Choices, Stack, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
-from baklava.stack.model import SHELL, Bus, Crypt, Disk
+from baklava.stack.model import SHELL, Bus
 from baklava.terminal import raw_input_mode
 from baklava.tracing.file import is_trace
 
@@ -71,14 +71,14 @@ def _run_stack(
 ) -> Outcome:
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    disks = stack.of_type(Disk)
+    disks = stack.disks
     for name, disk in disks.items():
         if not disk.image:
             raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
     saves = assign_to_ramdisks(stack, "--save", save)
     if settings.tracing and settings.tracing.path.resolve() in map(Path.resolve, saves.values()):
         raise BaklavaError(f"--trace and --save both name {settings.tracing.path}")
-    key_files = {each.key_file.resolve() for each in stack.of_type(Crypt).values() if each.key_file}
+    key_files = {path.resolve() for path in stack.key_files.values() if path}
     for path in saves.values():
         if path.resolve() in key_files:
             raise BaklavaError(f"--save: {path} is a key file; name another")
@@ -97,7 +97,7 @@ def _run_stack(
 def run(
     stack_file: Annotated[
         Path | None,
-        Argument(metavar="STACK", help="A stack file; by default access on fat on a ramdisk."),
+        Argument(metavar="STACK", help="A stack file; by default, one that fits the image."),
     ] = None,
     image: Images = None,
     save: Annotated[

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from baklava import debian, locations
 from baklava.errors import BaklavaError, Status
+from baklava.stack.description import parse_description
 
 LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 HEADERS = (".h", ".hh", ".hpp")
+_DESCRIPTION = locations.KIT / "include/libfs/server/description.S"
 
 # A server keeps to the general registers, so that a call to it never switches SSE state.
 _SERVER_INCLUDE = re.compile(rb'#\s*include\s*["<]libfs/(layer|server)/')
@@ -44,9 +46,20 @@ def _include_flags(compiler: str, language: str) -> list[str]:
     return [f"-I{kit / 'include'}", *(f"-isystem{folder}" for folder in folders)]
 
 
-def _run(command: Sequence[str | Path], failure: str) -> None:
-    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode != 0:
+def _run(command: Sequence[str | Path], failure: str, folder: Path | None = None) -> None:
+    if subprocess.run(command, stdin=subprocess.DEVNULL, cwd=folder).returncode != 0:
         raise BaklavaError(failure, Status.FAILURE)
+
+
+def _describe(folder: Path, compiler: str, output: Path) -> list[Path]:
+    """The object that carries the folder's description, if it has one."""
+    description = folder / "server.toml"
+    if not description.exists():
+        return []
+    parse_description(description.read_bytes(), str(description))
+    command: list[str | Path] = [compiler, "-c", _DESCRIPTION, "-o", output]
+    _run(command, f"{description} could not be put into the program", folder)
+    return [output]
 
 
 def build_folder(folder: Path) -> Path:
@@ -74,14 +87,15 @@ def build_folder(folder: Path) -> Path:
 
     program = folder / "build" / folder.resolve().name
     program.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=program.parent.absolute()) as scratch:
-        objects = [Path(scratch, f"{index}.o") for index in range(len(sources))]
+    with tempfile.TemporaryDirectory(dir=program.parent.absolute()) as work:
+        objects = [Path(work, f"{index}.o") for index in range(len(sources))]
+        described = _describe(folder, compiler, Path(work, "description.o"))
         for source, output in zip(sources, objects, strict=True):
             command = commands[LANGUAGES[source.suffix]]
             _run([*command, "-c", source, "-o", output], f"{source} did not compile")
         libraries = locations.KIT / "lib"
-        linked = Path(scratch, "program")
-        link: list[str | Path] = [compiler, "-o", linked, *recipe["link"], *objects]
+        linked = Path(work, "program")
+        link: list[str | Path] = [compiler, "-o", linked, *recipe["link"], *objects, *described]
         link += ["-T", libraries / "program.ld"]
         archives = [libraries / name for name in recipe["libraries"]]
         link += ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]

@@ -1,27 +1,35 @@
-"""The ELF note in which libfs/layer/layer.h says which routes pass a layer."""
+"""The ELF notes in which a server's program tells the host of itself."""
 
-import os
 import re
-import struct
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-_HEADER = struct.pack("<III8s", 8, 4, 1, b"Baklava")  # Sizes of owner and contents; type; owner.
+_KIT_ROUTES = 1  # libfs/layer/layer.h
+_DESCRIPTION = 3  # libfs/server/description.S
 _RIGHTS = {"read": 1, "write": 2}
 
-
-@cache
-def _notes(program: Path, _modified: int) -> frozenset[bytes]:
-    """Checking a deep stack asks about each layer once for every layer above it."""
-    return frozenset(re.findall(re.escape(_HEADER) + b"(.{4})", program.read_bytes(), re.DOTALL))
+# A note has the sizes of its owner and its contents, its type, and then those two.
+_TYPE_AND_OWNER = re.compile(rb"\0\0\0Baklava\0")
 
 
-def passing_routes(program: Path) -> set[str] | None:
-    """None if the program wasn't made with the kit, or chooses among layers as it runs."""
-    if not (program.is_file() and os.access(program, os.R_OK)):
-        return None  # Checking the stack says what is wrong with it.
-    notes = _notes(program.absolute(), program.stat().st_mtime_ns)
-    if len(notes) != 1:
-        return None
-    rights = int.from_bytes(next(iter(notes)), "little")
-    return {name for name, bit in _RIGHTS.items() if rights & bit}
+@dataclass(frozen=True)
+class Notes:
+    description: bytes | None
+    # None if the program wasn't made with the kit, or chooses among layers as it runs.
+    kit_routes: Sequence[str] | None
+
+
+def read(program: Path) -> Notes:
+    data = program.read_bytes()
+    found: dict[int, set[bytes]] = {_KIT_ROUTES: set(), _DESCRIPTION: set()}
+    for match in _TYPE_AND_OWNER.finditer(data):
+        header = data[max(match.start() - 9, 0) : match.start()]
+        if header[:4] == b"\x08\0\0\0" and header[-1] in found:
+            size = int.from_bytes(header[4:8], "little")
+            found[header[-1]].add(data[match.end() : match.end() + size])
+    routes = [
+        [name for name, bit in _RIGHTS.items() if int.from_bytes(rights, "little") & bit]
+        for rights in found[_KIT_ROUTES]
+    ]
+    return Notes(min(found[_DESCRIPTION], default=None), routes[0] if len(routes) == 1 else None)

@@ -8,7 +8,8 @@ from pathlib import Path
 from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
-from baklava.stack.model import SHELL, Crypt, Disk, Stack
+from baklava.stack.keys import Kind
+from baklava.stack.model import SHELL, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -57,14 +58,14 @@ class Bundle:
         stays in memory may be given `passphrases`."""
         for name, server in stack.servers.items():
             record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
-            record += [("program", self._program(server.executable)), *_places(server.connections)]
+            record += [("program", self._program(server.program)), *_places(server.connections)]
             record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
             for key, setting in (("patience", server.patience), ("restart", server.restart)):
                 if setting is not None:
                     record.append((key, int(setting)))
-            if isinstance(server, Disk):
+            if server.disk:
                 record.append(("driver", 1))
-            if isinstance(server, Crypt):
+            if server.has(Kind.SECRET):
                 record += self._passphrase(passphrases[name] if passphrases else None)
             record += memory.get(name, [])
             self._records.append(record)

@@ -6,7 +6,7 @@ import socket
 from contextlib import ExitStack, suppress
 
 from baklava.machine.disks import Devices, drive_name
-from baklava.stack.model import Bus, Disk, Stack
+from baklava.stack.model import Bus, Stack
 
 _FIRST_EVENTS_SIZE = 1 << 16
 
@@ -15,7 +15,7 @@ class DiskErrors:
     """QEMU tells its monitor, whose events wait in a socket until the run is over."""
 
     def __init__(self, stack: Stack, files: ExitStack) -> None:
-        self._disks = [disk for disk in stack.of_type(Disk).values() if disk.image]
+        self._disks = [disk for disk in stack.disks.values() if disk.image]
         self._monitor, theirs = map(files.enter_context, socket.socketpair())
         self._monitor.sendall(b'{"execute": "qmp_capabilities"}')  # Else it sends no events.
         arguments = ["-chardev", f"socket,id=events,fd={theirs.fileno()}"]

@@ -89,7 +89,7 @@ def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
 @contextmanager
 def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
     """A disk with no image is left to the caller's own QEMU arguments."""
-    disks = sorted(stack.of_type(Disk).items(), key=lambda item: item[1].index)
+    disks = sorted(stack.disks.items(), key=lambda item: item[1].index)
     taken = {(disk.bus, disk.index) for _, disk in disks}
     devices = Devices()
     with ExitStack() as files:

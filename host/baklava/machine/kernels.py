@@ -4,32 +4,36 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.sizes import MIB, PAGE, Size, format_size, round_up
+from baklava.sizes import MIB, PAGE, format_size, parse_size, round_up
 
 # Where a Multiboot loader starts placing things.
 LOAD_ADDRESS = MIB
 
+_SIZES = {"least_memory", "working_memory", "pool", "largest_pool", "modules_end"}
 
-class Profile(BaseModel):
+
+@dataclass(frozen=True)
+class Profile:
     """kernel-config/native.toml explains the keys."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    version: Literal[1]
-    least_memory: Size
-    working_memory: Size
-    pool: Size
+    version: int
+    least_memory: int
+    working_memory: int
+    pool: int
     ramdisk_bytes_per_pool_byte: int
-    largest_pool: Size
+    largest_pool: int
     command_line: str
-    modules_end: Size | None = None
     stop_message: str
+    modules_end: int | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "Profile":
+        keys = tomllib.loads(path.read_text(encoding="utf-8"))
+        keys.update({name: parse_size(keys[name]) for name in _SIZES & keys.keys()})
+        return cls(**keys)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Kernel:
             hint = "--kernel needs a folder with kickstart, kernel and sigma0"
             raise BaklavaError(f"{error}; {hint if folder else 'build it first'}") from error
         profile = locations.BOOT_PROFILES / ("pistachio.toml" if folder else "native.toml")
-        return cls(files, Profile(**tomllib.loads(profile.read_text(encoding="utf-8"))))
+        return cls(files, Profile.read(profile))
 
     def pool(self, ramdisk_bytes: int) -> int:
         """The kernel's own memory, which grows with what there is to map."""

@@ -15,7 +15,7 @@ from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.sizes import MIB, format_size, round_up
 from baklava.stack.luks import derivation_memory
-from baklava.stack.model import Cache, Stack
+from baklava.stack.model import Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
 USUAL_TASKS = 24  # A profile's working memory allows for this many servers and apps.
@@ -34,7 +34,7 @@ def allot(
 ) -> Memory:
     ramdisks = room_for(capacities)
     fixed = ramdisks + caches + kernel.pool(ramdisks + caches)
-    # With less than this, crypt says what it lacks: another keyslot may need less.
+    # With less than this, a server says what it lacks: another keyslot may need less.
     working = kernel.profile.working_memory + derivation + kernel.pool(derivation) - kernel.pool(0)
     fixed += max(0, tasks - USUAL_TASKS) * TASK_MEMORY
     if iso:
@@ -68,7 +68,7 @@ def allot_for_stack(
     capacities: Mapping[str, int],
     iso: Iso | None = None,
 ) -> Memory:
-    caches = sum(cache.size for cache in stack.of_type(Cache).values())
+    caches = sum(server.memory for server in stack.servers.values())
     tasks = len(stack.servers) + len(stack.apps)
     return allot(kernel, settings, capacities, caches, iso, derivation_memory(stack), tasks)
 

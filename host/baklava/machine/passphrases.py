@@ -1,4 +1,4 @@
-"""Gets each crypt server's passphrase. They stay in memory from here to the guest."""
+"""Gets the passphrases of the servers that take one. They stay in memory from here to the guest."""
 
 import getpass
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baklava.errors import BaklavaError
 from baklava.sizes import MIB, format_size
-from baklava.stack.model import Crypt, Stack
+from baklava.stack.model import Stack
 
 MAX_SIZE = 8 * MIB  # As in cryptsetup.
 STANDARD_INPUT = Path("-")
@@ -44,14 +44,13 @@ def _ask(name: str, stdin: int | None) -> bytes:
 
 def gather(stack: Stack, stdin: int | None) -> Passphrases:
     """In the order in which the servers start."""
-    crypts = stack.of_type(Crypt)
-    paths = dict.fromkeys(crypt.key_file for crypt in crypts.values())
+    paths = dict.fromkeys(stack.key_files.values())
     if stdin is not None and os.isatty(stdin):  # It is asked for then, so that it isn't echoed.
         paths.pop(STANDARD_INPUT, None)
     keys = {path: _read_key_file(path, stdin) for path in paths if path}
     return {
-        name: keys[crypt.key_file] if crypt.key_file in keys else _ask(name, stdin)
-        for name, crypt in crypts.items()
+        name: keys[path] if path in keys else _ask(name, stdin)
+        for name, path in stack.key_files.items()
     }
 
 

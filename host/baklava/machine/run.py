@@ -17,7 +17,7 @@ from baklava.machine.memory import Memory
 from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
-from baklava.stack.model import Disk, Stack
+from baklava.stack.model import Stack
 
 
 def _recording(
@@ -84,7 +84,7 @@ def run_stack(
         devices = resources.enter_context(disks.attach(stack, settings.snapshot))
         reserved = saving.reserve(saves.values(), resources)
         errors = DiskErrors(stack, resources)
-        writes = any(not disk.read_only for disk in stack.of_type(Disk).values())
+        writes = any(not disk.read_only for disk in stack.disks.values())
         has_work_to_keep = saves or (writes and not settings.snapshot)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, images, list(stack.servers)))

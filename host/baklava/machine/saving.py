@@ -9,7 +9,7 @@ from pathlib import Path
 from baklava.errors import BaklavaError, Status
 from baklava.machine import permissions
 from baklava.machine.disks import open_locked
-from baklava.stack.model import Disk, Stack
+from baklava.stack.model import Stack
 
 
 @contextmanager
@@ -58,8 +58,7 @@ def check_destinations(paths: Mapping[str, Path], option: str = "--save") -> Non
 
 def images_of(stack: Stack) -> list[Path]:
     """Bytes of any of them may be in whatever a run of `stack` writes."""
-    servers = stack.ramdisks | stack.of_type(Disk)
-    return [server.image for server in servers.values() if server.image]
+    return [each.image for each in (stack.ramdisks | stack.disks).values() if each.image]
 
 
 def reserve(paths: Iterable[Path], files: ExitStack) -> list[int]:

@@ -1,16 +1,15 @@
 """The options that change a stack from the command line."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from baklava import host_files
 from baklava.errors import BaklavaError
-from baklava.stack.code_pages import check_code_page
-from baklava.stack.model import Bus, Crypt, Disk, Fat, HostDisk, Partition, Stack
-from baklava.stack.time_zones import check_time_zone
-from baklava.stack.values import NAME, parse_utc_offset
+from baklava.stack import catalog, parts
+from baklava.stack.keys import Key, Kind, parse_value
+from baklava.stack.model import Bus, Stack
+from baklava.stack.values import NAME
 
 
 @dataclass(frozen=True)
@@ -30,29 +29,38 @@ class Choices:
 NO_CHOICES = Choices()
 
 
-def _split(servers: Sequence[str], kind: str, option: str, value: str) -> tuple[str, str]:
-    if not servers:
-        raise BaklavaError(f"{option}: the stack has no {kind}")
+def _noun(kind: Kind) -> str:
+    """What users call a server that has such a key."""
+    names = catalog.types_that(lambda description: description.key_of(kind))
+    return names if kind in (Kind.LOADED_FILE, Kind.ATTACHED_FILE) else f"{names} server"
+
+
+def _some(stack: Stack, kind: Kind, option: str) -> list[str]:
+    if not stack.having(kind):
+        raise BaklavaError(f"{option}: the stack has no {_noun(kind)}")
+    return list(stack.having(kind))
+
+
+def _split(stack: Stack, kind: Kind, option: str, value: str) -> tuple[str, str]:
+    servers = _some(stack, kind, option)
     name, equals, file = value.partition("=")
     if equals and name in servers:
         return name, file
     if equals and NAME.fullmatch(name) and not Path(value).exists():
         raise BaklavaError(
-            f"{option}: there is no {kind} '{name}'; choose from {', '.join(servers)},"
+            f"{option}: there is no {_noun(kind)} '{name}'; choose from {', '.join(servers)},"
             f" or write ./{value} for a file of that name"
         )
     if len(servers) > 1:
         choices = " or ".join(f"{name}={value}" for name in servers)
-        raise BaklavaError(f"{option}: the stack has several {kind}s; write {choices}")
+        raise BaklavaError(f"{option}: the stack has several {_noun(kind)}s; write {choices}")
     return servers[0], value
 
 
-def _assign(
-    servers: Sequence[str], kind: str, option: str, values: Sequence[str]
-) -> dict[str, Path]:
+def _assign(stack: Stack, kind: Kind, option: str, values: Sequence[str]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for value in values:
-        name, file = _split(servers, kind, option, value)
+        name, file = _split(stack, kind, option, value)
         if not file:
             raise BaklavaError(f"{option}: '{value}' names no file")
         if file.endswith("/"):
@@ -65,12 +73,12 @@ def _assign(
 
 
 def assign_to_ramdisks(stack: Stack, option: str, values: Sequence[str]) -> dict[str, Path]:
-    return _assign(list(stack.ramdisks), "ramdisk", option, values)
+    return _assign(stack, Kind.LOADED_FILE, option, values)
 
 
-def _update(stack: Stack, names: Iterable[str], **keys: object) -> None:
+def _update(stack: Stack, names: Iterable[str], keys: Mapping[str, object]) -> None:
     for name in names:
-        stack.servers[name] = stack.servers[name].model_copy(update=keys)
+        stack.servers[name] = stack.servers[name].with_keys(keys)
 
 
 def _check(option: str, test: Callable[[Path], None], path: Path) -> None:
@@ -80,11 +88,13 @@ def _check(option: str, test: Callable[[Path], None], path: Path) -> None:
         raise BaklavaError(f"{option}: {error}") from error
 
 
-def _only(option: str, kind: str, names: Sequence[str], key: str) -> Sequence[str]:
-    if not names:
-        raise BaklavaError(f"{option}: the stack has no {kind}")
+def _only(stack: Stack, kind: Kind, option: str, key: str | None = None) -> list[str]:
+    names = _some(stack, kind, option)
     if len(names) > 1:
-        raise BaklavaError(f"{option}: the stack has several {kind}s; set `{key}` in its file")
+        key = key or stack.servers[names[0]].description.key_of(kind)
+        raise BaklavaError(
+            f"{option}: the stack has several {_noun(kind)}s; set `{key}` in its file"
+        )
     return names
 
 
@@ -94,64 +104,58 @@ def _put_on_host(stack: Stack, image: Path) -> None:
         host_files.check_disk(image)
     except ValueError as error:
         raise BaklavaError(str(error)) from error
-    disks = stack.of_type(Disk)
-    names = list(disks or stack.ramdisks)
-    if not disks and "disk" in names:
-        names = ["disk"]
+    names, usual = list(stack.disks or stack.ramdisks), parts.bottom_name()
+    if not stack.disks and usual in names:
+        names = [usual]
     if len(names) != 1:
         found = f"several: {', '.join(names)}" if names else "neither"
         raise BaklavaError(
-            f"--stack: needs one disk, or else one ramdisk or [server.disk], to stand for {image};"
-            f" it has {found}"
+            f"--stack: needs one disk, or else one ramdisk or [server.{usual}], to stand for"
+            f" {image}; it has {found}"
         )
-    old = stack.servers[names[0]]
-    kept = {key: value for key, value in old if key in HostDisk.model_fields}
-    kept.update(type="disk", image=image)
-    stack.servers[names[0]] = HostDisk.model_construct(**kept)
+    stack.servers[names[0]] = parts.on_host(stack.servers[names[0]], image)
 
 
-def _set_conventions(stack: Stack, choices: Choices) -> None:
-    """What a volume doesn't record of itself: the zone of its times, and its code page."""
+def conventions(choices: Choices) -> dict[str, dict[str, object]]:
+    """What a volume doesn't record of itself, by option: the zone of its times, its code page."""
     if choices.utc_offset is not None and choices.time_zone is not None:
         raise BaklavaError("give --time-zone or --utc-offset, not both")
-    parsers: dict[str, Callable[[Any], object]] = {
-        "utc_offset": parse_utc_offset,
-        "time_zone": check_time_zone,
-        "codepage": check_code_page,
-    }
-    for key, parse in parsers.items():
-        option = "--" + key.replace("_", "-")
-        if (given := getattr(choices, key)) is None:
-            continue
-        if not stack.of_type(Fat):
-            raise BaklavaError(f"{option}: the stack has no fat server")
-        overruled = {} if key == "codepage" else dict.fromkeys(("utc_offset", "time_zone"))
+    found: dict[str, dict[str, object]] = {}
+    for option, kind, given, overruled in (
+        ("--utc-offset", Kind.UTC_OFFSET, choices.utc_offset, [Kind.TIME_ZONE]),
+        ("--time-zone", Kind.TIME_ZONE, choices.time_zone, [Kind.UTC_OFFSET]),
+        ("--codepage", Kind.CODE_PAGE, choices.codepage, []),
+    ):
         try:
-            _update(stack, stack.of_type(Fat), **overruled | {key: parse(given)})
+            if given is not None:
+                found[option] = {kind: parse_value(Key(kind), given), **dict.fromkeys(overruled)}
         except ValueError as error:
             raise BaklavaError(f"{option}: {error}") from error
+    return found
 
 
 def apply_choices(stack: Stack, choices: Choices) -> None:
     if choices.mounted:
         _put_on_host(stack, choices.mounted)
-    _set_conventions(stack, choices)
+    for option, keys in conventions(choices).items():
+        _update(stack, _some(stack, Kind(next(iter(keys))), option), keys)
     for name, image in assign_to_ramdisks(stack, "--image", choices.images).items():
         _check("--image", host_files.check_readable, image)
-        _update(stack, [name], image=image, size=None)
-    disks = list(stack.of_type(Disk))
-    for name, image in _assign(disks, "disk", "--disk", choices.disks).items():
+        _update(stack, [name], {Kind.LOADED_FILE: image, "size": None})
+    for name, image in _assign(stack, Kind.ATTACHED_FILE, "--disk", choices.disks).items():
         _check("--disk", host_files.check_disk, image)
-        _update(stack, [name], image=image)
-    crypts = list(stack.of_type(Crypt))
-    for name, file in _assign(crypts, "crypt server", "--key-file", choices.key_files).items():
-        _update(stack, [name], key_file=file)
+        _update(stack, [name], {Kind.ATTACHED_FILE: image})
+    for name, file in _assign(stack, Kind.SECRET, "--key-file", choices.key_files).items():
+        _update(stack, [name], {Kind.SECRET: file})
     if choices.bus:
-        _update(stack, _only("--bus", "disk", disks, "bus"), bus=choices.bus)
+        _update(stack, _only(stack, Kind.ATTACHED_FILE, "--bus", "bus"), {"bus": str(choices.bus)})
     if choices.read_only:
-        _update(stack, disks or stack.of_type(Fat), read_only=True)
+        for name in stack.disks or stack.formats:
+            _update(stack, [name], {"read_only": True})
+            if not stack.servers[name].read_only:
+                raise BaklavaError(f"--read-only: [server.{name}] has no key `read_only`")
     if choices.partition is not None:
         if choices.partition < 1:
             raise BaklavaError("--partition: partitions are numbered from 1")
-        names = _only("--partition", "partition server", list(stack.of_type(Partition)), "number")
-        _update(stack, names, number=choices.partition)
+        names = _only(stack, Kind.PARTITION_NUMBER, "--partition")
+        _update(stack, names, {Kind.PARTITION_NUMBER: choices.partition})

@@ -11,16 +11,6 @@ from baklava.stack.values import Place, parse_place
 from baklava.stack.wiring import MAX_APPS, misfit
 
 
-class Partner(App):
-    """Holds the suite's connection to one server, in the name of one of the stack's own apps."""
-
-    acts_as: str
-
-    @property
-    def label(self) -> str:
-        return self.acts_as
-
-
 def choose_app(stack: Stack, name: str | None) -> str:
     if name is None:
         connected = [name for name, app in stack.apps.items() if app.root]
@@ -61,14 +51,12 @@ def choose_places(stack: Stack, app: str, servers: Sequence[str], every: bool) -
 def with_suite(stack: Stack, app: str, places: Sequence[Place]) -> Stack:
     """The stack's own apps are left out, since they could change the files under test."""
     program = locations.PROGRAMS / "conform"
+    # Each holds the suite's connection to one server, in the name of one of the stack's own apps.
     partners = {
-        f"partner{number}": Partner.model_construct(program=program, root=place, acts_as=app)
-        for number, place in enumerate(places)
+        f"partner{number}": App(program, place, label=app) for number, place in enumerate(places)
     }
     arguments = [word for name, each in partners.items() for word in (name, str(each.root))]
-    suite = App.model_construct(program=program, args=arguments)
+    suite = App(program, args=arguments)
     # A restart could hide a crash, and let the case pass at its second try.
-    servers = {
-        name: each.model_copy(update={"restart": False}) for name, each in stack.servers.items()
-    }
+    servers = {name: replace(each, restart=False) for name, each in stack.servers.items()}
     return replace(stack, servers=servers, apps={SHELL: suite, **partners})

@@ -1,37 +1,15 @@
 """Turns a stack into one whose only app is the gateway to the host."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
 
 from baklava import locations
 from baklava.errors import BaklavaError
-from baklava.stack.model import SHELL, App, Doorbell, Fat, Shape, Stack
+from baklava.stack.description import Shape
+from baklava.stack.model import SHELL, App, Doorbell, Stack
 from baklava.stack.values import Place
 from baklava.stack.wiring import misfit
 
-
-class Gateway(App):
-    """Acts in the name of one of the stack's own apps, so that the access rules apply."""
-
-    doorbell: ClassVar = Doorbell(0x2F8, 3)
-
-    acts_as: str
-
-    @property
-    def label(self) -> str:
-        return self.acts_as
-
-    @property
-    def is_driver(self) -> bool:
-        return True
-
-
-class MountedFat(Fat):
-    """Lets the gateway make the image whole while it goes on serving it."""
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return super().options | {"clean_at_sync": True}
+DOORBELL = Doorbell(0x2F8, 3)
 
 
 def _only(names: list[str], kind: str) -> str:
@@ -58,17 +36,17 @@ def with_gateway(stack: Stack) -> Stack:
     label, root = _label_and_root(stack)
     if problem := misfit(stack, root, Shape.TREE):
         raise BaklavaError(f"--stack: a mount {problem}")
-    gateway = Gateway.model_construct(
+    gateway = App(
         program=locations.PROGRAMS / "gateway",
         root=root,
-        args=[f"{key}={value}" for key, value in Gateway.doorbell.options.items()],
+        args=[f"{key}={value}" for key, value in DOORBELL.options.items()],
         operator=True,
-        acts_as=label,
+        label=label,  # So that the rules apply.
+        is_driver=True,
     )
     name = "gateway"
     while name in stack.servers:
         name += "_"
-    fats = {
-        name: MountedFat.model_construct(**dict(fat)) for name, fat in stack.of_type(Fat).items()
-    }
-    return replace(stack, servers=stack.servers | fats, apps={name: gateway})
+    # This lets the gateway make the image whole while it goes on serving it.
+    formats = {name: each.telling(clean_at_sync=True) for name, each in stack.formats.items()}
+    return replace(stack, servers=stack.servers | formats, apps={name: gateway})

@@ -15,7 +15,8 @@ from typing import IO
 from uuid import UUID
 
 from baklava.sizes import GIB, MIB, PAGE
-from baklava.stack.model import Cache, Crypt, Disk, Partition, Ramdisk, Stack
+from baklava.stack.keys import Kind
+from baklava.stack.model import Server, Stack
 
 # cryptsetup's default limit, assumed for a header that the host cannot reach.
 USUAL_ARGON2_MEMORY = GIB
@@ -140,18 +141,18 @@ def volumes_on(image: Path) -> dict[int | None, Volume]:
     return {}
 
 
-def _memory_for(stack: Stack, crypt: Crypt) -> int:
-    server, number = stack.servers[crypt.on.server], None
-    while isinstance(server, Cache | Partition):
-        number = server.number if isinstance(server, Partition) else number
-        server = stack.servers[server.on.server]
-    if not (isinstance(server, Ramdisk | Disk) and server.image):
+def _memory_for(stack: Stack, crypt: Server) -> int:
+    server, number = stack.servers[crypt.on[0].server], None
+    while server.is_layer and not server.has(Kind.SECRET):
+        number = server.value_of(Kind.PARTITION_NUMBER) or number
+        server = stack.servers[server.on[0].server]
+    if not (image := server.value_of(Kind.LOADED_FILE) or server.value_of(Kind.ATTACHED_FILE)):
         return USUAL_ARGON2_MEMORY
-    volumes = volumes_on(server.image)
+    volumes = volumes_on(image)
     needs = [volume.argon2_memory for own, volume in volumes.items() if number in (None, own)]
     return max(needs, default=0)
 
 
 def derivation_memory(stack: Stack) -> int:
     """Servers start one after another, and each gives this memory back."""
-    return max((_memory_for(stack, crypt) for crypt in stack.of_type(Crypt).values()), default=0)
+    return max((_memory_for(stack, each) for each in stack.having(Kind.SECRET).values()), default=0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 def flatten(value: object, key: str = "") -> Iterator[tuple[str, str]]:
     """Gives ("rules.0.allow.1", "write") and the like; an empty array or table gives nothing."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for name, item in value.items():

@@ -6,42 +6,34 @@ from rich.tree import Tree
 
 from baklava.sizes import format_size
 from baklava.stack import routes
-from baklava.stack.model import (
-    Access,
-    Cache,
-    Disk,
-    Fat,
-    Layer,
-    Partition,
-    Ramdisk,
-    Server,
-    Stack,
-    View,
-)
-from baklava.stack.values import Place
+from baklava.stack.keys import Key, Kind
+from baklava.stack.model import Server, Stack
+from baklava.stack.values import Place, names_of
 
 # Rich would cut a tree's long lines short; the terminal can wrap them.
 UNLIMITED = 1 << 16
 
 
+def _shown(key: Key, value: object) -> str | None:
+    if value is None or value is False:
+        return key.shown_unset
+    if isinstance(value, list):
+        value = len(value)
+    elif key.kind is Kind.SIZE and isinstance(value, int):
+        value = format_size(value)
+    return key.shown and key.shown.replace("{s}", "s" * (value != 1)).replace("{}", str(value))
+
+
 def _details(server: Server) -> list[str]:
-    details = [server.type]
-    if isinstance(server, Ramdisk):
-        details += [format_size(server.capacity), str(server.image or "blank")]
-    if isinstance(server, Disk):
-        details += [f"{server.bus} {server.index}"] + ["read-only"] * server.read_only
-        details += [str(server.image)] if server.image else []
-    if isinstance(server, Partition):
-        details.append(f"number {server.number}" if server.number else "the one with FAT")
-    if isinstance(server, Cache):
-        details.append(format_size(server.size))
-    if isinstance(server, Access):
-        details.append(f"{len(server.rules)} rule{'s' * (len(server.rules) != 1)}")
-    if isinstance(server, Fat):
-        details += ["read-only"] * server.read_only + ["formats a blank volume"] * server.format
-    if isinstance(server, Layer) and not server.bypass:
-        details.append("no bypass")
-    return details
+    details: list[str | None] = [server.type]
+    if ramdisk := server.ramdisk:
+        details += [format_size(ramdisk.capacity), str(ramdisk.image or "blank")]
+    if disk := server.disk:
+        details.append(f"{disk.bus} {disk.index}")
+    details += ["read-only"] * server.read_only
+    details += [_shown(key, server.keys.get(name)) for name, key in server.description.keys.items()]
+    details += ["no bypass"] * (not server.bypass)
+    return [detail for detail in details if detail]
 
 
 def _label(name: object, details: list[str]) -> Text:
@@ -55,9 +47,10 @@ def _draw(stack: Stack, place: Place, drawn: set[str]) -> Tree:
     drawn.add(place.server)
     tree = Tree(_label(place, _details(server)))
     tree.children = [_draw(stack, below, drawn) for below in server.below]
-    if isinstance(server, View):
-        for child, (point, mount) in zip(tree.children, server.mounts.items(), strict=True):
+    if server.mounts:
+        for child, (written, mount) in zip(tree.children, server.mounts.items(), strict=True):
             assert isinstance(child.label, Text)
+            point = "/" + "/".join(names_of(written))
             child.label = Text(f"{point}{', read-only' * mount.read_only}: ") + child.label
     return tree
 
@@ -70,7 +63,7 @@ def print_picture(stack: Stack) -> None:
         tree.children = [_draw(stack, place, drawn) for place in app.below]
         console.print(tree)
         for way in routes.ways(stack, app.root) if app.root else ():
-            if any(isinstance(step.server, View) for step in way.column):
+            if any(step.server.mounts for step in way.column):
                 console.print(f"under {way.directory}")
             for line in routes.describe(stack, way, name):
                 console.print(line)

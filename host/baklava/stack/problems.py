@@ -1,21 +1,9 @@
-"""Collects a stack file's mistakes, so that one run names them all, each with table and key."""
+"""Collects a file's mistakes, so that one run names them all, each with table and key."""
 
 import difflib
 from collections.abc import Iterable
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
-
 from baklava.errors import BaklavaError
-from baklava.stack.model import Mount, Rule, View
-
-_EXPECTED = {
-    "bool_type": "true or false",
-    "int_type": "a whole number",
-    "list_type": "an array",
-    "model_type": "a table",
-    "string_type": "a string",
-}
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -26,23 +14,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"; choose from {', '.join(choices)}" if choices else ""
 
 
-def _explain(error: ErrorDetails, model: type[BaseModel]) -> str:
-    match error["type"]:
-        case "missing":
-            return "is missing"
-        case "extra_forbidden":
-            inner = Mount if model is View else Rule
-            table = inner if len(error["loc"]) > 1 else model
-            return "unknown key" + suggest(str(error["loc"][-1]), table.model_fields)
-        case "value_error":
-            return str(error["ctx"]["error"])
-        case "greater_than_equal":
-            return f"must be {error['ctx']['ge']} or more, not {error['input']!r}"
-        case "literal_error" | "enum":
-            return f"must be {error['ctx']['expected']}, not {error['input']!r}"
-        case kind if kind in _EXPECTED:
-            return f"must be {_EXPECTED[kind]}, not {error['input']!r}"
-    return error["msg"]
+def one_of(words: Iterable[str]) -> str:
+    """Gives "a, b or c"."""
+    *others, last = list(words) or [""]
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 class Problems:
@@ -56,11 +31,6 @@ class Problems:
 
     def add(self, table: str, key: str, message: str) -> None:
         self._lines.append(self.describe(table, key, message))
-
-    def add_invalid(self, table: str, model: type[BaseModel], invalid: ValidationError) -> None:
-        for error in invalid.errors():
-            parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-            self.add(table, "".join(parts).removeprefix("."), _explain(error, model))
 
     def refuse_if_any(self) -> None:
         if self._lines:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 from baklava.stack import rules
-from baklava.stack.model import Access, Disk, Fat, OwnLayer, Server, Stack, Stacked, View
+from baklava.stack.model import Server, Stack
 from baklava.stack.values import Place
 
 
@@ -36,18 +36,18 @@ def _columns(stack: Stack, place: Place, entrances: Sequence[str]) -> Iterator[t
     server = stack.servers[place.server]
     forks: list[tuple[str, Place, bool]] = []
     entrances_below: list[str] = []  # A view needs no right to the directories that it mounts.
-    if isinstance(server, View):
-        forks = list(server.mounts_from(place.path))
+    if server.mounts:
+        forks = [(point, each.on, each.read_only) for point, each in stack.mounts_from(place)]
     elif len(server.below) == 1:
         (below,) = server.below
         path, entrances_below = below.path, [below.path]
-        if not isinstance(server, Fat):
+        if not server.description.is_format:
             path += place.path
             entrances_below += [below.path + each for each in entrances]
-        forks = [("", Place(below.server, path), isinstance(server, Fat) and server.read_only)]
-    step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), read_only=False)
+        forks = [("", Place(below.server, path), server.read_only)]
+    step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), server.read_only)
     if not forks:
-        yield "", [replace(step, read_only=isinstance(server, Disk) and server.read_only)]
+        yield "", [step]
     for point, below, read_only in forks:
         for inner, column in _columns(stack, below, entrances_below):
             here = replace(step, path=place.path + point + inner, read_only=read_only)
@@ -58,25 +58,21 @@ def _target(column: Column, right: str) -> str:
     """The lowest server that every one above it lets calls go straight to."""
     undecided = []
     for step in column:
-        server = step.server
-        if (passing := server.kit_routes) is not None:
-            if right not in passing:
-                break
-        elif isinstance(server, OwnLayer) and len(server.below) == 1:
-            undecided.append(step.name)
-        elif not (isinstance(server, Stacked | View) and server.leaves_data_path):
+        passing = step.server.routes
+        if step is column[-1] or (passing is not None and right not in passing):
             break
+        if passing is None:
+            undecided.append(step.name)
     if undecided:
         return f"{step.name}, unless {' or '.join(undecided)} keeps the data path"
     return step.name
 
 
 def _gate(step: Step, label: str, right: str, hidden: Sequence[str]) -> rules.Gate:
-    assert isinstance(step.server, Access)
     written = [(f"{step.path}{inner}/**", False) for inner in hidden] + [
-        (rule.path, right in rule.allow)
-        for rule in step.server.rules
-        if rules.applies_to(rule.app, label)
+        (rule["path"], right in rule["allow"])
+        for rule in step.server.keys["rules"]
+        if rules.applies_to(rule["app"], label)
     ]
     return rules.Gate(written, step.path)
 
@@ -98,9 +94,9 @@ def _denier(stack: Stack, way: Way, app: str, right: str) -> str | None:
     passed: list[rules.Gate] = []
     for index, step in enumerate(way.column):
         server = step.server
-        if isinstance(server, Access):
+        if server.description.judges:
             volume = next(filterfalse(_passes_labels, way.column[index:]), step)
-            on_fat = isinstance(volume.server, Fat)
+            on_fat = volume.server.description.ignores_case
             passed.append(_gate(step, label, right, hidden))
             reading = _gate(step, label, "read", ())
             enters = all(
@@ -109,7 +105,7 @@ def _denier(stack: Stack, way: Way, app: str, right: str) -> str | None:
             )
             if not enters or not _may_allow(passed, on_fat, is_file):
                 return step.name
-        elif isinstance(server, OwnLayer) and server.kit_routes is None:
+        elif not (server.description.is_written or _passes_labels(step)):
             break  # Only its program knows under which label it calls.
         elif not _passes_labels(step):
             label, hidden, is_file, passed = step.name, (), True, []
@@ -117,13 +113,13 @@ def _denier(stack: Stack, way: Way, app: str, right: str) -> str | None:
 
 
 def _passes_labels(step: Step) -> bool:
-    return isinstance(step.server, Access | View) or step.server.kit_routes is not None
+    return step.server.description.per_app
 
 
 def _refusal(stack: Stack, way: Way, app: str, right: str) -> str | None:
     for step in way.column:
         if step.read_only and right == "write":
-            why = "whose mount is" if isinstance(step.server, View) else "which is"
+            why = "whose mount is" if step.server.mounts else "which is"
             return f"refused by {step.name}, {why} read-only"
     denier = _denier(stack, way, app, right)
     return denier and f"refused by {denier}, where no rule allows it"
@@ -144,7 +140,7 @@ def ways(stack: Stack, root: Place) -> list[Way]:
 
 def describe(stack: Stack, way: Way, app: str) -> Iterator[str]:
     """The lines that the shell's `route` starts with."""
-    keepers = (step for step in way.column if not isinstance(step.server, View))
+    keepers = (step for step in way.column if not step.server.description.hands_over)
     yield f"base {next(keepers, way.column[0]).name}"
     for right in ("read", "write"):
         yield f"{right} {_refusal(stack, way, app, right) or _target(way.column, right)}"

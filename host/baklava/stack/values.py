@@ -1,15 +1,7 @@
-"""The kinds of value that stack file keys take."""
+"""Names, places and paths, as stack files write them. Each ValueError says what is wrong."""
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated
-
-from pydantic import AfterValidator, BeforeValidator, PlainValidator, ValidationInfo
-
-from baklava import locations
-from baklava.stack.code_pages import check_code_page
-from baklava.stack.time_zones import check_time_zone
 
 MAX_NAME_BYTES = 255
 NAME = re.compile(r"\w[\w.-]*")
@@ -26,12 +18,11 @@ class Place:
         return f"{self.server}:{self.path}" if self.path else self.server
 
 
-def names_of(path: str) -> list[str]:
-    """For comparing paths on volumes that ignore case."""
-    return [name.lower() for name in path.split("/") if name]
+def names_of(path: str, ignore_case: bool = False) -> list[str]:
+    return [name.lower() if ignore_case else name for name in path.split("/") if name]
 
 
-def _text(value: object) -> str:
+def filled_text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("must be a string")
     if not value:
@@ -49,7 +40,7 @@ def guest_path(path: str) -> str:
     return path
 
 
-def _pattern(path: str) -> str:
+def path_pattern(path: str) -> str:
     """Refuses what looks as if it covers a tree but doesn't, as a denial would then fail open."""
     guest_path(path)
     if path.endswith("/") and (bare := path.rstrip("/")):
@@ -61,25 +52,8 @@ def _pattern(path: str) -> str:
 
 
 def parse_place(value: object) -> Place:
-    server, colon, path = _text(value).partition(":")
+    server, colon, path = filled_text(value).partition(":")
     return Place(server, guest_path(path).rstrip("/") if colon else "")
-
-
-def _host_path(value: object, info: ValidationInfo) -> Path:
-    assert info.context is not None
-    return Path(info.context["folder"], _text(value))
-
-
-def _program(value: object, info: ValidationInfo) -> Path:
-    name = _text(value)
-    if "/" in name:
-        return _host_path(name, info)
-    if name == "shell" or (locations.PROGRAMS / name).is_file():
-        return locations.PROGRAMS / name
-    beside = _host_path(name, info)
-    if beside.is_file():
-        return beside
-    raise ValueError(f"'{name}' is neither a built-in program, such as \"shell\", nor a file")
 
 
 def parse_utc_offset(value: object) -> int:
@@ -90,13 +64,3 @@ def parse_utc_offset(value: object) -> int:
         raise ValueError(f'{value!r} is not an offset from UTC; write one such as "+02:00"')
     seconds = int(match[2]) * 3600 + int(match[3] or 0) * 60
     return -seconds if match[1] == "-" else seconds
-
-
-CodePage = Annotated[int, AfterValidator(check_code_page)]
-GuestPath = Annotated[str, AfterValidator(guest_path)]
-HostPath = Annotated[Path, BeforeValidator(_host_path)]
-On = Annotated[Place, PlainValidator(parse_place)]
-Pattern = Annotated[str, AfterValidator(_pattern)]
-Program = Annotated[Path, BeforeValidator(_program)]
-TimeZone = Annotated[str, AfterValidator(check_time_zone)]
-UtcOffset = Annotated[int, BeforeValidator(parse_utc_offset)]

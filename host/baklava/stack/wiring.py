@@ -3,26 +3,15 @@
 import graphlib
 import itertools
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from baklava import host_files, locations
-from baklava.stack.model import (
-    SHELL,
-    Access,
-    Bus,
-    Cache,
-    Crypt,
-    Disk,
-    Fat,
-    OwnLayer,
-    Partition,
-    Server,
-    Shape,
-    Stack,
-    View,
-)
+from baklava.stack import catalog
+from baklava.stack.description import Shape
+from baklava.stack.keys import Kind, values_in
+from baklava.stack.model import SHELL, Bus, Server, Stack
 from baklava.stack.problems import Problems, suggest
-from baklava.stack.rules import applies_to, is_alias
 from baklava.stack.values import Place, names_of
 
 # The root task's limits.
@@ -31,16 +20,14 @@ MAX_APPS = 64
 
 
 def _exports(stack: Stack, place: Place) -> Shape | None:
-    """A layer made with the kit has the shape of what it is on."""
     server = stack.servers[place.server]
     for _ in stack.servers:  # Bounded, as the stack may have a cycle.
-        if server.kit_routes is None:
+        if server.description.exports is not Shape.SAME:
+            return server.description.exports
+        if len(server.on) != 1 or server.on[0].path or server.on[0].server not in stack.servers:
             break
-        below = server.below[0]
-        if below.path or below.server not in stack.servers:
-            return None
-        server = stack.servers[below.server]
-    return server.exports
+        server = stack.servers[server.on[0].server]
+    return None
 
 
 def misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
@@ -52,18 +39,19 @@ def misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
     if wanted is Shape.FILE and offered is Shape.TREE:
         return f"needs one file, but '{place}' is a directory tree; name a file: \"{place}:/a.img\""
     if wanted is Shape.TREE and offered is Shape.FILE:
-        return f"needs a directory tree, but '{place}' is one file; put a fat server between them"
+        formats = catalog.types_that(lambda description: description.is_format)
+        return f"needs a directory tree, but '{place}' is one file; put a {formats} server between"
     return None
 
 
 def _key_of_places(server: Server) -> str:
-    return "mounts" if isinstance(server, View) else "on"
+    return server.description.key_of(Kind.MOUNTS) or "on"
 
 
 def check_places(stack: Stack, problems: Problems) -> None:
     for name, server in stack.servers.items():
         for place in server.below:
-            if place.server != name and (problem := misfit(stack, place, server.consumes)):
+            if place.server != name and (problem := misfit(stack, place, server.description.on)):
                 problems.add(f"server.{name}", _key_of_places(server), problem)
     for name, app in stack.apps.items():
         if app.root is None:
@@ -85,56 +73,60 @@ def sort_servers(stack: Stack, problems: Problems) -> None:
         stack.servers = {name: stack.servers[name] for name in order if name in stack.servers}
 
 
+def check_exclusions(stack: Stack, problems: Problems) -> None:
+    for name, server in stack.servers.items():
+        given = {key for key, value in server.keys.items() if value is not False}
+        for key, described in server.description.keys.items():
+            if {key, other := described.excludes} <= given:
+                flags = f"cannot be true together with {other}"
+                either = f"give {other} or {key}, not both"
+                problems.add(f"server.{name}", key, flags if server.keys[key] is True else either)
+
+
+def check_mount_points(stack: Stack, problems: Problems) -> None:
+    for name, server in stack.having(Kind.MOUNTS).items():
+        written: dict[tuple[str, ...], str] = {}
+        folded = stack.ignores_case(name)
+        for point in server.mounts:
+            first = written.setdefault(tuple(names_of(point, folded)), point)
+            if first != point:
+                message = f"'{first}' and '{point}' are the same mount point"
+                problems.add(f"server.{name}", _key_of_places(server), message)
+
+
 def _bytes_under(stack: Stack, place: Place) -> tuple[Place, list[int | None]]:
     """What `place` is a part of, below the layers that it passes, and the partitions' numbers."""
     numbers: list[int | None] = []
     for _ in stack.servers:  # Bounded, as the stack may have a cycle.
         server = stack.servers.get(place.server)
-        if isinstance(server, View) and (mounted := server.place_of(place.path)):
-            place = mounted[0]
-            continue
-        if server is None or not (
-            isinstance(server, Access | Cache | Crypt | Partition) or server.kit_routes is not None
-        ):
+        if server and (mount := stack.mounted_at(place)):
+            place = mount.on
+        elif server and server.is_layer:
+            if server.has(Kind.PARTITION_NUMBER):
+                numbers.insert(0, server.value_of(Kind.PARTITION_NUMBER))
+            place = Place(server.on[0].server, server.on[0].path + place.path)
+        else:
             break
-        numbers[:0] = [server.number] if isinstance(server, Partition) else []
-        place = Place(server.below[0].server, server.below[0].path + place.path)
     return place, numbers
 
 
-def _stored_names(place: Place) -> list[str]:
-    """FAT drops trailing dots and spaces."""
-    return [name.rstrip(". ") for name in names_of(place.path)]
-
-
-def _may_be_one_file(one: Place, other: Place) -> bool:
-    """Only the volume knows which long name an 8.3 alias stands for."""
-    names, others = _stored_names(one), _stored_names(other)
-    return (one.server, len(names)) == (other.server, len(others)) and all(
-        name == rival or is_alias(name) != is_alias(rival)
-        for name, rival in zip(names, others, strict=True)
-    )
-
-
 def check_volumes(stack: Stack, problems: Problems) -> None:
-    """Each fat caches its volume's metadata, so a writer must have the volume to itself."""
-    fats = stack.of_type(Fat)
-    for name, fat in fats.items():
-        if fat.format and fat.read_only:
-            problems.add(f"server.{name}", "format", "cannot be true together with read_only")
-    for (first_name, first), (name, fat) in itertools.combinations(fats.items(), 2):
-        place, numbers = _bytes_under(stack, fat.on)
-        first_place, first_numbers = _bytes_under(stack, first.on)
-        apart = not _may_be_one_file(place, first_place) or any(
+    """A format caches its volume's metadata, so a writer must have the volume to itself. Only the
+    volume knows every spelling of a name: what passes here, the second server refuses at boot."""
+    uses = []
+    for name, server in stack.formats.items():
+        for on in server.on[:1]:
+            place, numbers = _bytes_under(stack, on)
+            file = place.server, names_of(place.path, stack.ignores_case(place.server))
+            uses.append((name, server.read_only, place, file, numbers))
+    for first, second in itertools.combinations(uses, 2):
+        first_name, first_only_reads, _, first_file, first_numbers = first
+        name, only_reads, place, file, numbers = second
+        apart = file != first_file or any(
             one and other and one != other
             for one, other in zip(numbers, first_numbers, strict=False)
         )
-        if apart or (first.read_only and fat.read_only):
-            continue
-        if _stored_names(place) != _stored_names(first_place):
-            message = f"'{place}' and '{first_place}', which '{first_name}' is on, may be one file"
-            problems.add(f"server.{name}", "on", f"{message}; write both with their long names")
-        else:
+        if not apart and not (first_only_reads and only_reads):
             message = f"'{first_name}' is on '{place}' too; to share it, both must be read_only"
             hint = ", or each on a partition with a number of its own" if numbers else ""
             problems.add(f"server.{name}", "on", message + hint)
@@ -142,7 +134,7 @@ def check_volumes(stack: Stack, problems: Problems) -> None:
 
 def check_disks(stack: Stack, problems: Problems) -> None:
     drivers: dict[tuple[Bus, int], str] = {}
-    for name, disk in stack.of_type(Disk).items():
+    for name, disk in stack.disks.items():
         first = drivers.setdefault((disk.bus, disk.index), name)
         if first != name:
             message = f"'{first}' is {disk.bus} disk {disk.index} already"
@@ -167,18 +159,17 @@ def check_host_files(stack: Stack, problems: Problems) -> None:
         except ValueError as error:
             problems.add(table, key, str(error))
 
-    for name, ramdisk in stack.ramdisks.items():
-        if ramdisk.image and ramdisk.size:
-            problems.add(f"server.{name}", "size", "give image or size, not both")
-        elif ramdisk.image:
-            check(f"server.{name}", "image", host_files.check_readable, ramdisk.image)
-        elif not ramdisk.size:
-            problems.add(f"server.{name}", "image", "is missing; a ramdisk needs image or size")
     for name, server in stack.servers.items():
-        if isinstance(server, Disk) and server.image:
-            check(f"server.{name}", "image", host_files.check_disk, server.image)
-        if isinstance(server, OwnLayer):
-            check(f"server.{name}", "type", host_files.check_program, server.executable)
+        table, key_of = f"server.{name}", server.description.key_of
+        if (ramdisk := server.ramdisk) and (key := key_of(Kind.LOADED_FILE)):
+            if ramdisk.image:
+                check(table, key, host_files.check_readable, ramdisk.image)
+            elif not ramdisk.size:
+                problems.add(table, key, f"is missing; a {server.type} needs {key} or size")
+        if (image := server.value_of(Kind.ATTACHED_FILE)) and (key := key_of(Kind.ATTACHED_FILE)):
+            check(table, key, host_files.check_disk, image)
+        if "/" in server.type:
+            check(table, "type", host_files.check_program, server.program)
     for name, app in stack.apps.items():
         if app.program.parent != locations.PROGRAMS:
             check(f"app.{name}", "program", host_files.check_program, app.program)
@@ -192,14 +183,18 @@ def _servers_above(stack: Stack, lowest: str) -> set[str]:
     return reached - {lowest}
 
 
-def warn_of_idle_rules(stack: Stack, problems: Problems) -> None:
+def matches_app(pattern: str, label: str) -> bool:
+    """Only * and ? are special."""
+    return fnmatchcase(label, pattern.replace("[", "[[]"))
+
+
+def warn_of_idle_patterns(stack: Stack, problems: Problems) -> None:
     """A rule for an absent app is legal, but a misspelt denial would deny nothing."""
-    for name, access in stack.of_type(Access).items():
+    for name, server in stack.servers.items():
+        patterns = list(values_in(server.description.keys, server.keys, Kind.APP_PATTERN))
         # A mount of a stack without apps is the shell. A server above has a label of its own.
-        labels = [*(stack.apps or [SHELL]), *_servers_above(stack, name)]
-        for index, rule in enumerate(access.rules):
-            if not any(applies_to(rule.app, label) for label in labels):
-                message = f"there is no app '{rule.app}', so this rule never applies"
-                stack.warnings.append(
-                    problems.describe(f"server.{name}", f"rules[{index}].app", message)
-                )
+        labels = [*(stack.apps or [SHELL]), *_servers_above(stack, name)] if patterns else []
+        for key, pattern in patterns:
+            if not any(matches_app(pattern, label) for label in labels):
+                message = f"there is no app '{pattern}', so this rule never applies"
+                stack.warnings.append(problems.describe(f"server.{name}", key, message))
