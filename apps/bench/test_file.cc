@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "apps/bench/bench.h"
-#include "libfs/client/view.h"
+#include "libfs/client/transfers/mapped_route.h"
 #include "libfs/common/mode.h"
 
 namespace bench {
@@ -89,7 +89,7 @@ void TestFile::write_once(Samples& samples, std::size_t size) {
 // Uses every part of the file often enough for `auto` to map it, and changes no byte.
 void TestFile::map_all(bool writing) {
     require(fsync(descriptor_) == 0, "can't sync the file"); // so that FAT has nothing to write
-    constexpr std::size_t step = task::max_fpage_size / (4 * fs::View::calls_before_mapping);
+    constexpr std::size_t step = task::max_fpage_size / (4 * fs::MappedRoute::calls_before_mapping);
     const auto touch = [&](std::size_t offset) {
         const auto at = static_cast<off_t>(offset);
         require((writing ? pwrite(descriptor_, &contents_[offset], 1, at)
@@ -100,7 +100,7 @@ void TestFile::map_all(bool writing) {
         touch(offset);
     }
     // The blocks at the two ends may hold too little of the file to get their share of those.
-    for (int call = 0; call <= fs::View::calls_before_mapping; ++call) {
+    for (int call = 0; call <= fs::MappedRoute::calls_before_mapping; ++call) {
         touch(0);
         touch(file_size - 1);
     }

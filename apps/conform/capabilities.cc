@@ -5,7 +5,7 @@
 #include <task/task.h>
 
 #include "apps/conform/case.h"
-#include "libfs/client/mapping.h"
+#include "libfs/client/transfers/mapping.h"
 
 using namespace conform;
 using fs::all_rights;
@@ -94,7 +94,9 @@ CASE(a_reader_cannot_write_or_gain_rights, readable) {
     refused("route for writing", file.route(right_write, start), Error::access_denied);
     refused("resize", file.resize(target.sample.end), Error::access_denied);
     refused("set_times", file.set_times(0, 0), Error::access_denied);
-    refused("set_attributes", file.set_read_only(true), Error::access_denied);
+    refused("set_attributes",
+            file.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}}),
+            Error::access_denied);
     refused("pin", file.pin({start, 1}), Error::access_denied);
     refused("reopen with more rights", file.open("", all_rights), Error::access_denied);
     return {};

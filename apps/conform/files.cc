@@ -105,18 +105,16 @@ CASE(read_only_is_set_and_cleared, scratch) {
     using protocol::right_change;
     const Handle& directory = target.scratch;
     const Handle file = TRY(target.create("marked", 1));
-    refused("set_attributes with an unknown bit", file.set_attributes(std::uint64_t{1} << 63, {}),
-            Error::invalid_argument);
-    refused("set_attributes on a directory", directory.set_read_only(true), Error::is_directory);
-    const auto marked = file.set_read_only(true);
-    if (marked == fs::fail(Error::not_supported)) {
+    const auto marked = file.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}});
+    if (!marked && marked.error() == Error::not_supported) {
         return skip("the server doesn't set attributes");
     }
     MUST("set read-only", marked);
     equal("flags", MUST("status", directory.status("marked")).flags, protocol::attribute_read_only);
     refused("open to write", directory.open("marked", fs::write_rights), Error::access_denied);
     const Handle again = MUST("open to change", directory.open("marked", right_change)).handle;
-    MUST("clear read-only", again.set_read_only(false));
+    MUST("clear read-only",
+         again.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0644}}));
     equal("flags",
           MUST("open to write", directory.open("marked", fs::write_rights)).attributes.flags, 0);
     return {};
@@ -175,8 +173,9 @@ CASE(a_protected_file_cannot_be_changed_in_any_way, protected_file) {
     if (target.is_tree) {
         denied("resize", file->handle.resize(0));
         denied("set_times", file->handle.set_times(long_ago, long_ago));
-        refused("set_attributes", file->handle.set_read_only(true), Error::access_denied,
-                Error::read_only, Error::not_supported);
+        refused("set_attributes",
+                file->handle.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}}),
+                Error::access_denied, Error::read_only, Error::not_supported);
         denied("open with open_truncate",
                root.open(path, fs::read_rights, protocol::open_truncate));
         denied("rename", root.rename(path, root, path + "~"));

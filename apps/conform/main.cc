@@ -20,7 +20,7 @@ struct Partner {
     static Result<FileId> open_to_read(l4::ThreadId /*caller*/, const FileId& directory,
                                        std::string_view path) {
         const protocol::Directory::Client server{fs::server_of(directory)};
-        return TRY(server.open(directory.local_id, fs::read_rights, 0, path)).opened;
+        return TRY(server.open(directory.local_id, fs::read_rights, 0, {}, path)).opened;
     }
     static Result<FileId> read_route(l4::ThreadId /*caller*/, const FileId& file, Offset offset) {
         const protocol::File::Client server{fs::server_of(file)};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "host/proxy/image.h"
-#include "libfs/server/extent_map.h"
+#include "libfs/server/exports/extent_map.h"
 
 namespace proxy {
 

@@ -12,16 +12,16 @@ Result<Handle::Place> Handle::place_for_app(std::string_view path) const {
     if (!is_foreign()) {
         return Place{this, std::string(path)};
     }
-    if (provenance_->state.orphan) {
+    if (anchor_.provenance().state.orphan) {
         return fail(Error::not_found);
     }
-    const std::size_t on = provenance_->connection->on();
+    const std::size_t on = anchor_.connection()->on();
     const auto known = std::ranges::find_if(roots, [&](const Handle& root) {
-        return root.principal() == Acting::app() && root.provenance_->connection->on() == on;
+        return root.principal() == Acting::app() && root.anchor_.connection()->on() == on;
     });
     const Handle& root =
         known != roots.end() ? *known : roots.emplace_back(TRY(connect(on, Acting::app())));
-    return Place{&root, join_paths(provenance_->path(), path)};
+    return Place{&root, join_paths(anchor_.provenance().path(), path)};
 }
 
 } // namespace fs

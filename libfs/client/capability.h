@@ -2,6 +2,7 @@
 #pragma once
 
 #include <l4/types.h>
+#include <protocol/file.h>
 #include <task/id.h>
 
 #include <vector>
@@ -24,12 +25,16 @@ inline l4::ThreadId server_of(const FileId& id) {
     return l4::ThreadId{id.server};
 }
 
-// A capability that reaches the bytes [start, end) of a file. Empty if there is none.
+// A capability that reaches the bytes [start, end) of a file. Empty if the file ends before them.
+// The target is the handle's own base where its server keeps the bytes to itself, and for a hole.
 struct Route {
     FileId target{};
     Offset start = 0;
     Offset end = 0;
+    bool hole = false; // the bytes were zeros when this was fetched
 
+    [[nodiscard]] bool empty() const { return start >= end; }
+    [[nodiscard]] bool overlaps(Offset from, Offset to) const { return start < to && from < end; }
     [[nodiscard]] bool covers(Offset offset) const { return offset >= start && offset < end; }
 };
 
@@ -45,6 +50,12 @@ struct Claim {
     Extent range;
     bool writes;
 };
+
+[[nodiscard]] inline Result<Route> fetch_route(const FileId& file, Rights right, Offset offset) {
+    const protocol::Route given =
+        TRY(protocol::File::Client{server_of(file)}.route(file.local_id, right, offset));
+    return Route{given.target, given.start, given.end, given.hole != 0};
+}
 
 // Only a server can name an `account`; 0 is the parent's.
 [[nodiscard]] Result<FileId> delegate(const FileId& parent, task::Id holder, Rights rights,

@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstring>
 
-#include "libfs/client/mapping.h"
+#include "libfs/client/transfers/mapping.h"
 #include "libfs/common/pages.h"
 
 namespace fs {
@@ -52,7 +52,8 @@ FileMapping::FileMapping(Handle file, Offset offset, std::size_t size, std::size
                          Access access)
     : PagedRegion(size + shift), file_(std::move(file)), offset_(offset), access_(access),
       copies_(task::reserve(2 * size)) {
-    file_.provenance_->state.mapped = file_.provenance_->connection != nullptr;
+    file_.on_pager_ = true;
+    file_.anchor_.provenance().state.mapped = file_.anchor_.connection() != nullptr;
     if (!space().empty() && !copies_.empty()) {
         bytes_ = space().subspan(shift, size);
         pages_.resize(size / page_size);
@@ -109,15 +110,17 @@ Result<void> FileMapping::share(std::size_t index, bool writing) {
     const Bytes room = bytes_.subspan(first * page_size, (end - first) * page_size);
     for (bool fresh = false;; fresh = true) {
         const Route route = TRY(file_.route(right, offset));
-        if (!route.covers(offset)) {
+        if (!route.covers(offset) || route.hole) {
             return fail(Error::out_of_range);
         }
         const auto mapped = map_page(route.target, offset, page(index).data(), room, writing);
         if (mapped && writing) {
-            file_.note_change();
+            file_.anchor_.note_change();
         }
         if (mapped || !is_end(mapped.error()) || (fresh && mapped.error() != Error::server_gone)) {
-            server_maps_ = mapped || mapped.error() != Error::not_supported;
+            // Where the base keeps only a range to itself, other routes may map.
+            server_maps_ = mapped || mapped.error() != Error::not_supported ||
+                           (route.target == file_.base() && route.end != max_offset);
             return mapped;
         }
         file_.forget_route(right);
@@ -127,8 +130,9 @@ Result<void> FileMapping::share(std::size_t index, bool writing) {
 // Handle::read may allocate, which the pager must not.
 Result<std::size_t> FileMapping::read(Offset offset, Bytes buffer) {
     const Route route = file_.route(protocol::right_read, offset).value_or(Route{});
-    if (route.covers(offset)) {
-        if (const auto count = read_from(route.target, offset, buffer, Mode::string)) {
+    if (route.covers(offset) && !route.hole) {
+        const Bytes within = buffer.first(std::min(buffer.size(), route.end - offset));
+        if (const auto count = read_from(route.target, offset, within, Mode::string)) {
             return count;
         }
         file_.forget_route(protocol::right_read);

@@ -1,75 +1,37 @@
-// An open file or directory: a base capability, and a route for each of reading, writing and
-// attributes. Each call goes straight to the server that the handle names for it.
+// An open file or directory: a base capability, and routes for reading, writing and attributes.
+// Each call goes straight to the server that the handle names for it. Its parts:
 //
-// Routes are fetched at first use. One that was revoked, or that doesn't reach the bytes in
-// question, sends the call to the base server instead, so the caller never sees a route come or go.
+//   Anchor            the base capability, which outlives its server      recovery/
+//   Lane              the routes for reading, and those for writing       routes/
+//   SharedAttributes  the route to the attributes, and their copy         routes/
 //
-// A handle that comes from a connection outlives its server: a call that finds the server gone
-// opens the file again and is repeated (recovery.cc).
+// bytes.cc has reading and writing, names.cc what a directory does, and calls.cc the operations of
+// idl/calls.idl. Routes are fetched at first use. One that was revoked sends the call to the base
+// server instead, so the caller never sees a route come or go.
 //
 // The IDL files state the rights that each call needs and the errors it gives. A handle belongs to
 // one thread at a time.
 #pragma once
 
-#include <protocol/directory.h>
 #include <protocol/file.h>
 
-#include <array>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "libfs/client/acting.h"
-#include "libfs/client/capability.h"
-#include "libfs/client/provenance.h"
-#include "libfs/client/shared_attributes.h"
-#include "libfs/client/token.h"
-#include "libfs/client/transfer.h"
+#include "libfs/client/listing.h"
+#include "libfs/client/recovery/anchor.h"
+#include "libfs/client/routes/lane.h"
+#include "libfs/client/routes/shared_attributes.h"
+#include "libfs/client/transfers/transfer.h"
+#include "libfs/common/call.h"
+#include "libfs/common/creating.h"
 
 namespace fs {
 
-struct Found {
-    Attributes attributes{}; // kind_absent if only the last name is missing
-    std::string canonical;
-};
-
-// A stretch of a directory's entries.
-class Listing {
-public:
-    // False, and nothing is added, if the listing is full.
-    [[nodiscard]] bool add(std::string_view name, const Attributes& attributes, std::uint64_t next);
-    void clear() { count_ = name_bytes_ = 0; }
-
-    [[nodiscard]] std::size_t size() const { return count_; }
-    [[nodiscard]] bool empty() const { return count_ == 0; }
-    [[nodiscard]] const protocol::Entry& entry(std::size_t index) const { return entries_[index]; }
-    [[nodiscard]] std::string_view name(std::size_t index) const {
-        return {names_.data() + name_starts_[index], entries_[index].name_length};
-    }
-
-    [[nodiscard]] std::span<const protocol::Entry> entries() const {
-        return {entries_.data(), count_};
-    }
-    [[nodiscard]] std::span<const char> names() const { return {names_.data(), name_bytes_}; }
-
-private:
-    friend class Handle;
-
-    std::size_t count_ = 0;
-    std::size_t name_bytes_ = 0;
-    std::array<protocol::Entry, protocol::max_entries> entries_;
-    std::array<std::uint16_t, protocol::max_entries> name_starts_;
-    std::array<char, protocol::max_entry_names> names_;
-};
-
 struct OpenedHandle;
-class View;
-
-struct ViewDeleter {
-    void operator()(View* view) const;
-};
 
 class Handle {
 public:
@@ -80,7 +42,7 @@ public:
 
     // Takes over a capability that this task holds, and closes it in the end. Neither it nor what
     // is opened through it can be reopened: once their server has died, they give input_output.
-    explicit Handle(const FileId& base) : base_(base) {}
+    explicit Handle(const FileId& base) { anchor_.hold(base); }
 
     // A new connection to what one of this task's `on` names.
     [[nodiscard]] static Result<Handle> connect(std::size_t on,
@@ -95,19 +57,20 @@ public:
     [[nodiscard]] std::optional<Source> source() const;
     Handle(const FileId& base, const Handle& root, const Source& source, Rights rights);
 
-    Handle(Handle&& other) noexcept { swap(other); }
-    Handle& operator=(Handle&& other) noexcept {
-        Handle(std::move(other)).swap(*this);
-        return *this;
+    Handle(Handle&& other) noexcept;
+    Handle& operator=(Handle&& other) noexcept;
+    ~Handle() {
+        if (is_open()) {
+            static_cast<void>(anchor_.close());
+        }
     }
-    ~Handle() { static_cast<void>(close()); }
 
-    [[nodiscard]] bool is_open() const { return base_.server != 0; }
-    [[nodiscard]] const FileId& base() const { return base_; }
+    [[nodiscard]] bool is_open() const { return base().server != 0; }
+    [[nodiscard]] const FileId& base() const { return anchor_.id(); }
 
     // Whose label the handle's connection has.
     [[nodiscard]] task::Principal principal() const {
-        const Connection* connection = provenance_->connection;
+        const Connection* connection = anchor_.connection();
         return connection != nullptr ? connection->principal() : task::Principal::own;
     }
 
@@ -141,12 +104,12 @@ public:
 
     // From the third call on, these come from memory if the server publishes them.
     [[nodiscard]] Result<Attributes> attributes() {
-        Attributes shown;
-        if (!shared_.read(shown)) {
-            return ask_attributes();
+        Result<Attributes> result;
+        if (!shared_.read(*result)) {
+            result = shared_.ask(anchor_);
         }
-        last_size_ = shown.size;
-        return shown;
+        last_size_ = result ? result->size : last_size_;
+        return result;
     }
     // False if attributes() would have to ask.
     [[nodiscard]] bool published(Attributes& attributes) const { return shared_.read(attributes); }
@@ -154,14 +117,7 @@ public:
     [[nodiscard]] Result<bool> ignores_case() const;
     [[nodiscard]] Result<void> resize(Offset size);
     [[nodiscard]] Result<void> set_times(std::int64_t accessed, std::int64_t modified) const;
-
-    // Sets those of a file's attributes that `mask` names, as protocol::field_*.
-    [[nodiscard]] Result<void> set_attributes(std::uint64_t mask, const Attributes& values) const;
-    [[nodiscard]] Result<void> set_read_only(bool read_only) const {
-        return set_attributes(protocol::field_read_only,
-                              {.flags = read_only ? protocol::attribute_read_only : 0});
-    }
-    [[nodiscard]] Result<void> flush() const;
+    [[nodiscard]] Result<void> flush() const { return anchor_.flush(); }
 
     // While a range is pinned, what is written to it stays in the cache below.
     [[nodiscard]] Result<void> pin(Extent range) const;
@@ -170,9 +126,10 @@ public:
     // The route for right_read, right_write or right_attributes at `offset`, fetched if need be.
     // It is empty if the file ends before `offset`.
     [[nodiscard]] Result<Route> route(Rights right, Offset offset);
-    void forget_route(Rights right) { route_for(right) = {}; }
+    // Of the route that was given last for that right.
+    void forget_route(Rights right);
 
-    // Paths are as in libfs/common/path.h, and `flags` are protocol::open_*.
+    // Paths are as in libfs/common/path.h, and `flags` are protocol::open_*. See also Creating.
     [[nodiscard]] Result<OpenedHandle> open(std::string_view path, Rights rights,
                                             std::uint64_t flags = 0) const;
     [[nodiscard]] Result<Found> lookup(std::string_view path) const;
@@ -189,40 +146,41 @@ public:
     [[nodiscard]] Result<void> rename(std::string_view path, const Handle& new_directory,
                                       std::string_view new_path) const;
 
+    // An operation of idl/calls.idl, with as many paths as it takes. `body` comes back with the
+    // results in it:
+    //
+    //     const std::string target = TRY(root.ask("lib", fs::call::ReadLink{})).target;
+    template <typename Body>
+        requires(Body::operation.paths == 0)
+    [[nodiscard]] Result<Body> ask(Body body) const {
+        TRY(perform(Call::of(body), *this));
+        return body;
+    }
+    template <typename Body>
+        requires(Body::operation.paths == 1)
+    [[nodiscard]] Result<Body> ask(std::string_view path, Body body) const {
+        TRY(perform(Call::of(body, path), *this));
+        return body;
+    }
+    template <typename Body>
+        requires(Body::operation.paths == 2)
+    [[nodiscard]] Result<Body> ask(std::string_view path, const Handle& new_directory,
+                                   std::string_view new_path, Body body) const {
+        TRY(perform(Call::of(body, path, new_path), new_directory));
+        return body;
+    }
+
+    // The same for one that passes a call on. `new_directory` counts only with a `new_path`.
+    [[nodiscard]] Result<void> perform(const Call& call, const Handle& new_directory) const;
+
 private:
     friend class FileMapping;
     friend class Ring;
     friend Handle& root();
 
-    // One call, across the deaths of its servers.
-    struct Attempt {
-        Token token{};                         // if it must not happen twice
-        std::optional<std::uint64_t> losses{}; // the count when a server first took such a call
-        unsigned crashes = 0;
-    };
-
-    // Makes `call`, which goes to base_, until a server answers it.
-    template <typename Call>
-    [[gnu::always_inline]] auto persist(Attempt& attempt, Call call) const -> decltype(call()) {
-        for (;;) {
-            auto result = call();
-            if (result) [[likely]] {
-                return result;
-            }
-            TRY(recover(result.error(), attempt));
-        }
-    }
-    template <typename Call>
-    [[gnu::always_inline]] auto persist(Call call) const {
-        Attempt attempt;
-        return persist(attempt, call);
-    }
-
-    static Handle of_app();
-
     // Whether names in this directory must be reached under another label: see acting.h.
     [[nodiscard]] bool is_foreign() const {
-        return Acting::app() != task::Principal::own && provenance_->connection != nullptr &&
+        return Acting::app() != task::Principal::own && anchor_.connection() != nullptr &&
                principal() != Acting::app();
     }
     struct Place {
@@ -234,49 +192,23 @@ private:
                                                                  std::string_view path,
                                                                  Rights rights,
                                                                  std::uint64_t flags);
+    // Brings two directories to the same server, if one has yet to learn of a restart.
+    Result<void> meet(const Handle& other, Anchor::Attempt& attempt) const;
 
-    // For a call to base_ that has just failed: success if it should be made again.
-    Result<void> recover(Error error, Attempt& attempt) const;
-    Result<void> await_successor(Attempt& attempt, bool taken) const;
-    Result<void> reopen() const;
-    Result<void> end_after_death(Error error) const;
-
-    // For an error that a change is about to give its caller, who thereby learns of any loss.
-    [[gnu::cold]] std::unexpected<Error> report(Error error) const;
-    void note_change() const { provenance_->state.changed = true; }
-
-    // `mapped` mode, for one of the two routes to the bytes.
-    struct Lane {
-        std::unique_ptr<View, ViewDeleter> view;
-        unsigned calls = 0; // through the route, while it has no view
-        bool tried = false;
-    };
-
-    Bytes mapped(Lane& lane, const Route& route, Offset offset, Mode mode, std::size_t& size);
-    void swap(Handle& other) noexcept;
-    Route& route_for(Rights right);
-    Result<Attributes> ask_attributes();
-    Result<Attributes> ask_base() const;
+    void drop_routes();
+    Result<std::size_t> read_by_calls(Offset offset, Bytes buffer, Mode mode);
+    Result<std::size_t> write_by_calls(Offset offset, ConstBytes data, Mode mode);
+    Result<std::size_t> read_piece(Offset offset, Bytes buffer, Mode mode);
+    Result<std::size_t> write_piece(Offset offset, ConstBytes data, Mode mode);
     Result<std::size_t> read_base(Offset offset, Bytes buffer, Mode mode) const;
-    Result<Written> append_piece(ConstBytes data, Mode mode) const;
-    void watch_attributes();
-    void note_end();
-    Result<std::size_t> read_in_pieces(Offset offset, Bytes buffer, Mode mode);
-    Result<std::size_t> write_in_pieces(Offset offset, ConstBytes data, Mode mode);
-    Result<std::size_t> read_some(Offset offset, Bytes buffer, Mode mode);
-    Result<std::size_t> write_some(Offset offset, ConstBytes data, Mode mode);
 
-    // Any call may find the server gone, and then replaces what led there.
-    mutable FileId base_{};
-    mutable Route read_;
-    mutable Route write_;
-    mutable Route attributes_;
-    mutable Lane reading_;
-    mutable Lane writing_;
+    Anchor anchor_;
+    Lane reading_;
+    Lane writing_;
+    SharedAttributes shared_;
+    Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
     bool has_read_ = false;
-    mutable Offset last_size_ = max_offset; // a hint: writes beyond it don't ask for a route
-    mutable SharedAttributes shared_;
-    Provenance* provenance_ = &Provenance::none;
+    bool on_pager_ = false; // a FileMapping's, which must not allocate
 };
 
 struct OpenedHandle {

@@ -184,7 +184,7 @@ Result<std::size_t> Ring::complete_by_calls(const Request& request, std::size_t 
     const Bytes rest = request.bytes.subspan(done);
     const Offset offset = request.offset + done;
     if (request.writes && done != 0) {
-        request.file->note_change();
+        request.file->anchor_.note_change();
     }
     const auto count = request.writes ? request.file->write(offset, rest, Mode::string)
                                       : request.file->read(offset, rest, Mode::string);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "libfs/client/handle.h"
-#include "libfs/client/ring_channel.h"
+#include "libfs/client/transfers/ring_channel.h"
 
 namespace fs {
 
@@ -106,7 +106,7 @@ private:
         if (slot.request.writes && result.value_or(0) != 0) {
             Handle& file = *slot.request.file;
             file.shared_.note_write();
-            file.note_change(); // it may have been flushed meanwhile
+            file.anchor_.note_change(); // it may have been flushed meanwhile
             file.last_size_ = std::max(file.last_size_, slot.request.offset + *result);
         }
         slot.link = nullptr;
@@ -130,7 +130,8 @@ inline void Ring::send(Slot& slot, Link& link, const FileId& target, l4::Word op
                        l4::Word position, std::size_t length) {
     slot.link = &link;
     if (operation == protocol::ring_write) {
-        slot.request.file->note_change(); // the handle may learn of a loss before the completion
+        slot.request.file->anchor_
+            .note_change(); // the handle may learn of a loss before the completion
     }
     protocol::RingRequest& request = link.channel->add();
     request.tag = &slot - slots_.data() + 1; // a page that is gone reads as 0
@@ -147,7 +148,8 @@ inline Result<void> Ring::add(const Request& request) {
     }
     Slot& slot = *free_[--free_count_];
     slot.request = request;
-    const Route& route = request.writes ? request.file->write_ : request.file->read_;
+    const Route& route =
+        (request.writes ? request.file->writing_ : request.file->reading_).current().route;
     if (recent_buffer_.serves(request) && route.target.server == recent_link_->server &&
         route.covers(request.offset) &&
         (!request.writes || request.bytes.size() <= route.end - request.offset)) [[likely]] {

@@ -34,6 +34,13 @@ inline constexpr auto error_numbers = std::to_array<std::pair<Error, int>>({
     {Error::not_executable, ENOEXEC},
     {Error::no_such_task, ESRCH},
     {Error::stale, ESTALE},
+    {Error::not_permitted, EPERM},
+    {Error::meets_link, ELOOP},
+    {Error::too_many_links, EMLINK},
+    {Error::no_attribute, ENODATA},
+    {Error::nothing_there, ENXIO},
+    {Error::locked, EAGAIN},
+    {Error::no_locks, ENOLCK},
 });
 
 // To a program, a server that is gone or doesn't answer is a failed device.

@@ -64,6 +64,14 @@ constexpr std::string_view relative_path(std::string_view path, std::string_view
     return path.starts_with('/') ? path.substr(1) : path;
 }
 
+// The same for another spelling of that directory: `path` less as many names as it has.
+inline std::string beneath(std::string_view path, std::string_view directory) {
+    for (; !directory.empty(); take_name(directory)) {
+        take_name(path);
+    }
+    return std::string(path);
+}
+
 inline std::string join_paths(std::string_view directory, std::string_view path) {
     if (directory.empty() || path.empty()) {
         return std::string(directory.empty() ? path : directory);

@@ -1,6 +1,7 @@
 // A layer's handlers with their types erased, so that the rest of the kit is compiled only once.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -16,14 +17,20 @@ struct Operations {
 };
 
 using AllOperations =
-    Operations<Start, Open, Read, Write, Resize, SetTimes, SetAttributes, Flush, Close, Describe,
-               DescribeVolume, Lookup, List, MakeDirectory, Remove, Rename>;
+    Operations<Start, Open, Read, Write, Resize, SetTimes, Flush, Close, Describe, DescribeVolume,
+               Lookup, List, MakeDirectory, Remove, Rename, Other>;
+
+template <typename... Bodies>
+using OperationsOn = Operations<On<Bodies>...>;
+using AllRelayed = fs::call::All<OperationsOn>;
 
 template <typename Call>
-constexpr bool has_state = std::is_same_v<Call, Open> || std::is_same_v<Call, Read> ||
-                           std::is_same_v<Call, Write> || std::is_same_v<Call, Resize> ||
-                           std::is_same_v<Call, SetTimes> || std::is_same_v<Call, SetAttributes> ||
-                           std::is_same_v<Call, Flush> || std::is_same_v<Call, Close>;
+constexpr bool has_state =
+    std::is_same_v<Call, Open> || std::is_same_v<Call, Read> || std::is_same_v<Call, Write> ||
+    std::is_same_v<Call, Resize> || std::is_same_v<Call, SetTimes> || std::is_same_v<Call, Flush> ||
+    std::is_same_v<Call, Close>;
+template <typename Body>
+constexpr bool has_state<On<Body>> = Body::operation.paths == 0;
 
 template <typename Call>
 struct Hook {
@@ -33,12 +40,18 @@ struct Hook {
 
 struct Hooks {
     AllOperations::Tuple<Hook> table;
+    std::array<Hook<Other>, fs::call::count> relayed; // those of On<>, by the operation's number
+    std::uint64_t relayed_effects = 0;                // a bit for the effect of each of those
     std::shared_ptr<void> (*make_state)() = nullptr;
     fs::Rights routes = 0; // those that pass
 
-    template <typename Call>
+    // Any of them.
+    template <typename... Calls>
     [[nodiscard]] bool has() const {
-        return std::get<Hook<Call>>(table).invoke != nullptr;
+        return ((std::get<Hook<Calls>>(table).invoke != nullptr) || ...);
+    }
+    [[nodiscard]] bool has_effect(std::uint64_t effect) const {
+        return (relayed_effects >> effect & 1) != 0;
     }
 
     template <typename Call>

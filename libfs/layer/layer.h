@@ -59,9 +59,19 @@ typename Call::Result invoke(void* erased, Call& call, [[maybe_unused]] void* st
     return answer();
 }
 
-template <typename State, typename Handler, typename... Calls>
-void install(Hooks& hooks, Handler& handler, Operations<Calls...> /*all*/) {
-    static_assert((int{handles<Handler, Calls, State>} + ...) == 1,
+template <typename Body, typename State, typename Handler>
+fs::Result<void> invoke_on(void* erased, Other& other, void* state) {
+    const auto pass = [&](On<Body>&) { return other.pass(); };
+    On<Body> call{{other.app, other.path, pass}, other.new_path, *other.call.as<Body>()};
+    return invoke<On<Body>, State, Handler>(erased, call, state);
+}
+
+template <typename State, typename Handler, typename... Calls, typename... Bodies>
+void install(Hooks& hooks, Handler& handler, Operations<Calls...> /*all*/,
+             Operations<On<Bodies>...> /*relayed*/) {
+    static_assert((int{handles<Handler, Calls, State>} + ...) +
+                          (int{handles<Handler, On<Bodies>, State>} + ...) ==
+                      1,
                   "a handler must take a reference to one operation, such as layer::Open&, and "
                   "may then take the State& of serve<State> if the operation is on an open file");
     const auto offer = [&]<typename Call>(Hook<Call>& hook) {
@@ -69,7 +79,14 @@ void install(Hooks& hooks, Handler& handler, Operations<Calls...> /*all*/) {
             hook = {&handler, invoke<Call, State, Handler>};
         }
     };
+    const auto offer_on = [&]<typename Body>(std::type_identity<Body>) {
+        if constexpr (handles<Handler, On<Body>, State>) {
+            hooks.relayed[Body::operation.number] = {&handler, invoke_on<Body, State, Handler>};
+            hooks.relayed_effects |= std::uint64_t{1} << Body::operation.effect;
+        }
+    };
     (offer(std::get<Hook<Calls>>(hooks.table)), ...);
+    (offer_on(std::type_identity<Bodies>()), ...);
 }
 
 template <typename State, typename... Handlers, typename... Calls>
@@ -84,6 +101,7 @@ constexpr bool are_distinct(Operations<Calls...> /*all*/) {
 template <typename Work>
 auto as_itself(Work work) {
     const fs::Acting acting(task::Principal::own);
+    const fs::Creating creating({});
     return work();
 }
 
@@ -91,7 +109,8 @@ auto as_itself(Work work) {
 // its Open and destroyed after its Close. What a handler captures is the layer's own state.
 template <typename State = detail::NoState, typename... Handlers>
 [[noreturn]] void serve(Handlers... handlers) {
-    static_assert(detail::are_distinct<State, Handlers...>(detail::AllOperations{}),
+    static_assert(detail::are_distinct<State, Handlers...>(detail::AllOperations{}) &&
+                      detail::are_distinct<State, Handlers...>(detail::AllRelayed{}),
                   "two handlers take the same operation");
     constexpr fs::Rights routes = detail::passing_routes<State, Handlers...>();
 
@@ -104,7 +123,7 @@ template <typename State = detail::NoState, typename... Handlers>
     if constexpr (!std::is_same_v<State, detail::NoState>) {
         hooks.make_state = []() -> std::shared_ptr<void> { return std::make_shared<State>(); };
     }
-    (detail::install<State>(hooks, handlers, detail::AllOperations{}), ...);
+    (detail::install<State>(hooks, handlers, detail::AllOperations{}, detail::AllRelayed{}), ...);
     detail::serve(hooks);
 }
 

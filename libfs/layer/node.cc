@@ -46,6 +46,7 @@ Result<void> Node::connect(fs::Handle root) {
     if (opened_) {
         const auto pass = [](Open&) { return Opened(); };
         TRY(run(Open{{app_, path(), pass}, fs::all_rights, 0}));
+        granted_ = fs::all_rights;
     }
     return {};
 }
@@ -84,17 +85,6 @@ Result<void> Node::set_times(std::int64_t accessed, std::int64_t modified) {
         return below().set_times(call.accessed, call.modified);
     };
     return run(SetTimes{{app_, path(), pass}, accessed, modified});
-}
-
-// A layer that judges what else right_change allows on a file is not got round by this.
-Result<void> Node::set_attributes(std::uint64_t mask, const fs::Attributes& values) {
-    if (!hooks().has<SetAttributes>() && (hooks().has<Resize>() || hooks().has<SetTimes>())) {
-        return fail(Error::not_supported);
-    }
-    const auto pass = [&](SetAttributes& call) {
-        return below().set_attributes(call.mask, call.values);
-    };
-    return run(SetAttributes{{app_, path(), pass}, mask, values});
 }
 
 Result<fs::Shortcut> Node::shortcut(fs::Rights right, Offset /*offset*/) {
@@ -239,6 +229,7 @@ Result<fs::Opened> Node::open(std::string_view name, fs::Rights rights, std::uin
         auto opened = TRY(below().open(name, call.rights | own,
                                        call.flags & ~(truncates ? protocol::open_truncate : 0)));
         node->below() = std::move(opened.handle);
+        node->granted_ = call.rights & rights;
         attributes = opened.attributes;
         return Opened();
     };

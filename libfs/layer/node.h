@@ -31,7 +31,7 @@ public:
     fs::Result<void> flush() override;
     fs::Result<void> close() override;
     fs::Result<void> set_times(std::int64_t accessed, std::int64_t modified) override;
-    fs::Result<void> set_attributes(std::uint64_t mask, const fs::Attributes& values) override;
+    fs::Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
     fs::Result<fs::Shortcut> shortcut(fs::Rights right, fs::Offset offset) override;
 
     fs::Result<fs::ConstBytes> view(fs::Offset offset, fs::Bytes buffer, fs::Mode mode) override;
@@ -69,6 +69,11 @@ private:
     Place resolve(std::string_view name);
     fs::Result<fs::Attributes> describe(std::string_view path, const fs::Attributes& attributes);
 
+    // relay.cc
+    [[nodiscard]] bool could_evade_handlers(const fs::Call& call) const;
+    fs::Result<void> pass_down(const fs::Call& call, Node& target, const Place& from,
+                               const Place& to);
+
     fs::Bytes own_buffer(std::size_t size);
     fs::Result<void> handled_resize(fs::Offset size);
     fs::Result<std::size_t> handled_write(fs::Offset offset, fs::Bytes data);
@@ -80,7 +85,8 @@ private:
     std::string_view app_;
     fs::OpenPaths::Ticket ticket_;
     std::shared_ptr<void> state_;
-    bool opened_ = false; // whether a Close is due
+    fs::Rights granted_ = 0; // those that an Open handler passed
+    bool opened_ = false;    // whether a Close is due
 };
 
 } // namespace layer

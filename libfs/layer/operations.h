@@ -86,12 +86,6 @@ struct SetTimes : Operation<SetTimes, void> {
     std::int64_t modified;
 };
 
-// Of a file. A layer that handles Resize or SetTimes but not this refuses it.
-struct SetAttributes : Operation<SetAttributes, void> {
-    std::uint64_t mask; // which of `values` count: protocol::field_*
-    fs::Attributes values;
-};
-
 struct Flush : Operation<Flush, void> {
     fs::Handle& below;
 };
@@ -106,7 +100,7 @@ struct Describe : Operation<Describe, fs::Attributes> {};
 
 struct DescribeVolume : Operation<DescribeVolume, fs::VolumeStatus> {};
 
-// Whether `path` may be looked up, as stat() does.
+// Whether `path` may be looked up, as stat() and readlink() do.
 struct Lookup : Operation<Lookup, void> {};
 
 // For each name of a listing: whether to show it.
@@ -116,8 +110,24 @@ struct MakeDirectory : Operation<MakeDirectory, void> {};
 
 struct Remove : Operation<Remove, void> {};
 
+// Also one that may replace nothing.
 struct Rename : Operation<Rename, void> {
     const std::string_view new_path;
+};
+
+// Any operation of idl/calls.idl that has no handler of its own: links, special files, modes,
+// owners, extended attributes, holes and locks, and those that are yet to come. Without this
+// handler, a layer refuses those that could get round its others.
+struct Other : Operation<Other, void> {
+    const std::string_view new_path; // empty unless the operation has two
+    const fs::Call& call;            // its name, its effect and its arguments
+};
+
+// One of those operations, as in On<fs::call::Link>. After pass(), `arguments` has the results.
+template <typename Body>
+struct On : Operation<On<Body>, void> {
+    const std::string_view new_path;
+    Body& arguments;
 };
 
 } // namespace layer

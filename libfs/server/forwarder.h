@@ -2,13 +2,20 @@
 // data path if `bypass` is set. Open `below` with right_attributes, whatever the client asks for: a
 // write that may not grow the file needs its size.
 //
-// set_attributes() is refused unless overridden, so that it gets round no subclass that judges
-// changes. A subclass that judges none derives from Passage.
+// A subclass may judge or transform by overriding methods, and an operation of idl/calls.idl must
+// not get round it. So of those, only the ones that can neither show nor change a file pass, unless
+// it overrides perform() too. A subclass that has nothing to judge derives from Passage.
 #pragma once
 
 #include "libfs/server/object.h"
 
 namespace fs {
+
+// Ends the locks that an object took below for its clients.
+inline void drop_locks(const Handle& below) {
+    const protocol::LockRange all{protocol::lock_none, 0, ~std::uint64_t{0}};
+    static_cast<void>(below.ask(call::Lock{all})); // or they have ended with the file below
+}
 
 class Forwarder : public Object {
 public:
@@ -48,6 +55,12 @@ public:
     Result<void> list(std::uint64_t position, Listing& listing) override {
         return below_.list(position, listing);
     }
+    Result<void> perform(Call& call, Object& /*new_directory*/) override {
+        const bool is_harmless = call.operation.effect == protocol::tells_of_volume ||
+                                 call.operation.effect == protocol::holds_lock;
+        return is_harmless ? below_.perform(call, below_) : call.refusal();
+    }
+    void opener_ended(std::uint64_t /*opener*/) override { drop_locks(below_); }
 
 protected:
     [[nodiscard]] bool bypass() const { return bypass_; }
@@ -62,8 +75,9 @@ class Passage : public Forwarder {
 public:
     using Forwarder::Forwarder;
 
-    Result<void> set_attributes(std::uint64_t mask, const Attributes& values) override {
-        return below().set_attributes(mask, values);
+    Result<void> perform(Call& call, Object& new_directory) override {
+        return call.path.empty() ? below().perform(call, below())
+                                 : Forwarder::perform(call, new_directory);
     }
 };
 

@@ -37,4 +37,14 @@ void OpenPaths::renamed(std::string_view path, std::string_view new_path) {
     }
 }
 
+void OpenPaths::swapped(std::string_view one, std::string_view other) {
+    for (Entry& entry : entries_) {
+        if (is_within(entry.path, one)) {
+            entry.path = join_paths(other, relative_path(entry.path, one));
+        } else if (is_within(entry.path, other)) {
+            entry.path = join_paths(one, relative_path(entry.path, other));
+        }
+    }
+}
+
 } // namespace fs

@@ -39,6 +39,7 @@ public:
     [[nodiscard]] bool is_locked(std::string_view app, std::string_view path, bool exclusive) const;
 
     void renamed(std::string_view path, std::string_view new_path);
+    void swapped(std::string_view one, std::string_view other);
 
 private:
     std::list<Entry> entries_;

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "libfs/common/letter_case.h"
 #include "libfs/common/path.h"
 
 namespace acl {
@@ -24,41 +23,24 @@ bool is_first_try() {
 
 } // namespace
 
-std::string Names::key(std::string_view path) const {
-    return ignores_case_ ? fs::fold_case(path) : std::string(path);
-}
-
-Names::Place Names::resolve(std::string_view path) const {
-    auto found = root_.lookup(path);
-    if (found) {
-        std::string folded = key(found->canonical);
-        return Place{std::move(found->canonical), std::move(folded), found->attributes};
-    }
-    if (found.error() == Error::input_output) { // asking again could crash a server again
-        return Place{std::string(path), key(path), fail(found.error())};
-    }
-    // Down from the root rather than up from the end: the steps are then bounded by what exists.
-    std::string known;
-    std::string_view rest = path;
-    while (!rest.empty()) {
-        std::string_view after = rest;
-        auto step = root_.lookup(fs::join_paths(known, fs::take_name(after)));
-        if (!step) {
-            break;
-        }
-        known = std::move(step->canonical);
-        rest = after;
-    }
-    known = fs::join_paths(known, rest);
-    return Place{known, key(known), fail(found.error())};
-}
-
 Result<Names::Place> Gate::visible(std::string_view path) const {
-    Names::Place place = names_.resolve(path);
+    Names::Place place = TRY(names_.resolve(path));
     if (!policy_.may_see(place.key)) {
         return fail(Error::access_denied);
     }
     TRY(place.attributes);
+    return place;
+}
+
+// A place where the app may make something.
+Result<Names::Place> Gate::vacant(std::string_view path) const {
+    Names::Place place = TRY(visible(path));
+    if (!place.is(protocol::kind_absent) && is_first_try()) {
+        return fail(Error::already_exists);
+    }
+    if (!policy_.judge(place.key).write) {
+        return fail(Error::access_denied);
+    }
     return place;
 }
 
@@ -67,6 +49,15 @@ Result<Gate::Passed> Gate::open(std::string_view path, fs::Rights rights,
     Names::Place place = TRY(visible(path));
     if (place.is(protocol::kind_absent) && (flags & protocol::open_create) == 0) {
         return fail(Error::not_found);
+    }
+    if (place.is(protocol::kind_symbolic_link)) {
+        constexpr std::uint64_t must_be_new = protocol::open_create | protocol::open_exclusive;
+        if (!policy_.may_follow(place.key)) {
+            return fail(Error::access_denied);
+        }
+        if ((flags & protocol::open_itself) == 0 && (flags & must_be_new) != must_be_new) {
+            return fail(Error::meets_link);
+        }
     }
     const Verdict verdict = policy_.judge(place.key);
     const bool reads = (rights & protocol::right_read) != 0;
@@ -97,14 +88,7 @@ Result<fs::Attributes> Gate::judged_status(std::string_view path) const {
 }
 
 Result<void> Gate::make_directory(std::string_view path) const {
-    const Names::Place place = TRY(visible(path));
-    if (!place.is(protocol::kind_absent) && is_first_try()) {
-        return fail(Error::already_exists);
-    }
-    if (!policy_.judge(place.key).write) {
-        return fail(Error::access_denied);
-    }
-    return names_.root().make_directory(place.path);
+    return root().make_directory(TRY(vacant(path)).path);
 }
 
 Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
@@ -124,29 +108,102 @@ Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
     return names_.root().remove(place.path, kind);
 }
 
-Result<void> Gate::rename(std::string_view path, std::string_view new_path) const {
-    const Names::Place from = TRY(visible(path));
+Result<Gate::Move> Gate::places_of(std::string_view path, std::string_view new_path) const {
+    Names::Place from = TRY(visible(path));
     if (from.is(protocol::kind_absent) && is_first_try()) {
         return fail(Error::not_found);
     }
-    const Names::Place to = TRY(visible(new_path));
-    TRY(check_move(from.path, to.path, from.is(protocol::kind_file)));
-    if (from.is(protocol::kind_directory)) {
-        TRY(check_move_of_contents(from.path, to.path));
-    }
+    Names::Place to = TRY(visible(new_path));
+    return Move{std::move(from), std::move(to)};
+}
+
+template <typename Rename>
+Result<void> Gate::move(std::string_view path, std::string_view new_path, Rename rename) const {
+    const auto [from, to] = TRY(places_of(path, new_path));
+    TRY(check_move(from, to));
     // The app's own letter case is kept, as changing it may be the point. An alias is not: it
     // would become a name that the rules have not seen.
     const std::string spelled = fs::join_paths(fs::parent_path(to.path), last_name(new_path));
-    const std::string& target = names_.key(spelled) == to.key ? spelled : to.path;
-    TRY(names_.root().rename(from.path, names_.root(), target));
-    const auto stored = names_.root().lookup(target);
+    const std::string& target = TRY(names_.key(spelled)) == to.key ? spelled : to.path;
+    TRY(rename(from.path, target));
+    const auto stored = root().lookup(target);
     open_paths_.renamed(from.path, stored ? stored->canonical : target);
     return {};
 }
 
-Result<void> Gate::check_move(std::string_view path, std::string_view new_path,
-                              bool is_file) const {
-    if (!policy_.may_move(names_.key(path), names_.key(new_path))) {
+Result<void> Gate::rename(std::string_view path, std::string_view new_path) const {
+    return move(path, new_path, [&](std::string_view from, std::string_view to) {
+        return root().rename(from, root(), to);
+    });
+}
+
+Result<void> Gate::perform(const fs::Call& call) const {
+    switch (call.operation.effect) {
+    case protocol::tells_of_volume:
+        return root().perform(call, root());
+    case protocol::reads_name:
+        return read_name(call);
+    case protocol::adds_name:
+        return root().perform(call.at(TRY(vacant(call.path)).path), root());
+    case protocol::links_name:
+        return link(call);
+    case protocol::moves_name:
+        return move(call.path, call.new_path, [&](std::string_view from, std::string_view to) {
+            return root().perform(call.at(from, to), root());
+        });
+    case protocol::swaps_names:
+        return swap(call);
+    default:
+        return call.refusal();
+    }
+}
+
+// Only the answer says which name it is about, so the verdict comes after it.
+Result<void> Gate::read_name(const fs::Call& call) const {
+    const Result<void> done = root().perform(call, root());
+    if (policy_.everywhere().read) {
+        return done;
+    }
+    const Names::Place place = TRY(names_.resolve(done ? call.subject() : call.path));
+    const bool may = done ? policy_.may_follow(place.key) : policy_.may_see(place.key);
+    return may ? done : fail(Error::access_denied);
+}
+
+// The new name must give no right that the old one doesn't, which is the rule for a move too. Nor
+// may it take a file out from under a lock, which goes by directory.
+Result<void> Gate::link(const fs::Call& call) const {
+    const auto [from, to] = TRY(places_of(call.path, call.new_path));
+    if (!to.is(protocol::kind_absent) && is_first_try()) {
+        return fail(Error::already_exists);
+    }
+    TRY(check_move_of_one(from.path, to.path, true));
+    if (fs::parent_path(from.path) != fs::parent_path(to.path) &&
+        (policy_.may_be_exclusive(from.key) || policy_.may_be_exclusive(to.key))) {
+        return fail(Error::access_denied);
+    }
+    return root().perform(call.at(from.path, to.path), root());
+}
+
+Result<void> Gate::swap(const fs::Call& call) const {
+    const auto [one, other] = TRY(places_of(call.path, call.new_path));
+    TRY(check_move(one, other));
+    TRY(check_move(other, one));
+    TRY(root().perform(call.at(one.path, other.path), root()));
+    open_paths_.swapped(one.path, other.path);
+    return {};
+}
+
+Result<void> Gate::check_move(const Names::Place& from, const Names::Place& to) const {
+    TRY(check_move_of_one(from.path, to.path, from.is(protocol::kind_file)));
+    return from.is(protocol::kind_directory) && !policy_.everywhere().write
+               ? check_move_of_contents(from.path, to.path)
+               : Result<void>();
+}
+
+Result<void> Gate::check_move_of_one(std::string_view path, std::string_view new_path,
+                                     bool is_file) const {
+    const std::string key = TRY(names_.key(path));
+    if (!policy_.may_move(key, TRY(names_.key(new_path)))) {
         return fail(Error::access_denied);
     }
     const bool locked = is_file && (open_paths_.is_locked(app_, path, false) ||
@@ -168,10 +225,10 @@ Result<void> Gate::check_move_of_contents(std::string_view path, std::string_vie
         while (!listing->empty()) {
             for (std::size_t index = 0; index < listing->size(); ++index) {
                 std::string inner = fs::join_paths(directory, listing->name(index));
-                const bool is_file = listing->entry(index).attributes.kind == protocol::kind_file;
-                TRY(check_move(fs::join_paths(path, inner), fs::join_paths(new_path, inner),
-                               is_file));
-                if (!is_file) {
+                const std::uint64_t kind = listing->entry(index).attributes.kind;
+                TRY(check_move_of_one(fs::join_paths(path, inner), fs::join_paths(new_path, inner),
+                                      kind == protocol::kind_file));
+                if (kind == protocol::kind_directory) {
                     directories.push_back(std::move(inner));
                 }
             }

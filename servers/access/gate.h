@@ -3,43 +3,18 @@
 // A path is never judged as the app spelled it. The server below first gives its canonical form,
 // and that form is both what the rules see and what goes down. Paths here start at the root.
 // The exception is an app whose verdict is the same everywhere, which needs no such lookup.
+//
+// No server follows a symbolic link, so what is judged is what is reached, even if a link is put in
+// its way meanwhile. The app follows a link itself, and comes back with the path that results.
 #pragma once
 
-#include "libfs/client/handle.h"
 #include "libfs/server/open_paths.h"
+#include "servers/access/names.h"
 #include "servers/access/policy.h"
 
 namespace acl {
 
 using fs::OpenPaths;
-
-// Canonical paths, and the keys that rules match, of the volume below.
-class Names {
-public:
-    struct Place {
-        std::string path;
-        std::string key;
-        fs::Result<fs::Attributes> attributes; // an error if the lookup stopped short of the end
-
-        [[nodiscard]] bool is(std::uint64_t kind) const {
-            return attributes && attributes->kind == kind;
-        }
-    };
-
-    Names(fs::Handle root, bool ignores_case)
-        : root_(std::move(root)), ignores_case_(ignores_case) {}
-
-    [[nodiscard]] const fs::Handle& root() const { return root_; }
-    [[nodiscard]] bool ignores_case() const { return ignores_case_; }
-    [[nodiscard]] std::string key(std::string_view path) const;
-
-    // Even a path that leads nowhere gets a place, so that it is judged before its error is shown.
-    [[nodiscard]] Place resolve(std::string_view path) const;
-
-private:
-    fs::Handle root_;
-    bool ignores_case_;
-};
 
 class Gate {
 public:
@@ -55,7 +30,8 @@ public:
     [[nodiscard]] std::string_view app() const { return app_; }
     [[nodiscard]] OpenPaths& open_paths() const { return open_paths_; }
     [[nodiscard]] Verdict judge(std::string_view path) const {
-        return policy_.judge(names_.key(path));
+        const auto key = names_.key(path);
+        return key ? policy_.judge(*key) : Verdict();
     }
 
     // Whether such an open is allowed whatever its path, and nobody needs to know where it led.
@@ -76,11 +52,27 @@ public:
     [[nodiscard]] fs::Result<void> remove(std::string_view path, std::uint64_t kind) const;
     [[nodiscard]] fs::Result<void> rename(std::string_view path, std::string_view new_path) const;
 
+    // An operation of idl/calls.idl that has a path.
+    [[nodiscard]] fs::Result<void> perform(const fs::Call& call) const;
+
 private:
+    struct Move {
+        Names::Place from;
+        Names::Place to;
+    };
+
+    fs::Result<Names::Place> vacant(std::string_view path) const;
+    fs::Result<void> read_name(const fs::Call& call) const;
+    fs::Result<void> link(const fs::Call& call) const;
+    fs::Result<void> swap(const fs::Call& call) const;
+    fs::Result<Move> places_of(std::string_view path, std::string_view new_path) const;
+    template <typename Rename>
+    fs::Result<void> move(std::string_view path, std::string_view new_path, Rename rename) const;
+    fs::Result<void> check_move(const Names::Place& from, const Names::Place& to) const;
     fs::Result<Names::Place> visible(std::string_view path) const;
     fs::Result<fs::Attributes> judged_status(std::string_view path) const;
-    fs::Result<void> check_move(std::string_view path, std::string_view new_path,
-                                bool is_file) const;
+    fs::Result<void> check_move_of_one(std::string_view path, std::string_view new_path,
+                                       bool is_file) const;
     fs::Result<void> check_move_of_contents(std::string_view path, std::string_view new_path) const;
 
     std::string app_;

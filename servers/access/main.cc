@@ -4,9 +4,8 @@
 
 #include "libfs/common/path.h"
 #include "libfs/server/forwarder.h"
-#include "libfs/server/options.h"
 #include "servers/access/gate.h"
-#include "servers/access/pattern.h"
+#include "servers/access/rules.h"
 
 namespace acl {
 namespace {
@@ -81,6 +80,22 @@ public:
         return gate()->rename(full(name), static_cast<Directory&>(new_directory).full(new_name));
     }
 
+    Result<void> perform(fs::Call& call, fs::Object& new_directory) override {
+        if (call.path.empty()) {
+            const Verdict verdict = gate()->judge(path());
+            const fs::Rights rights =
+                (verdict.read ? fs::read_rights : 0) | (verdict.write ? fs::write_rights : 0);
+            return call.is_allowed_by(rights) ? File::perform(call, new_directory)
+                                              : fail(Error::access_denied);
+        }
+        const std::string new_path = static_cast<Directory&>(new_directory).full(call.new_path);
+        TRY(gate()->perform(call.at(full(call.path), new_path)));
+        if (auto* spell = call.as<fs::call::Spell>()) {
+            spell->key = fs::beneath(spell->key, path());
+        }
+        return {};
+    }
+
 private:
     Result<fs::Opened> open_from_root(std::string_view from_root, fs::Rights rights,
                                       std::uint64_t flags) {
@@ -115,55 +130,6 @@ private:
     }
 };
 
-// A rule may spell a name in any way that an app may, so its fixed part is resolved too.
-std::string pattern_key(const Names& names, std::string_view written) {
-    std::string pattern;
-    while (!written.empty()) {
-        pattern = fs::join_paths(pattern, fs::take_name(written));
-    }
-    const std::string_view prefix = literal_prefix(pattern);
-    return fs::join_paths(names.resolve(prefix).key, names.key(fs::relative_path(pattern, prefix)));
-}
-
-// FAT stores no dot or space at a name's end, and only names that exist can be looked up. A rule
-// that allows keeps those that follow a star, since "*." is not meant to be "*".
-std::string without_trailing_dots(std::string_view written, bool allows) {
-    std::string pattern;
-    while (!written.empty()) {
-        const std::string_view name = fs::take_name(written);
-        const std::string_view stored = name.substr(0, name.find_last_not_of(". ") + 1);
-        const bool keeps = stored.empty() || (allows && stored.ends_with('*'));
-        pattern = fs::join_paths(pattern, keeps ? name : stored);
-    }
-    return pattern;
-}
-
-std::vector<Rule> read_rules(const fs::Options& options, const Names& names) {
-    std::vector<Rule> rules;
-    for (int number = 0;; ++number) {
-        const std::string key = "rules." + std::to_string(number);
-        const auto path = options.text(key + ".path");
-        if (!path) {
-            return rules;
-        }
-        Verdict verdict{.exclusive = options.flag(key + ".exclusive", false)};
-        for (int index = 0; auto word = options.text(key + ".allow." + std::to_string(index));
-             ++index) {
-            verdict.read |= *word == "read";
-            verdict.write |= *word == "write";
-        }
-        const std::string app(options.text(key + ".app").value_or("*"));
-        rules.push_back({app, pattern_key(names, *path), verdict});
-        if (names.ignores_case()) {
-            const std::string stored =
-                without_trailing_dots(rules.back().pattern, verdict.read || verdict.write);
-            if (stored != rules.back().pattern) {
-                rules.push_back({app, pattern_key(names, stored), verdict});
-            }
-        }
-    }
-}
-
 class Access final : public fs::Service {
 public:
     explicit Access(fs::Options options) : options_(std::move(options)) {}
@@ -173,8 +139,8 @@ public:
             task::report("must be on one directory tree");
             return fail(Error::not_directory);
         }
-        ignores_case_ = TRY(below[0].ignores_case());
-        rules_ = read_rules(options_, Names(std::move(below[0]), ignores_case_));
+        spelling_ = TRY(fs::Spelling::of(below[0]));
+        rules_ = TRY(read_rules(options_, Names(std::move(below[0]), spelling_)));
         return {};
     }
 
@@ -184,14 +150,14 @@ public:
                                                 std::vector<fs::Handle> below) override {
         Gate::Passed root{TRY(below.at(0).open("", protocol::right_attributes)), "", false};
         auto gate = std::make_shared<const Gate>(
-            label, rules_, Names(std::move(below[0]), ignores_case_), open_paths_);
+            label, rules_, Names(std::move(below[0]), spelling_), open_paths_);
         return std::make_shared<Directory>(std::move(gate), std::move(root),
                                            options_.flag("bypass", true));
     }
 
 private:
     fs::Options options_;
-    bool ignores_case_ = false;
+    fs::Spelling spelling_;
     std::vector<Rule> rules_;
     OpenPaths open_paths_;
 };

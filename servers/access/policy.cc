@@ -12,31 +12,34 @@ Policy::Policy(std::span<const Rule> rules, std::string_view app) {
         if (matches_name(rule.app, app)) {
             rules_.push_back(rule);
         }
+        if (rule.verdict.exclusive) {
+            exclusive_patterns_.push_back(rule.pattern);
+        }
     }
-    const auto is_exclusive = [](const Rule& rule) { return rule.verdict.exclusive; };
-    if (!rules_.empty() && rules_.front().pattern == "**" &&
-        std::ranges::none_of(rules, is_exclusive)) {
+    if (!rules_.empty() && rules_.front().pattern == "**" && !rules_.front().narrows &&
+        exclusive_patterns_.empty()) {
         everywhere_ = rules_.front().verdict;
     }
 }
 
 Verdict Policy::judge(std::string_view key) const {
+    Verdict bound{.read = true, .write = true};
     for (const Rule& rule : rules_) {
         if (matches(rule.pattern, key)) {
-            return rule.verdict;
+            bound = {bound.read && rule.verdict.read, bound.write && rule.verdict.write,
+                     bound.exclusive || rule.verdict.exclusive};
+            if (!rule.narrows) {
+                return bound;
+            }
         }
     }
     return {};
 }
 
-bool Policy::may_see(std::string_view key) const {
-    const Verdict own = judge(key);
-    if (own.read || own.write || key.empty() || judge(fs::parent_path(key)).read) {
-        return true;
-    }
+bool Policy::leads_to_rights(std::string_view key) const {
     for (const Rule& rule : rules_) {
         if (rule.verdict.read || rule.verdict.write) {
-            if (may_match_beneath(rule.pattern, key)) {
+            if (!rule.narrows && may_match_beneath(rule.pattern, key)) {
                 return true;
             }
         } else if (rule.pattern.ends_with("**") && matches(rule.pattern, key)) {
@@ -44,6 +47,25 @@ bool Policy::may_see(std::string_view key) const {
         }
     }
     return false;
+}
+
+bool Policy::may_see(std::string_view key) const {
+    const Verdict own = judge(key);
+    return own.read || own.write || key.empty() || judge(fs::parent_path(key)).read ||
+           leads_to_rights(key);
+}
+
+// A rule that names the link itself has the last word. Otherwise it may be the way to another's.
+bool Policy::may_follow(std::string_view key) const {
+    const Verdict own = judge(key);
+    const auto names_it = [&](const Rule& rule) { return matches(rule.pattern, key); };
+    return own.read || own.write ||
+           (std::ranges::none_of(rules_, names_it) && leads_to_rights(key));
+}
+
+bool Policy::may_be_exclusive(std::string_view key) const {
+    return std::ranges::any_of(exclusive_patterns_,
+                               [&](const std::string& pattern) { return matches(pattern, key); });
 }
 
 bool Policy::may_move(std::string_view key, std::string_view new_key) const {

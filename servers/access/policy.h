@@ -1,7 +1,7 @@
 // What the rules let one app do. The first rule that matches a path decides, and no match denies.
 //
-// Paths and patterns come here as *keys*: canonical, and with letter case folded if the volume
-// ignores it. So every spelling of a file has the same verdict.
+// Paths and patterns come here as *keys* (names.h), so every spelling of a file has the same
+// verdict.
 #pragma once
 
 #include <span>
@@ -21,6 +21,7 @@ struct Rule {
     std::string app;
     std::string pattern;
     Verdict verdict;
+    bool narrows = false; // it decides nothing, but bounds the verdict of the rule that does
 };
 
 class Policy {
@@ -33,6 +34,12 @@ public:
     // it, can list its directory anyway, or must pass through it to reach what it has a right to.
     [[nodiscard]] bool may_see(std::string_view key) const;
 
+    // Whether it may learn where a symbolic link leads, and so follow it.
+    [[nodiscard]] bool may_follow(std::string_view key) const;
+
+    // Whether any app's open file there would lock its directory.
+    [[nodiscard]] bool may_be_exclusive(std::string_view key) const;
+
     // A move changes two places, and must not make readable what was not.
     [[nodiscard]] bool may_move(std::string_view key, std::string_view new_key) const;
 
@@ -41,7 +48,10 @@ public:
     [[nodiscard]] const Verdict& everywhere() const { return everywhere_; }
 
 private:
+    [[nodiscard]] bool leads_to_rights(std::string_view key) const;
+
     std::vector<Rule> rules_;
+    std::vector<std::string> exclusive_patterns_; // of all apps
     Verdict everywhere_;
 };
 

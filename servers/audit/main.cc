@@ -1,4 +1,4 @@
-// An example layer: logs who opens, creates, protects, removes and renames what, and how it went.
+// An example layer: logs who opens, creates, changes, removes and renames what, and how it went.
 // It handles neither Read nor Write, so the bytes never come through it.
 //
 //     log = "/audit.log"   # a file below to append to; without it, the console's stderr
@@ -55,8 +55,11 @@ int main(int argc, char** argv) {
                 (open.flags & (protocol::open_create | protocol::open_truncate)) != 0;
             return logged(open, writes ? "write" : "read");
         },
-        [](layer::SetAttributes& set) { return logged(set, "chmod"); },
         [](layer::MakeDirectory& make) { return logged(make, "mkdir"); },
         [](layer::Remove& remove) { return logged(remove, "remove"); },
-        [](layer::Rename& rename) { return logged(rename, "rename", rename.new_path); });
+        [](layer::Rename& rename) { return logged(rename, "rename", rename.new_path); },
+        [](layer::Other& other) {
+            return other.call.changes() ? logged(other, other.call.operation.name, other.new_path)
+                                        : other.pass();
+        });
 }

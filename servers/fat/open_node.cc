@@ -58,10 +58,19 @@ Result<void> OpenNode::set_times(Time accessed, Time modified) {
     return mount_.volume.set_times(node_, accessed, modified);
 }
 
-Result<void> OpenNode::set_attributes(std::uint64_t mask, const fs::Attributes& values) {
-    return mask == protocol::field_read_only
-               ? mount_.volume.set_read_only(node_, fs::is_read_only(values))
-               : fail(Error::not_supported);
+Result<void> OpenNode::perform(fs::Call& call, fs::Object& new_directory) {
+    if (const auto* set = call.as<fs::call::SetAttributes>()) {
+        return set->mask == protocol::field_mode
+                   ? mount_.volume.set_read_only(node_, (set->values.mode & 0200) == 0)
+                   : fail(Error::not_permitted);
+    }
+    std::string trimmed;
+    for (std::string_view rest = call.path; !rest.empty();) {
+        const std::string_view name = fs::take_name(rest);
+        trimmed = fs::join_paths(trimmed, trim_name(name).empty() ? name : trim_name(name));
+    }
+    fs::Call spelled = call.at(trimmed);
+    return Object::perform(spelled, new_directory);
 }
 
 Result<std::size_t> OpenNode::read(Offset offset, Bytes buffer, fs::Mode mode) {

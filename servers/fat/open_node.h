@@ -35,7 +35,7 @@ public:
     Result<bool> ignores_case() override { return true; }
     Result<void> flush() override;
     Result<void> set_times(Time accessed, Time modified) override;
-    Result<void> set_attributes(std::uint64_t mask, const fs::Attributes& values) override;
+    Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
 
     Result<std::size_t> read(Offset offset, Bytes buffer, fs::Mode mode) override;
     Result<std::size_t> write(Offset offset, ConstBytes data, fs::Mode mode) override;

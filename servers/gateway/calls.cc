@@ -20,15 +20,21 @@ Result<Reply> nothing_from(const Result<void>& result) {
     return Reply{};
 }
 
+fs::Result<void> set_read_only(const fs::Handle& file, bool read_only) {
+    TRY(file.ask(
+        fs::call::SetAttributes{protocol::field_mode, {.mode = read_only ? 0444U : 0644U}}));
+    return {};
+}
+
 // A file that was opened for writing can still be cut after it has been made read-only.
 Result<void> resize_open_file(fs::Handle& file, fs::Offset size) {
     const Result<void> resized = file.resize(size);
     if (resized != fail(Error::access_denied) || !fs::is_read_only(TRY(file.attributes()))) {
         return resized;
     }
-    TRY(file.set_read_only(false));
+    TRY(set_read_only(file, false));
     const Result<void> again = file.resize(size);
-    TRY(file.set_read_only(true));
+    TRY(set_read_only(file, true));
     return again;
 }
 
@@ -40,7 +46,7 @@ Result<Reply> apply_change(const Request& request, fs::Handle& target) {
     }
     if (has(protocol::change_to_read_only | protocol::change_to_writable) &&
         has(protocol::change_to_read_only) != fs::is_read_only(TRY(target.attributes()))) {
-        TRY(target.set_read_only(has(protocol::change_to_read_only)));
+        TRY(set_read_only(target, has(protocol::change_to_read_only)));
     }
     if (request.accessed != protocol::time_keep || request.modified != protocol::time_keep) {
         TRY(target.set_times(request.accessed, request.modified));
@@ -149,7 +155,7 @@ Result<Reply> Calls::open(const Request& request, std::string_view path) {
         files_.erase(entry);
         return fail(attributes.error());
     }
-    if ((request.flags & protocol::create_read_only) != 0 && entry->second.set_read_only(true)) {
+    if ((request.flags & protocol::create_read_only) != 0 && set_read_only(entry->second, true)) {
         attributes->flags |= protocol::attribute_read_only;
     }
     return Reply{.value = last_file_, .attributes = *attributes};

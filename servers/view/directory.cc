@@ -1,6 +1,7 @@
 #include "servers/view/directory.h"
 
 #include "libfs/common/path.h"
+#include "libfs/server/forwarder.h"
 
 namespace view {
 
@@ -25,6 +26,9 @@ Result<void> check_open(std::uint64_t kind, fs::Rights rights, std::uint64_t fla
     }
     if (creates && (flags & protocol::open_exclusive) != 0) {
         return fail(Error::already_exists);
+    }
+    if (kind == protocol::kind_symbolic_link && (flags & protocol::open_itself) == 0) {
+        return fail(Error::meets_link); // it may lead to where changes are allowed
     }
     if (kind == protocol::kind_directory && (creates || (rights & protocol::right_write) != 0 ||
                                              (flags & protocol::open_truncate) != 0)) {
@@ -84,14 +88,17 @@ Result<fs::Attributes> Directory::attributes() {
     return point_ != nullptr ? space_->attributes(*point_) : below_.attributes();
 }
 
+std::uint64_t Directory::flags_with(std::uint64_t own) const {
+    return own | (read_only_ ? protocol::volume_read_only : 0) |
+           (point_ != nullptr ? space_->features(*point_) : 0);
+}
+
 Result<fs::VolumeStatus> Directory::volume() {
     fs::VolumeStatus status{0, l4::page_size, 0, 0, max_made_up_name};
     if (below_.is_open()) {
         status = TRY(below_.volume());
     }
-    status.flags |= read_only_ ? protocol::volume_read_only : 0;
-    // A layer above asks once, for all that lies beneath.
-    status.flags |= point_ != nullptr && space_->ignores_case() ? protocol::volume_ignores_case : 0;
+    status.flags = flags_with(status.flags);
     return status;
 }
 
@@ -126,7 +133,7 @@ Result<fs::Opened> Directory::open(std::string_view path, fs::Rights rights, std
     if (target.server != nullptr) {
         attributes = TRY(below->open_in(*target.server, target.path(), rights, flags));
     }
-    if (attributes.kind == protocol::kind_file) {
+    if (below->is_open() && attributes.kind != protocol::kind_directory) {
         return fs::Opened{nullptr, attributes, std::move(below)};
     }
     return fs::Opened{
@@ -144,11 +151,8 @@ Result<fs::Found> Directory::lookup(std::string_view path) {
         return fs::Found{TRY(status_of(target)), fs::join_paths(way, target.rest)};
     }
     const fs::Found found = TRY(target.server->lookup(target.path()));
-    std::string_view rest = found.canonical;
-    for (std::string_view inner = target.point->inner; !inner.empty(); fs::take_name(inner)) {
-        fs::take_name(rest);
-    }
-    return fs::Found{found.attributes, fs::join_paths(way, rest)};
+    return fs::Found{found.attributes,
+                     fs::join_paths(way, fs::beneath(found.canonical, target.point->inner))};
 }
 
 Result<fs::Attributes> Directory::status(std::string_view path) {
@@ -195,12 +199,18 @@ Result<void> Directory::list_below(std::uint64_t position, fs::Listing& listing)
     return {};
 }
 
-Result<void> Directory::make_directory(std::string_view path) {
-    const Target target = TRY(locate(path));
+// Where something may be made.
+Result<Directory::Target> Directory::vacancy(std::string_view path) const {
+    Target target = TRY(locate(path));
     if (target.is_point() || target.read_only) {
         const bool exists = TRY(status_of(target)).kind != protocol::kind_absent;
         return fail(exists ? Error::already_exists : Error::read_only);
     }
+    return target;
+}
+
+Result<void> Directory::make_directory(std::string_view path) {
+    const Target target = TRY(vacancy(path));
     return target.server->make_directory(target.path());
 }
 
@@ -217,17 +227,77 @@ Result<void> Directory::remove(std::string_view path, std::uint64_t kind) {
 }
 
 // Whatever would stop a copy and removal too comes before cross_device, which invites them.
+Result<void> Directory::check_move(const Target& from, const Target& to) {
+    // A path through a symbolic link ends elsewhere, where the verdict may be another.
+    for (const Target* each : {&from, &to}) {
+        if (each->read_only && each->server != nullptr &&
+            each->server->status(each->path()) == fail(Error::meets_link)) {
+            return fail(Error::meets_link);
+        }
+    }
+    if (from.is_point() || to.is_point()) {
+        return fail(Error::busy);
+    }
+    return from.read_only || to.read_only ? fail(Error::read_only) : Result<void>();
+}
+
 Result<void> Directory::rename(std::string_view path, fs::Object& new_directory,
                                std::string_view new_path) {
     const Target from = TRY(locate(path));
     const Target to = TRY(static_cast<Directory&>(new_directory).locate(new_path));
-    if (from.is_point() || to.is_point()) {
-        return fail(Error::busy);
-    }
-    if (from.read_only || to.read_only) {
+    TRY(check_move(from, to));
+    return from.server->rename(from.path(), *to.server, to.path());
+}
+
+// A call on this directory itself.
+Result<void> Directory::perform_here(fs::Call& call) {
+    if (call.changes() && read_only_) {
         return fail(Error::read_only);
     }
-    return from.server->rename(from.path(), *to.server, to.path());
+    auto* features = call.as<fs::call::Features>();
+    if (below_.is_open()) {
+        TRY(below_.perform(call, below_));
+    } else if (features == nullptr) {
+        return call.refusal();
+    }
+    if (features != nullptr) {
+        features->flags = flags_with(features->flags);
+    }
+    return {};
+}
+
+Result<void> Directory::perform(fs::Call& call, fs::Object& new_directory) {
+    if (auto* spell = call.as<fs::call::Spell>(); spell != nullptr && point_ != nullptr) {
+        spell->key = TRY(space_->spell(*point_, call.path));
+        return {};
+    }
+    if (call.path.empty()) {
+        return perform_here(call);
+    }
+    const bool adds = call.operation.effect == protocol::adds_name;
+    const Target from = TRY(adds ? vacancy(call.path) : locate(call.path));
+    if (call.operation.paths == 1) {
+        if (from.is_point() || from.server == nullptr) {
+            return from.is_point() ? call.refusal() : fail(Error::not_found);
+        }
+        return from.server->perform(call.at(from.path()), *from.server);
+    }
+    const auto& other = static_cast<Directory&>(new_directory);
+    const bool links = call.operation.effect == protocol::links_name;
+    const Target to = TRY(links ? other.vacancy(call.new_path) : other.locate(call.new_path));
+    // A name on a writable mount would give rights that the one on a read-only mount doesn't.
+    if (links && (from.is_point() || from.read_only)) {
+        const bool exists = TRY(status_of(from)).kind != protocol::kind_absent;
+        return fail(exists ? Error::cross_device : Error::not_found);
+    }
+    TRY(check_move(from, to));
+    return from.server->perform(call.at(from.path(), to.path()), *to.server);
+}
+
+void Directory::opener_ended(std::uint64_t /*opener*/) {
+    if (below_.is_open()) {
+        fs::drop_locks(below_);
+    }
 }
 
 } // namespace view

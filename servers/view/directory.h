@@ -30,9 +30,16 @@ public:
     fs::Result<void> remove(std::string_view path, std::uint64_t kind) override;
     fs::Result<void> rename(std::string_view path, fs::Object& new_directory,
                             std::string_view new_path) override;
+    fs::Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
+    void opener_ended(std::uint64_t opener) override;
 
 private:
     struct Target;
+
+    [[nodiscard]] std::uint64_t flags_with(std::uint64_t own) const;
+    [[nodiscard]] fs::Result<Target> vacancy(std::string_view path) const;
+    [[nodiscard]] static fs::Result<void> check_move(const Target& from, const Target& to);
+    [[nodiscard]] fs::Result<void> perform_here(fs::Call& call);
 
     [[nodiscard]] fs::Result<Target> locate(std::string_view path) const;
     [[nodiscard]] fs::Result<fs::Attributes> status_of(const Target& target) const;

@@ -1,4 +1,4 @@
-// The view server: a gateway that joins subtrees of the servers below into one name space.
+// The view server: a layer that joins subtrees of the servers below into one name space.
 // name_space.h finds where a path leads, and directory.h acts on it.
 #include <task/stack.h>
 #include <task/task.h>
@@ -41,6 +41,7 @@ private:
         auto opened = root.open(path, protocol::right_attributes, protocol::open_directory);
         if (opened) {
             mount.directory = std::move(opened->handle);
+            mount.features = TRY(mount.directory.ask(fs::call::Features{})).flags;
         } else if (opened.error() != Error::access_denied) {
             task::report("cannot mount " +
                          task::name_of(task::id_of(root.base().server)).value_or("?") + ":/" +
@@ -53,6 +54,9 @@ private:
     static const char* reason(Error error) {
         if (error == Error::not_found) {
             return "there is no such directory";
+        }
+        if (error == Error::meets_link) {
+            return "the path goes through a symbolic link; name the directory that it leads to";
         }
         return error == Error::not_directory ? "it is not a directory" : protocol::name(error);
     }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "libfs/common/letter_case.h"
 #include "libfs/common/path.h"
 #include "libfs/server/object.h"
 
@@ -49,9 +48,7 @@ Result<std::shared_ptr<const NameSpace>> NameSpace::create(std::vector<Mount> mo
     space->mounts_ = std::move(mounts);
     space->created_ = task::now();
     for (const Mount& mount : space->mounts_) {
-        if (mount.directory.is_open()) {
-            space->ignores_case_ |= TRY(mount.directory.ignores_case());
-        }
+        space->made_up_features_ |= mount.features & protocol::volume_ignores_case;
     }
     // Outer mounts go first, since they decide what the names of inner ones stand for.
     std::ranges::sort(space->mounts_, {}, [](const Mount& mount) {
@@ -71,8 +68,10 @@ Result<void> NameSpace::add(const Mount& mount, std::uint64_t& identity) {
         const std::string stored = stored_name(*point, written);
         Point* next = child(*point, stored);
         if (next == nullptr) {
+            std::string key = TRY(key_in(*point, stored));
             next = point->children.emplace_back(std::make_unique<Point>()).get();
-            next->name = same_name(written, stored) ? written : stored;
+            next->name = key_in(*point, written) == key ? written : stored;
+            next->key = std::move(key);
             next->path = fs::join_paths(point->path, next->name);
             next->mount = point->mount;
             next->inner = fs::join_paths(point->inner, stored);
@@ -90,14 +89,49 @@ Result<void> NameSpace::add(const Mount& mount, std::uint64_t& identity) {
     return {};
 }
 
-bool NameSpace::same_name(std::string_view one, std::string_view other) const {
-    return one == other || (ignores_case_ && fs::fold_case(one) == fs::fold_case(other));
+// For a `path` from `point` that meets no other point, unless with its last name.
+Result<std::string> NameSpace::key_in(const Point& point, std::string_view path) const {
+    const fs::Handle* server = server_at(point);
+    if (server == nullptr) {
+        return fs::Spelling(made_up_features_).key({}, path);
+    }
+    const fs::Spelling spelling(point.mount->features);
+    return fs::beneath(TRY(spelling.key(*server, fs::join_paths(point.inner, path))), point.inner);
 }
 
 Point* NameSpace::child(const Point& point, std::string_view name) const {
+    const auto key = key_in(point, name);
     const auto found = std::ranges::find_if(
-        point.children, [&](const auto& each) { return same_name(each->name, name); });
+        point.children, [&](const auto& each) { return each->name == name || key == each->key; });
     return found != point.children.end() ? found->get() : nullptr;
+}
+
+std::uint64_t NameSpace::features(const Point& point) const {
+    constexpr std::uint64_t rule = protocol::volume_ignores_case | protocol::volume_spells;
+    const std::uint64_t own =
+        server_at(point) != nullptr ? point.mount->features : made_up_features_;
+    std::uint64_t all = own & ~protocol::volume_read_only;
+    for (const auto& each : point.children) {
+        const std::uint64_t inner = features(*each);
+        all |= inner | ((inner & rule) != (own & rule) ? protocol::volume_spells : 0);
+    }
+    return all;
+}
+
+Result<std::string> NameSpace::spell(const Point& start, std::string_view path) const {
+    const auto [last, rest] = follow(start, path);
+    std::string key;
+    const Point* point = &start;
+    for (std::string_view way = fs::relative_path(last.path, start.path); !way.empty();) {
+        point = child(*point, fs::take_name(way));
+        key = fs::join_paths(key, point->key);
+    }
+    const fs::Handle* server = server_at(last);
+    if (server == nullptr || rest.empty()) {
+        return fs::join_paths(key, TRY(key_in(last, rest)));
+    }
+    const auto spelled = TRY(server->ask(fs::join_paths(last.inner, rest), fs::call::Spell{}));
+    return fs::join_paths(key, fs::beneath(spelled.key, last.inner));
 }
 
 NameSpace::Split NameSpace::follow(const Point& start, std::string_view path) const {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "libfs/client/handle.h"
+#include "libfs/client/spelling.h"
 
 namespace view {
 
@@ -18,10 +18,12 @@ struct Mount {
     std::string point;    // a plain path
     fs::Handle directory; // closed if the app may not see it
     bool read_only = false;
+    std::uint64_t features = 0; // protocol::volume_*
 };
 
 struct Point {
     std::string name;
+    std::string key;              // what all spellings of that name share
     std::string path;             // from the view's root
     const Mount* mount = nullptr; // the nearest, here or above
     std::string inner;            // from that mount's root
@@ -45,10 +47,14 @@ public:
     create(std::vector<Mount> mounts);
 
     [[nodiscard]] const Point& root() const { return root_; }
-    [[nodiscard]] bool ignores_case() const { return ignores_case_; }
+
+    // The flags of `point`'s own volume, joined with those of the volumes beneath it. A layer above
+    // asks once, for all that it judges.
+    [[nodiscard]] std::uint64_t features(const Point& point) const;
+    [[nodiscard]] fs::Result<std::string> spell(const Point& start, std::string_view path) const;
     [[nodiscard]] Split follow(const Point& start, std::string_view path) const;
 
-    // `name` must be as its server stores it, but for the letter case.
+    // `name` must be as its server stores it, but for its spelling.
     [[nodiscard]] Point* child(const Point& point, std::string_view name) const;
 
     // Whether a server has a directory there that the app may see. If not, the view makes one up.
@@ -59,12 +65,12 @@ public:
     [[nodiscard]] static fs::Result<void> flush(const Point& point);
 
 private:
-    [[nodiscard]] bool same_name(std::string_view one, std::string_view other) const;
+    [[nodiscard]] fs::Result<std::string> key_in(const Point& point, std::string_view path) const;
     [[nodiscard]] fs::Result<void> add(const Mount& mount, std::uint64_t& identity);
 
     std::vector<Mount> mounts_;
     Point root_;
-    bool ignores_case_ = false;
+    std::uint64_t made_up_features_ = 0; // a made-up directory ignores case if any volume does
     std::int64_t created_ = 0;
 };
 

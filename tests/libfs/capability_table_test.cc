@@ -1,4 +1,4 @@
-#include "libfs/server/capability_table.h"
+#include "libfs/server/exports/capability_table.h"
 
 #include <doctest/doctest.h>
 

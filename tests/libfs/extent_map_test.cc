@@ -1,4 +1,4 @@
-#include "libfs/server/extent_map.h"
+#include "libfs/server/exports/extent_map.h"
 
 #include <doctest/doctest.h>
 

@@ -24,7 +24,7 @@ SEED = int(os.environ.get("BAKLAVA_LIES_SEED", "1"))
 IMPOSSIBLE_NAMES = [b"", b".", b"..", b"/", b"a/b", b"../../a", b"\0", b"a\0b", b"n" * 1025]
 IMPOSSIBLE_ATTRIBUTES = [
     {"kind": 3},
-    {"kind": 2**32 + wire.FILE},
+    {"kind": 2**31 + wire.FILE},
     {"size": MAX_OFFSET},
     {"size": LAST_WORD},
     {"allocated": LAST_WORD},

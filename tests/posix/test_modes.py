@@ -41,7 +41,7 @@ def test_a_mode_changes_unless_a_layer_judges_otherwise(baklava, make_image, tmp
     assert run.lines[4:8] == [f"{got}, 644, {DENIED}" for got in (DENIED, "ok", DENIED, DENIED)]
     # That layer handles SetTimes, and doesn't know SetAttributes.
     assert run.lines[8:] == [f"{got}, 644, ok" for got in (REFUSED, "ok", REFUSED, REFUSED)]
-    assert run.stderr.count("log: shell: chmod /a: ok") == 3
+    assert run.stderr.count("log: shell: set_attributes /a: ok") == 3
     out.fsck()
     listed = tool("mattrib", "-i", out.path, "::/a", "::/b", "::/kept").decode()
     assert ["R" in line.split() for line in listed.splitlines()] == [True, False, False]

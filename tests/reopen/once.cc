@@ -130,7 +130,7 @@ CASE(an_app_cannot_speak_for_another) {
     const fs::FileId& base = root().base();
     constexpr std::uint64_t next_slot = std::uint64_t{1} << 45;
     refused(protocol::Directory::Client{fs::server_of(base)}.make_directory(
-                base.local_id, fs::Token::next().word() + next_slot, "forged"),
+                base.local_id, fs::Token::next().word() + next_slot, {}, "forged"),
             Error::invalid_argument);
 }
 
@@ -139,10 +139,12 @@ CASE(a_false_repetition_does_not_shed_exclusive) {
     const fs::FileId& base = root().base();
     const protocol::Directory::Client directory{fs::server_of(base)};
     const fs::Token token = fs::Token::next();
-    const fs::Handle looked(must(directory.open(base.local_id, fs::read_rights,
-                                                protocol::open_exclusive | token.word(), "taken"))
-                                .opened);
+    const fs::Handle looked(
+        must(directory.open(base.local_id, fs::read_rights, protocol::open_exclusive | token.word(),
+                            {}, "taken"))
+            .opened);
     constexpr auto flags = protocol::open_create | protocol::open_exclusive;
-    refused(directory.open(base.local_id, fs::all_rights, flags | token.as_retry().word(), "taken"),
-            Error::already_exists);
+    refused(
+        directory.open(base.local_id, fs::all_rights, flags | token.as_retry().word(), {}, "taken"),
+        Error::already_exists);
 }

@@ -19,14 +19,16 @@ from .model import (
     Type,
     Unit,
 )
+from .relay import arguments, call_type, envelope, owning_type
 from .wire import lay_out
 
 
 def render(unit: Unit) -> str:
     declarations = [item for module in unit.modules for item in module.declarations]
-    has_interfaces = any(isinstance(item, Interface) for item in declarations)
+    interfaces = [item for item in declarations if isinstance(item, Interface)]
+    relays = any(interface.is_relayed for interface in interfaces)
     template = _environment().get_template("header.h.j2")
-    return template.render(unit=unit, has_interfaces=has_interfaces)
+    return template.render(unit=unit, has_interfaces=bool(interfaces), relays=relays)
 
 
 def snake_case(name: str) -> str:
@@ -72,7 +74,7 @@ def reply_type(operation: Operation) -> str:
             return "void"
         case [only]:
             return value_type(only.type)
-    return "".join(word[:1].upper() + word[1:] for word in operation.name.split("_")) + "Reply"
+    return call_type(operation) + "Reply"
 
 
 def client_parameters(operation: Operation) -> str:
@@ -108,11 +110,16 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     helpers = [
+        arguments,
+        call_type,
         client_parameters,
         declare,
         element_type,
+        envelope,
         lay_out,
         literal,
+        owning_type,
+        parameter_type,
         reply_type,
         request_buffer_bytes,
         snake_case,

@@ -15,6 +15,7 @@ from .model import (
     String,
     Struct,
 )
+from .relay import check_relayed, read_conduct
 from .scope import Scope, spelling
 from .syntax import Node
 from .wire import MAX_BUFFERS, MAX_STRUCT_BYTES, MAX_WORDS, lay_out
@@ -39,7 +40,10 @@ def read_interface(scope: Scope, node: Node) -> Interface:
     for position, child in enumerate(operation_nodes):
         _add(scope, child, operations, _read_operation(scope, child, uuid, position))
         scope = replace(scope, operations=(*scope.operations, operations[-1].name))
-    return Interface(str(name), uuid, tuple(operations))
+    interface = Interface(str(name), uuid, tuple(operations))
+    if interface.is_relayed:
+        check_relayed(scope, name, interface)
+    return interface
 
 
 def _add(scope: Scope, where: Node, operations: list[Operation], new: Operation) -> None:
@@ -64,7 +68,7 @@ def _uuid(scope: Scope, attributes: Node, allowed: range) -> int | None:
 
 
 def _read_operation(scope: Scope, node: Node, interface_uuid: int, position: int) -> Operation:
-    attributes, oneway, returned, name, parameters, raises = node.children
+    conduct, attributes, oneway, returned, name, parameters, raises = node.children
     if scope.new_name(name, BUILT_IN) in _CLIENT_MEMBERS:
         raise scope.error(name, f"'{name}' is the name of a member of every client")
     number = _uuid(scope, attributes, range(1 << OPERATION_BITS))
@@ -91,7 +95,7 @@ def _read_operation(scope: Scope, node: Node, interface_uuid: int, position: int
             cause = "has several fpages, but a thread has one receive window"
             raise scope.error(name, f"the {message} of '{name}' {cause}")
     label = interface_uuid << OPERATION_BITS | number
-    return Operation(str(name), label, bool(oneway), inputs, outputs)
+    return Operation(str(name), label, bool(oneway), inputs, outputs, read_conduct(scope, conduct))
 
 
 def _read_parameters(

@@ -121,12 +121,21 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Conduct:
+    """What lets a layer deal with an operation that it doesn't know."""
+
+    effect: Constant
+    otherwise: Failure  # from a server that doesn't offer it
+
+
+@dataclass(frozen=True)
 class Operation:
     name: str
     label: int
     oneway: bool
     inputs: tuple[Parameter, ...]
     outputs: tuple[Parameter, ...]  # a return value is the last, named "result"
+    conduct: Conduct | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,10 @@ class Interface:
     name: str
     uuid: int
     operations: tuple[Operation, ...]  # inherited ones first
+
+    @property
+    def is_relayed(self) -> bool:
+        return any(operation.conduct for operation in self.operations)
 
 
 Declaration = Constant | Alias | Struct | Failure | Interface

@@ -96,8 +96,12 @@ Result<void> set_mode(const fs::Handle& file, mode_t mode) {
     if ((mode & 07777) != mode_of_file(read_only)) {
         return fail(EPERM);
     }
-    const auto set = file.set_read_only(read_only);
-    return set == fs::fail(fs::Error::not_supported) ? fail(EPERM) : Result<void>(set);
+    const auto set = file.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = mode}});
+    if (set) {
+        return {};
+    }
+    return set.error() == fs::Error::not_supported ? fail(EPERM)
+                                                   : Result<void>(fs::fail(set.error()));
 }
 
 Result<void> set_mode(int descriptor, mode_t mode) {

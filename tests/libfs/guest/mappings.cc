@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "libfs/client/mapping.h"
+#include "libfs/client/transfers/mapping.h"
 #include "tests/libfs/guest/harness.h"
 
 using namespace harness;

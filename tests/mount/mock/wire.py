@@ -12,7 +12,7 @@ VERSION = 1
 LAST_WORD = 2**64 - 1
 MAX_OFFSET = 2**62
 
-GATEWAY_DEPTH = 32
+GATEWAY_DEPTH = 28
 GATEWAY_BUFFER = 128 << 10
 DISK_BUFFER = 512 << 10
 SLOT_BITS = 13
@@ -56,14 +56,17 @@ def _record(words: str, *rest):
 
 Header = _record("version count nap poll_microseconds")
 Attributes = _record(
-    "kind flags size allocated block_size identity generation modified accessed created"
+    "",
+    *((name, ctypes.c_uint32) for name in ("kind", "flags")),
+    *_record("size allocated block_size identity generation modified accessed created")._fields_,
+    ("rest", ctypes.c_uint64 * 5),
 )
 Request = _record(
     "tag operation file rights flags settle offset size accessed modified path_length "
     "new_path_length length"
 )
 Reply = _record("tag error value length", ("attributes", Attributes))
-Slot = _record("version", ("attributes", Attributes), ("reserved", ctypes.c_uint64 * 5))
+Slot = _record("version", ("attributes", Attributes), ("reserved", ctypes.c_uint64))
 DiskRequest = _record("operation offset length rights lease")
 DiskReply = _record("error value")
 

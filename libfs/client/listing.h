@@ -1,0 +1,48 @@
+// What a directory tells of its names.
+#pragma once
+
+#include <protocol/directory.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "libfs/common/types.h"
+
+namespace fs {
+
+struct Found {
+    Attributes attributes{}; // kind_absent if only the last name is missing
+    std::string canonical;
+};
+
+// A stretch of a directory's entries.
+class Listing {
+public:
+    // False, and nothing is added, if the listing is full.
+    [[nodiscard]] bool add(std::string_view name, const Attributes& attributes, std::uint64_t next);
+    void clear() { count_ = name_bytes_ = 0; }
+
+    [[nodiscard]] std::size_t size() const { return count_; }
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+    [[nodiscard]] const protocol::Entry& entry(std::size_t index) const { return entries_[index]; }
+    [[nodiscard]] std::string_view name(std::size_t index) const {
+        return {names_.data() + name_starts_[index], entries_[index].name_length};
+    }
+
+    [[nodiscard]] std::span<const protocol::Entry> entries() const {
+        return {entries_.data(), count_};
+    }
+    [[nodiscard]] std::span<const char> names() const { return {names_.data(), name_bytes_}; }
+
+private:
+    friend class Handle;
+
+    std::size_t count_ = 0;
+    std::size_t name_bytes_ = 0;
+    std::array<protocol::Entry, protocol::max_entries> entries_;
+    std::array<std::uint16_t, protocol::max_entries> name_starts_;
+    std::array<char, protocol::max_entry_names> names_;
+};
+
+} // namespace fs

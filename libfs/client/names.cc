@@ -1,0 +1,192 @@
+// The operations of a Handle that deal in names. They all go to the base server.
+#include <cstring>
+
+#include "libfs/client/handle.h"
+#include "libfs/common/path.h"
+
+namespace fs {
+namespace {
+
+protocol::Directory::Client directory_at(const FileId& id) {
+    return {server_of(id)};
+}
+
+} // namespace
+
+bool Listing::add(std::string_view name, const Attributes& attributes, std::uint64_t next) {
+    if (count_ == entries_.size() || name.size() > names_.size() - name_bytes_) {
+        return false;
+    }
+    protocol::Entry& entry = entries_[count_];
+    entry.attributes = attributes;
+    entry.name_length = name.size();
+    entry.next = next;
+    name_starts_[count_++] = static_cast<std::uint16_t>(name_bytes_);
+    std::memcpy(names_.data() + name_bytes_, name.data(), name.size());
+    name_bytes_ += name.size();
+    return true;
+}
+
+[[gnu::flatten]] Result<Attributes> Handle::open_in(const Handle& directory, std::string_view path,
+                                                    Rights rights, std::uint64_t flags) {
+    if (directory.is_foreign() && !path.empty()) [[unlikely]] {
+        return open_for_app(directory, path, rights, flags);
+    }
+    constexpr std::uint64_t only_once = protocol::open_exclusive | protocol::open_truncate;
+    Anchor::Attempt attempt{(flags & only_once) != 0 ? Token::next() : Token()};
+    for (;;) {
+        const FileId& base = directory.base();
+        const auto reply = directory_at(base).open(
+            base.local_id, rights, flags | attempt.token.word(), Creating::wanted(), path);
+        if (!reply) [[unlikely]] {
+            TRY(directory.anchor_.recover(reply.error(), attempt));
+            continue;
+        }
+        last_size_ = reply->attributes.size;
+        if (directory.anchor_.connection() == nullptr) [[unlikely]] {
+            anchor_.hold(reply->opened);
+            return reply->attributes;
+        }
+        Provenance& from = Provenance::make(directory.anchor_.provenance(), path);
+        from.rights = rights;
+        from.flags = flags;
+        from.identity = reply->attributes.identity;
+        from.generation = reply->attributes.generation;
+        if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
+            from.note_made();
+        }
+        anchor_.hold(reply->opened, from);
+        return reply->attributes;
+    }
+}
+
+Result<Attributes> Handle::open_for_app(const Handle& directory, std::string_view path,
+                                        Rights rights, std::uint64_t flags) {
+    const Place place = TRY(directory.place_for_app(path));
+    return open_in(*place.directory, place.path, rights, flags);
+}
+
+Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uint64_t flags) const {
+    Result<OpenedHandle> opened;
+    const auto attributes = opened->handle.open_in(*this, path, rights, flags);
+    if (attributes) {
+        opened->attributes = *attributes;
+    } else {
+        opened = fail(attributes.error());
+    }
+    return opened;
+}
+
+Result<Attributes> Handle::status(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->status(place.path);
+    }
+    const auto ask = [&](const FileId& base) {
+        return directory_at(base).status(base.local_id, path);
+    };
+    auto result = ask(base());
+    if (!result && is_end(result.error())) [[unlikely]] { // not persist(), which copies the result
+        Anchor::Attempt attempt;
+        const auto recovered = anchor_.recover(result.error(), attempt);
+        result = recovered ? anchor_.persist(attempt, ask) : fail(recovered.error());
+    }
+    return result;
+}
+
+Result<Found> Handle::lookup(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        const Found found = TRY(place.directory->lookup(place.path));
+        return Found{found.attributes, beneath(found.canonical, anchor_.provenance().path())};
+    }
+    std::array<char, protocol::max_path> canonical;
+    const auto reply = TRY(anchor_.persist([&](const FileId& base) {
+        return directory_at(base).lookup(base.local_id, path, canonical);
+    }));
+    return Found{reply.attributes, std::string(reply.canonical)};
+}
+
+Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
+    listing.clear();
+    if (is_foreign()) [[unlikely]] {
+        const Place place = TRY(place_for_app(""));
+        return TRY(place.directory->open(place.path, read_rights, protocol::open_directory))
+            .handle.list(position, listing);
+    }
+    const auto reply = TRY(anchor_.persist([&](const FileId& base) {
+        return directory_at(base).list(base.local_id, position, listing.entries_, listing.names_);
+    }));
+    std::size_t start = 0;
+    for (std::size_t index = 0; index < reply.entries.size(); ++index) {
+        if (reply.entries[index].name_length > reply.names.size() - start) {
+            return fail(Error::bad_message);
+        }
+        listing.name_starts_[index] = static_cast<std::uint16_t>(start);
+        start += reply.entries[index].name_length;
+    }
+    listing.count_ = reply.entries.size();
+    listing.name_bytes_ = start;
+    return {};
+}
+
+Result<void> Handle::make_directory(std::string_view path) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->make_directory(place.path);
+    }
+    Anchor::Attempt attempt{Token::next()};
+    TRY(anchor_.persist(attempt, [&](const FileId& base) {
+        return directory_at(base).make_directory(base.local_id, attempt.token.word(),
+                                                 Creating::wanted(), path);
+    }));
+    anchor_.note_change_of_volume();
+    return {};
+}
+
+Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
+    if (is_foreign() && !path.empty()) [[unlikely]] {
+        const Place place = TRY(place_for_app(path));
+        return place.directory->remove(place.path, kind);
+    }
+    Anchor::Attempt attempt{Token::next()};
+    TRY(anchor_.persist(attempt, [&](const FileId& base) {
+        return directory_at(base).remove(base.local_id, kind, attempt.token.word(), path);
+    }));
+    Connection::removed(anchor_.provenance(), path);
+    return {};
+}
+
+Result<void> Handle::meet(const Handle& other, Anchor::Attempt& attempt) const {
+    while (other.base().server != base().server) {
+        if (task::slot_of(other.base().server) != task::slot_of(base().server)) {
+            return fail(Error::cross_device);
+        }
+        for (const Handle* each : {this, &other}) {
+            TRY(each->anchor_.persist(attempt, [](const FileId& base) {
+                return directory_at(base).status(base.local_id, {});
+            }));
+        }
+    }
+    return {};
+}
+
+Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
+                            std::string_view new_path) const {
+    if ((is_foreign() || new_directory.is_foreign()) && !path.empty() && !new_path.empty())
+        [[unlikely]] {
+        const Place from = TRY(place_for_app(path));
+        const Place to = TRY(new_directory.place_for_app(new_path));
+        return from.directory->rename(from.path, *to.directory, to.path);
+    }
+    Anchor::Attempt attempt{Token::next()};
+    TRY(anchor_.persist(attempt, [&](const FileId& base) -> Result<void> {
+        TRY(meet(new_directory, attempt));
+        return directory_at(base).rename(base.local_id, new_directory.base().local_id,
+                                         attempt.token.word(), path, new_path);
+    }));
+    Connection::renamed(anchor_, path, new_directory.anchor_, new_path);
+    return {};
+}
+
+} // namespace fs

@@ -1,0 +1,83 @@
+// A handle's base capability, which outlives its server: a call that finds the server gone opens
+// the file again, and is repeated. The manual's page on reopening says what that promises.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "libfs/client/capability.h"
+#include "libfs/client/recovery/provenance.h"
+#include "libfs/client/token.h"
+
+namespace fs {
+
+class Anchor {
+public:
+    // One call, across the deaths of its servers.
+    struct Attempt {
+        Token token{};                         // if it must not happen twice
+        std::optional<std::uint64_t> losses{}; // the count when a server first took such a call
+        unsigned crashes = 0;
+    };
+
+    Anchor() = default;
+    Anchor(Anchor&& other) noexcept
+        : id_(std::exchange(other.id_, {})),
+          provenance_(std::exchange(other.provenance_, &Provenance::none)) {}
+    Anchor& operator=(Anchor&&) = delete;
+
+    // For one that holds nothing. Without a provenance of its own it can't be opened again.
+    void hold(const FileId& id, Provenance& provenance = Provenance::none) {
+        id_ = id;
+        provenance_ = &provenance;
+    }
+    [[nodiscard]] Result<void> close();
+    [[nodiscard]] FileId release();
+
+    [[nodiscard]] const FileId& id() const { return id_; }
+    [[nodiscard]] Provenance& provenance() const { return *provenance_; }
+    [[nodiscard]] Connection* connection() const { return provenance_->connection; }
+
+    // Gives `call` the capability, until a server answers it.
+    template <typename Call>
+    [[gnu::always_inline]] auto persist(Attempt& attempt, Call call) const
+        -> decltype(call(FileId())) {
+        for (;;) {
+            auto result = call(id_);
+            if (result) [[likely]] {
+                return result;
+            }
+            TRY(recover(result.error(), attempt));
+        }
+    }
+    template <typename Call>
+    [[gnu::always_inline]] auto persist(Call call) const {
+        Attempt attempt;
+        return persist(attempt, call);
+    }
+
+    // For a call that has just failed: success if it should be made again.
+    [[nodiscard]] Result<void> recover(Error error, Attempt& attempt) const;
+
+    // Who is to hear if a change gets lost: this handle, or the next flush through its connection.
+    void note_change() const { provenance_->state.changed = true; }
+    void note_change_of_volume() const {
+        if (connection() != nullptr) {
+            connection()->note_change();
+        }
+    }
+
+    // For an error that a change is about to give its caller, who thereby learns of any loss.
+    [[gnu::cold]] std::unexpected<Error> report(Error error) const;
+    [[nodiscard]] Result<void> flush() const;
+
+private:
+    Result<void> await_successor(Attempt& attempt, bool taken) const;
+    Result<void> reopen() const;
+    Result<void> end_after_death(Error error) const;
+
+    mutable FileId id_{}; // any call may find the server gone, and then replaces it
+    Provenance* provenance_ = &Provenance::none;
+};
+
+} // namespace fs

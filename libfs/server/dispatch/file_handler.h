@@ -1,0 +1,84 @@
+// idl/file.idl and idl/attributes.idl
+#pragma once
+
+#include <protocol/file.h>
+
+#include "libfs/server/exports/exports.h"
+
+namespace fs {
+
+class FileHandler {
+public:
+    explicit FileHandler(Exports& exports) : exports_(exports) {}
+
+    Result<Attributes> attributes(l4::ThreadId caller, CapabilityId id) {
+        return TRY(exports_.authorize(caller, id, protocol::right_attributes))
+            ->object->attributes();
+    }
+
+    Result<l4::Word> watch(l4::ThreadId caller, CapabilityId id) {
+        return exports_.watch(*TRY(exports_.authorize(caller, id, protocol::right_attributes)));
+    }
+
+    Result<l4::MapItem> board_page(l4::ThreadId caller, CapabilityId id, l4::Word number) {
+        return exports_.boards().page(TRY(exports_.authorize(caller, id, 0))->holder, number);
+    }
+
+    Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {
+        const Capability& file = *TRY(exports_.authorize_file(caller, id, protocol::right_change));
+        return size < max_offset ? Exports::resize(file, size) : fail(Error::file_too_large);
+    }
+
+    Result<void> set_times(l4::ThreadId caller, CapabilityId id, std::int64_t accessed,
+                           std::int64_t modified) {
+        Object& object = *TRY(exports_.authorize(caller, id, protocol::right_change))->object;
+        return object.set_times(accessed, modified);
+    }
+
+    Result<void> flush(l4::ThreadId caller, CapabilityId id) {
+        return TRY(exports_.authorize(caller, id, 0))->object->flush();
+    }
+
+    Result<VolumeStatus> volume(l4::ThreadId caller, CapabilityId id) {
+        const Capability& held = *TRY(exports_.authorize(caller, id, protocol::right_attributes));
+        VolumeStatus status = TRY(held.object->volume());
+        // So that a server which may only read its file mounts it read-only.
+        if (held.mounted && !includes(held.rights, protocol::right_write)) {
+            status.flags |= protocol::volume_read_only;
+        }
+        return status;
+    }
+
+    Result<protocol::Route> route(l4::ThreadId caller, CapabilityId id, Rights right,
+                                  Offset offset) {
+        const bool for_bytes = right == protocol::right_read || right == protocol::right_write;
+        Capability& capability = *TRY(for_bytes ? exports_.authorize_file(caller, id, right)
+                                                : exports_.authorize(caller, id, right));
+        if ((!for_bytes && right != protocol::right_attributes) || offset >= max_offset) {
+            return fail(Error::invalid_argument);
+        }
+        const Route route = TRY(Exports::route(capability, right, offset));
+        return protocol::Route{route.target, route.start, route.end, route.hole ? 1U : 0U};
+    }
+
+    Result<void> pin(l4::ThreadId caller, CapabilityId id, Offset offset, Offset length) {
+        constexpr Rights needed = protocol::right_write | protocol::right_change;
+        Capability& capability = *TRY(exports_.authorize_file(caller, id, needed));
+        if (length == 0) {
+            return fail(Error::invalid_argument);
+        }
+        if (offset >= max_offset || length >= max_offset) {
+            return fail(Error::out_of_range);
+        }
+        return Exports::pin(capability, {offset, length});
+    }
+
+    Result<void> unpin(l4::ThreadId caller, CapabilityId id, Offset offset, Offset length) {
+        return Exports::unpin(*TRY(exports_.authorize(caller, id, 0)), {offset, length});
+    }
+
+private:
+    Exports& exports_;
+};
+
+} // namespace fs

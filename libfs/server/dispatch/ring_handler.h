@@ -1,0 +1,55 @@
+// idl/ring.idl. The client can change or unmap its pages at any moment, so a request is copied
+// before it is checked, and all that is lent lies where a missing page can't end the server.
+#pragma once
+
+#include <protocol/ring.h>
+
+#include <map>
+
+#include "libfs/server/dispatch/transfer_handler.h"
+
+namespace fs {
+
+class RingHandler {
+public:
+    using Word = l4::Word;
+
+    RingHandler(Exports& exports, TransferHandler& transfers)
+        : exports_(exports), transfers_(transfers) {}
+
+    Result<protocol::Ring::OpenRingReply> open_ring(l4::ThreadId caller, Word id);
+    Result<void> lend(l4::ThreadId caller, Word number, Word position, l4::MapItem pages);
+    void begin(l4::ThreadId caller, Word number, Word end) {
+        static_cast<void>(finish(caller, number, end));
+    }
+    Result<void> finish(l4::ThreadId caller, Word number, Word end);
+    Result<void> close_ring(l4::ThreadId caller, Word number);
+
+    void close_rings(task::Id task);
+
+private:
+    struct Ring {
+        Bytes space;
+        Bytes part;
+        Charge charge;
+        Word next = 0;    // the first request that is not complete
+        Word regions = 0; // a bit for each page table's worth of `space` that was ever lent to
+    };
+    using Rings = std::map<std::pair<task::Id, Word>, Ring>;
+
+    Result<Rings::iterator> find(l4::ThreadId caller, Word number);
+    Rings::iterator destroy(Rings::iterator ring);
+    Word read_resident(l4::ThreadId caller, const Ring& ring, Word next, Word end, unsigned holes);
+    Result<void> run(l4::ThreadId caller, Ring& ring, Word end);
+    Result<Written> perform(l4::ThreadId caller, const Ring& ring,
+                            const protocol::RingRequest& request, unsigned holes);
+    Result<Written> read(l4::ThreadId caller, Word id, Offset offset, Bytes buffer);
+    Result<Written> write(l4::ThreadId caller, Word id, Offset offset, ConstBytes data);
+
+    Exports& exports_;
+    TransferHandler& transfers_;
+    Rings rings_;
+    Word last_number_ = 0;
+};
+
+} // namespace fs

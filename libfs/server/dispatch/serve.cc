@@ -1,0 +1,50 @@
+// Joins the handlers of all the file interfaces to the generated dispatcher.
+#include <idl/serve.h>
+#include <task/memory.h>
+
+#include "libfs/server/dispatch/call_handler.h"
+#include "libfs/server/dispatch/capability_handler.h"
+#include "libfs/server/dispatch/directory_handler.h"
+#include "libfs/server/dispatch/file_handler.h"
+#include "libfs/server/dispatch/mapping_handler.h"
+#include "libfs/server/dispatch/ring_handler.h"
+#include "libfs/server/dispatch/server_handler.h"
+#include "libfs/server/dispatch/transfer_handler.h"
+
+namespace fs {
+namespace {
+
+struct Handler : TransferHandler,
+                 FileHandler,
+                 DirectoryHandler,
+                 CallHandler,
+                 CapabilityHandler,
+                 MappingHandler,
+                 RingHandler,
+                 ServerHandler {
+    Handler(Service& service, Exports& exports)
+        : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
+          CallHandler(exports), CapabilityHandler(exports), MappingHandler(exports),
+          RingHandler(exports, *this), ServerHandler(service, exports, *this, *this) {}
+};
+
+template <typename... Interfaces>
+[[noreturn]] void dispatch(Handler& handler) {
+    const Bytes buffers = task::allocate(idl::buffer_bytes<Interfaces...>).value();
+    handler.start();
+    idl::serve<Interfaces...>(handler, {.window = handler.borrow_window(), .buffers = buffers});
+}
+
+} // namespace
+
+void serve(Service& service) {
+    // A server's stray pointer must not reach the disk below.
+    Handle::map_automatically = false;
+    Exports exports;
+    Handler handler(service, exports);
+    dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
+             protocol::Ring, protocol::Board, protocol::Mapping, protocol::Lease, protocol::Calls,
+             protocol::Server, protocol::Inspect>(handler);
+}
+
+} // namespace fs

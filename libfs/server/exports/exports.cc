@@ -1,0 +1,183 @@
+#include "libfs/server/exports/exports.h"
+
+#include <task/heap.h>
+#include <task/memory.h>
+#include <task/stack.h>
+#include <task/task.h>
+
+#include <algorithm>
+
+namespace fs {
+namespace {
+
+bool has_memory_to_spare(Account account) {
+    const auto usage = task::memory_usage(account);
+    return usage && usage->room >= Accounts::step * Accounts::share_bytes;
+}
+
+} // namespace
+
+FileId exported(CapabilityId id) {
+    return {task::main_thread().raw, id};
+}
+
+Exports::Exports()
+    : accounts_(shares_per_account, has_memory_to_spare),
+      table_(accounts_, [this](Capability& capability) { on_end(capability); }) {}
+
+protocol::Statistics Exports::statistics_with_memory() const {
+    protocol::Statistics all = statistics_;
+    all.heap_bytes = task::heap_bytes_in_use();
+    all.shares = accounts_.total();
+    return all;
+}
+
+Result<Capability*> Exports::authorize_directory(l4::ThreadId caller, CapabilityId id,
+                                                 Rights needed) {
+    Capability* capability = TRY(authorize(caller, id, needed));
+    return capability->directory ? Result<Capability*>(capability) : fail(Error::not_directory);
+}
+
+Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
+    const Label number = std::ranges::find(labels_, label) - labels_.begin();
+    if (number == labels_.size()) {
+        labels_.emplace_back(label);
+    }
+    grant.account = grant.account != 0 ? grant.account : task::slot_of(grant.holder.raw);
+    return adopt(*TRY(table_.connect(number, std::move(grant))));
+}
+
+Result<void> Exports::close(Capability& capability) {
+    closing_ = {};
+    table_.close(capability);
+    return closing_;
+}
+
+Result<void> Exports::revoke_all() {
+    closing_ = {};
+    table_.revoke_all();
+    return closing_;
+}
+
+void Exports::task_ended(task::Id task) {
+    std::erase(living_, task);
+    table_.close_all_of(task);
+    boards_.close(task);
+}
+
+Result<void> Exports::resize(const Capability& capability, Offset size) {
+    Object& file = *capability.object;
+    return file.is_mounted() && !capability.mounted ? fail(Error::busy) : file.resize(size);
+}
+
+Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
+    // Only its holder's death would close the file, and that notice may have come already.
+    if (std::ranges::find(living_, holder) == living_.end()) {
+        TRY(task::name_of(holder));
+        living_.push_back(holder);
+    }
+    table_.revoke_children(capability);
+    revoke_routes(capability, all_rights);
+    unpin_all(capability);
+    unwatch(capability);
+    mappings_.recall(capability);
+    leases_.recall(capability);
+    capability.holder = holder;
+    return {};
+}
+
+Result<Route> Exports::route(Capability& capability, Rights right, Offset offset) {
+    if (capability.extents != nullptr) {
+        const Route own{exported(capability.id()), capability.extents->start(),
+                        capability.extents->end()};
+        return offset >= own.start ? Result<Route>(own) : fail(Error::out_of_range);
+    }
+    Object& object = *capability.object;
+    // A capability to a directory below would let its holder look up names unseen by this server.
+    const Shortcut shortcut =
+        capability.directory ? Shortcut::none() : TRY(object.shortcut(right, offset));
+    if (shortcut.below == nullptr) {
+        const bool is_hole = shortcut.zeros && right == protocol::right_read;
+        return Route{exported(capability.id()), shortcut.start, shortcut.end, is_hole};
+    }
+    // Mapping a page for writing will let its holder read it too.
+    const Rights rights =
+        right == protocol::right_write ? right | (capability.rights & protocol::right_read) : right;
+    const Routes::Request request{
+        capability.id(), capability.holder, capability.account, right, rights, offset};
+    auto route = object.routes_.give(request, shortcut);
+    if (route && route->hole) {
+        route->target = exported(capability.id());
+    } else if (route && route->covers(offset) && object.routes_.revoke_replaced(request, *route)) {
+        object.note_written();
+    }
+    return route;
+}
+
+Result<void> Exports::pin(Capability& capability, Extent range) {
+    Object& object = *capability.object;
+    if (object.pins_.count(capability.id()) == protocol::max_pins) {
+        return fail(Error::no_space);
+    }
+    TRY(object.pin(range));
+    object.pins_.add(capability.id(), range);
+    return {};
+}
+
+Result<void> Exports::unpin(Capability& capability, Extent range) {
+    Object& object = *capability.object;
+    return object.pins_.remove(capability.id(), range) ? object.unpin(range)
+                                                       : fail(Error::not_found);
+}
+
+void Exports::unpin_all(Capability& capability) {
+    Object& object = *capability.object;
+    object.pins_.remove_all(capability.id(),
+                            [&](Extent range) { static_cast<void>(object.unpin(range)); });
+}
+
+Result<std::size_t> Exports::watch(Capability& capability) {
+    Object& object = *capability.object;
+    if (!object.publishes()) {
+        return fail(Error::not_supported);
+    }
+    return boards_.watch(capability.holder, {accounts_, capability.account}, capability.id(),
+                         object.watchers_, TRY(object.attributes()));
+}
+
+void Exports::unwatch(Capability& capability) {
+    if (capability.object->is_watched()) {
+        boards_.unwatch(capability.holder, capability.id(), capability.object->watchers_);
+    }
+}
+
+void Exports::revoke_routes(Capability& capability, Rights rights) {
+    if (capability.object->routes_.revoke(capability.id(), rights)) {
+        capability.object->note_written();
+    }
+}
+
+void Exports::on_end(Capability& capability) {
+    if (capability.object == nullptr) {
+        return;
+    }
+    if (!capability.object->routes_.empty()) {
+        revoke_routes(capability, all_rights);
+    }
+    if (!capability.object->pins_.empty()) {
+        unpin_all(capability);
+    }
+    if (capability.holds_state) [[unlikely]] {
+        capability.object->opener_ended(capability.id());
+    }
+    unwatch(capability);
+    mappings_.recall(capability);
+    leases_.recall(capability);
+    capability.object->mounts_ -= capability.mounted ? 1 : 0;
+    if (--capability.object->capabilities_ == 0) {
+        const auto closed = capability.object->close();
+        closing_ = closing_ ? closed : closing_;
+    }
+}
+
+} // namespace fs

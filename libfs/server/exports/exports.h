@@ -1,0 +1,105 @@
+// What a server exports: its capability table, joined to the objects' lives and to the routes that
+// they gave out. Every handler starts by asking this whether the caller may.
+#pragma once
+
+#include <protocol/server.h>
+
+#include <string>
+
+#include "libfs/server/exports/capability_table.h"
+#include "libfs/server/exports/leases.h"
+#include "libfs/server/exports/mappings.h"
+#include "libfs/server/object.h"
+
+namespace fs {
+
+class Exports {
+public:
+    static constexpr std::size_t shares_per_account = 32768;
+
+    Exports();
+
+    // Counts the request, and gives the caller's capability if it has the `needed` rights.
+    [[nodiscard]] Result<Capability*> authorize(l4::ThreadId caller, CapabilityId id,
+                                                Rights needed) {
+        ++statistics_.requests;
+        Capability* capability = table_.find(task::id_of(caller.raw), id);
+        if (capability == nullptr || capability->object == nullptr) [[unlikely]] {
+            return fail(Error::bad_capability);
+        }
+        if (!includes(capability->rights, needed)) [[unlikely]] {
+            return fail(Error::access_denied);
+        }
+        return capability;
+    }
+
+    // The same, for what only a file or only a directory can do.
+    [[nodiscard]] Result<Capability*> authorize_file(l4::ThreadId caller, CapabilityId id,
+                                                     Rights needed) {
+        Capability* capability = TRY(authorize(caller, id, needed));
+        return capability->directory ? fail(Error::is_directory) : Result<Capability*>(capability);
+    }
+    [[nodiscard]] Result<Capability*> authorize_directory(l4::ThreadId caller, CapabilityId id,
+                                                          Rights needed);
+
+    [[nodiscard]] Result<CapabilityId> connect(std::string_view label, Grant grant);
+    [[nodiscard]] Result<CapabilityId> derive(Capability& parent, Origin origin, Grant&& grant) {
+        return adopt(*TRY(table_.derive(parent, origin, std::move(grant))));
+    }
+
+    // Both give the first error from the objects that this closes.
+    [[nodiscard]] Result<void> close(Capability& capability);
+    [[nodiscard]] Result<void> revoke_all();
+
+    void task_ended(task::Id task);
+
+    [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
+    [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
+    [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
+    [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
+    [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
+    [[nodiscard]] Result<std::size_t> watch(Capability& capability);
+
+    [[nodiscard]] Accounts& accounts() { return accounts_; }
+    [[nodiscard]] Boards& boards() { return boards_; }
+    [[nodiscard]] Leases& leases() { return leases_; }
+    [[nodiscard]] Mappings& mappings() { return mappings_; }
+    [[nodiscard]] CapabilityTable& table() { return table_; }
+    [[nodiscard]] protocol::Statistics& statistics() { return statistics_; }
+    [[nodiscard]] protocol::Statistics statistics_with_memory() const;
+    [[nodiscard]] std::string_view name(Label label) const { return labels_[label]; }
+
+private:
+    static CapabilityId adopt(Capability& capability) {
+        if (capability.object != nullptr) {
+            ++capability.object->capabilities_;
+            capability.object->mounts_ += capability.mounted ? 1 : 0;
+        }
+        return capability.id();
+    }
+    static void revoke_routes(Capability& capability, Rights rights);
+    static void unpin_all(Capability& capability);
+    void unwatch(Capability& capability);
+    void on_end(Capability& capability);
+
+    Accounts accounts_;
+    CapabilityTable table_;
+    Boards boards_;
+    Mappings mappings_;
+    Leases leases_{table_};
+    protocol::Statistics statistics_{};
+    std::vector<std::string> labels_;
+    std::vector<task::Id> living_; // tasks whose death notice is sure to be still to come
+    Result<void> closing_;
+};
+
+// Whether a name may go from one directory to another. Else a file could be moved to where it is
+// readable, or to under another app's rules.
+inline bool may_move(const Capability& from, const Capability& to) {
+    return from.label() == to.label() && includes(from.rights, to.rights);
+}
+
+// How others name a capability of this server.
+FileId exported(CapabilityId id);
+
+} // namespace fs

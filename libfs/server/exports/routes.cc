@@ -1,0 +1,194 @@
+#include "libfs/server/exports/routes.h"
+
+#include <protocol/capability.h>
+#include <protocol/file.h>
+
+#include <algorithm>
+#include <optional>
+
+namespace fs {
+namespace {
+
+// The longest stretch of a shortcut around `offset` that `source` reaches.
+Layout clip(const Shortcut& shortcut, Offset offset, const Route& source) {
+    Layout layout;
+    Offset at = shortcut.start;
+    for (const Extent& extent : shortcut.extents) {
+        const Offset low = std::max(extent.offset, source.start);
+        const Offset high = std::min(extent.offset + extent.length, source.end);
+        const bool continues = low < high && low == extent.offset;
+        if (at > offset && (!continues || layout.extents.size() == protocol::max_extents)) {
+            break;
+        }
+        if (!continues || layout.extents.size() == protocol::max_extents) {
+            layout.extents.clear();
+        }
+        if (low < high) {
+            if (layout.extents.empty()) {
+                layout.start = at + (low - extent.offset);
+            }
+            layout.extents.push_back({low, high - low});
+        }
+        at += extent.length;
+        if (high != extent.offset + extent.length) {
+            if (at > offset) {
+                break;
+            }
+            layout.extents.clear();
+        }
+    }
+    return layout;
+}
+
+Route hole_at(const Layout& layout) {
+    Route hole{{}, layout.start, layout.start, true};
+    for (const Extent& extent : layout.extents) {
+        hole.end += extent.length;
+    }
+    return hole;
+}
+
+// Where `offset` lies in the file below.
+std::optional<Offset> offset_below(const Shortcut& shortcut, Offset offset) {
+    if (shortcut.whole) {
+        return offset;
+    }
+    Offset at = shortcut.start;
+    for (const Extent& extent : shortcut.extents) {
+        if (offset >= at && offset - at < extent.length) {
+            return extent.offset + (offset - at);
+        }
+        at += extent.length;
+    }
+    return std::nullopt;
+}
+
+// The part of `layout` from `offset` on.
+Layout from(const Layout& layout, Offset offset) {
+    Layout rest{offset, {}};
+    Offset skip = offset - layout.start;
+    for (const Extent& extent : layout.extents) {
+        if (skip < extent.length) {
+            rest.extents.push_back({extent.offset + skip, extent.length - skip});
+        }
+        skip -= std::min(skip, extent.length);
+    }
+    return rest;
+}
+
+// Composed with the source's own extents, a layout can get too long, and the route then ends early.
+// If that is before the offset in question, the route starts there instead.
+Result<Route> delegate_around(const FileId& source, const Routes::Request& request,
+                              const Layout& layout) {
+    const auto delegate_layout = [&](const Layout& part) {
+        return delegate(source, request.holder, request.rights, part.start, part.extents,
+                        request.account);
+    };
+    const Route route = TRY(delegate_layout(layout));
+    if (route.covers(request.offset)) {
+        return route;
+    }
+    TRY(revoke(source, route.target));
+    return delegate_layout(from(layout, request.offset));
+}
+
+} // namespace
+
+Result<Route> Routes::give(const Request& request, const Shortcut& shortcut) {
+    for (bool fresh = false;; fresh = true) {
+        const auto route = delegate_once(request, shortcut);
+        if (route || !is_end(route.error()) || (fresh && route.error() != Error::server_gone)) {
+            return route;
+        }
+        shortcut.below->forget_route(request.right); // it has ended, and there may be a new one
+    }
+}
+
+Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shortcut) {
+    const auto offset = offset_below(shortcut, request.offset);
+    if (!offset) {
+        return Route{};
+    }
+    const Route source = TRY(shortcut.below->route(request.right, *offset));
+    if (!source.covers(*offset)) {
+        // The file below is shorter than this one's extents say: that is no end of file.
+        return shortcut.whole ? Result<Route>(Route{}) : fail(Error::input_output);
+    }
+    if (source.hole) {
+        return shortcut.whole ? Route{{}, source.start, source.end, true}
+                              : hole_at(clip(shortcut, request.offset, source));
+    }
+    Route route = source;
+    if (shortcut.whole) {
+        route.target =
+            TRY(delegate(source.target, request.holder, request.rights, request.account));
+    } else {
+        route =
+            TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
+    }
+    ties_.emplace(request.capability, Tie{request.right, source.target, route, shortcut.whole});
+    return route;
+}
+
+// A route that has ended already can't say whether it was used, so a write route counts as used.
+template <typename Predicate>
+bool Routes::revoke_if(std::pair<Ties::iterator, Ties::iterator> ties, Predicate predicate) {
+    bool written = false;
+    for (auto [at, end] = ties; at != end;) {
+        const Tie& tie = at->second;
+        if (!predicate(tie)) {
+            ++at;
+            continue;
+        }
+        written |=
+            fs::revoke(tie.parent, tie.child.target).value_or(tie.right == protocol::right_write);
+        at = ties_.erase(at);
+    }
+    return written;
+}
+
+// A capability's ties are in the order in which they were made.
+bool Routes::revoke_replaced(const Request& request, const Route& newest) {
+    const auto is_rival = [&](const Tie& tie) {
+        return tie.right == request.right && tie.child.target != newest.target;
+    };
+    const auto overlaps = [&](const Tie& tie) {
+        return tie.child.overlaps(newest.start, newest.end);
+    };
+    const auto ties = ties_.equal_range(request.capability);
+    std::size_t kept = std::count_if(ties.first, ties.second, [&](const Ties::value_type& entry) {
+        return is_rival(entry.second) && !overlaps(entry.second);
+    });
+    return revoke_if(ties, [&](const Tie& tie) {
+        return is_rival(tie) && (overlaps(tie) || kept-- >= protocol::max_routes);
+    });
+}
+
+bool Routes::revoke(std::uint64_t capability, Rights rights) {
+    return revoke_if(ties_.equal_range(capability),
+                     [&](const Tie& tie) { return (tie.right & rights) != 0; });
+}
+
+bool Routes::revoke_data_routes(Extent range) {
+    const Offset end = range.offset + std::min(range.length, max_offset);
+    return revoke_if({ties_.begin(), ties_.end()}, [&](const Tie& tie) {
+        return tie.right != protocol::right_attributes &&
+               (tie.whole || tie.child.overlaps(range.offset, end));
+    });
+}
+
+bool Routes::collect_written() {
+    bool written = false;
+    std::erase_if(ties_, [&](const Ties::value_type& entry) {
+        const Tie& tie = entry.second;
+        if (tie.right != protocol::right_write) {
+            return false;
+        }
+        const auto answer = fs::collect_written(tie.parent, tie.child.target);
+        written |= answer.value_or(true);
+        return !answer;
+    });
+    return written;
+}
+
+} // namespace fs
