@@ -1,4 +1,4 @@
-"""The `baklava` command: its subcommands, and how any of them ends."""
+"""The `baklava` command: its subcommands."""
 
 import gc
 import importlib
@@ -9,9 +9,7 @@ from typing import Annotated
 
 import typer
 
-from baklava import debian, locations, messages, signals
-from baklava.errors import BaklavaError, Status
-from baklava.messages import say
+from baklava import debian, ending, locations
 
 # Each is the function of that name in the module of that name in commands/.
 COMMANDS = (
@@ -81,26 +79,7 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
 
 
-def _run() -> str | int | None:
-    try:
-        try:
-            _load()(prog_name="baklava")
-        finally:
-            sys.stdout.flush()
-    except SystemExit as ending:
-        return ending.code
-    except BaklavaError as error:
-        say(str(error))
-        return error.status
-    except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror))
-        messages.discard_writes(sys.stdout.fileno())
-        return Status.FAILURE
-    return Status.SUCCESS
-
-
 def main() -> None:
     _fill_closed_streams()
     debian.search_system_folders()
-    signals.install()
-    sys.exit(_run() or (Status.FAILURE if messages.any_lost else Status.SUCCESS))
+    ending.run(lambda: _load()(prog_name="baklava"))

@@ -29,10 +29,12 @@ Appliance::Appliance(Settings& settings, Image& image, Backlog& backlog, Workers
     settings.for_command.clear(); // one of them holds the passphrase
 }
 
-void Appliance::end_boot(const Descriptor& memory) {
+std::string Appliance::end_boot(const Descriptor& memory) {
     is_watched_ = true;
     hear_out();
     release_zeros(memory, emulator_);
+    std::string log = std::exchange(console_.boot_log, {}).value_or("");
+    return !is_running_ && status() == failed_status ? log : "";
 }
 
 // A pipe holds no more than this, so a guest that keeps talking doesn't keep the proxy here.

@@ -33,8 +33,8 @@ public:
     void end_nap();
 
     // From now on it may keep nobody waiting. A boot may take its time, to derive a key. All that
-    // it has said so far is passed on.
-    void end_boot(const Descriptor& memory);
+    // it has said so far is passed on. Gives the log if the guest has refused to boot.
+    std::string end_boot(const Descriptor& memory);
 
     // Has it flush and shut down.
     void stop();

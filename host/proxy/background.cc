@@ -8,7 +8,7 @@
 
 namespace proxy {
 
-Background::Background() {
+Background::Background(const std::function<void()>& on_failure) {
     int ends[2];
     must(pipe2(ends, O_CLOEXEC), "pipe");
     const Descriptor child(ends[0]);
@@ -24,6 +24,7 @@ Background::Background() {
     }
     int status = 0;
     wait(&status);
+    on_failure();
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 3);
 }
 

@@ -1,6 +1,8 @@
 // Going into the background once the mount is ready.
 #pragma once
 
+#include <functional>
+
 #include "host/proxy/system.h"
 
 namespace proxy {
@@ -8,8 +10,9 @@ namespace proxy {
 class Background {
 public:
     // Forks, and returns only in the child. The parent exits with 0 at detach(), or else with the
-    // child's status. Until then the two share the terminal, and the child ends with the parent.
-    Background();
+    // child's status, after `on_failure`. Until then the two share the terminal, and the child ends
+    // with the parent.
+    explicit Background(const std::function<void()>& on_failure);
 
     void detach();
 

@@ -5,6 +5,7 @@ namespace {
 
 constexpr char escape = 0x10;
 constexpr std::size_t longest_line = 1000;
+constexpr std::size_t longest_boot_log = 4 << 20;
 constexpr std::size_t kept_last_words = 5;
 
 std::size_t length_of_code(char letter) {
@@ -45,6 +46,9 @@ void Console::feed_emulator_errors(std::string_view bytes) {
 }
 
 void Console::put(Stream stream, char byte) {
+    if (stream == log && boot_log && boot_log->size() < longest_boot_log) {
+        *boot_log += byte;
+    }
     if (byte != '\n' && byte != '\r') {
         lines_[stream] += byte;
     }

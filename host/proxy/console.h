@@ -25,6 +25,7 @@ public:
     void report_last_words();
 
     std::optional<End> end;
+    std::optional<std::string> boot_log{std::in_place}; // its start, until this is reset
 
 private:
     enum Stream : std::uint8_t { log, errors, emulator, streams };

@@ -51,6 +51,7 @@ public:
             return {std::max(finish().status, failure)};
         }
         static_cast<void>(journal_.take_news()); // `mount` itself has said all that
+        settings_.again.give_up();
         on_ready();
         while (!is_over()) {
             loop_.run_until([this] { return is_over() || openers_.is_one_waiting(); });
@@ -91,7 +92,7 @@ private:
             journal_.report("cannot read a directory at the top of the stack: " +
                             describe(found->error()));
         }
-        appliance_.end_boot(settings_.memory);
+        settings_.again.keep(appliance_.end_boot(settings_.memory));
         return found->has_value();
     }
 
@@ -229,7 +230,7 @@ private:
 int serve(Settings settings, Journal& journal) {
     std::optional<Background> background;
     if (!settings.foreground) {
-        background.emplace();
+        background.emplace([&] { settings.again.start_if_kept(); });
     }
     Descriptor signals = take_over_signals();
     must(chdir("/"), "/");
@@ -242,6 +243,9 @@ int serve(Settings settings, Journal& journal) {
     });
     watchers.tell_end(ending.is_harmless ? 0 : ending.status,
                       ending.status == Appliance::crashed_status, journal.take_news());
+    if (!background) {
+        settings.again.start_if_kept();
+    }
     return ending.status;
 }
 

@@ -23,6 +23,14 @@ Clock::duration seconds_in(std::string_view text) {
     return std::chrono::round<Clock::duration>(seconds);
 }
 
+Again again_in(const fs::Options& keys) {
+    std::vector<std::string> command;
+    while (const auto word = keys.text("again." + std::to_string(command.size()))) {
+        command.emplace_back(*word);
+    }
+    return command.empty() ? Again() : Again(hidden(keys.number("again", -1)), std::move(command));
+}
+
 } // namespace
 
 Settings parse_settings(int argc, char** argv) {
@@ -43,6 +51,7 @@ Settings parse_settings(int argc, char** argv) {
         .disk = {std::uint64_t(keys.number("disk_offset", 0)),
                  hidden(keys.number("disk_doorbell", -1))},
         .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
+        .again = again_in(keys),
         .predictable = keys.number("predictable", 1) != 0,
         .is_device_ours = keys.number("fuseblk", 0) != 0,
         .foreground = keys.number("foreground", 0) != 0,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "host/proxy/again.h"
 #include "host/proxy/system.h"
 
 namespace proxy {
@@ -23,6 +24,7 @@ struct Settings {
     ChannelPlace gateway;
     ChannelPlace disk;
     Descriptor listener;         // optional: see watchers.h
+    Again again;                 // optional
     bool predictable = true;     // a file has one path, and reads as it was written
     bool is_device_ours = false; // a block device that is to be claimed, and mounted as fuseblk
     bool foreground = false;

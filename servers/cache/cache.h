@@ -12,6 +12,7 @@
 #include <array>
 #include <map>
 
+#include "libfs/block/device.h"
 #include "servers/cache/page_pool.h"
 
 namespace cache {
@@ -20,19 +21,6 @@ using fs::Bytes;
 using fs::ConstBytes;
 using fs::Extent;
 using fs::Result;
-
-// The file below. Each call moves all the bytes, or fails.
-class Backing {
-public:
-    Backing() = default;
-    Backing(const Backing&) = delete;
-    Backing& operator=(const Backing&) = delete;
-    virtual ~Backing() = default;
-
-    [[nodiscard]] virtual Result<void> read(Offset offset, Bytes bytes) = 0;
-    [[nodiscard]] virtual Result<void> write(Offset offset, ConstBytes bytes) = 0;
-    [[nodiscard]] virtual Result<void> flush() = 0;
-};
 
 class Cache {
 public:
@@ -48,7 +36,7 @@ public:
     };
 
     // Requests below are in whole blocks of `block_size`, or in pages if those are smaller.
-    Cache(Backing& below, Offset size, Offset block_size, Memory memory);
+    Cache(block::Device& below, Offset block_size, Memory memory);
 
     [[nodiscard]] Offset size() const { return size_; }
 
@@ -129,7 +117,7 @@ private:
     void extend(Run& run, const Page& page, Piece piece);
     void finish_run(Sweep& sweep);
 
-    Backing& below_;
+    block::Device& below_;
     Offset size_;
     std::size_t sector_size_;
     PagePool pool_;

@@ -7,6 +7,7 @@
 #include <task/restart.h>
 #include <task/task.h>
 
+#include "libfs/block/handle_device.h"
 #include "libfs/common/pages.h"
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
@@ -54,22 +55,6 @@ private:
     unsigned periods_ = 0;
 };
 
-class HandleBacking final : public Backing {
-public:
-    explicit HandleBacking(fs::Handle& handle) : handle_(handle) {}
-
-    Result<void> read(Offset offset, Bytes bytes) override {
-        return handle_.read_all(offset, bytes);
-    }
-    Result<void> write(Offset offset, ConstBytes bytes) override {
-        return handle_.write_all(offset, bytes);
-    }
-    Result<void> flush() override { return handle_.flush(); }
-
-private:
-    fs::Handle& handle_;
-};
-
 void recall(Bytes frame, bool only_writing) {
     l4::unmap(l4::Fpage::make(fs::address_of(frame), l4::page_bits,
                               only_writing ? l4::rights::write : l4::rights::all));
@@ -79,8 +64,8 @@ class CachedFile final : public fs::Object {
 public:
     CachedFile(fs::Handle below, const fs::Attributes& attributes, Cache::Memory memory,
                IdleTimer& timer)
-        : below_(std::move(below)), attributes_(attributes), backing_(below_),
-          cache_(backing_, attributes_.size, attributes_.block_size, memory), timer_(timer) {}
+        : below_(std::move(below)), attributes_(attributes), device_(below_, attributes.size),
+          cache_(device_, attributes_.block_size, memory), timer_(timer) {}
 
     Result<fs::Attributes> attributes() override { return attributes_; }
     [[nodiscard]] bool publishes() const override { return true; }
@@ -155,7 +140,7 @@ private:
 
     fs::Handle below_;
     fs::Attributes attributes_;
-    HandleBacking backing_;
+    block::HandleDevice device_;
     Cache cache_;
     IdleTimer& timer_;
 };

@@ -5,10 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "libfs/common/types.h"
+#include "libfs/block/device.h"
 
 namespace luks {
 
+using block::Device; // the encrypted volume, header and all
 using fs::Bytes;
 using fs::ConstBytes;
 using fs::Extent;
@@ -21,19 +22,6 @@ using Refusal = std::unexpected<std::string>;
 
 // Tweaks count in this unit whatever the sector size, and keyslots have such sectors.
 inline constexpr Offset small_sector = 512;
-
-// The encrypted volume, header and all. Ranges lie inside it, and move whole or not at all.
-class Device {
-public:
-    Device() = default;
-    Device(const Device&) = delete;
-    Device& operator=(const Device&) = delete;
-    virtual ~Device() = default;
-
-    [[nodiscard]] virtual Offset size() const = 0;
-    [[nodiscard]] virtual fs::Result<void> read(Offset offset, Bytes bytes) = 0;
-    [[nodiscard]] virtual fs::Result<void> write(Offset offset, ConstBytes bytes) = 0;
-};
 
 enum class Hash : std::uint8_t { sha1, sha224, sha256, sha384, sha512 };
 

@@ -4,8 +4,10 @@
 #include <task/restart.h>
 #include <task/task.h>
 
+#include "libfs/block/handle_device.h"
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
+#include "libfs/server/report.h"
 #include "libfs/server/writability.h"
 #include "servers/crypt/kept_key.h"
 #include "servers/crypt/library_support.h"
@@ -15,30 +17,14 @@
 namespace luks {
 namespace {
 
+using block::HandleDevice;
 using fs::Error;
 using fs::fail;
 using fs::Result;
 
 constexpr std::size_t staging_size = 256 << 10;
+constexpr std::size_t spare_memory = 8 << 20; // beside what Argon2 takes
 constexpr unsigned max_attempts = 3;
-
-class HandleDevice final : public Device {
-public:
-    HandleDevice(fs::Handle handle, Offset size) : handle_(std::move(handle)), size_(size) {}
-
-    [[nodiscard]] fs::Handle& handle() { return handle_; }
-    [[nodiscard]] Offset size() const override { return size_; }
-    Result<void> read(Offset offset, Bytes bytes) override {
-        return handle_.read_all(offset, bytes);
-    }
-    Result<void> write(Offset offset, ConstBytes bytes) override {
-        return handle_.write_all(offset, bytes);
-    }
-
-private:
-    fs::Handle handle_;
-    Offset size_;
-};
 
 class PlainFile final : public fs::Object {
 public:
@@ -92,14 +78,34 @@ private:
     fs::Attributes attributes_;
 };
 
+// Asks the host for a larger machine if the hungriest keyslot would not fit in this one.
+bool asks_for_memory(const Header& header) {
+    std::uint64_t need = 0;
+    for (const Keyslot& slot : header.keyslots) {
+        need = std::max(need, std::uint64_t{slot.derivation.memory_kib} << 10);
+    }
+    const auto usage = task::memory_usage();
+    if (need == 0 || (usage && need + spare_memory <= usage->free)) {
+        fs::report_fit();
+        return false;
+    }
+    fs::Fact("memory").number("bytes", need).report();
+    fs::report_misfit();
+    return true;
+}
+
+// The refusal is empty if the host is to try again with more memory.
 // `source` is "input", "host" or "prompt". Only someone at the console can try again.
-Explained<Unlocked> obtain_key(Device& device, std::string_view source) {
+Explained<Unlocked> obtain_key(Device& device, std::string_view source, bool may_ask) {
     // Taken first, so that it is wiped even if the header is refused.
     std::optional<Secret> given;
     if (source != "prompt") {
         given.emplace(source == "input" ? take_input() : receive_from_host());
     }
     const Header header = TRY(read_header(device));
+    if (may_ask && asks_for_memory(header)) {
+        return Refusal("");
+    }
     for (const std::string& warning : header.warnings) {
         task::report(warning);
     }
@@ -123,11 +129,14 @@ Explained<Unlocked> obtain_key(Device& device, std::string_view source) {
 class CryptService final : public fs::Service {
 public:
     explicit CryptService(const fs::Options& keys)
-        : source_(keys.text("passphrase_from").value_or("prompt")) {}
+        : source_(keys.text("passphrase_from").value_or("prompt")),
+          may_ask_(keys.flag("may_ask_memory", false)) {}
 
     Result<void> start(std::vector<fs::Handle> below) override {
         if (const Explained<void> opened = open(below); !opened) {
-            task::report(opened.error());
+            if (!opened.error().empty()) {
+                task::report(opened.error());
+            }
             return fail(Error::input_output);
         }
         return {};
@@ -166,9 +175,10 @@ private:
         if (!staging) {
             return Refusal("there is not enough memory to start");
         }
-        HandleDevice& device = device_.emplace(std::move(below.front()), attributes->size);
+        below_ = std::move(below.front());
+        HandleDevice& device = device_.emplace(below_, attributes->size);
         if (!kept_.has_key()) {
-            kept_.store(TRY(obtain_key(device, source_)));
+            kept_.store(TRY(obtain_key(device, source_, may_ask_)));
         } else if (source_ == "input") {
             static_cast<void>(take_input()); // which wipes this task's copy of the passphrase
         }
@@ -179,7 +189,9 @@ private:
     }
 
     std::string_view source_;
+    bool may_ask_;
     KeptKey& kept_ = *reinterpret_cast<KeptKey*>(task::keepsake().data());
+    fs::Handle below_;
     std::optional<HandleDevice> device_;
     std::shared_ptr<PlainFile> file_;
 };

@@ -1,55 +1,72 @@
 #include "servers/partition/choice.h"
 
 #include <algorithm>
-
-#include "servers/partition/boot_sector.h"
+#include <map>
 
 namespace partition {
 namespace {
 
-using Kind = Contents::Kind;
+using block::Contents;
 
-fs::Result<Contents> look_into(Disk& disk, const Partition& partition) {
-    Record first;
-    if (partition.extended || partition.bytes.offset + first.size() > disk.size()) {
-        return Contents{};
+// Looks into each range of a disk only once.
+class Inspector {
+public:
+    Inspector(Device& device, const block::Signatures& known) : disk(device), signatures(known) {}
+
+    const fs::Result<Contents>& look_into(Extent bytes) {
+        const auto [seen, is_new] = seen_.try_emplace({bytes.offset, bytes.length});
+        if (is_new) {
+            seen->second = signatures.recognise(disk, bytes);
+        }
+        return seen->second;
     }
-    TRY(disk.read(partition.bytes.offset, first));
-    return contents_of(first);
-}
+
+    const fs::Result<Contents>& look_into(const Partition& partition) {
+        return look_into(partition.extended ? Extent{} : partition.bytes);
+    }
+
+    Device& disk;
+    const block::Signatures& signatures;
+
+private:
+    std::map<std::pair<Offset, Offset>, fs::Result<Contents>> seen_;
+};
 
 // How many of the table's partitions start with a volume that fits in them.
-std::size_t volumes_in(Disk& disk, const Table& table) {
+std::size_t volumes_in(Inspector& inspector, const Table& table) {
     return std::ranges::count_if(table.partitions, [&](const Partition& partition) {
-        const Contents contents = look_into(disk, partition).value_or(Contents{});
-        return partition.bytes.offset != 0 && contents.kind != Kind::unknown &&
-               contents.size <= partition.bytes.length;
+        const fs::Result<Contents>& contents = inspector.look_into(partition);
+        return partition.bytes.offset != 0 && contents && !contents->title.empty() &&
+               contents->size <= partition.bytes.length;
     });
 }
 
-bool fits(const Disk& disk, const Table& table) {
+bool fits(const Device& disk, const Table& table) {
     return std::ranges::all_of(table.partitions, [&](const Partition& partition) {
         return end_of(partition.bytes) <= disk.size();
     });
 }
 
 // An MBR doesn't state its sector size. The disk's own holds, unless the other finds more volumes.
-Explained<Table> read_mbr_of_either_size(Disk& disk, const Record& first, Offset sector_size) {
+Explained<Table> read_mbr_of_either_size(Inspector& inspector, const Record& first,
+                                         Offset sector_size) {
+    Device& disk = inspector.disk;
     Table table = TRY(read_mbr(disk, first, sector_size));
-    const std::size_t volumes = volumes_in(disk, table);
+    const std::size_t volumes = volumes_in(inspector, table);
     if (volumes != 0 && volumes == table.partitions.size()) {
         return table;
     }
     auto other = read_mbr(disk, first, other_sector_size(sector_size));
     // With one volume found already, it takes more than a chance hit to overrule the disk.
-    if (other && (volumes == 0 || fits(disk, *other)) && volumes_in(disk, *other) > volumes) {
+    if (other && (volumes == 0 || fits(disk, *other)) && volumes_in(inspector, *other) > volumes) {
         return other;
     }
     return table;
 }
 
 // Nothing if the disk has no table.
-Explained<std::optional<Table>> find_table(Disk& disk, Offset sector_size) {
+Explained<std::optional<Table>> find_table(Inspector& inspector, Offset sector_size) {
+    Device& disk = inspector.disk;
     Record first;
     if (disk.size() < first.size()) {
         return std::nullopt;
@@ -67,11 +84,11 @@ Explained<std::optional<Table>> find_table(Disk& disk, Offset sector_size) {
     if (scheme == Scheme::gpt) {
         return TRY(read_gpt(disk, first, sector_size));
     }
-    Table table = TRY(read_mbr_of_either_size(disk, first, sector_size));
+    Table table = TRY(read_mbr_of_either_size(inspector, first, sector_size));
     // Partitioning leaves the start of an old boot sector in place, so a table that makes sense
     // wins over one. A table that doesn't is that boot sector's code.
-    if (contents_of(first).kind != Kind::unknown && !fits(disk, table) &&
-        volumes_in(disk, table) == 0) {
+    if (!fits(disk, table) && volumes_in(inspector, table) == 0 &&
+        inspector.look_into(Extent{0, disk.size()}).value_or(Contents{}).by_first_sector) {
         return std::nullopt;
     }
     return table;
@@ -96,9 +113,21 @@ bool overlap(const Extent& one, const Extent& other) {
     return std::max(one.offset, other.offset) < std::min(end_of(one), end_of(other));
 }
 
+// Gives "FAT", "FAT or LUKS" and so on.
+std::string titles_of(const block::Signatures& signatures,
+                      std::span<const std::string_view> types) {
+    std::string text;
+    for (const std::string_view& type : types) {
+        text += text.empty() ? "" : &type == &types.back() ? " or " : ", ";
+        text += signatures.title_of(type);
+    }
+    return text.empty() ? "a known volume" : text;
+}
+
 class Chooser {
 public:
-    Chooser(Disk& disk, const Table& table) : disk_(disk), table_(table) {}
+    Chooser(Inspector& inspector, const Table& table)
+        : inspector_(inspector), disk_(inspector.disk), table_(table) {}
 
     [[nodiscard]] Explained<Extent> numbered(std::uint64_t number) const {
         const auto found = std::ranges::find(table_.partitions, number, &Partition::number);
@@ -110,49 +139,64 @@ public:
     }
 
     // An EFI partition holds a boot loader, so it is the default only on a disk without data.
-    [[nodiscard]] Explained<Extent> with_fat(std::vector<std::string>& remarks) const {
+    [[nodiscard]] Explained<Extent> holding(std::span<const std::string_view> types,
+                                            std::string& remark) const {
         const Partitions all = usable();
         const auto is_data = [](const Partition* each) {
             return each->purpose == Purpose::data && each->bytes.offset != 0;
         };
         const bool has_data = std::ranges::any_of(all, is_data);
-        Partitions fat;
-        bool encrypted = false;
+        Partitions found;
+        std::vector<std::string_view> types_found;
         for (const Partition* partition : all) {
-            const auto contents = look_into(disk_, *partition);
+            const fs::Result<Contents>& contents = inspector_.look_into(*partition);
             if (!contents) {
                 return Refusal(title(*partition) + " can't be read: Input/output error");
             }
-            const bool is_luks = contents->kind == Kind::luks; // which may have FAT inside
-            if ((contents->kind == Kind::fat || is_luks) && partition->bytes.offset != 0 &&
+            if (std::ranges::count(types, contents->type) != 0 && partition->bytes.offset != 0 &&
                 (is_data(partition) || !has_data)) {
-                encrypted = encrypted || is_luks;
-                fat.push_back(partition);
+                found.push_back(partition);
+                if (std::ranges::count(types_found, contents->type) == 0) {
+                    types_found.push_back(contents->type);
+                }
             }
         }
-        if (fat.size() > 1) {
+        if (found.size() > 1) {
             return Refusal(
-                std::string("several partitions hold FAT") + (encrypted ? " or LUKS" : "") +
-                "; choose one with --partition N, or with `number` in a stack file:" + list(fat));
+                "several partitions hold " + titles_of(inspector_.signatures, types_found) +
+                "; choose one with --partition N, or with `number` in a stack file:" + list(found));
         }
         if (all.size() == 1) {
             return checked(*all.front());
         }
-        if (fat.size() == 1) {
-            const Extent bytes = TRY(checked(*fat.front()));
-            remarks.push_back("using " + describe(*fat.front()) + ", of " +
-                              std::to_string(all.size()) + "; --partition N chooses another");
+        if (found.size() == 1) {
+            const Extent bytes = TRY(checked(*found.front()));
+            remark = "using " + describe(*found.front()) + ", of " + std::to_string(all.size()) +
+                     "; --partition N chooses another";
             return bytes;
         }
         for (const Partition* partition : all) {
             TRY(inside_disk(*partition)); // the likely reason why none was found
         }
+        const std::string wanted = titles_of(inspector_.signatures, types);
         if (std::ranges::count(all, Purpose::efi, &Partition::purpose) != 0) {
-            return Refusal("no data partition holds FAT, and an EFI partition is opened only with "
-                           "--partition N; the disk has:" +
-                           list(all));
+            return Refusal("no data partition holds " + wanted +
+                           ", and an EFI partition is opened only with --partition N; the disk " +
+                           "has:" + list(all));
         }
-        return Refusal("no partition holds FAT; the disk has:" + list(all));
+        return Refusal("no partition holds " + wanted + "; the disk has:" + list(all));
+    }
+
+    // A sound choice overlaps no other partition, so its start tells it from them.
+    [[nodiscard]] std::vector<Volume> volumes(const Explained<Extent>& chosen) const {
+        std::vector<Volume> result;
+        for (const Partition* partition : usable()) {
+            const bool is_chosen =
+                chosen && chosen->offset == partition->bytes.offset && partition->bytes.length != 0;
+            result.push_back(
+                {partition->number, partition->bytes, contents_of(*partition), is_chosen});
+        }
+        return result;
     }
 
 private:
@@ -168,13 +212,18 @@ private:
         return partitions;
     }
 
+    [[nodiscard]] Contents contents_of(const Partition& partition) const {
+        Contents contents = inspector_.look_into(partition).value_or(Contents{});
+        contents.label = contents.label.empty() ? partition.name : contents.label;
+        return contents;
+    }
+
     [[nodiscard]] std::string describe(const Partition& partition) const {
-        const Contents contents = look_into(disk_, partition).value_or(Contents{});
+        const Contents contents = contents_of(partition);
         std::string text = title(partition) + ": " + size_text(partition.bytes.length);
         text += partition.purpose == Purpose::efi ? ", EFI" : "";
-        text += contents.format.empty() ? "" : ", " + std::string(contents.format);
-        const std::string& label = contents.label.empty() ? partition.name : contents.label;
-        return label.empty() ? text : text + ", \"" + label + "\"";
+        text += contents.title.empty() ? "" : ", " + std::string(contents.title);
+        return contents.label.empty() ? text : text + ", \"" + contents.label + "\"";
     }
 
     [[nodiscard]] std::string list(const Partitions& partitions) const {
@@ -225,29 +274,36 @@ private:
                       std::min(partition.bytes.length, disk_.size() - partition.bytes.offset)};
     }
 
-    Disk& disk_;
+    Inspector& inspector_;
+    Device& disk_;
     const Table& table_;
 };
 
 } // namespace
 
-Choice choose(Disk& disk, Offset block_size, std::optional<std::uint64_t> number) {
-    const auto found = find_table(disk, block_size == 4096 ? 4096 : 512);
+Choice choose(Device& disk, Offset block_size, const block::Signatures& signatures,
+              const Wish& wish) {
+    Inspector inspector(disk, signatures);
+    const auto found = find_table(inspector, block_size == 4096 ? 4096 : 512);
     if (!found) {
-        return {Refusal(found.error()), {}};
+        return {.bytes = Refusal(found.error()), .has_read_table = false};
     }
+    Choice choice{.bytes = Extent{0, disk.size()}};
     if (const std::optional<Table>& table = *found) {
-        const Chooser chooser(disk, *table);
-        std::vector<std::string> remarks = table->warnings;
-        Explained<Extent> bytes = number ? chooser.numbered(*number) : chooser.with_fat(remarks);
-        return {std::move(bytes), std::move(remarks)};
+        const Chooser chooser(inspector, *table);
+        choice.bytes = wish.number ? chooser.numbered(*wish.number)
+                                   : chooser.holding(wish.types, choice.remark);
+        choice.volumes = chooser.volumes(choice.bytes);
+        choice.warnings = table->warnings;
+        return choice;
     }
-    if (number) {
-        return {Refusal("there is no partition " + std::to_string(*number) +
-                        ": the disk has no partition table"),
-                {}};
+    const Extent all = *choice.bytes;
+    choice.volumes.push_back({{}, all, inspector.look_into(all).value_or(Contents{}), true});
+    if (wish.number) {
+        choice.bytes = Refusal("there is no partition " + std::to_string(*wish.number) +
+                               ": the disk has no partition table");
     }
-    return {Extent{0, disk.size()}, {}};
+    return choice;
 }
 
 } // namespace partition

@@ -83,7 +83,7 @@ std::string name_of(const GptEntry& entry) {
 // Its errors follow "the GPT" or "its backup".
 class Reader {
 public:
-    Reader(Disk& disk, Offset sector_size)
+    Reader(Device& disk, Offset sector_size)
         : disk_(disk), sector_size_(sector_size), sectors_(disk.size() / sector_size) {}
 
     Explained<Table> primary() { return table_at(1); }
@@ -180,14 +180,14 @@ private:
         return std::min(sectors, fs::max_offset / sector_size_ - 1) * sector_size_;
     }
 
-    Disk& disk_;
+    Device& disk_;
     Offset sector_size_;
     Offset sectors_;
 };
 
 } // namespace
 
-Explained<Table> read_gpt(Disk& disk, const Record& first, Offset likely_sector_size) {
+Explained<Table> read_gpt(Device& disk, const Record& first, Offset likely_sector_size) {
     std::array readers{Reader(disk, likely_sector_size),
                        Reader(disk, other_sector_size(likely_sector_size))};
     std::string flaw(missing);

@@ -1,10 +1,14 @@
 // The `partition` server: consumes a disk, and exports one range of it as a file. Clients get a
 // route to that range below, so their reads and writes never come here.
+//
+// In a stack that the host has guessed, it also reports what the disk holds if the guess is wrong.
 #include <task/restart.h>
 #include <task/task.h>
 
+#include "libfs/block/handle_device.h"
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
+#include "libfs/server/report.h"
 #include "servers/partition/choice.h"
 
 namespace partition {
@@ -76,27 +80,35 @@ private:
     Extent bytes_;
 };
 
-class HandleDisk final : public Disk {
-public:
-    HandleDisk(fs::Handle& handle, Offset size) : handle_(handle), size_(size) {}
-
-    [[nodiscard]] Offset size() const override { return size_; }
-    Result<void> read(Offset offset, fs::Bytes bytes) override {
-        return handle_.read_all(offset, bytes);
+// Whether the stack above, which the host has built for a volume of type `expected`, is wrong for
+// the disk. Contents that nothing recognises go to that server, unless the host insists.
+bool is_misfit(const Choice& choice, std::string_view expected, bool insists) {
+    const auto chosen = std::ranges::find(choice.volumes, true, &Volume::chosen);
+    if (chosen != choice.volumes.end()) {
+        return chosen->contents.type.empty() ? insists : chosen->contents.type != expected;
     }
+    // If there are such volumes, the refusal says why none was taken.
+    return insists && choice.has_read_table &&
+           std::ranges::none_of(choice.volumes, [&](const Volume& each) {
+               return !expected.empty() && each.contents.type == expected;
+           });
+}
 
-private:
-    fs::Handle& handle_;
-    Offset size_;
-};
+void report_volumes(const Choice& choice) {
+    for (const Volume& volume : choice.volumes) {
+        fs::Fact fact("volume");
+        if (volume.number) {
+            fact.number("partition", *volume.number);
+        }
+        fact.number("offset", volume.bytes.offset).number("size", volume.bytes.length);
+        fact.text("type", volume.contents.type).text("title", volume.contents.title);
+        fact.text("label", volume.contents.label).flag("chosen", volume.chosen).report();
+    }
+}
 
 class PartitionService final : public fs::Service {
 public:
-    explicit PartitionService(const fs::Options& keys) {
-        if (keys.text("number")) {
-            number_ = keys.number("number", 0);
-        }
-    }
+    explicit PartitionService(fs::Options keys) : keys_(std::move(keys)) {}
 
     Result<void> start(std::vector<fs::Handle> below) override {
         // A successor serves the same bytes, even if the table has been rewritten since.
@@ -104,7 +116,9 @@ public:
         if (kept.length == 0) {
             const Explained<Extent> bytes = find(below);
             if (!bytes) {
-                task::report(bytes.error());
+                if (!bytes.error().empty()) {
+                    task::report(bytes.error());
+                }
                 return fail(Error::input_output);
             }
             kept = *bytes;
@@ -122,6 +136,18 @@ public:
     }
 
 private:
+    [[nodiscard]] Wish wish() const {
+        Wish wish;
+        if (keys_.text("number")) {
+            wish.number = keys_.number("number", 0);
+        }
+        while (const auto type = keys_.text("wanted." + std::to_string(wish.types.size()))) {
+            wish.types.push_back(*type);
+        }
+        return wish;
+    }
+
+    // The refusal is empty if the host is to try another stack.
     Explained<Extent> find(std::vector<fs::Handle>& below) const {
         if (below.size() != 1) {
             return Refusal("`on` must name one file");
@@ -133,15 +159,30 @@ private:
         if (attributes->kind != protocol::kind_file) {
             return Refusal("`on` names a directory, but a disk is a file");
         }
-        HandleDisk disk(below.front(), attributes->size);
-        const Choice choice = choose(disk, attributes->block_size, number_);
-        for (const std::string& warning : choice.warnings) {
+        block::HandleDevice disk(below.front(), attributes->size);
+        const Choice choice =
+            choose(disk, attributes->block_size, block::Signatures(keys_), wish());
+        const auto expected = keys_.text("expect");
+        const bool misfit = expected && is_misfit(choice, *expected, keys_.flag("insist", false));
+        // The next stack has the partition's number, so it will repeat only the warnings.
+        for (const std::string& warning : misfit ? std::vector<std::string>() : choice.warnings) {
             task::report(warning);
+        }
+        if (!choice.remark.empty()) {
+            task::report(choice.remark);
+        }
+        if (misfit) {
+            report_volumes(choice);
+            fs::report_misfit();
+            return Refusal("");
+        }
+        if (expected) {
+            fs::report_fit();
         }
         return choice.bytes;
     }
 
-    std::optional<std::uint64_t> number_;
+    fs::Options keys_;
     std::shared_ptr<Range> range_;
 };
 

@@ -37,7 +37,7 @@ std::array<Entry, 4> entries_of(const Record& record) {
 
 class Chain {
 public:
-    Chain(Disk& disk, Offset sector_size, Table& table)
+    Chain(Device& disk, Offset sector_size, Table& table)
         : disk_(disk), sector_size_(sector_size), table_(table) {}
 
     // A broken chain still gives the partitions before the break, as on Linux.
@@ -92,7 +92,7 @@ private:
         }
     }
 
-    Disk& disk_;
+    Device& disk_;
     Offset sector_size_;
     Table& table_;
     unsigned next_number_ = first_logical_number;
@@ -124,7 +124,7 @@ Offset last_protected_sector(const Record& first) {
     return entry != entries.end() ? entry->sectors : 0;
 }
 
-Explained<Table> read_mbr(Disk& disk, const Record& first, Offset sector_size) {
+Explained<Table> read_mbr(Device& disk, const Record& first, Offset sector_size) {
     Table table;
     table.own_bytes.push_back({0, sector_size});
     Chain chain(disk, sector_size, table);

@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "libfs/common/types.h"
+#include "libfs/block/device.h"
 
 namespace partition {
 
+using block::Device;
 using fs::Extent;
 using fs::Offset;
 
@@ -17,19 +18,6 @@ using fs::Offset;
 template <typename T>
 using Explained = std::expected<T, std::string>;
 using Refusal = std::unexpected<std::string>;
-
-class Disk {
-public:
-    Disk() = default;
-    Disk(const Disk&) = delete;
-    Disk& operator=(const Disk&) = delete;
-    virtual ~Disk() = default;
-
-    [[nodiscard]] virtual Offset size() const = 0;
-
-    // All the bytes, which lie inside the disk, or an error.
-    [[nodiscard]] virtual fs::Result<void> read(Offset offset, fs::Bytes bytes) = 0;
-};
 
 // The start of a sector, which holds all of an MBR or a boot sector whatever the sector's size.
 using Record = std::array<std::byte, 512>;
@@ -61,10 +49,11 @@ enum class Scheme : std::uint8_t { none, mbr, gpt };
 // Which table the first sector claims that there is.
 [[nodiscard]] Scheme scheme_of(const Record& first);
 
-[[nodiscard]] Explained<Table> read_mbr(Disk& disk, const Record& first, Offset sector_size);
+[[nodiscard]] Explained<Table> read_mbr(Device& disk, const Record& first, Offset sector_size);
 
 // A GPT shows its sector size by where its headers are. `likely_sector_size` is tried first.
-[[nodiscard]] Explained<Table> read_gpt(Disk& disk, const Record& first, Offset likely_sector_size);
+[[nodiscard]] Explained<Table> read_gpt(Device& disk, const Record& first,
+                                        Offset likely_sector_size);
 
 // The last sector that a protective MBR covers, or 0.
 [[nodiscard]] Offset last_protected_sector(const Record& first);

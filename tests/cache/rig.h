@@ -37,9 +37,11 @@ inline bool covers(Extent range, Offset offset) {
     return offset >= range.offset && offset - range.offset < range.length;
 }
 
-struct Disk final : Backing {
+struct Disk final : block::Device {
     Disk(Offset size, Offset sector_size)
         : bytes(noise(size, 1)), durable(bytes), sector(sector_size) {}
+
+    [[nodiscard]] Offset size() const override { return bytes.size(); }
 
     Result<void> read(Offset offset, Bytes buffer) override {
         reads.push_back(checked(offset, buffer.size()));
@@ -87,7 +89,7 @@ struct Disk final : Backing {
 struct Rig {
     explicit Rig(Offset size, Offset cache_size = mib, Offset sector = 512)
         : disk(size, sector), expected(disk.bytes), frames(cache_size),
-          cache(disk, size, sector, {frames, staging}) {}
+          cache(disk, sector, {frames, staging}) {}
 
     // Both give how many bytes moved.
     Result<std::size_t> read(Offset offset, std::size_t length) {

@@ -33,6 +33,7 @@ struct Memory final : Device {
         std::memcpy(bytes.data() + offset, from.data(), from.size());
         return {};
     }
+    fs::Result<void> flush() override { return {}; }
     void put(Offset offset, std::string_view text) {
         std::memcpy(&bytes[offset], text.data(), text.size());
     }

@@ -11,7 +11,6 @@ import pytest
 import luks_volumes as luks
 from baklava.machine import Accelerator, Settings, Streams, run_stack
 from baklava.stack import Choices, default_stack
-from baklava.stack.luks import derivation_memory
 from support import ENVIRONMENT, KERNEL, MACHINE, MIB, Baklava, Image, tool
 
 PASSPHRASE = "Sésame, ouvre-toi".encode()
@@ -118,7 +117,6 @@ def test_each_obstacle_has_its_own_message(baklava, tmp_path, plain, key):
         ).stderr
 
     hungry = luks.format_luks(tmp_path / "hungry.img", key, *luks.argon2(kib=64 << 10))
-    assert derivation_memory(default_stack(Choices(images=[str(hungry)]))) == 64 * MIB
     said = refusal(hungry, "--key-file", key, "--memory", "96MiB" if KERNEL else "64MiB")
     assert "crypt: not enough memory for the key derivation: keyslot 0 needs 64 MiB" in said
     options = ("--type", "luks1", "--pbkdf-force-iterations", "1000", "--key-size", "256")
@@ -137,18 +135,39 @@ def test_each_obstacle_has_its_own_message(baklava, tmp_path, plain, key):
 
 
 @pytest.mark.parametrize("table", ["dos", "gpt"])
-def test_the_default_stack_follows_the_chosen_partition(tmp_path, plain, volume, key, table):
+def test_the_default_stack_follows_the_chosen_partition(
+    baklava, tmp_path, plain, volume, key, table
+):
     script = f"label: {table}\n1MiB,1MiB\n" + "2MiB,,Ex\n" * (table == "dos")
     script += "3MiB,1MiB\n6MiB,2MiB\n"
     disk = partitioned(tmp_path / "disk.img", script, {1: plain.path, 6: volume})
     number = 6 if table == "dos" else 3
 
-    def servers(**choices):
-        return default_stack(Choices(disks=[str(disk)], **choices)).servers
+    def types(*options, **more):
+        run = baklava.shell("cat name", "echo", "stack", options=["--disk", disk, *options], **more)
+        assert run.lines[0] == "inside"
+        return {line.split()[0] for line in run.lines[1:]} & {"crypt", "cache"}
 
-    assert list(servers(partition=number))[:4] == ["disk", "partition", "crypt", "cache"]
-    assert "crypt" not in servers(partition=1)
-    assert servers(key_files=[str(key)])["partition"].keys["number"] == number
+    assert types("--partition", str(number), input=PASSPHRASE + b"\n") == {"crypt", "cache"}
+    assert types("--key-file", key) == {"crypt", "cache"}
+    if table == "gpt":
+        assert types("--partition", "1") == {"cache"}
+
+
+def test_the_machine_grows_for_a_derivation_wherever_the_header_is(baklava, make_image, plain, key):
+    """The passphrase comes first on standard input, and is read once."""
+    hungry = luks.encrypt_luks2(plain, baklava.folder / "in.img", key, *luks.argon2(kib=200 << 10))
+    outer = make_image({"in.img": hungry.read_bytes()})
+    stack = baklava.stack(f"""
+        server.disk = {{ type = "ramdisk", image = "{outer}" }}
+        server.outer = {{ type = "fat", on = "disk" }}
+        server.vault = {{ type = "crypt", on = "outer:/in.img" }}
+        server.fat = {{ type = "fat", on = "vault" }}
+        app.shell = {{ program = "shell", root = "fat" }}
+    """)
+    run = baklava("run", stack, "-v", input=PASSPHRASE + b"\ncat name\n")
+    assert run.text == "inside"
+    assert f'vault: report memory {{"bytes": {200 * MIB}}}' in run.stderr
 
 
 def test_a_luks_partition_counts_as_a_choice(baklava, tmp_path, plain, volume):

@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t binary_size = 592;
 constexpr Offset copy_size = 16384;
 
-class LuksDevice final : public luks::Device {
+class LuksDevice final : public block::Device {
 public:
     [[nodiscard]] Offset size() const override { return disk.size(); }
     fs::Result<void> read(Offset offset, Bytes bytes) override {
@@ -32,6 +32,7 @@ public:
     fs::Result<void> write(Offset /*offset*/, ConstBytes /*bytes*/) override {
         broken("a header is never written", __FILE__, __LINE__);
     }
+    fs::Result<void> flush() override { return {}; }
 
     SparseDisk disk{4 << 20};
 };

@@ -3,11 +3,12 @@
 #include "servers/partition/choice.h"
 #include "servers/partition/crc32.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/partition/known_formats.h"
 
 namespace fuzz {
 namespace {
 
-class PartitionedDisk final : public partition::Disk {
+class PartitionedDisk final : public block::Device {
 public:
     explicit PartitionedDisk(Offset size) : disk(size) {}
 
@@ -16,6 +17,10 @@ public:
         disk.read(offset, bytes);
         return --reads_to_failure != 0 ? fs::Result<void>() : fs::fail(fs::Error::input_output);
     }
+    fs::Result<void> write(Offset /*offset*/, ConstBytes /*bytes*/) override {
+        broken("a table is never written", __FILE__, __LINE__);
+    }
+    fs::Result<void> flush() override { return {}; }
 
     SparseDisk disk;
     int reads_to_failure = 0;
@@ -56,8 +61,14 @@ void try_partition(std::string_view input) {
     }
     const auto choose = [&](std::optional<std::uint64_t> number) {
         device.reads_to_failure = choices[3];
-        const auto choice = partition::choose(device, choices[4] % 2 == 0 ? 512 : 4096, number);
+        const auto choice =
+            partition::choose(device, choices[4] % 2 == 0 ? 512 : 4096, partition::known_formats(),
+                              {number, {"fat", "crypt"}});
         INVARIANT(std::ranges::all_of(choice.warnings, is_printable));
+        INVARIANT(std::ranges::count(choice.volumes, true, &partition::Volume::chosen) <= 1);
+        for (const partition::Volume& volume : choice.volumes) {
+            INVARIANT(is_printable(volume.contents.label + "."));
+        }
         INVARIANT(choice.bytes ? choice.bytes->offset <= device.size() &&
                                      choice.bytes->length <= device.size() - choice.bytes->offset
                                : is_printable(choice.bytes.error()));

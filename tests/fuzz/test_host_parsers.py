@@ -1,9 +1,8 @@
-"""Whatever a stack file or a disk holds, the host accepts or refuses it, without a traceback."""
+"""Whatever a stack file holds or a guest reports, the host takes it or refuses it cleanly."""
 
 import copy
 import json
 import os
-import struct
 import tomllib
 
 import pytest
@@ -12,7 +11,8 @@ from hypothesis import strategies as st
 
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
-from baklava.stack import catalog, load_stack, luks
+from baklava.stack import catalog, default_stack, load_stack
+from baklava.stack.inquiry import Inquiry
 from baklava.stack.picture import print_picture
 from baklava.stack.tables import APP_KEYS
 from support import MIB, ROOT
@@ -102,32 +102,34 @@ def test_a_stack_file_is_drawn_or_refused(scratch, text):
         assert str(refusal).strip()
 
 
-EXTREMES = [struct.pack("<Q", n) for n in (0, 1, 5, 0xEE, 64, 2**32 - 1, 2**63, 2**64 - 1)]
-FIELDS = [11, 450, 454, 458, 466, 470, 474, 584, 592, 596, 1024, 1056, 32768 + 8, 32768 + 256]
-DISK_SIZE = 65536
-METADATA = {"keyslots": {"0": {"kdf": {"memory": 65536}}}}
+FACTS = [{"partition": 1, "offset": 0, "size": 9, "type": "crypt", "chosen": True}, {"bytes": 9}]
 
 
 @rounds
 @given(
-    st.sampled_from([0x83, 0xEE, 0x05]),
-    st.lists(st.tuples(st.sampled_from(FIELDS), st.sampled_from(EXTREMES), st.integers(1, 8))),
-    st.just(METADATA) | edited(METADATA),
-    st.just(DISK_SIZE) | st.integers(0, 40000),
+    st.lists(st.sampled_from(FACTS) | edited(FACTS[0]) | edited(FACTS[1]), min_size=1, max_size=2)
 )
-def test_the_first_look_at_a_disk_asks_for_sane_memory(scratch, kind, pokes, metadata, size):
-    disk = bytearray(DISK_SIZE)
-    struct.pack_into("<4xB3xII48xH", disk, 446, kind, 64, 1024, 0xAA55)
-    struct.pack_into("<8s64xQII", disk, 512, b"EFI PART", 2, 4, 128)
-    struct.pack_into("<B31xQ", disk, 1024, 1, 64)
-    text = json.dumps(metadata, default=str).encode()
-    struct.pack_into(">6sHQ4080x12288s", disk, 32768, b"LUKS\xba\xbe", 2, 16384, text)
-    for offset, number, width in pokes:
-        disk[offset : offset + width] = number[:width]
-    scratch.write_bytes(disk[:size])
-
-    needs = [volume.argon2_memory for volume in luks.volumes_on(scratch).values()]
-
-    assert all(0 <= need <= luks.MAX_ARGON2_MEMORY for need in needs)
-    if kind != 0x05 and not pokes and metadata == METADATA and size == DISK_SIZE:
-        assert needs == [64 * MIB]
+@example(FACTS[:1])
+@example([{"bytes": 1 << 40}])
+@example([FACTS[0] | {"type": "disk"}])
+def test_a_lying_guest_gets_few_boots_of_sane_stacks(facts):
+    stack = default_stack()
+    for _ in range(40):
+        inquiry = Inquiry(stack)
+        asked = [
+            name for name, each in inquiry.stack.servers.items() if each != stack.servers[name]
+        ]
+        for name in asked[-1:]:
+            for fact in facts:
+                kind = "memory" if "bytes" in fact else "volume"
+                inquiry.hear(f"{name}: report {kind} {json.dumps(fact, default=str)}\n".encode())
+            inquiry.hear(f"{name}: report stop\n".encode())
+        try:
+            if not (stack := inquiry.next_stack()):
+                return
+        except BaklavaError:
+            return
+        assert max(stack.boot_memory.values(), default=0) <= 4096 * MIB
+        assert not stack.disks
+        assert list(stack.ramdisks) == ["disk"]
+    pytest.fail("it is still booting")

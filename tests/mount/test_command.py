@@ -337,7 +337,7 @@ def test_refusals(baklava, mount_point, card, tmp_path):
         (["empty.img", here], "empty.img is empty"),
         ([tmp_path, here], "Is a directory"),
         ([card, here, "--utc-offset", "noon"], "--utc-offset: 'noon' is not an offset"),
-        ([card, here, "--key-file", "key"], "holds no LUKS volume"),
+        ([card, here, "--key-file", "no-tree"], "holds no LUKS volume"),
         ([card, here, "--memory", "8M"], "is too little"),
         ([card, here, "--stack", "two-disks"], "it has several: disk, other"),
         ([card, here, "--stack", "no-tree"], "needs a directory tree"),

@@ -74,6 +74,18 @@ TEST_CASE("a volume found at the wrong sector size doesn't count") {
     CHECK(image.outcome().ends_with("\n8+56"));
 }
 
+TEST_CASE("of two marks, the one nearer the start says what a file holds") {
+    Image image;
+    const auto type_of = [&](Extent file) { return known_formats().recognise(image, file)->type; };
+    image.text(32, 0, "SKUL\xba\xbe");
+    CHECK(type_of({0, image.size()}) == "crypt");
+    CHECK(type_of({0, 16384 + 5}).empty()); // the mark ends beyond the file
+    image.fat(0, 256);
+    CHECK(type_of({0, image.size()}) == "fat");
+    image.text(0, 0, "LUKS\xba\xbe");
+    CHECK(type_of({0, image.size()}) == "crypt");
+}
+
 TEST_CASE("a chain that loops or breaks gives what comes before") {
     Image image;
     add_chain(image);
@@ -92,7 +104,7 @@ TEST_CASE("several FAT partitions are listed, and so are several without") {
     add_chain(image);
     image.fat(102, 10, "PHOTOS \x1b   ");
     CHECK_SAYS(image.outcome(),
-               "stack file:\n  partition 5: 5 KiB, \"PHOTOS ?\"\n  partition 6: 10 KiB");
+               "stack file:\n  partition 5: 5 KiB, FAT, \"PHOTOS ?\"\n  partition 6: 10 KiB");
     image.put(102, 11, 0);
     image.put(153, 11, 0);
     CHECK_SAYS(image.outcome(), "no partition holds FAT; the disk has:\n  partition 1: 4 KiB\n");
@@ -104,11 +116,11 @@ TEST_CASE("an EFI partition is the default only on a disk without data") {
     image.fat(8, 20, "EFI        ");
     CHECK(image.outcome() == "8+20");
     image.mbr_entry(0, 1, 0x07, 100, 40);
-    CHECK_SAYS(image.outcome(), "has:\n  partition 1: 10 KiB, EFI, \"EFI\"\n  partition 2: 20 KiB");
+    CHECK_SAYS(image.outcome(), "has:\n  partition 1: 10 KiB, EFI, FAT, \"EFI\"\n  partition 2:");
     CHECK(image.outcome(1) == "8+20");
     image.fat(100, 40, "DATA       ");
     CHECK(image.outcome() ==
-          "using partition 2: 20 KiB, \"DATA\", of 2; --partition N chooses another\n100+40");
+          "using partition 2: 20 KiB, FAT, \"DATA\", of 2; --partition N chooses another\n100+40");
 }
 
 TEST_CASE("an impossible MBR is refused with its cause") {
@@ -193,7 +205,7 @@ TEST_CASE("whatever a table holds, the choice lies inside the disk and spares th
         if (gpt) {
             image.seal();
         }
-        const auto bytes = choose(image, 512, {}).bytes;
+        const auto bytes = choose(image, 512, known_formats(), {{}, {"fat"}}).bytes;
         if (bytes && *bytes != Extent{0, image.size()}) {
             REQUIRE((bytes->offset >= (gpt ? 1024 : 512) && bytes->offset < image.size()));
             REQUIRE(bytes->length <= image.size() - bytes->offset);

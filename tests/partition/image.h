@@ -8,10 +8,11 @@
 
 #include "servers/partition/choice.h"
 #include "servers/partition/crc32.h"
+#include "tests/partition/known_formats.h"
 
 namespace partition {
 
-struct Image final : Disk {
+struct Image final : Device {
     static constexpr Offset sectors = 256;
     static constexpr Offset last = sectors - 1;
 
@@ -27,6 +28,12 @@ struct Image final : Disk {
         std::ranges::copy(std::span(bytes).subspan(offset, buffer.size()), buffer.begin());
         return {};
     }
+
+    fs::Result<void> write(Offset /*offset*/, fs::ConstBytes /*bytes*/) override {
+        FAIL("a table is never written");
+        return {};
+    }
+    fs::Result<void> flush() override { return {}; }
 
     template <typename T>
     void put(Offset at, Offset offset, T value) {
@@ -84,11 +91,12 @@ struct Image final : Disk {
 
     // The warnings, then the error or "START+LENGTH" in sectors, on lines of their own.
     std::string outcome(std::optional<std::uint64_t> number = {}, Offset block_size = 512) {
-        const Choice choice = choose(*this, block_size, number);
+        const Choice choice = choose(*this, block_size, known_formats(), {number, {"fat"}});
         std::string lines;
         for (const std::string& warning : choice.warnings) {
             lines += warning + "\n";
         }
+        lines += choice.remark.empty() ? "" : choice.remark + "\n";
         if (!choice.bytes) {
             return lines + choice.bytes.error();
         }

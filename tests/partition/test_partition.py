@@ -67,8 +67,8 @@ def test_several_are_listed_and_numbered_as_sfdisk_does(baklava, tmp_path, volum
 
     assert "--partition" in run.stderr
     assert run.stderr.splitlines()[1:] == [
-        '  partition 1: 4 MiB, "BOOT"',
-        '  partition 6: 4 MiB, "MY DATA"',
+        '  partition 1: 4 MiB, FAT, "BOOT"',
+        '  partition 6: 4 MiB, FAT, "MY DATA"',
     ]
     options = ["--image", disk, "--partition", "6"]
     assert baklava.shell("cat name", options=options, timeout=40).text == "MY DATA"
@@ -83,7 +83,7 @@ def test_an_efi_partition_is_no_default_beside_data(baklava, tmp_path, volume):
     run = baklava.shell("touch /mine", options=["--disk", stick], status=1, timeout=40)
 
     assert run.stderr.splitlines()[1:] == [
-        '  partition 1: 4 MiB, EFI, "EFI"',
+        '  partition 1: 4 MiB, EFI, FAT, "EFI"',
         "  partition 2: 8 MiB, exFAT",
     ]
     assert stick.read_bytes() == before

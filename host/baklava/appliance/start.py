@@ -6,11 +6,12 @@ import socket
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from baklava import debian, locations
-from baklava.appliance import mounts
+from baklava.appliance import again, mounts
 from baklava.errors import BaklavaError, Status
 from baklava.host_files import when_released
 from baklava.machine import disks, loading, passphrases, qemu
@@ -19,6 +20,7 @@ from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
 from baklava.sizes import MIB
 from baklava.stack import gateway, parts
+from baklava.stack.inquiry import Inquiry
 from baklava.stack.model import Doorbell, Stack
 
 # The regions that the proxy shares with the two tasks.
@@ -129,9 +131,11 @@ def serve(
     foreground: bool,
     verbose: bool,
     patience: int,
+    keys: passphrases.Passphrases | None = None,
 ) -> NoReturn:
     """`stack` has one disk, which is on the host, and `directory` comes from check_host."""
-    stack = gateway.with_gateway(stack)
+    inquiry = Inquiry(stack, may_grow=settings.memory is None)
+    stack = gateway.with_gateway(inquiry.stack)
     [(disk_name, disk)], [gateway_name] = stack.disks.items(), stack.apps
     assert disk.image
     kernel = Kernel.find(None)
@@ -143,7 +147,7 @@ def serve(
         if disk.image.is_block_device():
             sectors: dict[str, object] = {"sector_size": disks.sector_size_of(image)}
             stack.servers[disk_name] = stack.servers[disk_name].with_keys(sectors)
-        keys = passphrases.gather(stack, stdin=0)
+        keys = passphrases.gather(stack, stdin=0, known=keys)
         capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
         capacities |= {gateway_name: GATEWAY_MEMORY, disk_name: DISK_MEMORY}
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)
@@ -157,7 +161,12 @@ def serve(
             "gateway_doorbell": _doorbell(gateway.DOORBELL, devices, files),
             "disk_doorbell": _doorbell(parts.DOORBELL, devices, files),
         }
-        options = descriptors | {
+        same = partial(serve, directory=directory, settings=settings, keys=keys)
+        same = partial(same, foreground=foreground, verbose=verbose, patience=patience)
+        descriptors["again"], next_boot = again.prepare(inquiry, same)
+        options = {
+            **descriptors,
+            **next_boot,
             "directory": directory,
             "source": disk.image.resolve(),
             "hint": refusal_hint(directory),

@@ -18,6 +18,7 @@ from baklava.errors import BaklavaError
 from baklava.machine import saving
 from baklava.machine.iso import Iso
 from baklava.machine.memory import copy_sparsely
+from baklava.machine.run import settle
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack, parse_stack
 
@@ -62,8 +63,10 @@ def iso(
         stack = parse_stack(standalone.stack(names or [], quick))
     elif quick or len(names or []) > 1:
         raise BaklavaError("without --bench, iso takes one stack file and no --quick")
-    else:
-        stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
+    elif stack_file:
+        stack = load_stack(stack_file, choices)
+    else:  # The image will boot with no host to revise a guess.
+        stack = settle(default_stack(choices)) if image else default_stack(choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")
     for source in stack_file, script, *stack.key_files.values(), *saving.images_of(stack):

@@ -19,11 +19,13 @@ Images = Annotated[
 ]
 Partition = Annotated[
     int | None,
-    Option(metavar="N", help="The partition to open, of several with FAT or LUKS; as in Linux."),
+    Option(metavar="N", help="The partition to open, of several that hold volumes; as in Linux."),
 ]
 TimeZone = Annotated[
     str | None,
-    Option(metavar="ZONE", help="Of FAT's times, as Europe/Berlin; by default the host's."),
+    Option(
+        metavar="ZONE", help="Of times that record none, as Europe/Berlin; by default the host's."
+    ),
 ]
 UtcOffset = Annotated[
     str | None, Option(metavar="+HH:MM", help="A fixed offset, in place of a time zone.")

@@ -1,6 +1,7 @@
 import math
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,6 @@ from baklava.machine import (
     Settings,
     Streams,
     Tracing,
-    passphrases,
     run_root_task,
     run_stack,
     saving,
@@ -82,7 +82,6 @@ def _run_stack(
     for path in saves.values():
         if path.resolve() in key_files:
             raise BaklavaError(f"--save: {path} is a key file; name another")
-    keys = passphrases.gather(stack, streams.stdin)  # While the terminal still edits lines.
     editing = (
         batch is None and streams.terminal and SHELL in stack.apps and stack.apps[SHELL].is_shell
     )
@@ -90,8 +89,11 @@ def _run_stack(
         kept = "and saves" if saves else "and forgets all changes (see --save)"
         kept = "cleanly" if disks else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
-    with raw_input_mode(0, interrupt_reaches_guest=True) if editing else nullcontext():
-        return run_stack(stack, settings, streams, batch, saves, keys)
+    # Between two boots, a prompt for a passphrase needs the terminal to edit lines.
+    raw = partial(raw_input_mode, 0, interrupt_reaches_guest=True)
+    return run_stack(
+        stack, settings, streams, batch, saves, while_up=raw if editing else nullcontext
+    )
 
 
 def run(

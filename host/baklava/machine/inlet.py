@@ -26,7 +26,7 @@ class Inlet:
         """When one is writable, call `send`."""
         return [self._guest] if self._unsent else []
 
-    def sources(self) -> set[int]:
+    def sources(self, spares_stdin: bool) -> set[int]:
         """Queues what needs no waiting. When one is readable, call `read`."""
         if not self.room or self._unsent or self._ended:
             return set()
@@ -34,7 +34,7 @@ class Inlet:
             piece, self.first = self.first[: self.room], self.first[self.room :]
             self._queue(piece)
             return set()
-        return {self._stdin}
+        return set() if spares_stdin else {self._stdin}
 
     def has_hung_up(self) -> bool:
         return self._was_terminal and self._stdin is not None and not os.isatty(self._stdin)

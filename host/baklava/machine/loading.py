@@ -14,7 +14,6 @@ from baklava.machine.memory import MAX_LOW_MEMORY, Memory, room_for
 from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.sizes import MIB, format_size, round_up
-from baklava.stack.luks import derivation_memory
 from baklava.stack.model import Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
@@ -61,6 +60,10 @@ def allot(
     return Memory(total - ramdisks + share, capacities, traced)
 
 
+def _boot_memory(stack: Stack) -> int:
+    return max(stack.boot_memory.values(), default=0)
+
+
 def allot_for_stack(
     stack: Stack,
     kernel: Kernel,
@@ -70,7 +73,7 @@ def allot_for_stack(
 ) -> Memory:
     caches = sum(server.memory for server in stack.servers.values())
     tasks = len(stack.servers) + len(stack.apps)
-    return allot(kernel, settings, capacities, caches, iso, derivation_memory(stack), tasks)
+    return allot(kernel, settings, capacities, caches, iso, _boot_memory(stack), tasks)
 
 
 def modules(
@@ -105,4 +108,4 @@ def load_directly(
         if ramdisk.image:
             memory.fill(name, ramdisk.image)
     tasks = [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()]
-    return modules(kernel, tasks, memory, derivation_memory(stack))
+    return modules(kernel, tasks, memory, _boot_memory(stack))

@@ -42,16 +42,18 @@ def _ask(name: str, stdin: int | None) -> bytes:
     raise BaklavaError(f"'{name}' needs a LUKS passphrase; type it, or give --key-file FILE")
 
 
-def gather(stack: Stack, stdin: int | None) -> Passphrases:
-    """In the order in which the servers start."""
-    paths = dict.fromkeys(stack.key_files.values())
+def gather(stack: Stack, stdin: int | None, known: Passphrases | None = None) -> Passphrases:
+    """In the order in which the servers start. What is `known` is not asked for, or read, again."""
+    known = known or {}
+    missing = {name: path for name, path in stack.key_files.items() if name not in known}
+    paths = dict.fromkeys(missing.values())
     if stdin is not None and os.isatty(stdin):  # It is asked for then, so that it isn't echoed.
         paths.pop(STANDARD_INPUT, None)
     keys = {path: _read_key_file(path, stdin) for path in paths if path}
-    return {
-        name: keys[path] if path in keys else _ask(name, stdin)
-        for name, path in stack.key_files.items()
+    new = {
+        name: keys[path] if path in keys else _ask(name, stdin) for name, path in missing.items()
     }
+    return {name: new[name] if name in new else known[name] for name in stack.key_files}
 
 
 def for_console(passphrases: Passphrases) -> bytes:

@@ -1,7 +1,7 @@
 """One run of the machine, from filling its memory to saving its ramdisks."""
 
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,10 @@ from baklava.machine.memory import Memory
 from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
+from baklava.stack.inquiry import Inquiry
 from baklava.stack.model import Stack
+
+SETTLE_SECONDS = 120
 
 
 def _recording(
@@ -60,13 +63,51 @@ def run_stack(
     commands: Sequence[str] | None = None,
     saves: Mapping[str, Path] | None = None,
     keys: Passphrases | None = None,
+    while_up: Callable[[], AbstractContextManager[object]] = nullcontext,
 ) -> Outcome:
-    """Boots `stack`, gives `commands` to its shell, and saves ramdisks if it shuts down cleanly."""
-    saves = saves or {}
-    saving.check_destinations(saves)
-    kernel = Kernel.find(settings.kernel)
+    """Boots `stack`, gives `commands` to its shell, and saves ramdisks if it shuts down cleanly.
+
+    If a server's report ends the boot, the stack that it calls for is booted in its place."""
+    saving.check_destinations(saves or {})
+    while True:
+        keys = passphrases.gather(stack, streams.stdin, keys)
+        inquiry = Inquiry(stack, may_grow=settings.memory is None)
+        with while_up():
+            outcome = _boot(inquiry, settings, streams, commands, saves or {}, keys)
+        if not (following := _next_stack(inquiry, outcome)):
+            return outcome
+        stack = following
+
+
+def settle(stack: Stack) -> Stack:
+    """Has the guest check the stack's guesses, as far as it can without a passphrase."""
+    settings = Settings(timeout=SETTLE_SECONDS, snapshot=True)
+    while stack.guesses and not stack.key_files:
+        inquiry = Inquiry(stack)
+        outcome = _boot(inquiry, settings, Streams(), [], {}, {})
+        if outcome.status > Status.FAILURE and inquiry.is_open:
+            raise BaklavaError(outcome.problem or "the guest crashed", outcome.status)
+        if not (following := _next_stack(inquiry, outcome)):
+            break
+        stack = following
+    return stack
+
+
+def _next_stack(inquiry: Inquiry, outcome: Outcome) -> Stack | None:
+    is_refused = outcome.status == Status.FAILURE and not outcome.clean
+    return inquiry.next_stack() if is_refused and not signals.received() else None
+
+
+def _boot(
+    inquiry: Inquiry,
+    settings: Settings,
+    streams: Streams,
+    commands: Sequence[str] | None,
+    saves: Mapping[str, Path],
+    keys: Passphrases,
+) -> Outcome:
+    stack, kernel = inquiry.stack, Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
-    keys = keys or passphrases.gather(stack, streams.stdin)
     sized = partial(loading.allot_for_stack, stack, kernel, settings, capacities)
     first_input = b""
     images = saving.images_of(stack)
@@ -90,7 +131,7 @@ def run_stack(
         resources.enter_context(_recording(settings, memory, images, list(stack.servers)))
         alarm = resources.enter_context(signals.postponed()) if has_work_to_keep else None
         with qemu.start(settings, memory, devices, errors.devices, loader) as process:
-            session = Session(process, streams, kernel.profile.stop_message, True, alarm)
+            session = Session(process, streams, kernel.profile.stop_message, True, alarm, inquiry)
             outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])

@@ -29,6 +29,7 @@ from baklava.machine.framing import (
 )
 from baklava.machine.inlet import READ_SIZE, Inlet
 from baklava.machine.qemu import Process
+from baklava.stack.inquiry import Inquiry
 
 LOG_TAIL_BYTES = 2000
 
@@ -73,6 +74,7 @@ class Session:
         stop_message: str,
         framed: bool,
         alarm: int | None = None,
+        inquiry: Inquiry | None = None,
     ) -> None:
         """`alarm` is from signals.postponed. Without one, there are no changes to keep."""
         assert qemu.stdin
@@ -86,6 +88,7 @@ class Session:
         self._stop_message = stop_message.encode()
         self._decoder = Decoder() if framed else None
         self._alarm = alarm
+        self._inquiry = inquiry
         self._sources = {self._from_guest, self._from_qemu}
         self._deadline = math.inf
         self._interruption: Outcome | None = None
@@ -97,14 +100,14 @@ class Session:
     def run(self, timeout: float | None, first_input: bytes = b"") -> Outcome:
         self._inlet.first = first_input
         self._deadline = time.monotonic() + (timeout or math.inf)
-        outcome, cause = self._carry(timeout), self._interruption
+        outcome, cause = self._carry(timeout, first_input), self._interruption
         if not cause:
             return outcome
         # What the guest lost outweighs why it was stopped, since scripts excuse a closed pipe.
         status = cause.status if cause.status == Status.CRASH else outcome.status or cause.status
         return Outcome(status, outcome.clean, cause.problem).adding(outcome.problem)
 
-    def _carry(self, timeout: float | None) -> Outcome:
+    def _carry(self, timeout: float | None, first_input: bytes) -> Outcome:
         last_output = time.monotonic()
         while self._sources:
             now = time.monotonic()
@@ -119,7 +122,9 @@ class Session:
                 self._inlet.room = READ_SIZE
             sources = self._sources | ({self._alarm} if self._alarm else set())
             if not self._interruption:
-                sources |= self._inlet.sources()
+                # A server that reads its passphrase must not draw in what the next boot needs.
+                may_repeat = bool(first_input and self._inquiry and self._inquiry.is_open)
+                sources |= self._inlet.sources(spares_stdin=may_repeat)
             elif self._would_hear_stop:
                 self._inlet.request_stop()
                 self._would_hear_stop = False
@@ -197,6 +202,8 @@ class Session:
                     self._write(self._streams.stderr, text)
                 case Output(_, text):
                     self._write(self._streams.log, text)
+                    if self._inquiry:
+                        self._inquiry.hear(text)
                     if outcome := self._watch_log(text):
                         return outcome
                 case Listening():

@@ -37,7 +37,8 @@ def description_of(program: Path) -> Description:
 
 
 def built_in(name: str) -> Description | None:
-    if name.startswith("test-") or name not in _programs():
+    """Reads only that one program."""
+    if name not in _programs():
         return None
     description = description_of(locations.PROGRAMS / name)
     return description if description.is_written and description.listed else None
@@ -45,11 +46,13 @@ def built_in(name: str) -> Description | None:
 
 def _programs() -> list[str]:
     folder = locations.PROGRAMS
-    return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
+    return [name for name in names if not name.startswith("test-")]
 
 
 def types() -> dict[str, Description]:
-    return {name: found for name in _programs() if (found := built_in(name))}
+    found = {name: description_of(locations.PROGRAMS / name) for name in _programs()}
+    return {name: each for name, each in found.items() if each.is_written and each.listed}
 
 
 def types_that(have: Callable[[Description], object]) -> str:

@@ -13,6 +13,7 @@ from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.keys import Reader
 from baklava.stack.model import Stack
 from baklava.stack.problems import Problems, suggest
+from baklava.stack.recognisers import tell_formats
 from baklava.stack.tables import read_app, read_server
 from baklava.stack.values import MAX_NAME_BYTES, NAME
 
@@ -83,6 +84,7 @@ def parse_stack(
     wiring.check_host_files(stack, problems)
     problems.refuse_if_any()
     wiring.warn_of_idle_patterns(stack, problems)
+    tell_formats(stack)
     return stack
 
 

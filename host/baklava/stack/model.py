@@ -1,6 +1,6 @@
 """A checked stack. All that is particular to a type of server comes from its description."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -200,6 +200,33 @@ class App:
         return self.is_shell or self.program == locations.PROGRAMS / "bench"
 
 
+@dataclass(frozen=True)
+class Volume:
+    """A partition, or all of a file that has no table, as the guest has reported it."""
+
+    offset: int
+    size: int
+    chosen: bool
+    partition: int | None = None
+    type: str | None = None  # Of the server that opens it.
+    title: str | None = None
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a stack takes a file to hold. The server that picks its partition checks that."""
+
+    type: str
+    wanted: Sequence[str]  # The types to choose a partition by.
+    insist: bool  # Contents that nothing recognises don't do.
+    revise: Callable[[Sequence[Volume]], "Stack"]
+
+    @property
+    def arguments(self) -> dict[str, object]:
+        return {"expect": self.type, "wanted": self.wanted, "insist": self.insist}
+
+
 @dataclass
 class Stack:
     """Once it has passed every check, each server comes after those that it is on."""
@@ -207,6 +234,9 @@ class Stack:
     servers: dict[str, Server]
     apps: dict[str, App]
     warnings: list[str] = field(default_factory=list)
+    guesses: Mapping[str, Guess] = field(default_factory=dict)
+    # What servers have asked for. They start one after another, and each gives it back.
+    boot_memory: Mapping[str, int] = field(default_factory=dict)
 
     def having(self, kind: Kind) -> dict[str, Server]:
         return {name: each for name, each in self.servers.items() if each.has(kind)}

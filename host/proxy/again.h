@@ -1,0 +1,30 @@
+// A boot can end with the guest's report that the image needs another stack. The proxy doesn't read
+// that: it hands the boot's log back to `baklava mount`, in host/baklava/appliance/again.py.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/proxy/system.h"
+
+namespace proxy {
+
+class Again {
+public:
+    Again() = default;
+    // `file` may hold passphrases.
+    Again(Descriptor file, std::vector<std::string> command);
+
+    void keep(std::string_view log) const;
+    void give_up() { file_.close(); }
+
+    // Becomes the command if a log was kept, by this process or by a child.
+    void start_if_kept() const;
+
+private:
+    Descriptor file_;
+    off_t first_size_ = 0;
+    std::vector<std::string> command_;
+};
+
+} // namespace proxy
