@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/proxy/system.h"
+#include "host/proxy/system/system.h"
 
 namespace proxy {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "host/proxy/system.h"
+#include "host/proxy/system/system.h"
 
 namespace proxy {
 

@@ -21,13 +21,13 @@ Descriptor take_over_signals() {
 void Loop::run_until(const std::function<bool()>& is_done, bool often) {
     while (!is_done()) {
         const bool had_event = handle_events(0);
-        release_kept(system_);
+        const bool is_untidy = session != nullptr && session->tidy();
         if (appliance_.serve() || had_event) {
             last_work_ = Clock::now();
             appliance_.set_poll_time(pace_.poll_time());
         } else if (quiet_time() < pace_.poll_time()) {
             pace_.yield();
-        } else if (!is_done() && nap(often || appliance_.is_awaited() || !system_.kept.empty())) {
+        } else if (!is_done() && nap(often || appliance_.is_awaited() || is_untidy)) {
             last_work_ = Clock::now();
         }
     }
@@ -49,10 +49,10 @@ bool Loop::handle_events(int milliseconds) {
     enum : std::uint8_t { writers, openers, kernel, readers, watchers, signals, machine };
     const auto input = [](int descriptor) { return pollfd{.fd = descriptor, .events = POLLIN}; };
     std::array<pollfd, machine + Appliance::descriptor_count> events{
-        input(system_.image.watch()),
-        input(system_.openers.descriptor()),
+        input(parts_.image.watch()),
+        input(parts_.openers.descriptor()),
         input(session != nullptr ? session->descriptor() : -1),
-        input(system_.readers.descriptor()),
+        input(parts_.readers.descriptor()),
         input(watchers_.descriptor()),
         input(signals_.get())};
     std::ranges::transform(appliance_.descriptors(), &events[machine], input);
@@ -60,16 +60,16 @@ bool Loop::handle_events(int milliseconds) {
         return false;
     }
     if (events[writers].revents != 0) {
-        system_.image.look_for_others();
+        parts_.image.look_for_others();
     }
     if (events[openers].revents != 0) {
-        system_.openers.note_knock();
+        parts_.openers.note_knock();
     }
     if (events[kernel].revents != 0) {
         session->take_request();
     }
     if (events[readers].revents != 0) {
-        system_.readers.finish();
+        parts_.readers.finish();
     }
     if (events[watchers].revents != 0) {
         watchers_.admit(!appliance_.is_running());

@@ -2,9 +2,9 @@
 // then sleeps until a descriptor or a doorbell wakes it.
 #pragma once
 
-#include "host/proxy/appliance.h"
+#include "host/proxy/fuse/session.h"
+#include "host/proxy/machine/appliance.h"
 #include "host/proxy/pace.h"
-#include "host/proxy/session.h"
 #include "host/proxy/watchers.h"
 
 namespace proxy {
@@ -15,9 +15,8 @@ namespace proxy {
 
 class Loop {
 public:
-    Loop(Appliance& appliance, FileSystem& system, Watchers& watchers, Descriptor signals)
-        : appliance_(appliance), system_(system), watchers_(watchers),
-          signals_(std::move(signals)) {}
+    Loop(Appliance& appliance, const Tree::Parts& parts, Watchers& watchers, Descriptor signals)
+        : appliance_(appliance), parts_(parts), watchers_(watchers), signals_(std::move(signals)) {}
 
     // `is_done` is asked again at least a few times a second if `often`, and else after any event.
     void run_until(const std::function<bool()>& is_done, bool often = false);
@@ -32,7 +31,7 @@ private:
     [[nodiscard]] bool handle_events(int milliseconds);
 
     Appliance& appliance_;
-    FileSystem& system_;
+    Tree::Parts parts_;
     Watchers& watchers_;
     Descriptor signals_;
     Pace pace_;

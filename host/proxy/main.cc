@@ -1,13 +1,12 @@
 // The proxy of `baklava mount`: FUSE on one side, and on the other a virtual machine that it
 // doesn't trust. It knows no on-disk format. docs/internals/appliance.md has the design.
 //
-//   main, loop        a mount's life; the one thread that has any state
-//   session           the kernel's requests, which file_system.h divides up
-//   nodes, spellings  the names that the kernel knows
-//   appliance         the machine: its process, its console, and how long it may take
-//   gateway, disk     the two channels to it
-//   leases, image     where bytes may be read and written
-//   backlog, openers  what the image still lacks, and who must not see it so
+//   main, loop   a mount's life; the one thread that has any state
+//   fuse/        the kernel's requests, which are one face of
+//   tree/        the nodes, what is cached of them, and the operations on them
+//   machine/     the guest: its process, its console, its two channels, and how long it may take
+//   image/       where bytes may be read and written, what the image still lacks, and who must wait
+//   system/      descriptors, processes, threads and messages
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -35,15 +34,8 @@ public:
         : settings_(settings), journal_(journal),
           image_(std::move(settings.image), settings.source),
           backlog_(openers_, settings.predictable),
-          appliance_(settings, image_, backlog_, readers_, journal), system_{image_,
-                                                                             openers_,
-                                                                             backlog_,
-                                                                             appliance_.leases,
-                                                                             appliance_.gateway,
-                                                                             readers_,
-                                                                             journal,
-                                                                             settings.predictable},
-          loop_(appliance_, system_, watchers, std::move(signals)) {}
+          appliance_(settings, image_, backlog_, readers_, journal),
+          loop_(appliance_, parts(), watchers, std::move(signals)) {}
 
     Ending run(const std::function<void()>& on_ready) {
         claim_device();
@@ -62,6 +54,11 @@ public:
     }
 
 private:
+    [[nodiscard]] Tree::Parts parts() {
+        return {image_,   openers_, backlog_, appliance_.leases, appliance_.gateway,
+                readers_, journal_};
+    }
+
     [[nodiscard]] bool is_over() const {
         return loop_.was_signalled() || session_->descriptor() < 0;
     }
@@ -75,15 +72,14 @@ private:
         }
     }
 
-    // A repair leaves the volume marked dirty, so the first call settles.
     bool boot() {
-        const auto root = system_.node(Node::root_id);
         std::optional<Result<>> found;
-        system_.gateway.call({{.operation = protocol::gateway_status, .settle = 1}, {root}},
-                             [&](const Result<Answer>& answer) {
-                                 found = answer ? learn(*root, answer->attributes)
-                                                : fail(answer.error());
-                             });
+        tree_.start([&](const Result<>& started) {
+            found = started;
+            if (started) {
+                give_top_to_user();
+            }
+        });
         loop_.run_until([&] { return found || loop_.was_signalled(); });
         if (!found) {
             appliance_.kill("interrupted");
@@ -96,33 +92,43 @@ private:
         return found->has_value();
     }
 
+    // Without an image nothing outlasts the mount, and its top is the user's, as a tmpfs's is.
+    void give_top_to_user() {
+        Node& top = *tree_.root();
+        if (!image_.file().is_open() && top.stores(protocol::field_owner) && top.owner == 0 &&
+            getuid() != 0) {
+            const Ask::Change change{.mask = protocol::field_owner | protocol::field_group,
+                                     .values = {.modified = protocol::time_keep,
+                                                .accessed = protocol::time_keep,
+                                                .owner = getuid(),
+                                                .group = getgid()}};
+            tree_.change(tree_.root(), nullptr, change, [](const auto& /*may be refused*/) {});
+            top.outdated = true; // so that nobody is shown the old owner meanwhile
+        }
+    }
+
     bool attach() {
+        loop_.session = &session_.emplace(tree_, settings_);
         const std::filesystem::path directory(settings_.directory);
         parent_ = Descriptor(open(directory.parent_path().c_str(), O_PATH | O_CLOEXEC));
         claim_.close();
-        if (settings_.is_device_ours && start_session(true)) {
+        if (settings_.is_device_ours && session_->mount(&image_.file())) {
             openers_.note_that_umount_waits();
             return true;
         }
         claim_device();
-        if (start_session(false)) {
+        if (session_->mount(nullptr)) {
             return true;
         }
         journal_.report("cannot mount at " + settings_.directory + settings_.hint);
         return false;
     }
 
-    bool start_session(bool as_device) {
-        session_ = Session::start(system_, settings_, as_device);
-        loop_.session = session_.get();
-        return session_ != nullptr;
-    }
-
     // Once the mount is over, the opener waits until the image is closed.
     void let_opener_in() {
         const auto is_answered = std::make_shared<bool>(is_over() || backlog_.is_whole());
         if (!*is_answered) {
-            system_.gateway.call(settlement(), [=](const Result<Answer>&) { *is_answered = true; });
+            tree_.settle([=](const Result<>&) { *is_answered = true; });
         }
         const Clock::time_point deadline = Clock::now() + longest_hold;
         loop_.run_until([&] { return *is_answered || is_over() || Clock::now() > deadline; }, true);
@@ -132,15 +138,16 @@ private:
     }
 
     // The paths of the files that a program may have changed through a mapping.
-    [[nodiscard]] std::set<std::string> mappable_files() const {
+    [[nodiscard]] std::set<std::string> mappable_files() {
         std::error_code ignored;
         const auto top = std::filesystem::read_symlink(parent_.path(), ignored) /
                          std::filesystem::path(settings_.directory).filename();
         std::set<std::string> paths;
-        for (const auto& [number, file] : system_.files) {
-            const auto path = file->node->path();
-            if (path && fs::includes(file->rights, protocol::right_read | protocol::right_write)) {
+        for (const NodePointer& node : session_->mappable()) {
+            if (const auto path = node->path()) {
                 paths.insert(top / *path);
+            } else if (!node->is_removed() || node->links != 0) { // it has a name, but none to use
+                backlog_.has_lost_pages = true;
             }
         }
         return paths;
@@ -150,8 +157,8 @@ private:
     // It takes an fsync of each file, since on FUSE a syncfs doesn't wait for the writes. Another
     // process makes those calls, since one that waits on its own mount can't even be killed.
     void collect_dirty_pages() {
-        const std::set<std::string> paths = mappable_files();
-        if (paths.empty() || session_->descriptor() < 0) {
+        const auto paths = session_->descriptor() >= 0 ? mappable_files() : std::set<std::string>();
+        if (paths.empty()) {
             return;
         }
         if (!appliance_.is_running()) {
@@ -171,11 +178,9 @@ private:
 
     // With no machine, no path leads to a file. But each write fails at once, and that is noted.
     void find_dirty_pages() {
-        for (const auto& [number, file] : system_.files) {
-            if (fs::includes(file->rights, protocol::right_write)) {
-                readers_.start([this, id = file->node->id] { return session_->write_back(id); },
-                               [](Result<> /*result*/) {});
-            }
+        for (const NodePointer& node : session_->mappable()) {
+            readers_.start([this, id = node->id] { return session_->write_back(id); },
+                           [](Result<> /*result*/) {});
         }
         loop_.run_until([this] { return readers_.idle(); });
     }
@@ -221,10 +226,10 @@ private:
     Backlog backlog_;
     Workers readers_{reader_count};
     Appliance appliance_;
-    FileSystem system_;
+    Tree tree_{parts(), settings_.predictable};
     Loop loop_;
     Descriptor parent_; // of the mount point; it may get another path
-    std::unique_ptr<Session> session_;
+    std::optional<Session> session_;
 };
 
 int serve(Settings settings, Journal& journal) {

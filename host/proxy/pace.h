@@ -6,7 +6,7 @@
 
 #include <sched.h>
 
-#include "host/proxy/system.h"
+#include "host/proxy/system/system.h"
 
 namespace proxy {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "host/proxy/process.h"
+#include "host/proxy/system/process.h"
 #include "libfs/server/options.h"
 
 namespace proxy {
@@ -40,18 +40,22 @@ Settings parse_settings(int argc, char** argv) {
     if (end - dashes < 2 || !keys.text("directory")) {
         throw std::runtime_error("this program is started by `baklava mount`");
     }
+    const auto optional = [&](std::string_view key) {
+        return keys.text(key) ? hidden(keys.number(key, -1)) : Descriptor();
+    };
     return {
         .directory = std::string(*keys.text("directory")),
         .source = std::string(keys.text("source").value_or("baklava")),
         .hint = std::string(keys.text("hint").value_or("")),
-        .image = hidden(keys.number("image", -1)),
+        .image = optional("image"),
         .memory = hidden(keys.number("memory", -1)),
         .gateway = {std::uint64_t(keys.number("gateway_offset", 0)),
                     hidden(keys.number("gateway_doorbell", -1))},
-        .disk = {std::uint64_t(keys.number("disk_offset", 0)),
-                 hidden(keys.number("disk_doorbell", -1))},
-        .listener = keys.text("listener") ? hidden(keys.number("listener", -1)) : Descriptor(),
+        .disk = {std::uint64_t(keys.number("disk_offset", 0)), optional("disk_doorbell")},
+        .listener = optional("listener"),
         .again = again_in(keys),
+        .read_only = keys.number("read_only", 0) != 0,
+        .allow_other = keys.number("allow_other", 0) != 0,
         .predictable = keys.number("predictable", 1) != 0,
         .is_device_ours = keys.number("fuseblk", 0) != 0,
         .foreground = keys.number("foreground", 0) != 0,

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "host/proxy/again.h"
-#include "host/proxy/system.h"
+#include "host/proxy/system/system.h"
 
 namespace proxy {
 
@@ -17,14 +17,16 @@ struct ChannelPlace {
 // These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
-    std::string source; // the image's path
+    std::string source; // the image's path, or else the stack file's
     std::string hint;   // why Linux may refuse to mount there
-    Descriptor image;   // locked; its open mode says whether the mount is read-only
+    Descriptor image;   // locked; none if the stack has no disk
     Descriptor memory;  // the guest's RAM, sealed against shrinking
     ChannelPlace gateway;
-    ChannelPlace disk;
-    Descriptor listener;         // optional: see watchers.h
-    Again again;                 // optional
+    ChannelPlace disk;   // with the image
+    Descriptor listener; // optional: see watchers.h
+    Again again;         // optional
+    bool read_only = false;
+    bool allow_other = false;
     bool predictable = true;     // a file has one path, and reads as it was written
     bool is_device_ours = false; // a block device that is to be claimed, and mounted as fuseblk
     bool foreground = false;

@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "host/proxy/system.h"
+#include "host/proxy/system/system.h"
 
 namespace proxy {
 

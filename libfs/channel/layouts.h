@@ -6,9 +6,13 @@
 
 #include <optional>
 
+#include "libfs/channel/parameters.h"
 #include "libfs/channel/rings.h"
 
 namespace channel {
+
+static_assert(std::max(protocol::Gateway::most_bytes, protocol::HostDisk::most_bytes) <=
+              sizeof(protocol::ChannelWords));
 
 class AttributeSlots {
 public:

@@ -25,7 +25,7 @@ template <typename MessageType, std::size_t Depth, std::size_t BufferBytes>
 struct Side {
     using Message = MessageType;
     static constexpr std::size_t depth = Depth;
-    static_assert(sizeof(Message) * Depth <= page_bytes && BufferBytes % page_bytes == 0);
+    static_assert(BufferBytes % page_bytes == 0);
 
     alignas(page_bytes) protocol::ChannelHeader header;
     alignas(page_bytes) Message messages[Depth];

@@ -1,21 +1,25 @@
 // The gateway of `baklava mount`: an app at the top of the stack that serves it to the host.
 //
 //   main      takes requests from the channel, and chooses their order
-//   calls     makes each into calls on the stack
+//   job       makes each into calls on the stack
+//   handles   all that it keeps
 //
-// It keeps only the open files. Names are the host's to remember, so a tree of any size fits.
+// The host remembers the names, and has only a few directories entered at once. So a tree of any
+// size fits.
 #include <vector>
 
 #include "libfs/channel/guest_end.h"
-#include "servers/gateway/calls.h"
+#include "servers/gateway/job.h"
 
 namespace gateway {
 namespace {
 
-class Gateway {
+using Request = protocol::GatewayRequest;
+
+class Server {
 public:
-    Gateway(channel::GatewayMemory& memory, const fs::Options& options)
-        : host_(memory, options), calls_(fs::root(), memory.slots) {}
+    Server(channel::GatewayMemory& memory, const fs::Options& options)
+        : host_(memory, options), slots_(memory.slots) {}
 
     // Quick requests overtake a flush, but no more of them than a ring holds.
     int serve() {
@@ -25,9 +29,9 @@ public:
             for (std::size_t taken = 0; taken < protocol::gateway_depth && host_.waiting() != 0;
                  ++taken) {
                 const Request request = host_.receive();
-                if (request.operation == protocol::gateway_flush) {
+                if (request.label == Gateway::label_of(Gateway::Flush{})) {
                     flushes.push_back(request);
-                } else if (request.operation == protocol::gateway_stop) {
+                } else if (request.label == Gateway::label_of(Gateway::Stop{})) {
                     answer_all(flushes);
                     return answer(request) ? 0 : 1;
                 } else {
@@ -41,11 +45,10 @@ public:
 private:
     bool answer(const Request& request) {
         const std::size_t tag = request.tag % protocol::gateway_depth;
-        const auto result = calls_.make(request, host_.other_buffer(tag), host_.own_buffer(tag));
-        Reply reply = result ? *result : Reply{.error = std::to_underlying(result.error())};
-        reply.tag = tag;
+        const protocol::GatewayReply reply =
+            Job(handles_, slots_, request, host_.other_buffer(tag), host_.own_buffer(tag)).run();
         host_.post(reply);
-        return result.has_value();
+        return reply.error == 0;
     }
 
     void answer_all(const std::vector<Request>& requests) {
@@ -55,7 +58,8 @@ private:
     }
 
     channel::GuestEnd<channel::GatewayMemory> host_;
-    Calls calls_;
+    channel::AttributeSlots& slots_;
+    Handles handles_{fs::root()};
 };
 
 } // namespace
@@ -66,5 +70,5 @@ int main(int argc, char** argv) {
     if (memory == nullptr) {
         return 1;
     }
-    return std::make_unique<gateway::Gateway>(*memory, fs::Options{argc, argv})->serve();
+    return gateway::Server(*memory, fs::Options{argc, argv}).serve();
 }

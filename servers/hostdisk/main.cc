@@ -12,7 +12,7 @@ namespace hostdisk {
 namespace {
 
 using fs::Result;
-using protocol::HostDiskRequest;
+using protocol::HostDisk;
 
 class Image final : public fs::Object, private fs::Lessor {
 public:
@@ -22,9 +22,10 @@ public:
 
     Result<void> attach() {
         if (host_.unanswered() != 0) { // a predecessor's
-            static_cast<void>(take_answer());
+            host_.await();
+            static_cast<void>(host_.receive());
         }
-        size_ = TRY(ask({.operation = protocol::host_disk_attach}));
+        size_ = TRY(ask(HostDisk::Attach{})).size;
         return {};
     }
 
@@ -48,10 +49,10 @@ public:
 
     Result<fs::ConstBytes> view(fs::Offset offset, fs::Bytes buffer, fs::Mode /*mode*/) override {
         const std::size_t length = fitting(offset, buffer.size());
-        if (length != 0) {
-            TRY(ask({.operation = protocol::host_disk_read, .offset = offset, .length = length}));
+        if (length == 0) {
+            return host_.other_buffer().first(0);
         }
-        return host_.other_buffer().first(length);
+        return TRY(ask(HostDisk::Read{offset, length})).data;
     }
 
     Result<std::size_t> read(fs::Offset offset, fs::Bytes buffer, fs::Mode mode) override {
@@ -68,13 +69,12 @@ public:
         if (length == 0) {
             return data.empty() ? Result<std::size_t>(0) : fs::fail(fs::Error::no_space);
         }
-        std::memcpy(host_.own_buffer().data(), data.data(), length);
-        TRY(ask({.operation = protocol::host_disk_write, .offset = offset, .length = length}));
+        TRY(ask(HostDisk::Write{offset, data.first(length)}));
         return length;
     }
 
     Result<void> flush() override {
-        TRY(ask({.operation = protocol::host_disk_flush}));
+        TRY(ask(HostDisk::Flush{}));
         return {};
     }
 
@@ -87,19 +87,17 @@ private:
         }
         static_assert(protocol::max_extents * sizeof(fs::Extent) <=
                       protocol::host_disk_buffer_bytes);
-        std::ranges::copy(std::as_bytes(std::span(layout.extents)), host_.own_buffer().begin());
-        return ask({.operation = protocol::host_disk_grant,
-                    .offset = layout.start,
-                    .length = layout.extents.size(),
-                    .rights = rights});
+        return TRY(ask(HostDisk::Grant{rights, layout.start, layout.extents})).lease;
     }
 
     bool collect(std::uint64_t lease) override {
-        return ask({.operation = protocol::host_disk_collect, .lease = lease}) != 0U;
+        const auto answer = ask(HostDisk::Collect{lease});
+        return !answer || answer->written != 0;
     }
 
     bool revoke(std::uint64_t lease) override {
-        return ask({.operation = protocol::host_disk_revoke, .lease = lease}) != 0U;
+        const auto answer = ask(HostDisk::Revoke{lease});
+        return !answer || answer->written != 0;
     }
 
     [[nodiscard]] std::size_t fitting(fs::Offset offset, std::size_t length) const {
@@ -107,16 +105,18 @@ private:
             {length, size_ - std::min(offset, size_), protocol::host_disk_buffer_bytes});
     }
 
-    Result<std::uint64_t> ask(const HostDiskRequest& request) {
+    template <typename Operation>
+    Result<Operation> ask(Operation operation) {
+        protocol::HostDiskRequest request{HostDisk::label_of(operation)};
+        TRY(HostDisk::inputs(operation, channel::Packer(request.inputs, host_.own_buffer())));
         host_.post(request);
-        return take_answer();
-    }
-
-    Result<std::uint64_t> take_answer() {
         host_.await();
         const protocol::HostDiskReply reply = host_.receive();
-        return reply.error == 0 ? Result<std::uint64_t>(reply.value)
-                                : fs::fail(channel::error_from(reply.error));
+        if (reply.error != 0) {
+            return fs::fail(channel::error_from(reply.error));
+        }
+        TRY(HostDisk::outputs(operation, channel::Unpacker(reply.outputs, host_.other_buffer())));
+        return operation;
     }
 
     channel::GuestEnd<channel::DiskMemory> host_;

@@ -71,6 +71,7 @@ MISTAKES = [
     (operations("void f(in fpage a, in fpage b);"), 2, "one receive window"),
     ("struct S { word a[50]; };" + operations("void f(in S a);"), 2, "over 399 bytes"),
     ("struct S { word a[32]; };" + operations("void f(out S a, out S b);"), 2, "takes 64 words"),
+    ("/*[channel]*/" + operations("void f(in boolean a);"), 1, "'f' can't be on a channel"),
     # IDL4 refuses or misreads each of these.
     ("const word a = 0x7fffffffffffffff;", 1, "9223372036854775807 is beyond the 32 bits"),
     ("const word a = 0x80000000;", 1, "2147483648 is beyond the 32 bits"),

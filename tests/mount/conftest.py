@@ -120,11 +120,14 @@ def mount_point(fuse, baklava, tmp_path):
 
 @pytest.fixture
 def mount(mount_point, baklava):
-    """`baklava mount IMAGE DIR OPTIONS`, at a new directory or at the one named `at`."""
+    """`baklava mount IMAGE DIR OPTIONS`, at a new directory or at the one named `at`.
+
+    IMAGE may be None.
+    """
 
     def mount(image, *options, at=None, status=0, input=b"") -> Mounted:
         point = mount_point(at)
-        arguments = ("mount", "--accel", "tcg", *options, image, point.path)
+        arguments = ("mount", "--accel", "tcg", *options, *filter(None, [image]), point.path)
         point.run = baklava(*arguments, status=status, input=input, timeout=PATIENCE)
         if point.run.status == 0:
             point.find_processes()

@@ -48,9 +48,19 @@ def check_respelling(folder, make, renames):
             assert not upper.exists() and not lower.exists()
 
 
-def test_changing_a_names_case(mount, make_image):
+@pytest.fixture(params=["alone", "allow_other"])
+def sharing(request):
+    """Where Linux checks modes, it makes further requests in the middle of a walk."""
+    if request.param == "alone":
+        return ()
+    if os.getuid() != 0:
+        pytest.skip("fusermount3 may refuse allow_other")
+    return "-o", "allow_other"
+
+
+def test_changing_a_names_case(mount, make_image, sharing):
     card = make_image({"/Work": None}, size=2 * MIB)
-    with checked(mount, card) as top:
+    with checked(mount, card, *sharing) as top:
         work = top / "Work"
         check_respelling(work, lambda path: path.touch(), [os.rename, lambda *at: run("mv", *at)])
         for spelling in "WORK", "work":
@@ -109,9 +119,9 @@ def check_random_spellings(top, twin, draw):
             assert names((top / last).parent) == wanted, (step, paths)
 
 
-def test_calls_in_random_spellings(mount, make_image, tmp_path):
+def test_calls_in_random_spellings(mount, make_image, tmp_path, sharing):
     (twin := tmp_path / "twin").mkdir()
-    with checked(mount, make_image(size=2 * MIB)) as top:
+    with checked(mount, make_image(size=2 * MIB), *sharing) as top:
         check_random_spellings(top, twin, random.Random(1))
 
 

@@ -41,8 +41,8 @@ def answer_with(**fields):
     return act
 
 
-def in_version_2(channel, act):
-    return lambda guest: (guest.set_header(channel, "version", 2), act(guest))
+def in_version_1(channel, act):
+    return lambda guest: (guest.set_header(channel, "version", 1), act(guest))
 
 
 BREACHES = {
@@ -55,9 +55,8 @@ BREACHES = {
     "tag beyond the ring": (answer_with(tag=wire.GATEWAY_DEPTH), TAG),
     "huge tag": (answer_with(tag=2**63), TAG),
     "repeated tag": (lambda guest: guest.answer_first_twice(), TAG),
-    "long answer": (answer_with(length=wire.GATEWAY_BUFFER + 1), "longer than its buffer"),
-    "gateway version": (in_version_2("gateway", answer_with()), "another version"),
-    "disk version": (in_version_2("disk", lambda guest: guest.skip("disk", 1)), "another version"),
+    "gateway version": (in_version_1("gateway", answer_with()), "another version"),
+    "disk version": (in_version_1("disk", lambda guest: guest.skip("disk", 1)), "another version"),
     "exit": (lambda guest: guest.exit(), ENDED),
     "closed console": (lambda guest: guest.close_console(), ENDED),
     "clean end unasked": (lambda guest: guest.say(b"\x10x\x00\x01"), ENDED),

@@ -8,8 +8,10 @@ import time
 from concurrent.futures import wait
 from pathlib import Path
 
+import pytest
+
 from mount.mock import tree, wire
-from mount.mock.rig import fresh_size, wait_until
+from mount.mock.rig import fresh_size, outcome, wait_until
 from mount.mock.tree import FILE_BYTES, PIECE
 from mount.mock.wire import Disk, Error, Gateway
 
@@ -31,6 +33,67 @@ def test_many_requests_in_flight_are_answered_in_reverse(mount_mock):
     assert sum(read.done() for read in reads) == 1
     rig.guest.release()
     assert [read.result() for read in reads] == [rig.contents(name) for name in names]
+    rig.unmount()
+
+
+def test_a_rename_holds_up_only_calls_on_its_own_names(mount_mock):
+    rig = mount_mock()
+    moving, other = rig.open("folder/inner", os.O_PATH), rig.open("file")
+    rig.guest.hold(Gateway.rename)
+    rename = rig.programs.submit(os.rename, rig.path / "folder/inner", rig.path / "folder/new")
+    rig.await_held(1)
+    reopening = rig.programs.submit(rig.open, f"/proc/self/fd/{moving}")
+
+    assert os.pread(other, 10, 0) == rig.contents("file")[:10]
+    assert os.pread(rig.open("many/7"), 10, 0) == rig.contents("many/7")[:10]
+    (rig.path / "many/made").mkdir()
+    assert not wait([rename, reopening], timeout=0.1).done
+    rig.guest.release()
+    assert os.pread(reopening.result(), 10, 0) == rig.contents("folder/inner")[:10]
+    rig.unmount()
+
+
+def test_the_guest_holds_few_handles_however_deep_the_tree(mount_mock):
+    rig = mount_mock()
+    folders = [rig.open(".", os.O_PATH)]
+    for _ in range(200):
+        os.mkdir("d" * 50, dir_fd=folders[-1])
+        folders.append(rig.open(f"/proc/self/fd/{folders[-1]}/{'d' * 50}", os.O_PATH))
+    for folder in [*folders[:70], folders[-1]]:  # The last has to be reached from far above.
+        os.mkdir("again", dir_fd=folder)
+    assert [os.stat("AGAIN", dir_fd=folders[at]).st_nlink for at in (69, -1)] == [1, 1]
+    assert outcome(os.stat, "again", dir_fd=folders[-2]) == "ENOENT"
+    os.statvfs(rig.path)  # behind any close
+    assert rig.guest.unclosed() <= 64
+    rig.unmount()
+
+
+@pytest.mark.parametrize("features", [0, wire.idl.volume_has_extended_attributes])
+def test_a_write_or_a_lookup_is_one_request(mount_mock, features):
+    """Linux wants to know a file's "security.capability" before each write."""
+    rig = mount_mock(before_boot=[("declare", features)])
+    file = rig.open("folder/new", os.O_WRONLY | os.O_CREAT)
+    rig.guest.seen()
+    for _ in range(3):
+        os.write(file, b"more")
+    assert rig.guest.seen() == ["get_extended"] * bool(features) + ["write"] * 3
+    assert not (rig.path / "folder/absent").exists()
+    assert rig.guest.seen() == ["lookup"]
+    start = tree.place_of(len(tree.FILES + tree.FOLDERS), 0)
+    rig.expected[start : start + 12] = b"more" * 3
+    rig.unmount()
+
+
+def test_bytes_that_have_no_lease_are_asked_about_once(mount_mock):
+    """They stand for a hole, or for a range that a format keeps to itself."""
+    rig = mount_mock()
+    file = rig.open("file")
+    rig.guest.seen()
+    with rig.lying(Gateway.lease, number=0, unleased=wire.extents((0, PIECE))):
+        assert os.pread(file, 10, 0) + os.pread(file, 10, 10) == rig.contents("file")[:20]
+    assert rig.guest.seen() == ["lease", "read", "read"]
+    assert os.pread(file, 10, PIECE) == rig.contents("file")[PIECE:][:10]
+    assert rig.guest.seen() == ["lease"]
     rig.unmount()
 
 
@@ -61,7 +124,7 @@ def test_revocation_passes_held_requests_and_reports_a_write_once(mount_mock):
     rig = mount_mock()
     file = rig.open("file")
     lease = rig.grant(*tree.pieces(tree.identity_of("file"), 0, FILE_BYTES))[1]
-    rig.guest.lie(Gateway.lease, value=lease)
+    rig.guest.lie(Gateway.lease, number=lease)
 
     def written(operation=Disk.collect):
         return rig.guest.ask_disk(operation, lease=lease)[1]
@@ -93,7 +156,7 @@ def test_a_revocation_waits_for_a_read_in_flight(mount, make_image, mount_mock):
     rig = mount_mock(image=device.path / "image")
     file = rig.open("file")
     lease = rig.grant(*tree.pieces(tree.identity_of("file"), 0, FILE_BYTES))[1]
-    rig.guest.lie(Gateway.lease, value=lease)
+    rig.guest.lie(Gateway.lease, number=lease)
     with rig.image.open("rb") as image:
         os.posix_fadvise(image.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
@@ -120,12 +183,15 @@ def test_what_each_side_can_reach(mount_mock):
             addresses, access, offset, *_ = line.split()
             start, end = (int(address, 16) for address in addresses.split("-"))
             mappings.add((int(offset, 16), end - start, access))
-    gateway = wire.side_bytes(wire.GATEWAY_DEPTH, wire.GATEWAY_BUFFER)
-    disk = wire.side_bytes(1, wire.DISK_BUFFER)
-    slots = len(bytes(wire.Slot())) << wire.SLOT_BITS
+    asking, answering = (
+        wire.side_bytes(message, wire.GATEWAY_DEPTH, wire.GATEWAY_BUFFER)
+        for message in (wire.Request, wire.Reply)
+    )
+    disk = wire.side_bytes(wire.DiskRequest, 1, wire.DISK_BUFFER)
+    slots = len(bytes(wire.Slot())) * wire.idl.gateway_slots
     assert mappings == {
-        (wire.GATEWAY_OFFSET, gateway, "rw-s"),
-        (wire.GATEWAY_OFFSET + gateway, gateway + slots, "r--s"),
+        (wire.GATEWAY_OFFSET, asking, "rw-s"),
+        (wire.GATEWAY_OFFSET + asking, answering + slots, "r--s"),
         (wire.DISK_OFFSET, disk, "rw-s"),
         (wire.DISK_OFFSET + disk, disk, "r--s"),
     }

@@ -16,15 +16,16 @@ import time
 from mount.mock import tree, wire
 from mount.mock.rig import fresh_size, outcome
 from mount.mock.tree import FILE_BYTES, IMAGE_BYTES
-from mount.mock.wire import LAST_WORD, MAX_OFFSET, Disk, Error, Gateway
+from mount.mock.wire import LAST_WORD, MAX_OFFSET, Disk, Error, Gateway, idl
 
 SECONDS = int(os.environ.get("BAKLAVA_LIES_SECONDS", "0"))
 SEED = int(os.environ.get("BAKLAVA_LIES_SEED", "1"))
 
 IMPOSSIBLE_NAMES = [b"", b".", b"..", b"/", b"a/b", b"../../a", b"\0", b"a\0b", b"n" * 1025]
 IMPOSSIBLE_ATTRIBUTES = [
-    {"kind": 3},
-    {"kind": 2**31 + wire.FILE},
+    {"kind": idl.kind_block_device + 1},
+    {"kind": 2**16 + wire.FILE},
+    {"mode": 0o100644},
     {"size": MAX_OFFSET},
     {"size": LAST_WORD},
     {"allocated": LAST_WORD},
@@ -48,8 +49,9 @@ def test_disk_requests(mount_mock):
         (0, IMAGE_BYTES + 1),
     ]
     for offset, length in [*outside, (0, wire.DISK_BUFFER + 1)]:
-        for operation in (Disk.read, Disk.write):
-            assert ask(operation, offset=offset, length=length) == (Error.out_of_range, 0)
+        assert ask(Disk.read, offset=offset, length=length) == (Error.out_of_range, 0)
+        error = Error.bad_message if length > wire.DISK_BUFFER else Error.out_of_range
+        assert ask(Disk.write, offset=offset, data_count=length) == (error, 0)
     for extent in outside:
         assert rig.grant(extent) == (Error.out_of_range, 0), extent
         assert rig.grant((0, 512), extent) == (Error.out_of_range, 0), extent
@@ -60,15 +62,16 @@ def test_disk_requests(mount_mock):
     for start in (MAX_OFFSET - 511, MAX_OFFSET, LAST_WORD):
         assert rig.grant((0, 512), offset=start) == (Error.invalid_argument, 0)
     for count in (wire.DISK_BUFFER // 16 + 1, 2**60, LAST_WORD):
-        assert rig.grant((0, 512), length=count) == (Error.bad_message, 0)
+        assert rig.grant((0, 512), extents_count=count) == (Error.bad_message, 0)
     for operation in (0, 8, 2**32 + Disk.write, LAST_WORD):
         assert ask(operation, length=512) == (Error.bad_message, 0)
     for operation, lease in itertools.product((Disk.collect, Disk.revoke), (0, 7, LAST_WORD)):
         assert ask(operation, lease=lease) == (0, 0)
 
     # The limits are exact.
-    assert ask(Disk.read, offset=IMAGE_BYTES - wire.DISK_BUFFER, length=wire.DISK_BUFFER) == (0, 0)
-    assert ask(Disk.write, offset=IMAGE_BYTES - 3, length=3, data=b"end") == (0, 0)
+    last = IMAGE_BYTES - wire.DISK_BUFFER
+    assert ask(Disk.read, offset=last, length=wire.DISK_BUFFER) == (0, rig.expected[last:])
+    assert ask(Disk.write, offset=IMAGE_BYTES - 3, data=b"end") == (0, 0)
     rig.expected[-3:] = b"end"
     assert rig.grant((0, IMAGE_BYTES))[0] == 0
     rig.unmount()
@@ -79,7 +82,7 @@ def test_more_leases_than_the_proxy_remembers(mount_mock):
     file = rig.open("file")
     for count, most in ((wire.DISK_BUFFER // 16, 32), (2048, 16), (128, 16), (1, 16)):
         extents = wire.extents((0, 1)) * count
-        granted = [rig.grant(length=count, data=extents) for _ in range(most + 1)]
+        granted = [rig.grant(extents=extents) for _ in range(most + 1)]
         assert granted[-1] == (Error.no_memory, 0)
 
     rig.guest.seen()
@@ -104,10 +107,10 @@ def test_leases_that_do_not_allow_it_are_not_used(mount_mock):
     useless += [rig.grant((0, 109))[1]]
 
     for lease in [*useless, rig.grant(decoy, rights=wire.WRITE)[1]]:
-        with rig.lying(Gateway.lease, value=lease):
+        with rig.lying(Gateway.lease, number=lease):
             assert os.pread(rig.open("file"), 10, 100) == rig.contents("file")[100:110], lease
     for lease in [*useless, rig.grant(decoy, rights=wire.READ)[1]]:
-        with rig.lying(Gateway.lease, value=lease):
+        with rig.lying(Gateway.lease, number=lease):
             data = b"%10d" % (lease % 9999)
             assert os.pwrite(rig.open("file"), data, 100) == 10
             rig.expect_write("file", 100, data)
@@ -119,7 +122,7 @@ def test_read_only_image(mount_mock):
     rig = mount_mock(read_only=True)
     for rights in (wire.WRITE, wire.READ | wire.WRITE, LAST_WORD):
         assert rig.grant((0, 512), rights=rights) == (Error.read_only, 0)
-    assert rig.guest.ask_disk(Disk.write, length=512) == (Error.input_output, 0)
+    assert rig.guest.ask_disk(Disk.write, data=bytes(512)) == (Error.input_output, 0)
     assert "cannot write the image: Read-only file system" in rig.messages
     assert outcome(rig.open, "file") == "EROFS"
     assert os.pread(rig.open("file", os.O_RDONLY), FILE_BYTES, 0) == rig.contents("file")
@@ -129,7 +132,7 @@ def test_read_only_image(mount_mock):
 def test_names_and_listings(mount_mock):
     rig = mount_mock()
     for name in [*IMPOSSIBLE_NAMES, b"n" * wire.GATEWAY_BUFFER]:
-        with rig.lying(Gateway.lookup, data=name):
+        with rig.lying(Gateway.lookup, canonical=name):
             assert outcome(os.stat, rig.path / "FILE") == "EIO", name[:20]
             assert outcome(os.mkdir, rig.path / "new") == "EIO", name[:20]
     assert "the guest gave an impossible name" in rig.messages
@@ -137,23 +140,27 @@ def test_names_and_listings(mount_mock):
     good = wire.entry(A_FILE, 1)
     absurd = [wire.Attributes(**{"kind": wire.FILE} | lie) for lie in IMPOSSIBLE_ATTRIBUTES]
     listings = [
-        *((1, wire.entry(A_FILE, len(name)) + name) for name in IMPOSSIBLE_NAMES),
-        *((2, good + wire.entry(A_FILE, len(name)) + b"a" + name) for name in IMPOSSIBLE_NAMES),
-        *((1, wire.entry(A_FILE, length) + b"a") for length in (2, 2**32 + 1, LAST_WORD)),
-        *((count, good + b"a") for count in (2, 1 << 20, 2**59, 2**59 + 1, LAST_WORD)),
-        *((1, wire.entry(attributes, 1) + b"a") for attributes in [*absurd, wire.Attributes()]),
-        (2, good + good + b"a"),
-        (1, good[:-1]),
+        *({"found": wire.entry(A_FILE, len(name)), "names": name} for name in IMPOSSIBLE_NAMES),
+        *(
+            {"found": good + wire.entry(A_FILE, len(name)), "names": b"a" + name}
+            for name in IMPOSSIBLE_NAMES
+        ),
+        *({"found": wire.entry(A_FILE, length)} for length in (2, 2**32 + 1, LAST_WORD)),
+        *({"found_count": count} for count in (2, 129, 1 << 20, 2**60, 2**60 + 1, LAST_WORD)),
+        *({"names_count": count} for count in (0, idl.max_entry_names + 1, LAST_WORD)),
+        *({"found": wire.entry(attributes, 1)} for attributes in [*absurd, wire.Attributes()]),
+        {"found": good + good},
     ]
-    for count, data in listings:
-        rig.guest.lie(Gateway.list, data=b"z" * wire.GATEWAY_BUFFER)  # as if names lay beyond
+    for lie in listings:
+        rig.guest.lie(Gateway.list, found=b"", names=b"z" * wire.GATEWAY_BUFFER)  # names beyond
         outcome(os.listdir, rig.path)
-        with rig.lying(Gateway.list, value=count, data=data), os.scandir(rig.path) as entries:
-            assert outcome(next, entries) == "EIO", (count, data[:250])
+        lie = {"found": good, "names": b"a"} | lie
+        with rig.lying(Gateway.list, **lie), os.scandir(rig.path) as entries:
+            assert outcome(next, entries) == "EIO", lie
     assert "the guest gave an impossible directory listing" in rig.messages
 
-    longest = wire.entry(A_FILE, 1024) + b"n" * 1024
-    with rig.lying(Gateway.list, value=1, data=longest), os.scandir(rig.path) as entries:
+    longest = {"found": wire.entry(A_FILE, 1024), "names": b"n" * 1024}
+    with rig.lying(Gateway.list, **longest), os.scandir(rig.path) as entries:
         assert next(entries).name == "n" * 1024
     assert sorted(path.name for path in rig.path.iterdir()) == ["file", "folder", "many", "other"]
     rig.unmount()
@@ -191,25 +198,22 @@ def test_attributes_counts_and_errors(mount_mock):
         os.utime(file)
         assert os.fstat(file).st_size in (MAX_OFFSET - 1, FILE_BYTES)  # a slot has the truth
 
-    for length in (11, wire.GATEWAY_BUFFER):
-        with rig.lying(Gateway.read, length=length):
+    for length in (11, wire.GATEWAY_BUFFER, wire.GATEWAY_BUFFER + 1, LAST_WORD):
+        with rig.lying(Gateway.read, data_count=length):
             assert outcome(os.pread, file, 10, 0) == "EIO"
     for count in (11, 2**32 + 10, LAST_WORD):
-        with rig.lying(Gateway.write, value=count):
+        with rig.lying(Gateway.write, count=count):
             assert outcome(os.pwrite, file, rig.contents("file")[:10], 0) == "EIO"
 
     for figures in [
-        b"",
-        wire.volume()[:-1],
-        wire.volume() + b"\0",
         wire.volume(block_size=0),
         wire.volume(block_size=2**32),
         wire.volume(blocks=2**55),
         wire.volume(blocks=99, free_blocks=100),
     ]:
-        with rig.lying(Gateway.volume, data=figures):
+        with rig.lying(Gateway.volume, figures=figures):
             assert outcome(os.statvfs, rig.path) == "EIO", figures
-    with rig.lying(Gateway.volume, data=wire.volume(max_name=LAST_WORD)):
+    with rig.lying(Gateway.volume, figures=wire.volume(max_name=LAST_WORD)):
         assert os.statvfs(rig.path).f_namemax == 255
 
     for number in (100, 256 + Error.not_found, 2**32, 2**32 + Error.not_found, LAST_WORD):
@@ -233,6 +237,36 @@ def test_new_file_of_the_wrong_kind_is_refused_and_closed(mount_mock):
             assert outcome(os.mknod, rig.path / f"made{kind}") == "EIO"
     os.statvfs(rig.path)  # behind any close
     assert rig.guest.unclosed() == 0
+    rig.unmount()
+
+
+def test_links_extended_attributes_and_holes(mount_mock):
+    features = idl.volume_has_extended_attributes | idl.volume_has_holes
+    rig = mount_mock(before_boot=[("declare", features)], predictable=0)
+    file, link = rig.open("file"), rig.path / "link"
+    link.symlink_to("file")
+    for lie in [
+        *({"target": target} for target in (b"", b"a\0b", b"n" * 4096)),
+        {"target_count": LAST_WORD},
+        {"names_after": 1},
+    ]:
+        with rig.lying(Gateway.read_link, **lie):
+            assert outcome(link.readlink) == "EIO", lie
+    assert link.readlink().name == "file"
+
+    with rig.lying(Gateway.make_node, kind=idl.kind_character_device):
+        assert outcome(os.mkfifo, rig.path / "fifo") == "EIO"
+    with rig.lying(Gateway.link, kind=wire.DIRECTORY):
+        assert outcome(os.link, rig.path / "file", rig.path / "second") == "EIO"
+
+    for names in b"user.a", b"user.a\0\0", b"n" * 256 + b"\0", b"a\0" * 32769:
+        with rig.lying(Gateway.list_extended, names=names):
+            assert outcome(os.listxattr, file) == "EIO", names[:20]
+    with rig.lying(Gateway.get_extended, error=0, value_count=idl.max_extended_value + 1):
+        assert outcome(os.getxattr, file, "user.a") == "EIO"
+    for found in 9, MAX_OFFSET, LAST_WORD:
+        with rig.lying(Gateway.seek, found=found):
+            assert outcome(os.lseek, file, 10, os.SEEK_HOLE) == "EIO", found
     rig.unmount()
 
 
@@ -300,6 +334,7 @@ def random_step(rig, draw, files):
         lambda: path().mkdir(),
         lambda: draw.choice([os.unlink, os.rmdir])(path()),
         lambda: path().rename(path()),
+        lambda: os.link(path(), path()),
         lambda: os.statvfs(rig.path),
         lambda: os.pread(file(), length, offset),
         lambda: os.pwrite(file(), b"w" * length, offset),

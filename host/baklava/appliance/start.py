@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Collection
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -35,6 +35,18 @@ CONFINEMENT = (
     # Each device is code that a subverted guest can reach, and it needs none of these.
     *("-machine", "acpi=off,smm=off,hpet=off,vmport=off,i8042=off"),
 )
+
+
+@dataclass(frozen=True)
+class Manner:
+    """What the proxy is told just as it is: see host/proxy/settings.h."""
+
+    source: Path
+    read_only: bool
+    allow_other: bool
+    foreground: bool
+    verbose: bool
+    patience: int
 
 
 def check_host(directory: str) -> Path:
@@ -127,59 +139,51 @@ def serve(
     stack: Stack,
     directory: Path,
     settings: Settings,
-    *,
-    foreground: bool,
-    verbose: bool,
-    patience: int,
+    manner: Manner,
     keys: passphrases.Passphrases | None = None,
 ) -> NoReturn:
-    """`stack` has one disk, which is on the host, and `directory` comes from check_host."""
+    """`stack` has at most one disk, which is on the host. `directory` comes from check_host."""
     inquiry = Inquiry(stack, may_grow=settings.memory is None)
     stack = gateway.with_gateway(inquiry.stack)
-    [(disk_name, disk)], [gateway_name] = stack.disks.items(), stack.apps
-    assert disk.image
+    [gateway_name] = stack.apps
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
-    as_fuseblk = disk.image.is_block_device() and not disk.read_only and os.getuid() == 0
+    options = asdict(manner) | {
+        "directory": directory,
+        "hint": refusal_hint(directory),
+        "predictable": stack.is_cacheable,
+    }
+    capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
+    capacities[gateway_name] = GATEWAY_MEMORY
+    channels = {"gateway": (gateway_name, gateway.DOORBELL)}
+    descriptors = {}
     with ExitStack() as files:
-        image = _open_image(disk.image, disk.read_only, as_fuseblk, files)
-        listener = _listen(directory, files)
-        if disk.image.is_block_device():
-            sectors: dict[str, object] = {"sector_size": disks.sector_size_of(image)}
-            stack.servers[disk_name] = stack.servers[disk_name].with_keys(sectors)
+        for name, disk in stack.disks.items():
+            assert disk.image
+            is_device = disk.image.is_block_device()
+            options["fuseblk"] = as_fuseblk = is_device and not disk.read_only and os.getuid() == 0
+            descriptors["image"] = _open_image(disk.image, disk.read_only, as_fuseblk, files)
+            if is_device:
+                sector_size = disks.sector_size_of(descriptors["image"])
+                stack.servers[name] = stack.servers[name].with_keys({"sector_size": sector_size})
+            capacities[name], channels["disk"] = DISK_MEMORY, (name, parts.DOORBELL)
+        descriptors["listener"] = _listen(directory, files)
         keys = passphrases.gather(stack, stdin=0, known=keys)
-        capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
-        capacities |= {gateway_name: GATEWAY_MEMORY, disk_name: DISK_MEMORY}
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)
         files.enter_context(closing(memory))
         devices = files.enter_context(loading.load_directly(stack, kernel, memory, keys))
-        descriptors = {
-            "image": image,
-            "listener": listener,
-            # The proxy hides what it is given from QEMU, which needs the memory too.
-            "memory": os.dup(memory.descriptor),
-            "gateway_doorbell": _doorbell(gateway.DOORBELL, devices, files),
-            "disk_doorbell": _doorbell(parts.DOORBELL, devices, files),
-        }
-        same = partial(serve, directory=directory, settings=settings, keys=keys)
-        same = partial(same, foreground=foreground, verbose=verbose, patience=patience)
+        # The proxy hides what it is given from QEMU, which needs the memory too.
+        descriptors["memory"] = os.dup(memory.descriptor)
+        for channel, (name, doorbell) in channels.items():
+            descriptors[f"{channel}_doorbell"] = _doorbell(doorbell, devices, files)
+            options[f"{channel}_offset"] = memory.regions[name].offset
+        same = partial(serve, directory=directory, settings=settings, manner=manner, keys=keys)
         descriptors["again"], next_boot = again.prepare(inquiry, same)
-        options = {
-            **descriptors,
-            **next_boot,
-            "directory": directory,
-            "source": disk.image.resolve(),
-            "hint": refusal_hint(directory),
-            "fuseblk": int(as_fuseblk),
-            "gateway_offset": memory.regions[gateway_name].offset,
-            "disk_offset": memory.regions[disk_name].offset,
-            "predictable": int(stack.is_cacheable),
-            "foreground": int(foreground),
-            "verbose": int(verbose),
-            "patience": patience,
-        }
-        proxy = [str(locations.PROXY), *(f"{key}={value}" for key, value in options.items())]
+        words = [
+            f"{key}={int(value) if isinstance(value, bool) else value}"
+            for key, value in (options | descriptors | next_boot).items()
+        ]
         _become(
-            [*proxy, "--", *qemu.command_line(settings, memory, devices)],
+            [str(locations.PROXY), *words, "--", *qemu.command_line(settings, memory, devices)],
             {*descriptors.values(), *devices.descriptors, memory.descriptor},
         )

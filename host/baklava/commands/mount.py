@@ -15,16 +15,36 @@ from baklava.commands.options import (
     Verbose,
     size_of,
 )
+from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack
 
 
+def _allows_others(options: list[str]) -> bool:
+    words = {word for each in options for word in each.split(",") if word}
+    if unknown := words - {"allow_other"}:
+        raise BaklavaError(f"-o: there is no option '{min(unknown)}'; there is only allow_other")
+    return bool(words)
+
+
+def _image_and_directory(places: list[str], has_stack: bool) -> tuple[Path | None, str]:
+    match places:
+        case [image, directory]:
+            return Path(image), directory
+        case [directory] if has_stack:
+            return None, directory
+    raise BaklavaError("give IMAGE and DIR, or only DIR with a --stack that has no disk")
+
+
 def mount(
-    image: Annotated[
-        Path, Argument(metavar="IMAGE", help="An image file or a block device.", readable=False)
+    places: Annotated[
+        list[str],
+        Argument(
+            metavar="[IMAGE] DIR",
+            help="An image file or a block device, and where its files are to appear.",
+        ),
     ],
-    directory: Annotated[str, Argument(metavar="DIR", help="Where its files are to appear.")],
     partition: Partition = None,
     time_zone: TimeZone = None,
     utc_offset: UtcOffset = None,
@@ -34,6 +54,10 @@ def mount(
     stack_file: Annotated[
         Path | None,
         Option("--stack", metavar="STACK", help="Serve this stack, with IMAGE as its disk."),
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        Option("-o", metavar="OPTIONS", help="allow_other lets other users enter DIR."),
     ] = None,
     foreground: Annotated[
         bool, Option("--foreground", help="Stay until DIR is unmounted; Ctrl-C unmounts.")
@@ -47,6 +71,8 @@ def mount(
     verbose: Verbose = False,
 ) -> None:
     """Serve an image at DIR from an isolated VM. Returns when DIR is ready."""
+    image, directory = _image_and_directory(places, stack_file is not None)
+    allow_other = _allows_others(options or [])
     settings = Settings(accelerator=accel, memory=size_of("--memory", memory))
     choices = Choices(
         read_only=read_only,
@@ -59,6 +85,16 @@ def mount(
     )
     place = start.check_host(directory)
     stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
+    if not image and stack.disks:
+        raise BaklavaError(f"--stack: give an IMAGE for [server.{next(iter(stack.disks))}]")
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    start.serve(stack, place, settings, foreground=foreground, verbose=verbose, patience=timeout)
+    manner = start.Manner(
+        source=Path(image or stack_file or "").resolve(),
+        read_only=read_only or any(disk.read_only for disk in stack.disks.values()),
+        allow_other=allow_other,
+        foreground=foreground,
+        verbose=verbose,
+        patience=timeout,
+    )
+    start.serve(stack, place, settings, manner)

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from . import model
+from .channel import member_type, most_bytes, sent, struct_of, visits
 from .model import (
     Array,
     Constant,
@@ -28,7 +29,10 @@ def render(unit: Unit) -> str:
     interfaces = [item for item in declarations if isinstance(item, Interface)]
     relays = any(interface.is_relayed for interface in interfaces)
     template = _environment().get_template("header.h.j2")
-    return template.render(unit=unit, has_interfaces=bool(interfaces), relays=relays)
+    channels = sum(interface.is_channel for interface in interfaces)
+    return template.render(
+        unit=unit, has_interfaces=len(interfaces) > channels, relays=relays, channels=channels
+    )
 
 
 def snake_case(name: str) -> str:
@@ -118,13 +122,18 @@ def _environment() -> Environment:
         envelope,
         lay_out,
         literal,
+        member_type,
+        most_bytes,
         owning_type,
         parameter_type,
         reply_type,
         request_buffer_bytes,
+        sent,
         snake_case,
+        struct_of,
         text_bytes,
         value_type,
+        visits,
     ]
     environment.filters.update({helper.__name__: helper for helper in helpers})
     for name in ("Alias", "Constant", "Failure", "Interface", "Sequence", "String", "Struct"):

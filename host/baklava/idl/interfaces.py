@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .channel import check_channel
 from .model import (
     BUILT_IN,
     INTERFACE_BITS,
@@ -24,7 +25,7 @@ _CLIENT_MEMBERS = ("thread", "timeouts")
 
 
 def read_interface(scope: Scope, node: Node) -> Interface:
-    attributes, name, bases, *operation_nodes = node.children
+    channel, attributes, name, bases, *operation_nodes = node.children
     uuid = _uuid(scope, attributes, range(1, 1 << INTERFACE_BITS))
     if uuid is None:
         raise scope.error(name, f"interface '{name}' needs a [uuid(N)], which its labels carry")
@@ -40,7 +41,9 @@ def read_interface(scope: Scope, node: Node) -> Interface:
     for position, child in enumerate(operation_nodes):
         _add(scope, child, operations, _read_operation(scope, child, uuid, position))
         scope = replace(scope, operations=(*scope.operations, operations[-1].name))
-    interface = Interface(str(name), uuid, tuple(operations))
+    interface = Interface(str(name), uuid, tuple(operations), bool(channel))
+    if interface.is_channel:
+        check_channel(scope, name, interface)
     if interface.is_relayed:
         check_relayed(scope, name, interface)
     return interface

@@ -143,10 +143,11 @@ class Interface:
     name: str
     uuid: int
     operations: tuple[Operation, ...]  # inherited ones first
+    is_channel: bool = False
 
     @property
     def is_relayed(self) -> bool:
-        return any(operation.conduct for operation in self.operations)
+        return not self.is_channel and any(operation.conduct for operation in self.operations)
 
 
 Declaration = Constant | Alias | Struct | Failure | Interface

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from mount.mock import wire
 from mount.mock.mutation import Mutator
-from mount.mock.tree import Answer, Call, Refusal, Tree
-from mount.mock.wire import Disk, Gateway
+from mount.mock.tree import Call, Refusal, Tree
+from mount.mock.wire import Disk, Gateway, idl
 
 # Python has no fence to put between announcing a nap and looking for a message.
 NAP_SECONDS = 0.02
@@ -27,15 +27,18 @@ class DiskClient:
     def __init__(self, end: wire.GuestEnd):
         self.end = end
 
-    def ask(self, operation, data=b"", **fields) -> tuple[int, int]:
-        """Gives the error and the value."""
-        self.end.own.buffers[0][: len(data)] = data
+    def ask(self, operation, **inputs):
+        """Gives the error, and the operation's one output or 0."""
+        request = wire.DiskRequest(label=operation)
+        wire.pack(wire.inputs_of(operation), inputs, request.inputs, self.end.own.buffers[0])
         self.end.begin_nap()
-        self.end.post(wire.DiskRequest(operation=operation, **fields))
+        self.end.post(request)
         while (reply := self.end.receive()) is None:
             if select.select([self.end.doorbell], [], [], NAP_SECONDS)[0]:
                 self.end.doorbell.recv(4096)
-        return reply.error, reply.value
+        shapes = {} if reply.error else wire.outputs_of(operation)
+        outputs = wire.unpack(shapes, reply.outputs, self.end.host.buffers[0])
+        return reply.error, next(iter(vars(outputs).values()), 0)
 
 
 class Guest:
@@ -52,7 +55,7 @@ class Guest:
             *(wire.DiskReply, wire.DiskRequest, 1, wire.DISK_BUFFER),
         )
         self._ends = {"gateway": self._gateway, "disk": disk}
-        self._slots = (wire.Slot * 2**wire.SLOT_BITS).from_buffer(self._gateway.behind)
+        self._slots = (wire.Slot * idl.gateway_slots).from_buffer(self._gateway.behind)
         self._control = Connection(control)
         self.disk = DiskClient(disk)
         self._tree = Tree(self.disk)
@@ -82,38 +85,39 @@ class Guest:
 
     def _take(self, request):
         buffer = self._gateway.host.buffers[request.tag]
-        middle = request.path_length
-        end = middle + request.new_path_length
-        paths = (
-            bytes(path).lower().decode("latin-1") for path in (buffer[:middle], buffer[middle:end])
-        )
-        call = Call(request, *paths, bytes(buffer[end : end + request.length]))
-        self._seen.append(Gateway(request.operation).name)
-        if {(request.operation, None), (request.operation, call.path)} & self._holds:
+        middle = request.place.name_length
+        end = middle + request.new_place.name_length
+        names = (bytes(name).lower() for name in (buffer[:middle], buffer[middle:end]))
+        inputs = wire.unpack(wire.inputs_of(request.label), request.inputs, buffer[end:])
+        call = Call(request, *names, inputs)
+        self._seen.append(Gateway(request.label).name)
+        if request.label in self._holds:
             self._held.append(call)
             return
         self._gateway.post(self._answer(call))
-        if request.operation == Gateway.stop:
+        if request.label == Gateway.stop:
             self.say(CLEAN_END)
 
     def _answer(self, call) -> wire.Reply:
-        operation = Gateway(call.request.operation)
+        operation = Gateway(call.request.label)
         reply = wire.Reply(tag=call.request.tag)
         try:
-            answer = getattr(self._tree, operation.name)(call)
+            outputs = getattr(self._tree, operation.name, self._tree.refuse)(call) or {}
         except Refusal as refusal:
-            answer, reply.error = Answer(), refusal.args[0]
-        if answer.item and answer.item.kind != wire.ABSENT:
-            reply.attributes = answer.item.attributes
+            outputs, reply.error = {}, refusal.args[0]
+        if item := outputs.get("item"):
+            reply.attributes = item.attributes
             self._publish(reply.attributes)
 
-        lie = dict(self._lies.get(operation, {}))
-        data = lie.pop("data", answer.data)
-        buffer = self._gateway.own.buffers[reply.tag]
-        buffer[: len(data)] = data
-        reply.value, reply.length = answer.value, len(data)
-        for field, value in lie.items():
-            setattr(reply if hasattr(reply, field) else reply.attributes, field, value)
+        buffer, shapes = self._gateway.own.buffers[reply.tag], wire.outputs_of(operation)
+        for field, value in self._lies.get(operation, {}).items():
+            if field.removesuffix("_count") in shapes:
+                outputs[field] = value
+            else:
+                holder = reply if hasattr(reply, field) else reply.attributes
+                assert hasattr(holder, field), field
+                setattr(holder, field, value)
+        wire.pack(shapes, outputs, reply.outputs, buffer)
         if self._mutator:
             self._mutator(operation, reply, buffer)
         return reply
@@ -125,8 +129,8 @@ class Guest:
         slot.version += 1
 
     def slot_of(self, identity) -> wire.Slot:
-        hashed = (identity ^ identity >> 32) * wire.SLOT_MULTIPLIER % 2**32
-        return self._slots[hashed >> 32 - wire.SLOT_BITS]
+        hashed = (identity ^ identity >> 32) * idl.slot_multiplier % 2**32
+        return self._slots[hashed >> 32 - idl.gateway_slot_bits]
 
     # The gateway.
 
@@ -136,10 +140,13 @@ class Guest:
         return [name for name in seen if name != "close"]
 
     def unclosed(self) -> int:
-        return len(self._tree.open_items)
+        return len(self._tree.handles) - 1
+
+    def declare(self, features):
+        self._tree.declared = features
 
     def lie(self, operation, **fields):
-        """From now on its replies have these fields, attributes or `data`. With none, the truth."""
+        """From now on its replies have these fields, attributes or outputs. With none, the truth."""
         self._lies[operation] = fields
 
     def mutate(self, seed):
@@ -148,8 +155,8 @@ class Guest:
     def mutations(self) -> int:
         return self._mutator.count
 
-    def hold(self, operation, path=None):
-        self._holds.add((operation, path))
+    def hold(self, operation):
+        self._holds.add(operation)
 
     def held(self) -> list[int]:
         """Their tags."""

@@ -25,7 +25,7 @@ class Mutator:
         return (self._random.choice(EDGES) + self._random.choice([-1, 0, 0, 1])) % 2**64
 
     def _spoil(self, attributes):
-        field = self._random.choice([name for name, _ in attributes._fields_])
+        field = self._random.choice([name for name, _ in attributes._fields_ if name != "spare"])
         setattr(attributes, field, self._word())
 
     def __call__(self, operation, reply, buffer):
@@ -33,19 +33,18 @@ class Mutator:
         if operation == Gateway.stop or draw.random() > 0.25:
             return
         self.count += 1
-        match draw.choice(["error", "value", "length", "kind", "field", "bytes", "slot", "disk"]):
+        match draw.choice(["error", "word", "word", "kind", "field", "bytes", "slot", "disk"]):
             case "error":
                 reply.error = self._word()
-            case "value":
-                reply.value = self._word()
-            case "length":
-                reply.length = min(self._word(), wire.GATEWAY_BUFFER)
+            case "word":
+                reply.outputs.words[draw.randrange(3)] = self._word()
             case "kind":
-                reply.attributes.kind = draw.randrange(4)
+                reply.attributes.kind = draw.randrange(9)
+                reply.attributes.known, reply.attributes.links = draw.randrange(64), 2
             case "field":
                 self._spoil(reply.attributes)
-            case "bytes" if reply.length >= 8 and operation != Gateway.lookup:
-                start = 8 * draw.randrange(reply.length // 8)
+            case "bytes" if operation != Gateway.lookup:
+                start = 8 * draw.randrange(64)
                 buffer[start : start + 8] = wire.words(self._word())
             case "slot":
                 slot = self._guest.slot_of(reply.attributes.identity)
@@ -55,7 +54,7 @@ class Mutator:
                 self._ask_disk()
         if operation == Gateway.lookup and draw.random() < 0.5:
             name = draw.choice(NAMES)
-            buffer[: len(name)], reply.length = name, len(name)
+            buffer[: len(name)], reply.outputs.words[0] = name, len(name)
 
     def _ask_disk(self):
         """Never for a write or the right to one, which would be legitimate all over the image."""
@@ -65,5 +64,6 @@ class Mutator:
             length=self._random.choice([1, 2, self._word()]),
             rights=self._word() & ~wire.WRITE,
             lease=self._word(),
-            data=wire.words(*(self._word() for _ in range(4))),
+            extents_count=self._random.choice([1, 2, self._word()]),
+            extents=wire.words(*(self._word() for _ in range(4))),
         )

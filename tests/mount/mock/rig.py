@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import errno
 import fcntl
+import json
 import os
 import random
 import socket
@@ -15,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import Pipe
 
 from baklava.appliance import mounts
-from mount.mock import tree, wire
+from mount.mock import protocol, tree, wire
 from support import ENVIRONMENT, ROOT, tool
 
 PROXY = ROOT / "build/host/test-proxy"
@@ -110,9 +111,11 @@ class Rig:
             "gateway_offset": wire.GATEWAY_OFFSET,
             "disk_offset": wire.DISK_OFFSET,
             "foreground": 1,
+            "read_only": int(read_only),
         }
         command = [PROXY, *(f"{key}={value}" for key, value in settings.items()), "--"]
         command += [sys.executable, "-S", "-m", "mount.mock.guest", *map(str, guests)]
+        declared = {protocol.VARIABLE: json.dumps(protocol.DECLARED)}
         with contextlib.ExitStack() as passed:
             for descriptor in (descriptors := [*own.values(), *guests]):
                 passed.callback(os.close, descriptor)
@@ -120,7 +123,7 @@ class Rig:
                 command,
                 pass_fds=descriptors,
                 stderr=passed.enter_context(self._log.open("wb")),
-                env=ENVIRONMENT | {"PYTHONPATH": str(ROOT / "tests")},
+                env=ENVIRONMENT | declared | {"PYTHONPATH": str(ROOT / "tests")},
             )
 
     def await_mount(self):
@@ -146,7 +149,7 @@ class Rig:
             self.expected[tree.place_of(tree.identity_of(name), offset)] = byte
 
     def grant(self, *extents, rights=wire.READ | wire.WRITE, **fields) -> tuple[int, int]:
-        fields = {"length": len(extents), "data": wire.extents(*extents)} | fields
+        fields = {"extents": wire.extents(*extents)} | fields
         return self.guest.ask_disk(wire.Disk.grant, rights=rights, **fields)
 
     @contextlib.contextmanager

@@ -5,10 +5,11 @@ before the first, and can't outgrow them. Nothing lies outside DATA.
 """
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from mount.mock import wire
-from mount.mock.wire import ABSENT, DIRECTORY, FILE, Disk, Error
+from mount.mock.wire import DIRECTORY, FILE, Disk, Error, idl
 
 IMAGE_BYTES = 1 << 20
 DATA = range(256 << 10, 768 << 10)
@@ -37,11 +38,13 @@ class Refusal(Exception):
     pass
 
 
-@dataclass
+@dataclass(eq=False)
 class Item:
     kind: int
     identity: int
     size: int = 0
+    names: dict = field(default_factory=dict)  # of a directory
+    target: bytes = b""  # of a symbolic link
 
     @property
     def attributes(self):
@@ -51,133 +54,146 @@ class Item:
 @dataclass
 class Call:
     request: wire.Request
-    path: str
-    new_path: str
-    data: bytes
-
-
-@dataclass
-class Answer:
-    item: Item | None = None
-    value: int = 0
-    data: bytes = b""
+    name: bytes
+    new_name: bytes
+    inputs: SimpleNamespace
 
 
 class Tree:
-    """Has a method for each of the gateway's operations."""
+    """Has a method for each of the gateway's operations, which gives its outputs and its `item`."""
 
     def __init__(self, disk):
         self._disk = disk
-        self._items = {path: Item(FILE, identity_of(path), FILE_BYTES) for path in FILES}
-        self._items |= {path: Item(DIRECTORY, identity_of(path)) for path in FOLDERS}
-        self._identities = itertools.count(len(self._items))
-        self._numbers = itertools.count(1)
-        self.open_items = {}
+        items = {path: Item(FILE, identity_of(path), FILE_BYTES) for path in FILES}
+        items |= {path: Item(DIRECTORY, identity_of(path)) for path in FOLDERS}
+        for path in filter(None, items):
+            folder, _, name = path.rpartition("/")
+            items[folder].names[name.encode()] = items[path]
+        self._identities = itertools.count(len(items))
+        self.handles = {idl.gateway_root: items[""]}
+        self.declared = idl.volume_ignores_case
+
+    def _handle(self, place) -> Item:
+        held = self.handles.get(place.handle, Error.bad_capability)
+        if not isinstance(held, Item):
+            raise Refusal(held)
+        return held
 
     def _target(self, call) -> Item:
-        number = call.request.file
-        item = self.open_items.get(number) if number else self._items.get(call.path)
-        if item is None:
-            raise Refusal(Error.bad_capability if number else Error.not_found)
-        return item
+        held = self._handle(call.request.place)
+        if call.name and call.name not in held.names:
+            raise Refusal(Error.not_found)
+        return held.names[call.name] if call.name else held
 
-    def _must(self, operation, **fields) -> int:
+    def _must(self, operation, **fields):
         error, value = self._disk.ask(operation, **fields)
         if error:
             raise Refusal(error)
         return value
 
-    def _make(self, path, kind) -> Item:
-        return self._items.setdefault(path, Item(kind, next(self._identities)))
+    def _make(self, call, kind, **rest) -> dict:
+        names = self._handle(call.request.place).names
+        return {"item": names.setdefault(call.name, Item(kind, next(self._identities), **rest))}
 
-    def lookup(self, call):
-        item = self._items.get(call.path, Item(ABSENT, 0))
-        return Answer(item, data=call.path.rpartition("/")[2].encode("latin-1"))
-
-    def status(self, call):
-        return Answer(self._target(call))
+    def enter(self, call):
+        try:
+            self.handles[call.inputs.handle] = self._target(call)
+        except Refusal as refusal:
+            self.handles[call.inputs.handle] = refusal.args[0]
+            raise
 
     def open(self, call):
-        if call.request.flags & wire.OPEN_CREATE:
-            self._make(call.path, FILE)
-        item, number = self._target(call), next(self._numbers)
-        if call.request.flags & wire.OPEN_TRUNCATE:
+        if call.inputs.flags & idl.open_create:
+            self._make(call, FILE)
+        item = self.handles[call.inputs.handle] = self._target(call)
+        if call.inputs.flags & idl.open_truncate:
             item.size = 0
-        self.open_items[number] = item
-        return Answer(item, number)
+        return {"item": item}
 
     def close(self, call):
-        self.open_items.pop(call.request.file, None)
-        return Answer()
+        self.handles.pop(call.request.place.handle, None)
+
+    def lookup(self, call):
+        item = self._handle(call.request.place).names.get(call.name)
+        return {"item": item, "canonical": call.name}
+
+    def status(self, call):
+        return {"item": self._target(call)}
 
     def list(self, call):
-        directory = self._target(call)
-        found = [
-            (path.rpartition("/")[2].encode("latin-1"), item)
-            for path, item in self._items.items()
-            if path and self._items.get(path.rpartition("/")[0]) is directory
-        ][call.request.offset :]
+        found = [*self._target(call).names.items()][call.inputs.position :][: idl.max_entries]
         entries = [
             wire.entry(item.attributes, len(name), position)
-            for position, (name, item) in enumerate(found, call.request.offset + 1)
+            for position, (name, item) in enumerate(found, call.inputs.position + 1)
         ]
-        return Answer(value=len(found), data=b"".join([*entries, *(name for name, _ in found)]))
+        return {"found": b"".join(entries), "names": b"".join(name for name, _ in found)}
 
     def make_directory(self, call):
-        return Answer(self._make(call.path, DIRECTORY))
+        return self._make(call, DIRECTORY)
+
+    def make_node(self, call):
+        target = call.inputs.target
+        return self._make(call, call.inputs.kind, target=target, size=len(target))
+
+    def read_link(self, call):
+        return {"target": self._target(call).target}
+
+    def link(self, call):
+        item = self._handle(call.request.new_place).names[call.new_name] = self._target(call)
+        return {"item": item}
 
     def remove(self, call):
         self._target(call)
-        del self._items[call.path]
-        return Answer()
+        del self._handle(call.request.place).names[call.name]
 
     def rename(self, call):
-        self._target(call)
-        for path in [path for path in self._items if f"{path}/".startswith(f"{call.path}/")]:
-            self._items[call.new_path + path.removeprefix(call.path)] = self._items.pop(path)
-        return self.lookup(replace(call, path=call.new_path)) if call.request.flags else Answer()
+        item, names = self._target(call), self._handle(call.request.new_place).names
+        self.remove(call)
+        names[call.new_name] = item
+        return {"canonical": call.new_name}
 
     def read(self, call):
-        item, start = self._target(call), call.request.offset
-        data = b""
-        for offset, length in pieces(
-            item.identity, start, min(start + call.request.size, item.size)
-        ):
-            self._must(Disk.read, offset=offset, length=length)
-            data += self._disk.end.host.buffers[0][:length]
-        return Answer(data=data)
+        item, start = self._target(call), call.inputs.offset
+        runs = pieces(item.identity, start, min(start + call.inputs.size, item.size))
+        return {"data": b"".join(self._must(Disk.read, offset=at, length=n) for at, n in runs)}
 
     def write(self, call):
-        item, start, data = self._target(call), call.request.offset, call.data
+        item, start, data = self._target(call), call.inputs.offset, call.inputs.data
         end = start + len(data)
         if end > FILE_BYTES:
             raise Refusal(Error.no_space)
         for offset, length in pieces(item.identity, start, end):
-            self._must(Disk.write, offset=offset, length=length, data=data[:length])
+            self._must(Disk.write, offset=offset, data=data[:length])
             data = data[length:]
         item.size = max(item.size, end)
-        return Answer(item, len(call.data))
+        return {"item": item, "count": len(call.inputs.data)}
 
     def change(self, call):
         item = self._target(call)
-        if call.request.flags & wire.CHANGE_SIZE:
-            item.size = min(call.request.size, FILE_BYTES)
-        return Answer(item)
+        if call.inputs.resizes:
+            item.size = min(call.inputs.values.size, FILE_BYTES)
+        return {"item": item}
 
     def flush(self, call):
         self._must(Disk.flush)
-        return Answer()
 
-    stop = settle = flush
-    access = status
+    stop = idle = flush
+    access = list_extended = seek = status
+
+    def get_extended(self, call):
+        raise Refusal(Error.no_attribute)
+
+    def features(self, call):
+        return {"flags": self.declared}
 
     def volume(self, call):
-        return Answer(data=wire.volume())
+        return {"figures": wire.volume()}
 
     def lease(self, call):
         item = self._target(call)
         runs = pieces(item.identity, 0, item.size)
-        if not runs:
-            return Answer(item)
-        grant = {"rights": call.request.rights, "length": len(runs), "data": wire.extents(*runs)}
-        return Answer(item, self._must(Disk.grant, **grant))
+        grant = {"rights": call.inputs.right, "extents": wire.extents(*runs)}
+        return {"item": item, "number": self._must(Disk.grant, **grant) if runs else 0}
+
+    def refuse(self, call):
+        raise Refusal(Error.not_supported)

@@ -1,0 +1,140 @@
+// The attributes of files and of the volume.
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
+
+#include "host/proxy/fuse/face.h"
+
+namespace proxy {
+namespace {
+
+constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
+
+// By kind_*.
+constexpr auto file_types =
+    std::to_array<mode_t>({0, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK, S_IFCHR, S_IFBLK});
+static_assert(file_types.size() == protocol::kind_block_device + 1);
+
+timespec to_timespec(std::int64_t time) {
+    const auto [seconds, rest] = std::div(time, nanoseconds_per_second);
+    return rest < 0 ? timespec{seconds - 1, rest + nanoseconds_per_second}
+                    : timespec{seconds, rest};
+}
+
+std::int64_t time_to_set(const timespec& time, bool is_given, bool is_now) {
+    constexpr std::int64_t last_second = INT64_MAX / nanoseconds_per_second - 1;
+    if (!is_given || is_now) {
+        return is_now ? protocol::time_now : protocol::time_keep;
+    }
+    const std::int64_t exact =
+        std::clamp<std::int64_t>(time.tv_sec, -last_second, last_second) * nanoseconds_per_second +
+        time.tv_nsec;
+    const bool is_taken = exact == protocol::time_keep || exact == protocol::time_now;
+    return is_taken ? std::min(protocol::time_keep, protocol::time_now) - 1 : exact;
+}
+
+void reply_attributes(fuse_req_t request, const Node& node, const fs::Attributes& attributes) {
+    const struct stat status = status_of(Face::of(request), node, attributes);
+    fuse_reply_attr(request, &status, cache_seconds);
+}
+
+void on_get_attributes(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info*/) {
+    Face& face = Face::of(request);
+    const NodePointer node = face.node(id);
+    face.tree.status(node, replying(request, [request, node](const fs::Attributes& attributes) {
+                         reply_attributes(request, *node, attributes);
+                     }));
+}
+
+void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, int which,
+                       fuse_file_info* info) {
+    const auto has = [which](int flag) { return (which & flag) != 0; };
+    Face& face = Face::of(request);
+    const NodePointer node = face.node(id);
+    const Result<Permissions> permissions = changed_permissions(request, *node, *wanted, which);
+    if (!permissions) {
+        return refuse(request, permissions.error());
+    }
+    if (has(FUSE_SET_ATTR_SIZE) && info == nullptr && !permits(face, *node, W_OK)) {
+        return refuse(request, EACCES);
+    }
+    const Ask::Change change{
+        .resizes = has(FUSE_SET_ATTR_SIZE) ? 1U : 0U,
+        .mask = (has(FUSE_SET_ATTR_MODE) ? protocol::field_mode : 0) |
+                (has(FUSE_SET_ATTR_UID) ? protocol::field_owner : 0) |
+                (has(FUSE_SET_ATTR_GID) ? protocol::field_group : 0),
+        .values = {.size = fs::Offset(wanted->st_size),
+                   .modified = time_to_set(wanted->st_mtim, has(FUSE_SET_ATTR_MTIME),
+                                           has(FUSE_SET_ATTR_MTIME_NOW)),
+                   .accessed = time_to_set(wanted->st_atim, has(FUSE_SET_ATTR_ATIME),
+                                           has(FUSE_SET_ATTR_ATIME_NOW)),
+                   .mode = permissions->mode,
+                   .owner = permissions->owner,
+                   .group = permissions->group}};
+    const auto reply = [=, &face, mask = change.mask](const fs::Attributes& attributes) {
+        if (mask != 0) {
+            remember_permissions(face, node, *permissions);
+        }
+        reply_attributes(request, *node, attributes);
+    };
+    face.tree.change(node, face.file(info), change, replying(request, reply));
+}
+
+void on_volume(fuse_req_t request, fuse_ino_t /*id*/) {
+    Face::of(request).tree.volume(replying(request, [request](const fs::VolumeStatus& volume) {
+        struct statvfs status{};
+        status.f_bsize = status.f_frsize = volume.block_size;
+        status.f_blocks = volume.blocks;
+        status.f_bfree = status.f_bavail = volume.free_blocks;
+        status.f_namemax = std::min<std::uint64_t>(volume.max_name, NAME_MAX);
+        fuse_reply_statfs(request, &status);
+    }));
+}
+
+} // namespace
+
+std::uint64_t kind_of(mode_t mode) {
+    return std::ranges::find(file_types, mode & S_IFMT) - file_types.begin();
+}
+
+// A volume's own numbers where they last, with high bits that tell the volumes of a view apart.
+ino_t inode_number(const Face& face, const Node& node) {
+    const Node& root = *face.tree.root();
+    if (!node.has_inode() && !root.has_inode()) {
+        return node.id;
+    }
+    const std::uint64_t top = root.has_inode() ? fs::volume_number(root.identity) : 0;
+    const std::uint64_t number = (fs::volume_number(node.identity) ^ top)
+                                     << protocol::identity_bits |
+                                 (node.has_inode() ? fs::file_number(node.identity) : node.id);
+    return number != 0 ? number : ~ino_t{0}; // a listing skips the number 0
+}
+
+struct stat status_of(const Face& face, const Node& node, const fs::Attributes& attributes) {
+    constexpr std::uint32_t minor_mask = (1U << protocol::device_minor_bits) - 1;
+    const Permissions permissions = permissions_of(node, fs::is_read_only(attributes));
+    struct stat status{};
+    status.st_ino = inode_number(face, node);
+    status.st_mode = file_types.at(node.kind) | permissions.mode;
+    // For a directory, 1 says that they aren't counted.
+    status.st_nlink = node.has_inode() ? attributes.links : node.is_removed() ? 0 : 1;
+    status.st_uid = permissions.owner;
+    status.st_gid = permissions.group;
+    status.st_rdev =
+        makedev(attributes.device >> protocol::device_minor_bits, attributes.device & minor_mask);
+    status.st_size = off_t(attributes.size);
+    status.st_blocks = blkcnt_t((attributes.allocated + 511) / 512);
+    status.st_blksize = protocol::gateway_buffer_bytes;
+    status.st_atim = to_timespec(attributes.accessed);
+    status.st_mtim = to_timespec(attributes.modified);
+    status.st_ctim =
+        node.stores(protocol::field_changed) ? to_timespec(attributes.changed) : status.st_mtim;
+    return status;
+}
+
+void add_attribute_operations(fuse_lowlevel_ops& operations) {
+    operations.getattr = on_get_attributes;
+    operations.setattr = on_set_attributes;
+    operations.statfs = on_volume;
+}
+
+} // namespace proxy

@@ -1,0 +1,168 @@
+#include "host/proxy/fuse/session.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/fuse.h>
+#include <sys/ioctl.h>
+
+#include <cstdlib>
+
+namespace proxy {
+namespace {
+
+void on_start(void* face, fuse_conn_info* connection) {
+    const Tree& tree = static_cast<Face*>(face)->tree;
+    // The kernel's copy of a file is never out of date, and a listing always has attributes.
+    connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
+    connection->want |= tree.predictable ? connection->capable & FUSE_CAP_CACHE_SYMLINKS : 0;
+    // The kernel clears set-user-ID bits, but for an O_TRUNC only if that is a request of its own.
+    connection->want &= ~FUSE_CAP_HANDLE_KILLPRIV;
+    if (tree.has(protocol::volume_has_owners)) {
+        connection->want &= ~FUSE_CAP_ATOMIC_O_TRUNC;
+    }
+    connection->max_write = protocol::gateway_buffer_bytes; // which bounds reads too
+    connection->max_background = protocol::gateway_depth;
+}
+
+fuse_lowlevel_ops operations_on(const Tree& tree) {
+    fuse_lowlevel_ops operations{.init = on_start};
+    add_name_operations(operations);
+    add_rename_operations(operations);
+    add_attribute_operations(operations);
+    add_permission_operations(operations);
+    add_file_operations(operations);
+    add_byte_operations(operations);
+    add_listing_operations(operations);
+    if (tree.has(protocol::volume_has_extended_attributes)) {
+        add_extended_operations(operations);
+    }
+    return operations;
+}
+
+// False if the caller is to walk its path again: see spellings.h.
+bool admit(Face& face, const fuse_in_header& header) {
+    const auto is_any = [&](auto... opcodes) { return ((header.opcode == opcodes) || ...); };
+    if (is_any(FUSE_LOOKUP, FUSE_RENAME, FUSE_RENAME2)) { // these see to it themselves
+        return true;
+    }
+    // The kernel sends these by itself, even in the middle of a walk.
+    if (header.pid == Spellings::unseen_threads &&
+        is_any(FUSE_FORGET, FUSE_BATCH_FORGET, FUSE_RELEASE, FUSE_RELEASEDIR, FUSE_WRITE)) {
+        return true;
+    }
+    const bool uses_node = is_any(FUSE_OPEN, FUSE_OPENDIR, FUSE_CREATE, FUSE_MKNOD, FUSE_MKDIR,
+                                  FUSE_SYMLINK, FUSE_LINK, FUSE_UNLINK, FUSE_RMDIR, FUSE_SETATTR,
+                                  FUSE_SETXATTR, FUSE_REMOVEXATTR, FUSE_ACCESS);
+    // To check a mode, the kernel may want a directory's attributes in the middle of a walk.
+    if (face.linux_checks_modes && header.opcode == FUSE_GETATTR &&
+        face.node(header.nodeid)->is_directory()) {
+        return true;
+    }
+    return face.spellings.admit(pid_t(header.pid), uses_node && Inodes::is_stand_in(header.nodeid));
+}
+
+} // namespace
+
+Session::Session(Tree& tree, const Settings& settings)
+    : settings_(settings),
+      face_{tree,
+            settings.allow_other || (tree.has(protocol::volume_has_owners) && getuid() == 0)} {}
+
+fuse_session* Session::new_session(const Descriptor* device) {
+    const Tree& tree = face_.tree;
+    char* options = nullptr;
+    fuse_opt_add_opt(&options, "subtype=baklava,nosuid,nodev");
+    if (int size = 0; device != nullptr && ioctl(device->get(), BLKBSZGET, &size) == 0) {
+        fuse_opt_add_opt(&options, ("blkdev,blksize=" + std::to_string(size)).c_str());
+    }
+    if (face_.linux_checks_modes) {
+        fuse_opt_add_opt(&options, "default_permissions");
+    }
+    if (settings_.allow_other) {
+        fuse_opt_add_opt(&options, "allow_other");
+    }
+    // Linux answers access(2) by modes alone if it checks them, so it has to be told.
+    const bool never_changes =
+        face_.linux_checks_modes && tree.predictable && tree.has(protocol::volume_read_only);
+    fuse_opt_add_opt(&options, settings_.read_only || never_changes ? "ro" : "rw");
+    fuse_opt_add_opt_escaped(&options, ("fsname=" + printable(settings_.source)).c_str());
+    fuse_args arguments{};
+    for (const char* argument : {"baklava", "-o", static_cast<const char*>(options)}) {
+        fuse_opt_add_arg(&arguments, argument);
+    }
+    const fuse_lowlevel_ops operations = operations_on(tree);
+    fuse_session* session = fuse_session_new(&arguments, &operations, sizeof operations, &face_);
+    fuse_opt_free_args(&arguments);
+    std::free(options);
+    return session;
+}
+
+bool Session::mount(const Descriptor* device) {
+    fuse_session* session = new_session(device);
+    if (session == nullptr) {
+        return false;
+    }
+    if (fuse_session_mount(session, settings_.directory.c_str()) != 0) {
+        fuse_session_destroy(session);
+        return false;
+    }
+    // A request can be withdrawn after poll() saw it.
+    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK);
+    session_ = session;
+    state_ = State::mounted;
+    return true;
+}
+
+Session::~Session() {
+    if (state_ == State::unmounted) {
+        return;
+    }
+    if (state_ != State::umount_waits) { // else the directory may have another mount by now
+        fuse_session_unmount(session_);
+    }
+    fuse_session_destroy(session_);
+    std::free(buffer_.mem);
+}
+
+int Session::descriptor() const {
+    return state_ == State::mounted ? fuse_session_fd(session_) : -1;
+}
+
+bool Session::tidy() {
+    release_kept(face_);
+    return !face_.kept.empty();
+}
+
+std::set<NodePointer> Session::mappable() const {
+    std::set<NodePointer> nodes;
+    for (const auto& [number, file] : face_.files) {
+        if (file->rights == fs::all_rights) {
+            nodes.insert(file->node);
+        }
+    }
+    return nodes;
+}
+
+Result<> Session::write_back(fuse_ino_t id) const {
+    const int error = -fuse_lowlevel_notify_inval_inode(session_, id, 0, 0);
+    return error == 0 ? Result<>() : fail(error);
+}
+
+void Session::take_request() {
+    const int length = fuse_session_receive_buf(session_, &buffer_);
+    if (length <= 0) {
+        state_ = length == -EAGAIN || length == -EINTR ? state_ : State::gone;
+        return;
+    }
+    const auto& header = *static_cast<const fuse_in_header*>(buffer_.mem);
+    if (header.opcode == FUSE_DESTROY) {
+        state_ = State::umount_waits;
+    } else if (!admit(face_, header)) {
+        const fuse_out_header refusal{sizeof refusal, -ESTALE, header.unique};
+        std::ignore = write(descriptor(), &refusal, sizeof refusal);
+    } else {
+        fuse_session_process_buf(session_, &buffer_);
+    }
+}
+
+} // namespace proxy

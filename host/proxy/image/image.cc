@@ -1,0 +1,111 @@
+#include "host/proxy/image/image.h"
+
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <filesystem>
+
+#include "host/proxy/system/process.h"
+
+namespace proxy {
+namespace {
+
+// Nothing moves only if the image has shrunk.
+template <typename Span, typename Call>
+Result<> move_all(fs::Offset offset, Span bytes, Call call) {
+    while (!bytes.empty()) {
+        const ssize_t count = call(bytes.data(), bytes.size(), off_t(offset));
+        if (count <= 0) {
+            return fail(count < 0 ? errno : EIO);
+        }
+        bytes = bytes.subspan(count);
+        offset += count;
+    }
+    return {};
+}
+
+} // namespace
+
+Image::Image(Descriptor file, std::string path)
+    : file_(std::move(file)), path_(std::move(path)),
+      size_(file_.is_open() ? must(lseek(file_.get(), 0, SEEK_END), "the image") : 0),
+      read_only_(!file_.is_open() || (fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    if (!read_only_) { // if the user has no watch left, only a cut is noticed, and only in the end
+        watch_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+        inotify_add_watch(watch_.get(), file_.path().c_str(), IN_MODIFY);
+    }
+}
+
+Result<> Image::read(fs::Offset offset, fs::Bytes buffer) const {
+    if (!contains({offset, buffer.size()})) {
+        return fail(ERANGE);
+    }
+    return move_all(offset, buffer, [this](auto... piece) { return pread(file_.get(), piece...); });
+}
+
+Result<> Image::read_cached(fs::Offset offset, fs::Bytes buffer) const {
+    if (!contains({offset, buffer.size()})) {
+        return fail(ERANGE);
+    }
+    return move_all(offset, buffer, [this](std::byte* data, std::size_t size, off_t at) {
+        const iovec piece{data, size};
+        return preadv2(file_.get(), &piece, 1, at, RWF_NOWAIT);
+    });
+}
+
+Result<> Image::write(fs::Offset offset, fs::ConstBytes data) {
+    if (read_only_ || !contains({offset, data.size()})) {
+        return fail(read_only_ ? EROFS : ERANGE);
+    }
+    look_for_others();
+    if (is_spoiled_) {
+        return fail(ESTALE);
+    }
+    is_written_ = true;
+    const Result<> written =
+        move_all(offset, data, [this](auto... piece) { return pwrite(file_.get(), piece...); });
+    static_cast<void>(read_available(watch_));
+    return written;
+}
+
+Result<> Image::flush() {
+    if (!read_only_ && fdatasync(file_.get()) != 0) {
+        flush_error_ = errno;
+    }
+    return flush_error_ == 0 ? Result<>() : fail(flush_error_);
+}
+
+void Image::look_for_others() {
+    is_spoiled_ = !read_available(watch_).empty() || is_spoiled_;
+}
+
+// An image that has only moved has lost nothing.
+std::optional<std::string> Image::misplacement() const {
+    if (!read_only_ && fs::Offset(lseek(file_.get(), 0, SEEK_END)) < size_) {
+        return "the image was cut while it was mounted";
+    }
+    struct stat ours{};
+    struct stat named{};
+    if (!is_written_ || fstat(file_.get(), &ours) != 0 || !S_ISREG(ours.st_mode)) {
+        return std::nullopt;
+    }
+    const bool is_replaced = stat(path_.c_str(), &named) == 0 &&
+                             (named.st_dev != ours.st_dev || named.st_ino != ours.st_ino);
+    if (!is_replaced && ours.st_nlink != 0) {
+        return std::nullopt;
+    }
+    std::error_code ignored;
+    return std::string("the image was ") + (is_replaced ? "replaced" : "removed") +
+           " while it was mounted; the changes went to " +
+           std::filesystem::read_symlink(file_.path(), ignored).string();
+}
+
+std::string describe_failure(std::string_view verb, int error) {
+    return is_lack_of_space(error)
+               ? "the disk that holds the image is full: " + describe(error)
+               : "cannot " + std::string(verb) + " the image: " + describe(error);
+}
+
+} // namespace proxy

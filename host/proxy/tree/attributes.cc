@@ -1,0 +1,147 @@
+// The attributes of files and of the volume.
+#include "host/proxy/tree/tree.h"
+
+namespace proxy {
+
+void Tree::call(Call call, Then<> then) {
+    this->call(std::move(call), std::move(then), [](const Answer&) { return Result<>(); });
+}
+
+// A repair leaves the volume marked dirty, so the first call settles.
+void Tree::start(Then<> then) {
+    handles_.make({Request::of(Ask::Status{}, Effect::settlement), {root()}},
+                  [this, then = std::move(then)](const Result<Answer>& answer) {
+                      const auto found =
+                          answer ? learn(*root(), answer->attributes) : fail(answer.error());
+                      if (!found) {
+                          return then(found);
+                      }
+                      ask(root(), nullptr, fs::call::Features{}, [this, then](const auto& told) {
+                          features_ = told ? told->flags : 0;
+                          then(told || told.error() == ENOTSUP ? Result<>() : fail(told.error()));
+                      });
+                  });
+}
+
+void Tree::settle(Then<> then) {
+    call({Request::of(Ask::Idle{}, Effect::settlement)}, std::move(then));
+}
+
+void Tree::volume(Then<fs::VolumeStatus> then) {
+    call({Request::of(Ask::Volume{}), {root()}}, std::move(then),
+         [](const Answer& answer) -> Result<fs::VolumeStatus> {
+             const fs::VolumeStatus volume = TRY(answer.as<Ask::Volume>()).figures;
+             if (volume.block_size == 0 || volume.block_size > INT32_MAX ||
+                 volume.blocks > fs::max_offset / volume.block_size ||
+                 volume.free_blocks > volume.blocks) {
+                 return fail(EIO);
+             }
+             return volume;
+         });
+}
+
+Result<> Tree::learn(Node& node, const fs::Attributes& attributes) {
+    if (attributes.kind != node.kind) {
+        return fail(EIO);
+    }
+    if (!node.is_described_by(attributes)) {
+        if (node.has_inode() && node.id != Node::root_id) {
+            node.outdated = true; // so the next lookup asks, and makes a new node
+            return fail(ESTALE);
+        }
+        node.replaced = true;
+        node.lacks_capability = false;
+        if (node.handle != 0) {
+            handles_.leave(node);
+        }
+    }
+    node.identity = attributes.identity;
+    node.generation = attributes.generation;
+    node.known = attributes.known;
+    node.mode = attributes.mode;
+    node.owner = attributes.owner;
+    node.group = attributes.group;
+    node.links = attributes.links;
+    if (node.has_inode() && node.links > 1 && !node.is_directory()) {
+        nodes_.note_links(node);
+    }
+    // A disk that is restarting can't revoke, and a lease must never reach past the file's end.
+    for (OpenFile* file : node.open_files) {
+        for (Way* way : {&file->reading, &file->writing}) {
+            if (const auto lease = way->lease.lock(); lease && lease->map.end() > attributes.size) {
+                way->lease.reset();
+            }
+        }
+    }
+    return {};
+}
+
+std::optional<fs::Attributes> Tree::shown(const Node& node) const {
+    const auto copy = parts_.gateway.shown(node.identity);
+    return copy && node.is_described_by(*copy) ? copy : std::nullopt;
+}
+
+void Tree::status(const NodePointer& node, Then<fs::Attributes> then) {
+    // Linux opens a FIFO, or keeps a working directory, without a word to the file system.
+    if (node->is_removed() && node->kind != protocol::kind_file) {
+        fs::Attributes last = shown(*node).value_or(fs::Attributes{});
+        last.links = node->is_directory() ? 0 : node->links;
+        return then(last);
+    }
+    if (!node->outdated && !node->is_removed()) {
+        if (const auto attributes = shown(*node)) {
+            learn(*node, *attributes).value(); // they describe it
+            return then(*attributes);
+        }
+    }
+    refresh(node, call_on(node, nullptr, Request::of(Ask::Status{}), 0, false), std::move(then));
+}
+
+// For a call that is answered with the node's attributes.
+void Tree::refresh(const NodePointer& node, Call call, Then<fs::Attributes> then) {
+    const bool changes = call.request.effect != Effect::none;
+    node->outdated = false; // a write from now on may come too late for the answer
+    handles_.make(std::move(call), [=, this](const Result<Answer>& answer) {
+        changes_ += changes ? 1 : 0;
+        const Result<> learned = answer ? learn(*node, answer->attributes) : fail(answer.error());
+        node->outdated = node->outdated || !learned;
+        then(learned ? Result<fs::Attributes>(answer->attributes) : fail(learned.error()));
+    });
+}
+
+Call Tree::call_on(const NodePointer& node, const FilePointer& file, Request request,
+                   fs::Rights rights, bool changes) {
+    if (changes) {
+        request.effect = file != nullptr ? Effect::change : Effect::last_change;
+    }
+    if (file != nullptr) {
+        request.address = {file->handle};
+        return {std::move(request)};
+    }
+    return {.request = std::move(request), .place = {node}, .through_open_file = rights};
+}
+
+void Tree::change(const NodePointer& node, const FilePointer& file, const Ask::Change& change,
+                  Then<fs::Attributes> then) {
+    refresh(node, call_on(node, file, Request::of(change), protocol::right_change, true),
+            std::move(then));
+}
+
+void Tree::relay(const NodePointer& node, const FilePointer& file, const fs::Call& call,
+                 Request request, Gateway::Done done) {
+    const bool changes = call.changes();
+    handles_.make(call_on(node, file, std::move(request), call.rights(), changes),
+                  [this, node, changes, done = std::move(done)](const Result<Answer>& answer) {
+                      changes_ += changes ? 1 : 0;
+                      const Result<> fits =
+                          answer && changes ? learn(*node, answer->attributes) : Result<>();
+                      node->outdated = node->outdated || (changes && !answer);
+                      fits ? done(answer) : done(fail(fits.error()));
+                  });
+}
+
+void Tree::access(const NodePointer& node, fs::Rights rights, Then<> then) {
+    call({Request::of(Ask::Access{rights, protocol::open_itself}), {node}}, std::move(then));
+}
+
+} // namespace proxy

@@ -1,0 +1,185 @@
+// Reading and writing: in the image itself if one lease covers the request, else through the
+// gateway's buffers. A lease is asked for at most once a request, so every request ends.
+#include "host/proxy/tree/tree.h"
+
+namespace proxy {
+
+class Tree::Transfer {
+public:
+    Transfer(Tree& tree, FilePointer file, fs::Rights right, fs::Extent range)
+        : tree_(tree), file_(std::move(file)), right_(right), range_(range) {}
+
+    void read(const Then<fs::ConstBytes>& then) const {
+        if (is_unleased()) {
+            return read_through_guest(then);
+        }
+        if (!read_here(shown_size(), then)) {
+            ask_for_lease([*this, then](std::optional<fs::Offset> size) {
+                if (!read_here(size, then)) {
+                    read_through_guest(then);
+                }
+            });
+        }
+    }
+
+    void write(fs::ConstBytes data, Effect effect, const Then<std::size_t>& then) const {
+        const bool must_settle = effect == Effect::last_change && !tree_.parts_.openers.are_held();
+        if (!must_settle && write_here(data, then)) {
+            return;
+        }
+        const bool grows = range_.offset + range_.length > shown_size().value_or(fs::max_offset);
+        if (must_settle || grows || is_unleased()) {
+            return write_through_guest(data, effect, then);
+        }
+        ask_for_lease([*this, kept = std::vector(data.begin(), data.end()), effect, then](auto) {
+            if (!write_here(kept, then)) {
+                write_through_guest(kept, effect, then);
+            }
+        });
+    }
+
+private:
+    [[nodiscard]] Way& way() const {
+        return right_ == protocol::right_read ? file_->reading : file_->writing;
+    }
+
+    [[nodiscard]] bool is_unleased() const {
+        const fs::Extent& unleased = way().unleased;
+        return range_.offset >= unleased.offset &&
+               range_.offset - unleased.offset < unleased.length;
+    }
+
+    // Null unless it covers that many bytes.
+    [[nodiscard]] std::shared_ptr<Lease> lease(std::size_t length) const {
+        auto held = way().lease.lock();
+        return held && held->allows(right_, range_.offset, range_.offset + length) ? held : nullptr;
+    }
+
+    [[nodiscard]] std::optional<fs::Offset> shown_size() const {
+        const auto attributes = tree_.shown(*file_->node);
+        return attributes ? std::optional(attributes->size) : std::nullopt;
+    }
+
+    [[nodiscard]] std::unexpected<int> image_failure(const char* verb, int error) const {
+        tree_.parts_.journal.report(describe_failure(verb, error));
+        return fail(is_lack_of_space(error) ? ENOSPC : EIO);
+    }
+
+    // Calls `then` with the file's size, if the gateway gave it.
+    void ask_for_lease(std::function<void(std::optional<fs::Offset>)> then) const {
+        // A lease to write has the volume marked dirty.
+        const Effect effect = right_ == protocol::right_write ? Effect::bookkeeping : Effect::none;
+        tree_.handles_.make(
+            {Request::of(Ask::Lease{right_, range_.offset}, effect, {file_->handle})},
+            [*this, then = std::move(then)](const Result<Answer>& answer) {
+                const auto told = answer ? answer->as<Ask::Lease>() : fail(answer.error());
+                if (!told || !tree_.learn(*file_->node, answer->attributes)) {
+                    way().unleased = {0, !told && told.error() == ENOTSUP ? fs::max_offset : 0};
+                    return then(std::nullopt); // the read or write itself will meet any other error
+                }
+                way() = {tree_.parts_.leases.find(told->number), told->unleased};
+                then(answer->attributes.size);
+            });
+    }
+
+    // False if the guest is needed.
+    [[nodiscard]] bool read_here(std::optional<fs::Offset> size,
+                                 const Then<fs::ConstBytes>& then) const {
+        const fs::Offset end = size.value_or(fs::max_offset);
+        const std::size_t length = std::min(range_.length, end - std::min(end, range_.offset));
+        const auto held = lease(length);
+        if (length == 0) {
+            then(fs::ConstBytes());
+        } else if (held != nullptr) {
+            read_image(held, length, then);
+        }
+        return length == 0 || held != nullptr;
+    }
+
+    // What the host has cached is read at once. A worker waits for the rest.
+    void read_image(const std::shared_ptr<Lease>& held, std::size_t length,
+                    const Then<fs::ConstBytes>& then) const {
+        const Image& image = tree_.parts_.image;
+        const fs::Offset offset = range_.offset;
+        const fs::Bytes buffer = fs::Bytes(tree_.read_buffer_).first(length);
+        if (held->for_each_piece(offset, buffer, std::bind_front(&Image::read_cached, &image))) {
+            return then(buffer);
+        }
+        const auto own_buffer = std::make_shared_for_overwrite<ReadBuffer>();
+        const fs::Bytes bytes = fs::Bytes(*own_buffer).first(length);
+        ++held->reads_in_flight;
+        tree_.parts_.readers.start(
+            [&image, held, bytes, offset] {
+                return held->for_each_piece(offset, bytes, std::bind_front(&Image::read, &image));
+            },
+            [*this, held, bytes, own_buffer, then](Result<> result) {
+                --held->reads_in_flight;
+                result ? then(bytes) : then(image_failure("read", result.error()));
+            });
+    }
+
+    void read_through_guest(const Then<fs::ConstBytes>& then) const {
+        const Ask::Read read{range_.offset, range_.length};
+        tree_.call({Request::of(read, Effect::none, {file_->handle})}, then,
+                   [size = read.size](const Answer& answer) -> Result<fs::ConstBytes> {
+                       const fs::ConstBytes data = TRY(answer.as<Ask::Read>()).data;
+                       return data.size() <= size ? Result<fs::ConstBytes>(data) : fail(EIO);
+                   });
+    }
+
+    // False if the guest is needed.
+    [[nodiscard]] bool write_here(fs::ConstBytes data, const Then<std::size_t>& then) const {
+        const auto held = lease(data.size());
+        if (held == nullptr) {
+            return false;
+        }
+        held->written = file_->node->outdated = true;
+        ++tree_.changes_;
+        tree_.parts_.backlog.note_overwrite();
+        const Result<> result = held->for_each_piece(
+            range_.offset, data, std::bind_front(&Image::write, &tree_.parts_.image));
+        result ? then(data.size()) : then(image_failure("write", result.error()));
+        return true;
+    }
+
+    void write_through_guest(fs::ConstBytes data, Effect effect,
+                             const Then<std::size_t>& then) const {
+        tree_.call({Request::of(Ask::Write{range_.offset, data}, effect, {file_->handle})}, then,
+                   [*this](const Answer& answer) -> Result<std::size_t> {
+                       ++tree_.changes_;
+                       const std::uint64_t count = TRY(answer.as<Ask::Write>()).count;
+                       if (count > range_.length || !tree_.learn(*file_->node, answer.attributes)) {
+                           return fail(EIO);
+                       }
+                       return count;
+                   });
+    }
+
+    Tree& tree_;
+    FilePointer file_;
+    fs::Rights right_;
+    fs::Extent range_;
+};
+
+void Tree::read(const FilePointer& file, fs::Extent range, Then<fs::ConstBytes> then) {
+    if (range.length > read_buffer_.size()) {
+        return then(fail(EINVAL));
+    }
+    Transfer(*this, file, protocol::right_read, range).read(then);
+}
+
+void Tree::write(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
+                 bool is_from_mapping, Then<std::size_t> then) {
+    const Transfer transfer(*this, file, protocol::right_write, {offset, data.size()});
+    if (!is_from_mapping) {
+        return transfer.write(data, Effect::change, then);
+    }
+    // Linux would take a part of a mapping's pages for all of them.
+    transfer.write(data, Effect::last_change,
+                   [this, all = data.size(), then](const Result<std::size_t>& count) {
+                       parts_.backlog.has_lost_pages |= count != all;
+                       then(!count || *count == all ? count : fail(EIO));
+                   });
+}
+
+} // namespace proxy
