@@ -146,7 +146,7 @@ class Guest:
         self._tree.declared = features
 
     def lie(self, operation, **fields):
-        """From now on its replies have these fields, attributes or outputs. With none, the truth."""
+        """From now on its replies have these fields, attributes or outputs, or else are true."""
         self._lies[operation] = fields
 
     def mutate(self, seed):
