@@ -20,4 +20,6 @@ public:
 
 constexpr std::uint32_t atom_size = 512;
 
+[[nodiscard]] fs::Result<void> write_zeros(Device& device, fs::Offset offset, fs::Offset length);
+
 } // namespace block

@@ -13,6 +13,7 @@ namespace fs {
 
 class Options {
 public:
+    Options() = default;
     Options(int argc, const char* const* argv) {
         for (const std::string_view argument : std::span(argv + 1, argv + argc)) {
             if (const std::size_t end = argument.find('='); end != std::string_view::npos) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "servers/fat/geometry.h"
+#include "servers/fat/layout/geometry.h"
 
 namespace fat {
 

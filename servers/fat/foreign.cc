@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "servers/fat/on_disk.h"
+#include "servers/fat/layout/on_disk.h"
 
 namespace fat {
 namespace {

@@ -23,7 +23,7 @@ Signature signature_in(std::uint8_t byte) {
 
 // A boot sector from before DOS 4 has no state byte, and then only a successor learns of it.
 Result<std::uint8_t> Marks::get(Offset offset) {
-    std::uint8_t byte = keepsake_.state;
+    std::uint8_t byte = kept_state_;
     if (offset != 0) {
         TRY(device_.read(offset, bytes_of(byte)));
     }
@@ -33,7 +33,7 @@ Result<std::uint8_t> Marks::get(Offset offset) {
 Result<void> Marks::put(Offset offset, std::uint8_t mask, std::uint8_t bits) {
     const auto byte = static_cast<std::uint8_t>((TRY(get(offset)) & ~mask) | bits);
     if (offset == 0) {
-        keepsake_.state = byte;
+        kept_state_ = byte;
         return {};
     }
     return device_.write(offset, bytes_of(byte));

@@ -24,8 +24,8 @@ enum class Signature : std::uint8_t {
 
 class Marks {
 public:
-    Marks(Device& device, Keepsake& keepsake, const Geometry& geometry, Table& table)
-        : device_(device), keepsake_(keepsake), geometry_(geometry), table_(table) {}
+    Marks(Device& device, std::uint8_t& kept_state, const Geometry& geometry, Table& table)
+        : device_(device), kept_state_(kept_state), geometry_(geometry), table_(table) {}
 
     [[nodiscard]] Result<void> read();
 
@@ -50,7 +50,7 @@ private:
     [[nodiscard]] Result<void> put(Offset offset, std::uint8_t mask, std::uint8_t bits);
 
     Device& device_;
-    Keepsake& keepsake_;
+    std::uint8_t& kept_state_;
     const Geometry& geometry_;
     Table& table_;
     Signature signature_ = Signature::none;

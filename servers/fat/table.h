@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "servers/fat/chain.h"
-#include "servers/fat/health.h"
 
 namespace fat {
 

@@ -5,7 +5,6 @@ namespace {
 
 constexpr std::size_t max_staged_sectors = 1024;
 constexpr std::size_t max_waiting_runs = 16384;
-constexpr std::size_t max_merged_write = 65536;
 // With more of the table unread than this, stopping leaves the free count as "unknown".
 constexpr Offset max_counted_at_stop = 32 << 20;
 
@@ -79,33 +78,21 @@ Result<Run> WriteBack::lengthen_directory(Cluster last) {
     return run;
 }
 
-Result<WriteBack::Sector*> WriteBack::stage(Offset position) {
-    const Offset start = position - position % atom_size;
-    const auto [place, is_new] = sectors_.try_emplace(start);
-    Sector& sector = place->second;
-    if (is_new) {
-        environment_.note_unsynced();
-        TRY(health_.vital(device_.read(start, sector.latest)));
-        sector.erased = sector.latest;
-    }
-    return &sector;
-}
-
 Result<void> WriteBack::erase_slot(Offset position, std::uint8_t mark) {
-    Sector& sector = *TRY(stage(position));
-    const std::size_t at = position % atom_size;
-    sector.latest[at] = std::byte{mark};
-    if (sector.erased[at] != std::byte{mark} && sector.erased[at] != std::byte{mark_end}) {
-        sector.erased[at] = std::byte{mark};
-        sector.has_erasures = true;
+    Sectors::Sector& sector = *TRY(sectors_.stage(position));
+    sector.image[Sectors::second][position % atom_size] = std::byte{mark};
+    std::byte& early = sector.image[Sectors::first][position % atom_size];
+    if (early != std::byte{mark} && early != std::byte{mark_end}) {
+        early = std::byte{mark};
+        sector.due[Sectors::first] = true;
     }
     return {};
 }
 
 Result<void> WriteBack::put_slots(Offset position, ConstBytes slots) {
-    Sector& sector = *TRY(stage(position));
-    std::ranges::copy(slots, &sector.latest[position % atom_size]);
-    sector.has_additions = true;
+    Sectors::Sector& sector = *TRY(sectors_.stage(position));
+    std::ranges::copy(slots, &sector.image[Sectors::second][position % atom_size]);
+    sector.due[Sectors::second] = true;
     return {};
 }
 
@@ -124,26 +111,9 @@ void WriteBack::retire(Chain& chain) {
     }
 }
 
-Result<void> WriteBack::write_sectors(bool Sector::* chosen, Image Sector::* image) {
-    std::vector<std::byte> merged;
-    Offset start = 0;
-    for (const auto& [position, sector] : sectors_) {
-        if (!(sector.*chosen)) {
-            continue;
-        }
-        if (!merged.empty() &&
-            (position != start + merged.size() || merged.size() == max_merged_write)) {
-            TRY(device_.write(start, merged));
-            merged.clear();
-        }
-        start = position - merged.size();
-        merged.insert(merged.end(), (sector.*image).begin(), (sector.*image).end());
-    }
-    if (merged.empty()) {
-        return {};
-    }
-    data_written_ = true;
-    return device_.write(start, merged);
+Result<void> WriteBack::write_sectors(Sectors::Step step) {
+    data_written_ = data_written_ || sectors_.is_due(step);
+    return sectors_.write(step);
 }
 
 Result<void> WriteBack::barrier() {
@@ -169,18 +139,17 @@ Result<void> WriteBack::settle_ends() {
 }
 
 Result<void> WriteBack::write_steps() {
-    const auto erases = [](const auto& each) { return each.second.has_erasures; };
-    if (!disowned_.empty() && std::ranges::any_of(sectors_, erases)) {
+    if (!disowned_.empty() && sectors_.is_due(Sectors::first)) {
         TRY(barrier());
     }
-    TRY(write_sectors(&Sector::has_erasures, &Sector::erased));
+    TRY(write_sectors(Sectors::first));
     TRY(barrier());
 
     for (const Link& link : links_) {
         TRY(table_.link(link.from, link.to));
     }
     links_.clear();
-    TRY(write_sectors(&Sector::has_additions, &Sector::latest));
+    TRY(write_sectors(Sectors::second));
     sectors_.clear();
     TRY(barrier());
 

@@ -14,8 +14,7 @@
 //
 // So an entry never shows bytes that were not written for it, nor shares a cluster with another
 // file, and a name is gone before it is given out again. One directory sector can hold changes of
-// both steps, so a staged sector has two images: the device's with only the erasures, and the
-// latest. Writes within a step may land in any order.
+// both steps (block::StagedSectors). Writes within a step may land in any order.
 //
 // A chain has this server's own end mark for as long as a cut could leave it without an owner:
 // from its growth until step 3, and from before its entry lets go of it. That is what shows it to
@@ -36,9 +35,9 @@
 //   - on FAT12, half of a change to the entry that ends a chain, if it straddles sectors (table.h).
 #pragma once
 
-#include <map>
 #include <vector>
 
+#include "libfs/block/staged_sectors.h"
 #include "servers/fat/marks.h"
 
 namespace fat {
@@ -47,8 +46,8 @@ class WriteBack {
 public:
     WriteBack(Device& device, Environment& environment, const Geometry& geometry, Table& table,
               Marks& marks, Health& health)
-        : device_(device), environment_(environment), geometry_(geometry), table_(table),
-          marks_(marks), health_(health) {}
+        : device_(device), geometry_(geometry), table_(table), marks_(marks), health_(health),
+          sectors_(device, environment, health) {}
 
     // A volume that someone else left dirty stays so, and its marks are not touched.
     enum class Ending : std::uint8_t { clean, dirty };
@@ -77,7 +76,7 @@ public:
     void retire(Chain& chain);
 
     // Retired clusters don't count: if they are never freed, a repair finds them.
-    [[nodiscard]] bool has_staged() const { return !sectors_.empty() || !links_.empty(); }
+    [[nodiscard]] bool has_staged() const { return sectors_.size() != 0 || !links_.empty(); }
     [[nodiscard]] bool pending() const {
         return has_staged() || !retired_.empty() || !settled_.empty();
     }
@@ -92,14 +91,7 @@ public:
     [[nodiscard]] Result<void> stop();
 
 private:
-    using Image = std::array<std::byte, atom_size>;
-
-    struct Sector {
-        Image erased;
-        Image latest;
-        bool has_erasures = false;
-        bool has_additions = false;
-    };
+    using Sectors = block::StagedSectors;
 
     struct Link {
         Cluster from;
@@ -108,8 +100,7 @@ private:
 
     template <typename Take>
     [[nodiscard]] Result<Run> allocate_by(Take take);
-    [[nodiscard]] Result<Sector*> stage(Offset position);
-    [[nodiscard]] Result<void> write_sectors(bool Sector::* chosen, Image Sector::* image);
+    [[nodiscard]] Result<void> write_sectors(Sectors::Step step);
     [[nodiscard]] Result<void> barrier();
     [[nodiscard]] Result<void> write_steps();
     [[nodiscard]] Result<void> settle_ends();
@@ -117,12 +108,11 @@ private:
     [[nodiscard]] Result<void> write_hints();
 
     Device& device_;
-    Environment& environment_;
     const Geometry& geometry_;
     Table& table_;
     Marks& marks_;
     Health& health_;
-    std::map<Offset, Sector> sectors_;
+    Sectors sectors_;
     std::vector<Link> links_;
     std::vector<Run> retired_;
     std::vector<Cluster> settled_;

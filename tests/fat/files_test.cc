@@ -6,7 +6,7 @@ namespace {
 
 // Leaves other bytes in every cluster.
 void soil(Mounted& volume) {
-    volume.put("dirt", std::string(volume.free_clusters() * volume.geometry.cluster_size, 'D'));
+    volume.put("dirt", std::string(volume.free_blocks() * volume.geometry.cluster_size, 'D'));
     volume.remove("dirt");
 }
 
@@ -63,9 +63,9 @@ TEST_CASE("a file ends at 4 GiB - 1") {
 }
 
 TEST_CASE("the last cluster is usable, and a full volume stays sound") {
-    for (const Disk& disk : {floppy(), Disk::mkfs(2070 * kib, "-F12 -s1 -a -g1/1"), fat16()}) {
+    for (const Disk& disk : {floppy(), mkfs(2070 * kib, "-F12 -s1 -a -g1/1"), fat16()}) {
         Mounted volume(disk);
-        const Offset room = volume.free_clusters() * volume.geometry.cluster_size;
+        const Offset room = volume.free_blocks() * volume.geometry.cluster_size;
         Node& file = volume.open("f", protocol::open_create);
         CHECK(error_of(volume->resize(file, room + 1)) == Error::no_space);
         CHECK(error_of(volume.write(file, room, "x")) == Error::no_space);
@@ -80,7 +80,7 @@ TEST_CASE("the last cluster is usable, and a full volume stays sound") {
 }
 
 TEST_CASE("the last slots of a fixed root are usable, even across sectors") {
-    Mounted volume(Disk::mkfs(1 * mib, "-r48 -a"));
+    Mounted volume(mkfs(1 * mib, "-r48 -a"));
     for (int number = 0; number < 15; ++number) {
         volume.put("three slots for " + std::to_string(number));
     }
@@ -100,7 +100,7 @@ TEST_CASE("the last slots of a fixed root are usable, even across sectors") {
 
 TEST_CASE("a removed file lives until its last close") {
     Mounted volume(floppy());
-    const Offset all = volume.free_clusters();
+    const Offset all = volume.free_blocks();
     volume.put("f", pattern(1024));
     Node& file = volume.open("f");
     volume.remove("f");
@@ -109,10 +109,10 @@ TEST_CASE("a removed file lives until its last close") {
     volume.put("f");
     CHECK(volume.stat("f").identity != volume->attributes(file).identity);
     CHECK(must(volume.try_read(file, 0, 2000)) == pattern(1024) + "more");
-    CHECK(volume.free_clusters() == all - 3);
+    CHECK(volume.free_blocks() == all - 3);
     SUBCASE("closed") {
         volume->close(file);
-        CHECK(volume.free_clusters() == all);
+        CHECK(volume.free_blocks() == all);
     }
     SUBCASE("still open at the stop") {}
     CHECK(volume.fsck() == "");
@@ -138,7 +138,7 @@ TEST_CASE("a placement covers the file's bytes and no others") {
         must(volume.write(file, offset, contents.substr(offset, 512)));
         must(volume.write(other, offset, std::string(512, 'o')));
     }
-    const auto bytes_at = [&volume](const Placement& placement) {
+    const auto bytes_at = [&volume](const volume::Placement& placement) {
         std::string bytes;
         for (const fs::Extent& extent : placement.extents) {
             bytes += volume.disk.peek(extent.offset, extent.length);
@@ -146,16 +146,18 @@ TEST_CASE("a placement covers the file's bytes and no others") {
         return bytes;
     };
     CHECK(bytes_at(must(volume->place(file, 700, false, 100))) == contents);
-    const Placement part = must(volume->place(file, 700, false, 2));
+    const volume::Placement part = must(volume->place(file, 700, false, 2));
     CHECK(part.start == 700);
     CHECK(bytes_at(part) == contents.substr(700, 836));
     CHECK(must(volume->place(file, contents.size(), false, 100)).extents.empty());
 }
 
 TEST_CASE("routes are taken back before a file is cut, and asked before its time is used") {
-    struct Giver final : RouteGiver {
-        Giver(Mounted& volume, Node& file) : volume(volume), file(file) { file.giver = this; }
-        void take_routes_back() override { sizes_when_taken.push_back(file.entry.size); }
+    struct Giver final : volume::Presenter {
+        Giver(Mounted& volume, Node& file) : volume(volume), file(file) { file.presenter = this; }
+        void take_routes_back(fs::Extent /*range*/) override {
+            sizes_when_taken.push_back(file.entry.size);
+        }
         void report_writes() override {
             if (std::exchange(written, false)) {
                 must(volume->note_written(file));
@@ -183,7 +185,7 @@ TEST_CASE("routes are taken back before a file is cut, and asked before its time
 }
 
 TEST_CASE("times are stored as local time, and clamped to FAT's years") {
-    Mounted volume(floppy(), {.zone = "43200"});
+    Mounted volume(floppy(), {.keys = {"zone=43200"}});
     volume.environment.time += second + 230'000'000;
     volume.put("F");
     volume.remount();
@@ -223,11 +225,40 @@ TEST_CASE("the read-only attribute can be set and cleared, and is stored") {
     Mounted volume(floppy());
     volume.put("F", "text");
     for (const bool read_only : {true, false}) {
-        must(volume->set_read_only(volume.open("F"), read_only));
+        must(volume->set_attributes(volume.open("F"), protocol::field_mode,
+                                    {.mode = read_only ? 0444U : 0644U}));
         volume.remount();
         CHECK(volume.stat("F").flags == (read_only ? protocol::attribute_read_only : 0));
     }
-    CHECK(error_of(volume->set_read_only(volume.root(), true)) == Error::not_supported);
+    volume.make_directory("D");
+    must(volume->set_attributes(volume.open("D"), protocol::field_mode, {.mode = 0555}));
+    CHECK((volume.open("D").entry.attributes & attribute_read_only) == 0);
+}
+
+TEST_CASE("what FAT can't store is refused as Linux's vfat refuses it, and nothing is written") {
+    Mounted volume(floppy());
+    volume.put("F", "text");
+    volume.remount();
+    const std::size_t writes = volume.disk.writes;
+    volume::Node& root = volume.root();
+    Node& file = volume.open("F");
+    for (const auto& refused :
+         {volume->make_node(root, "l", protocol::kind_symbolic_link, 0, "F"),
+          volume->make_node(root, "p", protocol::kind_fifo, 0, ""),
+          volume->link(root, "F", root, "G"),
+          volume->set_attributes(file, protocol::field_owner, {.owner = 1000}),
+          volume->set_attributes(file, protocol::field_group, {.group = 1000}),
+          volume->set_attributes(file, protocol::field_mode, {.mode = 04755})}) {
+        CHECK(error_of(refused) == Error::not_permitted);
+    }
+    for (const auto& refused :
+         {volume->set_extended(file, "user.a", "b", 0), volume->punch(file, {0, 1}),
+          volume->allocate(file, {0, 5}, protocol::allocate_keeps_size)}) {
+        CHECK(error_of(refused) == Error::not_supported);
+    }
+    must(volume->set_attributes(file, protocol::field_owner | protocol::field_group, {}));
+    CHECK(volume.disk.writes == writes);
+    CHECK(volume->spell("Caf\u00e9. /.../a.b .") == "CAF\u00c9/.../A.B");
 }
 
 } // namespace

@@ -31,13 +31,13 @@ TEST_CASE("every sector size, cluster size and unusual field works") {
     };
     for (const auto& layout : layouts) {
         CAPTURE(layout.second);
-        Mounted volume(Disk::mkfs(layout.first, layout.second));
+        Mounted volume(mkfs(layout.first, layout.second));
         check_usable(volume);
     }
 }
 
 TEST_CASE("the type changes at 4085 clusters, unless the layout is FAT32's") {
-    Disk disk = Disk::mkfs(33 * mib, "-F16 -s2 -a");
+    Disk disk = mkfs(33 * mib, "-F16 -s2 -a");
     disk.set<std::uint8_t>(13, 1);
     const auto with = [&disk](std::uint32_t clusters) {
         const Offset start = disk.get<std::uint16_t>(14) + 2 * disk.get<std::uint16_t>(22) + 32;
@@ -50,7 +50,7 @@ TEST_CASE("the type changes at 4085 clusters, unless the layout is FAT32's") {
     CHECK(with(65524)->type == Type::fat16);
     CHECK(with(65525).error().contains("more clusters"));
 
-    Mounted small(Disk::mkfs(2 * mib, "-F32 -s1"));
+    Mounted small(mkfs(2 * mib, "-F32 -s1"));
     CHECK(small.geometry.type == Type::fat32);
     small.put("f", pattern(2000));
     small.remount();
@@ -146,13 +146,13 @@ TEST_CASE("stale hints are not believed, and are right after a change") {
     for (const std::uint32_t hint : {0U, 7U, 0xffffffffU, 0x7fffffffU}) {
         Mounted volume(fat32());
         volume.offline([&] { volume.disk.set(512 + 488, std::array{hint, hint}); });
-        CHECK(volume.free_clusters() == volume.geometry.clusters - 1);
+        CHECK(volume.free_blocks() == volume.geometry.clusters - 1);
         check_usable(volume);
     }
 }
 
 TEST_CASE("32 GiB mounts and is listed after reading a few sectors") {
-    Disk disk = Disk::mkfs(32768 * mib, "-F32 -s8");
+    Disk disk = mkfs(32768 * mib, "-F32 -s8");
     Mounted volume(std::move(disk));
     CHECK(volume.list().empty());
     CHECK(volume.disk.bytes_read < 32 * kib);
@@ -160,7 +160,7 @@ TEST_CASE("32 GiB mounts and is listed after reading a few sectors") {
     must(volume->sync());
     // This takes the table through the cache many times over, with a changed page in it.
     volume.put("g", pattern(100000, 1));
-    CHECK(volume.free_clusters() == volume.geometry.clusters - 51);
+    CHECK(volume.free_blocks() == volume.geometry.clusters - 51);
     CHECK(volume.get("g") == pattern(100000, 1));
     volume.remount();
     CHECK(volume.get("g") == pattern(100000, 1));
@@ -177,7 +177,7 @@ TEST_CASE("formatting suits the size, and aligns the data to pages") {
         Mounted volume(Disk(size.first), {.format = true});
         CHECK(volume.geometry.type == size.second);
         CHECK(volume.geometry.data_offset % 4096 == 0);
-        CHECK(volume.disk.fsck() == "");
+        CHECK(complaints(volume.disk) == "");
         check_usable(volume);
     }
     Disk tiny(8 * kib);
@@ -215,7 +215,7 @@ TEST_CASE("what is not FAT is named, and never formatted") {
 }
 
 TEST_CASE("an image that ends early gives the bytes that it has, and is not written beyond") {
-    Mounted volume(Disk::mkfs(8 * mib, "-F16 -s2"));
+    Mounted volume(mkfs(8 * mib, "-F16 -s2"));
     volume.put("gone", pattern(3000));
     volume.put("whole", pattern(1100, 1));
     volume.put("cut", pattern(5000, 2));
@@ -233,7 +233,7 @@ TEST_CASE("an image that ends early gives the bytes that it has, and is not writ
     CHECK(error_of(volume->place(cut, 1500, false, 8)) == Error::input_output);
     CHECK(volume.environment.warnings ==
           "\"cut\" reaches beyond the end of the image, which is cut short\n");
-    CHECK(volume.free_clusters() == 3);
+    CHECK(volume.free_blocks() == 3);
     Node& made = volume.open("new", protocol::open_create);
     CHECK(volume.write(made, 0, pattern(9000)) == 3072);
     CHECK(error_of(volume.write(made, 3072, "x")) == Error::no_space);
@@ -258,7 +258,7 @@ TEST_CASE("the floppies of DOS 1 have no parameters") {
                                                      {180, "-s1 -r64 -M0xfc"},
                                                      {320, "-s2 -r112 -M0xff"},
                                                      {360, "-s2 -r112 -M0xfd"}}) {
-        Mounted volume(Disk::mkfs(layout.first * kib, "-a -F12 -g1/1 " + layout.second));
+        Mounted volume(mkfs(layout.first * kib, "-a -F12 -g1/1 " + layout.second));
         volume.put("OLD", pattern(2400));
         const std::string boot = volume.disk.peek(0, atom_size);
         volume.offline([&] { volume.disk.poke(0, std::string(atom_size, '\0')); });

@@ -1,99 +1,36 @@
-// A mounted Disk, with whole-file operations that fail the test on an error.
+// A mounted FAT volume, with dosfstools as its maker and its judge.
 #pragma once
 
-#include <doctest/doctest.h>
-
-#include <optional>
-
-#include "servers/fat/volume.h"
-#include "tests/fat/disk.h"
+#include "servers/fat/fat.h"
+#include "tests/volume/harness/mounted.h"
 
 namespace fat::test {
 
-using Names = std::vector<std::string>;
+using namespace volume::test;
 
-constexpr Time second = 1'000'000'000;
+Disk mkfs(Offset size, const std::string& options = "");
+// All that fsck.fat says beyond its banner and its summary; it exits 0 on some faults.
+std::string complaints(const Disk& disk);
 
-struct FakeEnvironment final : Environment {
-    Time now() override { return time; }
-    void warn(std::string_view message) override { (warnings += message) += '\n'; }
-
-    Time time = 1'709'209'810 * second; // 2024-02-29 12:30:10 UTC
-    std::string warnings;
-};
-
-template <typename T>
-T must(Result<T> result) {
-    if (!result) {
-        FAIL("error " << static_cast<int>(result.error()));
-    }
-    if constexpr (!std::is_void_v<T>) {
-        return *std::move(result);
-    }
+inline std::string refusal(Disk& disk, const Options& options = {}) {
+    return volume::test::refusal(fat::mount, disk, options);
 }
 
-template <typename T>
-std::optional<Error> error_of(const Result<T>& result) {
-    return result ? std::nullopt : std::optional(result.error());
-}
-
-inline ConstBytes text_bytes(std::string_view text) {
-    return std::as_bytes(std::span(text));
-}
-
-// Bytes that differ with their place and with `seed`, and are never zero.
-std::string pattern(std::size_t length, unsigned seed = 0);
-
-// Why the disk won't mount, or nothing if it does.
-std::string refusal(Disk& disk, const Options& options = {});
-
-class Mounted {
+class Mounted : public volume::test::Mounted {
 public:
-    explicit Mounted(Disk image, const Options& options = {});
-    Mounted(const Mounted&) = delete;
-    Mounted& operator=(const Mounted&) = delete;
+    explicit Mounted(Disk image, const Options& options = {})
+        : volume::test::Mounted(fat::mount, std::move(image), options),
+          geometry(*read_geometry(disk)) {}
 
-    Volume* operator->() { return volume_.get(); }
-    Volume& operator*() { return *volume_; }
-    Node& root() { return volume_->root(); }
-
-    // Stops, runs `edit` on the bare disk, and mounts again.
-    template <typename Edit>
-    void offline(Edit edit) {
-        must(volume_->stop());
-        edit();
-        mount();
-    }
-    void remount() {
-        offline([] {});
-    }
     // Remounts, and gives fsck's complaints.
     [[nodiscard]] std::string fsck() {
         remount();
-        return disk.fsck();
+        return complaints(disk);
     }
-
-    Result<Node*> try_open(std::string_view path, std::uint64_t flags = 0);
     Node& open(std::string_view path, std::uint64_t flags = 0) {
-        return *must(try_open(path, flags));
+        return own(*must(try_open(path, flags)));
     }
-    Result<std::size_t> write(Node& node, Offset offset, std::string_view text) {
-        return volume_->write(node, offset, text_bytes(text), disk);
-    }
-    Result<std::string> try_read(Node& node, Offset offset, std::size_t length);
-    Result<std::string> try_get(std::string_view path);
-
-    void put(std::string_view path, std::string_view contents = "");
-    std::string get(std::string_view path) { return must(try_get(path)); }
-    void make_directory(std::string_view path) { must(volume_->make_directory(root(), path)); }
-    void remove(std::string_view path) { must(volume_->remove(root(), path, protocol::kind_file)); }
-    Result<void> rename(std::string_view from, std::string_view to) {
-        return volume_->rename(root(), from, root(), to);
-    }
-    fs::Attributes stat(std::string_view path);
-    std::string canonical(std::string_view path);
-    Names list(std::string_view path = ""); // sorted
-    Offset free_clusters() { return must(volume_->status()).free_blocks; }
+    Result<void> commit() { return static_cast<Fat&>((*this)->format()).commit(); }
 
     // Places on the disk.
     [[nodiscard]] Offset root_slot(std::uint32_t slot) const;
@@ -101,36 +38,17 @@ public:
     // In every copy of a FAT16 or FAT32 table.
     void set_table(Cluster cluster, std::uint32_t value);
 
-    Disk disk;
-    Options options;
-    FakeEnvironment environment;
-    Geometry geometry;
-
-private:
-    void mount();
-
-    std::unique_ptr<Volume> volume_;
+    const Geometry geometry;
 };
 
 inline Disk floppy() {
-    return Disk::mkfs(1440 * kib);
+    return mkfs(1440 * kib);
 }
 inline Disk fat16() {
-    return Disk::mkfs(4 * mib, "-F16 -s1");
+    return mkfs(4 * mib, "-F16 -s1");
 }
 inline Disk fat32() {
-    return Disk::mkfs(40 * mib, "-F32 -s1");
+    return mkfs(40 * mib, "-F32 -s1");
 }
 
 } // namespace fat::test
-
-template <>
-struct doctest::StringMaker<fat::test::Names> {
-    static String convert(const fat::test::Names& names) {
-        std::string text;
-        for (const std::string& name : names) {
-            text += "[" + name + "]";
-        }
-        return text.c_str();
-    }
-};

@@ -57,7 +57,7 @@ TEST_CASE("short names show their case flags, inner spaces and code page") {
                               short_slot("SIX     TXT", 0x20, 0x08) + short_slot("X Y     Z  ") +
                               short_slot("\x05Q         ") + short_slot("\x9d\x90      C  ", 0, 8);
     const std::string table = code_page({{0x82, "é"}, {0x90, "É"}, {0x9d, "¥"}, {0xe5, "σ"}});
-    WithRoot american(slots, {.code_page = table});
+    WithRoot american(slots, {.keys = {"characters=" + table}});
     CHECK(american.list() == Names{"TWO.txt", "X Y.Z", "one.txt", "six.TXT", "¥é.C", "σQ"});
     CHECK(american.canonical("ΣQ") == "σQ");
 }
@@ -157,7 +157,7 @@ TEST_CASE("stray long slots and old bytes behind the end never become part of a 
 }
 
 TEST_CASE("a volume label is no file, and takes no name away") {
-    Mounted volume(Disk::mkfs(1440 * kib, "-n PHOTOS"));
+    Mounted volume(mkfs(1440 * kib, "-n PHOTOS"));
     CHECK(volume.list().empty());
     volume.make_directory("PHOTOS");
     CHECK(volume.fsck() == "");
@@ -223,7 +223,7 @@ TEST_CASE("an alias differs from every long and short name") {
 }
 
 TEST_CASE("5,000 names with one prefix get distinct aliases, for little device traffic") {
-    Mounted volume(Disk::mkfs(32 * mib, "-F16"));
+    Mounted volume(mkfs(32 * mib, "-F16"));
     volume.make_directory("d");
     const auto path = [](int number) { return "d/holiday picture " + std::to_string(number); };
     for (int number = 0; number < 5000; ++number) {

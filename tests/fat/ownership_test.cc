@@ -1,8 +1,8 @@
 // Damage on a volume that is marked clean: it is looked for before the first read or change.
 #include <functional>
 
-#include "servers/fat/rename_mark.h"
-#include "servers/fat/survey.h"
+#include "servers/fat/layout/rename_mark.h"
+#include "servers/fat/recovery/survey.h"
 #include "tests/fat/mounted.h"
 
 namespace fat::test {
@@ -110,7 +110,7 @@ TEST_CASE("no read or route gives a byte of a cross-linked file") {
 
 // Files F0 to F39 in D, with clusters of four sectors.
 struct Crowded : Mounted {
-    Crowded() : Mounted(Disk::mkfs(16 * mib, "-F16 -s4")) {
+    Crowded() : Mounted(mkfs(16 * mib, "-F16 -s4")) {
         make_directory("D");
         for (int number = 0; number < 40; ++number) {
             put("D/F" + std::to_string(number), pattern(3000, number));
@@ -227,7 +227,7 @@ TEST_CASE("two names for one directory are damage even to a reader") {
 }
 
 TEST_CASE("entries that all name one long chain don't make the check quadratic") {
-    Mounted volume(Disk::mkfs(40 * mib, "-F16 -s2 -r8192"));
+    Mounted volume(mkfs(40 * mib, "-F16 -s2 -r8192"));
     volume.put("F");
     volume.offline([&] {
         for (std::uint32_t cluster = 2; cluster < 30000; ++cluster) {
@@ -241,14 +241,16 @@ TEST_CASE("entries that all name one long chain don't make the check quadratic")
             volume.disk.set(volume.root_slot(slot), entry);
         }
     });
-    Store store(volume.disk, volume.environment, volume.geometry, CodePage(), Cluster::first);
+    volume::Mount mount{
+        volume::Settings(), volume.disk, volume.environment, Health(volume.environment), {}};
+    Store store(mount, volume.geometry, CodePage(), Cluster::first);
     survey(store);
     CHECK(!store.ownership.sound);
     CHECK(store.table.followed() < 2'000'000);
 }
 
 TEST_CASE("a directory of one entry over and over is damage") {
-    Mounted volume(Disk::mkfs(8 * mib, "-F16 -s1 -r32768"));
+    Mounted volume(mkfs(8 * mib, "-F16 -s1 -r32768"));
     volume.offline([&] { volume.disk.poke(volume.root_slot(0), std::string(mib, '\xf6')); });
     volume.disk.bytes_read = 0;
     CHECK(error_of(volume.try_open("F")) == Error::input_output);

@@ -1,14 +1,13 @@
-// Workloads cut at every write. Of what was written since the last flush, any sectors may be lost.
+// Power cuts on volumes that are small and awkward, with fsck.fat as a second judge.
 #include <cstdlib>
 #include <functional>
 #include <set>
 
-#include "tests/fat/history.h"
+#include "tests/fat/mounted.h"
+#include "tests/volume/harness/power_cuts.h"
 
 namespace fat::test {
 namespace {
-
-using Events = std::vector<Disk::Event>;
 
 struct Layout {
     Offset size;
@@ -19,7 +18,7 @@ struct Layout {
 // Full of old bytes that look like entries. Most clusters are marked bad, so that a short workload
 // fills the volume, and meets the places where the table's sectors and pages end.
 Disk prepare(const Layout& layout) {
-    Disk disk = Disk::mkfs(layout.size, layout.options);
+    Disk disk = mkfs(layout.size, layout.options);
     const Geometry geometry = *read_geometry(disk);
     FakeEnvironment environment;
     Health health(environment);
@@ -45,118 +44,24 @@ Disk prepare(const Layout& layout) {
     return disk;
 }
 
-Events atoms_of(const Disk::Event& write) {
-    Events atoms;
-    for (Offset done = 0; done < write.bytes.size();) {
-        const Offset length = atom_size - (write.offset + done) % atom_size;
-        atoms.push_back({write.offset + done, write.bytes.substr(done, length)});
-        done += length;
-    }
-    return atoms;
-}
-
-class PowerCuts {
+class FatCuts final : public PowerCuts {
 public:
-    explicit PowerCuts(unsigned seed) : random_(seed) {}
+    explicit FatCuts(unsigned seed) : PowerCuts(fat::mount, seed) {}
 
-    // Gives the first broken promise.
-    std::string run(const Disk& empty, const History& history) {
-        const auto holds = [&](std::size_t events) {
-            return barriers || history.is_end_of_sync(events);
-        };
-        return cut(empty, history.volume.disk.events, tries, holds,
-                   [&](const Disk& left, std::size_t events) {
-                       ++states;
-                       return examine(left, history, events);
-                   });
-    }
-
-    bool barriers = true; // if not, the device honours only the last flush of a sync
-    int tries = 3;        // for each write
-    std::size_t states = 0;
-    std::size_t second_cuts = 0;
     std::size_t renames_finished = 0;
     std::size_t unproven = 0;
 
 private:
-    using Check = std::function<std::string(const Disk&, std::size_t)>;
-
-    std::string cut(Disk durable, const Events& events, int count,
-                    const std::function<bool(std::size_t)>& holds, const Check& check) {
-        Events unflushed;
-        for (std::size_t done = 1; done <= events.size(); ++done) {
-            const Events atoms = atoms_of(events[done - 1]);
-            unflushed.insert(unflushed.end(), atoms.begin(), atoms.end());
-            if (atoms.empty() && holds(done)) {
-                for (const Disk::Event& atom : std::exchange(unflushed, {})) {
-                    durable.poke(atom.offset, atom.bytes);
-                }
-            }
-            std::set<std::vector<bool>> tried;
-            for (int attempt = 0; attempt < count; ++attempt) {
-                const std::vector<bool> landed = choose(unflushed.size());
-                if (!tried.insert(landed).second) {
-                    continue;
-                }
-                Disk left = durable;
-                for (std::size_t index = 0; index < landed.size(); ++index) {
-                    if (landed[index]) {
-                        left.poke(unflushed[index].offset, unflushed[index].bytes);
-                    }
-                }
-                if (const std::string fault = check(left, done); !fault.empty()) {
-                    return "cut after event " + std::to_string(done) + ": " + fault;
-                }
-            }
-        }
-        return "";
+    std::string examine_further(const Disk& left, const History& history,
+                                std::size_t events) override {
+        const std::string fault = random() % 8 == 0 ? examine_unproven(left, history, events) : "";
+        return fault.empty() ? "" : "without proof of whose cut it is: " + fault;
     }
 
-    // Few, half or most of the sectors.
-    std::vector<bool> choose(std::size_t count) {
-        const unsigned sixths = 1 + 2 * (random_() % 3);
-        std::vector<bool> landed;
-        while (landed.size() < count) {
-            landed.push_back(random_() % 6 < sixths);
-        }
-        return landed;
-    }
-
-    std::string examine(const Disk& left, const History& history, std::size_t events) {
-        Mounted viewed(left, {.read_only = true});
-        const auto items = read_items(*viewed, viewed.disk);
-        if (!items) {
-            return items.error() + "\n" + viewed.environment.warnings;
-        }
-        if (!viewed->stop() || viewed.disk.writes != left.writes) {
-            return "a read-only mount wrote";
-        }
-        if (std::string fault = history.judge(*items, events); !fault.empty()) {
-            return fault;
-        }
-        if (random_() % 8 == 0) {
-            if (std::string fault = examine_unproven(left, history, events); !fault.empty()) {
-                return "without proof of whose cut it is: " + fault;
-            }
-        }
-        Disk recorded = left;
-        recorded.recording = true;
-        Mounted repaired(std::move(recorded));
+    bool is_delicate(const volume::test::Mounted& repaired) override {
         const bool renamed = repaired.environment.warnings.contains("a rename was finished");
         renames_finished += renamed ? 1 : 0;
-        if (std::string fault = check_repair(repaired, *items); !fault.empty()) {
-            return fault;
-        }
-        if (random_() % (renamed ? 8 : 64) != 0) {
-            return "";
-        }
-        return cut(
-            left, repaired.disk.events, 1, [](std::size_t) { return true; },
-            [&](const Disk& left_again, std::size_t) {
-                ++second_cuts;
-                Mounted again(left_again);
-                return check_repair(again, *items);
-            });
+        return renamed;
     }
 
     // The first release wrote neither a signature nor an end mark of its own. What it left opens
@@ -166,7 +71,8 @@ private:
         FakeEnvironment environment;
         Health health(environment);
         Table table(left, geometry, health, Cluster::first);
-        Marks marks(left, environment.keepsake(), geometry, table);
+        std::uint8_t kept_state = 0;
+        Marks marks(left, kept_state, geometry, table);
         must(marks.read());
         must(marks.write_signature(Signature::none));
         for (Cluster cluster = Cluster::first; geometry.holds(cluster); cluster = cluster + 1) {
@@ -183,11 +89,11 @@ private:
             !fault.empty() || volume.environment.warnings.contains("has a gap")) {
             return fault;
         }
-        if (volume.free_clusters() > must(table.count_free())) {
+        if (volume.free_blocks() > must(table.count_free())) {
             return "clusters were freed";
         }
         // Filling the volume takes every cluster that a chain might still lead to.
-        const Result<Node*> filler = volume.try_open("filler", protocol::open_create);
+        const auto filler = volume.try_open("filler", protocol::open_create);
         if (!filler) {
             return filler.error() == Error::no_space ? "" : volume.environment.warnings;
         }
@@ -200,19 +106,14 @@ private:
         return read_items(*volume, volume.disk) == items ? "" : "a change harmed the files";
     }
 
-    std::string check_repair(Mounted& volume, const Items& expected) {
-        if ((must(volume->status()).flags & protocol::volume_read_only) != 0) {
-            return volume.environment.warnings;
-        }
-        if (read_items(*volume, volume.disk) != expected) {
-            return "the repair changed the files";
-        }
+    std::string check_disk(volume::test::Mounted& volume, const Items& expected) override {
         // Many cuts differ only in the data area's files, which fsck.fat doesn't read.
-        return judged_.insert(metadata_hash(volume, expected)).second ? volume.disk.fsck() : "";
+        return judged_.insert(metadata_hash(volume, expected)).second ? complaints(volume.disk)
+                                                                      : "";
     }
 
-    static std::size_t metadata_hash(Mounted& volume, const Items& items) {
-        const Geometry& geometry = volume.geometry;
+    static std::size_t metadata_hash(volume::test::Mounted& volume, const Items& items) {
+        const Geometry geometry = *read_geometry(volume.disk);
         std::string bytes = volume.disk.peek(0, geometry.data_offset);
         const std::function<void(Node&, Time)> add = [&](Node& directory, Time birth) {
             must(directory.chain.for_each_extent(
@@ -223,15 +124,14 @@ private:
                 }));
             for (const auto& [child, item] : items) {
                 if (item.is_directory && item.parent == birth) {
-                    add(*must(volume->open(directory, item.name, fs::read_rights, 0)), child);
+                    add(own(*must(volume->open(directory, item.name, fs::read_rights, 0))), child);
                 }
             }
         };
-        add(volume.root(), 0);
+        add(own(volume.root()), 0);
         return std::hash<std::string>()(bytes);
     }
 
-    std::mt19937 random_;
     std::set<std::size_t> judged_;
 };
 
@@ -246,9 +146,10 @@ const std::vector<Layout>& layouts() {
     return all;
 }
 
-std::string run_workload(unsigned seed, PowerCuts& cuts, std::size_t& times_full) {
+std::string run_workload(unsigned seed, FatCuts& cuts, std::size_t& times_full) {
     const Disk empty = prepare(layouts()[seed % layouts().size()]);
-    History history(empty);
+    Mounted volume(empty);
+    History history(volume);
     std::mt19937 random(seed);
     for (int count = 0; count < 120; ++count) {
         history.do_something(random);
@@ -259,9 +160,9 @@ std::string run_workload(unsigned seed, PowerCuts& cuts, std::size_t& times_full
 }
 
 TEST_CASE("power cuts in mixed workloads break no promise") {
-    const char* wanted = std::getenv("FAT_CRASH_STATES");
+    const char* wanted = std::getenv("CRASH_STATES");
     const std::size_t states = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 10'000;
-    PowerCuts cuts(1);
+    FatCuts cuts(1);
     std::size_t times_full = 0;
     for (unsigned seed = 0; cuts.states < states; ++seed) {
         CAPTURE(seed);
@@ -277,7 +178,7 @@ TEST_CASE("power cuts in mixed workloads break no promise") {
 
 TEST_CASE("power cuts break the promises on a device that ignores the barriers") {
     for (unsigned seed = 0; seed < layouts().size(); ++seed) {
-        PowerCuts cuts(seed);
+        FatCuts cuts(seed);
         cuts.barriers = false;
         std::size_t times_full = 0;
         const std::string fault = run_workload(seed, cuts, times_full);
@@ -293,15 +194,16 @@ TEST_CASE("power cuts while a directory grows from a FAT12 entry that straddles 
             Disk empty = prepare(
                 {2056 * kib, "-F12 -s1 -r64 -a", {{last, 1}, {Cluster{700}, 1}, {spare, 1}}});
             REQUIRE(read_geometry(empty)->holds(Cluster{4028}));
-            History history(empty);
+            Mounted volume(empty);
+            History history(volume);
             history.create("d", true);
-            REQUIRE(history.volume.first_cluster("d") == last);
+            REQUIRE(volume.first_cluster("d") == last);
             history.create("d/" + std::string(150, 'a'));
             history.sync();
             history.create("d/" + std::string(150, 'b'));
             history.remount();
             REQUIRE(history.times_full == 0);
-            PowerCuts cuts(1);
+            FatCuts cuts(1);
             cuts.tries = 24;
             CHECK(cuts.run(empty, history) == "");
         }

@@ -1,7 +1,7 @@
 // What a mount of a dirty volume repairs, and what it leaves alone.
 #include <functional>
 
-#include "servers/fat/rename_mark.h"
+#include "servers/fat/layout/rename_mark.h"
 #include "tests/fat/mounted.h"
 
 namespace fat::test {
@@ -95,12 +95,12 @@ TEST_CASE("files behind a stray end mark in their own sector are not freed") {
 TEST_CASE("a lost cluster of our own is freed after a cut, and not on a clean volume") {
     Mounted volume(fat16());
     fill(volume);
-    const Offset before = volume.free_clusters();
+    const Offset before = volume.free_blocks();
     CHECK(volume.environment.warnings == "");
     volume.offline([&] { mark_own(volume); });
     CHECK(volume.environment.warnings.contains("was repaired; clusters freed: 1\n"));
-    CHECK(volume.free_clusters() == before + 1);
-    CHECK(volume.disk.fsck() == "");
+    CHECK(volume.free_blocks() == before + 1);
+    CHECK(complaints(volume.disk) == "");
 }
 
 TEST_CASE("what another system may have left is kept, through reads, writes and our own cuts") {
@@ -184,7 +184,7 @@ TEST_CASE("a signature that others have left in place lets no repair free their 
 TEST_CASE("a cut while a chain is freed that outgrows the cached table is repaired") {
     constexpr std::uint32_t last = 300'000;
     for (const Offset kept : {0, 1}) {
-        Mounted volume(Disk::mkfs(160 * mib, "-F32 -s1"));
+        Mounted volume(mkfs(160 * mib, "-F32 -s1"));
         volume.put("A", pattern(1024));
         volume.offline([&] {
             FakeEnvironment environment;
@@ -197,10 +197,10 @@ TEST_CASE("a cut while a chain is freed that outgrows the cached table is repair
             volume.disk.set(volume.root_slot(0) + offsetof(ShortSlot, size), (last - 3) * 512);
         });
         must(volume->resize(volume.open("A"), kept));
-        must(volume->commit());
+        must(volume.commit());
         Mounted after_a_cut(volume.disk);
         CHECK(after_a_cut.environment.warnings.contains("was repaired"));
-        CHECK(after_a_cut.free_clusters() == volume.geometry.clusters - 1 - kept);
+        CHECK(after_a_cut.free_blocks() == volume.geometry.clusters - 1 - kept);
     }
 }
 

@@ -13,10 +13,11 @@ TEST_CASE("only reading writes nothing") {
     volume.put("f", "text");
     volume.remount();
     volume.disk.writes = 0;
-    Node& file = *must(volume->open(volume.root(), "f", fs::all_rights, protocol::open_create));
+    volume::Node& file =
+        *must(volume->open(volume.root(), "f", fs::all_rights, protocol::open_create));
     must(volume->place(file, 0, false, 1));
     CHECK(volume.get("f") == "text");
-    CHECK(volume.free_clusters() > 0);
+    CHECK(volume.free_blocks() > 0);
     must(volume->sync());
     volume.remount();
     CHECK(volume.disk.writes == 0);
@@ -28,7 +29,7 @@ TEST_CASE("a read-only mount refuses every change") {
     volume.options.read_only = true;
     volume.remount();
     volume.disk.writes = 0;
-    Node& root = volume.root();
+    volume::Node& root = volume.root();
     Node& file = volume.open("f");
     for (const auto error :
          {error_of(volume->open(root, "f", fs::all_rights, 0)), error_of(volume->resize(file, 0)),

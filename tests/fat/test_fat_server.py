@@ -111,7 +111,7 @@ def test_random_operations_in_every_mode_with_and_without_bypass(baklava, make_i
             on = "disk{seed}"
             bypass = {bypass}
             [app.model{seed}]
-            program = "test-fat-model"
+            program = "test-model"
             root = "fat{seed}"
             args = ["{seed}", "1200"]
             transfer = "{mode}"

@@ -155,7 +155,7 @@ TEST_CASE("a listing goes on from its position while entries are removed") {
 }
 
 TEST_CASE("a directory holds 65,536 slots") {
-    Mounted volume(Disk::mkfs(32 * mib, "-F16"));
+    Mounted volume(mkfs(32 * mib, "-F16"));
     volume.make_directory("d");
     int count = 0;
     const auto create = [&volume](const std::string& name) {
@@ -174,7 +174,7 @@ TEST_CASE("a directory holds 65,536 slots") {
 }
 
 TEST_CASE("idle directories leave memory, and those with open files stay") {
-    Mounted volume(fat16(), {.cached_slots = 1024});
+    Mounted volume(fat16(), {.keys = {"cached_slots=1024"}});
     volume.make_directory("kept");
     Node& file = volume.open("kept/f", protocol::open_create);
     for (int number = 0; number < 200; ++number) {
@@ -195,10 +195,10 @@ TEST_CASE(
     volume.make_directory("d");
     volume.put("f");
     must(volume.rename("f", "d/held"));
-    const std::uint64_t held = volume.open("d/held").identity;
+    const std::uint64_t held = volume.open("d/held").number;
     volume.put("f");
-    const std::uint64_t newcomer = volume.open("f").identity;
-    for (std::size_t round = 0; round < Keepsake::max_records + 10; ++round) {
+    const std::uint64_t newcomer = volume.open("f").number;
+    for (std::size_t round = 0; round < volume::Identities::max_records + 10; ++round) {
         volume.put("passing");
         must(volume.rename("passing", "d/" + std::to_string(round)));
     }
@@ -216,11 +216,11 @@ TEST_CASE("a volume is settled unless it has staged metadata or a removed file t
     Node& file = volume.open("f", protocol::open_create);
     must(volume.write(file, 0, "text"));
     CHECK(!volume->settled());
-    must(volume->commit());
+    must(volume.commit());
     must(volume.write(file, 0, "next"));
     CHECK(volume->settled());
     volume.remove("f");
-    must(volume->commit());
+    must(volume.commit());
     CHECK(!volume->settled());
     volume->close(file);
     CHECK(volume->settled());

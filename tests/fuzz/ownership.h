@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "servers/fat/geometry.h"
-#include "servers/fat/names.h"
-#include "servers/fat/rename_mark.h"
+#include "servers/fat/layout/geometry.h"
+#include "servers/fat/layout/names.h"
+#include "servers/fat/layout/rename_mark.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fuzz {

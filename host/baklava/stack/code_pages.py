@@ -1,4 +1,4 @@
-"""The character sets of 8.3 names, in the form of servers/fat/code_page.h."""
+"""The character sets of 8.3 names, in the form of servers/fat/layout/code_page.h."""
 
 import codecs
 import unicodedata

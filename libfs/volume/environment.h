@@ -1,0 +1,36 @@
+// All that a volume needs from the world around it, apart from its device.
+#pragma once
+
+#include <array>
+
+#include "libfs/block/health.h"
+
+namespace volume {
+
+using fs::Attributes;
+using fs::Bytes;
+using fs::ConstBytes;
+using fs::Error;
+using fs::Extent;
+using fs::fail;
+using fs::Offset;
+using fs::Result;
+
+// Nanoseconds since 1970, UTC.
+using Time = std::int64_t;
+
+constexpr std::size_t keepsake_size = std::size_t{32} << 10;
+
+class Environment : public block::Observer {
+public:
+    [[nodiscard]] virtual Time now() = 0;
+    // Asks for a call of Volume::come_to_rest before long.
+    virtual void commit_soon() {}
+    // Tells of what a power cut or a restart left, and no more.
+    virtual void note_leftovers(std::string_view message) { warn(message); }
+    // Memory that a server leaves to its successor: `keepsake_size` bytes, all zeros at first. The
+    // server may die between any two stores to it.
+    [[nodiscard]] virtual Bytes keepsake() = 0;
+};
+
+} // namespace volume

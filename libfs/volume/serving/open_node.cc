@@ -1,0 +1,156 @@
+#include "libfs/volume/serving/open_node.h"
+
+#include <protocol/capability.h>
+#include <task/restart.h>
+
+#include "libfs/common/creating.h"
+
+namespace volume {
+
+std::shared_ptr<OpenNode> OpenNode::adopt(Serving& serving, Node& node) {
+    if (node.presenter == nullptr) {
+        return std::make_shared<OpenNode>(serving, node);
+    }
+    serving.volume.close(node);
+    return static_cast<OpenNode*>(node.presenter)->shared_from_this();
+}
+
+OpenNode::OpenNode(Serving& serving, Node& node)
+    : serving_(serving), volume_(serving.volume), node_(node) {
+    node.presenter = this;
+}
+
+// The routes ended with the capabilities, so a removed file's storage can go.
+OpenNode::~OpenNode() {
+    if (listed_) {
+        serving_.with_write_routes.erase(*listed_);
+    }
+    node_.presenter = nullptr;
+    volume_.close(node_);
+}
+
+Result<Attributes> OpenNode::attributes() {
+    return volume_.attributes(node_);
+}
+
+void OpenNode::attributes_changed() {
+    if (is_watched()) {
+        publish(volume_.describe(node_));
+    }
+}
+
+Result<fs::VolumeStatus> OpenNode::volume() {
+    return volume_.status();
+}
+
+Result<bool> OpenNode::ignores_case() {
+    return (volume_.features() & protocol::volume_ignores_case) != 0;
+}
+
+Result<void> OpenNode::flush() {
+    if (node_.is_directory()) {
+        for (OpenNode* each : serving_.with_write_routes) {
+            each->collect_written();
+        }
+    } else {
+        collect_written();
+    }
+    const bool cleans = serving_.clean_at_sync && node_.is_directory();
+    const Result<void> synced = cleans ? volume_.make_clean() : volume_.sync();
+    task::set_unsynced(!volume_.settled());
+    return synced;
+}
+
+Result<void> OpenNode::set_times(Time accessed, Time modified) {
+    return volume_.set_times(node_, accessed, modified);
+}
+
+Result<void> OpenNode::perform(fs::Call& call, fs::Object& new_directory) {
+    return volume_.perform(call, node_, static_cast<OpenNode&>(new_directory).node_);
+}
+
+void OpenNode::opener_ended(std::uint64_t opener) {
+    volume_.locks().drop(node_, opener);
+}
+
+Result<std::size_t> OpenNode::read(Offset offset, Bytes buffer, fs::Mode mode) {
+    block::HandleDevice through = serving_.device.in_mode(mode);
+    return volume_.read(node_, offset, buffer, through);
+}
+
+Result<std::size_t> OpenNode::write(Offset offset, ConstBytes data, fs::Mode mode) {
+    block::HandleDevice through = serving_.device.in_mode(mode);
+    return volume_.write(node_, offset, data, through);
+}
+
+Result<void> OpenNode::resize(Offset size) {
+    return volume_.resize(node_, size);
+}
+
+Result<Offset> OpenNode::size() {
+    return volume_.format().size_of(node_);
+}
+
+Result<fs::Shortcut> OpenNode::shortcut(fs::Rights right, Offset offset) {
+    if (!serving_.bypass || right == protocol::right_attributes || !node_.is_file()) {
+        return fs::Shortcut::none();
+    }
+    const bool for_writing = right == protocol::right_write;
+    Placement placement = TRY(volume_.place(node_, offset, for_writing, protocol::max_extents));
+    const Offset end = placement.start + placement.length;
+    if (placement.kind == Piece::Kind::hole) {
+        return fs::Shortcut::hole(placement.start, end);
+    }
+    if (placement.kind == Piece::Kind::kept) {
+        // Asking here is never wrong, so a file that grows needs no new route.
+        return fs::Shortcut::base(placement.start, end == size() ? fs::max_offset : end);
+    }
+    if (for_writing && !listed_) {
+        listed_ = serving_.with_write_routes.insert(serving_.with_write_routes.end(), this);
+    }
+    return fs::Shortcut::through(serving_.device.handle(), placement.start,
+                                 std::move(placement.extents));
+}
+
+// A failure here stays with the volume, and the next change or flush reports it.
+void OpenNode::note_written() {
+    static_cast<void>(volume_.note_written(node_));
+}
+
+Result<fs::Opened> OpenNode::open(std::string_view path, fs::Rights rights, std::uint64_t flags) {
+    Node& node = *TRY(volume_.open(node_, path, rights, flags, fs::Creating::wanted()));
+    return fs::Opened{adopt(serving_, node), volume_.attributes(node)};
+}
+
+Result<fs::Found> OpenNode::lookup(std::string_view path) {
+    fs::Found found;
+    found.attributes = TRY(volume_.lookup(node_, path, found.canonical));
+    return found;
+}
+
+Result<Attributes> OpenNode::status(std::string_view path) {
+    return volume_.status(node_, path);
+}
+
+Result<void> OpenNode::list(std::uint64_t position, fs::Listing& listing) {
+    return volume_.list(
+        node_, position,
+        [&listing](std::string_view name, const Attributes& attributes, std::uint64_t next) {
+            return listing.add(name, attributes, next);
+        });
+}
+
+Result<void> OpenNode::make_directory(std::string_view path) {
+    return volume_.make_directory(node_, path, fs::Creating::wanted());
+}
+
+Result<void> OpenNode::remove(std::string_view path, std::uint64_t kind) {
+    return volume_.remove(node_, path, kind);
+}
+
+Result<void> OpenNode::rename(std::string_view path, fs::Object& new_directory,
+                              std::string_view new_path) {
+    return volume_.rename(node_, path, static_cast<OpenNode&>(new_directory).node_, new_path);
+}
+
+} // namespace volume

@@ -1,0 +1,70 @@
+// An open node of a volume, as libfs serves it. All opens of a node share one.
+#pragma once
+
+#include <list>
+
+#include "libfs/block/handle_device.h"
+#include "libfs/server/object.h"
+#include "libfs/volume/volume.h"
+
+namespace volume {
+
+class OpenNode;
+
+// What the open nodes of a volume share.
+struct Serving {
+    Volume& volume;
+    block::HandleDevice& device;
+    bool bypass;        // clients get routes
+    bool clean_at_sync; // flushing a directory leaves the volume as a stop would
+    std::list<OpenNode*> with_write_routes;
+};
+
+class OpenNode final : public fs::Object,
+                       public Presenter,
+                       public std::enable_shared_from_this<OpenNode> {
+public:
+    // Takes over a hold on `node` from Volume::open.
+    [[nodiscard]] static std::shared_ptr<OpenNode> adopt(Serving& serving, Node& node);
+
+    OpenNode(Serving& serving, Node& node);
+    ~OpenNode() override;
+
+    Result<Attributes> attributes() override;
+    [[nodiscard]] bool publishes() const override { return true; }
+    Result<fs::VolumeStatus> volume() override;
+    Result<bool> ignores_case() override;
+    Result<void> flush() override;
+    Result<void> set_times(Time accessed, Time modified) override;
+    Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
+    void opener_ended(std::uint64_t opener) override;
+
+    Result<std::size_t> read(Offset offset, Bytes buffer, fs::Mode mode) override;
+    Result<std::size_t> write(Offset offset, ConstBytes data, fs::Mode mode) override;
+    Result<void> resize(Offset size) override;
+    Result<Offset> size() override;
+    Result<fs::Shortcut> shortcut(fs::Rights right, Offset offset) override;
+    void note_written() override;
+
+    Result<fs::Opened> open(std::string_view path, fs::Rights rights, std::uint64_t flags) override;
+    Result<fs::Found> lookup(std::string_view path) override;
+    Result<Attributes> status(std::string_view path) override;
+    Result<void> list(std::uint64_t position, fs::Listing& listing) override;
+    Result<void> make_directory(std::string_view path) override;
+    Result<void> remove(std::string_view path, std::uint64_t kind) override;
+    Result<void> rename(std::string_view path, fs::Object& new_directory,
+                        std::string_view new_path) override;
+
+    void take_routes_back(Extent range) override { revoke_routes(range); }
+    void report_writes() override { collect_written(); }
+    void attributes_changed() override;
+    [[nodiscard]] bool bears_server() const override { return is_mounted(); }
+
+private:
+    Serving& serving_;
+    Volume& volume_;
+    Node& node_;
+    std::optional<std::list<OpenNode*>::iterator> listed_; // in Serving::with_write_routes
+};
+
+} // namespace volume

@@ -1,0 +1,122 @@
+// `unsynced` is cleared only by a flush or a wake, never within a request that changes something.
+// So it can't be clear between a change and libfs's record that the change was made.
+#include "libfs/volume/serve.h"
+
+#include <task/restart.h>
+#include <task/task.h>
+
+#include "libfs/volume/serving/open_node.h"
+
+namespace volume {
+namespace {
+
+constexpr Time commit_delay = 1'000'000'000;
+
+class VolumeService final : public fs::Service, private Environment {
+public:
+    VolumeService(fs::Options keys, Mounter mounter, On on)
+        : keys_(std::move(keys)), mounter_(mounter), on_(on) {}
+
+    Result<void> start(std::vector<fs::Handle> below) override {
+        if (const auto mounted = mount(std::move(below)); !mounted) {
+            warn(mounted.error());
+            return fail(Error::input_output);
+        }
+        return {};
+    }
+
+    Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
+                                                std::vector<fs::Handle> /*below*/) override {
+        if (!serving_) {
+            return fail(Error::input_output);
+        }
+        Node& root = *TRY(volume_->open(volume_->root(), "", fs::read_rights, 0));
+        return OpenNode::adopt(*serving_, root);
+    }
+
+    Result<void> stop() override { return volume_ ? volume_->stop() : Result<void>(); }
+
+    // A failure stays with the volume, and the next change or flush reports it.
+    void wake() override {
+        static_cast<void>(volume_->come_to_rest());
+        task::set_unsynced(!volume_->settled());
+    }
+
+private:
+    // Without an alarm, metadata waits for the next sync, which is as safe.
+    void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
+    Time now() override { return task::now(); }
+    void warn(std::string_view message) override { task::report(message); }
+    Bytes keepsake() override { return task::keepsake().first(keepsake_size); }
+
+    // What a repair stages while mounting, the next one would stage again.
+    void note_unsynced() override { task::set_unsynced(serving_.has_value()); }
+
+    // After a restart a repair is routine, and the root task has said whether anything was lost.
+    void note_leftovers(std::string_view message) override {
+        (task::is_restart() ? task::log : task::report)(message);
+    }
+
+    // Makes the file the device, and says whether it can only be read.
+    std::expected<bool, std::string> claim(fs::Handle file, bool read_only) {
+        below_ = std::move(file);
+        const Result<Attributes> attributes = below_.attributes();
+        const Result<fs::VolumeStatus> status = below_.volume();
+        if (!attributes || !status) {
+            return std::unexpected("the file that `on` names can't be examined");
+        }
+        if (attributes->kind != protocol::kind_file) {
+            return std::unexpected("`on` names a directory, but a volume is a file");
+        }
+        read_only = read_only || (status->flags & protocol::volume_read_only) != 0 ||
+                    fs::is_read_only(*attributes);
+        const fs::Claim claim{task::slot_of(task::self().raw), {0, attributes->size}, !read_only};
+        if (fs::claim(below_.base(), claim) == fail(Error::busy)) {
+            return std::unexpected("another server has mounted this volume; they can share it "
+                                   "only if both are `read_only`");
+        }
+        device_.emplace(below_, attributes->size);
+        return read_only;
+    }
+
+    std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
+        const bool on_file = on_ != On::nothing;
+        if (below.size() != (on_file ? 1 : 0)) {
+            return std::unexpected(on_file ? "`on` must name one file" : "it takes no `on`");
+        }
+        bool read_only = on_ == On::read_only_file || keys_.flag("read_only", false);
+        if (on_file) {
+            read_only = TRY(claim(std::move(below.front()), read_only));
+        } else {
+            device_.emplace(below_, 0);
+        }
+        const Settings settings{.keys = keys_,
+                                .read_only = read_only,
+                                .format = keys_.flag("format", false),
+                                .restarted = task::is_restart(),
+                                .first_identity = fs::first_identity()};
+        volume_ = TRY(Volume::mount(*device_, *this, settings, mounter_));
+        serving_.emplace(Serving{.volume = *volume_,
+                                 .device = *device_,
+                                 .bypass = on_file && keys_.flag("bypass", true),
+                                 .clean_at_sync = keys_.flag("clean_at_sync", false)});
+        return {};
+    }
+
+    fs::Options keys_;
+    Mounter mounter_;
+    On on_;
+    fs::Handle below_;
+    std::optional<block::HandleDevice> device_;
+    std::unique_ptr<Volume> volume_;
+    std::optional<Serving> serving_;
+};
+
+} // namespace
+
+void serve(int argc, const char* const* argv, Mounter mounter, On on) {
+    VolumeService service(fs::Options(argc, argv), mounter, on);
+    fs::serve(service);
+}
+
+} // namespace volume

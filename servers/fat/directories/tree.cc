@@ -1,0 +1,127 @@
+#include "servers/fat/directories/tree.h"
+
+#include "servers/fat/recovery/survey.h"
+
+namespace fat {
+
+Tree::Tree(Store& store) : store_(store) {
+    root_.name = "/";
+    root_.number = volume::Identities::root;
+    root_.set_entry({.attributes = attribute_directory});
+    store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
+}
+
+Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
+    const Geometry& geometry = store.geometry;
+    const Cluster first = geometry.cluster_of(node.entry);
+    if (node.is_directory()) {
+        if (first != Cluster::none) {
+            return store.table.follow(first, geometry.max_directory_clusters(), node.name);
+        }
+        if (!node.is_root()) {
+            return store.health.damage("the directory \"" + node.name + "\" has no cluster");
+        }
+        return {};
+    }
+    const std::uint32_t needed = geometry.clusters_for(node.entry.size);
+    Chain chain;
+    if (first != Cluster::none && (needed != 0 || reach == Reach::end)) {
+        const std::uint32_t enough = reach == Reach::size ? needed : max_fat32_clusters;
+        chain = TRY(store.table.follow(first, geometry.clusters, node.name, enough));
+    }
+    if (chain.clusters() < needed) {
+        return store.health.damage("\"" + node.name + "\" is larger than its cluster chain");
+    }
+    return chain;
+}
+
+// Nothing tells whose bytes a shared cluster holds, so no file gets them. A directory is still
+// read, for the sake of the sound files in it.
+Result<void> Tree::load_chain(Node& node) {
+    const Reach reach = store_.health.unrepaired() ? Reach::size : Reach::end;
+    Chain chain = TRY(chain_of(store_, node, reach));
+    if (!node.is_directory() && !chain.empty()) {
+        ensure_surveyed(store_);
+        if (!store_.ownership.vouches_for(chain, store_.geometry.clusters_for(node.entry.size))) {
+            return fail(Error::input_output);
+        }
+    }
+    node.chain = std::move(chain);
+    return {};
+}
+
+Result<void> Tree::load(Node& node) {
+    TRY(read_chain(node));
+    if (store_.ownership.refused.contains(node.chain.first())) {
+        return fail(Error::input_output);
+    }
+    // Two names for one directory make a cycle, or a tree that can double with each level.
+    const auto [place, is_new] = directories_.try_emplace(node.chain.first(), store_, node);
+    Directory& directory = place->second;
+    if (!is_new) {
+        const Directory* above = node.home();
+        while (above != nullptr && above != &directory) {
+            above = above->node().home();
+        }
+        return store_.health.damage(
+            "the directory \"" + node.name + "\" " +
+            (above != nullptr ? "contains itself"
+                              : "is cross-linked with \"" + directory.node().name + "\""));
+    }
+    if (const Result<void> loaded = directory.load(); !loaded) {
+        directories_.erase(place);
+        return loaded;
+    }
+    if (directory.is_doubtful() && !store_.ownership.surveyed) {
+        directories_.erase(place);
+        survey(store_);
+        return load(node);
+    }
+    node.index = &directory;
+    store_.cache.admit(node, volume::Cache::Part::contents);
+    return {};
+}
+
+void Tree::unload(Node& node) {
+    directories_.erase(store_.geometry.cluster_of(node.entry));
+    node.index = nullptr;
+    note_idle(node);
+}
+
+Result<void> Tree::discard(std::unique_ptr<Node> node) {
+    const Result<void> disowned = store_.write_back.disown(node->chain);
+    if (node->out_of_place) {
+        store_.identities.drop_record(*node);
+    }
+    if (node->is_held()) {
+        store_.identities.displace(*node);
+        removed_[node.get()] = std::move(node);
+    } else {
+        dying_ = std::move(node);
+    }
+    return disowned;
+}
+
+void Tree::destroy(Node& node) {
+    if (node.index != nullptr) {
+        directories_.erase(store_.geometry.cluster_of(node.entry));
+    }
+    store_.write_back.retire(node.chain);
+    store_.identities.forget(node);
+    if (dying_.get() == &node) {
+        dying_.reset();
+    } else {
+        removed_.erase(&node);
+    }
+}
+
+void Tree::abandon_removed() {
+    for (const auto& [key, node] : removed_) {
+        if (node->presenter != nullptr) {
+            node->presenter->take_routes_back(volume::whole_file);
+        }
+        store_.write_back.retire(node->chain);
+    }
+}
+
+} // namespace fat

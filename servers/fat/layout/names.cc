@@ -1,0 +1,302 @@
+#include "servers/fat/layout/names.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "libfs/common/letter_case.h"
+#include "libfs/common/utf8.h"
+
+namespace fat {
+namespace {
+
+constexpr char32_t high_surrogates = 0xd800;
+constexpr char32_t low_surrogates = 0xdc00;
+constexpr char32_t surrogate_mask = 0x3ff;
+constexpr char32_t first_supplementary = 0x10000;
+constexpr std::size_t base_size = 8;
+constexpr std::uint32_t numbered_aliases = 4;
+constexpr std::string_view hex_digits = "0123456789ABCDEF";
+
+enum class Use : std::uint8_t { anywhere, long_names, nowhere };
+
+constexpr auto ascii_uses = [] {
+    std::array<Use, 128> uses{};
+    std::fill_n(uses.begin(), ' ', Use::nowhere);
+    for (const char each : std::string_view("\"*/:<>?\\|")) {
+        uses[each] = Use::nowhere;
+    }
+    for (const char each : std::string_view("+,;=[] .\x7f")) {
+        uses[each] = Use::long_names;
+    }
+    return uses;
+}();
+
+constexpr Use use_of(char32_t character) {
+    return character < ascii_uses.size() ? ascii_uses[character] : Use::long_names;
+}
+
+constexpr bool is_lower(char32_t character) {
+    return character >= 'a' && character <= 'z';
+}
+constexpr bool is_upper(char32_t character) {
+    return character >= 'A' && character <= 'Z';
+}
+
+// A byte that is not UTF-8 gives a value that no character has.
+char32_t take_folded(std::string_view& text) {
+    const char32_t lead = static_cast<unsigned char>(text.front());
+    if (lead < 0x80) [[likely]] {
+        text.remove_prefix(1);
+        return is_lower(lead) ? lead - 'a' + 'A' : lead;
+    }
+    const std::optional<char32_t> character = fs::take_utf8(text);
+    return character ? fs::fold_case(*character) : ~lead;
+}
+
+std::span<const std::uint8_t> without_padding(std::span<const std::uint8_t> field) {
+    while (!field.empty() && (field.back() == ' ' || field.back() == 0)) {
+        field = field.first(field.size() - 1);
+    }
+    return field;
+}
+
+// Calls `append(text, bytes, lower_flag)` until it has taken all bytes of the base and the
+// extension.
+template <typename Append>
+std::string join_fields(ShortName bytes, Append append) {
+    if (bytes[0] == mark_literal_e5) {
+        bytes[0] = mark_erased;
+    }
+    std::string text;
+    for (auto base = without_padding(std::span(bytes).first(base_size)); !base.empty();) {
+        append(text, base, case_lower_base);
+    }
+    text += '.';
+    for (auto extension = without_padding(std::span(bytes).subspan(base_size));
+         !extension.empty();) {
+        append(text, extension, case_lower_extension);
+    }
+    text.resize(trim_name(text).size());
+    return text.empty() ? "_" : text;
+}
+
+std::uint8_t checksum_of(const ShortName& name) {
+    std::uint8_t sum = 0;
+    for (const std::uint8_t byte : name) {
+        sum = static_cast<std::uint8_t>(std::rotr(sum, 1) + byte);
+    }
+    return sum;
+}
+
+} // namespace
+
+std::uint32_t detail::hash_folded(std::string_view name) {
+    fs::TextWord seen = 0;
+    return hash_words(fs::fold_case(name), 0, seen);
+}
+
+bool same_name(std::string_view one, std::string_view other) {
+    one = trim_name(one);
+    other = trim_name(other);
+    while (!one.empty() && !other.empty()) {
+        if (take_folded(one) != take_folded(other)) {
+            return false;
+        }
+    }
+    return one.empty() && other.empty();
+}
+
+std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
+                            const CodePage& code_page) {
+    return join_fields(name, [&](std::string& text, auto& bytes, std::uint8_t lower_flag) {
+        char32_t character = code_page.take(bytes);
+        character = (case_flags & lower_flag) != 0 ? code_page.to_lower(character) : character;
+        if (character >= 0x80) {
+            fs::append_utf8(text, character);
+        } else {
+            text += character < ' ' || character == '/' ? '_' : static_cast<char>(character);
+        }
+    });
+}
+
+std::string escaped_name_text(const ShortName& name) {
+    return join_fields(name, [](std::string& text, auto& bytes, std::uint8_t /*lower_flag*/) {
+        const std::uint8_t byte = std::exchange(bytes, bytes.subspan(1))[0];
+        if (use_of(byte) == Use::anywhere && !is_lower(byte)) {
+            text += static_cast<char>(byte);
+        } else {
+            text += {'%', hex_digits[byte >> 4], hex_digits[byte & 15]};
+        }
+    });
+}
+
+int dots_in(const ShortName& name) {
+    if (name[0] != '.') {
+        return 0;
+    }
+    const std::size_t length = without_padding(name).size();
+    return length == 1 || (length == 2 && name[1] == '.') ? static_cast<int>(length) : 0;
+}
+
+Result<NewName> NewName::parse(std::string_view text) {
+    NewName name;
+    name.text_ = trim_name(text);
+    if (name.text_.empty()) {
+        return fail(Error::invalid_argument);
+    }
+    for (std::string_view rest = name.text_; !rest.empty();) {
+        const std::optional<char32_t> character = fs::take_utf8(rest);
+        if (!character || use_of(*character) == Use::nowhere) {
+            return fail(Error::invalid_argument);
+        }
+        if (*character < first_supplementary) {
+            name.units_[name.length_++] = static_cast<char16_t>(*character);
+        } else {
+            const char32_t bits = *character - first_supplementary;
+            name.units_[name.length_++] = static_cast<char16_t>(high_surrogates | bits >> 10);
+            name.units_[name.length_++] =
+                static_cast<char16_t>(low_surrogates | (bits & surrogate_mask));
+        }
+        if (name.length_ > max_name_units) {
+            return fail(Error::name_too_long);
+        }
+    }
+
+    // A dot with only dots and spaces before it starts no extension.
+    std::size_t dot = name.text_.rfind('.');
+    if (dot == std::string_view::npos || dot < name.text_.find_first_not_of(". ")) {
+        dot = name.text_.size();
+    }
+    name.basis_.fill(' ');
+    const std::span<std::uint8_t> basis = name.basis_;
+    name.base_length_ =
+        name.derive_part(name.text_.substr(0, dot), basis.first(base_size), case_lower_base);
+    if (dot < name.text_.size()) {
+        name.derive_part(name.text_.substr(dot + 1), basis.subspan(base_size),
+                         case_lower_extension);
+    }
+    name.needs_long_name_ = name.needs_long_name_ || !name.fits_;
+    return name;
+}
+
+// Fills one field of the basis for aliases, notes what was lost, and gives the length.
+std::size_t NewName::derive_part(std::string_view part, std::span<std::uint8_t> field,
+                                 std::uint8_t lower_flag) {
+    std::size_t length = 0;
+    bool has_lower = false;
+    bool has_upper = false;
+    while (!part.empty() && length < field.size()) {
+        const char32_t lead = static_cast<unsigned char>(part.front());
+        const char32_t capital = take_folded(part);
+        const bool allowed = use_of(lead) == Use::anywhere;
+        has_lower = has_lower || is_lower(lead);
+        has_upper = has_upper || is_upper(lead);
+        fits_ = fits_ && allowed;
+        if (lead != ' ' && lead != '.') {
+            field[length++] = allowed ? static_cast<std::uint8_t>(capital) : '_';
+        }
+    }
+    fits_ = fits_ && part.empty();
+    needs_long_name_ = needs_long_name_ || (has_lower && has_upper);
+    case_flags_ |= has_lower ? lower_flag : 0;
+    return length;
+}
+
+ShortName NewName::alias(std::uint32_t attempt) const {
+    ShortName alias = basis_;
+    if (fits_) {
+        return alias;
+    }
+    std::size_t end = std::min<std::size_t>(base_length_, 6);
+    std::uint32_t number = attempt;
+    if (attempt >= numbered_aliases) {
+        // The stride is odd, so all 2^19 tails come up: more than a directory has names.
+        const std::uint32_t hash = hash_name(text_);
+        const std::uint32_t tail = hash + (attempt - numbered_aliases) * (hash >> 13 | 1);
+        end = std::min<std::size_t>(base_length_, 2);
+        for (const int shift : {12, 8, 4, 0}) {
+            alias[end++] = hex_digits[tail >> shift & 15];
+        }
+        number = tail >> 16 & 7;
+    }
+    alias[end++] = '~';
+    alias[end] = static_cast<std::uint8_t>('1' + number);
+    return alias;
+}
+
+void NewName::spell(const ShortName& alias, std::span<LongSlot> slots) const {
+    const std::uint8_t checksum = checksum_of(alias);
+    std::size_t order = slots.size();
+    for (LongSlot& slot : slots) {
+        // One zero ends the name if there is room for it, and 0xffff fills the rest.
+        const std::size_t start = (order - 1) * LongSlot::units;
+        std::array<char16_t, LongSlot::units> units{};
+        units.fill(0xffff);
+        std::copy_n(&units_[start], std::min(LongSlot::units, length_ + 1 - start), units.begin());
+
+        slot = {};
+        slot.order =
+            static_cast<std::uint8_t>(order == slots.size() ? order | LongSlot::order_last : order);
+        slot.attributes = attribute_long_name;
+        slot.checksum = checksum;
+        std::memcpy(&slot.first_units, units.data(), sizeof slot.first_units);
+        std::memcpy(&slot.middle_units, &units[5], sizeof slot.middle_units);
+        std::memcpy(&slot.last_units, &units[11], sizeof slot.last_units);
+        --order;
+    }
+}
+
+void LongNameReader::add(const LongSlot& slot) {
+    const std::uint32_t order = slot.order & ~LongSlot::order_last;
+    if ((slot.order & LongSlot::order_last) != 0) {
+        slots_ = missing_ = order;
+        checksum_ = slot.checksum;
+    }
+    if (order == 0 || order > max_long_slots || order != missing_ || slot.checksum != checksum_) {
+        reset();
+        return;
+    }
+    char16_t* units = &units_[--missing_ * LongSlot::units];
+    std::memcpy(units, &slot.first_units, sizeof slot.first_units);
+    std::memcpy(units + 5, &slot.middle_units, sizeof slot.middle_units);
+    std::memcpy(units + 11, &slot.last_units, sizeof slot.last_units);
+}
+
+std::uint32_t LongNameReader::slots_of(const ShortName& name) const {
+    return slots_ != 0 && missing_ == 0 && checksum_ == checksum_of(name) ? slots_ : 0;
+}
+
+int LongNameReader::dots() const {
+    if (units_[0] != u'.') {
+        return 0;
+    }
+    return units_[1] == 0 ? 1 : (units_[1] == u'.' && units_[2] == 0 ? 2 : 0);
+}
+
+std::optional<std::string> LongNameReader::text() const {
+    std::u16string_view units(units_.data(), slots_ * LongSlot::units);
+    units = units.substr(0, units.find(u'\0'));
+    if (units.size() > max_name_units) {
+        return std::nullopt;
+    }
+    const auto among = [](char32_t unit, char32_t surrogates) {
+        return (unit & ~surrogate_mask) == surrogates;
+    };
+    std::string text;
+    text.reserve(units.size());
+    for (std::size_t index = 0; index < units.size(); ++index) {
+        char32_t character = units[index];
+        if (among(character, high_surrogates) && index + 1 < units.size() &&
+            among(units[index + 1], low_surrogates)) {
+            character = first_supplementary +
+                        ((character & surrogate_mask) << 10 | (units[++index] & surrogate_mask));
+        } else if (among(character, high_surrogates) || among(character, low_surrogates) ||
+                   character == '/' || character < ' ') {
+            return std::nullopt;
+        }
+        fs::append_utf8(text, character);
+    }
+    return trim_name(text).empty() ? std::nullopt : std::optional(std::move(text));
+}
+
+} // namespace fat

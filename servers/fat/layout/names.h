@@ -1,0 +1,115 @@
+// When two names are the same, and how a name is spelled in a directory's slots.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "libfs/common/text_words.h"
+#include "servers/fat/device.h"
+#include "servers/fat/layout/code_page.h"
+#include "servers/fat/layout/on_disk.h"
+
+namespace fat {
+
+// Without the trailing dots and spaces, which FAT ignores.
+constexpr std::string_view trim_name(std::string_view name) {
+    while (!name.empty() && (name.back() == '.' || name.back() == ' ')) {
+        name.remove_suffix(1);
+    }
+    return name;
+}
+
+namespace detail {
+
+// Leaves the bits `ignored` out, and adds all bits to `seen`. The products' high halves are folded
+// in, since tables use the low bits.
+[[gnu::always_inline]] inline std::uint32_t hash_words(std::string_view text, fs::TextWord ignored,
+                                                       fs::TextWord& seen) {
+    std::uint64_t hash = text.size();
+    fs::all_words(text, [&](std::size_t /*at*/, fs::TextWord word) {
+        seen |= word;
+        const auto product = static_cast<__uint128_t>(hash ^ (word | ignored)) * 0x9e3779b97f4a7c15;
+        hash = static_cast<std::uint64_t>(product ^ product >> 64);
+        return true;
+    });
+    return static_cast<std::uint32_t>(hash ^ hash >> 32);
+}
+
+[[nodiscard]] std::uint32_t hash_folded(std::string_view name);
+
+} // namespace detail
+
+// Both ignore letter case, and trailing dots and spaces.
+[[nodiscard, gnu::always_inline]] inline std::uint32_t hash_name(std::string_view name) {
+    name = trim_name(name);
+    fs::TextWord seen = 0;
+    const std::uint32_t hash = detail::hash_words(name, fs::each_byte('a' ^ 'A'), seen);
+    return (seen & fs::each_byte(0x80)) == 0 ? hash : detail::hash_folded(name);
+}
+[[nodiscard]] bool same_name(std::string_view one, std::string_view other);
+
+[[nodiscard]] std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
+                                          const CodePage& code_page);
+// For a name that reads the same as another: each byte that is not plain ASCII is written as %XX.
+[[nodiscard]] std::string escaped_name_text(const ShortName& name);
+
+// 1 for ".", 2 for "..", and 0 for any other name. Some devices pad with zeros.
+[[nodiscard]] int dots_in(const ShortName& name);
+
+// A name that is fit to be stored. Its aliases are ASCII, so they read alike in every code page.
+class NewName {
+public:
+    // `text` must outlive the result.
+    [[nodiscard]] static Result<NewName> parse(std::string_view text);
+
+    [[nodiscard]] std::string_view text() const { return text_; }
+    [[nodiscard]] std::uint8_t case_flags() const { return needs_long_name_ ? 0 : case_flags_; }
+    [[nodiscard]] std::uint32_t long_slots() const {
+        return needs_long_name_ ? (length_ + LongSlot::units - 1) / LongSlot::units : 0;
+    }
+
+    // If so, alias(0) is the name itself in capitals.
+    [[nodiscard]] bool is_own_alias() const { return fits_; }
+
+    // NAME~1 to NAME~4 as on Windows, and then ones that are scattered by a hash of the name, so
+    // that finding a free one takes no longer in a directory full of similar names.
+    [[nodiscard]] ShortName alias(std::uint32_t attempt) const;
+
+    // Fills long_slots() slots, in the order that they have in the directory.
+    void spell(const ShortName& alias, std::span<LongSlot> slots) const;
+
+private:
+    NewName() = default;
+    std::size_t derive_part(std::string_view part, std::span<std::uint8_t> field,
+                            std::uint8_t lower_flag);
+
+    std::string_view text_;
+    std::array<char16_t, max_long_slots * LongSlot::units> units_{};
+    std::uint32_t length_ = 0;
+    ShortName basis_{};
+    std::size_t base_length_ = 0;
+    std::uint8_t case_flags_ = 0;
+    bool fits_ = true;
+    bool needs_long_name_ = false;
+};
+
+// Gathers the long slots that come before a short one.
+class LongNameReader {
+public:
+    void add(const LongSlot& slot);
+    void reset() { slots_ = 0; }
+
+    // How many of the slots just before it belong to the entry `name`.
+    [[nodiscard]] std::uint32_t slots_of(const ShortName& name) const;
+    // None if they spell something that no path can hold.
+    [[nodiscard]] std::optional<std::string> text() const;
+    [[nodiscard]] int dots() const;
+
+private:
+    std::array<char16_t, max_long_slots * LongSlot::units> units_{};
+    std::uint32_t slots_ = 0;
+    std::uint32_t missing_ = 0;
+    std::uint8_t checksum_ = 0;
+};
+
+} // namespace fat
