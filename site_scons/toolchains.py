@@ -14,7 +14,6 @@ import newlib
 PREFIX = os.environ.get("CROSS_COMPILE", "x86_64-linux-gnu-")
 
 WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
-IN_UNITS = ["-Wno-subobject-linkage"]  # GCC takes a source in a unit for a header.
 
 # Lines and functions are enough for a crash report, and variables make the build much slower.
 DEBUG = "-g" if os.environ.get("BAKLAVA_DEBUG") else "-g1"
@@ -55,7 +54,7 @@ def base(verbose: bool) -> Any:
         CPPPATH=["#libl4/include", "#", "#build/generated"],
         CCFLAGS=[DEBUG, "-pipe", *WARNINGS],
         CFLAGS=["-std=gnu17"],
-        CXXFLAGS=["-std=gnu++2b", *IN_UNITS],
+        CXXFLAGS=["-std=gnu++2b"],
         PYTHON=Literal(sys.executable),  # One word, even with spaces in the checkout's path.
     )
     # pip lends a wheel's build its dependencies through PYTHONPATH.

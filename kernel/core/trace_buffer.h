@@ -37,7 +37,7 @@ inline constexpr std::uint8_t reply = 2;  // the receiver did
 inline constexpr std::uint8_t errand = 4; // the kernel calls, or takes the answer, for the thread
 } // namespace flag
 
-/// docs/tracing.md says what the words hold for each kind.
+/// docs/using/tracing.md says what the words hold for each kind.
 struct Event {
     Word stamp;
     Word began;

@@ -132,7 +132,7 @@ template <typename... Interfaces>
 inline constexpr std::size_t buffer_bytes =
     detail::BufferLayout{Interfaces::buffer_sizes...}.room();
 
-// Answers the requests of `Interfaces` with the methods of `handler`; docs/idl.md has their forms.
+// Answers the requests of `Interfaces` with the methods of `handler`: see docs/extending/idl.md.
 // Interfaces are tried in order, so the busiest should come first.
 template <typename... Interfaces, typename Handler>
 [[noreturn]] void serve(Handler& handler, ServeOptions options = {}) {

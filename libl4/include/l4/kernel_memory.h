@@ -1,4 +1,4 @@
-// The native kernel's accounts of its own memory. docs/kernels.md has the rules.
+// The native kernel's accounts of its own memory. docs/internals/kernels.md has the rules.
 #pragma once
 
 #include <l4/syscalls.h>

@@ -1,5 +1,5 @@
 // Finding the servers below, before and after they restart, and what a server tells the root task
-// so that its own restart is safe. docs/restart.md has the story.
+// so that its own restart is safe. docs/internals/restart.md has the story.
 #pragma once
 
 #include <l4/types.h>
