@@ -3,7 +3,7 @@
 #include <l4/kernel_memory.h>
 
 #include "kernel/common/boot.h"
-#include "kernel/core/paging.h"
+#include "kernel/core/memory/paging.h"
 
 namespace kernel {
 namespace {

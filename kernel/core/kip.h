@@ -3,7 +3,7 @@
 
 #include <l4/kip.h>
 
-#include "kernel/core/x86.h"
+#include "kernel/core/machine/x86.h"
 
 namespace kernel {
 

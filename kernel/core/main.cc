@@ -2,12 +2,12 @@
 
 #include "kernel/common/boot.h"
 #include "kernel/common/log.h"
-#include "kernel/core/clock.h"
-#include "kernel/core/cpu.h"
-#include "kernel/core/panic_screen.h"
-#include "kernel/core/pic.h"
-#include "kernel/core/scheduler.h"
-#include "kernel/core/trace.h"
+#include "kernel/core/machine/clock.h"
+#include "kernel/core/machine/cpu.h"
+#include "kernel/core/machine/panic_screen.h"
+#include "kernel/core/machine/pic.h"
+#include "kernel/core/threads/scheduler.h"
+#include "kernel/core/tracing/trace.h"
 
 namespace kernel {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <l4/ipc.h>
 
-#include "kernel/core/clock.h"
-#include "kernel/core/ipc.h"
-#include "kernel/core/mapping.h"
-#include "kernel/core/scheduler.h"
-#include "kernel/core/thread_control.h"
-#include "kernel/core/trace.h"
+#include "kernel/core/machine/clock.h"
+#include "kernel/core/ipc/ipc.h"
+#include "kernel/core/memory/mapping.h"
+#include "kernel/core/threads/scheduler.h"
+#include "kernel/core/threads/thread_control.h"
+#include "kernel/core/tracing/trace.h"
 
 namespace kernel {
 namespace {

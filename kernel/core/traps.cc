@@ -1,13 +1,13 @@
 // Exceptions and interrupts.
 
 #include "kernel/common/log.h"
-#include "kernel/core/fpu.h"
-#include "kernel/core/interrupts.h"
-#include "kernel/core/ipc.h"
-#include "kernel/core/mapping.h"
-#include "kernel/core/pic.h"
-#include "kernel/core/scheduler.h"
-#include "kernel/core/trace.h"
+#include "kernel/core/machine/fpu.h"
+#include "kernel/core/ipc/interrupts.h"
+#include "kernel/core/ipc/ipc.h"
+#include "kernel/core/memory/mapping.h"
+#include "kernel/core/machine/pic.h"
+#include "kernel/core/threads/scheduler.h"
+#include "kernel/core/tracing/trace.h"
 
 extern "C" {
 extern const char copy_words[], copy_words_faulted[], copy_bytes[], copy_bytes_faulted[];

@@ -3,7 +3,7 @@
 // scheduler lets interrupts in, and carries it on whenever that thread's turn comes.
 #pragma once
 
-#include "kernel/core/x86.h"
+#include "kernel/core/machine/x86.h"
 
 namespace kernel::work {
 

@@ -6,9 +6,9 @@
 #include "libfs/server/options.h"
 #include "servers/access/pattern.h"
 #include "servers/access/policy.h"
-#include "servers/root/bundle.h"
-#include "servers/root/elf.h"
-#include "servers/root/manifest.h"
+#include "servers/root/loading/bundle.h"
+#include "servers/root/loading/elf.h"
+#include "servers/root/loading/manifest.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace fuzz {

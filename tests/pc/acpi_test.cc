@@ -1,4 +1,4 @@
-#include "servers/root/acpi.h"
+#include "servers/root/machine/acpi.h"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "servers/root/bundle.h"
+#include "servers/root/loading/bundle.h"
 
 #include <doctest/doctest.h>
 

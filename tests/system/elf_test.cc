@@ -1,4 +1,4 @@
-#include "servers/root/elf.h"
+#include "servers/root/loading/elf.h"
 
 #include <doctest/doctest.h>
 #include <elf.h>

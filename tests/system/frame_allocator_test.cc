@@ -1,4 +1,4 @@
-#include "servers/root/frame_allocator.h"
+#include "servers/root/memory/frame_allocator.h"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "servers/root/manifest.h"
+#include "servers/root/loading/manifest.h"
 
 #include <doctest/doctest.h>
 

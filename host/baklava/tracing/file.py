@@ -15,7 +15,7 @@ from baklava.errors import BaklavaError
 MAGIC = b"BKLVTRC\n"
 VERSION = 1
 PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, bytes of description, events
-EVENT = struct.Struct("<7Q2B6x")  # kernel/core/trace_buffer.h
+EVENT = struct.Struct("<7Q2B6x")  # kernel/core/tracing/trace_buffer.h
 
 # The flags of a message.
 CALL, REPLY, ERRAND = 1, 2, 4

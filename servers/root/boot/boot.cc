@@ -1,0 +1,126 @@
+#include "servers/root/boot/boot.h"
+
+#include <l4/bootinfo.h>
+#include <l4/syscalls.h>
+#include <task/serial.h>
+
+#include <string>
+#include <utility>
+
+#include "servers/root/supervision/director.h"
+#include "servers/root/boot/kernel_check.h"
+#include "servers/root/loading/loader.h"
+#include "servers/root/tasks/own_thread.h"
+#include "servers/root/machine/pc.h"
+#include "servers/root/memory/physical_memory.h"
+#include "servers/root/boot/ramdisk_memory.h"
+#include "servers/root/calls/service.h"
+#include "servers/root/supervision/watchdog.h"
+
+namespace root {
+namespace {
+
+const l4::BootInfo& claim_boot_info() {
+    const task::Range page{l4::kip().boot_info, sizeof(l4::BootInfo)};
+    const auto* info = reinterpret_cast<const l4::BootInfo*>(physical::bytes(page).data());
+    if (!physical::claim(page) || !info->valid() || !physical::claim({page.start, info->size})) {
+        give_up(Status::crash, Line{"the loader left no BootInfo"});
+    }
+    return *info;
+}
+
+std::string_view claim_bundle(const l4::BootInfo& info) {
+    const auto* module = info.find<l4::BootModule>();
+    if (module == nullptr || !physical::claim({module->start, module->size})) {
+        give_up(Status::crash, Line{"there is no bundle among the boot modules"});
+    }
+    return {physical::bytes(task::Range{module->start, module->size}).data(), module->size};
+}
+
+Manifest read_manifest(std::string_view bundle) {
+    auto manifest = parse_manifest(required_member(bundle, "manifest"));
+    if (!manifest) {
+        const auto [problem, subject] = manifest.error();
+        give_up(Status::crash,
+                Line{"the manifest %s: %.*s", problem, int(subject.size()), subject.data()});
+    }
+    return *std::move(manifest);
+}
+
+void check_kernel() {
+    // No Pistachio has this feature.
+    if (l4::kip().has_feature(l4::feature::io_port_control)) {
+        return;
+    }
+    if (const char* fault = find_kernel_fault()) {
+        give_up(Status::crash, Line{"this kernel would corrupt data: %s", fault});
+    }
+}
+
+Task& load_first(Task& task, const TaskRecord& record, const Loader& loader,
+                 const Device& device = {}, std::string_view input = {}) {
+    const auto loaded =
+        loader.load(task, record, {.startup = loader.common, .input = input, .device = device});
+    if (!loaded) {
+        give_up(Status::failure,
+                Line{"cannot start %s: its program %s", task.name.c_str(), loaded.error().reason});
+    }
+    return task;
+}
+
+void start_console(Task& console, const Manifest& manifest, const Loader& loader) {
+    const std::vector<std::string> devices = this_pc::console_arguments();
+    TaskRecord record{.name = console.name,
+                      .program = manifest.console,
+                      .arguments = {manifest.framed ? "framed=1" : "framed=0"}};
+    record.arguments.insert(record.arguments.end(), devices.begin(), devices.end());
+    load_first(console, record, loader,
+               {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
+               this_pc::font());
+    if (!console.run()) {
+        give_up(Status::crash, Line{"the kernel would not start the console"});
+    }
+}
+
+} // namespace
+
+void boot() {
+    const l4::BootInfo& info = claim_boot_info();
+    this_pc::discover(info);
+    const std::string_view bundle = claim_bundle(info);
+    Manifest manifest = read_manifest(bundle);
+    set_framing(manifest.framed);
+    provide_memory(manifest.servers, info);
+    provide_memory(manifest.apps, info);
+    check_kernel();
+
+    static_assert(1 + max_servers + max_apps <= TaskTable::capacity);
+    TaskTable tasks{l4::myself().number() + own_thread_count};
+    Task& console = *tasks.create(Role::console, "console");
+    const task::Startup common{
+        .version = task::Startup::current_version,
+        .root_thread = l4::myself().raw,
+        .root_thread_count = own_thread_count,
+        .console_thread = console.id.raw,
+        .server_slots = {task::slot_of(console.id.raw) + 1, manifest.servers.size()}};
+
+    // No task gets to run before this thread first waits.
+    const Loader loader{bundle, common};
+    start_console(console, manifest, loader);
+    Supervisor supervisor{tasks, loader};
+    for (const TaskRecord& record : manifest.servers) {
+        Task& server = *tasks.create(Role::server, record.name);
+        supervisor.servers.add(record, load_first(server, record, loader));
+    }
+    for (const TaskRecord& record : manifest.apps) {
+        Task& app = *tasks.create(Role::app, record.name);
+        supervisor.add_app(record, load_first(app, record, loader));
+    }
+    if (!Director::start() || !watchdog::start() || !DeathNotices::start_courier()) {
+        give_up(Status::crash, Line{"the kernel would not start a thread"});
+    }
+    set_console({console.id.raw});
+    serve(supervisor);
+}
+
+} // namespace root

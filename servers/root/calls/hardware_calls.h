@@ -1,0 +1,33 @@
+// The Hardware interface.
+#pragma once
+
+#include <idl/dispatch.h>
+#include <protocol/hardware.h>
+
+#include "servers/root/supervision/supervisor.h"
+
+namespace root {
+
+class HardwareCalls {
+public:
+    explicit HardwareCalls(Supervisor& supervisor) : supervisor_(supervisor) {}
+
+    protocol::Result<l4::Word> map_device(l4::ThreadId caller, l4::Word address, l4::Word size);
+    protocol::Result<protocol::Hardware::AllocateDmaReply> allocate_dma(l4::ThreadId caller,
+                                                                        l4::Word size);
+    protocol::Result<l4::Word> read_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
+                                        l4::Word width);
+    protocol::Result<void> write_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
+                                     l4::Word width, l4::Word value);
+    protocol::Result<void> claim_pci(l4::ThreadId caller, l4::Word function, l4::Word unit);
+    protocol::Result<void> attach_interrupt(l4::ThreadId caller, l4::Word line);
+    idl::Deferrable<l4::Word> await_interrupt(l4::ThreadId caller, l4::Word line,
+                                              l4::Word microseconds);
+
+private:
+    protocol::Result<Task*> driver_of(l4::ThreadId caller);
+
+    Supervisor& supervisor_;
+};
+
+} // namespace root

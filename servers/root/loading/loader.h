@@ -1,0 +1,23 @@
+// Loads the manifest's programs from the boot bundle, which stays in memory for restarts.
+#pragma once
+
+#include <string_view>
+
+#include "servers/root/loading/manifest.h"
+#include "servers/root/tasks/task.h"
+
+namespace root {
+
+// Ends the run if there is no such member.
+std::string_view required_member(std::string_view bundle, std::string_view name);
+
+struct Loader {
+    // The record adds to what `launch` says.
+    [[nodiscard]] std::expected<void, LoadError> load(Task& task, const TaskRecord& record,
+                                                      Launch launch) const;
+
+    std::string_view bundle;
+    task::Startup common; // what every task's startup block begins with
+};
+
+} // namespace root

@@ -1,0 +1,113 @@
+#include "servers/root/machine/pc.h"
+
+#include <l4/ipc.h>
+#include <l4/ports.h>
+#include <pc/screen.h>
+
+#include <array>
+#include <bit>
+#include <cstdio>
+
+#include "servers/root/machine/acpi.h"
+#include "servers/root/memory/physical_memory.h"
+
+namespace root::this_pc {
+namespace {
+
+// Bits of a PM1 control register.
+constexpr std::uint16_t acpi_is_on = 1 << 0;
+constexpr unsigned sleep_type_position = 10;
+constexpr std::uint16_t sleep_type_mask = 7 << sleep_type_position;
+constexpr std::uint16_t start_sleep = 1 << 13;
+
+const pc::BootRecord* record = nullptr;
+std::string_view font_file;
+constinit pc::LastWords last_words;
+std::optional<acpi::PowerOff> power_switch;
+
+acpi::Bytes read_physical(std::uint64_t address, std::uint64_t size) {
+    const task::Range range{address, size};
+    if (!physical::claim(range)) {
+        return {};
+    }
+    return {reinterpret_cast<const std::uint8_t*>(physical::bytes(range).data()), size};
+}
+
+void enable_acpi(const acpi::PowerOff& how) {
+    const auto is_on = [&] {
+        return (l4::read_port<std::uint16_t>(how.controls[0].port) & acpi_is_on) != 0;
+    };
+    if (is_on() || how.enable_port == 0 || how.enable_command == 0) {
+        return;
+    }
+    l4::write_port(how.enable_port, how.enable_command);
+    for (unsigned i = 0; i < 300 && !is_on(); ++i) {
+        l4::sleep(l4::Time::period(10'000));
+    }
+}
+
+} // namespace
+
+void discover(const l4::BootInfo& info) {
+    record = info.find<pc::BootRecord>();
+    if (record == nullptr) {
+        return;
+    }
+    if (const task::Range file{record->font_address, record->font_size}; physical::claim(file)) {
+        font_file = {physical::bytes(file).data(), file.size};
+    }
+    if (const task::Range video{record->screen_address, record->screen.size()};
+        physical::claim(video)) {
+        const pc::Font font{font_file.data(), font_file.size()};
+        last_words = pc::LastWords{{record->screen, physical::bytes(video).data(), font}};
+    }
+    power_switch = acpi::find_power_off(record->acpi_pointer, read_physical);
+}
+
+std::vector<std::string> console_arguments() {
+    if (record == nullptr) {
+        return {};
+    }
+    std::string screen = "screen=";
+    const auto append = [&screen](l4::Word number) {
+        std::array<char, 24> digits{};
+        sniprintf(digits.data(), digits.size(), "%lu,", number);
+        screen += digits.data();
+    };
+    append(record->screen_address);
+    using Fields = std::array<std::uint32_t, sizeof record->screen / sizeof(std::uint32_t)>;
+    for (const std::uint32_t field : std::bit_cast<Fields>(record->screen)) {
+        append(field);
+    }
+    return {screen, "keyboard=1"};
+}
+
+std::string_view font() {
+    return font_file;
+}
+
+void show(std::string_view text) {
+    for (const char character : text) {
+        last_words.put(character);
+    }
+}
+
+void power_off() {
+    if (!power_switch) {
+        return;
+    }
+    enable_acpi(*power_switch);
+    // Some chipsets want the type in place before the bit that acts on it.
+    for (const std::uint16_t trigger : {std::uint16_t{0}, start_sleep}) {
+        for (const auto [port, type] : power_switch->controls) {
+            if (port != 0) {
+                const unsigned kept =
+                    l4::read_port<std::uint16_t>(port) & ~(sleep_type_mask | start_sleep);
+                l4::write_port<std::uint16_t>(port, kept | type << sleep_type_position | trigger);
+            }
+        }
+    }
+    l4::sleep(l4::Time::period(2'000'000));
+}
+
+} // namespace root::this_pc

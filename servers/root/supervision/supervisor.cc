@@ -1,0 +1,399 @@
+#include "servers/root/supervision/supervisor.h"
+
+#include <l4/syscalls.h>
+#include <protocol/spawn.h>
+
+#include <algorithm>
+#include <ranges>
+#include <string>
+#include <utility>
+
+#include "servers/root/machine/real_time_clock.h"
+#include "servers/root/supervision/watchdog.h"
+
+namespace root {
+namespace {
+
+constexpr l4::Word retry_microseconds = 2000;
+constexpr unsigned max_unclean_stop_seconds = 5;
+constexpr unsigned max_interrupted_boot_seconds = 2;
+constexpr std::size_t max_notice_backlog = 512; // of one app
+constexpr task::Ending crashed{.crashed = true, .status = 0};
+
+task::Ending exited(l4::Word status) {
+    return {.crashed = false, .status = static_cast<int>(status & 0xFF)};
+}
+
+// "SERVER WHAT: the error, in words".
+Line explanation(const WiredServer& server, std::string_view what, protocol::Error error) {
+    std::string words{protocol::name(error)};
+    std::ranges::replace(words, '_', ' ');
+    const std::string_view name = server.record->name;
+    return Line{"%.*s %.*s: %s",  int(name.size()), name.data(),
+                int(what.size()), what.data(),      words.c_str()};
+}
+
+} // namespace
+
+void Supervisor::add_app(const TaskRecord& record, Task& app) {
+    apps_.push_back({&record, app.id});
+    app.principal = servers.all().size() + apps_.size();
+}
+
+Task* Supervisor::sender(l4::ThreadId thread) {
+    caller_ = task::id_of(thread.raw);
+    Task* task = tasks.find(caller_);
+    return task != nullptr && task->running() ? task : nullptr;
+}
+
+const TaskRecord* Supervisor::record_of(l4::Word principal) {
+    if (principal - 1 < servers.all().size()) {
+        return servers.all()[principal - 1].record;
+    }
+    const l4::Word app = principal - 1 - servers.all().size();
+    return app < apps_.size() ? apps_[app].record : nullptr;
+}
+
+bool Supervisor::is_operator(const Task& task) {
+    return task.role == Role::app && record_of(task.principal)->is_operator;
+}
+
+void Supervisor::exit(Task& task, l4::Word status) {
+    const task::Ending how = exited(status);
+    if (task.role == Role::server || task.role == Role::console) {
+        director_.report(Line{"%s ended with status %d", task.name.c_str(), how.status});
+    } else if (task.role == Role::app && how.status != 0) {
+        worsen(Status::failure);
+    }
+    end(task, how);
+}
+
+void Supervisor::crash(Task& task, const Line& line) {
+    director_.report(line);
+    if (task.role != Role::server) {
+        worsen(Status::crash);
+    }
+    end(task, crashed);
+}
+
+void Supervisor::kill(WiredServer& server) {
+    lose(server, Death::killed);
+}
+
+void Supervisor::discard(Task& child) {
+    tear_down(child, crashed);
+    servers.deliver_notices(caller_);
+    forget(child);
+}
+
+void Supervisor::power_off(Task& app, l4::Word status) {
+    exit(app, status);
+    stop();
+}
+
+void Supervisor::interrupt() {
+    if (phase_ == Phase::running) {
+        stop();
+    } else if (phase_ == Phase::booting) {
+        boot_interrupted_ = due_ = true;
+        clean_ = false; // no app has run, so there is nothing to save
+        servers.start_no_more();
+    }
+}
+
+void Supervisor::end(Task& task, task::Ending how) {
+    if (task.role == Role::server && phase_ == Phase::booting) {
+        worsen(how.crashed ? Status::crash : Status::failure);
+        servers.lose(servers.of(task), Death::killed);
+        fail_boot();
+        return;
+    }
+    if (task.role == Role::server) {
+        lose(servers.of(task), Death::crashed);
+        return;
+    }
+    tear_down(task, how);
+    if (task.role == Role::console) {
+        set_console(l4::ThreadId::nil());
+        worsen(Status::crash);
+        clean_ = false;
+        servers.start_no_more();
+        stop();
+    } else if (task.role == Role::app && ends_run(task)) {
+        stop();
+    } else {
+        servers.deliver_notices(caller_);
+        reclaim_apps();
+        settle(task);
+    }
+}
+
+void Supervisor::tear_down(Task& task, task::Ending how) {
+    if (task.ending) {
+        return;
+    }
+    task.halt(how, servers.kernel_allows_restart);
+    servers.announce_end(task.id, task.app);
+    tasks.for_each([&](Task& other) {
+        if (other.parent == task.id) {
+            tear_down(other, crashed);
+            other.parent = {};
+        }
+    });
+}
+
+void Supervisor::forget(Task& child) {
+    child.parent = {};
+    reclaim_apps();
+}
+
+// A server may still be copying from pages that the task lent it, and would write zeros instead.
+void Supervisor::reclaim_apps() {
+    tasks.for_each([this](Task& task) {
+        if (task.ending && task.role != Role::server && !servers.is_unannounced(task.id)) {
+            task.reclaim(false);
+            if (task.role == Role::child && task.parent == task::Id{}) {
+                tasks.remove(task);
+            }
+        }
+    });
+}
+
+void Supervisor::lose(WiredServer& server, Death death) {
+    due_ = true;
+    // Those whose changes were lost may have ended, or never sync, so the status has to tell.
+    if (servers.lose(server, death)) {
+        worsen(Status::failure);
+        clean_ = clean_ && phase_ != Phase::stopping;
+    }
+    if (death != Death::crashed) {
+        return;
+    }
+    const char* name = servers.task_of(server).name.c_str();
+    if (server.coming()) {
+        director_.report(Line{"restarting %s", name});
+    } else if (!servers.kernel_allows_restart && phase_ == Phase::running) {
+        director_.report(Line{"%s cannot be restarted on this kernel", name});
+        stop();
+    } else if (!server.record->restarts) {
+        director_.report(Line{"%s is given up: the stack file says not to restart it", name});
+    }
+}
+
+void Supervisor::settle(Task& child) {
+    if (child.ending && !child.waiter.is_nil()) {
+        const protocol::Spawn::WaitReply ending{child.ending->crashed ? 1U : 0U,
+                                                l4::Word(child.ending->status)};
+        static_cast<void>(protocol::Spawn::reply_wait(child.waiter, ending));
+        forget(child);
+    }
+}
+
+bool Supervisor::congested(task::Id app) const {
+    return servers.notice_backlog_of(app) >= max_notice_backlog;
+}
+
+bool Supervisor::ends_run(const Task& app) const {
+    const auto runs = [this](const WiredApp& other) { return !tasks.find(other.id)->ending; };
+    return app.name == "shell" || std::ranges::none_of(apps_, runs);
+}
+
+void Supervisor::started(WiredServer& server) {
+    servers.started(server);
+    due_ = true;
+}
+
+void Supervisor::failed(WiredServer& server, protocol::Error error, const Dependency* on) {
+    if (on != nullptr) {
+        report_unopened(*on, error);
+    } else { // The server has told the user why.
+        director_.log(explanation(server, "did not start", error));
+    }
+    lose(server, Death::failed_to_start);
+    if (phase_ == Phase::booting) {
+        fail_boot();
+    }
+}
+
+void Supervisor::report_unopened(const Dependency& on, protocol::Error error) {
+    const std::string what = std::string{"cannot open /"}.append(on.relative_path());
+    director_.report(explanation(servers.all()[on.server], what, error));
+}
+
+void Supervisor::continue_boot() {
+    if (std::ranges::any_of(servers.all(), &WiredServer::coming)) {
+        return;
+    }
+    if (boot_interrupted_) {
+        stop();
+        return;
+    }
+    for (; connected_apps_ < apps_.size(); ++connected_apps_) {
+        if (const WiredApp& app = apps_[connected_apps_]; !app.record->on.empty()) {
+            const WiredServer& server = servers.all()[app.record->on.front().server];
+            director_.order({protocol::order_connect, server.id.raw, app.id.raw});
+            return;
+        }
+    }
+    phase_ = Phase::running;
+    quotas.begin();
+    for (const WiredApp& wired : apps_) {
+        if (Task& app = *tasks.find(wired.id); !app.run()) {
+            director_.report(Line{"the kernel has no room for %s", app.name.c_str()});
+            fail_boot();
+            return;
+        }
+    }
+    if (apps_.empty()) {
+        stop();
+    }
+}
+
+void Supervisor::connected(const protocol::Result<void>& outcome,
+                           const protocol::FileId& connection) {
+    const WiredApp& app = apps_[connected_apps_++];
+    if (outcome) {
+        tasks.find(app.id)->set_root_directory(connection);
+    } else {
+        report_unopened(app.record->on.front(), outcome.error());
+        fail_boot();
+    }
+}
+
+void Supervisor::fail_boot() {
+    worsen(Status::failure);
+    servers.start_no_more();
+    stop();
+}
+
+// A start can take minutes, as when it derives a key. What the server has written so far is flushed
+// as those below it stop.
+void Supervisor::cut_boot_short() {
+    for (WiredServer& server : servers.all()) {
+        if (server.state == WiredServer::State::starting) {
+            kill(server);
+        }
+    }
+    servers.start_no_more();
+}
+
+void Supervisor::stop() {
+    phase_ = Phase::stopping;
+    due_ = true;
+    for (const WiredApp& app : apps_) {
+        tear_down(*tasks.find(app.id), exited(0));
+    }
+    servers.forget_apps(); // stopping a server closes everything, and tells how that went
+}
+
+void Supervisor::continue_stop() {
+    using enum WiredServer::State;
+    clean_ = clean_ && std::ranges::count(servers.all(), ended, &WiredServer::state) == 0;
+    for (WiredServer& server : std::views::reverse(servers.all())) {
+        if (server.coming()) {
+            return;
+        }
+        if (server.state == running) {
+            server.state = stopping;
+            being_stopped_ = &server;
+            const bool is_safe = clean_ || servers.kernel_allows_restart;
+            director_.order(
+                {is_safe ? protocol::order_stop : protocol::order_try_stop, server.id.raw});
+            return;
+        }
+    }
+    finish();
+}
+
+void Supervisor::stopped(const protocol::Result<void>& outcome) {
+    WiredServer& server = *being_stopped_;
+    if (server.state != WiredServer::State::stopping) {
+        return; // it died of it
+    }
+    server.state = WiredServer::State::stopped;
+    if (outcome) {
+        return;
+    }
+    const Line line = explanation(server, "did not stop cleanly", outcome.error());
+    if (std::ranges::all_of(servers.all(), &WiredServer::alive)) {
+        director_.report(line);
+        worsen(Status::failure);
+    } else { // as was to be expected
+        director_.log(line);
+    }
+    clean_ = false;
+}
+
+void Supervisor::finish() {
+    director_.print_rest();
+    end_run(servers.any_given_up ? Status::crash : status_, clean_);
+}
+
+void Supervisor::worsen(Status status) {
+    status_ = std::max(status_, status);
+}
+
+void Supervisor::director_waits() {
+    director_.waits();
+    due_ = due_ || phase_ != Phase::running;
+}
+
+void Supervisor::courier_waits(bool delivered) {
+    servers.courier_waits(delivered);
+    due_ = due_ || delivered;
+}
+
+void Supervisor::second_passed() {
+    if (phase_ == Phase::booting && boot_interrupted_ &&
+        ++interrupted_boot_seconds_ > max_interrupted_boot_seconds) {
+        cut_boot_short();
+    }
+    // On such a kernel the director may be waiting for a dead server.
+    if (!servers.kernel_allows_restart && phase_ == Phase::stopping &&
+        !std::ranges::all_of(servers.all(), &WiredServer::alive) &&
+        ++unclean_stop_seconds_ > max_unclean_stop_seconds) {
+        director_.report(Line{"a server is stuck, and did not stop"});
+        clean_ = false;
+        finish();
+    }
+    // Pistachio takes its tick from that clock, and shares its index register.
+    if (servers.kernel_allows_restart && follow_real_time_clock()) {
+        tasks.for_each([](Task& task) { task.update_time(); });
+    }
+    if (const WiredServer* stuck = watchdog::look(servers)) {
+        Task& task = servers.task_of(*stuck);
+        crash(task, Line{"%s has not answered for %lu s", task.name.c_str(), stuck->stuck_seconds});
+    }
+}
+
+l4::Time Supervisor::tick() {
+    const task::Id caller = std::exchange(caller_, {});
+    if (!due_ && servers.notice_backlog() == 0) [[likely]] {
+        return l4::Time::never();
+    }
+    // A stream of calls would keep the wait from ever timing out.
+    if (const l4::Word now = l4::system_clock(); !due_ && now >= next_delivery_) {
+        servers.deliver_notices(caller);
+        due_ = true;
+    }
+    return due_ ? l4::Time::zero() : l4::Time::period(retry_microseconds);
+}
+
+void Supervisor::proceed() {
+    due_ = false;
+    next_delivery_ = l4::system_clock() + retry_microseconds;
+    servers.advance();
+    if (phase_ == Phase::running) {
+        reclaim_apps();
+    }
+    if (phase_ == Phase::booting && servers.any_given_up) {
+        fail_boot();
+    }
+    if (phase_ == Phase::booting && director_.idle()) {
+        continue_boot();
+    } else if (phase_ == Phase::stopping && director_.idle()) {
+        continue_stop();
+    }
+}
+
+} // namespace root
