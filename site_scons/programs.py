@@ -3,7 +3,9 @@
 Each takes construction variables as further keywords, which apply to its own sources only.
 """
 
+import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from SCons.Action import Action
@@ -34,9 +36,14 @@ def _description(env: Any, name: str) -> list[Any]:
     written = env.File("server.toml").srcnode()
     if not Path(written.abspath).exists():
         return []
-    target = f"#build/objects/guest/{name}/description.o"
+    target = f"#build/objects/descriptions/{name}.o"
     command = Action(f"$AS -I {written.dir.path} -o $TARGET $SOURCE", cmdstr=None)
     return list(env.Command(target, [DESCRIPTION, written], command))
+
+
+def _packaged_library(env: Any, name: str) -> Any:
+    query = [env["CC"], f"-print-file-name=lib{name}.a"]
+    return env.File(subprocess.check_output(query, text=True).strip())
 
 
 def guest_program(
@@ -44,13 +51,21 @@ def guest_program(
     name: str,
     sources: Any,
     libs: Sequence[str] = (),
+    packages: Sequence[str] = (),
     floats: bool = False,
     link_address: int = 0x1000000,
     linker_script: str = "#libl4/libc/program.ld",
     runtime: Sequence[str] = RUNTIME,
     **variables: Any,
 ) -> Any:
-    """build/bin/NAME, stripped, and build/symbols/NAME for the debugger."""
+    """build/bin/NAME, stripped, and build/symbols/NAME for the debugger.
+
+    `packages` names Debian's own static libraries: see <task/linux_libraries.h>.
+    """
+    if packages:
+        # Last, so that it supplies those libraries' headers and none of glibc's.
+        variables["CPPFLAGS"] = ["-idirafter", "/usr/include"]
+        sources = [sources, *(_packaged_library(env, package) for package in packages)]
     if floats:
         variables["REGISTERS"] = []
     script = env.File(linker_script).srcnode()

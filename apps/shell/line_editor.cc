@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <task/utf8.h>
-
 #include "apps/shell/text.h"
+#include "libfs/common/terminal_text.h"
 
 namespace shell {
 namespace {

@@ -11,7 +11,7 @@
 #include "apps/shell/interpreter.h"
 #include "apps/shell/line_editor.h"
 #include "apps/shell/parser.h"
-#include <task/utf8.h>
+#include "libfs/common/terminal_text.h"
 
 namespace shell {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "apps/shell/files.h"
-#include <task/utf8.h>
+#include "libfs/common/terminal_text.h"
 
 namespace shell {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <charconv>
 
-#include <task/utf8.h>
+#include "libfs/common/terminal_text.h"
 
 namespace shell {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <l4/ipc.h>
 
-#include "kernel/core/machine/clock.h"
 #include "kernel/core/ipc/ipc.h"
+#include "kernel/core/machine/clock.h"
 #include "kernel/core/memory/mapping.h"
 #include "kernel/core/threads/scheduler.h"
 #include "kernel/core/threads/thread_control.h"

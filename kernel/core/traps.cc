@@ -1,11 +1,11 @@
 // Exceptions and interrupts.
 
 #include "kernel/common/log.h"
-#include "kernel/core/machine/fpu.h"
 #include "kernel/core/ipc/interrupts.h"
 #include "kernel/core/ipc/ipc.h"
-#include "kernel/core/memory/mapping.h"
+#include "kernel/core/machine/fpu.h"
 #include "kernel/core/machine/pic.h"
+#include "kernel/core/memory/mapping.h"
 #include "kernel/core/threads/scheduler.h"
 #include "kernel/core/tracing/trace.h"
 

@@ -4,7 +4,6 @@
 // the root task as if it were its own, and the root task maps the page or ends the task.
 #include <l4/syscalls.h>
 #include <task/memory.h>
-#include <task/page_zero.h>
 #include <task/pager.h>
 #include <task/task.h>
 
@@ -106,7 +105,7 @@ std::span<std::byte> borrow_window() {
     return runtime::bytes_of(layout::borrow_window);
 }
 
-void show_at_address_zero(std::span<std::byte> page) {
+void runtime::show_at_address_zero(std::span<std::byte> page) {
     page_for_zero = page.data();
 }
 

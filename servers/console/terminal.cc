@@ -1,8 +1,8 @@
 #include "servers/console/terminal.h"
 
-#include <task/utf8.h>
-
 #include <algorithm>
+
+#include "libfs/common/terminal_text.h"
 
 namespace console {
 

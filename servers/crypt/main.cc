@@ -1,5 +1,6 @@
 // The `crypt` server: consumes a LUKS volume, and exports its plain bytes as a file. Routes end
 // here, since it offers no shortcut and maps nothing.
+#include <task/linux_libraries.h>
 #include <task/memory.h>
 #include <task/restart.h>
 #include <task/task.h>
@@ -10,7 +11,6 @@
 #include "libfs/server/report.h"
 #include "libfs/server/writability.h"
 #include "servers/crypt/kept_key.h"
-#include "servers/crypt/library_support.h"
 #include "servers/crypt/passphrase.h"
 #include "servers/crypt/volume.h"
 
@@ -200,7 +200,7 @@ private:
 } // namespace luks
 
 int main(int argc, char** argv) {
-    luks::provide_stack_canary();
+    task::provide_stack_canary();
     luks::CryptService service(fs::Options(argc, argv));
     fs::serve(service);
 }

@@ -2,11 +2,12 @@
 
 #include <task/console.h>
 #include <task/task.h>
-#include <task/utf8.h>
 
 #include <algorithm>
 #include <charconv>
 #include <string>
+
+#include "libfs/common/terminal_text.h"
 
 namespace luks {
 namespace {

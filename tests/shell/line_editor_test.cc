@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include <task/utf8.h>
+#include "libfs/common/terminal_text.h"
 
 namespace {
 

@@ -1,11 +1,13 @@
 // cat, echo and sha256sum.
+#include <bearssl/bearssl_hash.h>
 #include <fcntl.h>
+#include <task/linux_libraries.h>
 #include <unistd.h>
 
+#include <array>
 #include <charconv>
 
 #include "apps/shell/commands/commands.h"
-#include "apps/shell/sha256.h"
 #include "apps/shell/text.h"
 #include "libfs/common/result.h"
 
@@ -45,14 +47,24 @@ OrErrno<void> print_file(Invocation& call, const std::string& path) {
 
 OrErrno<std::string> digest_of(const std::string& path) {
     const Descriptor file = TRY(open_input(path));
-    Sha256 hash;
+    task::provide_stack_canary();
+    br_sha256_context hash;
+    br_sha256_init(&hash);
     for (;;) {
         const std::string_view bytes = TRY(read_some(file.number(), copy_buffer()));
         if (bytes.empty()) {
-            return hash.finish();
+            break;
         }
-        hash.add(bytes);
+        br_sha256_update(&hash, bytes.data(), bytes.size());
     }
+    std::array<unsigned char, br_sha256_SIZE> digest;
+    br_sha256_out(&hash, digest.data());
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const unsigned char byte : digest) {
+        text += {digits[byte >> 4], digits[byte & 15]};
+    }
+    return text;
 }
 
 std::optional<char> take_code(std::string_view& text, std::size_t skip, std::size_t digits,

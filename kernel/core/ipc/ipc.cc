@@ -14,8 +14,8 @@
 
 #include "kernel/core/ipc/ipc_steps.h"
 #include "kernel/core/ipc/message.h"
-#include "kernel/core/tracing/trace.h"
 #include "kernel/core/ipc/transfer.h"
+#include "kernel/core/tracing/trace.h"
 
 namespace kernel::ipc {
 namespace {

@@ -1,7 +1,7 @@
 #include "kernel/core/threads/scheduler.h"
 
-#include "kernel/core/machine/cpu.h"
 #include "kernel/core/ipc/ipc.h"
+#include "kernel/core/machine/cpu.h"
 #include "kernel/core/threads/thread_control.h"
 #include "kernel/core/threads/timeouts.h"
 

@@ -1,8 +1,8 @@
 #include "kernel/core/threads/thread.h"
 
+#include "kernel/core/ipc/ipc.h"
 #include "kernel/core/machine/cpu.h"
 #include "kernel/core/machine/fpu.h"
-#include "kernel/core/ipc/ipc.h"
 #include "kernel/core/threads/scheduler.h"
 
 namespace kernel {

@@ -4,8 +4,8 @@
 
 #include "kernel/common/boot.h"
 #include "kernel/common/memory.h"
-#include "kernel/core/machine/cpu.h"
 #include "kernel/core/ipc/message.h"
+#include "kernel/core/machine/cpu.h"
 #include "kernel/core/tracing/trace_buffer.h"
 
 namespace kernel::trace {

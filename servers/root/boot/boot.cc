@@ -7,15 +7,15 @@
 #include <string>
 #include <utility>
 
-#include "servers/root/supervision/director.h"
 #include "servers/root/boot/kernel_check.h"
-#include "servers/root/loading/loader.h"
-#include "servers/root/tasks/own_thread.h"
-#include "servers/root/machine/pc.h"
-#include "servers/root/memory/physical_memory.h"
 #include "servers/root/boot/ramdisk_memory.h"
 #include "servers/root/calls/service.h"
+#include "servers/root/loading/loader.h"
+#include "servers/root/machine/pc.h"
+#include "servers/root/memory/physical_memory.h"
+#include "servers/root/supervision/director.h"
 #include "servers/root/supervision/watchdog.h"
+#include "servers/root/tasks/own_thread.h"
 
 namespace root {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "servers/root/supervision/output.h"
 #include "servers/root/memory/physical_memory.h"
+#include "servers/root/supervision/output.h"
 
 namespace root {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdlib>
 
 #include "servers/root/boot/boot.h"
-#include "servers/root/supervision/output.h"
 #include "servers/root/memory/physical_memory.h"
+#include "servers/root/supervision/output.h"
 
 extern char image_start[] asm("__executable_start");
 extern char image_end[] asm("_end");

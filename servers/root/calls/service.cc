@@ -12,14 +12,14 @@
 #include <array>
 
 #include "libfs/common/result.h"
-#include "servers/root/memory/faults.h"
 #include "servers/root/calls/hardware_calls.h"
-#include "servers/root/machine/interrupts.h"
 #include "servers/root/calls/lifecycle_calls.h"
-#include "servers/root/tasks/own_thread.h"
-#include "servers/root/memory/physical_memory.h"
 #include "servers/root/calls/spawn_calls.h"
 #include "servers/root/calls/stack_calls.h"
+#include "servers/root/machine/interrupts.h"
+#include "servers/root/memory/faults.h"
+#include "servers/root/memory/physical_memory.h"
+#include "servers/root/tasks/own_thread.h"
 
 namespace root {
 namespace {

@@ -14,11 +14,11 @@
 #include <span>
 #include <vector>
 
+#include "servers/root/loading/loader.h"
 #include "servers/root/supervision/death_notices.h"
 #include "servers/root/supervision/director.h"
-#include "servers/root/loading/loader.h"
-#include "servers/root/tasks/task_table.h"
 #include "servers/root/supervision/wiring.h"
+#include "servers/root/tasks/task_table.h"
 
 namespace root {
 

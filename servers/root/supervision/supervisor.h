@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "servers/root/supervision/output.h"
-#include "servers/root/tasks/quotas.h"
 #include "servers/root/supervision/servers.h"
+#include "servers/root/tasks/quotas.h"
 
 namespace root {
 

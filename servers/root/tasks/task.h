@@ -13,9 +13,9 @@
 #include <string_view>
 #include <vector>
 
-#include "servers/root/memory/address_space.h"
 #include "servers/root/loading/elf.h"
 #include "servers/root/loading/program_file.h"
+#include "servers/root/memory/address_space.h"
 
 namespace root {
 

@@ -1,8 +1,11 @@
-// UTF-8 and the widths of characters, on which the shell and the console must agree.
+// UTF-8 as a terminal takes it, a byte at a time, and the widths of characters. The shell and the
+// console must agree on both.
 #pragma once
 
 #include <cstddef>
 #include <string_view>
+
+#include "libfs/common/utf8.h"
 
 namespace utf8 {
 
@@ -30,20 +33,10 @@ constexpr std::size_t length_from(char first) {
 }
 
 // The first character of a text that isn't empty. A stray byte is one `invalid` character.
-constexpr Character decode(std::string_view text) {
-    const auto first = static_cast<unsigned char>(text[0]);
-    const std::size_t length = length_from(text[0]);
-    if (length == 1 || length > text.size()) {
-        return {first < 0x80 ? char32_t{first} : invalid, 1};
-    }
-    char32_t code = first & (0x7fU >> length);
-    for (const char byte : text.substr(1, length - 1)) {
-        if (!is_continuation(byte)) {
-            return {invalid, 1};
-        }
-        code = code << 6 | static_cast<char32_t>(byte & 0x3f);
-    }
-    return {code, length};
+inline Character decode(std::string_view text) {
+    std::string_view rest = text;
+    const char32_t code = fs::take_utf8(rest).value_or(invalid);
+    return {code, text.size() - rest.size()};
 }
 
 // Terminal cells: none for the common combining marks, two for East Asian scripts and emoji.
@@ -59,7 +52,7 @@ constexpr std::size_t width(char32_t code) {
     return wide ? 2 : 1;
 }
 
-constexpr std::size_t width(std::string_view text) {
+inline std::size_t width(std::string_view text) {
     std::size_t cells = 0;
     while (!text.empty()) {
         const Character character = decode(text);
