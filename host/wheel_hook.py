@@ -45,11 +45,6 @@ def _product() -> Iterator[Path]:
     yield from (locations.STACK_PARTS, *locations.idl_files())
 
 
-def _measure() -> Iterator[Path]:
-    folder = locations.ROOT / "measure"
-    return (path for path in folder.rglob("*") if path.suffix in (".py", ".j2"))
-
-
 def _compiler_packages() -> Iterator[str]:
     """Those of libgcc, libstdc++ and glibc, whose names vary with the compiler and the host."""
     for library in "libgcc.a", "libstdc++.a", "libc.a":
@@ -104,7 +99,5 @@ class Hook(BuildHookInterface[Any]):
     def _files(self) -> Iterator[tuple[Path, str]]:
         for path in _product():
             yield path, f"baklava/{locations.CARRIED.name}/{path.relative_to(locations.ROOT)}"
-        for path in _measure():
-            yield path, f"baklava/{path.relative_to(locations.ROOT)}"
         for path, name in _notices():
             yield path, f"baklava_fs-{self.metadata.version}.dist-info/licenses/{name}"

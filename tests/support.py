@@ -28,7 +28,7 @@ AFTER_KILLS = object()
 
 ENVIRONMENT = os.environ | {
     "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin",
-    "PYTHONPATH": str(ROOT / "host"),
+    "PYTHONPATH": f"{ROOT}/host:{ROOT}/measure",
     "LC_ALL": "C.UTF-8",
     "TZ": "UTC",
     "MTOOLS_SKIP_CHECK": "1",

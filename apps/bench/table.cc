@@ -1,5 +1,5 @@
-// Runs the benchmarks of a PC in turn, and shows their results. measure/standalone.py lays the
-// screens out; turns.cc is the benchmarks' side.
+// Runs the benchmarks of a PC in turn, and shows their results. turns.cc is the benchmarks' side,
+// and measure/baklava_measure/standalone.py lays the screens out.
 #include <l4/ipc.h>
 #include <task/console.h>
 #include <task/stack.h>

@@ -4,32 +4,22 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, cast
 
 import typer
 
-from baklava import debian, ending, locations
+from baklava import debian, ending
 
 # Each is the function of that name in the module of that name in commands/.
-COMMANDS = (
-    *("run", "mount", "unmount", "check", "conform", "iso"),
-    *("new-layer", "build", "bench", "trace", "test"),
-)
+COMMANDS = ("run", "mount", "unmount", "check", "conform", "iso", "new-layer", "build", "test")
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        # Here, so that others don't wait.
-        import tomllib
-        from importlib import metadata
+        from baklava import project  # Here, so that others don't wait.
 
-        if locations.INSTALLED:
-            version = metadata.version("baklava-fs")
-        else:
-            with (locations.ROOT / "pyproject.toml").open("rb") as project:
-                version = tomllib.load(project)["project"]["version"]
-        print(f"baklava {version}")
+        print(f"baklava {project.version()}")
         raise typer.Exit
 
 
@@ -42,7 +32,26 @@ def _own_options(
     pass
 
 
-def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
+def _own_command(name: str) -> Callable[..., None]:
+    function = name.replace("-", "_")
+    module = importlib.import_module(f"baklava.commands.{function}")
+    return cast(Callable[..., None], getattr(module, function))
+
+
+def _commands(wanted: str | None) -> dict[str, Callable[..., None]]:
+    """The wanted one, or all if there is none of that name."""
+    if wanted in COMMANDS:
+        return {wanted: _own_command(wanted)}
+    from baklava import project  # Here, so that the others don't wait.
+
+    added = project.declared("baklava.commands")
+    if wanted in added:
+        return {wanted: added[wanted].load()}
+    own = {name: _own_command(name) for name in COMMANDS}
+    return own | {name: point.load() for name, point in added.items()}
+
+
+def application(wanted: str | None = None) -> typer.Typer:
     app = typer.Typer(
         help="A stackable file system of isolated servers on an L4 microkernel.",
         callback=_own_options,
@@ -52,11 +61,8 @@ def application(names: Sequence[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in names:
-        function = name.replace("-", "_")
-        module = importlib.import_module(f"baklava.commands.{function}")
-        settings = {"ignore_unknown_options": name == "test"}
-        app.command(name, context_settings=settings)(getattr(module, function))
+    for name, function in _commands(wanted).items():
+        app.command(name, context_settings={"ignore_unknown_options": name == "test"})(function)
     return app
 
 
@@ -64,7 +70,7 @@ def _load() -> typer.Typer:
     """Imports take longer than a boot, so only the named subcommand is loaded. They make no
     garbage worth looking for."""
     gc.disable()
-    app = application([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
+    app = application(next(iter(sys.argv[1:]), None))
     gc.freeze()
     gc.enable()
     return app

@@ -6,8 +6,8 @@ from itertools import product
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.measure import runner
-from baklava.measure.suites import Case, Experiment
+from baklava_measure import runner
+from baklava_measure.suites import Case, Experiment
 
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
 KEYS += ["cold", "aligned", "scale"]

@@ -8,10 +8,10 @@ import subprocess
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.measure import suites
-from baklava.measure.linux import comparison, package
-from baklava.measure.linux.comparison import Job
-from baklava.measure.workloads import Trial, Volume, Workload
+from baklava_measure import suites
+from baklava_measure.linux import comparison, package
+from baklava_measure.linux.comparison import Job
+from baklava_measure.workloads import Trial, Volume, Workload
 
 NAME = "linux-image-9.9-1-amd64"
 WORKLOAD = Workload("files", "files", [Trial("stat", "stat,size=1")], Volume())

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.measure import runner, suites
-from baklava.measure.workloads import Trial, Volume, Workload, parse_output
+from baklava_measure import runner, suites
+from baklava_measure.workloads import Trial, Volume, Workload, parse_output
 from support import Image
 
 SIZES = [1, 200, 4096, 65536, 1048576]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from baklava.measure.mount import figures
+from baklava_measure.mount import figures
 from support import MIB, tool
 
 SLOW = {
@@ -46,7 +46,7 @@ def test_each_target_is_judged_by_the_median(quantity, value, missed):
 # The command with less to do. It has a process of its own, since it waits for all its children.
 SHORTENED = """
 from baklava import cli
-from baklava.measure.mount import session, trials
+from baklava_measure.mount import session, trials
 trials.LARGE_SIZE, trials.DIRECTORIES = 1 << 20, 1
 trials.POSTMARK_FILES, trials.TRANSACTIONS = 10, 50
 session.SETTLING_SECONDS = 0

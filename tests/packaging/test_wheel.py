@@ -54,11 +54,12 @@ def check_contents(wheel):
     assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-        package, metadata = sorted({name.split("/")[0] for name in names})
-        assert (package, metadata.endswith(".dist-info")) == ("baklava", True)
+        package, metadata, measure = sorted({name.split("/")[0] for name in names})
+        assert (package, measure) == ("baklava", "baklava_measure")
+        assert metadata.endswith(".dist-info")
         assert not [name for name in names if "/bin/test-" in name or name.endswith(".pyc")]
-        templates = (ROOT / "measure/templates").iterdir()
-        assert {f"baklava/{path.relative_to(ROOT)}" for path in templates} <= set(names)
+        templates = (ROOT / "measure/baklava_measure/templates").iterdir()
+        assert {f"{measure}/templates/{path.name}" for path in templates} <= set(names)
         notices = [name for name in names if name.startswith(f"{metadata}/licenses/")]
         for part, words in NOTICES.items():
             (notice,) = (name for name in notices if part in name)

@@ -2,9 +2,9 @@
 
 import re
 
-from baklava.measure import standalone
-from baklava.measure.suites import SUITES
 from baklava.stack import parse_stack
+from baklava_measure import standalone
+from baklava_measure.suites import SUITES
 from tests.pc.emulated_pc import switch_on
 
 

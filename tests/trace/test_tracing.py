@@ -8,10 +8,10 @@ from subprocess import PIPE, Popen
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.measure.trace import summary
-from baklava.measure.trace.requests import Analysis
 from baklava.tracing import file
 from baklava.tracing.file import CALL, REPLY, Event, Kind
+from baklava_measure.trace import summary
+from baklava_measure.trace.requests import Analysis
 from support import BIN, ENVIRONMENT, KERNEL, MACHINE, Baklava, Image
 
 pytestmark = pytest.mark.skipif(bool(KERNEL), reason="only the native kernel can trace")

@@ -58,9 +58,10 @@ def iso(
     if bench:
         if choices != Choices() or commands or script:
             raise BaklavaError("--bench brings its own stack, and takes only suites and --quick")
-        from baklava.measure import standalone  # Here, so that others don't wait.
+        from baklava import project  # Here, so that others don't wait.
 
-        stack = parse_stack(standalone.stack(names or [], quick))
+        suites_as_stack = project.declared("baklava.stacks")["bench"].load()
+        stack = parse_stack(suites_as_stack(names or [], quick))
     elif quick or len(names or []) > 1:
         raise BaklavaError("without --bench, iso takes one stack file and no --quick")
     elif stack_file:

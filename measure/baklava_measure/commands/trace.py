@@ -27,6 +27,6 @@ def trace(
     ] = None,
 ) -> None:
     """Analyse a trace: calls, bytes and latency by server and operation, or a request's hops."""
-    from baklava.measure.trace import command  # Here, so that others don't wait.
+    from baklava_measure.trace import command  # Here, so that others don't wait.
 
     command.run(file, command.Choice(operation, server, client, slowest, request), perfetto)

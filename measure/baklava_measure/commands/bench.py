@@ -56,10 +56,10 @@ def bench(
     ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
-    from baklava.measure import publish, results, session  # Here, so that others don't wait.
+    from baklava_measure import publish, results, session  # Here, so that others don't wait.
 
     if "mount" in (suites or []):
-        from baklava.measure.mount import session as mount
+        from baklava_measure.mount import session as mount
 
         if suites != ["mount"] or any([out, sources, kernel, only, vs is Rival.LINUX]):
             raise BaklavaError(

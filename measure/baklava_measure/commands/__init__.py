@@ -1,0 +1,1 @@
+"""The subcommands that pyproject.toml adds to `baklava`."""
