@@ -11,7 +11,6 @@ import subprocess
 from typing import Any
 
 from SCons.Action import Action
-from SCons.Defaults import Copy
 from SCons.Scanner import ScannerBase
 
 HEADER = "#site_scons/precompiled.h"
@@ -36,7 +35,7 @@ def _reached_headers(node: Any, env: Any, path: Any) -> list[Any]:
 def _precompile(env: Any, folder: str) -> tuple[Any, Any]:
     """The header to include, and its compiled form, which GCC and clang look for beside it."""
     if folder not in _headers:
-        copy = Action(Copy("$TARGET", "$SOURCE"), strfunction=lambda *_: None)
+        copy = Action("cp $SOURCE $TARGET", cmdstr=None)
         header = env.Command(f"{folder}/precompiled.h", HEADER, copy)[0]
         command = f"$CXX -o $TARGET -c -xc++-header $PRECOMPILING {CXX_FLAGS} $SOURCE"
         compiled = env.Command(

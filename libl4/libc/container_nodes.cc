@@ -26,7 +26,7 @@ bool is_header(const Node* node) {
 }
 
 // Puts `successor`, which may be null, where `node` hangs from its parent.
-void replace(Node& header, Node* node, Node* successor) {
+void replace_subtree(Node& header, Node* node, Node* successor) {
     Node* const parent = node->_M_parent;
     (parent == &header ? header._M_parent : child(parent, parent->_M_right == node)) = successor;
     if (successor != nullptr) {
@@ -42,10 +42,10 @@ void attach(Node* parent, bool right, Node* node) {
 }
 
 // Moves `node` down to the given side.
-void rotate(Node& header, Node* node, bool right) {
+void rotate_tree(Node& header, Node* node, bool right) {
     Node* const rising = child(node, !right);
     attach(node, !right, child(rising, right));
-    replace(header, node, rising);
+    replace_subtree(header, node, rising);
     attach(rising, right, node);
 }
 
@@ -65,7 +65,7 @@ void restore_black_height(Node& header, Node* parent, Node* node) {
         const bool right = parent->_M_left != node;
         if (is_red(child(parent, !right))) {
             std::swap(parent->_M_color, child(parent, !right)->_M_color);
-            rotate(header, parent, right);
+            rotate_tree(header, parent, right);
         }
         Node* sibling = child(parent, !right);
         if (!is_red(sibling->_M_left) && !is_red(sibling->_M_right)) {
@@ -74,12 +74,12 @@ void restore_black_height(Node& header, Node* parent, Node* node) {
             continue;
         }
         if (!is_red(child(sibling, !right))) {
-            rotate(header, sibling, !right);
+            rotate_tree(header, sibling, !right);
             sibling = sibling->_M_parent;
         }
         sibling->_M_color = std::exchange(parent->_M_color, black);
         child(sibling, !right)->_M_color = black;
-        rotate(header, parent, right);
+        rotate_tree(header, parent, right);
         return;
     }
     if (node != nullptr) {
@@ -129,11 +129,11 @@ void _Rb_tree_insert_and_rebalance(const bool left, Node* node, Node* parent,
             continue;
         }
         if (child(parent, right) != node) {
-            rotate(header, parent, right);
+            rotate_tree(header, parent, right);
             parent = node;
         }
         parent->_M_color = black;
-        rotate(header, grandparent, !right);
+        rotate_tree(header, grandparent, !right);
         break;
     }
     header._M_parent->_M_color = black;
@@ -151,9 +151,9 @@ Node* _Rb_tree_rebalance_for_erase(Node* const node, Node& header) noexcept {
     Node* const orphan = child(leaving, leaving->_M_left == nullptr);
     Node* const parent = leaving->_M_parent == node ? leaving : leaving->_M_parent;
     const auto lost = leaving->_M_color;
-    replace(header, leaving, orphan);
+    replace_subtree(header, leaving, orphan);
     if (full) {
-        replace(header, node, leaving);
+        replace_subtree(header, node, leaving);
         attach(leaving, false, node->_M_left);
         attach(leaving, true, node->_M_right);
         leaving->_M_color = node->_M_color;

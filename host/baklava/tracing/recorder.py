@@ -1,4 +1,4 @@
-"""The host's side of the kernel's trace buffer, whose layout is in kernel/core/tracing/trace_buffer.h.
+"""The host's side of the trace buffer, whose layout is in kernel/core/tracing/trace_buffer.h.
 
 The buffer is guest RAM that outlives QEMU, so a crash or a time-out loses none of it.
 """
