@@ -63,7 +63,7 @@ def _object(env: Any, folder: str, source: Any) -> Any:
 
 def objects(env: Any, sources: Any, **variables: Any) -> list[Any]:
     """An object for each source. Objects among them stay as they are, and archives go last."""
-    env = env.Override(variables)
+    env = env.Clone(**variables) if variables else env  # A builder of an Override leaks it.
     folder = f"#build/objects/{hashlib.sha256(env.subst(ALL_FLAGS).encode()).hexdigest()[:8]}"
     nodes = env.arg2nodes(env.Flatten([sources]), env.fs.File)
     nodes = [node if node.has_builder() else node.srcnode() for node in nodes]

@@ -197,7 +197,8 @@ ROLE("greed", spins_in_all_the_threads_it_may_have) {
 }
 
 ROLE("greed", floods_the_console) {
-    const std::string line = std::string(2000, '.') + "\n";
+    std::string line(2001, '.');
+    line.back() = '\n';
     expect_turns_beside([&] { must(task::console::write(task::console::Stream::log, line)); });
 }
 

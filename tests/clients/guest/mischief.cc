@@ -1,4 +1,5 @@
 // An app that breaks the rules of the protocols. The worker does a round during or after each try.
+#include <protocol/capability.h>
 #include <protocol/ring.h>
 #include <protocol/transfer.h>
 #include <task/memory.h>
