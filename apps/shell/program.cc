@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "apps/shell/text.h"
 #include "libfs/client/posix/inheritance.h"
 
 namespace shell {
@@ -33,7 +34,13 @@ posix::Result<task::Ending> run(const Words& words) {
 int run_program(const Words& words) {
     const auto ending = run(words);
     if (!ending) {
-        Invocation({"shell"}).check(OrErrno<void>(std::unexpect, ending.error().value), words[0]);
+        Invocation shell({"shell"});
+        if (ending.error().value == EPROTO) {
+            shell.fail(quoted_if_needed(words[0]) +
+                       ": built for another version of Baklava; rebuild it");
+        } else {
+            shell.check(OrErrno<void>(std::unexpect, ending.error().value), words[0]);
+        }
         return ending.error().value == ENOENT ? not_found_status : not_runnable_status;
     }
     // What `find -exec` prints next must follow what the program appended.

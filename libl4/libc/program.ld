@@ -6,6 +6,7 @@ PHDRS {
     text PT_LOAD FLAGS(5);
     rodata PT_LOAD FLAGS(4);
     data PT_LOAD FLAGS(6);
+    version PT_NOTE FLAGS(4);
 }
 
 SECTIONS {
@@ -14,6 +15,7 @@ SECTIONS {
     .text : { *(.text.unlikely .text.unlikely.*) *(.text .text.*) } :text
 
     . = ALIGN(4096);
+    .note.baklava.version : { KEEP(*(.note.baklava.version)) } :rodata :version
     .rodata : { *(.rodata .rodata.*) *(.got .got.plt) } :rodata
     .note.baklava : { KEEP(*(.note.baklava)) } :rodata
     .init_array : ALIGN(8) {

@@ -4,6 +4,7 @@
 #include <task/constructors.h>
 #include <task/memory.h>
 #include <task/task.h>
+#include <task/version_note.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@ extern "C" int program_main(int argc, char** argv, char** envp) asm("main");
 
 namespace task::runtime {
 namespace {
+
+alignas(4) [[gnu::used, gnu::section(".note.baklava.version")]] const VersionNote version_note;
 
 l4::Word aborted_at = 0;
 

@@ -1,4 +1,4 @@
-"""The ELF notes in which a server's program tells the host of itself."""
+"""The ELF notes in which a program tells the host of itself."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 
 _KIT_ROUTES = 1  # libfs/layer/layer.h
 _DESCRIPTION = 3  # libfs/server/description.S
+_VERSION = 4  # libl4/include/task/version_note.h
 _RIGHTS = {"read": 1, "write": 2}
 
 # A note has the sizes of its owner and its contents, its type, and then those two.
@@ -18,11 +19,13 @@ class Notes:
     description: bytes | None
     # None if the program wasn't made with the kit, or chooses among layers as it runs.
     kit_routes: Sequence[str] | None
+    # More than one only if the program carries another as data.
+    interface_versions: set[bytes]
 
 
 def read(program: Path) -> Notes:
     data = program.read_bytes()
-    found: dict[int, set[bytes]] = {_KIT_ROUTES: set(), _DESCRIPTION: set()}
+    found: dict[int, set[bytes]] = {_KIT_ROUTES: set(), _DESCRIPTION: set(), _VERSION: set()}
     for match in _TYPE_AND_OWNER.finditer(data):
         header = data[max(match.start() - 9, 0) : match.start()]
         if header[:4] == b"\x08\0\0\0" and header[-1] in found:
@@ -32,4 +35,5 @@ def read(program: Path) -> Notes:
         [name for name, bit in _RIGHTS.items() if int.from_bytes(rights, "little") & bit]
         for rights in found[_KIT_ROUTES]
     ]
-    return Notes(min(found[_DESCRIPTION], default=None), routes[0] if len(routes) == 1 else None)
+    description = min(found[_DESCRIPTION], default=None)
+    return Notes(description, routes[0] if len(routes) == 1 else None, found[_VERSION])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from baklava import locations
+from baklava import host_files, locations
 from baklava.kit import note
 from baklava.stack.description import Description, Shape, parse_description
 from baklava.stack.problems import one_of
@@ -34,6 +34,14 @@ def description_of(program: Path) -> Description:
     if not (program.is_file() and os.access(program, os.R_OK)):
         return Description()  # Checking the stack says what is wrong with it.
     return _description_in(program.absolute(), program.stat().st_mtime_ns)
+
+
+def check_program(program: Path) -> None:
+    """Refuses a user's program that the root task would."""
+    host_files.check_program(program)
+    ours = note.read(locations.PROGRAMS / "console").interface_versions
+    if ours.isdisjoint(note.read(program).interface_versions):
+        raise ValueError(f"{program} was built for another version of Baklava; rebuild it")
 
 
 def built_in(name: str) -> Description | None:

@@ -169,10 +169,10 @@ def check_host_files(stack: Stack, problems: Problems) -> None:
         if (image := server.value_of(Kind.ATTACHED_FILE)) and (key := key_of(Kind.ATTACHED_FILE)):
             check(table, key, host_files.check_disk, image)
         if "/" in server.type:
-            check(table, "type", host_files.check_program, server.program)
+            check(table, "type", catalog.check_program, server.program)
     for name, app in stack.apps.items():
         if app.program.parent != locations.PROGRAMS:
-            check(f"app.{name}", "program", host_files.check_program, app.program)
+            check(f"app.{name}", "program", catalog.check_program, app.program)
 
 
 def _servers_above(stack: Stack, lowest: str) -> set[str]:

@@ -66,6 +66,9 @@ std::expected<Executable, const char*> parse_elf(std::string_view head, std::uin
         if (header.p_type == PT_INTERP || (header.p_type == PT_TLS && header.p_memsz != 0)) {
             return std::unexpected("needs a dynamic linker or thread-local storage");
         }
+        if (header.p_type == PT_NOTE && header.p_offset < file_size) {
+            executable.version_note = header.p_offset;
+        }
         if (header.p_type != PT_LOAD || header.p_memsz == 0) {
             continue;
         }

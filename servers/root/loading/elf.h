@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <expected>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Segment {
 struct Executable {
     std::uint64_t entry;
     std::vector<Segment> segments;
+    std::optional<std::uint64_t> version_note; // its offset, which is inside the file
 };
 
 // `head` is the start of a file of `file_size` bytes, and must hold the program headers.

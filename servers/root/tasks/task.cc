@@ -2,6 +2,7 @@
 
 #include <l4/kernel_memory.h>
 #include <l4/syscalls.h>
+#include <task/version_note.h>
 
 #include <bit>
 #include <utility>
@@ -45,12 +46,24 @@ protocol::Result<void> create_space(l4::ThreadId main, const Device& device, tas
         l4::space_control(main, control, fpage_of(layout::kip), fpage_of(layout::utcbs)));
 }
 
+// The note starts a page of the file, so it is never in two pieces.
+bool is_for_this_interface(const ProgramFile& file, const Executable& executable) {
+    static constexpr task::VersionNote ours;
+    return executable.version_note &&
+           file.at(*executable.version_note)
+               .starts_with({reinterpret_cast<const char*>(&ours), sizeof(ours)});
+}
+
 } // namespace
 
 std::expected<void, LoadError> Task::load(const ProgramFile& file, const Launch& launch) {
     const auto executable = parse_elf(file.at(0), file.size());
     if (!executable) {
         return std::unexpected(LoadError{protocol::Error::not_executable, executable.error()});
+    }
+    if (!is_for_this_interface(file, *executable)) {
+        return std::unexpected(LoadError{protocol::Error::bad_message,
+                                         "was built for another version of Baklava; rebuild it"});
     }
     if (const auto filled = fill(file, *executable, launch); !filled) {
         memory.clear();
