@@ -111,6 +111,8 @@ def fuzzer(env: Any, targets: Any, parsers: Any, **variables: Any) -> None:
     clang = env.Clone(CXX="clang++-19", PRECOMPILING=["-fpch-instantiate-templates"], **variables)
     clang.Append(LINKFLAGS=["-fsanitize=fuzzer"])
     flags = [*env["CCFLAGS"], "-fsanitize=fuzzer", "-D_GLIBCXX_ASSERTIONS", "-w"]
+    # SCons knows when a header has changed. clang would go by its time and its absolute path.
+    flags += ["-Xclang", "-fno-validate-pch"]
     for name, level in (("quick", "-O0"), ("fast", "-O2")):
         built = compiling.objects(clang, [parsers, targets], CCFLAGS=[*flags, level])
         clang.Program(f"#build/fuzz/{name}", built)
