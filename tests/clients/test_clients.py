@@ -1,4 +1,4 @@
-"""A hostile app beside a working one, on every kind of server: see docs/using/trust.md."""
+"""A hostile app beside a working one, on every kind of server: see docs/testing/running.md."""
 
 import json
 import os

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries this checkout on a fresh Debian 13: see "Other releases" in docs/using/installing.md.
+# Tries this checkout on a fresh Debian 13: see docs/testing/running.md.
 #     tests/packaging/fresh_root.sh [FOLDER]
 set -euo pipefail
 
