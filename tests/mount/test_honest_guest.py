@@ -68,6 +68,16 @@ def test_the_guest_holds_few_handles_however_deep_the_tree(mount_mock):
     rig.unmount()
 
 
+def test_the_guest_holds_handles_in_few_branches(mount_mock):
+    """A handle keeps all the directories above it in the guest's memory, however large they are."""
+    rig = mount_mock()
+    for number in range(20):
+        (rig.path / f"{number}/inner/last").mkdir(parents=True)
+    os.statvfs(rig.path)  # behind any close
+    assert rig.guest.unclosed() == 20 + 4
+    rig.unmount()
+
+
 @pytest.mark.parametrize("features", [0, wire.idl.volume_has_extended_attributes])
 def test_a_write_or_a_lookup_is_one_request(mount_mock, features):
     """Linux wants to know a file's "security.capability" before each write."""

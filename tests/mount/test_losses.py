@@ -87,8 +87,11 @@ def test_a_server_that_crashes_with_unsynced_changes(baklava, mount, card):
         server.careless = {{ type = {json.dumps(str(BIN / "test-careless"))}, on = "fat" }}
     """)
     mounted = mount(card, "--stack", stack)
+    (mounted.path / "outer/inner").mkdir(parents=True)
+    run("sync", mounted)
     with suppress(OSError):
         (mounted.path / "losing").mkdir()
+    (mounted.path / "outer/inner/after").touch()  # by handles that the crash has ended
     assert "careless has lost the changes" in mounted.unmount(status=1).stderr
 
 

@@ -1,12 +1,17 @@
 #include "host/proxy/tree/handles.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace proxy {
 namespace {
 
-// Each costs the guest a capability in every layer, and keeps a format's directory in memory.
+// Each costs the guest a capability in every layer.
 constexpr std::size_t most_entered = 64;
+
+// A handle also keeps all the directories above it in a format's memory, and each may be huge. So
+// the handles hold no more of those than this many open files would.
+constexpr std::size_t most_branches = 4;
 
 // Even a directory that has a handle is reached by its name, so that the stack's rules judge that.
 bool is_by_parent(const Place& place) {
@@ -33,6 +38,7 @@ void Handles::make(Call call, Gateway::Done done) {
     if (must_wait(call.place) || must_wait(call.new_place)) {
         return waiting_.push_back({std::move(call), std::move(done)});
     }
+    const std::uint64_t last_before = last_handle_;
     if (const Result<> addressed = address(call); !addressed) {
         return done(fail(addressed.error()));
     }
@@ -58,7 +64,9 @@ void Handles::make(Call call, Gateway::Done done) {
             resume();
         }
     });
-    keep_only(most_entered);
+    if (last_handle_ != last_before) {
+        trim();
+    }
 }
 
 void Handles::resume() {
@@ -139,9 +147,28 @@ void Handles::leave(Node& directory) {
     }
 }
 
-void Handles::keep_only(std::size_t count) {
-    while (entered_.size() > count) {
-        leave(*entered_.back());
+void Handles::leave_all() {
+    while (!entered_.empty()) {
+        leave(*entered_.front());
+    }
+}
+
+void Handles::trim() {
+    std::unordered_set<const Node*> above;
+    std::size_t kept = 0;
+    std::size_t branches = 0;
+    for (const NodePointer& directory : std::deque(entered_)) {
+        const Node* at = directory->parent();
+        const bool is_new_branch = at != nullptr && at->id != Node::root_id && !above.contains(at);
+        if (at == nullptr || kept == most_entered || (is_new_branch && branches == most_branches)) {
+            leave(*directory);
+            continue;
+        }
+        ++kept;
+        branches += is_new_branch ? 1 : 0;
+        while (at != nullptr && above.insert(at).second) {
+            at = at->parent();
+        }
     }
 }
 

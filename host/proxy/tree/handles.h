@@ -44,7 +44,7 @@ public:
 
     // The directory is entered anew when it is next needed.
     void leave(Node& directory);
-    void leave_all() { keep_only(0); }
+    void leave_all();
 
 private:
     struct Waiting {
@@ -56,7 +56,7 @@ private:
     Result<Address> address_of(const Place& place);
     Result<std::uint64_t> reach(Node& directory);
     void enter(Node& directory);
-    void keep_only(std::size_t count);
+    void trim();
     void resume();
 
     Gateway& gateway_;
