@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdlib>
 
 #include "libfs/block/health.h"
 
@@ -31,6 +32,15 @@ public:
     // Memory that a server leaves to its successor: `keepsake_size` bytes, all zeros at first. The
     // server may die between any two stores to it.
     [[nodiscard]] virtual Bytes keepsake() = 0;
+
+    // For what grows at a client's wish: where `new` would end the server, this gives nothing, and
+    // does so while the servers still have enough for their own needs. `size` is a power of two
+    // from 4 KiB to 1 MiB, and the memory is aligned to it.
+    [[nodiscard]] virtual Bytes borrow_memory(std::size_t size) {
+        auto* memory = static_cast<std::byte*>(std::aligned_alloc(size, size));
+        return {memory, memory != nullptr ? size : 0};
+    }
+    virtual void return_memory(Bytes memory) { std::free(memory.data()); }
 };
 
 } // namespace volume

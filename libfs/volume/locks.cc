@@ -57,9 +57,11 @@ Result<bool> Locks::set(const Node& node, Opener opener, LockRange range) {
     if (range.type != protocol::lock_none) {
         added.push_back(joined);
     }
-    if (ranges.size() - std::distance(first, last) + added.size() > protocol::max_locks) {
+    const std::size_t wanted = ranges.size() - std::distance(first, last) + added.size();
+    if (wanted > std::max(ranges.size(), count_ < max_ranges ? protocol::max_locks : few_ranges)) {
         return fail(Error::no_locks);
     }
+    count_ += wanted - ranges.size();
     ranges.erase(first, last);
     for (const LockRange& each : added) {
         ranges.emplace(each.end, each);
@@ -69,6 +71,13 @@ Result<bool> Locks::set(const Node& node, Opener opener, LockRange range) {
         return false;
     }
     return true;
+}
+
+void Locks::drop(const Node& node, Opener opener) {
+    if (const auto found = held_.find({&node, opener}); found != held_.end()) {
+        count_ -= found->second.size();
+        held_.erase(found);
+    }
 }
 
 } // namespace volume

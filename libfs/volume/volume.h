@@ -83,22 +83,28 @@ public:
     };
     [[nodiscard]] Result<Target> read_link(Node& base, std::string_view path);
 
-    // Calls `add(name, attributes, next)` for each entry, until it returns false.
+    // Calls `add(name, attributes, next)` for each entry, until it returns false. An error behind
+    // some entries is left for the next call, so that those are not lost.
     template <typename Add>
     [[nodiscard]] Result<void> list(Node& directory, std::uint64_t position, Add add) {
         struct Describer final : Lister {
             Describer(Volume& volume, Add& pass) : volume(volume), pass(pass) {}
             bool add(std::string_view name, Node& node, std::uint64_t next) override {
-                return pass(name, volume.attributes(node), next);
+                const bool added = pass(name, volume.attributes(node), next);
+                any |= added;
+                return added;
             }
             Volume& volume;
             Add& pass;
+            bool any = false;
         } describer(*this, add);
         if (!directory.is_directory()) {
             return fail(Error::not_directory);
         }
         TRY(trim());
-        return directory.removed ? Result<void>() : format_->list(directory, position, describer);
+        const Result<void> listed =
+            directory.removed ? Result<void>() : format_->list(directory, position, describer);
+        return describer.any ? Result<void>() : listed;
     }
 
     // Changing names: names.cc.

@@ -2,8 +2,11 @@
 // So it can't be clear between a change and libfs's record that the change was made.
 #include "libfs/volume/serve.h"
 
+#include <task/memory.h>
 #include <task/restart.h>
 #include <task/task.h>
+
+#include <algorithm>
 
 #include "libfs/volume/serving/open_node.h"
 
@@ -11,6 +14,7 @@ namespace volume {
 namespace {
 
 constexpr Time commit_delay = 1'000'000'000;
+constexpr std::size_t servers_memory = 4 << 20; // what borrowing leaves free
 
 class VolumeService final : public fs::Service, private Environment {
 public:
@@ -46,8 +50,25 @@ private:
     // Without an alarm, metadata waits for the next sync, which is as safe.
     void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
     Time now() override { return task::now(); }
-    void warn(std::string_view message) override { task::report(message); }
     Bytes keepsake() override { return task::keepsake().first(keepsake_size); }
+
+    // A name from the image must not steer the user's terminal.
+    void warn(std::string_view message) override {
+        std::string shown(message);
+        std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+        task::report(shown);
+    }
+
+    Bytes borrow_memory(std::size_t size) override {
+        task::note_progress(); // One request can borrow or return gigabytes.
+        const Result<task::MemoryUsage> usage = task::memory_usage();
+        const bool has_room = usage && usage->free >= servers_memory + size;
+        return has_room ? task::allocate(size).value_or(Bytes{}) : Bytes{};
+    }
+    void return_memory(Bytes memory) override {
+        task::note_progress();
+        task::release(memory);
+    }
 
     // What a repair stages while mounting, the next one would stage again.
     void note_unsynced() override { task::set_unsynced(serving_.has_value()); }
