@@ -103,7 +103,7 @@ def test_an_archive_shows_the_tree_that_it_was_made_of(tmp_path, format, writer)
         error = SECOND if format != "pax" else 1000 if by_python else 1
         assert abs(node["modified"] - real.st_mtime_ns) < error, name
         if path.is_symlink():
-            assert unhex(node["target"]) == os.readlink(bytes(path))
+            assert unhex(node["target"]) == bytes(path.readlink())
             if by_python:  # It stores each name of a symbolic link as a link of its own.
                 continue
         elif path.is_file():
