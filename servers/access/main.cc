@@ -5,6 +5,7 @@
 #include "libfs/common/path.h"
 #include "libfs/server/forwarder.h"
 #include "servers/access/gate.h"
+#include "servers/access/questions.h"
 #include "servers/access/rules.h"
 
 namespace acl {
@@ -166,6 +167,10 @@ private:
 } // namespace acl
 
 int main(int argc, char** argv) {
-    acl::Access access({argc, argv});
+    fs::Options options(argc, argv);
+    if (acl::answer_questions(options)) {
+        return 0;
+    }
+    acl::Access access(std::move(options));
     fs::serve(access);
 }

@@ -108,7 +108,7 @@ Result<void> add_rule(std::vector<Rule>& rules, const Names& names, Rule rule) {
 
 } // namespace
 
-Result<std::vector<Rule>> read_rules(const fs::Options& options, const Names& names) {
+std::vector<Rule> written_rules(const fs::Options& options) {
     std::vector<Rule> rules;
     for (int number = 0;; ++number) {
         const std::string key = "rules." + std::to_string(number);
@@ -126,8 +126,16 @@ Result<std::vector<Rule>> read_rules(const fs::Options& options, const Names& na
             rule.verdict.read |= *word == "read";
             rule.verdict.write |= *word == "write";
         }
+        rules.push_back(std::move(rule));
+    }
+}
+
+Result<std::vector<Rule>> read_rules(const fs::Options& options, const Names& names) {
+    std::vector<Rule> rules;
+    for (Rule& rule : written_rules(options)) {
         TRY(add_rule(rules, names, std::move(rule)));
     }
+    return rules;
 }
 
 } // namespace acl

@@ -7,6 +7,9 @@
 
 namespace acl {
 
+// As the stack file writes them.
+[[nodiscard]] std::vector<Rule> written_rules(const fs::Options& options);
+
 [[nodiscard]] fs::Result<std::vector<Rule>> read_rules(const fs::Options& options,
                                                        const Names& names);
 

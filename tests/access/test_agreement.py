@@ -1,72 +1,8 @@
 """`check` never disagrees with the access server."""
 
-import itertools
-import random
-import unicodedata
-
 import pytest
 
-from baklava.stack import load_stack, rules
-from baklava.stack.picture import print_picture
-from support import ROOT, tool
-
 RW = '["read", "write"]'
-
-
-def ask(questions):
-    text = "".join("\t".join(fields) + "\n" for fields in questions)
-    return tool(ROOT / "build/host/test-judge", input=text.encode()).decode().split("\n")[:-1]
-
-
-def words(letters, most):
-    return ["".join(w) for n in range(1, most + 1) for w in itertools.product(letters, repeat=n)]
-
-
-def test_the_same_apps_match_a_rule():
-    pairs = list(itertools.product(["", *words("aé*?[", 3), "[a]"], [*words("aAé", 2), "aaa"]))
-    questions = []
-    for pattern, label in pairs:
-        questions += [["clear"], ["rule", pattern, "**", "1"], ["judge", label, "x"]]
-    assert [str(int(rules.applies_to(*pair))) for pair in pairs] == ask(questions)
-
-
-def test_the_same_letters_differ_only_in_case():
-    # Python's Unicode may be newer than the server's, and an older one is common to both.
-    known = unicodedata.ucd_3_2_0.category
-    letters = [
-        c for c in map(chr, range(0x10500)) if all(known(x)[0] != "C" for x in c + c.upper())
-    ]
-    assert list(rules.fold_case("".join(letters))) == list(*ask([["fold", "".join(letters)]]))
-
-
-def test_a_right_is_called_refused_exactly_if_the_server_allows_no_path():
-    seeded = random.Random(12)
-    parts = ["**", "**", "*", "a", "a", "b", "é", "?", "a*", "*b", "?*", "??", "[a]", "a~"]
-    names = ["a", "b", "é", "ab", "xx", "[a]"]
-    beneath = [*names, *map("/".join, itertools.product(names, repeat=2)), "a/a/a", "x/x/x/x"]
-    questions, claims = [], []
-    for _ in range(400):
-        place = seeded.choices(names, k=seeded.randrange(3))
-        written = [
-            ("/".join(seeded.choices(parts, k=seeded.randint(1, 3))), seeded.random() < 0.5)
-            for _ in range(seeded.randint(1, 5))
-        ]
-        gate = rules.Gate(written, "/".join(place))
-        example = rules.allowed_beneath([gate])
-        tries = [example[1:]] if example else beneath
-        questions += [["clear"], *(["rule", "*", p, str(int(allows))] for p, allows in written)]
-        questions += [["judge", "app", "/".join([*place, path])] for path in tries]
-        questions += [["judge", "app", gate.path]]
-        claims += [(gate, bool(example))] * len(tries) + [(gate, rules.allows_place(gate))]
-
-    assert 100 < sum(claim for _, claim in claims) < 600
-    for (gate, claim), answer in zip(claims, ask(questions), strict=True):
-        assert claim == (answer == "1"), gate
-
-
-def test_rules_that_are_too_tangled_to_decide_are_not_called_refused():
-    tangle = "*a" + "?" * 40
-    assert rules.allowed_beneath([rules.Gate([(tangle, False), (tangle, True)], "")]) == ""
 
 
 def rule(path, allow=RW, app="*"):
@@ -125,6 +61,8 @@ CASES = {
         "r",
     ),
 }
+# Here only the volume, or two servers together, could tell that nothing may be written.
+UNDECIDED = {"dot in a wild name", "dot that would widen", "two guards"}
 
 
 def test_a_denial_with_trailing_dots_covers_what_is_made_later(baklava):
@@ -140,7 +78,7 @@ def test_a_denial_with_trailing_dots_covers_what_is_made_later(baklava):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_check_says_what_the_running_stack_does(baklava, make_image, capsys, case):
+def test_check_says_what_the_running_stack_does(baklava, make_image, case):
     servers, root, file, rights = CASES[case]
     inner = make_image({"/f": b"text\n"}, size=1 << 20).path.read_bytes()
     card = make_image({"/f": b"text\n", "/Long Name/f": b"text\n", "/in.img": inner})
@@ -151,15 +89,13 @@ def test_check_says_what_the_running_stack_does(baklava, make_image, capsys, cas
         fat = {{ type = "fat", on = "disk" }}
         {servers}""")
 
-    stack = load_stack(path)
-    print_picture(stack)
-    drawn = (
-        capsys.readouterr().out.split(f"under {file.removesuffix('/f') or '/'}\n")[-1].splitlines()
-    )
+    check = baklava("check", path)
+    drawn = check.text.split(f"under {file.removesuffix('/f') or '/'}\n")[-1].splitlines()
     lines = [line for line in drawn if line.startswith(("read ", "write "))][:2]
     script = f"cat {file} || cd /; echo > {file} && echo written || cd /"
     run = baklava.shell(script, options=[path], status=int(case == "root unread"))
 
-    assert stack.warnings == []
+    assert check.stderr == ""
     assert run.lines == ["text"] * ("r" in rights) + ["written"] * ("w" in rights)
-    assert ["refused" not in line for line in lines] == ["r" in rights, "w" in rights]
+    shown = "rw" if case in UNDECIDED else rights
+    assert ["refused" not in line for line in lines] == ["r" in shown, "w" in shown]

@@ -42,11 +42,6 @@ def test_picture(baklava):
         ({"guard": {"bypass": False}}, "guard", "guard"),
         ({"fat": {"read_only": True}}, "disk", "refused by fat, which is read-only"),
         (
-            {"guard": {"rules": [{"path": "/**", "allow": ["read"]}]}},
-            "disk",
-            "refused by guard, where no rule allows it",
-        ),
-        (
             {"root": "mine", "mine": {"type": str(BIN / "console"), "on": "guard"}},
             "disk, unless mine keeps the data path",
             "disk, unless mine keeps the data path",

@@ -1,15 +1,17 @@
 """What a server's description makes of a stack file, and which descriptions are refused."""
 
+import ast
+import re
 import struct
 
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.stack import Choices, parse_stack
+from baklava.stack import Choices, catalog, parse_stack
 from baklava.stack.description import parse_description
 from baklava.stack.options import flatten
 from baklava.stack.picture import print_picture
-from support import BIN, MIB
+from support import BIN, MIB, ROOT
 
 ARCHIVE = """
 on = "file"
@@ -80,6 +82,21 @@ def test_only_the_stack_file_makes_a_driver(stack_on_disk):
     with pytest.raises(BaklavaError, match="driver: must be true for a program that drives"):
         stack_on_disk(greedy)
     assert list(stack_on_disk(greedy, driver=True).disks) == ["own"]
+
+
+def test_the_host_names_no_type_of_server():
+    types = {path.parent.name for path in ROOT.glob("servers/*/server.toml")}
+    assert types > set(catalog.types())
+    # These are also words for what an option or a machine has, and may stand in names and prose.
+    unusual = types - {"access", "cache", "disk", "partition", "ramdisk", "view"}
+    word = re.compile(rf"(?<![\w./-])({'|'.join(unusual)})(?![\w/-])")
+    # A key of a guest's report, and a channel of the proxy.
+    allowed = {("inquiry.py", "partition"), ("start.py", "disk")}
+    for path in (ROOT / "host/baklava").rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        strings = {node.value for node in ast.walk(ast.parse(text)) if type(node) is ast.Constant}
+        named = {*word.findall(text), *(strings & types)}
+        assert {(path.name, name) for name in named} <= allowed
 
 
 FORMAT = 'on = "file"\nexports = "tree"\n[[formats]]\ntitle = "X"\n'

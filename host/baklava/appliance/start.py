@@ -39,7 +39,7 @@ CONFINEMENT = (
 
 @dataclass(frozen=True)
 class Manner:
-    """What the proxy is told just as it is: see host/proxy/settings.h."""
+    """What the user has asked of the proxy, whatever the stack: see host/proxy/settings.h."""
 
     source: Path
     read_only: bool
@@ -152,6 +152,7 @@ def serve(
         "directory": directory,
         "hint": refusal_hint(directory),
         "predictable": stack.is_cacheable,
+        "read_only": manner.read_only or any(disk.read_only for disk in stack.disks.values()),
     }
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     capacities[gateway_name] = GATEWAY_MEMORY

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from baklava.machine.questions import refused_of
 from baklava.messages import say
-from baklava.stack import load_stack
+from baklava.stack import load_stack, routes
 
 
 def check(
@@ -16,4 +17,4 @@ def check(
     stack = load_stack(stack_file)
     for warning in stack.warnings:
         say(f"warning: {warning}")
-    print_picture(stack)
+    print_picture(stack, refused_of(stack, routes.questions(stack)))

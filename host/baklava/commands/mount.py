@@ -91,7 +91,7 @@ def mount(
         say(f"warning: {warning}")
     manner = start.Manner(
         source=Path(image or stack_file or "").resolve(),
-        read_only=read_only or any(disk.read_only for disk in stack.disks.values()),
+        read_only=read_only,
         allow_other=allow_other,
         foreground=foreground,
         verbose=verbose,

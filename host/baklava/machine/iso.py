@@ -50,7 +50,7 @@ class Iso:
         for name, ramdisk in stack.ramdisks.items():
             memory[name] = [("memory_size", ramdisk.capacity)]
             if ramdisk.image and (size := _carried_size(ramdisk.image)):
-                module = f"ramdisk{len(self._images)}"
+                module = f"image{len(self._images)}"
                 self._images[module] = ramdisk.image, size
                 memory[name].append(("memory_module", module))
         self.carried = sum(size for _, size in self._images.values())

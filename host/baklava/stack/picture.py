@@ -1,5 +1,7 @@
 """What `check` prints: each app's servers from the top down, and where its calls will go."""
 
+from collections.abc import Collection
+
 from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
@@ -55,7 +57,8 @@ def _draw(stack: Stack, place: Place, drawn: set[str]) -> Tree:
     return tree
 
 
-def print_picture(stack: Stack) -> None:
+def print_picture(stack: Stack, refused: Collection[routes.Question] = ()) -> None:
+    """`refused` are those of routes.questions(stack) to which the servers have said no."""
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, width=UNLIMITED)
     drawn: set[str] = set()
     for name, app in stack.apps.items():
@@ -65,7 +68,7 @@ def print_picture(stack: Stack) -> None:
         for way in routes.ways(stack, app.root) if app.root else ():
             if any(step.server.mounts for step in way.column):
                 console.print(f"under {way.directory}")
-            for line in routes.describe(stack, way, name):
+            for line in routes.describe(stack, way, name, refused):
                 console.print(line)
         console.print()
     for name in reversed(stack.servers):

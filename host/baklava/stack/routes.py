@@ -1,12 +1,11 @@
 """Where an app's calls will go, as far as the stack file says."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import filterfalse
 
-from baklava.stack import rules
+from baklava.stack.description import RIGHTS, Shape
 from baklava.stack.model import Server, Stack
-from baklava.stack.values import Place
+from baklava.stack.values import Place, names_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,19 @@ class Way:
     directory: str
     column: Column
     hidden: Sequence[str]  # the mount points beneath the directory, from there
+
+
+@dataclass(frozen=True)
+class Question:
+    """For a server that judges: might its rules give this app this right to anything there?"""
+
+    server: str
+    app: str
+    right: str
+    path: str
+    beneath: bool  # It is about what is beneath `path`, and not about that itself.
+    ignores_case: bool
+    hidden: tuple[str, ...] = ()  # Directories that don't count, as mounts cover them.
 
 
 def _columns(stack: Stack, place: Place, entrances: Sequence[str]) -> Iterator[tuple[str, Column]]:
@@ -68,61 +80,60 @@ def _target(column: Column, right: str) -> str:
     return step.name
 
 
-def _gate(step: Step, label: str, right: str, hidden: Sequence[str]) -> rules.Gate:
-    written = [(f"{step.path}{inner}/**", False) for inner in hidden] + [
-        (rule["path"], right in rule["allow"])
-        for rule in step.server.keys["rules"]
-        if rules.applies_to(rule["app"], label)
-    ]
-    return rules.Gate(written, step.path)
+def _plain(path: str) -> str:
+    return "/".join(names_of(path))
 
 
-def _may_allow(gates: list[rules.Gate], on_fat: bool, is_file: bool | None) -> bool:
-    """False only if the gates together allow no file, however the volume spells its names."""
-    readings = [[gate.on_fat() for gate in gates]] + [gates] * (not on_fat)
-    return any(
-        (is_file is not False and all(map(rules.allows_place, each)))
-        or (not is_file and rules.allowed_beneath(each) is not None)
-        for each in readings
-    )
-
-
-def _denier(stack: Stack, way: Way, app: str, right: str) -> str | None:
-    """The first access server that leaves no file with the right."""
+def _obstacles(stack: Stack, way: Way, app: str, right: str) -> Iterator[list[Question]]:
+    """From the top down. A server leaves no file with the right if it denies all of one list."""
     label, hidden = app, way.hidden
-    is_file = False if stack.apps[app].is_shell else None
-    passed: list[rules.Gate] = []
+    beneath = [True] if stack.apps[app].is_shell else [False, True]
     for index, step in enumerate(way.column):
-        server = step.server
-        if server.description.judges:
-            volume = next(filterfalse(_passes_labels, way.column[index:]), step)
-            on_fat = volume.server.description.ignores_case
-            passed.append(_gate(step, label, right, hidden))
-            reading = _gate(step, label, "read", ())
-            enters = all(
-                _may_allow([replace(reading, path=path)], on_fat, is_file=True)
-                for path in step.entrances
-            )
-            if not enters or not _may_allow(passed, on_fat, is_file):
-                return step.name
-        elif not (server.description.is_written or _passes_labels(step)):
+        description = step.server.description
+        if description.judges:
+            lower = [each.server for each in way.column[index:]]
+            volumes = (each.description for each in lower if not each.description.per_app)
+            folds = next(volumes, description).ignores_case
+            # Above mounts, an entrance may be on another volume than the files.
+            entrance_folds = folds and not any(each.mounts for each in lower)
+            for path in step.entrances:
+                yield [Question(step.name, label, "read", _plain(path), False, entrance_folds)]
+            covered = tuple(_plain(step.path + each) for each in hidden)
+            yield [
+                Question(step.name, label, right, _plain(step.path), each, folds, covered)
+                for each in beneath
+            ]
+        if description.per_app:
+            continue
+        if not description.is_written:
             break  # Only its program knows under which label it calls.
-        elif not _passes_labels(step):
-            label, hidden, is_file, passed = step.name, (), True, []
-    return None
+        label, hidden = step.name, ()
+        beneath = [False] if description.on is Shape.FILE else [False, True]
 
 
-def _passes_labels(step: Step) -> bool:
-    return step.server.description.per_app
+def questions(stack: Stack) -> set[Question]:
+    """Those whose answers `describe` needs."""
+    return {
+        question
+        for name, app in stack.apps.items()
+        for way in (ways(stack, app.root) if app.root else ())
+        for right in RIGHTS
+        for obstacle in _obstacles(stack, way, name, right)
+        for question in obstacle
+    }
 
 
-def _refusal(stack: Stack, way: Way, app: str, right: str) -> str | None:
+def _refusal(
+    stack: Stack, way: Way, app: str, right: str, refused: Collection[Question]
+) -> str | None:
     for step in way.column:
         if step.read_only and right == "write":
             why = "whose mount is" if step.server.mounts else "which is"
             return f"refused by {step.name}, {why} read-only"
-    denier = _denier(stack, way, app, right)
-    return denier and f"refused by {denier}, where no rule allows it"
+    for obstacle in _obstacles(stack, way, app, right):
+        if all(question in refused for question in obstacle):
+            return f"refused by {obstacle[0].server}, where no rule allows it"
+    return None
 
 
 def ways(stack: Stack, root: Place) -> list[Way]:
@@ -138,9 +149,10 @@ def ways(stack: Stack, root: Place) -> list[Way]:
     return result
 
 
-def describe(stack: Stack, way: Way, app: str) -> Iterator[str]:
+def describe(stack: Stack, way: Way, app: str, refused: Collection[Question]) -> Iterator[str]:
     """The lines that the shell's `route` starts with."""
     keepers = (step for step in way.column if not step.server.description.hands_over)
     yield f"base {next(keepers, way.column[0]).name}"
-    for right in ("read", "write"):
-        yield f"{right} {_refusal(stack, way, app, right) or _target(way.column, right)}"
+    for right in RIGHTS:
+        refusal = _refusal(stack, way, app, right, refused)
+        yield f"{right} {refusal or _target(way.column, right)}"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "servers/fat/foreign.h"
+#include "libfs/block/foreign.h"
 #include "servers/fat/layout/geometry.h"
 
 namespace fat {
@@ -146,7 +146,7 @@ Result<void> write_volume(Device& device, const Plan& plan, std::uint32_t serial
 } // namespace
 
 std::expected<void, std::string> format_if_blank(Device& device, std::uint32_t serial) {
-    const Result<bool> blank = is_blank(device);
+    const Result<bool> blank = block::is_blank(device);
     if (!blank) {
         return std::unexpected("can't format: the device can't be read");
     }

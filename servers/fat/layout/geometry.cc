@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "servers/fat/foreign.h"
+#include "libfs/block/foreign.h"
 
 namespace fat {
 namespace {
@@ -171,12 +171,12 @@ std::expected<Geometry, std::string> read_geometry(Device& device) {
         if (flaw.empty()) {
             auto geometry = lay_out(head, device.size());
             // Partitioning a device leaves the start of its old boot sector in place.
-            if (geometry || !has_partition_table(head)) {
+            if (geometry || !block::has_partition_table(head)) {
                 return geometry;
             }
         }
     }
-    if (const std::string_view kind = identify_foreign(device); !kind.empty()) {
+    if (const std::string_view kind = block::identify_foreign(device); !kind.empty()) {
         return Refusal("not a FAT volume: it is " + std::string(kind));
     }
     if (const std::optional<BootParameters> boot = parameters_of_dos_1(device)) {
