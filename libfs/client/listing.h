@@ -4,6 +4,7 @@
 #include <protocol/directory.h>
 
 #include <array>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -20,7 +21,20 @@ struct Found {
 class Listing {
 public:
     // False, and nothing is added, if the listing is full.
-    [[nodiscard]] bool add(std::string_view name, const Attributes& attributes, std::uint64_t next);
+    [[nodiscard]] bool add(std::string_view name, const Attributes& attributes,
+                           std::uint64_t next) {
+        if (count_ == entries_.size() || name.size() > names_.size() - name_bytes_) {
+            return false;
+        }
+        protocol::Entry& entry = entries_[count_];
+        entry.attributes = attributes;
+        entry.name_length = name.size();
+        entry.next = next;
+        name_starts_[count_++] = static_cast<std::uint16_t>(name_bytes_);
+        std::memcpy(names_.data() + name_bytes_, name.data(), name.size());
+        name_bytes_ += name.size();
+        return true;
+    }
     void clear() { count_ = name_bytes_ = 0; }
 
     [[nodiscard]] std::size_t size() const { return count_; }

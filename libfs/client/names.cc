@@ -13,20 +13,6 @@ protocol::Directory::Client directory_at(const FileId& id) {
 
 } // namespace
 
-bool Listing::add(std::string_view name, const Attributes& attributes, std::uint64_t next) {
-    if (count_ == entries_.size() || name.size() > names_.size() - name_bytes_) {
-        return false;
-    }
-    protocol::Entry& entry = entries_[count_];
-    entry.attributes = attributes;
-    entry.name_length = name.size();
-    entry.next = next;
-    name_starts_[count_++] = static_cast<std::uint16_t>(name_bytes_);
-    std::memcpy(names_.data() + name_bytes_, name.data(), name.size());
-    name_bytes_ += name.size();
-    return true;
-}
-
 [[gnu::flatten]] Result<Attributes> Handle::open_in(const Handle& directory, std::string_view path,
                                                     Rights rights, std::uint64_t flags) {
     if (directory.is_foreign() && !path.empty()) [[unlikely]] {

@@ -202,7 +202,14 @@ Result<Placement> Volume::place(Node& node, Offset offset, bool for_writing,
     if (offset >= size) {
         return Placement{};
     }
-    const Piece first = TRY(locate(node, offset, size, for_writing));
+    // Most files are in one piece, and then nobody need ask again.
+    Result<Piece> found = locate(node, 0, size, for_writing);
+    if (found && found->length == size) {
+        offset = 0;
+    } else if (offset != 0) {
+        found = locate(node, offset, size, for_writing);
+    }
+    const Piece first = TRY(found);
     // No route would mean that the file ends here.
     if (first.length == 0) {
         return mount_.health.missing_bytes(format_->mention(node));
@@ -214,11 +221,14 @@ Result<Placement> Volume::place(Node& node, Offset offset, bool for_writing,
         return Placement{for_writing ? Piece::Kind::kept : first.kind, offset, first.length, {}};
     }
     Placement rest{first.kind, offset, first.length, {{first.at, first.length}}};
+    if (first.length == size) {
+        return rest;
+    }
     gather(node, rest, size, for_writing, max_extents);
     if (offset == 0 || offset + rest.length < size) {
         return rest;
     }
-    // If the whole file fits, nobody need ask again.
+    // Perhaps all of the pieces fit.
     Placement whole;
     gather(node, whole, offset, for_writing, max_extents - rest.extents.size() + 1);
     if (whole.length != offset) {

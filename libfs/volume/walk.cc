@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "libfs/common/path.h"
+#include "libfs/volume/in_place.h"
 #include "libfs/volume/volume.h"
 
 namespace volume {
@@ -43,10 +44,10 @@ Result<void> Volume::explain_absence(std::string_view name, bool is_last) const 
     return is_last || possible == fail(Error::name_too_long) ? possible : fail(Error::not_found);
 }
 
-Result<Attributes> Volume::status(Node& base, std::string_view path) {
+[[gnu::flatten]] Result<Attributes> Volume::status(Node& base, std::string_view path) {
     TRY(trim());
     Node* node = TRY(walk(base, path)).node;
-    return node != nullptr ? attributes(*node) : Attributes{};
+    return in_place([&] { return node != nullptr ? attributes(*node) : Attributes{}; });
 }
 
 Result<void> Volume::spell_trail() {
@@ -85,7 +86,7 @@ Result<Attributes> Volume::lookup(Node& base, std::string_view path, std::string
     if (canonical.size() >= protocol::max_path) {
         return fail(Error::name_too_long);
     }
-    return place.node != nullptr ? attributes(*place.node) : Attributes{};
+    return in_place([&] { return place.node != nullptr ? attributes(*place.node) : Attributes{}; });
 }
 
 std::string Volume::spell(std::string_view path) const {
@@ -156,8 +157,8 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
                                                                       : Result<void>();
 }
 
-Result<Node*> Volume::open(Node& base, std::string_view path, fs::Rights rights,
-                           std::uint64_t flags, const protocol::Creation& made) {
+[[gnu::flatten]] Result<Node*> Volume::open(Node& base, std::string_view path, fs::Rights rights,
+                                            std::uint64_t flags, const protocol::Creation& made) {
     TRY(trim());
     const Place place = TRY(walk(base, path));
     Node* node = place.node;

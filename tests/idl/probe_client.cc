@@ -83,7 +83,14 @@ void strings() {
     CHECK(reply && reply->new_first.empty() && reply->new_second == "fifteen letters");
     CHECK(l4::utcb().br(0) == 0);
     CHECK(gives(server.swap(text.substr(0, 16), "", first, second), Error::name_too_long));
-    CHECK(gives(server.swap({"a\0b", 3}, "", first, second), Error::bad_message));
+    for (std::size_t size = 1; size <= 15; ++size) {
+        for (std::size_t at = 0; at < size; ++at) {
+            char name[] = "\x01\x80\xff\x01letters\x01\x81\x7f\x01";
+            CHECK(server.swap({name, size}, "", first, second).has_value());
+            name[at] = '\0';
+            CHECK(gives(server.swap({name, size}, "", first, second), Error::bad_message));
+        }
+    }
     CHECK(gives(server.swap("four", "", first, std::span(second, 4)), Error::ipc_failed));
 }
 

@@ -63,11 +63,11 @@ std::optional<Offset> offset_below(const Shortcut& shortcut, Offset offset) {
     return std::nullopt;
 }
 
-// The part of `layout` from `offset` on.
-Layout from(const Layout& layout, Offset offset) {
+// The part of a layout from `offset` on.
+Layout from(Offset start, std::span<const Extent> extents, Offset offset) {
     Layout rest{offset, {}};
-    Offset skip = offset - layout.start;
-    for (const Extent& extent : layout.extents) {
+    Offset skip = offset - start;
+    for (const Extent& extent : extents) {
         if (skip < extent.length) {
             rest.extents.push_back({extent.offset + skip, extent.length - skip});
         }
@@ -78,18 +78,27 @@ Layout from(const Layout& layout, Offset offset) {
 
 // Composed with the source's own extents, a layout can get too long, and the route then ends early.
 // If that is before the offset in question, the route starts there instead.
-Result<Route> delegate_around(const FileId& source, const Routes::Request& request,
-                              const Layout& layout) {
-    const auto delegate_layout = [&](const Layout& part) {
-        return delegate(source, request.holder, request.rights, part.start, part.extents,
-                        request.account);
-    };
-    const Route route = TRY(delegate_layout(layout));
+Result<Route> delegate_around(const FileId& source, const Routes::Request& request, Offset start,
+                              std::span<const Extent> extents) {
+    const Route route =
+        TRY(delegate(source, request.holder, request.rights, start, extents, request.account));
     if (route.covers(request.offset)) {
         return route;
     }
     TRY(revoke(source, route.target));
-    return delegate_layout(from(layout, request.offset));
+    const Layout rest = from(start, extents, request.offset);
+    return delegate(source, request.holder, request.rights, rest.start, rest.extents,
+                    request.account);
+}
+
+bool needs_no_clip(const Shortcut& shortcut, const Route& source) {
+    for (const Extent& extent : shortcut.extents) {
+        if (extent.length == 0 || extent.offset < source.start ||
+            extent.offset + extent.length > source.end) {
+            return false;
+        }
+    }
+    return shortcut.extents.size() <= protocol::max_extents;
 }
 
 } // namespace
@@ -122,9 +131,11 @@ Result<Route> Routes::delegate_once(const Request& request, const Shortcut& shor
     if (shortcut.whole) {
         route.target =
             TRY(delegate(source.target, request.holder, request.rights, request.account));
+    } else if (needs_no_clip(shortcut, source)) {
+        route = TRY(delegate_around(source.target, request, shortcut.start, shortcut.extents));
     } else {
-        route =
-            TRY(delegate_around(source.target, request, clip(shortcut, request.offset, source)));
+        const Layout layout = clip(shortcut, request.offset, source);
+        route = TRY(delegate_around(source.target, request, layout.start, layout.extents));
     }
     ties_.emplace(request.capability, Tie{request.right, source.target, route, shortcut.whole});
     return route;
@@ -149,6 +160,9 @@ bool Routes::revoke_if(std::pair<Ties::iterator, Ties::iterator> ties, Predicate
 
 // A capability's ties are in the order in which they were made.
 bool Routes::revoke_replaced(const Request& request, const Route& newest) {
+    if (ties_.size() == 1 && ties_.begin()->second.child.target == newest.target) {
+        return false;
+    }
     const auto is_rival = [&](const Tie& tie) {
         return tie.right == request.right && tie.child.target != newest.target;
     };

@@ -4,6 +4,7 @@
 #include <task/restart.h>
 
 #include "libfs/common/creating.h"
+#include "libfs/volume/in_place.h"
 
 namespace volume {
 
@@ -30,7 +31,7 @@ OpenNode::~OpenNode() {
 }
 
 Result<Attributes> OpenNode::attributes() {
-    return volume_.attributes(node_);
+    return in_place([this] { return volume_.attributes(node_); });
 }
 
 void OpenNode::attributes_changed() {
@@ -119,7 +120,7 @@ void OpenNode::note_written() {
 
 Result<fs::Opened> OpenNode::open(std::string_view path, fs::Rights rights, std::uint64_t flags) {
     Node& node = *TRY(volume_.open(node_, path, rights, flags, fs::Creating::wanted()));
-    return fs::Opened{adopt(serving_, node), volume_.attributes(node)};
+    return in_place([&] { return fs::Opened{adopt(serving_, node), volume_.attributes(node)}; });
 }
 
 Result<fs::Found> OpenNode::lookup(std::string_view path) {

@@ -14,6 +14,25 @@
 namespace idl {
 
 using l4::Word;
+
+// Whether the first NUL of `text` is at `size`. Every path passes here, so it goes by words.
+[[nodiscard]] inline bool ends_at(const char* text, std::size_t size) {
+    constexpr Word ones = ~Word{0} / 0xff;
+    const auto zeros_at = [text](std::size_t at) {
+        Word word = 0;
+        __builtin_memcpy(&word, text + at, sizeof word);
+        return (word - ones) & ~word & ones << 7;
+    };
+    Word zeros = size < sizeof(Word) ? 0 : zeros_at(size - sizeof(Word));
+    std::size_t at = 0;
+    for (; at + sizeof(Word) < size; at += sizeof(Word)) {
+        zeros |= zeros_at(at);
+    }
+    for (; size < sizeof(Word) && at < size; ++at) {
+        zeros |= text[at] == '\0' ? 1 : 0;
+    }
+    return zeros == 0 && text[size] == '\0';
+}
 using protocol::Error;
 using protocol::Result;
 
@@ -129,8 +148,7 @@ public:
         if (!holds_sequence<Index, char, Bound + 1>() || length<Index>() == 0) {
             return false;
         }
-        const std::string_view bytes(static_cast<const char*>(buffer), length<Index>());
-        return bytes.find('\0') == bytes.size() - 1;
+        return ends_at(static_cast<const char*>(buffer), length<Index>() - 1);
     }
 
     // A received item has the sender's address in it. The bytes are in the receiver's `buffer`.

@@ -60,7 +60,7 @@ Calendar::Calendar(std::string_view zone) {
     }
 }
 
-std::int64_t Calendar::start_as_seen_from(unsigned month, int second) const {
+std::int64_t Calendar::start_as_seen_from(unsigned month, std::int64_t second) const {
     const std::int64_t local = std::int64_t{local_month_starts[month]} * day_seconds;
     const auto next = std::ranges::upper_bound(periods_, local + second, {}, &Period::local_start);
     return local - (next - 1)->seconds_east;

@@ -32,9 +32,10 @@ public:
     // A month or day of zero, which devices without a clock write, counts as the first. An hour
     // that the clocks skipped or repeated has the offset from before that change.
     [[nodiscard]] Time decode(Stamp stamp) const {
-        const int second = (std::max(stamp.date & 31, 1) - 1) * day_seconds +
-                           (stamp.time >> 11) * 3600 + (stamp.time >> 5 & 63) * 60 +
-                           (stamp.time & 31) * 2;
+        // Hours, minutes and pairs of seconds have 5, 6 and 5 bits. This corrects their weights.
+        const std::int64_t time = stamp.time;
+        const std::int64_t second =
+            day_starts[stamp.date & 31] + 2 * time - 4 * (time >> 5) - 240 * (time >> 11);
         std::int64_t start = month_starts_[stamp.date >> 5];
         if (start == clocks_change) [[unlikely]] {
             start = start_as_seen_from(stamp.date >> 5, second);
@@ -51,8 +52,16 @@ private:
     };
 
     static constexpr std::int64_t clocks_change = 0;
+    static constexpr std::array<std::int64_t, 32> day_starts = [] {
+        std::array<std::int64_t, 32> starts{};
+        for (std::size_t day = 2; day < starts.size(); ++day) {
+            starts[day] = starts[day - 1] + day_seconds;
+        }
+        return starts;
+    }();
 
-    [[nodiscard, gnu::cold]] std::int64_t start_as_seen_from(unsigned month, int second) const;
+    [[nodiscard, gnu::cold]] std::int64_t start_as_seen_from(unsigned month,
+                                                             std::int64_t second) const;
 
     std::vector<Period> periods_;
     // Every attribute query decodes three dates, so the months are worked out beforehand, in
