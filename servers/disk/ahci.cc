@@ -49,7 +49,8 @@ public:
                 sizeof(ata::IdentifyData)) != Outcome::done) {
             return problem("it does not answer IDENTIFY DEVICE");
         }
-        const ata::Identity identity = TRY(ata::parse(view<PortMemory>(memory_).identify_data));
+        const ata::Identity identity =
+            TRY(ata::parse(laid_out_as<PortMemory>(memory_).identify_data));
         if (identity_ && identity_->serial != identity.serial) {
             return problem("another disk has taken its place");
         }
@@ -66,7 +67,7 @@ public:
         const std::size_t size = command.count * identity_->geometry.sector_size;
         const Outcome outcome = run(ata::frame(*identity_, command), data_.physical, size,
                                     command.operation == Operation::write);
-        const bool whole = view<PortMemory>(memory_).commands[0].bytes_moved >= size;
+        const bool whole = laid_out_as<PortMemory>(memory_).commands[0].bytes_moved >= size;
         return outcome == Outcome::done && !whole ? Outcome::failed : outcome;
     }
 
@@ -81,7 +82,7 @@ public:
 private:
     Outcome run(const ata::Frame& frame, std::uint64_t address = 0, std::size_t size = 0,
                 bool writes = false) {
-        auto& memory = view<PortMemory>(memory_);
+        auto& memory = laid_out_as<PortMemory>(memory_);
         memory.table = {frame, {address, 0, std::uint32_t(size - 1)}};
         memory.commands[0] = {
             .flags = std::uint16_t(frame.size() / 4 | (writes ? CommandHeader::writes : 0)),

@@ -69,7 +69,7 @@ inline Attempt<DmaMemory> allocate_dma(std::size_t size) {
 }
 
 template <typename T>
-T& view(const DmaMemory& memory) {
+T& laid_out_as(const DmaMemory& memory) {
     return *reinterpret_cast<T*>(memory.bytes.data());
 }
 

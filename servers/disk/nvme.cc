@@ -81,7 +81,7 @@ public:
         identify_data_ = TRY(allocate_dma(page));
         page_list_ = TRY(allocate_dma(page));
         data_ = TRY(allocate_dma(buffer_size));
-        auto* entry = &view<std::uint64_t>(page_list_);
+        auto* entry = &laid_out_as<std::uint64_t>(page_list_);
         for (std::size_t offset = page; offset < buffer_size; offset += page) {
             *entry++ = data_.physical + offset;
         }
@@ -173,7 +173,7 @@ private:
                         .name_space = name_space,
                         .pages = {identify_data_.physical},
                         .arguments = {std::uint32_t(subject)}}));
-        return &view<IdentifyData>(identify_data_);
+        return &laid_out_as<IdentifyData>(identify_data_);
     }
 
     // After a reset, only the same namespace will do.
@@ -216,9 +216,9 @@ private:
 
     Outcome run(QueuePair& queue, Submission entry) {
         entry.id = std::uint16_t(queue.position);
-        (&view<Submission>(queue.submissions))[queue.position] = entry;
+        (&laid_out_as<Submission>(queue.submissions))[queue.position] = entry;
         const volatile Completion& completion =
-            (&view<Completion>(queue.completions))[queue.position];
+            (&laid_out_as<Completion>(queue.completions))[queue.position];
         const std::uint32_t next = (queue.position + 1) % queue_size_;
         queue.submission_doorbell.write(0, next);
 

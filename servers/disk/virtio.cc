@@ -138,7 +138,7 @@ public:
         if (command.operation == Operation::flush && !has(feature::flush)) {
             return Outcome::done; // such a device writes through
         }
-        auto& queue = view<Queue>(queue_);
+        auto& queue = laid_out_as<Queue>(queue_);
         describe(command, queue);
         const std::uint16_t index = queue.available.index;
         queue.available.entries[index % queue_size_] = 0;
@@ -238,7 +238,7 @@ private:
         if (queue_size_ <= framing_descriptors) {
             return problem("its queue is too short for a request");
         }
-        view<Queue>(queue_) = {};
+        laid_out_as<Queue>(queue_) = {};
         common_.write<std::uint16_t>(common::queue_size, queue_size_);
         common_.write_pair(common::queue_descriptors, queue_.physical);
         common_.write_pair(common::queue_driver, queue_.physical + offsetof(Queue, available));
