@@ -19,12 +19,11 @@ from baklava.locations import ROOT
 GCC_ONLY = ("-fno-tree-", "-mgeneral-regs-only", "-mtune-ctrl", "--param")
 CLANG_EXTRAS = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
 
-# A name that formatted code declares outside any class or function. This is a guess, which only
-# saves time.
+# Formatted code starts a line with what it declares outside any class or function. Functions that
+# differ in their parameters can stand together.
 DECLARED = re.compile(
-    r"^(?:(?:struct|class|enum class|enum) |(?!using namespace|namespace|template)"
-    r"[\w\[][^(={;\n]*?[ *&])(\w+)(?:[({;]| [={:])",
-    re.MULTILINE,
+    r"(?:(?:struct|class|enum class|enum) |(?!using namespace|template)[\w\[][^(={;]*?[ *&])"
+    r"(\w+(?:\(\S*|(?=[{;]| [={:])))"
 )
 
 
@@ -39,10 +38,24 @@ def _flags(entry: dict[str, str]) -> tuple[str, ...]:
     return (*(flag for flag in kept if flag != "-w"), *target, *CLANG_EXTRAS)
 
 
+def _declared_names(source: Path) -> set[tuple[str, ...]]:
+    """A guess, which only saves time."""
+    names: set[tuple[str, ...]] = set()
+    scope: list[str] = []
+    for line in (ROOT / source).read_text(encoding="utf-8").splitlines():
+        if opened := re.fullmatch(r"namespace (\S+) {", line):
+            scope.append(opened[1])
+        elif line.startswith("} // namespace "):
+            del scope[-1:]
+        elif declared := DECLARED.match(line):
+            names.add((*scope, declared[1]))
+    return names
+
+
 def _without_namesakes(sources: Sequence[Path]) -> list[list[Path]]:
-    groups: list[tuple[set[str], list[Path]]] = []
+    groups: list[tuple[set[tuple[str, ...]], list[Path]]] = []
     for source in sources:
-        names = set(DECLARED.findall((ROOT / source).read_text(encoding="utf-8")))
+        names = _declared_names(source)
         for taken, members in groups:
             if taken.isdisjoint(names):
                 taken |= names

@@ -1,14 +1,17 @@
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from baklava import locations
+from baklava import locations, signals
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
@@ -25,6 +28,15 @@ def _step(name: str, action: Callable[[], bool]) -> bool:
     return passed
 
 
+def _failures(steps: dict[str, Callable[[], bool]]) -> list[str]:
+    return [name for name, action in steps.items() if signals.received() or not _step(name, action)]
+
+
+def _yield_to_others() -> None:
+    """On Linux this holds for the calling thread alone, and for what it starts."""
+    os.nice(19)
+
+
 def test(
     arguments: Annotated[
         list[str] | None,
@@ -38,17 +50,18 @@ def test(
     if locations.INSTALLED:
         raise BaklavaError("`test` works only in a checkout")
     arguments = arguments or []
-    steps: dict[str, Callable[[], bool]] = {}
-    if lint or not arguments:
-        steps |= linters.steps([Path(argument) for argument in arguments])
-    if not lint:
-        workers = [] if arguments else ["-n", "auto", "--maxprocesses=4", "--dist=worksteal"]
-        folder = None if arguments else locations.ROOT
-        steps["pytest"] = lambda: _python("pytest", "-q", *workers, *arguments, folder=folder)
+    checks = linters.steps(list(map(Path, arguments))) if lint or not arguments else {}
+    workers = [] if arguments else ["-n", "auto", "--maxprocesses=4", "--dist=worksteal"]
+    folder = None if arguments else locations.ROOT
+    pytest = partial(_python, "pytest", "-q", *workers, *arguments, folder=folder)
 
     # clang-tidy needs only the generated headers and the list of commands.
     targets = ["lint-inputs"] if lint else []
     if not _step("build", lambda: _python("SCons", "-Q", *targets)):
         raise typer.Exit(Status.FAILURE)
-    if failed := [name for name, action in steps.items() if not _step(name, action)]:
+    # The tests often wait, and the checks use that time without slowing them.
+    with ThreadPoolExecutor(1, initializer=None if lint else _yield_to_others) as background:
+        checking = background.submit(_failures, checks)
+        failed = _failures({} if lint else {"pytest": pytest}) + checking.result()
+    if failed:
         raise BaklavaError(f"failed: {', '.join(failed)}", Status.FAILURE)
