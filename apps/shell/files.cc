@@ -30,8 +30,8 @@ OrErrno<std::string> adopt(char* allocated) {
 
 } // namespace
 
-OrErrno<Descriptor> Descriptor::open(const std::string& path, int flags) {
-    const int number = ::open(path.c_str(), flags, 0666);
+OrErrno<Descriptor> Descriptor::open(const std::string& path, int flags, mode_t mode) {
+    const int number = ::open(path.c_str(), flags, mode);
     TRY(checked(number));
     return Descriptor(number);
 }
@@ -43,6 +43,12 @@ OrErrno<void> Descriptor::close() {
 OrErrno<FileStatus> status_of(const std::string& path) {
     FileStatus status{};
     TRY(checked(stat(path.c_str(), &status)));
+    return status;
+}
+
+OrErrno<FileStatus> own_status_of(const std::string& path) {
+    FileStatus status{};
+    TRY(checked(lstat(path.c_str(), &status)));
     return status;
 }
 
@@ -78,8 +84,15 @@ OrErrno<std::string_view> read_some(int descriptor, std::span<char> buffer) {
 }
 
 OrErrno<Names> read_directory(const std::string& path, int* late_error) {
-    DIR* directory = opendir(path.c_str());
+    return read_directory(TRY(Descriptor::open(path, O_RDONLY | O_DIRECTORY)), late_error);
+}
+
+OrErrno<Names> read_directory(const Descriptor& open, int* late_error) {
+    const int copy = dup(open.number());
+    TRY(checked(copy));
+    DIR* directory = fdopendir(copy);
     if (directory == nullptr) {
+        const Descriptor unused(copy);
         return std::unexpected(errno);
     }
     Names names;
@@ -87,7 +100,7 @@ OrErrno<Names> read_directory(const std::string& path, int* late_error) {
     while (const dirent* entry = readdir(directory)) {
         const std::string_view name = entry->d_name;
         if (name != "." && name != "..") {
-            names.push_back({std::string(name), entry->d_type == DT_DIR});
+            names.push_back({std::string(name), static_cast<mode_t>(DTTOIF(entry->d_type))});
         }
         errno = 0;
     }
@@ -99,6 +112,18 @@ OrErrno<Names> read_directory(const std::string& path, int* late_error) {
         return std::unexpected(error);
     }
     return names;
+}
+
+bool leads_to_directory(const std::string& path, const Name& name) {
+    return name.is_directory() || (S_ISLNK(name.type) && status_of(path + "/"));
+}
+
+std::string free_path_beside(const std::string& path, std::string_view name) {
+    std::string spare = join(parent_of(path), name);
+    while (own_status_of(spare)) {
+        spare += '+';
+    }
+    return spare;
 }
 
 std::span<char> copy_buffer() {

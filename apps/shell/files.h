@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <expected>
 #include <span>
 #include <string>
@@ -28,7 +29,7 @@ public:
     }
     ~Descriptor() { static_cast<void>(close()); }
 
-    static OrErrno<Descriptor> open(const std::string& path, int flags);
+    static OrErrno<Descriptor> open(const std::string& path, int flags, mode_t mode = 0666);
 
     [[nodiscard]] int number() const { return number_; }
 
@@ -41,7 +42,9 @@ private:
 
 struct Name {
     std::string text;
-    bool is_directory;
+    mode_t type; // its S_IFMT bits
+
+    [[nodiscard]] bool is_directory() const { return S_ISDIR(type); }
 };
 using Names = std::vector<Name>;
 
@@ -51,6 +54,7 @@ using Names = std::vector<Name>;
 }
 
 [[nodiscard]] OrErrno<FileStatus> status_of(const std::string& path);
+[[nodiscard]] OrErrno<FileStatus> own_status_of(const std::string& path); // of a link itself
 [[nodiscard]] OrErrno<FileStatus> status_of(int descriptor);
 [[nodiscard]] OrErrno<void> write_all(int descriptor, std::string_view bytes);
 [[nodiscard]] OrErrno<std::string> real_path(const std::string& path);
@@ -62,6 +66,28 @@ using Names = std::vector<Name>;
 // In the directory's own order, without "." and "..". A damaged directory may give some names and
 // then fail, which is an error unless the caller takes it in `late_error`.
 [[nodiscard]] OrErrno<Names> read_directory(const std::string& path, int* late_error = nullptr);
+[[nodiscard]] OrErrno<Names> read_directory(const Descriptor& open, int* late_error);
+
+// Whether `name`, found at `path`, is a directory or a link to one.
+[[nodiscard]] bool leads_to_directory(const std::string& path, const Name& name);
+
+// A path in the directory of `path` at which nothing is.
+[[nodiscard]] std::string free_path_beside(const std::string& path, std::string_view name);
+
+// Calls `make(path)` for a link or a special file. What is at `path` goes only once that exists.
+template <typename Make>
+[[nodiscard]] OrErrno<void> make_or_replace(const std::string& path, Make make) {
+    if (const auto made = checked(make(path.c_str())); made || made.error() != EEXIST) {
+        return made;
+    }
+    const std::string spare = free_path_beside(path, ".new");
+    if (const auto made = checked(make(spare.c_str())); !made) {
+        return made;
+    }
+    const auto renamed = checked(std::rename(spare.c_str(), path.c_str()));
+    std::remove(spare.c_str()); // it stays also if both names were one file's
+    return renamed;
+}
 
 // Page-aligned, so that a transfer by mapping needs no bounce page.
 std::span<char> copy_buffer();
@@ -70,8 +96,26 @@ inline bool is_directory(const FileStatus& status) {
     return S_ISDIR(status.st_mode);
 }
 
+inline bool is_link(const FileStatus& status) {
+    return S_ISLNK(status.st_mode);
+}
+
+inline bool is_device(const FileStatus& status) {
+    return S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
+}
+
+inline bool has_one_name(const FileStatus& status) {
+    return is_directory(status) || status.st_nlink <= 1;
+}
+
+using Identity = std::pair<dev_t, ino_t>;
+
+inline Identity identity_of(const FileStatus& status) {
+    return {status.st_dev, status.st_ino};
+}
+
 inline bool same_file(const FileStatus& one, const FileStatus& other) {
-    return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+    return identity_of(one) == identity_of(other);
 }
 
 std::string join(std::string_view directory, std::string_view name);

@@ -50,6 +50,17 @@ bool Invocation::parse_options(std::string_view known) {
     return true;
 }
 
+std::optional<std::string> Invocation::take_option_among(std::string_view letters) {
+    for (auto word = operands_.begin(); word != operands_.end() && *word != "--"; ++word) {
+        if (word->size() > 1 && word->front() == '-' && letters.contains((*word)[1])) {
+            std::string taken = std::move(*word);
+            operands_.erase(word);
+            return taken;
+        }
+    }
+    return std::nullopt;
+}
+
 bool Invocation::parse_letters(std::string_view known, const Words& words, std::size_t& index) {
     const std::string& word = words[index];
     for (std::size_t at = 1; at < word.size(); ++at) {
@@ -58,6 +69,7 @@ bool Invocation::parse_letters(std::string_view known, const Words& words, std::
         if (!option) {
             return misuse(std::string("invalid option -- '") + letter + "'");
         }
+        given_ += letter;
         auto& value = options_[static_cast<unsigned char>(letter)];
         if (!option->takes_value) {
             value = "";
@@ -81,6 +93,7 @@ bool Invocation::parse_long(std::string_view known, const Words& words, std::siz
     if (!option || (equals != std::string::npos && !option->takes_value)) {
         return misuse("unrecognized option '" + word + "'");
     }
+    given_ += option->letter;
     auto& value = options_[static_cast<unsigned char>(option->letter)];
     if (!option->takes_value) {
         value = "";

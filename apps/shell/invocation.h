@@ -21,10 +21,20 @@ public:
     // letter, then ':' if it takes a value, then perhaps its long name: "p=parents s:=size".
     [[nodiscard]] bool parse_options(std::string_view known);
 
+    // Before that: takes out the first word that is a dash and then starts with one of `letters`.
+    [[nodiscard]] std::optional<std::string> take_option_among(std::string_view letters);
+
+    // Of options that undo each other, the one that came last; or else 0.
+    [[nodiscard]] char last_of(std::string_view letters) const {
+        const std::size_t at = given_.find_last_of(letters);
+        return at == std::string::npos ? '\0' : given_[at];
+    }
+
     [[nodiscard]] bool has(char option) const { return value(option).has_value(); }
     [[nodiscard]] const std::optional<std::string>& value(char option) const {
         return options_[static_cast<unsigned char>(option)];
     }
+    [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const Words& operands() const { return operands_; }
     [[nodiscard]] Words operands_or(const char* fallback) const {
         return operands_.empty() ? Words{fallback} : operands_;
@@ -66,6 +76,7 @@ private:
     std::string name_;
     Words operands_;
     std::vector<std::optional<std::string>> options_{256};
+    std::string given_; // their letters, in order
     std::string buffered_;
     int write_error_ = 0;
     int status_ = 0;

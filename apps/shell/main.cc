@@ -59,7 +59,8 @@ Words completions(const std::string& prefix, bool is_command) {
     } else {
         const std::string directory = prefix.substr(0, prefix.rfind('/') + 1);
         for (const Name& name : read_directory(directory + ".").value_or(Names{})) {
-            words.push_back(directory + name.text + (name.is_directory ? "/" : ""));
+            words.push_back(directory + name.text +
+                            (leads_to_directory(directory + name.text, name) ? "/" : ""));
         }
     }
     std::erase_if(words, [&](const std::string& word) { return !word.starts_with(prefix); });

@@ -74,7 +74,7 @@ void add_matches(const std::string& prefix, std::string_view pattern, std::strin
                  Expansion& found) {
     if (!has_wildcard(pattern)) {
         std::string path = prefix + unquote(pattern).append(suffix);
-        if (const auto status = status_of(path)) {
+        if (const auto status = own_status_of(path)) {
             found.paths.push_back(std::move(path));
         } else {
             found.damaged = found.damaged || status.error() == EIO;
@@ -86,7 +86,8 @@ void add_matches(const std::string& prefix, std::string_view pattern, std::strin
     found.damaged = found.damaged || (names ? error : names.error()) == EIO;
     for (const Name& name : names.value_or(Names{})) {
         const bool hidden = name.text.starts_with('.') && !pattern.starts_with('.');
-        if (!hidden && (name.is_directory || suffix.empty()) && matches(pattern, name.text)) {
+        if (!hidden && matches(pattern, name.text) &&
+            (suffix.empty() || leads_to_directory(prefix + name.text, name))) {
             found.paths.push_back((prefix + name.text).append(suffix));
         }
     }

@@ -79,12 +79,15 @@ std::string in_base(std::uint64_t number, int base) {
 
 std::string mode_text(mode_t mode) {
     std::string text = "-rwxrwxrwx";
-    if (!S_ISREG(mode)) {
-        text[0] = S_ISDIR(mode) ? 'd' : 'c';
-    }
+    text[0] = "?pc?d?b?-?l?s???"[(mode & S_IFMT) >> 12];
     for (std::size_t bit = 0; bit < 9; ++bit) {
         if ((mode >> bit & 1) == 0) {
             text[9 - bit] = '-';
+        }
+    }
+    for (std::size_t bit = 0; bit < 3; ++bit) { // sticky, set-group-ID, set-user-ID
+        if (char& letter = text[9 - 3 * bit]; (mode >> (9 + bit) & 1) != 0) {
+            letter = (letter == 'x' ? "tss" : "TSS")[bit];
         }
     }
     return text;

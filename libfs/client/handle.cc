@@ -88,6 +88,7 @@ Result<void> Handle::close() {
     }
     const Result<void> closed = anchor_.close();
     drop_routes();
+    has_read_ = false;
     return closed;
 }
 

@@ -14,42 +14,10 @@
 #include <unistd.h>
 #include <utime.h>
 
-#define SHOW(call) show(#call, (long)(call))
+#include "show.h"
 
 static char buffer[2 * PATH_MAX];
 static struct stat status;
-
-static long show(const char* call, long result) {
-    if (result == -1) {
-        printf("%s: %s\n", call, strerror(errno));
-    } else {
-        printf("%s = %ld\n", call, result);
-    }
-    return result;
-}
-
-static void put(const char* path, const char* text) {
-    FILE* file = fopen(path, "w");
-    if (file == NULL || fputs(text, file) < 0 || fclose(file) != 0) {
-        perror(path);
-        exit(1);
-    }
-}
-
-static void dump(const char* path) {
-    FILE* file = fopen(path, "rb");
-    printf("%s holds ", path);
-    for (int byte = 0; (byte = getc(file)) != EOF;) {
-        printf(byte < ' ' ? "\\%o" : "%c", byte);
-    }
-    puts(ferror(file) ? " and an error" : "");
-    fclose(file);
-}
-
-static int try_open(const char* path, int flags) {
-    const int descriptor = open(path, flags, 0666);
-    return descriptor < 0 ? -1 : close(descriptor);
-}
 
 static void streams(void) {
     FILE* file = fopen("stream", "w+");
@@ -239,7 +207,7 @@ static int is_numbered(const struct dirent* entry) {
 
 static void directories(void) {
     char top[PATH_MAX];
-    const size_t prefix = strlen(getcwd(top, sizeof top));
+    const size_t prefix = strcmp(getcwd(top, sizeof top), "/") == 0 ? 0 : strlen(top);
     SHOW(chdir("dir"));
     puts(getcwd(buffer, sizeof buffer) + prefix);
     puts(realpath("../dir/./inner", buffer) + prefix);

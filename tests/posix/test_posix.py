@@ -1,4 +1,4 @@
-"""portable.c, built unchanged for Linux and for the guest, must print the same on both."""
+"""The portable programs, built unchanged for Linux and for the guest, must print the same."""
 
 import subprocess
 from pathlib import Path
@@ -10,17 +10,17 @@ from support import BIN, ENVIRONMENT, Image, tool
 MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
 
 
-@pytest.fixture
-def on_linux(tmp_path):
-    program = tmp_path / "portable"
-    tool("gcc", "-o", program, Path(__file__).with_name("portable.c"))
-    (tmp_path / "work").mkdir()
+def on_linux(source, folder):
+    program = folder / "portable"
+    tool("gcc", "-o", program, Path(__file__).with_name(source))
+    (folder / "work").mkdir()
     return subprocess.run(
-        program, cwd=tmp_path / "work", env=ENVIRONMENT, capture_output=True, check=True
+        program, cwd=folder / "work", env=ENVIRONMENT, capture_output=True, check=True
     )
 
 
-def test_a_stdio_program_behaves_as_on_linux(baklava, make_image, tmp_path, on_linux):
+def test_a_stdio_program_behaves_as_on_linux(baklava, make_image, tmp_path):
+    linux = on_linux("portable.c", tmp_path)
     card = make_image({"/portable": (BIN / "test-portable").read_bytes()})
     out = Image(tmp_path / "out.img")
     commands = [f"transfer {m}; mkdir /{m}; cd /{m}; /portable; echo @@@" for m in MODES]
@@ -29,7 +29,25 @@ def test_a_stdio_program_behaves_as_on_linux(baklava, make_image, tmp_path, on_l
 
     left = {path.name: path.read_bytes() for path in (tmp_path / "work").iterdir()}
     for mode, output in zip(MODES, run.text.split("@@@\n")[:-1], strict=True):
-        assert output.splitlines() == on_linux.stdout.decode().splitlines(), mode
+        assert output.splitlines() == linux.stdout.decode().splitlines(), mode
         assert out.tree(f"/{mode}") == left, mode
-    assert run.stderr == on_linux.stderr.decode() * len(MODES)
+    assert run.stderr == linux.stderr.decode() * len(MODES)
     out.fsck()
+
+
+@pytest.mark.parametrize("source", ["portable.c", "portable_links.c"])
+def test_a_volume_with_all_of_posix_behaves_as_linux(baklava, tmp_path, source):
+    program = BIN / f"test-{source.removesuffix('.c').replace('_', '-')}"
+    stack = baklava.stack(f"""
+        server.tree = {{ type = "scratch" }}
+        server.guard = {{ type = "access", on = "tree", rules = [
+            {{ path = "/secret/**", allow = [] }},
+            {{ path = "/**", allow = ["read", "write"] }},
+        ] }}
+        server.view = {{ type = "view", mounts = {{ "/" = "guard" }} }}
+        app.test = {{ program = "{program}", root = "view" }}
+    """)
+
+    run = baklava("run", stack)
+
+    assert run.lines == on_linux(source, tmp_path).stdout.decode().splitlines()

@@ -8,7 +8,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from support import ENVIRONMENT, Image
+import pytest
+
+from support import ENVIRONMENT, Image, tool
 
 FILES = {
     "a.txt": b"alpha\n",
@@ -23,9 +25,14 @@ FILES = {
     "docs/sub/deep.txt": b"deep\n",
     "empty": None,
 }
-LINES = Path(__file__).with_name("like_coreutils.sh").read_text(encoding="utf-8").splitlines()
-COMMANDS = [line for line in LINES if line and not line.startswith("#")]
-SCRIPT = "".join(f"echo @@@\n2>&1 {command} || echo failed\n" for command in COMMANDS)
+LINKS = {
+    "to_file": "a.txt",
+    "to_dir": "docs",
+    "dangling": "missing",
+    "loop": "loop",
+    "links/docs": "../docs",
+    "links/only/file": "../../a.txt",
+}
 
 # The shell has the words of coreutils 9.1. These bring both it and 9.7 to the same.
 REWORDED = [
@@ -33,6 +40,22 @@ REWORDED = [
     (r"cannot move '.*' to ('.*': Directory not empty)", r"cannot overwrite \1"),
     (r"(dd: .*)‘(.*)’", r"\1'\2'"),
 ]
+
+
+def commands_in(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def script_of(commands):
+    return "".join(f"echo @@@\n2>&1 {command} || echo failed\n" for command in commands)
+
+
+@pytest.fixture(autouse=True)
+def usual_umask():
+    mask = os.umask(0o022)
+    yield
+    os.umask(mask)
 
 
 def make_tree(top):
@@ -51,37 +74,67 @@ def read_tree(top):
     }
 
 
-def by_command(output: bytes):
+def by_command(commands, output: bytes):
     """find's order is the directory's own, and the host has other owners."""
     owners = f" {pwd.getpwuid(os.getuid()).pw_name} {grp.getgrgid(os.getgid()).gr_name} "
     text = re.sub(r"bash: line \d+: ", "", output.decode()).replace(owners, " root root ")
+    text = re.sub(rf" {os.getuid()} {os.getgid()} (?=[ \d]+ \w\w\w )", " 0 0 ", text)
     for pattern, replacement in REWORDED:
         text = re.sub(pattern, replacement, text)
     return [
         (command, sorted(part.splitlines()) if command.startswith("find") else part)
-        for command, part in zip(COMMANDS, text.split("@@@\n")[1:], strict=True)
+        for command, part in zip(commands, text.split("@@@\n")[1:], strict=True)
     ]
 
 
-def on_host(top):
-    run = subprocess.run(
-        ["bash", "-c", SCRIPT], cwd=top, env=ENVIRONMENT, capture_output=True, check=True
+def assert_as_on_host(commands, top, output):
+    script = script_of(commands)
+    host = subprocess.run(
+        ["bash", "-c", script], cwd=top, env=ENVIRONMENT, capture_output=True, check=True
     )
-    return by_command(run.stdout)
+    pairs = zip(by_command(commands, output), by_command(commands, host.stdout), strict=True)
+    assert [pair for pair in pairs if pair[0] != pair[1]] == []
 
 
 def test_commands_print_and_do_what_coreutils_does(baklava, make_image, tmp_path):
     top = tmp_path / "top"
-    mask = os.umask(0o022)
+    commands = commands_in("like_coreutils.sh")
     make_tree(top)
-    os.umask(mask)
     card = make_image()
     card.mtools("mcopy", "-s", "-m", top, "::/")
     out = Image(tmp_path / "out.img")
 
-    run = baklava.shell("cd /top", SCRIPT, options=["--image", card, "--save", out])
+    run = baklava.shell("cd /top", script_of(commands), options=["--image", card, "--save", out])
 
-    pairs = zip(by_command(run.stdout), on_host(top), strict=True)
-    assert [pair for pair in pairs if pair[0] != pair[1]] == []
+    assert_as_on_host(commands, top, run.stdout)
     assert out.tree("/top") == read_tree(top)
     out.fsck()
+
+
+def test_so_they_do_with_links_modes_and_holes(baklava, tmp_path):
+    top = tmp_path / "work/top"
+    make_tree(top)
+    (top / "links/only").mkdir(parents=True)
+    os.mkfifo(top / "fifo")
+    for name, target in LINKS.items():
+        (top / name).symlink_to(target)
+    tool("tar", "-cf", tmp_path / "top.tar", "--owner=0", "--group=0", "-C", top, ".")
+    stack = baklava.stack("""
+        server.disk = { type = "ramdisk", image = "top.tar" }
+        server.tar = { type = "tar", on = "disk" }
+        server.tree = { type = "scratch" }
+        server.view = { type = "view", mounts = { "/" = "tree", "/tar" = "tar" } }
+        app.shell = { program = "shell", root = "view" }
+    """)
+    commands = [
+        *commands_in("links_like_coreutils.sh"),
+        "find .. ! -type d -exec stat -c '%N %A %h %s' {} +",
+        "find .. -type d -exec stat -c '%N %A' {} +",
+        "find .. -type f -exec sha256sum {} +",
+    ]
+
+    run = baklava.shell(
+        "mkdir /work; cp -a /tar /work/top; cd /work/top", script_of(commands), options=[stack]
+    )
+
+    assert_as_on_host(commands, top, run.stdout)

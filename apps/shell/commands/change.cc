@@ -16,17 +16,21 @@ namespace {
 using Times = std::array<timespec, 2>;
 
 void touch_one(Invocation& call, const std::string& path, const Times& times) {
-    if (!status_of(path)) {
+    const int flags = call.has('h') ? AT_SYMLINK_NOFOLLOW : 0;
+    if (!(call.has('h') ? own_status_of(path) : status_of(path))) {
         if (call.has('c')) {
             return;
         }
-        auto file = Descriptor::open(path, O_WRONLY | O_CREAT);
-        if (!call.check(file, "cannot touch", path) ||
-            !call.check(file->close(), "failed to close", path)) {
-            return;
+        if (!call.has('h')) {
+            auto file = Descriptor::open(path, O_WRONLY | O_CREAT);
+            if (!call.check(file, "cannot touch", path) ||
+                !call.check(file->close(), "failed to close", path)) {
+                return;
+            }
         }
     }
-    call.check(checked(utimensat(AT_FDCWD, path.c_str(), times.data(), 0)), "cannot touch", path);
+    call.check(checked(utimensat(AT_FDCWD, path.c_str(), times.data(), flags)),
+               call.has('h') ? "setting times of" : "cannot touch", path);
 }
 
 OrErrno<void> resize(int file, char relation, std::int64_t amount) {
@@ -70,12 +74,12 @@ void truncate_one(Invocation& call, const std::string& path, char relation, std:
 } // namespace
 
 void commands::touch(Invocation& call) {
-    if (!call.parse_options("a m c=no-create r:=reference")) {
+    if (!call.parse_options("a m c=no-create h=no-dereference r:=reference")) {
         return;
     }
     Times times{{{0, UTIME_NOW}, {0, UTIME_NOW}}};
     if (const auto& reference = call.value('r')) {
-        const auto status = status_of(*reference);
+        const auto status = call.has('h') ? own_status_of(*reference) : status_of(*reference);
         if (!call.check(status, "failed to get attributes of", *reference)) {
             return;
         }

@@ -22,6 +22,8 @@ namespace commands {
 // These need only POSIX.
 void cat(Invocation& call);
 void cd(Invocation& call);
+void chmod(Invocation& call);
+void chown(Invocation& call);
 void cp(Invocation& call);
 void dd(Invocation& call);
 void df(Invocation& call);
@@ -29,10 +31,12 @@ void echo(Invocation& call);
 void exit(Invocation& call);
 void find(Invocation& call);
 void help(Invocation& call);
+void ln(Invocation& call);
 void ls(Invocation& call);
 void mkdir(Invocation& call);
 void mv(Invocation& call);
 void pwd(Invocation& call);
+void readlink(Invocation& call);
 void rm(Invocation& call);
 void rmdir(Invocation& call);
 void sha256sum(Invocation& call);
@@ -52,7 +56,7 @@ void transfer(Invocation& call);
 
 } // namespace commands
 
-// Removes `path` and all below it, reporting what it can't.
+// Removes `path` and all below it, reporting what it can't. It follows no link.
 bool remove_tree(Invocation& call, const std::string& path, bool is_directory, bool verbose);
 
 // The name of the server that the shell's root is in.

@@ -1,8 +1,9 @@
-// cd, pwd, mkdir, rmdir and rm.
+// mkdir, rmdir and rm.
 #include <unistd.h>
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
+#include "apps/shell/tree.h"
 
 namespace shell {
 namespace {
@@ -33,19 +34,46 @@ bool make_parents(Invocation& call, const std::string& path) {
     return true;
 }
 
-bool remove_one(Invocation& call, const std::string& path, bool is_directory, bool verbose) {
-    const int result = is_directory ? rmdir(path.c_str()) : unlink(path.c_str());
-    if (!call.check(checked(result), "cannot remove", path)) {
+bool remove_one(Invocation& call, const Entry& entry, bool is_directory, bool verbose) {
+    const auto removed = entry.apply([&](int at, const char* name) {
+        return unlinkat(at, name, is_directory ? AT_REMOVEDIR : 0);
+    });
+    if (!call.check(removed, "cannot remove", entry.path())) {
         return false;
     }
     if (verbose) {
-        call.print((is_directory ? "removed directory " : "removed ") + quoted(path) + "\n");
+        call.print((is_directory ? "removed directory " : "removed ") + quoted(entry.path()) +
+                   "\n");
     }
     return true;
 }
 
+bool remove_all(Invocation& call, const Entry& entry, bool is_directory, bool verbose) {
+    bool emptied = true;
+    if (is_directory) {
+        auto directory = Directory::read(entry);
+        if (!directory || directory->late_error != 0) {
+            return call.fail("cannot remove " + quoted(entry.path()),
+                             directory ? directory->late_error : directory.error());
+        }
+        for (const Name& name : directory->names) {
+            emptied &= remove_all(call, {*directory, name}, name.is_directory(), verbose);
+        }
+    }
+    return emptied && remove_one(call, entry, is_directory, verbose);
+}
+
+// Whether `path` is a link with a slash after it, which completion and `*/` like to add.
+bool is_slashed_link(const std::string& path) {
+    if (!path.ends_with('/')) {
+        return false;
+    }
+    const auto status = own_status_of(join(parent_of(path), last_name(path)));
+    return status && is_link(*status);
+}
+
 void remove_operand(Invocation& call, const std::string& path) {
-    const auto status = status_of(path);
+    const auto status = own_status_of(path);
     if (!status && call.has('f') && (status.error() == ENOENT || status.error() == ENOTDIR)) {
         return;
     }
@@ -54,7 +82,7 @@ void remove_operand(Invocation& call, const std::string& path) {
     }
     const bool recursive = call.has('r') || call.has('R');
     if (!is_directory(*status) || (call.has('d') && !recursive)) {
-        remove_one(call, path, is_directory(*status), call.has('v'));
+        remove_one(call, Entry(path), is_directory(*status), call.has('v'));
     } else if (!recursive) {
         call.fail("cannot remove " + quoted(path), EISDIR);
     } else if (last_name(path) == "." || last_name(path) == "..") {
@@ -69,42 +97,8 @@ void remove_operand(Invocation& call, const std::string& path) {
 } // namespace
 
 bool remove_tree(Invocation& call, const std::string& path, bool is_directory, bool verbose) {
-    bool emptied = true;
-    if (is_directory) {
-        const auto names = read_directory(path);
-        if (!call.check(names, "cannot remove", path)) {
-            return false;
-        }
-        for (const Name& name : *names) {
-            emptied &= remove_tree(call, join(path, name.text), name.is_directory, verbose);
-        }
-    }
-    return emptied && remove_one(call, path, is_directory, verbose);
-}
-
-void commands::cd(Invocation& call) {
-    static std::string previous = "/";
-    if (!call.parse_options("")) {
-        return;
-    }
-    if (call.operands().size() > 1) {
-        call.fail("too many arguments");
-        return;
-    }
-    const std::string operand = call.operands_or("/")[0];
-    const std::string target = operand == "-" ? previous : operand;
-    const std::string current = working_directory().value_or("/");
-    if (call.check(checked(chdir(target.c_str())), target)) {
-        previous = current;
-        call.print(operand == "-" ? target + "\n" : "");
-    }
-}
-
-void commands::pwd(Invocation& call) {
-    const auto path = working_directory();
-    if (call.parse_options("L P") && call.check(path, ".")) {
-        call.print(*path + "\n");
-    }
+    return is_slashed_link(path) ? call.fail("cannot remove " + quoted(path), ENOTDIR)
+                                 : remove_all(call, Entry(path), is_directory, verbose);
 }
 
 void commands::mkdir(Invocation& call) {

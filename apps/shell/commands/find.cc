@@ -7,6 +7,7 @@
 #include "apps/shell/interpreter.h"
 #include "apps/shell/pattern.h"
 #include "apps/shell/text.h"
+#include "apps/shell/tree.h"
 
 namespace shell {
 namespace {
@@ -60,27 +61,26 @@ public:
         return true;
     }
 
-    void walk(const std::string& path, bool is_directory, std::int64_t depth) {
+    void walk(const Entry& entry, mode_t type, std::int64_t depth) {
         if (depth >= min_depth_) {
             for (Step& step : steps_) {
-                if (apply(step, path, is_directory) == step.negated) {
+                if (apply(step, entry.path(), type) == step.negated) {
                     break;
                 }
             }
         }
-        if (!is_directory || depth >= max_depth_) {
+        if (!S_ISDIR(type) || depth >= max_depth_) {
             return;
         }
-        int error = 0;
-        const auto names = read_directory(path, &error);
-        if (!names || error != 0) {
-            call_.fail(cited(path), names ? error : names.error());
+        auto directory = Directory::read(entry);
+        if (!directory || directory->late_error != 0) {
+            call_.fail(cited(entry.path()), directory ? directory->late_error : directory.error());
         }
-        if (!names) {
+        if (!directory) {
             return;
         }
-        for (const Name& name : *names) {
-            walk(join(path, name.text), name.is_directory, depth + 1);
+        for (const Name& name : directory->names) {
+            walk({*directory, name}, name.type, depth + 1);
         }
     }
 
@@ -118,7 +118,7 @@ private:
             steps_.push_back({Step::Kind::name, {value}});
         } else if (test == "-iname") {
             steps_.push_back({Step::Kind::folded_name, {folded(value)}});
-        } else if (value == "f" || value == "d") {
+        } else if (value.size() == 1 && std::string_view("fdlpscb").contains(value[0])) {
             steps_.push_back({Step::Kind::type, {value}});
         } else {
             return call_.fail("Unknown argument to -type: " + value);
@@ -141,10 +141,10 @@ private:
         return call_.fail("missing argument to `-exec'");
     }
 
-    bool apply(Step& step, const std::string& path, bool is_directory) {
+    bool apply(Step& step, const std::string& path, mode_t type) {
         switch (step.kind) {
         case Step::Kind::type:
-            return is_directory == (step.arguments[0] == "d");
+            return step.arguments[0][0] == (S_ISREG(type) ? 'f' : mode_text(type)[0]);
         case Step::Kind::name:
             return matches(step.arguments[0], last_name(path));
         case Step::Kind::folded_name:
@@ -193,8 +193,8 @@ void commands::find(Invocation& call) {
     }
     for (const std::string& path :
          expression == words.begin() ? Words{"."} : Words(words.begin(), expression)) {
-        if (const auto status = status_of(path)) {
-            finder.walk(path, is_directory(*status), 0);
+        if (const auto status = own_status_of(path)) {
+            finder.walk(Entry(path), status->st_mode & S_IFMT, 0);
         } else {
             call.fail(cited(path), status.error());
         }

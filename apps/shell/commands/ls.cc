@@ -1,7 +1,11 @@
+#include <sys/sysmacros.h>
+
 #include <algorithm>
+#include <array>
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
+#include "apps/shell/tree.h"
 
 namespace shell {
 namespace {
@@ -11,6 +15,7 @@ constexpr std::time_t half_a_year = 31556952 / 2;
 struct Item {
     Name name;
     std::optional<FileStatus> status;
+    std::string target{}; // of a link
 };
 using Items = std::vector<Item>;
 
@@ -23,13 +28,17 @@ public:
         Items files;
         Items directories;
         for (const std::string& path : operands) {
-            const auto status = status_of(path);
+            auto status = own_status_of(path);
+            if (status && is_link(*status) && !is_long() && !call_.has('d') &&
+                status_of(path + "/")) {
+                status = status_of(path);
+            }
             if (!call_.check(status, "cannot access", path)) {
                 serious_ = true;
                 continue;
             }
             const bool enter = is_directory(*status) && !call_.has('d');
-            (enter ? directories : files).push_back({{path, enter}, *status});
+            (enter ? directories : files).push_back(item_of(path, path, *status));
         }
         sort(files);
         sort(directories);
@@ -45,6 +54,18 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_long() const { return call_.last_of("ln") != 0; }
+
+    Item item_of(const std::string& name, const std::string& path, const FileStatus& status) {
+        Item item{{name, status.st_mode & S_IFMT}, status};
+        if (is_link(status) && is_long()) {
+            const auto target = Entry(path).target();
+            call_.check(target, "cannot read symbolic link", path);
+            item.target = target.value_or("");
+        }
+        return item;
+    }
+
     bool list_directory(const std::string& path) {
         int error = 0;
         auto names = read_directory(path, &error);
@@ -58,17 +79,17 @@ private:
             call_.print((std::exchange(printed_, true) ? "\n" : "") + path + ":\n");
         }
         if (call_.has('a')) {
-            names->push_back({".", true});
-            names->push_back({"..", true});
+            names->push_back({".", S_IFDIR});
+            names->push_back({"..", S_IFDIR});
         }
         const Items items = examine(path, *names);
-        if (call_.has('l')) {
+        if (is_long()) {
             print_total(items);
         }
         print(items, {});
         for (const Item& item : items) {
             const Name& name = item.name;
-            if (call_.has('R') && name.is_directory && name.text != "." && name.text != "..") {
+            if (call_.has('R') && name.is_directory() && name.text != "." && name.text != "..") {
                 list_directory(join(path, name.text));
             }
         }
@@ -82,11 +103,11 @@ private:
                 continue;
             }
             items.push_back({name, std::nullopt});
-            if (call_.has('l') || call_.has('t') || call_.has('S')) {
+            if (is_long() || call_.has('t') || call_.has('S')) {
                 const std::string path = join(directory, name.text);
-                if (const auto status = status_of(path);
+                if (const auto status = own_status_of(path);
                     call_.check(status, "cannot access", path)) {
-                    items.back().status = *status;
+                    items.back() = item_of(name.text, path, *status);
                 }
             }
         }
@@ -125,42 +146,71 @@ private:
                     "\n");
     }
 
-    [[nodiscard]] Row long_row(const Item& item) const {
+    [[nodiscard]] std::string owner_text(unsigned id) const {
+        return id == 0 && !call_.has('n') ? "root" : std::to_string(id);
+    }
+
+    [[nodiscard]] Row long_row(const Item& item, std::size_t minor_width) const {
         if (!item.status) {
-            const std::string mode = item.name.is_directory ? "d?????????" : "-?????????";
-            return {mode, "?", "?", "?", "?", "?", item.name.text};
+            return {mode_text(item.name.type)[0] + std::string(9, '?'),
+                    "?",
+                    "?",
+                    "?",
+                    "?",
+                    "?",
+                    item.name.text};
         }
         const FileStatus& status = *item.status;
         const auto size = static_cast<std::uint64_t>(status.st_size);
         const bool recent = status.st_mtime <= now_ && status.st_mtime > now_ - half_a_year;
         return {mode_text(status.st_mode),
                 std::to_string(status.st_nlink),
-                "root",
-                "root",
-                call_.has('h') ? short_size(size) : std::to_string(size),
+                owner_text(status.st_uid),
+                owner_text(status.st_gid),
+                is_device(status) ? std::to_string(major(status.st_rdev)) + ", " +
+                                        pad_left(std::to_string(minor(status.st_rdev)), minor_width)
+                : call_.has('h') ? short_size(size)
+                                 : std::to_string(size),
                 time_text(recent ? "%b %e %H:%M" : "%b %e  %Y", status.st_mtime),
-                item.name.text};
+                item.name.text + (item.target.empty() ? "" : " -> " + item.target)};
     }
 
     // Directories among the operands are listed later, but widen the columns all the same.
     void print(const Items& items, const Items& unprinted) {
-        if (!call_.has('l')) {
+        if (!is_long()) {
             for (const Item& item : items) {
                 call_.print(item.name.text + "\n");
             }
             return;
         }
-        std::vector<Row> rows;
+        std::size_t minor_width = 0;
         for (const Item& item : items) {
-            rows.push_back(long_row(item));
-        }
-        for (const Item& item : unprinted) {
-            const Row wider = long_row(item);
-            for (std::size_t column = 0; !rows.empty() && column + 1 < wider.size(); ++column) {
-                rows[0][column] = pad_left(rows[0][column], wider[column].size());
+            if (item.status && is_device(*item.status)) {
+                minor_width =
+                    std::max(minor_width, std::to_string(minor(item.status->st_rdev)).size());
             }
         }
-        call_.print(table(rows, "<><<>><"));
+        std::vector<Row> rows;
+        std::array<std::size_t, 6> widths{};
+        for (const Items* some : {&items, &unprinted}) {
+            for (const Item& item : *some) {
+                rows.push_back(long_row(item, minor_width));
+                for (std::size_t column = 0; column < widths.size(); ++column) {
+                    widths[column] = std::max(widths[column], rows.back()[column].size());
+                }
+            }
+        }
+        for (const Row& row : std::span(rows).first(items.size())) {
+            for (std::size_t column = 0; column < widths.size(); ++column) {
+                const std::string& text = row[column];
+                const bool is_name =
+                    (column == 2 || column == 3) && (text == "root" || text == "?");
+                call_.print(
+                    (is_name ? pad_right(text, widths[column]) : pad_left(text, widths[column])) +
+                    " ");
+            }
+            call_.print(row.back() + "\n");
+        }
     }
 
     Invocation& call_;
@@ -173,8 +223,9 @@ private:
 } // namespace
 
 void commands::ls(Invocation& call) {
-    if (call.parse_options("l a=all A=almost-all d=directory h=human-readable r=reverse "
-                           "R=recursive S t 1")) {
+    if (call.parse_options(
+            "l n=numeric-uid-gid a=all A=almost-all d=directory h=human-readable r=reverse "
+            "R=recursive S t 1")) {
         Lister(call).list_operands();
     } else {
         call.set_status(2);

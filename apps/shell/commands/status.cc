@@ -1,5 +1,6 @@
 // stat and df.
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <task/stack.h>
 
 #include <algorithm>
@@ -7,16 +8,22 @@
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
+#include "apps/shell/tree.h"
 #include "libfs/client/posix/paths.h"
 
 namespace shell {
 namespace {
 
-constexpr std::string_view full_format = "  File: %n\n"
-                                         "  Size: %-10s\tBlocks: %-10b IO Block: %-6o %F\n"
-                                         "Device: 0,%d\tInode: %-11i Links: %h\n"
-                                         "Access: (%04a/%A)  Uid: (%5u/%8U)   Gid: (%5g/%8G)\n"
-                                         "Access: %x\nModify: %y\nChange: %z\n Birth: %w";
+// What follows the name.
+std::string full_format(const FileStatus& status) {
+    return std::string("  Size: %-10s\tBlocks: %-10b IO Block: %-6o %F\n"
+                       "Device: 0,%d\tInode: %-11i Links: ") +
+           (is_device(status) ? "%-5h Device type: " + std::to_string(major(status.st_rdev)) + "," +
+                                    std::to_string(minor(status.st_rdev))
+                              : "%h") +
+           "\nAccess: (%04a/%A)  Uid: (%5u/%8U)   Gid: (%5g/%8G)\n"
+           "Access: %x\nModify: %y\nChange: %z\n Birth: %w";
+}
 
 std::string exact_time(const timespec& time) {
     return time_text("%Y-%m-%d %H:%M:%S.", time.tv_sec) +
@@ -24,10 +31,23 @@ std::string exact_time(const timespec& time) {
 }
 
 const char* kind_text(const FileStatus& status) {
-    if (S_ISREG(status.st_mode)) {
-        return status.st_size == 0 ? "regular empty file" : "regular file";
+    // clang-format off
+    switch (status.st_mode & S_IFMT) {
+    case S_IFREG: return status.st_size == 0 ? "regular empty file" : "regular file";
+    case S_IFDIR: return "directory";
+    case S_IFLNK: return "symbolic link";
+    case S_IFIFO: return "fifo";
+    case S_IFSOCK: return "socket";
+    case S_IFBLK: return "block special file";
+    default: return "character special file";
     }
-    return is_directory(status) ? "directory" : "character special file";
+    // clang-format on
+}
+
+std::string name_and_target(const std::string& path, const FileStatus& status, bool quotes) {
+    const auto target = is_link(status) ? Entry(path).target() : std::unexpected(EINVAL);
+    const auto spell = [&](const std::string& text) { return quotes ? quoted(text) : text; };
+    return spell(path) + (target ? " -> " + spell(*target) : "");
 }
 
 std::string field(char letter, const std::string& path, const FileStatus& status) {
@@ -45,11 +65,15 @@ std::string field(char letter, const std::string& path, const FileStatus& status
     case 'h': return to_string(status.st_nlink);
     case 'i': return to_string(status.st_ino);
     case 'n': return path;
-    case 'N': return quoted(path);
+    case 'N': return name_and_target(path, status, true);
     case 'o': return to_string(status.st_blksize);
     case 's': return to_string(status.st_size);
-    case 'u': case 'g': return "0";
-    case 'U': case 'G': return "root";
+    case 't': return in_base(major(status.st_rdev), 16);
+    case 'T': return in_base(minor(status.st_rdev), 16);
+    case 'u': return to_string(status.st_uid);
+    case 'g': return to_string(status.st_gid);
+    case 'U': return status.st_uid == 0 ? "root" : "UNKNOWN";
+    case 'G': return status.st_gid == 0 ? "root" : "UNKNOWN";
     case 'w': return birth.tv_sec == 0 ? "-" : exact_time(birth);
     case 'W': return to_string(birth.tv_sec);
     case 'x': return exact_time(status.st_atim);
@@ -96,7 +120,7 @@ void find_mount_points(const std::string& directory, Words& points) {
     }
     if ((flags & protocol::attribute_above_mount) != 0) {
         for (const Name& name : read_directory(directory).value_or(Names{})) {
-            if (name.is_directory) {
+            if (name.is_directory()) {
                 find_mount_points(join(directory, name.text), points);
             }
         }
@@ -148,11 +172,15 @@ void commands::stat(Invocation& call) {
     if (call.operands().empty()) {
         call.misuse("missing operand");
     }
-    const std::string format = call.value('c').value_or(std::string(full_format));
     for (const std::string& path : call.operands()) {
-        if (const auto status = status_of(path); call.check(status, "cannot statx", path)) {
-            call.print(describe(format, path, *status) + "\n");
+        const auto status = Entry(path).status(call.has('L'));
+        if (!call.check(status, "cannot statx", path)) {
+            continue;
         }
+        if (!call.has('c')) {
+            call.print("  File: " + name_and_target(path, *status, false) + "\n");
+        }
+        call.print(describe(call.value('c').value_or(full_format(*status)), path, *status) + "\n");
     }
 }
 

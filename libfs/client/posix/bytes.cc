@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "libfs/client/posix/attributes.h"
 #include "libfs/client/posix/console.h"
-#include "libfs/client/posix/descriptors.h"
 
 namespace posix {
 namespace {
@@ -92,9 +92,28 @@ ssize_t advance(OpenFile& file, const fs::Result<std::size_t>& count) {
     return to_c(count);
 }
 
+// Where a server doesn't tell of holes, or the app may not read, all of a file is data.
+[[gnu::noinline]] Result<off_t> find_data_or_hole(int descriptor, off_t offset, int whence) {
+    Subject file(descriptor);
+    if (offset < 0) {
+        return fail(ENXIO);
+    }
+    if (const auto reader = file.open(fs::read_rights)) {
+        const auto sought = (*reader)->ask(fs::call::Seek{
+            .offset = static_cast<fs::Offset>(offset),
+            .wanted = whence == SEEK_DATA ? protocol::seek_data : protocol::seek_hole});
+        if (sought || (sought.error() != fs::Error::not_supported &&
+                       sought.error() != fs::Error::access_denied)) {
+            return TRY(sought).found;
+        }
+    }
+    const auto size = static_cast<off_t>(TRY(file.attributes()).size);
+    return offset < size ? Result<off_t>(whence == SEEK_DATA ? offset : size) : fail(ENXIO);
+}
+
 Result<off_t> seek(int descriptor, off_t offset, int whence) {
     OpenFile* file = TRY(file_of(descriptor));
-    if (whence != SEEK_SET && whence != SEEK_CUR && whence != SEEK_END) {
+    if (whence < SEEK_SET || whence > SEEK_HOLE) {
         return fail(EINVAL);
     }
     if (!file->handle.is_open()) {
@@ -103,6 +122,9 @@ Result<off_t> seek(int descriptor, off_t offset, int whence) {
     fs::Offset base = whence == SEEK_CUR ? file->position : 0;
     if (whence == SEEK_END) {
         base = TRY(file->handle.attributes()).size;
+    } else if (whence == SEEK_DATA || whence == SEEK_HOLE) {
+        offset = TRY(file->kind() == Kind::file ? find_data_or_hole(descriptor, offset, whence)
+                                                : fail(EINVAL));
     }
     if (__builtin_add_overflow(base, offset, &offset) || offset < 0) {
         return fail(EINVAL);

@@ -27,6 +27,9 @@ Result<void> close_descriptor(int descriptor) {
     OpenFile* file = TRY(file_of(descriptor));
     descriptors[descriptor] = nullptr;
     close_on_exec[descriptor] = false;
+    if (has_program_locks) [[unlikely]] {
+        end_program_locks(*file);
+    }
     return release(file);
 }
 
@@ -44,7 +47,8 @@ Result<int> duplicate_onto(int descriptor, int copy) {
     return install(copy, file);
 }
 
-Result<int> control(int descriptor, int command, int argument) {
+Result<int> control(int descriptor, int command, std::uintptr_t word) {
+    const auto argument = static_cast<int>(word);
     constexpr int changeable = O_APPEND | O_NONBLOCK;
     OpenFile* file = TRY(file_of(descriptor));
     switch (command) {
@@ -70,7 +74,11 @@ Result<int> control(int descriptor, int command, int argument) {
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
-        return fail(ENOLCK);
+    case F_OFD_GETLK:
+    case F_OFD_SETLK:
+    case F_OFD_SETLKW:
+        TRY(control_lock(*file, command, reinterpret_cast<struct flock*>(word)));
+        return 0;
     default:
         return fail(EINVAL);
     }
@@ -78,28 +86,13 @@ Result<int> control(int descriptor, int command, int argument) {
 
 } // namespace
 
-Result<int> free_descriptor(int lowest) {
-    for (int descriptor = lowest; descriptor < OPEN_MAX; ++descriptor) {
-        if (descriptors[descriptor] == nullptr) {
-            return descriptor;
-        }
-    }
-    return fail(EMFILE);
-}
-
 Result<void> release(OpenFile* file) {
     if (--file->references > 0) {
         return {};
     }
     const auto closed = file->handle.close();
-    delete file;
+    OpenFile::GiveBack()(file);
     return closed;
-}
-
-int install(int descriptor, OpenFile* file) {
-    ++file->references;
-    descriptors[descriptor] = file;
-    return descriptor;
 }
 
 } // namespace posix
@@ -108,7 +101,7 @@ using namespace posix;
 
 extern "C" {
 
-int close(int descriptor) {
+[[gnu::flatten]] int close(int descriptor) {
     return to_c(close_descriptor(descriptor));
 }
 int dup(int descriptor) {
@@ -119,11 +112,11 @@ int dup2(int descriptor, int copy) {
 }
 
 int fcntl(int descriptor, int command, ...) {
-    int argument = 0;
+    std::uintptr_t argument = 0; // an int or a pointer, either of which takes a whole register
     if (command != F_GETFD && command != F_GETFL) {
         va_list rest;
         va_start(rest, command);
-        argument = va_arg(rest, int);
+        argument = va_arg(rest, std::uintptr_t);
         va_end(rest);
     }
     return to_c(control(descriptor, command, argument));

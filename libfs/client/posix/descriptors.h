@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
 
 #include "libfs/client/handle.h"
 #include "libfs/client/posix/errors.h"
@@ -33,7 +32,27 @@ public:
         set_flags(flags);
     }
 
+    // Most opens follow a close, so the last one's OpenFile is kept, with its closed handle.
+    [[nodiscard]] static OpenFile* take(int flags) {
+        OpenFile* file = std::exchange(spare_, nullptr);
+        if (file == nullptr) {
+            return new OpenFile(Kind::file, flags);
+        }
+        file->position = 0;
+        file->has_own_locks = false;
+        file->kind_ = Kind::file;
+        file->set_flags(flags);
+        return file;
+    }
+    struct GiveBack {
+        void operator()(OpenFile* file) const { delete std::exchange(spare_, file); }
+    };
+
     [[nodiscard]] Kind kind() const { return kind_; }
+    void become_directory() {
+        kind_ = Kind::directory;
+        set_flags(flags_);
+    }
     [[nodiscard]] bool is_console() const {
         return kind_ == Kind::console || kind_ == Kind::console_errors;
     }
@@ -41,6 +60,9 @@ public:
     [[nodiscard]] int flags() const { return flags_; }
     [[nodiscard]] bool readable() const { return (flags_ & O_ACCMODE) != O_WRONLY; }
     [[nodiscard]] bool writable() const { return (flags_ & O_ACCMODE) != O_RDONLY; }
+    [[nodiscard]] fs::Rights rights() const {
+        return (readable() ? fs::read_rights : 0) | (writable() ? fs::write_rights : 0);
+    }
     void set_flags(int flags) {
         flags_ = flags & (O_ACCMODE | O_APPEND | O_SYNC | O_NONBLOCK);
         reads_plainly_ = kind_ == Kind::file && readable();
@@ -53,10 +75,12 @@ public:
 
     fs::Handle handle;
     fs::Offset position = 0;
-    std::string path; // a directory's, from the root, as it was when opened
     unsigned references = 0;
+    bool has_own_locks = false; // it has set one with F_OFD_SETLK
 
 private:
+    static inline OpenFile* spare_ = nullptr;
+
     Kind kind_;
     int flags_ = 0;
     bool reads_plainly_ = false;
@@ -76,16 +100,32 @@ inline OpenFile* find_file(int descriptor) {
     return file != nullptr ? Result<OpenFile*>(file) : fail(EBADF);
 }
 
-[[nodiscard]] Result<int> free_descriptor(int lowest = 0);
+[[nodiscard]] inline Result<int> free_descriptor(int lowest = 0) {
+    for (int descriptor = lowest; descriptor < OPEN_MAX; ++descriptor) {
+        if (descriptors[descriptor] == nullptr) {
+            return descriptor;
+        }
+    }
+    return fail(EMFILE);
+}
 
-// `descriptor` is free. The file is deleted when its last descriptor closes.
-int install(int descriptor, OpenFile* file);
+// `descriptor` is free. The file ends with its last descriptor.
+inline int install(int descriptor, OpenFile* file) {
+    ++file->references;
+    descriptors[descriptor] = file;
+    return descriptor;
+}
 
 // Drops a reference, and with the last closes the file.
 [[nodiscard]] Result<void> release(OpenFile* file);
 
 // Stores what was written to the copied pages of every mmap. Null until the first.
 extern fs::Result<void> (*write_maps_back)();
+
+// locks.cc. Closing any descriptor of a file ends the program's record locks on that file.
+extern bool has_program_locks;
+void end_program_locks(OpenFile& file);
+[[nodiscard]] Result<void> control_lock(OpenFile& file, int command, struct flock* lock);
 
 extern fs::Mode transfer_mode;
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "libfs/client/posix/descriptors.h"
+#include "libfs/client/posix/attributes.h"
 
 struct DirectoryStream {
     int descriptor;
@@ -21,31 +21,33 @@ struct DirectoryStream {
 namespace posix {
 namespace {
 
-Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, bool is_directory) {
+Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, std::uint64_t kind) {
     ++stream.given;
     if (name.size() > NAME_MAX) {
         return fail(ENAMETOOLONG);
     }
     stream.entry.d_ino = fs::file_number(identity);
-    stream.entry.d_type = is_directory ? DT_DIR : DT_REG;
+    stream.entry.d_type = IFTODT(type_of(kind));
     stream.entry.d_name[name.copy(stream.entry.d_name, NAME_MAX)] = '\0';
     return &stream.entry;
 }
 
 // A parent that may not be looked at is listed all the same.
-Result<dirent*> give_dots(DIR& stream) {
-    const char* name = stream.given == 0 ? "." : "..";
-    const int saved_errno = errno;
-    struct stat status{};
-    fstatat(stream.descriptor, name, &status, 0);
-    errno = saved_errno;
-    return give(stream, name, status.st_ino, true);
+Result<dirent*> give_dots(DIR& stream, fs::Handle& directory) {
+    const auto source = directory.source();
+    if (stream.given == 0) {
+        const auto own = source ? source->identity : TRY(directory.attributes()).identity;
+        return give(stream, ".", own, protocol::kind_directory);
+    }
+    const auto parent =
+        source ? fs::root().status(fs::parent_path(source->path)) : fs::fail(fs::Error::not_found);
+    return give(stream, "..", parent ? parent->identity : 0, protocol::kind_directory);
 }
 
 Result<dirent*> next_entry(DIR& stream) {
-    const OpenFile* directory = TRY(file_of(stream.descriptor));
+    OpenFile* directory = TRY(file_of(stream.descriptor));
     if (stream.given < 2) {
-        return give_dots(stream);
+        return give_dots(stream, directory->handle);
     }
     if (stream.next == stream.listing.size()) {
         stream.next = 0;
@@ -59,7 +61,7 @@ Result<dirent*> next_entry(DIR& stream) {
     const protocol::Entry& entry = stream.listing.entry(index);
     stream.position = entry.next;
     return give(stream, stream.listing.name(index), entry.attributes.identity,
-                entry.attributes.kind == protocol::kind_directory);
+                entry.attributes.kind);
 }
 
 Result<DIR*> open_stream(int descriptor) {

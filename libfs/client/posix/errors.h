@@ -17,14 +17,14 @@ struct Errno {
     constexpr Errno(int number) : value(number) {}     // NOLINT(google-explicit-constructor)
     Errno(fs::Error error) : value(errno_of(error)) {} // NOLINT(google-explicit-constructor)
 
-    int value;
+    long value; // a whole word, so that a result travels in two registers and needs no packing
 };
 
 template <typename T>
 using Result = std::expected<T, Errno>;
 
-constexpr std::unexpected<Errno> fail(int number) {
-    return std::unexpected<Errno>(number);
+constexpr std::unexpected<Errno> fail(long number) {
+    return std::unexpected<Errno>(static_cast<int>(number));
 }
 
 [[gnu::cold]] int set_errno(Errno error);

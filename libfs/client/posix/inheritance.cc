@@ -60,7 +60,7 @@ void take_inheritance() {
     }
     transfer_mode = fs::parse_mode(variable("BAKLAVA_TRANSFER")).value_or(fs::Mode::automatic);
     if (const std::string_view path = variable("PWD"); path.starts_with('/')) {
-        working_directory() = path.substr(1);
+        set_working_directory(path.substr(1));
     }
 }
 
@@ -73,9 +73,8 @@ Result<void> start_heir(const task::Child& child, std::span<const std::string_vi
         const OpenFile* file = find_file(descriptor);
         streams += static_cast<char>(file == nullptr ? Kind::null : file->kind());
         if (file != nullptr && file->handle.is_open()) {
-            const fs::Rights rights = (file->readable() ? fs::read_rights : 0) |
-                                      (file->writable() ? fs::write_rights : 0);
-            launch.standard_files[descriptor] = TRY(file->handle.delegate(child.id(), rights));
+            launch.standard_files[descriptor] =
+                TRY(file->handle.delegate(child.id(), file->rights()));
             if (const auto source = file->handle.source()) {
                 sources.push_back(std::string(source_variables[descriptor]) + "=" +
                                   std::to_string(source->identity) + " " +
@@ -86,7 +85,7 @@ Result<void> start_heir(const task::Child& child, std::span<const std::string_vi
     }
     TRY(set_variable("BAKLAVA_STREAMS", streams));
     TRY(set_variable("BAKLAVA_TRANSFER", baklava_transfer()));
-    TRY(set_variable("PWD", "/" + working_directory()));
+    TRY(set_variable("PWD", std::string("/").append(working_directory)));
     std::vector<std::string_view> environment(sources.begin(), sources.end());
     for (char** entry = environ; *entry != nullptr; ++entry) {
         environment.emplace_back(*entry);

@@ -1,11 +1,12 @@
-// The calls that open, make, remove and rename by name.
+// The calls that open, make, remove and rename by name. nodes.cc has links and special files.
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdarg>
 #include <cstdio>
 #include <memory>
 
-#include "libfs/client/posix/paths.h"
+#include "libfs/client/posix/attributes.h"
 
 namespace posix {
 namespace {
@@ -20,39 +21,53 @@ std::uint64_t wire_flags(int flags) {
            ((flags & O_DIRECTORY) != 0 ? protocol::open_directory : 0);
 }
 
-Result<OpenFile*> open_location(const Location& location, int flags) {
+// For an open that has failed: success if it should be made again, beyond a link.
+[[gnu::cold, gnu::noinline]] Result<void> go_on_opening(Location& location, fs::Error error,
+                                                        int flags) {
+    const bool is_new = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+    const bool refuses = (is_new || (flags & O_NOFOLLOW) != 0) && location.ending() == Ending::name;
+    const auto again = location.go_on(error, refuses ? LastLink::refuse : LastLink::follow);
+    const bool is_at_link = again == fs::fail(fs::Error::meets_link) &&
+                            location.links_met() <= protocol::max_links_followed;
+    if (refuses && is_at_link && (is_new || (flags & O_DIRECTORY) != 0)) {
+        return fail(is_new ? EEXIST : ENOTDIR);
+    }
+    return again;
+}
+
+Result<OpenFile*> open_location(Location& location, int flags) {
     const bool creates = (flags & O_CREAT) != 0;
-    if (const auto device = location.device()) {
-        if ((flags & O_DIRECTORY) != 0 || (creates && (flags & O_EXCL) != 0)) {
-            return fail(creates ? EEXIST : ENOTDIR);
+    std::unique_ptr<OpenFile, OpenFile::GiveBack> file(OpenFile::take(flags));
+    for (;;) {
+        if (const auto device = location.device()) {
+            if ((flags & O_DIRECTORY) != 0 || (creates && (flags & O_EXCL) != 0)) {
+                return fail(creates ? EEXIST : ENOTDIR);
+            }
+            return new OpenFile(*device, flags);
         }
-        return new OpenFile(*device, flags);
-    }
-    if (creates && location.ending() != Ending::name) {
-        return fail((flags & O_EXCL) != 0 && !location.ends_in_name() ? EEXIST : EISDIR);
-    }
-    const int access = flags & O_ACCMODE;
-    const fs::Rights rights =
-        (access != O_WRONLY ? fs::read_rights : 0) | (access != O_RDONLY ? fs::write_rights : 0);
-    auto file = std::make_unique<OpenFile>(Kind::file, flags);
-    const auto attributes = file->handle.open_in(location.directory(), location.path(), rights,
-                                                 wire_flags(flags) | location.open_flags());
-    if (!attributes) {
-        return std::unexpected(attributes.error());
-    }
-    if (attributes->kind != protocol::kind_directory) {
+        if (creates && location.ending() != Ending::name) {
+            return fail((flags & O_EXCL) != 0 && !location.ends_in_name() ? EEXIST : EISDIR);
+        }
+        const auto attributes = file->handle.open_in(
+            location.directory(), location.path(), file->rights(),
+            wire_flags(flags | (location.must_be_directory() ? O_DIRECTORY : 0)));
+        if (!attributes) [[unlikely]] {
+            TRY(go_on_opening(location, attributes.error(), flags));
+            continue;
+        }
+        if (attributes->kind == protocol::kind_directory) {
+            if (creates || (flags & O_TRUNC) != 0) {
+                static_cast<void>(file->handle.close());
+                return fail(EISDIR);
+            }
+            file->become_directory();
+        }
         return file.release();
     }
-    if (creates || (flags & O_TRUNC) != 0) {
-        return fail(EISDIR);
-    }
-    auto* directory = new OpenFile(Kind::directory, flags, std::move(file->handle));
-    directory->path = location.path_from_root();
-    return directory;
 }
 
 // The descriptor comes first, so that a full table creates and truncates nothing.
-Result<int> open_at(int at, const char* path, int flags) {
+[[gnu::flatten]] Result<int> open_at(int at, const char* path, int flags) {
     if ((flags & O_ACCMODE) == O_ACCMODE ||
         ((flags & O_CREAT) != 0 && (flags & O_DIRECTORY) != 0)) {
         return fail(EINVAL);
@@ -67,13 +82,27 @@ Result<int> open_at(int at, const char* path, int flags) {
     return descriptor;
 }
 
-Result<void> make_directory(int at, const char* path) {
+Result<int> create_at(int at, const char* path, int flags, mode_t mode) {
+    const fs::Creating creating(creation(mode));
+    return open_at(at, path, flags);
+}
+
+Result<void> make_directory(int at, const char* path, mode_t mode) {
     Location location;
     TRY(location.resolve(at, path));
     if (!location.ends_in_name() || location.device()) {
         return fail(EEXIST);
     }
-    return location.directory().make_directory(location.path());
+    const fs::Creating creating(creation(mode));
+    return location.run([](const fs::Handle& directory, std::string_view name) {
+        return directory.make_directory(name);
+    });
+}
+
+Result<void> remove_name(Location& location, std::uint64_t kind) {
+    return location.run([kind](const fs::Handle& directory, std::string_view path) {
+        return directory.remove(path, kind);
+    });
 }
 
 Result<void> remove_directory(int at, const char* path) {
@@ -87,21 +116,21 @@ Result<void> remove_directory(int at, const char* path) {
     case Ending::root:
         return fail(EBUSY);
     default:
-        return location.directory().remove(location.path(), protocol::kind_directory);
+        return remove_name(location, protocol::kind_directory);
     }
 }
 
-Result<void> remove_file(int at, const char* path) {
+[[gnu::flatten]] Result<void> remove_file(int at, const char* path) {
     Location location;
     TRY(location.resolve(at, path));
     if (location.device()) {
         return fail(EACCES);
     }
     if (location.ending() != Ending::name) {
-        TRY(location.find());
+        TRY(location.status(LastLink::keep));
         return fail(EISDIR);
     }
-    return location.directory().remove(location.path(), protocol::kind_file);
+    return remove_name(location, protocol::kind_file);
 }
 
 Result<void> remove_either(const char* path) {
@@ -109,22 +138,44 @@ Result<void> remove_either(const char* path) {
     return !removed && removed.error().value == EISDIR ? remove_directory(AT_FDCWD, path) : removed;
 }
 
-Result<void> rename_at(int at, const char* path, int new_at, const char* new_path) {
+// Only a directory's name may end in a slash, before the call or after it.
+Result<void> check_slashes(Location& from, Location& to, bool swaps) {
+    if (swaps && to.ending() != Ending::name) {
+        TRY(to.status(LastLink::keep));
+    }
+    if (from.ending() == Ending::name && (swaps || to.ending() == Ending::name)) {
+        return {};
+    }
+    const bool is_directory = TRY(from.status(LastLink::keep)).kind == protocol::kind_directory;
+    return is_directory ? Result<void>() : fail(ENOTDIR);
+}
+
+Result<void> rename_at(int at, const char* path, int new_at, const char* new_path, unsigned flags) {
+    if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE) {
+        return fail(EINVAL);
+    }
     Location from;
     Location to;
     TRY(from.resolve(at, path));
     TRY(to.resolve(new_at, new_path));
     if (!from.ends_in_name() || !to.ends_in_name()) {
-        return fail(EBUSY);
+        return fail(from.ends_in_name() && flags == RENAME_NOREPLACE ? EEXIST : EBUSY);
     }
     if (from.device() || to.device()) {
         return fail(EACCES);
     }
-    if ((from.ending() != Ending::name || to.ending() != Ending::name) &&
-        TRY(from.find()).attributes.kind != protocol::kind_directory) {
-        return fail(ENOTDIR);
-    }
-    return from.directory().rename(from.path(), to.directory(), to.path());
+    TRY(check_slashes(from, to, flags == RENAME_EXCHANGE));
+    const auto rename = [&](const fs::Handle& directory, std::string_view old) -> fs::Result<void> {
+        if (flags == RENAME_NOREPLACE) {
+            TRY(directory.ask(old, to.directory(), to.path(), fs::call::RenameToNew{}));
+        } else if (flags == RENAME_EXCHANGE) {
+            TRY(directory.ask(old, to.directory(), to.path(), fs::call::Exchange{}));
+        } else {
+            return directory.rename(old, to.directory(), to.path());
+        }
+        return {};
+    };
+    return from.run(rename, &to);
 }
 
 } // namespace
@@ -132,24 +183,36 @@ Result<void> rename_at(int at, const char* path, int new_at, const char* new_pat
 
 using namespace posix;
 
-// Volumes keep no permissions, so every mode argument is ignored.
 extern "C" {
 
 int open(const char* path, int flags, ...) {
-    return to_c(open_at(AT_FDCWD, path, flags));
-}
-int openat(int at, const char* path, int flags, ...) {
-    return to_c(open_at(at, path, flags));
-}
-int creat(const char* path, mode_t /*mode*/) {
-    return open(path, O_WRONLY | O_CREAT | O_TRUNC);
+    if ((flags & O_CREAT) == 0) {
+        return to_c(open_at(AT_FDCWD, path, flags));
+    }
+    va_list rest;
+    va_start(rest, flags);
+    const mode_t mode = va_arg(rest, mode_t);
+    va_end(rest);
+    return to_c(create_at(AT_FDCWD, path, flags, mode));
 }
 
-int mkdir(const char* path, mode_t /*mode*/) {
-    return to_c(make_directory(AT_FDCWD, path));
+int openat(int at, const char* path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return to_c(create_at(at, path, flags, mode));
 }
-int mkdirat(int at, const char* path, mode_t /*mode*/) {
-    return to_c(make_directory(at, path));
+
+int creat(const char* path, mode_t mode) {
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+}
+
+int mkdir(const char* path, mode_t mode) {
+    return to_c(make_directory(AT_FDCWD, path, mode));
+}
+int mkdirat(int at, const char* path, mode_t mode) {
+    return to_c(make_directory(at, path, mode));
 }
 
 int rmdir(const char* path) {
@@ -170,22 +233,12 @@ int unlinkat(int at, const char* path, int flags) {
 }
 
 int rename(const char* path, const char* new_path) {
-    return to_c(rename_at(AT_FDCWD, path, AT_FDCWD, new_path));
+    return renameat2(AT_FDCWD, path, AT_FDCWD, new_path, 0);
 }
-
 int renameat(int at, const char* path, int new_at, const char* new_path) {
-    return to_c(rename_at(at, path, new_at, new_path));
+    return renameat2(at, path, new_at, new_path, 0);
 }
-
-// There are no links of either kind. These answer as Linux does on FAT.
-int link(const char* /*path*/, const char* /*new_path*/) {
-    return set_errno(EPERM);
-}
-int symlink(const char* /*target*/, const char* /*path*/) {
-    return set_errno(EPERM);
-}
-
-ssize_t readlink(const char* path, char* /*buffer*/, size_t /*size*/) {
-    return access(path, F_OK) == 0 ? set_errno(EINVAL) : -1;
+int renameat2(int at, const char* path, int new_at, const char* new_path, unsigned flags) {
+    return to_c(rename_at(at, path, new_at, new_path, flags));
 }
 }

@@ -1,82 +1,55 @@
-// Turns a program's path into one that a server accepts: relative to a directory handle, with no
-// ".", ".." or spare slashes. With no symbolic links, ".." just drops a name, once that name is
-// known to be a directory.
+// Where a program's path leads. libfs/client/links.h does the resolving; this adds the working
+// directory, descriptors of directories, and the library's own devices.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
+#include "libfs/client/links.h"
 #include "libfs/client/posix/descriptors.h"
 
 namespace posix {
 
+using fs::LastLink;
 using fs::root;
 
-// From the root, with no slash in front.
-std::string& working_directory();
+// From the root, with no slash in front and no link on it. It lasts until the next change.
+extern std::string_view working_directory;
+void set_working_directory(std::string_view path);
 
-constexpr mode_t mode_of_file(bool read_only) {
-    return read_only ? 0444 : 0644;
-}
-
-class Location {
+class Location : public fs::Resolver {
 public:
-    enum class Ending : std::uint8_t { name, name_and_slash, dot, dot_dot, root };
-
-    Location() = default;
-    Location(const Location&) = delete;
-    Location& operator=(const Location&) = delete;
+    Location() : Resolver(app_root()) {}
 
     // `at` is a directory's descriptor, or AT_FDCWD. `path` must outlive the location.
-    [[nodiscard]] Result<void> resolve(int at, const char* path);
-
-    [[nodiscard]] const fs::Handle& directory() const {
-        return start_ == nullptr ? root() : start_->handle;
+    [[nodiscard, gnu::always_inline]] Result<void> resolve(int at, const char* path) {
+        if (at != AT_FDCWD || path == nullptr) [[unlikely]] {
+            return resolve_at(at, path);
+        }
+        return start(path, working_directory);
     }
-    [[nodiscard]] std::string_view path() const { return {spelling_, length_}; }
-    [[nodiscard]] std::string path_from_root() const;
 
-    [[nodiscard]] Ending ending() const { return ending_; }
-    [[nodiscard]] bool ends_in_name() const { return ending_ <= Ending::name_and_slash; }
+    // A slash after a link asks for what it leads to, even of a call that follows none.
+    [[nodiscard]] LastLink last_link(int at_flags) const {
+        const bool keeps = (at_flags & AT_SYMLINK_NOFOLLOW) != 0 && ending() == Ending::name;
+        return keeps ? LastLink::keep : LastLink::follow;
+    }
 
     // /dev/null, /dev/zero and /dev/full are this library's own, whatever the volume holds.
     [[nodiscard]] std::optional<Kind> device() const {
-        return path().starts_with("dev/") ? device_in_dev() : std::nullopt;
-    }
-
-    // ENOENT if there is nothing; ENOTDIR if a file is spelled as only a directory can be.
-    [[nodiscard]] Result<fs::Found> find() const;
-    [[nodiscard]] Result<fs::OpenedHandle> open(fs::Rights rights) const;
-
-    // The same, for the attributes that a lookup of this location gave.
-    [[nodiscard]] Result<void> check(const fs::Attributes& attributes) const {
-        if (attributes.kind == protocol::kind_absent) {
-            return fail(ENOENT);
-        }
-        const bool fits = !must_be_directory() || attributes.kind == protocol::kind_directory;
-        return fits ? Result<void>() : fail(ENOTDIR);
-    }
-
-    // What an open of this location must add to its flags.
-    [[nodiscard]] std::uint64_t open_flags() const {
-        return must_be_directory() ? protocol::open_directory : 0;
+        const bool may_be = path().size() == sizeof "dev/null" - 1 && path().starts_with("dev/");
+        return may_be ? device_in_dev() : std::nullopt;
     }
 
 private:
-    [[nodiscard]] bool must_be_directory() const { return ending_ != Ending::name && length_ != 0; }
-    [[nodiscard]] std::optional<Kind> device_in_dev() const;
-    Result<void> rewrite(int at, std::string_view text);
-    Result<void> append(std::string_view name);
-    Result<void> follow(std::string_view path);
+    // Inline, unlike root().
+    static const fs::Handle& app_root() {
+        static const fs::Handle& known = root();
+        return known;
+    }
 
-    const OpenFile* start_ = nullptr;
-    Ending ending_ = Ending::root;
-    std::size_t length_ = 0;
-    std::array<char, protocol::max_path> text_;
-    const char* spelling_ = text_.data(); // or the caller's own, if that is plain already
+    Result<void> resolve_at(int at, const char* path);
+    [[nodiscard]] std::optional<Kind> device_in_dev() const;
 };
 
 } // namespace posix

@@ -1,11 +1,13 @@
 // The calls that look at a file or its volume.
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <limits>
 
-#include "libfs/client/posix/paths.h"
+#include "libfs/client/posix/attributes.h"
 
 namespace posix {
 namespace {
@@ -13,10 +15,8 @@ namespace {
 using FileStatus = struct stat;
 using VolumeStatus = struct statvfs;
 
-constexpr dev_t library_device = 0;
-
 dev_t device_of(const fs::Attributes& attributes) {
-    return static_cast<dev_t>(library_device + 1 + fs::volume_number(attributes.identity));
+    return static_cast<std::uint16_t>(fs::volume_number(attributes.identity) + 1);
 }
 
 // stdio sizes its buffers by st_blksize, and a crossing for each small cluster would be a waste.
@@ -32,109 +32,93 @@ timespec to_timespec(std::int64_t nanoseconds) {
 }
 
 void describe(const fs::Attributes& attributes, FileStatus& status) {
-    const mode_t file_mode = S_IFREG | mode_of_file(fs::is_read_only(attributes));
-    status = {
-        .st_dev = device_of(attributes),
-        .st_ino = fs::file_number(attributes.identity),
-        .st_mode = attributes.kind == protocol::kind_directory ? S_IFDIR | 0755 : file_mode,
-        .st_nlink = 1,
-        .st_size = static_cast<off_t>(attributes.size),
-        .st_atim = to_timespec(attributes.accessed),
-        .st_mtim = to_timespec(attributes.modified),
-        .st_ctim = to_timespec(attributes.modified),
-        .st_blksize = static_cast<blksize_t>(std::max(attributes.block_size, least_block_size)),
-        .st_blocks = static_cast<blkcnt_t>((attributes.allocated + 511) / 512),
-    };
+    status.st_dev = device_of(attributes);
+    status.st_ino = fs::file_number(attributes.identity);
+    status.st_mode = mode_of(attributes);
+    status.st_nlink = 1;
+    status.st_uid = attributes.owner;
+    status.st_gid = attributes.group;
+    status.st_rdev = 0;
+    status.st_size = static_cast<off_t>(attributes.size);
+    status.st_atim = to_timespec(attributes.accessed);
+    status.st_mtim = status.st_ctim = to_timespec(attributes.modified);
+    status.st_blksize = static_cast<blksize_t>(std::max(attributes.block_size, least_block_size));
+    status.st_blocks = static_cast<blkcnt_t>((attributes.allocated + 511) / 512);
     const timespec birth = to_timespec(attributes.created);
     status.st_birthtime = birth.tv_sec;
     status.st_birthtimensec = birth.tv_nsec;
-}
-
-void describe(Kind device, FileStatus& status) {
-    status = {.st_dev = library_device,
-              .st_ino = static_cast<ino_t>(device),
-              .st_mode = S_IFCHR | 0666,
-              .st_nlink = 1,
-              .st_blksize = least_block_size};
-}
-
-[[gnu::noinline]] Result<void> status_of(int descriptor, FileStatus& status) {
-    OpenFile* file = TRY(file_of(descriptor));
-    if (file->handle.is_open()) {
-        describe(TRY(file->handle.attributes()), status);
-    } else {
-        describe(file->kind(), status);
+    if (attributes.known == 0) {
+        return;
     }
+    if ((attributes.known & protocol::field_links) != 0) {
+        status.st_nlink = std::min<unsigned>(attributes.links, std::numeric_limits<nlink_t>::max());
+    }
+    if ((attributes.known & protocol::field_changed) != 0) {
+        status.st_ctim = to_timespec(attributes.changed);
+    }
+    status.st_rdev = makedev(attributes.device >> protocol::device_minor_bits,
+                             attributes.device % (1U << protocol::device_minor_bits));
+}
+
+Result<void> status_of(Subject subject, FileStatus& status) {
+    describe(TRY(subject.attributes()), status);
     return {};
 }
 
-Result<void> status_at(int at, const char* path, FileStatus& status) {
+[[gnu::noinline]] int ask_status(int descriptor, FileStatus& status) {
+    return to_c(status_of(Subject(descriptor), status));
+}
+
+[[gnu::flatten]] int status_at(int at, const char* path, int flags, FileStatus& status) {
     Location location;
-    TRY(location.resolve(at, path));
-    if (const auto device = location.device()) {
-        describe(*device, status);
-        return {};
+    if (const auto resolved = location.resolve(at, path); !resolved) {
+        return to_c(resolved);
     }
-    const auto attributes = location.directory().status(location.path());
+    const auto attributes = attributes_at(location, flags);
     if (!attributes) {
-        return std::unexpected(attributes.error());
+        return set_errno(attributes.error());
     }
-    TRY(location.check(*attributes));
     describe(*attributes, status);
-    return {};
+    return 0;
 }
 
-// Only the servers know the rules, so this asks them, by opening.
-Result<void> check_access(int at, const char* path, int wanted) {
+// Only the servers know the rules, so this asks them, by opening. As for root, a mode can deny
+// nothing but running a file.
+Result<void> check_access(Subject subject, int wanted) {
     if ((wanted & ~(R_OK | W_OK | X_OK)) != 0) {
         return fail(EINVAL);
     }
-    Location location;
-    TRY(location.resolve(at, path));
-    const bool is_device = location.device().has_value();
-    const bool is_directory =
-        !is_device && TRY(location.find()).attributes.kind == protocol::kind_directory;
-    if ((wanted & X_OK) != 0 && !is_directory) {
+    const mode_t mode = mode_of(TRY(subject.attributes()));
+    if ((wanted & X_OK) != 0 && !S_ISDIR(mode) && (mode & (S_IXUSR | S_IXGRP | S_IXOTH)) == 0) {
         return fail(EACCES);
     }
-    const fs::Rights writing = is_directory ? protocol::right_change : fs::write_rights;
+    const fs::Rights writing = S_ISREG(mode) ? fs::write_rights : protocol::right_change;
     const fs::Rights rights =
         ((wanted & R_OK) != 0 ? fs::read_rights : 0) | ((wanted & W_OK) != 0 ? writing : 0);
-    if (rights == 0 || is_device) {
-        return {};
-    }
-    const fs::Handle handle = TRY(location.open(rights)).handle;
+    const fs::Handle* handle = rights == 0 ? nullptr : TRY(subject.open(rights));
     // A read-only volume refuses to open a file for writing, but a directory only once it is used.
-    const bool is_frozen = is_directory && (wanted & W_OK) != 0 &&
-                           (TRY(handle.volume()).flags & protocol::volume_read_only) != 0;
+    const bool is_frozen = handle != nullptr && S_ISDIR(mode) && (wanted & W_OK) != 0 &&
+                           (TRY(handle->volume()).flags & protocol::volume_read_only) != 0;
     return is_frozen ? fail(EROFS) : Result<void>();
 }
 
-Result<void> describe_volume(fs::Handle& handle, VolumeStatus& status) {
-    const fs::VolumeStatus volume = TRY(handle.volume());
+Result<void> describe_volume(Subject subject, VolumeStatus& status) {
+    fs::Handle* handle = TRY(subject.open(protocol::right_attributes));
+    if (handle == nullptr) {
+        return fail(ENOSYS);
+    }
+    const fs::VolumeStatus volume = TRY(handle->volume());
     status = {
         .f_bsize = volume.block_size,
         .f_frsize = volume.block_size,
         .f_blocks = volume.blocks,
         .f_bfree = volume.free_blocks,
         .f_bavail = volume.free_blocks,
-        .f_fsid = static_cast<unsigned long>(device_of(TRY(handle.attributes()))),
+        .f_fsid = static_cast<unsigned long>(device_of(TRY(handle->attributes()))),
         .f_flag = (volume.flags & protocol::volume_read_only) != 0 ? ST_RDONLY : 0UL,
         .f_namemax = volume.max_name,
     };
     return {};
-}
-
-Result<void> volume_of(int descriptor, VolumeStatus& status) {
-    OpenFile* file = TRY(file_of(descriptor));
-    return file->handle.is_open() ? describe_volume(file->handle, status) : fail(ENOSYS);
-}
-
-Result<void> volume_at(const char* path, VolumeStatus& status) {
-    Location location;
-    TRY(location.resolve(AT_FDCWD, path));
-    fs::Handle handle = TRY(location.open(protocol::right_attributes)).handle;
-    return describe_volume(handle, status);
 }
 
 } // namespace
@@ -151,36 +135,32 @@ extern "C" {
         describe(shown, *status);
         return 0;
     }
-    return to_c(status_of(descriptor, *status));
+    return ask_status(descriptor, *status);
 }
 int stat(const char* path, FileStatus* status) {
-    return to_c(status_at(AT_FDCWD, path, *status));
+    return status_at(AT_FDCWD, path, 0, *status);
 }
 int lstat(const char* path, FileStatus* status) {
-    return stat(path, status);
+    return status_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, *status);
 }
 
-int fstatat(int at, const char* path, FileStatus* status, int /*flags*/) {
-    return to_c(status_at(at, path, *status));
+int fstatat(int at, const char* path, FileStatus* status, int flags) {
+    return (flags & ~AT_SYMLINK_NOFOLLOW) == 0 ? status_at(at, path, flags, *status)
+                                               : to_c(status_of({at, path, flags}, *status));
 }
 
 int access(const char* path, int wanted) {
-    return to_c(check_access(AT_FDCWD, path, wanted));
+    return faccessat(AT_FDCWD, path, wanted, 0);
 }
 
-int faccessat(int at, const char* path, int wanted, int /*flags*/) {
-    return to_c(check_access(at, path, wanted));
+int faccessat(int at, const char* path, int wanted, int flags) {
+    return to_c(check_access({at, path, flags & ~AT_EACCESS}, wanted));
 }
 
 int statvfs(const char* path, VolumeStatus* status) {
-    return to_c(volume_at(path, *status));
+    return to_c(describe_volume({AT_FDCWD, path, 0}, *status));
 }
 int fstatvfs(int descriptor, VolumeStatus* status) {
-    return to_c(volume_of(descriptor, *status));
-}
-
-mode_t umask(mode_t mask) {
-    static mode_t current = 022;
-    return std::exchange(current, mask & 0777);
+    return to_c(describe_volume(Subject(descriptor), *status));
 }
 }

@@ -13,6 +13,9 @@
 #define DT_LNK 10
 #define DT_SOCK 12
 
+#define IFTODT(mode) (((mode) & 0170000) >> 12)
+#define DTTOIF(type) ((type) << 12)
+
 #define _DIRENT_HAVE_D_TYPE
 
 struct dirent {
