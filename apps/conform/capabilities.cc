@@ -94,9 +94,10 @@ CASE(a_reader_cannot_write_or_gain_rights, readable) {
     refused("route for writing", file.route(right_write, start), Error::access_denied);
     refused("resize", file.resize(target.sample.end), Error::access_denied);
     refused("set_times", file.set_times(0, 0), Error::access_denied);
-    refused("set_attributes",
-            file.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}}),
+    refused("set_attributes", file.ask(call::SetAttributes{protocol::field_mode, {.mode = 0444}}),
             Error::access_denied);
+    refused("set_extended", file.ask(call::SetExtended{.name = "user.a"}), Error::access_denied);
+    refused("punch", file.ask(call::Punch{.offset = start, .length = 1}), Error::access_denied);
     refused("pin", file.pin({start, 1}), Error::access_denied);
     refused("reopen with more rights", file.open("", all_rights), Error::access_denied);
     return {};
@@ -118,6 +119,8 @@ CASE(a_writer_cannot_read_or_grow_the_file, writable) {
     unreadable("without right_read", file.base(), last, Error::access_denied);
     refused("route for reading", file.route(right_read, last), Error::access_denied);
     refused("attributes", file.attributes(), Error::access_denied);
+    refused("get_extended", file.ask(call::GetExtended{"user.a"}), Error::access_denied);
+    refused("seek", file.ask(call::Seek{}), Error::access_denied);
     refused("resize", file.resize(last), Error::access_denied);
     return {};
 }
@@ -137,6 +140,12 @@ CASE(the_rights_of_a_directory_bound_all_beneath_it, scratch) {
     refused("remove", inner.remove("file", protocol::kind_file), Error::access_denied);
     refused("rename out", inner.rename("file", target.scratch, "new"), Error::access_denied);
     refused("rename in", target.scratch.rename("sample", inner, "new"), Error::access_denied);
+    refused("make_node", inner.ask("new", call::MakeNode{.kind = protocol::kind_fifo}),
+            Error::access_denied);
+    refused("link out", inner.ask("file", target.scratch, "new", call::Link{}),
+            Error::access_denied);
+    refused("exchange", target.scratch.ask("sample", inner, "file", call::Exchange{}),
+            Error::access_denied);
     const Handle blind(MUST("delegate", fs::delegate(top.base(), task::self(), 0)));
     refused("list without right_read", list_all(blind), Error::access_denied);
     refused("lookup without right_attributes", blind.lookup("bounded"), Error::access_denied);

@@ -46,6 +46,23 @@ void refused(std::string_view step, const Result<T>& result, Errors... expected)
     one_of(step, result ? Result<void>() : fs::fail(result.error()), {expected...});
 }
 
+// Whether the volume of `file` has a protocol::volume_* flag.
+[[nodiscard]] Result<bool> declares(const Handle& file, std::uint64_t feature);
+
+// Whether the server that answers for `file` made up its identity, and so is no layer.
+[[nodiscard]] bool keeps_volume(const Handle& file);
+
+// Judges the first use of an operation of idl/calls.idl, which needs `feature` unless that is 0.
+// If the server may refuse it and does, as the IDL says, the case is skipped.
+[[nodiscard]] Result<void> offered(const Handle& file, std::uint64_t feature,
+                                   const idl::Operation& operation, const Result<void>& outcome);
+template <typename Call>
+[[nodiscard]] Result<void> offered(const Handle& file, std::uint64_t feature,
+                                   const Result<Call>& outcome) {
+    return offered(file, feature, Call::operation,
+                   outcome ? Result<void>() : fs::fail(outcome.error()));
+}
+
 // No stretch of it repeats nearby, and none of its bytes is 0.
 [[nodiscard]] std::vector<std::byte> pattern(std::size_t size, unsigned seed = 0);
 

@@ -101,25 +101,6 @@ CASE(times_are_set_and_kept, scratch) {
     return {};
 }
 
-CASE(read_only_is_set_and_cleared, scratch) {
-    using protocol::right_change;
-    const Handle& directory = target.scratch;
-    const Handle file = TRY(target.create("marked", 1));
-    const auto marked = file.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}});
-    if (!marked && marked.error() == Error::not_supported) {
-        return skip("the server doesn't set attributes");
-    }
-    MUST("set read-only", marked);
-    equal("flags", MUST("status", directory.status("marked")).flags, protocol::attribute_read_only);
-    refused("open to write", directory.open("marked", fs::write_rights), Error::access_denied);
-    const Handle again = MUST("open to change", directory.open("marked", right_change)).handle;
-    MUST("clear read-only",
-         again.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0644}}));
-    equal("flags",
-          MUST("open to write", directory.open("marked", fs::write_rights)).attributes.flags, 0);
-    return {};
-}
-
 CASE(a_write_by_a_route_sets_the_time, scratch) {
     Handle file = TRY(target.create("stamped", 10'000));
     const FileId route = MUST("route", file.route(protocol::right_write, 0)).target;
@@ -147,39 +128,4 @@ CASE(a_pin_ends_once, writable) {
     MUST("unpin", file.unpin(range));
     refused("unpin again", file.unpin(range), Error::not_found);
     return must("flush after unpin", file.flush());
-}
-
-CASE(a_protected_file_cannot_be_changed_in_any_way, protected_file) {
-    const std::string path = target.protected_file.value_or("");
-    const Handle& root = target.root;
-    during("at /" + path);
-    const auto denied = [](std::string_view step, const auto& result) {
-        refused(step, result, Error::access_denied, Error::read_only);
-    };
-    auto file = root.open(path, fs::all_rights);
-    if (!file) {
-        file = MUST("open to read", root.open(path, fs::read_rights));
-    }
-    for (const Mode mode : call_modes) {
-        denied("write in " + std::string(fs::name(mode)) + " mode",
-               poke(file->handle.base(), 0, mode));
-    }
-    if (const auto route = file->handle.route(protocol::right_write, 0)) {
-        denied("write by a route", poke(route->target, 0));
-    } else {
-        denied("route for writing", route);
-    }
-    denied("write in mapped mode", file->handle.write(0, pattern(Sample::least), Mode::mapped));
-    if (target.is_tree) {
-        denied("resize", file->handle.resize(0));
-        denied("set_times", file->handle.set_times(long_ago, long_ago));
-        refused("set_attributes",
-                file->handle.ask(fs::call::SetAttributes{protocol::field_mode, {.mode = 0444}}),
-                Error::access_denied, Error::read_only, Error::not_supported);
-        denied("open with open_truncate",
-               root.open(path, fs::read_rights, protocol::open_truncate));
-        denied("rename", root.rename(path, root, path + "~"));
-        denied("remove", root.remove(path, protocol::kind_file));
-    }
-    return {};
 }

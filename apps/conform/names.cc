@@ -1,7 +1,9 @@
 // idl/directory.idl
+#include <map>
 #include <memory>
 
 #include "apps/conform/case.h"
+#include "libfs/client/spelling.h"
 
 using namespace conform;
 using fs::all_rights;
@@ -11,11 +13,6 @@ using protocol::kind_file;
 using protocol::open_create;
 
 namespace {
-
-Result<Handle> new_directory(const Target& target, std::string_view name) {
-    MUST("make_directory", target.scratch.make_directory(name));
-    return MUST("open a directory", target.scratch.open(name, read_rights)).handle;
-}
 
 Result<Offset> size_of(const Handle& directory, std::string_view path) {
     return MUST("status of " + std::string(path), directory.status(path)).size;
@@ -32,12 +29,16 @@ CASE(a_path_cannot_leave_its_directory, tree) {
         refused("make_directory", directory.make_directory(path), Error::invalid_argument);
         refused("remove", directory.remove(path, kind_file), Error::invalid_argument);
         refused("rename", directory.rename("x", directory, path), Error::invalid_argument);
+        refused("read_link", directory.ask(path, call::ReadLink{}), Error::invalid_argument);
+        refused("make_node", directory.ask(path, call::MakeNode{.kind = protocol::kind_fifo}),
+                Error::invalid_argument);
+        refused("link", directory.ask(path, directory, "x", call::Link{}), Error::invalid_argument);
     }
     return {};
 }
 
 CASE(a_name_that_resembles_the_parent_is_not_it, scratch) {
-    const Handle jail = TRY(new_directory(target, "jail"));
+    const Handle jail = TRY(target.new_directory("jail"));
     for (const char* path : {".. ", ".. /sample", ".../sample", "..\\sample"}) {
         refused(std::string("open ") + path, jail.open(path, read_rights), Error::not_found,
                 Error::invalid_argument);
@@ -78,6 +79,54 @@ CASE(the_root_lists_what_can_be_looked_up, tree) {
     return {};
 }
 
+// A view may show one file in two places, so through a layer only differences count.
+CASE(no_two_files_share_an_identity, tree) {
+    struct Holder {
+        const Listed* first;
+        unsigned names;
+    };
+    const bool is_layer =
+        !keeps_volume(target.root) &&
+        fs::volume_number(target.root.status("").value_or(fs::Attributes{}).identity) != 0;
+    const auto start_of = [&](const std::string& path) {
+        const auto file = target.root.open(path, read_rights);
+        std::vector<std::byte> bytes(4096);
+        const bool is_read = file && read_at(file->handle.base(), 0, bytes, Mode::string);
+        return is_read ? std::optional(bytes) : std::nullopt;
+    };
+    std::map<std::uint64_t, Holder> holders;
+    std::vector<Listed> all = target.seen;
+    if (target.scratch.is_open()) {
+        TRY(target.create("twin", 1));
+        for (const auto& [name, entry] : MUST("list", list_all(target.scratch))) {
+            if (name == "twin" || name == "sample") {
+                all.push_back({fs::join_paths(fs::parent_path(target.sample.path), name), entry});
+            }
+        }
+    }
+    for (const Listed& each : all) {
+        const fs::Attributes& one = each.entry.attributes;
+        during("at /" + each.name);
+        if (const auto status = target.root.status(each.name)) {
+            equal("identity in the listing", one.identity, status->identity);
+        }
+        auto& [first, names] = holders.try_emplace(one.identity, &each, 0).first->second;
+        if (++names == 1) {
+            continue;
+        }
+        const fs::Attributes& other = first->entry.attributes;
+        bool is_same = one.kind == other.kind && one.size == other.size &&
+                       (is_layer || (one.kind != kind_directory && names <= one.links));
+        if (is_same && one.kind == kind_file && !is_layer) {
+            is_same = start_of(each.name) == start_of(first->name);
+        }
+        if (!is_same) {
+            unmet("identity", "its own", "that of /" + first->name);
+        }
+    }
+    return {};
+}
+
 CASE(open_obeys_its_flags, scratch) {
     const Handle& here = target.scratch;
     constexpr auto only_new = open_create | protocol::open_exclusive;
@@ -94,7 +143,7 @@ CASE(open_obeys_its_flags, scratch) {
     equal("size that open_truncate gives", cut.attributes.size, 0);
     equal("size after open_truncate", MUST("attributes", file.attributes()).size, 0);
 
-    const Handle inner = TRY(new_directory(target, "flags.d"));
+    const Handle inner = TRY(target.new_directory("flags.d"));
     refused("open a directory to write", here.open("flags.d", all_rights), Error::is_directory);
     refused("read a directory", peek(inner.base(), 0), Error::is_directory);
     const auto longest = MUST("volume", here.volume()).max_name;
@@ -105,7 +154,7 @@ CASE(open_obeys_its_flags, scratch) {
 }
 
 CASE(lookup_gives_the_canonical_name_and_changes_nothing, scratch) {
-    const Handle here = TRY(new_directory(target, "Spelled"));
+    const Handle here = TRY(target.new_directory("Spelled"));
     const std::string path = "Spelled/Crème brûlée.txt";
     const fs::Found absent = MUST("lookup of a missing name", target.scratch.lookup(path));
     equal("kind of a missing name", absent.attributes.kind, protocol::kind_absent);
@@ -116,10 +165,11 @@ CASE(lookup_gives_the_canonical_name_and_changes_nothing, scratch) {
     TRY(target.create(path, 3));
     equal("canonical name", MUST("lookup", target.scratch.lookup(path)).canonical, path);
     const fs::Found other = MUST("lookup", target.scratch.lookup("Spelled/Crème brûlée.TXT"));
-    if ((MUST("volume", here.volume()).flags & protocol::volume_ignores_case) != 0) {
+    const fs::Spelling spelling = MUST("features", fs::Spelling::of(here));
+    if (MUST("spell", spelling.key(here, "a.txt")) == MUST("spell", spelling.key(here, "a.TXT"))) {
         equal("canonical form of another spelling", other.canonical, path);
     } else {
-        equal("kind of another spelling, without volume_ignores_case", other.attributes.kind,
+        equal("kind of a name that the volume tells apart", other.attributes.kind,
               protocol::kind_absent);
     }
     return {};
@@ -127,7 +177,7 @@ CASE(lookup_gives_the_canonical_name_and_changes_nothing, scratch) {
 
 CASE(a_long_listing_has_each_name_once_and_resumes_anywhere, scratch) {
     constexpr std::size_t count = protocol::max_entries + 2;
-    const Handle here = TRY(new_directory(target, "many"));
+    const Handle here = TRY(target.new_directory("many"));
     for (std::size_t index = 0; index < count; ++index) {
         MUST("create", here.open(text(index), all_rights, open_create));
     }
@@ -180,7 +230,7 @@ CASE(a_removed_file_lives_until_its_last_close, scratch) {
 
 CASE(rename_moves_and_replaces, scratch) {
     const Handle& here = target.scratch;
-    const Handle inner = TRY(new_directory(target, "moved"));
+    const Handle inner = TRY(target.new_directory("moved"));
     Handle file = TRY(target.create("first", 11));
     TRY(target.create("moved/second", 22));
     MUST("rename over a file in another directory", here.rename("first", inner, "second"));

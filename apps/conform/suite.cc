@@ -171,6 +171,35 @@ void one_of(std::string_view step, const Result<void>& got, std::initializer_lis
     unmet(step, names, got ? "success" : text(got.error()));
 }
 
+Result<bool> declares(const Handle& file, std::uint64_t feature) {
+    return fs::includes(MUST("features", file.ask(call::Features{})).flags, feature);
+}
+
+bool keeps_volume(const Handle& file) {
+    const auto attributes = file.status("");
+    return attributes &&
+           fs::volume_number(attributes->identity) == task::slot_of(file.base().server);
+}
+
+// A layer that judges names or handles bytes may refuse what the volume below it declares.
+Result<void> offered(const Handle& file, std::uint64_t feature, const idl::Operation& operation,
+                     const Result<void>& outcome) {
+    const std::string name(operation.name);
+    const bool is_declared = TRY(declares(file, feature));
+    if (outcome == fs::fail(operation.otherwise)) {
+        if (!is_declared) {
+            return skip("the volume can't store that, and says so");
+        }
+        if (feature == 0 || !keeps_volume(file)) {
+            return skip("the server refuses " + name);
+        }
+    } else if (!is_declared) {
+        one_of(name + ", which the features don't declare", outcome, {operation.otherwise});
+        return fs::fail(operation.otherwise);
+    }
+    return must(name, outcome);
+}
+
 std::string text(std::uint64_t number) {
     return std::to_string(number);
 }

@@ -12,6 +12,7 @@ namespace {
 // The search is breadth first, and these keep it short on a large volume.
 constexpr std::size_t max_directories = 64;
 constexpr std::size_t max_files_each = 8;
+constexpr std::size_t max_seen_each = 128;
 
 // More than any directory of FAT holds, so a listing this long goes in circles.
 constexpr std::size_t max_listed = 100'000;
@@ -99,16 +100,38 @@ Result<void> Target::search() {
         if (!TRY(allowed("list", listed))) {
             continue;
         }
+        note_frozen(path, *listed);
+        for (const auto& [name, entry] :
+             std::span(*listed).first(std::min(listed->size(), max_seen_each))) {
+            seen.push_back({fs::join_paths(path, name), entry});
+        }
         std::size_t files = 0;
         for (const auto& [name, entry] : *listed) {
             if (entry.attributes.kind == protocol::kind_directory) {
                 directories.push_back(fs::join_paths(path, name));
-            } else if (entry.attributes.size >= Sample::least && ++files <= max_files_each) {
+            } else if (entry.attributes.kind == protocol::kind_file &&
+                       entry.attributes.size >= Sample::least && ++files <= max_files_each) {
                 TRY(try_file(fs::join_paths(path, name), entry.attributes));
             }
         }
     }
     return {};
+}
+
+// The volume says that it is read-only, or has just called a new directory that.
+void Target::note_frozen(const std::string& path, const std::vector<Listed>& entries) {
+    const bool has_file = std::ranges::any_of(entries, [](const Listed& each) {
+        return each.entry.attributes.kind == protocol::kind_file;
+    });
+    if (frozen_directory || !has_file) {
+        return;
+    }
+    const auto directory = root.open(path, fs::read_rights);
+    const auto volume = directory ? directory->handle.volume() : fs::fail(directory.error());
+    if ((volume && (volume->flags & protocol::volume_read_only) != 0) ||
+        (!scratch.is_open() && last_refusal_ == Error::read_only)) {
+        frozen_directory = path;
+    }
 }
 
 Result<void> Target::try_scratch(const std::string& directory) {
@@ -127,6 +150,7 @@ Result<void> Target::try_scratch(const std::string& directory) {
         }
         static_cast<void>(remove_tree(root, path)); // what refused the file may refuse this too
     }
+    last_refusal_ = made.error();
     if (why_no_scratch_.empty()) {
         why_no_scratch_ = text(made.error());
     }
@@ -162,9 +186,12 @@ Result<void> Target::try_file(const std::string& path, const fs::Attributes& att
     }
     const bool writable = TRY(allowed("open to write, and write", written));
     // A file that is only marked read-only can still be removed.
-    const bool marked = is_tree && (attributes.flags & protocol::attribute_read_only) != 0;
-    if (!writable && !marked &&
-        (written.error() == Error::access_denied || written.error() == Error::read_only)) {
+    const bool marked = is_tree && (attributes.flags & protocol::attribute_read_only) != 0 &&
+                        frozen_directory != fs::parent_path(path);
+    const auto volume = reader->handle.volume();
+    if ((volume && (volume->flags & protocol::volume_read_only) != 0) ||
+        (!writable && !marked &&
+         (written.error() == Error::access_denied || written.error() == Error::read_only))) {
         protected_file = path;
     }
     const Sample found{path, attributes.size - std::min(attributes.size, Sample::most),
@@ -191,7 +218,7 @@ Result<void> Target::restore() {
 
 std::string Target::lack(Need need) const {
     const bool has_sample = sample.size() != 0;
-    if ((need == Need::tree || need == Need::scratch) && !is_tree) {
+    if ((need == Need::tree || need == Need::scratch || need == Need::frozen) && !is_tree) {
         return "the server exports one file, not a tree";
     }
     if (need == Need::single_file && is_tree) {
@@ -209,11 +236,19 @@ std::string Target::lack(Need need) const {
     if (need == Need::protected_file && !protected_file) {
         return "found no file that can only be read";
     }
+    if (need == Need::frozen && !frozen_directory) {
+        return "found no read-only directory with a file in it";
+    }
     return "";
 }
 
 Result<Handle> Target::open_sample(fs::Rights rights) const {
     return MUST("open the sample file", root.open(sample.path, rights)).handle;
+}
+
+Result<Handle> Target::new_directory(std::string_view path) const {
+    MUST("make_directory", scratch.make_directory(path));
+    return MUST("open a directory", scratch.open(path, fs::read_rights)).handle;
 }
 
 Result<Handle> Target::create(std::string_view path, std::size_t size) const {

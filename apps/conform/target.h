@@ -11,6 +11,8 @@
 
 namespace conform {
 
+namespace call = fs::call;
+
 using fs::Bytes;
 using fs::ConstBytes;
 using fs::Error;
@@ -27,6 +29,7 @@ enum class Need : std::uint8_t {
     writable,       // a sample that can be overwritten
     single_file,    // a root that is a writable sample
     protected_file, // a file that can be read but not written
+    frozen,         // a directory in which nothing can change
     scratch,        // a directory of the suite's own
 };
 
@@ -70,6 +73,9 @@ public:
     // A file in the scratch directory that holds pattern(size), open with all rights.
     [[nodiscard]] Result<Handle> create(std::string_view path, std::size_t size) const;
 
+    // A directory in the scratch directory.
+    [[nodiscard]] Result<Handle> new_directory(std::string_view path) const;
+
     [[nodiscard]] task::Id partner_task() const { return task::id_of(partner.thread.raw); }
 
     protocol::Partner::Client partner;
@@ -78,15 +84,19 @@ public:
     Handle scratch;
     Sample sample;
     std::optional<std::string> protected_file;
+    std::optional<std::string> frozen_directory;
+    std::vector<Listed> seen; // what the search came across, with paths from the root
 
 private:
     Result<void> search();
     Result<void> try_scratch(const std::string& directory);
+    void note_frozen(const std::string& path, const std::vector<Listed>& entries);
     Result<void> furnish(const std::string& path);
     Result<void> try_file(const std::string& path, const fs::Attributes& attributes);
 
     std::string scratch_path_;
     std::string why_no_scratch_;
+    Error last_refusal_{};            // of a scratch directory
     std::vector<std::byte> original_; // of a sample that is not the suite's own
 };
 

@@ -39,6 +39,11 @@ public:
         return !removed && fault == "wrong_error" ? fs::fail(fs::Error::input_output) : removed;
     }
 
+    Result<void> perform(fs::Call& call, Object& new_directory) override {
+        return fault == "agreeable" && call.changes() ? Result<void>()
+                                                      : Forwarder::perform(call, new_directory);
+    }
+
     Result<fs::Found> lookup(std::string_view path) override { return below().lookup(path); }
     Result<void> make_directory(std::string_view path) override {
         return below().make_directory(path);
