@@ -143,6 +143,8 @@ def check_refusals(top):
         (errno.EINVAL, (top / os.fsdecode(b"latin-1 \xe9")).touch),
         (errno.EPERM, lambda: (top / "link").symlink_to("folder")),
         (errno.EPERM, lambda: (top / "link").hardlink_to(top / "folder/file")),
+        (errno.EPERM, lambda: os.mkfifo(top / "fifo")),
+        (errno.EOPNOTSUPP, lambda: os.setxattr(top / "folder/file", "user.a", b"")),
         (errno.ENOTEMPTY, (top / "folder").rmdir),
         (errno.EEXIST, (top / "FOLDER").mkdir),
         (errno.EINVAL, lambda: (top / "folder").rename(top / "FOLDER/below")),
