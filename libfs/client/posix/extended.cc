@@ -46,13 +46,21 @@ Result<std::size_t> get(Subject subject, const char* name, void* value, std::siz
     return hand_out(std::as_bytes(std::span(answer.value)), value, size);
 }
 
+// A volume that stores none has an empty list. A layer's refusal to show them is not that, or a
+// copy would lose them unawares.
 Result<std::size_t> list(Subject subject, char* names, std::size_t size) {
-    const auto answer = ask(subject, fs::read_rights, fs::call::ListExtended{});
-    if (!answer) {
-        return answer.error().value == ENOTSUP ? Result<std::size_t>(0)
-                                               : fail(answer.error().value);
+    const fs::Handle* file = TRY(subject.open(fs::read_rights));
+    if (file == nullptr) {
+        return 0;
     }
-    return hand_out(std::as_bytes(std::span(answer->names)), names, size);
+    const auto answer = file->ask(fs::call::ListExtended{});
+    if (!answer && answer.error() == fs::Error::not_supported &&
+        (TRY(file->ask(fs::call::Features{})).flags & protocol::volume_has_extended_attributes) ==
+            0) {
+        return 0;
+    }
+    const auto listed = TRY(answer).names;
+    return hand_out(std::as_bytes(std::span(listed)), names, size);
 }
 
 Result<void> set(Subject subject, const char* name, const void* value, std::size_t size,
