@@ -17,7 +17,7 @@ TEST_CASE("random operations agree with the model, and leave a clean volume") {
                 REQUIRE(volume.fsck() == "");
             }
         };
-        CHECK(run_model_on(volume, seed, 8000, rest) == "");
+        CHECK(run_model_on(volume, seed, 12000, rest) == "");
         CHECK(volume.fsck() == "");
         CHECK(volume.environment.warnings == "");
     }

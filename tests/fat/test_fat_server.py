@@ -93,6 +93,9 @@ def test_reads_what_mtools_wrote_and_writes_what_it_reads(baklava, make_image, o
     assert out.tree("/Moved") == expected
 
 
+IGNORES_CASE = 2  # Of the volume_* flags in idl/file_types.idl.
+
+
 def test_random_operations_in_every_mode_with_and_without_bypass(baklava, make_image, tmp_path):
     cards = [
         make_image(size=10 * MIB, fat=12, mkfs=["-s8"]),
@@ -113,7 +116,7 @@ def test_random_operations_in_every_mode_with_and_without_bypass(baklava, make_i
             [app.model{seed}]
             program = "test-model"
             root = "fat{seed}"
-            args = ["{seed}", "1200"]
+            args = ["{IGNORES_CASE}", "{seed}", "1800"]
             transfer = "{mode}"
         """
         saves += ["--save", f"disk{seed}=out{seed}.img"]

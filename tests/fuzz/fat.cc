@@ -11,7 +11,7 @@ struct FatWorld final : World {
     FatWorld() : World(3 << 20) {}
 
     void check_write(fs::Extent extent) override { INVARIANT(!at_first->touches_shared(extent)); }
-    void check_name(std::string_view name) override { INVARIANT(is_printable(name)); }
+    void check_text(std::string_view text) override { INVARIANT(is_printable(text)); }
 
     // A volume that another system left dirty keeps its leftovers.
     [[nodiscard]] bool is_sound(const fat::Geometry& geometry) const {

@@ -94,7 +94,7 @@ private:
         std::ignore = volume_.list(node, 0, [&](std::string_view name, const auto&...) {
             INVARIANT(!name.empty() && fs::is_plain_path(name) && !name.contains('/') &&
                       !name.contains('\0'));
-            world_.check_name(name);
+            world_.check_text(name);
             names.emplace_back(name);
             return found_.size() + names.size() < max_found;
         });
@@ -167,7 +167,7 @@ fs::Result<void> World::write(Offset offset, ConstBytes bytes) {
 }
 
 void World::warn(std::string_view message) {
-    INVARIANT(is_printable(message));
+    check_text(message);
     (warnings += message) += '\n';
 }
 

@@ -23,9 +23,10 @@ public:
     void warn(std::string_view message) override;
     Bytes keepsake() override { return kept_; }
 
-    // For the format's own invariants: of bytes that the volume or a route writes, and of names.
+    // For the format's own invariants: of bytes that the volume or a route writes, and of names
+    // and warnings.
     virtual void check_write(fs::Extent /*extent*/) {}
-    virtual void check_name(std::string_view /*name*/) {}
+    virtual void check_text(std::string_view /*text*/) {}
 
     SparseDisk disk;
     std::size_t writes = 0;

@@ -1,6 +1,7 @@
 """Sound inputs for each fuzz target, made by the real tools. The targets say their formats."""
 
 import io
+import os
 import random
 import struct
 import tarfile
@@ -48,6 +49,24 @@ def fat(folder):
         disk[new + 11 : new + 32] = disk[old + 11 : old + 32]
         disk[old + 18 : old + 20], disk[new + 18 : new + 20] = b"\x98\xff", b"\x99\xff"
         yield lines(disk, b"\0" + choices.randbytes(17))
+
+
+def tar(folder):
+    top = folder / "top"
+    (top / "d" / ("n" * 110)).mkdir(parents=True)
+    (top / "d/file").write_text("text")
+    (top / "link").symlink_to("t" * 120)
+    os.link(top / "d/file", top / "twin")
+    os.mkfifo(top / "fifo")
+    with (top / "sparse").open("wb") as file:
+        file.seek(8192)
+        file.write(b"end")
+    choices = random.Random(1)
+    pax = "--format=pax", "--pax-option=delete=?time,SCHILY.xattr.user.a:=b,uid=7"
+    for options in ["--format=gnu"], *([*pax, f"--sparse-version={v}"] for v in ("0.1", "1.0")):
+        path = folder / "seed.tar"
+        tool("tar", *options, "--sparse", "--sort=name", "--mtime=@1", "-cf", path, "-C", top, ".")
+        yield lines(path.read_bytes(), b"\0" + choices.randbytes(17))
 
 
 def partition(folder):
@@ -103,4 +122,4 @@ def configuration(_folder):
     )
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (fat, partition, luks, configuration)}
+TARGETS = {seeds.__name__: seeds for seeds in (fat, tar, partition, luks, configuration)}
