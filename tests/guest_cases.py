@@ -6,6 +6,12 @@ import re
 from support import AFTER_KILLS, BIN, ROOT, Image
 
 
+def expect_all_ok(run, source):
+    cases = re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
+    assert cases
+    assert run.lines == [f"ok {case}" for case in cases]
+
+
 def run_cases(baklava, source, image, layers, top, puppets=("puppet",), arguments=()) -> Image:
     """Boots `layers` on fat, expects every CASE in `source` to pass, and gives the volume."""
     programs = {"shell": f"test-{source.stem}", **dict.fromkeys(puppets, "test-puppet")}
@@ -17,9 +23,7 @@ def run_cases(baklava, source, image, layers, top, puppets=("puppet",), argument
     stack = baklava.stack(f'[server.disk]\ntype = "ramdisk"\nimage = "{image}"\n{layers}\n{apps}')
     saved = Image(baklava.folder / "saved.img")
     run = baklava("run", stack, "--save", saved, status=AFTER_KILLS, timeout=40)
-    cases = re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
-    assert cases
-    assert run.lines == [f"ok {case}" for case in cases]
+    expect_all_ok(run, source)
     saved.fsck()
     return saved
 

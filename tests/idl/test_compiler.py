@@ -28,7 +28,19 @@ def load(folder, text):
     return analyse([path], [ROOT / "idl"])[0]
 
 
+def relayed(*lines):
+    return '#include "calls.idl"\n[uuid(900)] interface I {\n' + "\n".join(lines) + "\n};"
+
+
+READS = "/*[effect(reads_bytes), otherwise(NotSupported)]*/"
+
 MISTAKES = [
+    (relayed(f"{READS} void a(in word capability);", "void b(in word capability);"), 2, "it lacks"),
+    (relayed(f"{READS} void a();"), 2, "takes no 'capability'"),
+    (relayed(f"{READS} void a(in word capability, in Path new_path);"), 2, "come together"),
+    (relayed(f"{READS} word a(in word capability, in word token);"), 2, "when it is repeated"),
+    (relayed(f"{READS} void a(in word capability, out FileId f);"), 2, "behind the layers"),
+    (relayed("/*[effect(Path), otherwise(Busy)]*/ void a();"), 3, "'Path' is not a constant"),
     ("const word a = 1\nconst word b = 2;", 2, "but found 'const'"),
     ("struct S {\nword a;", 2, "found the end of the file"),
     ("\nconst word a = 1 $ 2;", 2, "unexpected character '$'"),

@@ -1,5 +1,5 @@
 // A layer with the handlers that no example has. It hides names that end in ".hidden", dates
-// everything to 1971, and reports resizes, flushes and new times.
+// everything to 1971, and reports resizes, flushes, new times and new extended attributes.
 #include <string>
 
 #include "libfs/layer/layer.h"
@@ -37,5 +37,8 @@ int main() {
         },
         [](layer::Resize& resize) { return reported(resize, std::to_string(resize.size)); },
         [](layer::SetTimes& set) { return reported(set, "times"); },
-        [](layer::Flush& flush) { return reported(flush, "flush"); });
+        [](layer::Flush& flush) { return reported(flush, "flush"); },
+        [](layer::On<fs::call::SetExtended>& set) {
+            return reported(set, std::string(set.arguments.name));
+        });
 }
