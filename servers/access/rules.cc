@@ -3,6 +3,7 @@
 
 #include <task/task.h>
 
+#include "libfs/client/links.h"
 #include "servers/access/pattern.h"
 
 namespace acl {
@@ -68,24 +69,13 @@ Result<void> add_spellings(std::vector<Rule>& rules, const Names& names, const R
     return {};
 }
 
-// Where `path` leads, with its symbolic links followed.
-std::string destination(const Names& names, std::string path) {
-    for (std::size_t followed = 0; followed < protocol::max_links_followed; ++followed) {
-        fs::call::ReadLink link;
-        const fs::Call call = fs::Call::of(link, path);
-        if (!names.root().perform(call, names.root())) {
-            break;
-        }
-        std::string next(link.target.starts_with('/') ? "" : fs::parent_path(call.subject()));
-        const std::string onward = link.target + path.substr(call.subject().size());
-        for (std::string_view rest = onward; !rest.empty();) {
-            const std::string_view name = fs::take_name(rest);
-            next = name == ".." ? std::string(fs::parent_path(next))
-                                : join_paths(next, name == "." ? "" : name);
-        }
-        path = std::move(next);
+// Where `path` leads, with its symbolic links followed. Nothing need be there.
+std::string destination(const Names& names, std::string_view path) {
+    fs::Resolver place(names.root());
+    if (place.start(path)) {
+        static_cast<void>(place.status());
     }
-    return path;
+    return std::string(place.links_met() != 0 ? place.path() : path);
 }
 
 // Files are judged where they are, so a rule that names one through a symbolic link has to follow
@@ -94,7 +84,7 @@ Result<void> add_rule(std::vector<Rule>& rules, const Names& names, Rule rule) {
     const std::string_view fixed = literal_prefix(rule.pattern);
     const std::string_view wild = fs::relative_path(rule.pattern, fixed);
     TRY(add_spellings(rules, names, rule, {std::string(fixed), wild}));
-    std::string real = destination(names, std::string(fixed));
+    std::string real = destination(names, fixed);
     if (real == fixed) {
         return {};
     }

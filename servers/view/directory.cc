@@ -228,13 +228,6 @@ Result<void> Directory::remove(std::string_view path, std::uint64_t kind) {
 
 // Whatever would stop a copy and removal too comes before cross_device, which invites them.
 Result<void> Directory::check_move(const Target& from, const Target& to) {
-    // A path through a symbolic link ends elsewhere, where the verdict may be another.
-    for (const Target* each : {&from, &to}) {
-        if (each->read_only && each->server != nullptr &&
-            each->server->status(each->path()) == fail(Error::meets_link)) {
-            return fail(Error::meets_link);
-        }
-    }
     if (from.is_point() || to.is_point()) {
         return fail(Error::busy);
     }

@@ -35,7 +35,8 @@ CASE(each_volume_of_a_view_has_its_own_rule_for_spellings) {
     create("public/A.TXT", 2);
     expect(must(root().status("public/a.txt")).size == 1);
     create("public/b.KEY", 1);
-    for (const char* path : {"public/b.key", "fat/b.key", "fat/B.KEY", "fat/b.Key.", "fat/Secret"}) {
+    for (const char* path :
+         {"public/b.key", "fat/b.key", "fat/B.KEY", "fat/b.Key.", "fat/Secret"}) {
         refused(root().open(path, fs::all_rights, open_create), Error::access_denied);
     }
     create("fat/Other", 1);
