@@ -1,6 +1,7 @@
 """The ELF notes in which a program tells the host of itself."""
 
 import re
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,8 @@ _VERSION = 4  # libl4/include/task/version_note.h
 _RIGHTS = {"read": 1, "write": 2}
 
 # A note has the sizes of its owner and its contents, its type, and then those two.
-_TYPE_AND_OWNER = re.compile(rb"\0\0\0Baklava\0")
+_HEADER = struct.Struct("<III")
+_OWNER = re.compile(rb"Baklava\0")
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,10 @@ class Notes:
 def read(program: Path) -> Notes:
     data = program.read_bytes()
     found: dict[int, set[bytes]] = {_KIT_ROUTES: set(), _DESCRIPTION: set(), _VERSION: set()}
-    for match in _TYPE_AND_OWNER.finditer(data):
-        header = data[max(match.start() - 9, 0) : match.start()]
-        if header[:4] == b"\x08\0\0\0" and header[-1] in found:
-            size = int.from_bytes(header[4:8], "little")
-            found[header[-1]].add(data[match.end() : match.end() + size])
+    for match in _OWNER.finditer(data, _HEADER.size):
+        owner_size, size, kind = _HEADER.unpack_from(data, match.start() - _HEADER.size)
+        if owner_size == len(match[0]) and kind in found:
+            found[kind].add(data[match.end() : match.end() + size])
     routes = [
         [name for name, bit in _RIGHTS.items() if int.from_bytes(rights, "little") & bit]
         for rights in found[_KIT_ROUTES]
