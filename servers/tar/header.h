@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <expected>
+#include <numeric>
 #include <string_view>
 
 namespace tar {
@@ -84,16 +85,17 @@ struct Header {
 
     // The checksum counts itself as spaces. Some early programs added signed bytes.
     [[nodiscard]] bool is_sound() const {
-        auto summed = block;
-        std::fill_n(&summed[field::checksum.offset], field::checksum.size, ' ');
-        std::int64_t as_unsigned = 0;
-        std::int64_t as_signed = 0;
-        for (const char byte : summed) {
-            as_unsigned += static_cast<unsigned char>(byte);
-            as_signed += static_cast<signed char>(byte);
-        }
         const Parsed<std::int64_t> stored = number(field::checksum);
-        return stored == as_unsigned || stored == as_signed;
+        return stored == sum<unsigned char>() || stored == sum<signed char>();
+    }
+
+private:
+    template <typename Byte>
+    [[nodiscard]] std::int64_t sum() const {
+        const auto add = [](std::int64_t total, Byte byte) { return total + byte; };
+        const std::string_view checksum = bytes(field::checksum);
+        return std::accumulate(block.begin(), block.end(), ' ' * std::ssize(checksum), add) -
+               std::accumulate(checksum.begin(), checksum.end(), std::int64_t{0}, add);
     }
 };
 

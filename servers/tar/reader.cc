@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t max_extensions = 1 << 20; // bytes, before one member
 constexpr std::size_t max_global = 16 << 10;    // bytes in force, since each member gets a copy
+constexpr std::size_t read_ahead = 32 << 10;
 constexpr Offset end_search = 1 << 20;
 
 std::uint32_t kind_of(char type, std::string_view path) {
@@ -65,9 +66,17 @@ Parsed<void> Reader::read(std::span<char> text) {
     if (position_ + text.size() > archive_.size()) {
         return std::unexpected("the archive ends early");
     }
-    if (!archive_.read(position_, std::as_writable_bytes(text))) {
+    const auto fill = [this](std::size_t size) {
+        ahead_.resize(std::min(size, archive_.size() - position_));
+        ahead_start_ = position_;
+        return archive_.read(position_, std::as_writable_bytes(std::span(ahead_))).has_value();
+    };
+    // A bad sector further on must not cost what lies before it.
+    if (position_ + text.size() > ahead_start_ + ahead_.size() &&
+        !fill(std::max(text.size(), read_ahead)) && !fill(text.size())) {
         return std::unexpected("the archive can't be read");
     }
+    ahead_.copy(text.data(), text.size(), position_ - ahead_start_);
     position_ += whole_blocks(text.size());
     return {};
 }
@@ -77,19 +86,27 @@ Parsed<void> Reader::read_header() {
     return read(header_.block);
 }
 
-// Zeros end an archive, but they are also what a lost sector reads as. Anything may follow a real
-// end, which is two blocks, so it takes a header further on to tell.
+// Two blocks of zeros end an archive, but zeros are also what a lost sector reads as. A real end
+// may be followed by junk, such as a signature, but not by a header, or by data and another end.
+// The device may be far larger than the archive, so only the start and the end of the rest count.
 Parsed<void> Reader::check_end() {
+    constexpr auto false_end = std::unexpected("zeros stand in place of a header");
     const Offset second = position_;
-    const Offset end = std::min(position_ + end_search, archive_.size());
-    while (position_ + block_size <= end) {
+    bool has_data = false;
+    while (position_ + block_size <= archive_.size()) {
         const bool is_second = position_ == second;
         TRY(read(header_.block));
-        if (!header_.is_blank() && (is_second || header_.is_sound())) {
-            return std::unexpected("zeros stand in place of a header");
+        if (!header_.is_blank()) {
+            if (is_second || header_.is_sound()) {
+                return false_end;
+            }
+            has_data = true;
+        }
+        if (position_ == second + end_search) {
+            position_ = std::max(position_, whole_blocks(archive_.size() - end_search));
         }
     }
-    return {};
+    return has_data && header_.is_blank() ? false_end : Parsed<void>();
 }
 
 Parsed<std::string> Reader::read_extension(std::size_t& room) {

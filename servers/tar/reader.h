@@ -68,7 +68,9 @@ private:
     Parsed<Map> read_map_in_data();
 
     block::Device& archive_;
-    Offset position_ = 0;
+    std::string ahead_; // the archive's bytes from `ahead_start_` on
+    Offset ahead_start_ = 0;
+    Offset position_ = 0; // never goes back
     Offset place_ = 0;
     Header header_{};
     Records global_;

@@ -1,5 +1,5 @@
 // test-tar ARCHIVE [KEY=VALUE]...: prints a line of JSON for each name in an archive, with bytes in
-// hexadecimal. The status is 2 if the archive is refused.
+// hexadecimal. The status is 2 if the archive is refused. Reads of the offset `bad_byte` fail.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -16,10 +16,13 @@ using fs::Result;
 
 class File final : public block::Device {
 public:
-    explicit File(const char* path) : file_(open(path, O_RDONLY)) {}
+    File(const char* path, Offset bad_byte) : file_(open(path, O_RDONLY)), bad_byte_(bad_byte) {}
 
     Offset size() const override { return lseek(file_, 0, SEEK_END); }
     Result<void> read(Offset offset, fs::Bytes bytes) override {
+        if (bad_byte_ >= offset && bad_byte_ - offset < bytes.size()) {
+            return fs::fail(fs::Error::input_output);
+        }
         if (pread(file_, bytes.data(), bytes.size(), offset) != std::ssize(bytes)) {
             std::abort();
         }
@@ -30,6 +33,7 @@ public:
 
 private:
     int file_;
+    Offset bad_byte_;
 };
 
 struct Terminal final : volume::Environment {
@@ -124,9 +128,9 @@ struct Describer {
 } // namespace
 
 int main(int argc, char** argv) {
-    File archive(argv[1]);
     Terminal terminal;
     const volume::Settings settings{.keys = fs::Options(argc - 1, argv + 1), .read_only = true};
+    File archive(argv[1], settings.keys.number("bad_byte", -1));
     const auto mounted = volume::Volume::mount(archive, terminal, settings, tar::mount);
     if (!mounted) {
         terminal.warn(mounted.error());

@@ -261,6 +261,8 @@ DAMAGE = {
     "a flipped bit": (b"c" + BAD[1:], "checksum"),
     "a header of zeros": (bytes(512) + BAD[512:], "zeros"),
     "a sector of zeros": (bytes(4096), "zeros"),
+    "zeros before data": (bytes(4096) + b"x" * 3 * MIB, "zeros"),
+    "many zeros": (bytes(3 * MIB), "zeros"),
     "zeros after an extension": (member("x", b"6 a=b\n", type=b"x") + END, "checksum"),
     "a letter in a size": (patched(BAD, 124, b"0000000x"), "not octal"),
     "a negative size": (patched(BAD, 124, b"\xff" * 12), "out of range"),
@@ -309,6 +311,19 @@ def test_an_archive_that_ends_early_never_passes_for_whole(open_archive):
         assert "ends early" in tree.said
     tree = open_archive(whole, END[:512])
     assert (tree.failed, tree[""]["absent"]) == (set(), "ENOENT")
+
+
+def test_zeros_over_the_last_header_are_not_the_end(open_archive):
+    assert open_archive(GOOD, bytes(1024), padded(b"its data" * 200), END).failed == {""}
+
+
+def test_a_bad_sector_costs_only_what_depends_on_it(open_archive):
+    parts = [member("first", b"x"), GOOD, member("last"), END]
+    tree = open_archive(*parts, keys=["bad_byte=512"])
+    assert (set(tree), tree.failed) == ({"", "first", "good", "last"}, {"first"})
+    tree = open_archive(*parts, keys=["bad_byte=2048"])
+    assert (set(tree), tree.failed) == ({"", "first", "good"}, {""})
+    assert "can't be read, at byte 2048" in tree.said
 
 
 def test_what_is_no_archive_is_refused(open_archive):

@@ -25,7 +25,7 @@ root = "view"
 
 def test_an_archive_is_recognised_and_read_by_routes_through_a_restart(baklava, tmp_path):
     source = make_source(tmp_path / "source", "pax")
-    tool("tar", "--format=pax", "--sparse", "-cf", tmp_path / "image", "-C", source, ".")
+    tool("tar", "--label=x", "--sparse", "-cf", tmp_path / "image", "-C", source, ".")
     names = ["size 70000", "third", "many runs", "ends in data", "all hole"]
     sums = "sha256sum " + " ".join(f"'{name}'" for name in names)
     run = baklava.script(
