@@ -1,6 +1,6 @@
 """Builds everything. `./baklava scons [TARGET...]` runs it; `verbose=1` shows the commands.
 
-Every SConscript in the tree is read, and may import `bare`, `guest`, `hosted` and `native` (see
+Every SConscript in the tree is read, and may import `bare`, `guest`, `hosted` and `sanitized` (see
 site_scons/toolchains.py). Targets: `product`, `kit`, `libNAME`, or any path under build/.
 """
 
@@ -20,14 +20,14 @@ base = toolchains.base(verbose="verbose" in ARGUMENTS)
 bare = toolchains.bare(base)
 guest = toolchains.guest(base)
 hosted = toolchains.hosted(base)
-native = toolchains.native(base)
+sanitized = toolchains.sanitized(base)
 guest.AddMethod(programs.guest_library, "GuestLibrary")
 guest.AddMethod(programs.guest_program, "GuestProgram")
 hosted.AddMethod(programs.host_program, "HostProgram")
-native.AddMethod(programs.host_program, "HostProgram")
-native.AddMethod(programs.host_test, "HostTest")
-native.AddMethod(programs.fuzzer, "Fuzzer")
-Export("bare", "guest", "hosted", "native")
+sanitized.AddMethod(programs.host_program, "HostProgram")
+sanitized.AddMethod(programs.host_test, "HostTest")
+sanitized.AddMethod(programs.fuzzer, "Fuzzer")
+Export("bare", "guest", "hosted", "sanitized")
 
 FOLDERS = "idl kernel libl4 libfs servers apps host/proxy stacks measure tests"
 for top in FOLDERS.split():

@@ -135,7 +135,7 @@ def hosted(parent: Any) -> Any:
     return env
 
 
-def native(parent: Any) -> Any:
+def sanitized(parent: Any) -> Any:
     """The host's compiler with ASan and UBSan, for tests of logic that knows nothing of IPC."""
     env = parent.Clone()
     env.Append(CCFLAGS=["-O1", *SANITIZERS], LINKFLAGS=SANITIZERS)

@@ -1,4 +1,4 @@
-// Asynchronous reads and writes, many to a crossing. docs/ring.md describes their use.
+// Asynchronous reads and writes, many to a crossing. docs/extending/ring.md describes their use.
 //
 // A request goes on the channel to the server of its handle's route, or to the base server if no
 // route covers it. Whatever a channel leaves undone, for any reason, is done by the handle's

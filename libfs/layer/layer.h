@@ -1,4 +1,4 @@
-// The layer kit; docs/layers.md is its tutorial. A layer is a main() that gives serve() a handler
+// The layer kit (docs/extending/layers.md). A layer is a main() that gives serve() a handler
 // for each operation that it cares about:
 //
 //     layer::serve([](layer::Remove&) { return fs::fail(fs::Error::access_denied); });

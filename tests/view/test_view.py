@@ -29,7 +29,7 @@ def two_volumes(baklava, main, other, mounts):
 
 
 @outlives_a_task
-def test_gateway(baklava, make_image):
+def test_handing_over(baklava, make_image):
     layers, _ = fat_and_guards(True)
     layers += """
         [server.view]
@@ -39,7 +39,7 @@ def test_gateway(baklava, make_image):
         mounts."/made/up" = "fat:/shared"
     """
     image = make_image({"shared": None, "RO": b"hidden"})
-    run_cases(baklava, Path("tests/view/gateway.cc"), image, layers, "view")
+    run_cases(baklava, Path("tests/view/handing.cc"), image, layers, "view")
 
 
 def test_mount_points_stay_put_under_every_spelling(baklava, make_image):

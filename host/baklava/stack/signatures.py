@@ -1,6 +1,6 @@
 """The `formats` of a description: by which bytes the guest knows each.
 
-The host only hands them on, in the form that libfs/block/signature.h reads.
+The host only hands them on, in the form that libfs/block/signatures.h reads.
 """
 
 import re

@@ -1,5 +1,5 @@
 // Where a handle came from, which is all that it takes to open it again after a restart.
-// anchor.cc does that, and docs/restart.md says what it promises.
+// anchor.cc does that, and docs/extending/reopening.md says what it promises.
 #pragma once
 
 #include <task/restart.h>

@@ -16,7 +16,7 @@ const char* baklava_transfer(void);
 // As sync(), but it reports a failure.
 int baklava_sync(void);
 
-// Asynchronous reads and writes, many to a crossing: docs/ring.md.
+// Asynchronous reads and writes, many to a crossing: docs/extending/ring.md.
 struct baklava_ring;
 
 struct baklava_completion {
