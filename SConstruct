@@ -1,7 +1,7 @@
 """Builds everything. `./baklava scons [TARGET...]` runs it; `verbose=1` shows the commands.
 
 Every SConscript in the tree is read, and may import `bare`, `guest`, `hosted` and `sanitized` (see
-site_scons/toolchains.py). Targets: `product`, `kit`, `libNAME`, or any path under build/.
+site_scons/toolchains.py). Targets: `product`, `demo`, `kit`, `libNAME`, or a path under build/.
 """
 
 import os

@@ -1,11 +1,13 @@
 """./baklava on other machines, made of stand-ins for their programs."""
 
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from support import ROOT
+from support import BIN, ENVIRONMENT, ROOT
 
 # Knows the packages in $OFFERED, as NAME=VERSION, and notes what it is asked to install.
 APT_GET = """
@@ -91,3 +93,40 @@ def test_an_unsupported_host_is_told_before_anything_is_installed(
     message, installed = launch(programs, offered=offered)
     assert reason in message
     assert installed == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "target"),
+    [
+        ("run", "demo"),
+        ("run --accel tcg -c ls -c pwd", "demo"),
+        ("run -c", "product"),
+        ("run -c ls --image card.img", "product"),
+        ("run my.toml", "product"),
+        ("mount", "product"),
+    ],
+)
+def test_a_first_run_builds_only_what_it_needs(tmp_path, arguments, target):
+    (function,) = re.findall(r"^target_for\(\).*?^}", (ROOT / "baklava").read_text(), re.M | re.S)
+    script = f'set -euo pipefail; root=$PWD\n{function}\ntarget_for "$@"'
+    command = ["bash", "-c", script, "baklava", *arguments.split()]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == f"{target}\n"
+    (tmp_path / "build/kit").mkdir(parents=True)
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "product\n"
+
+
+def test_the_demo_boots_with_only_its_own_programs(tmp_path):
+    shutil.copytree(ROOT / "host/baklava", tmp_path / "host/baklava")
+    (tmp_path / "build/bin").mkdir(parents=True)
+    for path in "stacks", "kernel-config", "build/demo.img":
+        (tmp_path / path).symlink_to(ROOT / path)
+    (programs,) = re.findall(r'DEMO_PROGRAMS = "(.*)"', (ROOT / "stacks/SConscript").read_text())
+    for name in programs.split():
+        shutil.copy(BIN / name, tmp_path / "build/bin")
+    options = "--accel", "tcg", "--timeout", "60", "-c", "cat /README.txt"
+    shown = subprocess.check_output(
+        [sys.executable, "-P", "-m", "baklava", "run", *options],
+        env=ENVIRONMENT | {"PYTHONPATH": str(tmp_path / "host")},
+        stdin=subprocess.DEVNULL,
+    )
+    assert shown == (ROOT / "stacks/demo/README.txt").read_bytes()
