@@ -71,6 +71,7 @@ private:
 
     // relay.cc
     [[nodiscard]] bool could_evade_handlers(const fs::Call& call) const;
+    fs::Result<void> ask_open_handler(const fs::Call& call);
     fs::Result<void> pass_down(const fs::Call& call, Node& target, const Place& from,
                                const Place& to);
 

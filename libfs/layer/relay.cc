@@ -9,8 +9,6 @@ using fs::Result;
 
 bool Node::could_evade_handlers(const fs::Call& call) const {
     const detail::Hooks& all = hooks();
-    // A directory's capability has its parent's rights, whatever an Open handler saw.
-    const bool is_unjudged = all.has<Open>() && !call.is_allowed_by(granted_);
     switch (call.operation.effect) {
     case protocol::tells_of_volume:
     case protocol::holds_lock:
@@ -18,10 +16,9 @@ bool Node::could_evade_handlers(const fs::Call& call) const {
     case protocol::moves_name: // Rename does
         return false;
     case protocol::reads_attributes:
-        return is_unjudged || all.has_effect(protocol::reads_attributes);
+        return all.has_effect(protocol::reads_attributes);
     case protocol::changes_attributes:
-        return is_unjudged || all.has<Resize, SetTimes>() ||
-               all.has_effect(protocol::changes_attributes);
+        return all.has<Resize, SetTimes>() || all.has_effect(protocol::changes_attributes);
     case protocol::reads_bytes:
     case protocol::changes_bytes:
         return all.has<Read, Write, Resize, Describe>() || all.has_effect(call.operation.effect);
@@ -30,6 +27,20 @@ bool Node::could_evade_handlers(const fs::Call& call) const {
                all.has_effect(protocol::adds_name) || all.has_effect(protocol::links_name) ||
                all.has_effect(protocol::moves_name) || all.has_effect(protocol::swaps_names);
     }
+}
+
+// A directory's capability has its parent's rights, whatever an Open handler saw, and a root met no
+// such handler. So the handler is asked now, by an open that has the right which the call needs.
+Result<void> Node::ask_open_handler(const fs::Call& call) {
+    const bool is_on_attributes = call.operation.effect == protocol::reads_attributes ||
+                                  call.operation.effect == protocol::changes_attributes;
+    if (!is_on_attributes || !hooks().has<Open>() || call.is_allowed_by(granted_)) {
+        return {};
+    }
+    const fs::Opened opened = TRY(open("", call.rights() | protocol::right_attributes, 0));
+    auto& again = static_cast<Node&>(*opened.object);
+    TRY(again.close());
+    return call.is_allowed_by(again.granted_) ? Result<void>() : fail(fs::Error::access_denied);
 }
 
 Result<void> Node::pass_down(const fs::Call& call, Node& target, const Place& from,
@@ -57,7 +68,14 @@ Result<void> Node::pass_down(const fs::Call& call, Node& target, const Place& fr
 Result<void> Node::perform(fs::Call& call, fs::Object& new_directory) {
     auto& target = static_cast<Node&>(new_directory);
     const bool is_named = !call.path.empty() && call.operation.effect != protocol::tells_of_volume;
-    const Place from = is_named ? resolve(call.path) : Place{path(), {}};
+    Place from = is_named ? resolve(call.path) : Place{path(), {}};
+    // The answer will be about the first link on the path, so that is what a handler must judge.
+    if (call.operation.effect == protocol::reads_name && !from.found &&
+        from.found.error() == fs::Error::meets_link) {
+        if (auto link = below().ask(call.path, fs::call::ReadLink{})) {
+            from = resolve(fs::Call::of(*link, call.path).subject());
+        }
+    }
     const Place to = call.new_path.empty() ? Place{} : target.resolve(call.new_path);
     const auto pass = [&](auto&) { return pass_down(call, target, from, to); };
     Other other{{app_, from.path, pass}, to.path, call};
@@ -75,8 +93,8 @@ Result<void> Node::perform(fs::Call& call, fs::Object& new_directory) {
         }
         return hooks().run(Rename{{app_, from.path, pass}, to.path});
     }
-    if (!hooks().has<Other>() && could_evade_handlers(call)) {
-        return call.refusal();
+    if (!hooks().has<Other>()) {
+        TRY(could_evade_handlers(call) ? call.refusal() : ask_open_handler(call));
     }
     return hooks().run(std::move(other));
 }

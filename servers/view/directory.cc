@@ -247,6 +247,14 @@ Result<void> Directory::perform_here(fs::Call& call) {
     if (call.changes() && read_only_) {
         return fail(Error::read_only);
     }
+    // Its features are also those of the mounts beneath it, so a refusal would say that it has
+    // extended attributes and hides them.
+    if (call.as<fs::call::ListExtended>() != nullptr && point_ != nullptr) {
+        const std::uint64_t own = below_.is_open() ? point_->mount->features : 0;
+        if ((flags_with(0) & ~own & protocol::volume_has_extended_attributes) != 0) {
+            return {};
+        }
+    }
     auto* features = call.as<fs::call::Features>();
     if (below_.is_open()) {
         TRY(below_.perform(call, below_));

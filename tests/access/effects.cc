@@ -122,6 +122,26 @@ CASE(a_layer_refuses_what_could_get_round_its_handlers) {
     must(chmod(open("masked/b")));
 }
 
+CASE(a_layer_sees_a_links_own_path_however_much_follows_it) {
+    must(symlink("elsewhere", "public/link.shut"));
+    refused(root().ask("veiled/link.shut", call::ReadLink{}), Error::access_denied);
+    refused(root().ask("veiled/link.shut/x/y", call::ReadLink{}), Error::access_denied);
+    must(root().ask("veiled/link/x.shut", call::ReadLink{}));
+}
+
+CASE(a_layers_open_handler_says_who_may_use_a_directorys_attributes) {
+    must(root().make_directory("public/d.shut"));
+    must(open("veiled", fs::read_rights).ask(call::ListExtended{}));
+    must(open("veiled/d", right_attributes).ask(call::ListExtended{}));
+    refused(open("veiled/d.shut", right_attributes).ask(call::ListExtended{}),
+            Error::access_denied);
+}
+
+CASE(a_directory_that_a_view_made_up_lists_no_extended_attributes) {
+    expect(must(open("made", fs::read_rights).ask(call::ListExtended{})).names.empty());
+    expect(must(open("fat", fs::read_rights).ask(call::ListExtended{})).names.empty());
+}
+
 CASE(a_new_files_mode_and_owner_pass_layers_that_know_nothing_of_them) {
     const fs::Creating creating({settable_fields, 0600, 7, 8});
     const auto file = must(root().open("veiled/private", fs::all_rights, open_create)).attributes;

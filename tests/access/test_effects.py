@@ -33,6 +33,8 @@ def test_layers_judge_each_operation_by_its_effect(baklava, make_image):
         [server.view.mounts]
         "/" = "top"
         "/fat" = "fat"
+        "/fat/inner" = "tree"
+        "/made/up" = "tree"
         "/public" = "tree"
         "/other" = "tree"
         "/frozen" = {{ on = "tree", read_only = true }}

@@ -45,3 +45,21 @@ def test_code_does_what_the_page_shows(baklava, tmp_path, source, session):
     if path.suffix == ".cc":
         drawn = baklava("check", path.with_name("stack.toml")).lines
         assert {line for line in run.lines if re.match(r"(read|write) \w", line)} <= set(drawn)
+
+
+def test_the_layer_that_keeps_a_directory_keeps_its_mode_and_no_other(baklava, tmp_path):
+    baklava("new-layer", "keep")
+    (tmp_path / "keep/layer.cc").write_text(SOURCES[0])
+    baklava("build", "keep")
+    stack = baklava.stack("""
+        server.tree = { type = "scratch" }
+        server.layer = { type = "keep/build/keep", on = "tree" }
+        app.shell = { program = "shell", root = "layer" }
+    """)
+
+    run = baklava.shell(
+        "mkdir /archive; chmod 700 /archive || echo kept; chmod 700 /; stat -c %a / /archive",
+        options=[stack],
+    )
+
+    assert run.lines == ["kept", "700", "755"]

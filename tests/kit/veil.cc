@@ -1,5 +1,6 @@
 // A layer with the handlers that no example has. It hides names that end in ".hidden", dates
-// everything to 1971, and reports resizes, flushes, new times and new extended attributes.
+// everything to 1971, and reports resizes, flushes, new times and new extended attributes. What
+// ends in ".shut" can't be read, whether it is a file, a directory or a link.
 #include <string>
 
 #include "libfs/layer/layer.h"
@@ -17,10 +18,21 @@ bool is_hidden(std::string_view path) {
     return path.ends_with(".hidden");
 }
 
+bool is_shut(std::string_view path) {
+    return path.ends_with(".shut");
+}
+
 } // namespace
 
 int main() {
     layer::serve(
+        [](layer::Open& open) {
+            const bool reads = (open.rights & protocol::right_read) != 0;
+            return reads && is_shut(open.path) ? fs::fail(fs::Error::access_denied) : open.pass();
+        },
+        [](layer::On<fs::call::ReadLink>& link) {
+            return is_shut(link.path) ? fs::fail(fs::Error::access_denied) : link.pass();
+        },
         [](layer::List& list) { return !is_hidden(list.path); },
         [](layer::Lookup& lookup) {
             return is_hidden(lookup.path) ? fs::fail(fs::Error::not_found) : lookup.pass();
