@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "apps/shell/text.h"
 
@@ -50,6 +49,7 @@ bool Copier::copy(const std::string& from, const std::string& to, const std::str
     top_path_ = to;
     top_shown_ = shown;
     top_.reset();
+    new_firsts_.clear();
     return copy_entry(Entry(from), to, false);
 }
 
@@ -58,14 +58,17 @@ std::string Copier::shown(const std::string& to) const {
 }
 
 void Copier::note_renamed() {
-    for (auto& [source, first] : firsts_) {
-        first.path = shown(first.path);
+    for (const Identity& source : new_firsts_) {
+        if (const auto first = firsts_.find(source); first != firsts_.end()) {
+            first->second.path = shown(first->second.path);
+        }
     }
 }
 
 void Copier::note_removed() {
-    std::erase_if(firsts_,
-                  [&](const auto& each) { return each.second.path.starts_with(top_path_); });
+    for (const Identity& source : new_firsts_) {
+        firsts_.erase(source);
+    }
 }
 
 // `is_new`: nothing was at `to` before the command.
@@ -107,8 +110,9 @@ bool Copier::copy_entry(const Entry& from, const std::string& to, bool is_new) {
     if (as_bytes && target && !S_ISREG(target->st_mode)) {
         return copied; // a device keeps its own attributes
     }
-    if (copied && may_be_linked && source->st_nlink > 1) {
-        firsts_.try_emplace(identity_of(*source), to, source->st_nlink - 1U);
+    if (copied && may_be_linked && source->st_nlink > 1 &&
+        firsts_.try_emplace(identity_of(*source), to, source->st_nlink - 1U).second) {
+        new_firsts_.insert(identity_of(*source));
     }
     return copied && (!rules_.keeps_attributes || keep_attributes(*source, to)) &&
            (!rules_.keeps_extended || keep_extended(from, to, is_link(*source)));

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "apps/shell/invocation.h"
 #include "apps/shell/tree.h"
@@ -64,6 +65,7 @@ private:
     std::optional<FileStatus> top_;        // the first directory that was copied to
     std::vector<Identity> ancestors_;      // of what is being copied
     std::map<Identity, FirstCopy> firsts_; // of files that have more names
+    std::set<Identity> new_firsts_;        // those of them that the last copy made
 };
 
 // Whether `from` may take the place of `to`, which exists. Says why not.

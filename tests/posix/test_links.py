@@ -194,6 +194,17 @@ def test_mv_between_volumes_keeps_all_or_says_what_it_could_not(baklava, both):
     ]
 
 
+def test_mv_links_a_second_name_to_its_own_file(baklava, both):
+    # The first name starts like the temporary one under which each operand is copied.
+    run = baklava.shell(
+        "echo linked > .mv-partial2; ln .mv-partial2 b; echo a > a; echo other > /second/a2\n"
+        "mv .mv-partial2 a b /second; stat -c %h /second/b; cat /second/b",
+        options=[both],
+    )
+
+    assert run.lines == ["2", "linked"]
+
+
 def test_a_walk_does_not_follow_a_link_by_accident(baklava, both):
     run = baklava.script(
         both,
