@@ -10,10 +10,14 @@ using protocol::lock_shared;
 
 namespace {
 
+// What volume_has_owners promises.
+constexpr unsigned owner_fields =
+    protocol::field_mode | protocol::field_owner | protocol::field_group;
+
 void check_owners(std::string_view when, const fs::Attributes& got, unsigned mode, unsigned owner,
                   unsigned group) {
     during(std::string(when));
-    equal("known fields", got.known & protocol::settable_fields, protocol::settable_fields);
+    equal("known fields", got.known & owner_fields, owner_fields);
     equal("mode", got.mode, mode);
     equal("owner", got.owner, owner);
     equal("group", got.group, group);
@@ -63,7 +67,7 @@ CASE(modes_and_owners_are_set_by_mask, scratch) {
     MUST("set the group", file.ask(call::SetAttributes{protocol::field_group, {.group = 80'000}}));
     check_owners("group only", MUST("attributes", file.attributes()), 0451, 0, 80'000);
     Handle directory = TRY(target.new_directory("owned.d"));
-    MUST("set all", directory.ask(call::SetAttributes{protocol::settable_fields, values}));
+    MUST("set all", directory.ask(call::SetAttributes{owner_fields, values}));
     check_owners("a directory", MUST("status", here.status("owned.d")), 0451, 70'000, 80'000);
     return {};
 }
@@ -73,7 +77,7 @@ CASE(something_new_has_its_mode_from_the_start, scratch) {
     if (!TRY(declares(here, protocol::volume_has_owners))) {
         return skip("the volume has no modes");
     }
-    const fs::Creating creating({protocol::settable_fields, 0500, 7, 8});
+    const fs::Creating creating({owner_fields, 0500, 7, 8});
     const auto made = MUST("create", here.open("private", fs::all_rights, protocol::open_create));
     check_owners("a file", made.attributes, 0500, 7, 8);
     MUST("make_directory", here.make_directory("private.d"));

@@ -6,6 +6,8 @@
 namespace volume {
 namespace {
 
+constexpr Fields owner_fields = protocol::field_owner | protocol::field_group;
+
 Result<void> announce(const Node& node, Result<void> stored) {
     if (node.presenter != nullptr) {
         node.presenter->attributes_changed();
@@ -52,6 +54,9 @@ Result<void> Volume::set_attributes(Node& node, std::uint64_t mask, Attributes v
         return fail(Error::invalid_argument);
     }
     TRY(check_writable());
+    if (!fs::includes(known_ | protocol::field_mode | owner_fields, mask)) {
+        return fail(Error::not_supported);
+    }
     if (!has(protocol::volume_has_owners)) {
         return set_read_only(node, mask, values);
     }
@@ -59,7 +64,7 @@ Result<void> Volume::set_attributes(Node& node, std::uint64_t mask, Attributes v
         return fail(Error::not_supported);
     }
     // A program must not keep running as an owner or a group that it was only just given.
-    if (!sets_mode && mask != 0 && !node.is_directory()) {
+    if (!sets_mode && (mask & owner_fields) != 0 && !node.is_directory()) {
         const std::uint32_t mode = format_->describe(node).mode;
         values.mode = mode & ~(S_ISUID | ((mode & S_IXGRP) != 0 ? S_ISGID : 0));
         mask |= protocol::field_mode;

@@ -11,6 +11,9 @@
 namespace proxy {
 namespace {
 
+constexpr unsigned permission_fields =
+    protocol::field_mode | protocol::field_owner | protocol::field_group;
+
 uid_t user() {
     static const uid_t id = getuid();
     return id;
@@ -62,7 +65,7 @@ Permissions permissions_of(const Node& node, bool is_read_only) {
 }
 
 void remember_permissions(Face& face, const NodePointer& node, Permissions wanted) {
-    const bool is_needless = fs::includes(node->known, protocol::settable_fields) ||
+    const bool is_needless = fs::includes(node->known, permission_fields) ||
                              wanted == usual_permissions(*node, (wanted.mode & S_IWUSR) == 0);
     face.inodes.set_permissions(node, is_needless ? std::nullopt : std::optional(wanted));
 }
@@ -71,7 +74,7 @@ void remember_permissions(Face& face, const NodePointer& node, Permissions wante
 protocol::Creation creation_by(fuse_req_t request, const Node& directory, mode_t mode) {
     const fuse_ctx& caller = *fuse_req_ctx(request);
     const bool inherits = directory.stores(protocol::field_mode) && (directory.mode & S_ISGID) != 0;
-    return {.given = protocol::settable_fields,
+    return {.given = permission_fields,
             .mode = (mode & ALLPERMS) | (inherits && S_ISDIR(mode) ? S_ISGID : 0),
             .owner = caller.uid,
             .group = inherits ? permissions_of(directory).group : caller.gid};
