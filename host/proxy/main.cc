@@ -94,7 +94,7 @@ private:
 
     // Without an image nothing outlasts the mount, and its top is the user's, as a tmpfs's is.
     void give_top_to_user() {
-        Node& top = *tree_.root();
+        const Node& top = *tree_.root();
         if (!image_.file().is_open() && top.stores(protocol::field_owner) && top.owner == 0 &&
             getuid() != 0) {
             const Ask::Change change{.mask = protocol::field_owner | protocol::field_group,
@@ -103,7 +103,6 @@ private:
                                                 .owner = getuid(),
                                                 .group = getgid()}};
             tree_.change(tree_.root(), nullptr, change, [](const auto& /*may be refused*/) {});
-            top.outdated = true; // so that nobody is shown the old owner meanwhile
         }
     }
 

@@ -53,6 +53,22 @@ def test_a_rename_holds_up_only_calls_on_its_own_names(mount_mock):
     rig.unmount()
 
 
+def test_no_call_is_given_old_attributes_while_another_waits_for_new_ones(mount_mock):
+    rig = mount_mock()
+    folder = rig.open("folder", os.O_PATH)
+    os.mkdir("made", dir_fd=folder)
+    rig.guest.hold(Gateway.status)
+    calls = []
+    for count in 1, 2:
+        calls.append(rig.programs.submit(os.fstat, folder))
+        wait_until(lambda count=count: calls[-1].done() or len(rig.guest.held()) == count)
+    answered = [call.done() for call in calls]
+    rig.guest.release()
+    assert answered == [False, False]
+    wait(calls)
+    rig.unmount()
+
+
 def test_the_guest_holds_few_handles_however_deep_the_tree(mount_mock):
     rig = mount_mock()
     folders = [rig.open(".", os.O_PATH)]

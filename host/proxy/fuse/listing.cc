@@ -20,7 +20,7 @@ public:
         while (!directory.unread.empty() && fits(directory.unread.front().name)) {
             const Entry listed = face.tree.take_entry(directory);
             fuse_entry_param entry = give_entry(face, listed, listed.name);
-            entry.attr_timeout = listed.node->outdated ? 0 : entry.attr_timeout;
+            entry.attr_timeout = listed.node->is_current() ? entry.attr_timeout : 0;
             add(listed.name, entry);
         }
         fuse_reply_buf(request_, bytes_.data(), bytes_.size());

@@ -88,7 +88,7 @@ void Tree::status(const NodePointer& node, Then<fs::Attributes> then) {
         last.links = node->is_directory() ? 0 : node->links;
         return then(last);
     }
-    if (!node->outdated && !node->is_removed()) {
+    if (node->is_current() && !node->is_removed()) {
         if (const auto attributes = shown(*node)) {
             learn(*node, *attributes).value(); // they describe it
             return then(*attributes);
@@ -101,7 +101,9 @@ void Tree::status(const NodePointer& node, Then<fs::Attributes> then) {
 void Tree::refresh(const NodePointer& node, Call call, Then<fs::Attributes> then) {
     const bool changes = call.request.effect != Effect::none;
     node->outdated = false; // a write from now on may come too late for the answer
+    ++node->refreshes;
     handles_.make(std::move(call), [=, this](const Result<Answer>& answer) {
+        --node->refreshes;
         changes_ += changes ? 1 : 0;
         const Result<> learned = answer ? learn(*node, answer->attributes) : fail(answer.error());
         node->outdated = node->outdated || !learned;

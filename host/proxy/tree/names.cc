@@ -37,7 +37,7 @@ Result<Entry> Tree::take_lookup(const Place& place, const Answer& answer) {
 
 void Tree::look_up(const Place& place, Then<Entry> then) {
     if (const NodePointer known = place.node->child(place.name);
-        predictable && known && !known->outdated) {
+        predictable && known && known->is_current()) {
         if (const auto attributes = shown(*known)) {
             return then(enter(place.node, place.name, *attributes));
         }

@@ -61,6 +61,9 @@ struct Node : std::enable_shared_from_this<Node> {
                attributes.generation == generation;
     }
 
+    // Whether the attributes that the gateway last gave still hold.
+    [[nodiscard]] bool is_current() const { return !outdated && refreshes == 0; }
+
     static constexpr std::uint64_t root_id = 1;
 
     const std::uint64_t id; // never used again
@@ -75,8 +78,10 @@ struct Node : std::enable_shared_from_this<Node> {
     std::uint32_t group = 0;
     std::uint32_t links = 0;
 
-    bool outdated = false; // its attributes may have changed since the gateway last gave them
-    bool replaced = false; // since its last open, a restart may have put another file here
+    std::uint32_t refreshes = 0; // calls in flight that will bring new attributes
+
+    bool outdated = false;         // its attributes may have changed since they were last asked for
+    bool replaced = false;         // since its last open, a restart may have put another file here
     bool lacks_capability = false; // the extended attribute that Linux asks for at each write
 
     // For handles.h.
