@@ -19,6 +19,7 @@ import pytest
 from mount.mock.rig import outcome, wait_until
 from mount.served import PATIENCE, checked, run, served
 from support import ENVIRONMENT, MIB, Baklava
+from tar.archives import END, directory, member
 
 STACK = """
 server.memory = { type = "scratch", size = "32M" }
@@ -291,28 +292,41 @@ def test_other_users_on_a_volume_without_owners(mount, make_image):
 
 
 LONE_USER = """
-    "$@" "$0" && trap 'cd /; umount "$0"' EXIT && cd "$0" || exit
     stat -c '%u %a' .; mkdir new; echo text >new/file
     stat -c %u new/file; cat new/file; chmod 0 new/file; cat new/file; : >>new/file
 """
 
 
-@as_root
-def test_a_user_who_is_not_root_owns_the_top_of_a_stack_without_a_disk(baklava, mount_point):
-    """A user namespace stands in for such a user, who might not be allowed to open /dev/fuse."""
+def as_lone_user(script, folder, *arguments):
+    """A user namespace stands in for one who is not root, and might not open /dev/fuse."""
     unshare = ["unshare", "--map-user=1201", "--map-group=1201", "--keep-caps", "--mount"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
         pytest.skip("no user namespace")
-    command = [*Baklava.COMMAND, "mount", "--accel", "tcg", "--stack", baklava.stack(STACK)]
-    done = subprocess.run(
-        [*unshare, "sh", "-c", LONE_USER, mount_point(), *command],
+    enter = """ "$@" "$0" && trap 'cd /; umount "$0"' EXIT && cd "$0" || exit\n"""
+    command = [*Baklava.COMMAND, "mount", "--accel", "tcg", *arguments]
+    return subprocess.run(
+        [*unshare, "sh", "-c", enter + script, folder, *command],
         env=ENVIRONMENT,
         capture_output=True,
         text=True,
         timeout=PATIENCE,
     )
+
+
+@as_root
+def test_a_user_who_is_not_root_owns_the_top_of_a_stack_without_a_disk(baklava, mount_point):
+    done = as_lone_user(LONE_USER, mount_point(), "--stack", baklava.stack(STACK))
     assert done.stdout == "1201 1777\n1201\ntext\n", done.stderr
     assert done.stderr.count("Permission denied") == 2
+
+
+@as_root
+def test_a_user_who_is_not_root_can_read_all_of_an_archive(mount_point, tmp_path):
+    """Fedora's /etc/shadow has the mode 0, and nobody can change an archive's modes."""
+    archive = tmp_path / "a.tar"
+    archive.write_bytes(directory("etc", mode=0) + member("etc/shadow", b"text", mode=0) + END)
+    done = as_lone_user("cat etc/*; env test -x etc/shadow", mount_point(), archive)
+    assert (done.stdout, done.stderr, done.returncode) == ("text", "", 1)
 
 
 def test_leases_on_a_file_that_has_holes(mount, tmp_path):

@@ -25,6 +25,7 @@ struct KeptFile {
 struct Face {
     Tree& tree;
     const bool linux_checks_modes; // default_permissions: see permissions.cc
+    const bool never_changes;
 
     Inodes inodes{tree.root()};
     Spellings spellings;

@@ -5,7 +5,8 @@
 //
 // Linux checks them if other users may enter the mount, or if root has mounted a volume that has
 // owners. Otherwise the one user who can enter could read and change the image anyway, and is
-// given the rights of each file's owner. So an archive of root's files is of use to anyone.
+// given the rights of each file's owner. So an archive of root's files is of use to anyone. An
+// owner can lift any mode, so where nothing can be changed, no mode keeps that user from reading.
 #include "host/proxy/fuse/face.h"
 
 namespace proxy {
@@ -111,7 +112,7 @@ bool permits(const Face& face, const Node& node, int access) {
         return true;
     }
     const mode_t mode = permissions_of(node).mode;
-    if (user() == 0) {
+    if (user() == 0 || face.never_changes) {
         return (access & X_OK) == 0 || node.is_directory() || (mode & 0111) != 0;
     }
     return (access & ~int(mode >> 6) & (R_OK | W_OK | X_OK)) == 0;

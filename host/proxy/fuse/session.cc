@@ -65,8 +65,8 @@ bool admit(Face& face, const fuse_in_header& header) {
 
 Session::Session(Tree& tree, const Settings& settings)
     : settings_(settings),
-      face_{tree,
-            settings.allow_other || (tree.has(protocol::volume_has_owners) && getuid() == 0)} {}
+      face_{tree, settings.allow_other || (tree.has(protocol::volume_has_owners) && getuid() == 0),
+            settings.read_only || (tree.predictable && tree.has(protocol::volume_read_only))} {}
 
 fuse_session* Session::new_session(const Descriptor* device) {
     const Tree& tree = face_.tree;
@@ -82,9 +82,8 @@ fuse_session* Session::new_session(const Descriptor* device) {
         fuse_opt_add_opt(&options, "allow_other");
     }
     // Linux answers access(2) by modes alone if it checks them, so it has to be told.
-    const bool never_changes =
-        face_.linux_checks_modes && tree.predictable && tree.has(protocol::volume_read_only);
-    fuse_opt_add_opt(&options, settings_.read_only || never_changes ? "ro" : "rw");
+    const bool must_be_told = face_.linux_checks_modes && face_.never_changes;
+    fuse_opt_add_opt(&options, settings_.read_only || must_be_told ? "ro" : "rw");
     fuse_opt_add_opt_escaped(&options, ("fsname=" + printable(settings_.source)).c_str());
     fuse_args arguments{};
     for (const char* argument : {"baklava", "-o", static_cast<const char*>(options)}) {
