@@ -85,7 +85,9 @@ private:
 bool is_misfit(const Choice& choice, std::string_view expected, bool insists) {
     const auto chosen = std::ranges::find(choice.volumes, true, &Volume::chosen);
     if (chosen != choice.volumes.end()) {
-        return chosen->contents.type.empty() ? insists : chosen->contents.type != expected;
+        // With no table here, the number that was refused may be meant for one in a container.
+        return chosen->contents.type.empty() ? insists
+                                             : chosen->contents.type != expected || !choice.bytes;
     }
     // If there are such volumes, the refusal says why none was taken.
     return insists && choice.has_read_table &&

@@ -54,6 +54,18 @@ def test_a_volume_in_a_container_in_a_partition(baklava, tmp_path, archive):
     assert run.stderr.count("using partition 2: 2 MiB, LUKS") == 1
 
 
+def test_a_partition_of_a_disk_in_a_container(baklava, tmp_path, archive):
+    (key := tmp_path / "key").write_bytes(b"secret")
+    disk = tmp_path / "disk.img"
+    disk.write_bytes(bytes(MIB) + 2 * archive.read_bytes())
+    script = b"label: dos\n1MiB,1MiB\n2MiB,1MiB\n"
+    tool("sfdisk", "--wipe-partitions", "never", "--no-tell-kernel", disk, input=script)
+    volume = luks.encrypt_luks2(disk, tmp_path / "luks.img", key)
+
+    options = ["--image", volume, "--key-file", key, "--partition", "2"]
+    assert baklava.shell("cat name", options=options).text == "inside"
+
+
 def test_an_app_cannot_have_its_run_repeated():
     """Any task can write to the log, but no app runs before the verdict."""
     inquiry = Inquiry(default_stack())

@@ -54,12 +54,7 @@ def _guess(choices: Choices, levels: Sequence[_Level]) -> str:
         likely = [name for name, each in types.items() if _takes_secret(each)]
     else:
         suffix = "" if levels else Path(_image_name(choices)).suffix.lower()
-        # A wrong guess of a container would take the number away from the image's own table.
-        likely = [
-            name
-            for name, each in types.items()
-            if suffix in each.suffixes and (each.is_format or not choices.partition)
-        ]
+        likely = [name for name, each in types.items() if suffix in each.suffixes]
     return likely[0] if likely else str(parts.table()["usual"])
 
 
