@@ -95,6 +95,7 @@ REFUSALS = [
     ('[app.a]\nprogram = "bash"', "[app.a] program: 'bash' is neither a built-in program"),
     ('[app.a]\nprogram = "/bin/sh"', "[app.a] program: /bin/sh is not a statically linked"),
     (APP + 'args = "-v"', "[app.shell] args: must be an array"),
+    (server("d", "disk", 'bus = ""'), "[server.d] bus: must be 'virtio', 'ahci' or 'nvme', not ''"),
     (server("d", "disk", 'bus = "usb"'), "[server.d] bus: must be 'virtio', 'ahci' or 'nvme'"),
     (server("d", "disk", 'image = "no.img"'), "[server.d] image: no.img: No such file"),
     (server("d", "disk") + server("e", "disk"), "[server.e] index: 'd' is virtio disk 0 already"),
@@ -140,6 +141,10 @@ def test_all_mistakes_are_named_at_once(refusal):
         "[server.fat] colour",
         "[server.b] type",
     ]
+
+
+def test_a_mistake_is_named_once(refusal):
+    assert refusal(server("a", "fat", "on = []").encode()).endswith("on: must be a string")
 
 
 def test_other_encodings_are_named(refusal):

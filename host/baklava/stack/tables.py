@@ -70,13 +70,13 @@ def read_server(reader: Reader, table: Mapping[str, Any], folder: Path) -> Serve
     for key, _ in flatten({name: each for name, each in table.items() if _is_any(described, name)}):
         if "=" in key:
             reader.complain(key, "a key cannot contain '='")
-    if description.key_of(Kind.ATTACHED_FILE) and keys.get("bus"):
+    if description.key_of(Kind.ATTACHED_FILE) and keys.get("bus") is not None:
         reader.value(Key(Kind.TEXT, one_of=[*map(str, Bus)]), keys["bus"], "bus")
     if asks_much:
         keys.pop("driver", None)
     on = keys.pop("on", [])
     on = on if isinstance(on, list) else [on]
-    if len(on) > most_on or (description.on and table.get("on") == [] and most_on):
+    if len(on) > most_on or (description.on and most_on and not on and "on" in table):
         reader.complain("on", f"names {len(on)} servers; it takes 1 to {most_on}")
     common = {name: keys.pop(name, None) for name in COMMON_KEYS}
     return Server(program=program, description=description, on=on, keys=keys, **common)

@@ -40,7 +40,8 @@ def misfit(stack: Stack, place: Place, wanted: Shape | None) -> str | None:
         return f"needs one file, but '{place}' is a directory tree; name a file: \"{place}:/a.img\""
     if wanted is Shape.TREE and offered is Shape.FILE:
         formats = catalog.types_that(lambda description: description.is_format)
-        return f"needs a directory tree, but '{place}' is one file; put a {formats} server between"
+        remedy = f"put a {formats} server between them"
+        return f"needs a directory tree, but '{place}' is one file; {remedy}"
     return None
 
 
