@@ -29,7 +29,7 @@ def _read_key_file(path: Path, stdin: int | None) -> bytes:
     return key
 
 
-def _ask(name: str, stdin: int | None) -> bytes:
+def _ask(stack: Stack, name: str, stdin: int | None) -> bytes:
     """An empty line is an empty passphrase, but no line at all is none."""
     if stdin is not None and os.isatty(stdin):
         with suppress(EOFError):
@@ -39,7 +39,8 @@ def _ask(name: str, stdin: int | None) -> bytes:
         with open(stdin, "rb", buffering=0, closefd=False) as file:
             if line := file.readline(MAX_SIZE):
                 return line.removesuffix(b"\n")
-    raise BaklavaError(f"'{name}' needs a LUKS passphrase; type it, or give --key-file FILE")
+    kind = "".join(f"{each.title} " for each in stack.servers[name].description.formats[:1])
+    raise BaklavaError(f"'{name}' needs a {kind}passphrase; type it, or give --key-file FILE")
 
 
 def gather(stack: Stack, stdin: int | None, known: Passphrases | None = None) -> Passphrases:
@@ -51,7 +52,8 @@ def gather(stack: Stack, stdin: int | None, known: Passphrases | None = None) ->
         paths.pop(STANDARD_INPUT, None)
     keys = {path: _read_key_file(path, stdin) for path in paths if path}
     new = {
-        name: keys[path] if path in keys else _ask(name, stdin) for name, path in missing.items()
+        name: keys[path] if path in keys else _ask(stack, name, stdin)
+        for name, path in missing.items()
     }
     return {name: new[name] if name in new else known[name] for name in stack.key_files}
 
