@@ -95,16 +95,16 @@ def _version_header(tarball: Path) -> str:
 
 
 def _build(
-    tarball: Path, prefix: str, flags: Sequence[str], glue: Path, result: Path, scratch: Path
+    tarball: Path, prefix: str, flags: Sequence[str], glue: Path, result: Path, work: Path
 ) -> None:
     unpack = ["tar", "-xf", str(tarball), "--strip-components=2", "--wildcards", "*/newlib/lib[cm]"]
-    subprocess.run(unpack, cwd=scratch, check=True)
-    shutil.copytree(scratch / "libc/include", result / "include")
+    subprocess.run(unpack, cwd=work, check=True)
+    shutil.copytree(work / "libc/include", result / "include")
     for header in CONFIGURATION:
         shutil.copy(glue / header, result / "include" / header)
     (result / "include/_newlib_version.h").write_text(_version_header(tarball))
     compiler = [f"{prefix}gcc", "-c", "-w", "-pipe", "-fno-builtin", f"-I{result}/include", *flags]
-    compiler += [f"-iquote{scratch}/libm/common"]
+    compiler += [f"-iquote{work}/libm/common"]
     compiler += [f"-D{macro}" for macro in DEFINES.split()]
 
     def compile_unit(unit: Unit) -> Path:
@@ -114,14 +114,14 @@ def _build(
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for archive in FOLDERS:
-            objects = pool.map(compile_unit, _units(scratch, archive, scratch))
+            objects = pool.map(compile_unit, _units(work, archive, work))
             subprocess.run([f"{prefix}ar", "rcs", result / archive, *objects], check=True)
 
     query = [f"{prefix}g++", "-print-file-name=libstdc++.a"]
     libstdcxx = subprocess.check_output(query, text=True).strip()
-    subprocess.run([f"{prefix}ar", "x", libstdcxx, *LIBSTDCXX_MEMBERS], cwd=scratch, check=True)
+    subprocess.run([f"{prefix}ar", "x", libstdcxx, *LIBSTDCXX_MEMBERS], cwd=work, check=True)
     pack = [f"{prefix}ar", "rcs", str(result / "libcontainers.a"), *LIBSTDCXX_MEMBERS]
-    subprocess.run(pack, cwd=scratch, check=True)
+    subprocess.run(pack, cwd=work, check=True)
 
 
 def ensure(prefix: str, flags: Sequence[str], glue: Path, folder: Path) -> None:
@@ -140,6 +140,6 @@ def ensure(prefix: str, flags: Sequence[str], glue: Path, folder: Path) -> None:
     folder = folder.resolve()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        _build(tarball, prefix, flags, glue, folder, Path(scratch))
+    with tempfile.TemporaryDirectory() as work:
+        _build(tarball, prefix, flags, glue, folder, Path(work))
     stamp.write_text(digest.hexdigest())

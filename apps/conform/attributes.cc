@@ -53,8 +53,8 @@ CASE(features_are_the_flags_of_the_volume, readable) {
     return {};
 }
 
-CASE(modes_and_owners_are_set_by_mask, scratch) {
-    const Handle& here = target.scratch;
+CASE(modes_and_owners_are_set_by_mask, workspace) {
+    const Handle& here = target.workspace;
     Handle file = TRY(target.create("owned", 1));
     const fs::Attributes values{.mode = 0451, .owner = 70'000, .group = 80'000};
     TRY(offered(here, 0, file.ask(call::SetAttributes{protocol::field_mode, values})));
@@ -72,8 +72,8 @@ CASE(modes_and_owners_are_set_by_mask, scratch) {
     return {};
 }
 
-CASE(something_new_has_its_mode_from_the_start, scratch) {
-    const Handle& here = target.scratch;
+CASE(something_new_has_its_mode_from_the_start, workspace) {
+    const Handle& here = target.workspace;
     if (!TRY(declares(here, protocol::volume_has_owners))) {
         return skip("the volume has no modes");
     }
@@ -87,14 +87,14 @@ CASE(something_new_has_its_mode_from_the_start, scratch) {
     return {};
 }
 
-CASE(extended_attributes_are_set_listed_and_removed, scratch) {
+CASE(extended_attributes_are_set_listed_and_removed, workspace) {
     const Handle file = TRY(target.create("extended", 1));
     const auto value = pattern(300);
     const auto set = [&](std::string_view name, ConstBytes bytes, std::uint64_t flags = 0) {
         return file.ask(call::SetExtended{.flags = flags, .value = bytes, .name = name});
     };
     TRY(offered(file, protocol::volume_has_extended_attributes, set("user.a", value)));
-    const Handle other = MUST("open", target.scratch.open("extended", fs::read_rights)).handle;
+    const Handle other = MUST("open", target.workspace.open("extended", fs::read_rights)).handle;
     const auto get = [&](std::string_view name) { return other.ask(call::GetExtended{name}); };
     const auto is_listed = [&](const std::string& name) -> Result<bool> {
         const auto names = MUST("list_extended", other.ask(call::ListExtended{})).names;

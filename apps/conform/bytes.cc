@@ -161,7 +161,7 @@ CASE(every_mode_stops_at_the_end, readable) {
     return {};
 }
 
-CASE(every_mode_grows_a_file_and_appends, scratch) {
+CASE(every_mode_grows_a_file_and_appends, workspace) {
     const auto data = pattern(5000, 1);
     auto model = pattern(50);
     for (int copy = 0; copy < 2; ++copy) {

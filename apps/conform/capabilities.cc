@@ -125,11 +125,11 @@ CASE(a_writer_cannot_read_or_grow_the_file, writable) {
     return {};
 }
 
-CASE(the_rights_of_a_directory_bound_all_beneath_it, scratch) {
-    MUST("make_directory", target.scratch.make_directory("bounded"));
+CASE(the_rights_of_a_directory_bound_all_beneath_it, workspace) {
+    MUST("make_directory", target.workspace.make_directory("bounded"));
     TRY(target.create("bounded/file", 1));
     const Handle top(
-        MUST("delegate", fs::delegate(target.scratch.base(), task::self(), read_rights)));
+        MUST("delegate", fs::delegate(target.workspace.base(), task::self(), read_rights)));
     const Handle inner = MUST("open a directory", top.open("bounded", read_rights)).handle;
     MUST("open to read", inner.open("file", read_rights));
     refused("open to write", inner.open("file", all_rights), Error::access_denied);
@@ -138,13 +138,13 @@ CASE(the_rights_of_a_directory_bound_all_beneath_it, scratch) {
     refused("create", inner.open("new", right_read, protocol::open_create), Error::access_denied);
     refused("make_directory", inner.make_directory("new"), Error::access_denied);
     refused("remove", inner.remove("file", protocol::kind_file), Error::access_denied);
-    refused("rename out", inner.rename("file", target.scratch, "new"), Error::access_denied);
-    refused("rename in", target.scratch.rename("sample", inner, "new"), Error::access_denied);
+    refused("rename out", inner.rename("file", target.workspace, "new"), Error::access_denied);
+    refused("rename in", target.workspace.rename("sample", inner, "new"), Error::access_denied);
     refused("make_node", inner.ask("new", call::MakeNode{.kind = protocol::kind_fifo}),
             Error::access_denied);
-    refused("link out", inner.ask("file", target.scratch, "new", call::Link{}),
+    refused("link out", inner.ask("file", target.workspace, "new", call::Link{}),
             Error::access_denied);
-    refused("exchange", target.scratch.ask("sample", inner, "file", call::Exchange{}),
+    refused("exchange", target.workspace.ask("sample", inner, "file", call::Exchange{}),
             Error::access_denied);
     const Handle blind(MUST("delegate", fs::delegate(top.base(), task::self(), 0)));
     refused("list without right_read", list_all(blind), Error::access_denied);
@@ -237,20 +237,20 @@ CASE(revoke_stops_every_mode_and_takes_mapped_pages_back, readable) {
     return {};
 }
 
-CASE(revoke_of_a_directory_ends_what_was_opened_through_it, scratch) {
+CASE(revoke_of_a_directory_ends_what_was_opened_through_it, workspace) {
     const auto& partner = target.partner;
     const FileId directory =
-        MUST("delegate", fs::delegate(target.scratch.base(), target.partner_task(), read_rights));
+        MUST("delegate", fs::delegate(target.workspace.base(), target.partner_task(), read_rights));
     const FileId file = MUST("open by the other task", partner.open_to_read(directory, "sample"));
     if (file.server != directory.server) {
         MUST("close by the other task", partner.close(file));
-        MUST("revoke the directory", fs::revoke(target.scratch.base(), directory));
+        MUST("revoke the directory", fs::revoke(target.workspace.base(), directory));
         return skip("the server hands opened files over, and so has no hold on them");
     }
     const FileId route = MUST("route", partner.read_route(file, 0));
     MUST("close the directory", partner.close(directory));
     MUST("read after the directory was closed", partner.read_byte(route, 0));
-    MUST("revoke the directory", fs::revoke(target.scratch.base(), directory));
+    MUST("revoke the directory", fs::revoke(target.workspace.base(), directory));
     refused("read the file", partner.read_byte(file, 0), Error::bad_capability);
     refused("read on its route", partner.read_byte(route, 0), Error::bad_capability);
     return {};
@@ -271,9 +271,9 @@ CASE(a_giver_learns_of_writes, writable) {
     return {};
 }
 
-CASE(a_route_does_not_keep_bytes_that_were_cut_off, scratch) {
+CASE(a_route_does_not_keep_bytes_that_were_cut_off, workspace) {
     Handle file = TRY(target.create("cut", 10'000));
-    Handle user = MUST("open", target.scratch.open("cut", right_read | right_write)).handle;
+    Handle user = MUST("open", target.workspace.open("cut", right_read | right_write)).handle;
     const FileId reader = TRY(route_of(user, right_read, 6000));
     const FileId writer = TRY(route_of(user, right_write, 6000));
     MUST("resize", file.resize(5));

@@ -44,9 +44,9 @@ CASE(attributes_agree_however_they_are_asked_for, readable) {
     return {};
 }
 
-CASE(resize_cuts_and_grows_with_zeros, scratch) {
+CASE(resize_cuts_and_grows_with_zeros, workspace) {
     Handle file = TRY(target.create("resized", 10'000));
-    Handle other = MUST("open", target.scratch.open("resized", fs::read_rights)).handle;
+    Handle other = MUST("open", target.workspace.open("resized", fs::read_rights)).handle;
     auto model = TRY(contents(file, 0, 10'000));
     for (const std::size_t size : {10'000, 5001, 700, 9000, 0, 1}) {
         during("to " + text(size) + " bytes");
@@ -57,11 +57,11 @@ CASE(resize_cuts_and_grows_with_zeros, scratch) {
     }
     during("");
     refused("resize to 2^63", file.resize(Offset{1} << 63), Error::file_too_large);
-    refused("resize a directory", target.scratch.resize(0), Error::is_directory);
+    refused("resize a directory", target.workspace.resize(0), Error::is_directory);
     return {};
 }
 
-CASE(a_write_behind_the_end_leaves_zeros, scratch) {
+CASE(a_write_behind_the_end_leaves_zeros, workspace) {
     Handle file = TRY(target.create("gap", 9000));
     MUST("resize", file.resize(10));
     MUST("write", poke(file.base(), 8000));
@@ -90,18 +90,18 @@ CASE(a_single_file_grows_or_says_that_it_cannot, single_file) {
     return {};
 }
 
-CASE(times_are_set_and_kept, scratch) {
+CASE(times_are_set_and_kept, workspace) {
     Handle file = TRY(target.create("times", 1));
     MUST("set_times", file.set_times(long_ago, long_ago));
     equal("modified", MUST("attributes", file.attributes()).modified, long_ago);
     MUST("set_times", file.set_times(protocol::time_now, protocol::time_keep));
     MUST("close", file.close());
-    equal("modified after time_keep", MUST("status", target.scratch.status("times")).modified,
+    equal("modified after time_keep", MUST("status", target.workspace.status("times")).modified,
           long_ago);
     return {};
 }
 
-CASE(a_write_by_a_route_sets_the_time, scratch) {
+CASE(a_write_by_a_route_sets_the_time, workspace) {
     Handle file = TRY(target.create("stamped", 10'000));
     const FileId route = MUST("route", file.route(protocol::right_write, 0)).target;
     MUST("set_times", file.set_times(long_ago, long_ago));

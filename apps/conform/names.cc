@@ -21,7 +21,7 @@ Result<Offset> size_of(const Handle& directory, std::string_view path) {
 } // namespace
 
 CASE(a_path_cannot_leave_its_directory, tree) {
-    const Handle& directory = target.scratch.is_open() ? target.scratch : target.root;
+    const Handle& directory = target.workspace.is_open() ? target.workspace : target.root;
     for (const char* path : {"..", "../x", "/x", "a/../../x", ".", "a//b", "a/"}) {
         during(std::string("path ") + path);
         refused("open", directory.open(path, read_rights), Error::invalid_argument);
@@ -37,7 +37,7 @@ CASE(a_path_cannot_leave_its_directory, tree) {
     return {};
 }
 
-CASE(a_name_that_resembles_the_parent_is_not_it, scratch) {
+CASE(a_name_that_resembles_the_parent_is_not_it, workspace) {
     const Handle jail = TRY(target.new_directory("jail"));
     for (const char* path : {".. ", ".. /sample", ".../sample", "..\\sample"}) {
         refused(std::string("open ") + path, jail.open(path, read_rights), Error::not_found,
@@ -96,9 +96,9 @@ CASE(no_two_files_share_an_identity, tree) {
     };
     std::map<std::uint64_t, Holder> holders;
     std::vector<Listed> all = target.seen;
-    if (target.scratch.is_open()) {
+    if (target.workspace.is_open()) {
         TRY(target.create("twin", 1));
-        for (const auto& [name, entry] : MUST("list", list_all(target.scratch))) {
+        for (const auto& [name, entry] : MUST("list", list_all(target.workspace))) {
             if (name == "twin" || name == "sample") {
                 all.push_back({fs::join_paths(fs::parent_path(target.sample.path), name), entry});
             }
@@ -127,8 +127,8 @@ CASE(no_two_files_share_an_identity, tree) {
     return {};
 }
 
-CASE(open_obeys_its_flags, scratch) {
-    const Handle& here = target.scratch;
+CASE(open_obeys_its_flags, workspace) {
+    const Handle& here = target.workspace;
     constexpr auto only_new = open_create | protocol::open_exclusive;
     refused("open a missing name", here.open("flags", read_rights), Error::not_found);
     refused("create in a missing directory", here.open("none/x", all_rights, open_create),
@@ -153,18 +153,18 @@ CASE(open_obeys_its_flags, scratch) {
     return {};
 }
 
-CASE(lookup_gives_the_canonical_name_and_changes_nothing, scratch) {
+CASE(lookup_gives_the_canonical_name_and_changes_nothing, workspace) {
     const Handle here = TRY(target.new_directory("Spelled"));
     const std::string path = "Spelled/Crème brûlée.txt";
-    const fs::Found absent = MUST("lookup of a missing name", target.scratch.lookup(path));
+    const fs::Found absent = MUST("lookup of a missing name", target.workspace.lookup(path));
     equal("kind of a missing name", absent.attributes.kind, protocol::kind_absent);
     equal("canonical form of a missing name", absent.canonical, path);
     equal("entries after the lookup", MUST("list", list_all(here)).size(), 0);
     refused("lookup below a missing name", here.lookup("none/x"), Error::not_found);
 
     TRY(target.create(path, 3));
-    equal("canonical name", MUST("lookup", target.scratch.lookup(path)).canonical, path);
-    const fs::Found other = MUST("lookup", target.scratch.lookup("Spelled/Crème brûlée.TXT"));
+    equal("canonical name", MUST("lookup", target.workspace.lookup(path)).canonical, path);
+    const fs::Found other = MUST("lookup", target.workspace.lookup("Spelled/Crème brûlée.TXT"));
     const fs::Spelling spelling = MUST("features", fs::Spelling::of(here));
     if (MUST("spell", spelling.key(here, "a.txt")) == MUST("spell", spelling.key(here, "a.TXT"))) {
         equal("canonical form of another spelling", other.canonical, path);
@@ -175,7 +175,7 @@ CASE(lookup_gives_the_canonical_name_and_changes_nothing, scratch) {
     return {};
 }
 
-CASE(a_long_listing_has_each_name_once_and_resumes_anywhere, scratch) {
+CASE(a_long_listing_has_each_name_once_and_resumes_anywhere, workspace) {
     constexpr std::size_t count = protocol::max_entries + 2;
     const Handle here = TRY(target.new_directory("many"));
     for (std::size_t index = 0; index < count; ++index) {
@@ -195,8 +195,8 @@ CASE(a_long_listing_has_each_name_once_and_resumes_anywhere, scratch) {
     return {};
 }
 
-CASE(directories_are_made_and_removed, scratch) {
-    const Handle& here = target.scratch;
+CASE(directories_are_made_and_removed, workspace) {
+    const Handle& here = target.workspace;
     MUST("make_directory", here.make_directory("made"));
     equal("kind", MUST("status", here.status("made")).kind, kind_directory);
     refused("make it again", here.make_directory("made"), Error::already_exists);
@@ -214,10 +214,10 @@ CASE(directories_are_made_and_removed, scratch) {
     return {};
 }
 
-CASE(a_removed_file_lives_until_its_last_close, scratch) {
+CASE(a_removed_file_lives_until_its_last_close, workspace) {
     Handle old = TRY(target.create("reused", 5000));
     const auto before = TRY(contents(old, 0, 5000));
-    MUST("remove", target.scratch.remove("reused", kind_file));
+    MUST("remove", target.workspace.remove("reused", kind_file));
     Handle fresh = TRY(target.create("reused", 0));
     MUST("write", fresh.write_all(0, pattern(5000, 1)));
     same_bytes("read the removed file", TRY(contents(old, 0, 5000)), before);
@@ -228,8 +228,8 @@ CASE(a_removed_file_lives_until_its_last_close, scratch) {
     return {};
 }
 
-CASE(rename_moves_and_replaces, scratch) {
-    const Handle& here = target.scratch;
+CASE(rename_moves_and_replaces, workspace) {
+    const Handle& here = target.workspace;
     const Handle inner = TRY(target.new_directory("moved"));
     Handle file = TRY(target.create("first", 11));
     TRY(target.create("moved/second", 22));

@@ -86,7 +86,7 @@ CASE(links_and_special_files_that_are_there_are_not_opened, tree) {
     return found ? Result<void>() : skip("found none");
 }
 
-CASE(a_symbolic_link_is_stored_and_never_followed, scratch) {
+CASE(a_symbolic_link_is_stored_and_never_followed, workspace) {
     const Handle here = TRY(target.new_directory("links"));
     TRY(target.create("links/file", 7));
     refused("read_link of a file", here.ask("file", call::ReadLink{}), Error::invalid_argument);
@@ -118,7 +118,7 @@ CASE(a_symbolic_link_is_stored_and_never_followed, scratch) {
     return {};
 }
 
-CASE(special_files_are_stored, scratch) {
+CASE(special_files_are_stored, workspace) {
     const Handle here = TRY(target.new_directory("special"));
     TRY(offered(here, protocol::volume_has_special_files,
                 here.ask("first", call::MakeNode{.kind = protocol::kind_fifo})));
@@ -139,7 +139,7 @@ CASE(special_files_are_stored, scratch) {
     return {};
 }
 
-CASE(a_hard_link_is_the_same_file, scratch) {
+CASE(a_hard_link_is_the_same_file, workspace) {
     const Handle here = TRY(target.new_directory("hard"));
     Handle file = TRY(target.create("hard/one", 100));
     TRY(offered(here, protocol::volume_has_hard_links, here.ask("one", here, "two", call::Link{})));
@@ -148,7 +148,7 @@ CASE(a_hard_link_is_the_same_file, scratch) {
     refused("link to a name in use", here.ask("one", here, "two", call::Link{}),
             Error::already_exists);
     refused("link a missing name", here.ask("none", here, "x", call::Link{}), Error::not_found);
-    refused("link a directory", target.scratch.ask("hard", here, "x", call::Link{}),
+    refused("link a directory", target.workspace.ask("hard", here, "x", call::Link{}),
             Error::not_permitted);
     MUST("rename one name to the other", here.rename("one", here, "two"));
     MUST("append", file.append(pattern(1)));
@@ -161,7 +161,7 @@ CASE(a_hard_link_is_the_same_file, scratch) {
     return {};
 }
 
-CASE(rename_to_new_replaces_nothing, scratch) {
+CASE(rename_to_new_replaces_nothing, workspace) {
     const Handle here = TRY(target.new_directory("to new"));
     TRY(target.create("to new/one", 1));
     TRY(target.create("to new/two", 2));
@@ -174,7 +174,7 @@ CASE(rename_to_new_replaces_nothing, scratch) {
     return {};
 }
 
-CASE(exchange_swaps_two_names, scratch) {
+CASE(exchange_swaps_two_names, workspace) {
     const Handle here = TRY(target.new_directory("swapped"));
     const Handle inner = TRY(target.new_directory("swapped/one"));
     TRY(target.create("swapped/one/file", 1));

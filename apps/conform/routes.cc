@@ -130,10 +130,10 @@ CASE(routes_and_seeks_agree_with_the_bytes, readable) {
     return {};
 }
 
-CASE(a_gap_reads_as_zeros_until_anyone_writes_there, scratch) {
+CASE(a_gap_reads_as_zeros_until_anyone_writes_there, workspace) {
     constexpr Offset size = (2 * islands - 1) * stretch;
     Handle file = TRY(make_islands(target, "gaps"));
-    Handle reader = MUST("open", target.scratch.open("gaps", fs::read_rights)).handle;
+    Handle reader = MUST("open", target.workspace.open("gaps", fs::read_rights)).handle;
     TRY(check_zeros("read the gap", file, stretch, 2 * stretch));
     TRY(check_routes(file, 0, size));
     TRY(check_seeks(file, size));
@@ -150,11 +150,11 @@ CASE(a_gap_reads_as_zeros_until_anyone_writes_there, scratch) {
     return check_seeks(file, size);
 }
 
-CASE(punch_takes_its_range_from_every_route, scratch) {
+CASE(punch_takes_its_range_from_every_route, workspace) {
     constexpr Offset start = stretch - 100;
     constexpr Offset end = 2 * stretch + 100;
     Handle file = TRY(target.create("punched", 3 * stretch));
-    Handle user = MUST("open", target.scratch.open("punched", fs::all_rights)).handle;
+    Handle user = MUST("open", target.workspace.open("punched", fs::all_rights)).handle;
     auto model = TRY(contents(file, 0, 3 * stretch));
     TRY(check_reader("read", user, stretch));
     const FileId reader = MUST("route", user.route(right_read, stretch)).target;
@@ -184,7 +184,7 @@ CASE(punch_takes_its_range_from_every_route, scratch) {
     return check_seeks(file, model.size());
 }
 
-CASE(allocate_gives_storage_and_changes_no_byte, scratch) {
+CASE(allocate_gives_storage_and_changes_no_byte, workspace) {
     Handle file = TRY(target.create("allocated", 100));
     auto model = TRY(contents(file, 0, 100));
     const auto allocate = [&](Offset length, std::uint64_t flags) {

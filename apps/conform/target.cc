@@ -75,7 +75,7 @@ Result<void> Target::explore() {
               attributes->kind == protocol::kind_directory;
     TRY(is_tree ? search() : try_file("", *attributes));
     during("");
-    if (sample.writable && !scratch.is_open()) {
+    if (sample.writable && !workspace.is_open()) {
         original_ = TRY(contents(TRY(open_sample(fs::read_rights)), sample.start, sample.size()));
     }
     return {};
@@ -86,11 +86,11 @@ Result<void> Target::search() {
     for (std::size_t index = 0; index < std::min(directories.size(), max_directories); ++index) {
         const std::string path = directories[index];
         during("in /" + path);
-        if (!scratch.is_open()) {
-            TRY(try_scratch(path));
+        if (!workspace.is_open()) {
+            TRY(try_workspace(path));
         }
         const auto directory = root.open(path, fs::read_rights, protocol::open_directory);
-        if (path == scratch_path_ && scratch.is_open()) {
+        if (path == workspace_path_ && workspace.is_open()) {
             continue;
         }
         if (!TRY(allowed("open the directory", directory))) {
@@ -129,12 +129,12 @@ void Target::note_frozen(const std::string& path, const std::vector<Listed>& ent
     const auto directory = root.open(path, fs::read_rights);
     const auto volume = directory ? directory->handle.volume() : fs::fail(directory.error());
     if ((volume && (volume->flags & protocol::volume_read_only) != 0) ||
-        (!scratch.is_open() && last_refusal_ == Error::read_only)) {
+        (!workspace.is_open() && last_refusal_ == Error::read_only)) {
         frozen_directory = path;
     }
 }
 
-Result<void> Target::try_scratch(const std::string& directory) {
+Result<void> Target::try_workspace(const std::string& directory) {
     constexpr unsigned attempts = 100;
     std::string path;
     Result<void> made = fs::fail(Error::already_exists);
@@ -151,8 +151,8 @@ Result<void> Target::try_scratch(const std::string& directory) {
         static_cast<void>(remove_tree(root, path)); // what refused the file may refuse this too
     }
     last_refusal_ = made.error();
-    if (why_no_scratch_.empty()) {
-        why_no_scratch_ = text(made.error());
+    if (why_no_workspace_.empty()) {
+        why_no_workspace_ = text(made.error());
     }
     return {};
 }
@@ -163,8 +163,8 @@ Result<void> Target::furnish(const std::string& path) {
     TRY(file.write_all(0, pattern(Sample::most)));
     TRY(file.close());
     sample = {fs::join_paths(path, "sample"), 0, Sample::most, true};
-    scratch = std::move(directory);
-    scratch_path_ = path;
+    workspace = std::move(directory);
+    workspace_path_ = path;
     return {};
 }
 
@@ -181,7 +181,7 @@ Result<void> Target::try_file(const std::string& path, const fs::Attributes& att
     }
     const auto writer = root.open(path, fs::all_rights);
     Result<std::size_t> written = writer ? 0 : Result<std::size_t>(fs::fail(writer.error()));
-    if (writer && !scratch.is_open()) {
+    if (writer && !workspace.is_open()) {
         written = write_at(writer->handle.base(), last, byte, Mode::string);
     }
     const bool writable = TRY(allowed("open to write, and write", written));
@@ -196,7 +196,7 @@ Result<void> Target::try_file(const std::string& path, const fs::Attributes& att
     }
     const Sample found{path, attributes.size - std::min(attributes.size, Sample::most),
                        attributes.size, writable};
-    if (!scratch.is_open() &&
+    if (!workspace.is_open() &&
         std::pair(found.writable, found.size()) > std::pair(sample.writable, sample.size())) {
         sample = found;
     }
@@ -208,24 +208,24 @@ Result<void> Target::restore() {
         MUST("write the old bytes back",
              TRY(open_sample(fs::all_rights)).write_all(sample.start, original_));
     }
-    if (scratch.is_open()) {
-        MUST("flush a directory", scratch.flush());
-        MUST("close a directory", scratch.close());
-        MUST("remove the suite's files", remove_tree(root, scratch_path_));
+    if (workspace.is_open()) {
+        MUST("flush a directory", workspace.flush());
+        MUST("close a directory", workspace.close());
+        MUST("remove the suite's files", remove_tree(root, workspace_path_));
     }
     return must("flush the root", root.flush());
 }
 
 std::string Target::lack(Need need) const {
     const bool has_sample = sample.size() != 0;
-    if ((need == Need::tree || need == Need::scratch || need == Need::frozen) && !is_tree) {
+    if ((need == Need::tree || need == Need::workspace || need == Need::frozen) && !is_tree) {
         return "the server exports one file, not a tree";
     }
     if (need == Need::single_file && is_tree) {
         return "the server exports a tree, not one file";
     }
-    if (need == Need::scratch && !scratch.is_open()) {
-        return "found no directory to create files in (" + why_no_scratch_ + ")";
+    if (need == Need::workspace && !workspace.is_open()) {
+        return "found no directory to create files in (" + why_no_workspace_ + ")";
     }
     if (need == Need::readable && !has_sample) {
         return "found no readable file of " + text(Sample::least) + " bytes or more";
@@ -247,13 +247,13 @@ Result<Handle> Target::open_sample(fs::Rights rights) const {
 }
 
 Result<Handle> Target::new_directory(std::string_view path) const {
-    MUST("make_directory", scratch.make_directory(path));
-    return MUST("open a directory", scratch.open(path, fs::read_rights)).handle;
+    MUST("make_directory", workspace.make_directory(path));
+    return MUST("open a directory", workspace.open(path, fs::read_rights)).handle;
 }
 
 Result<Handle> Target::create(std::string_view path, std::size_t size) const {
     constexpr auto flags = protocol::open_create | protocol::open_truncate;
-    Handle file = MUST("create a file", scratch.open(path, fs::all_rights, flags)).handle;
+    Handle file = MUST("create a file", workspace.open(path, fs::all_rights, flags)).handle;
     MUST("write a new file", file.write_all(0, pattern(size)));
     return file;
 }

@@ -30,7 +30,7 @@ enum class Need : std::uint8_t {
     single_file,    // a root that is a writable sample
     protected_file, // a file that can be read but not written
     frozen,         // a directory in which nothing can change
-    scratch,        // a directory of the suite's own
+    workspace,      // a directory of the suite's own
 };
 
 // The stretch [start, end) with which a file ends. Of a disk, the end is the part that servers
@@ -70,10 +70,10 @@ public:
 
     [[nodiscard]] Result<Handle> open_sample(fs::Rights rights) const;
 
-    // A file in the scratch directory that holds pattern(size), open with all rights.
+    // A file in the workspace that holds pattern(size), open with all rights.
     [[nodiscard]] Result<Handle> create(std::string_view path, std::size_t size) const;
 
-    // A directory in the scratch directory.
+    // A directory in the workspace.
     [[nodiscard]] Result<Handle> new_directory(std::string_view path) const;
 
     [[nodiscard]] task::Id partner_task() const { return task::id_of(partner.thread.raw); }
@@ -81,7 +81,7 @@ public:
     protocol::Partner::Client partner;
     Handle root;
     bool is_tree = false;
-    Handle scratch;
+    Handle workspace;
     Sample sample;
     std::optional<std::string> protected_file;
     std::optional<std::string> frozen_directory;
@@ -89,14 +89,14 @@ public:
 
 private:
     Result<void> search();
-    Result<void> try_scratch(const std::string& directory);
+    Result<void> try_workspace(const std::string& directory);
     void note_frozen(const std::string& path, const std::vector<Listed>& entries);
     Result<void> furnish(const std::string& path);
     Result<void> try_file(const std::string& path, const fs::Attributes& attributes);
 
-    std::string scratch_path_;
-    std::string why_no_scratch_;
-    Error last_refusal_{};            // of a scratch directory
+    std::string workspace_path_;
+    std::string why_no_workspace_;
+    Error last_refusal_{};            // of a workspace
     std::vector<std::byte> original_; // of a sample that is not the suite's own
 };
 

@@ -84,7 +84,8 @@ bool Copier::copy_entry(const Entry& from, const std::string& to, bool is_new) {
     const bool as_bytes = S_ISREG(source->st_mode) ||
                           (!rules_.recursive && !is_directory(*source) && !is_link(*source));
     const auto target = Entry(to).status(as_bytes && from.is_operand());
-    if (target && is_new) { // two names of the source are one on the target's volume
+    // Two names of the source are one on the target's volume, or two operands meet there.
+    if (target && (is_new || linked_copies_.contains(identity_of(*target)))) {
         return call_.fail("will not overwrite just-created " + quoted(shown(to)) + " with " +
                           quoted(from.path()));
     }
@@ -113,6 +114,9 @@ bool Copier::copy_entry(const Entry& from, const std::string& to, bool is_new) {
     if (copied && may_be_linked && source->st_nlink > 1 &&
         firsts_.try_emplace(identity_of(*source), to, source->st_nlink - 1U).second) {
         new_firsts_.insert(identity_of(*source));
+        if (const auto made = own_status_of(to)) {
+            linked_copies_.insert(identity_of(*made));
+        }
     }
     return copied && (!rules_.keeps_attributes || keep_attributes(*source, to)) &&
            (!rules_.keeps_extended || keep_extended(from, to, is_link(*source)));

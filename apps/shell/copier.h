@@ -66,6 +66,7 @@ private:
     std::vector<Identity> ancestors_;      // of what is being copied
     std::map<Identity, FirstCopy> firsts_; // of files that have more names
     std::set<Identity> new_firsts_;        // those of them that the last copy made
+    std::set<Identity> linked_copies_;     // the copies that later names are to be linked to
 };
 
 // Whether `from` may take the place of `to`, which exists. Says why not.

@@ -45,7 +45,7 @@ no_receiver: // within reach of JRCXZ
 // waiting for it, of untyped words and at most one short, simple string. It changes nothing that
 // slow_path needs until it is sure to finish.
 //
-//   rbp the caller   rcx the receiver   rdi, r11 scratch
+//   rbp the caller   rcx the receiver   rdi, r11 free
 //   rsi to   rdx from   r8 timeouts   r9, rax, rbx, r10, r12-r15 MR0-7
     .globl system_call_entry
 system_call_entry:

@@ -50,6 +50,10 @@ Result<void> Node::pass_down(const fs::Call& call, Node& target, const Place& fr
         features->flags = TRY(volume()).flags;
         return {};
     }
+    if (call.operation.effect == protocol::holds_lock) {
+        fs::Call lock = call;
+        return Forwarder::perform(lock, *this);
+    }
     if (call.changes_names()) {
         TRY(from.found);
         TRY(to.found);

@@ -7,15 +7,10 @@
 // it overrides perform() too. A subclass that has nothing to judge derives from Passage.
 #pragma once
 
+#include "libfs/server/lockers.h"
 #include "libfs/server/object.h"
 
 namespace fs {
-
-// Ends the locks that an object took below for its clients.
-inline void drop_locks(const Handle& below) {
-    const protocol::LockRange all{protocol::lock_none, 0, ~std::uint64_t{0}};
-    static_cast<void>(below.ask(call::Lock{all})); // or they have ended with the file below
-}
 
 class Forwarder : public Object {
 public:
@@ -56,17 +51,20 @@ public:
         return below_.list(position, listing);
     }
     Result<void> perform(Call& call, Object& /*new_directory*/) override {
-        const bool is_harmless = call.operation.effect == protocol::tells_of_volume ||
-                                 call.operation.effect == protocol::holds_lock;
-        return is_harmless ? below_.perform(call, below_) : call.refusal();
+        if (call.operation.effect == protocol::holds_lock) {
+            return lockers_.perform(below_, call);
+        }
+        return call.operation.effect == protocol::tells_of_volume ? below_.perform(call, below_)
+                                                                  : call.refusal();
     }
-    void opener_ended(std::uint64_t /*opener*/) override { drop_locks(below_); }
+    void opener_ended(std::uint64_t opener) override { lockers_.opener_ended(below_, opener); }
 
 protected:
     [[nodiscard]] bool bypass() const { return bypass_; }
 
 private:
     Handle below_;
+    Lockers lockers_;
     bool bypass_;
 };
 
@@ -76,8 +74,9 @@ public:
     using Forwarder::Forwarder;
 
     Result<void> perform(Call& call, Object& new_directory) override {
-        return call.path.empty() ? below().perform(call, below())
-                                 : Forwarder::perform(call, new_directory);
+        return call.path.empty() && call.operation.effect != protocol::holds_lock
+                   ? below().perform(call, below())
+                   : Forwarder::perform(call, new_directory);
     }
 };
 

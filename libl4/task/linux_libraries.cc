@@ -1,19 +1,18 @@
 #include <task/linux_libraries.h>
 #include <task/memory.h>
+#include <task/page_zero.h>
 #include <task/task.h>
 
 #include <array>
 #include <cstdlib>
 #include <cstring>
 
-#include "libl4/task/runtime.h"
-
 void task::provide_stack_canary() {
     alignas(page_size) static std::array<std::uint64_t, page_size / 8> thread_block;
     std::uint64_t& canary = thread_block[0x28 / 8];
     if (canary == 0) {
         canary = __builtin_ia32_rdtsc() << 8; // As in glibc, a zero byte stops a runaway string.
-        runtime::show_at_address_zero(std::as_writable_bytes(std::span(thread_block)));
+        show_at_address_zero(std::as_writable_bytes(std::span(thread_block)));
     }
 }
 

@@ -4,6 +4,7 @@
 // the root task as if it were its own, and the root task maps the page or ends the task.
 #include <l4/syscalls.h>
 #include <task/memory.h>
+#include <task/page_zero.h>
 #include <task/pager.h>
 #include <task/task.h>
 
@@ -17,7 +18,7 @@
 namespace task {
 namespace {
 
-alignas(page_size) std::array<std::byte, page_size> scratch_page;
+alignas(page_size) std::array<std::byte, page_size> filler_page;
 alignas(page_size) std::array<std::byte, page_size> zero_page;
 std::array<std::byte, 4 * page_size> pager_stack;
 l4::ThreadId pager;
@@ -56,7 +57,7 @@ l4::Registers resolve(const l4::Registers& fault) {
             return fill_hole(address, zero_page, l4::rights::read);
         }
         window_faulted = true;
-        return fill_hole(address, scratch_page, l4::rights::read_write);
+        return fill_hole(address, filler_page, l4::rights::read_write);
     }
     const auto answer = PagedRegion::dispatch(address, access);
     if (answer && answer->resolved) {
@@ -105,7 +106,7 @@ std::span<std::byte> borrow_window() {
     return runtime::bytes_of(layout::borrow_window);
 }
 
-void runtime::show_at_address_zero(std::span<std::byte> page) {
+void show_at_address_zero(std::span<std::byte> page) {
     page_for_zero = page.data();
 }
 
@@ -129,7 +130,7 @@ bool take_window_fault() {
         return false;
     }
     window_faulted = false;
-    scratch_page.fill(std::byte{0}); // or one client's bytes could reach another's file
+    filler_page.fill(std::byte{0}); // or one client's bytes could reach another's file
     return true;
 }
 

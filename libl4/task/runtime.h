@@ -28,9 +28,6 @@ void make_present(Range range);
 // Starts the local pager, and puts the calling thread under it.
 void start_local_pager();
 
-// Shows one aligned, present page at address 0 as well, read-only.
-void show_at_address_zero(std::span<std::byte> page);
-
 // Puts the calling thread under the local pager, and has the root task told of its exceptions.
 void adopt_thread();
 

@@ -58,7 +58,9 @@ bool Policy::may_see(std::string_view key) const {
 // A rule that names the link itself has the last word. Otherwise it may be the way to another's.
 bool Policy::may_follow(std::string_view key) const {
     const Verdict own = judge(key);
-    const auto names_it = [&](const Rule& rule) { return matches(rule.pattern, key); };
+    const auto names_it = [&](const Rule& rule) {
+        return !rule.narrows && matches(rule.pattern, key);
+    };
     return own.read || own.write ||
            (std::ranges::none_of(rules_, names_it) && leads_to_rights(key));
 }

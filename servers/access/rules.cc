@@ -69,11 +69,17 @@ Result<void> add_spellings(std::vector<Rule>& rules, const Names& names, const R
     return {};
 }
 
-// Where `path` leads, with its symbolic links followed. Nothing need be there.
-std::string destination(const Names& names, std::string_view path) {
+// Where `path` leads, with its symbolic links followed, and those links. Nothing need be there.
+std::string destination(const Names& names, std::string_view path,
+                        std::vector<std::string>& links) {
     fs::Resolver place(names.root());
-    if (place.start(path)) {
-        static_cast<void>(place.status());
+    for (auto going = place.start(path); going;) {
+        auto link = names.root().ask(place.path(), fs::call::ReadLink{});
+        if (!link) {
+            break;
+        }
+        links.emplace_back(fs::Call::of(*link, place.path()).subject());
+        going = place.go_on(fs::Error::meets_link, fs::LastLink::follow);
     }
     return std::string(place.links_met() != 0 ? place.path() : path);
 }
@@ -83,8 +89,15 @@ std::string destination(const Names& names, std::string_view path) {
 Result<void> add_rule(std::vector<Rule>& rules, const Names& names, Rule rule) {
     const std::string_view fixed = literal_prefix(rule.pattern);
     const std::string_view wild = fs::relative_path(rule.pattern, fixed);
+    std::vector<std::string> links;
+    std::string real = destination(names, fixed, links);
+    // Else the app could remove one, and be rid of the rule when this server next starts.
+    for (const std::string& link : links) {
+        if (!rule.verdict.read || !rule.verdict.write) {
+            TRY(add_spellings(rules, names, {rule.app, {}, {.read = true}, true}, {link, {}}));
+        }
+    }
     TRY(add_spellings(rules, names, rule, {std::string(fixed), wild}));
-    std::string real = destination(names, fixed);
     if (real == fixed) {
         return {};
     }

@@ -18,6 +18,15 @@ std::vector<std::string_view> split(std::string_view path) {
     return names;
 }
 
+bool climbs(std::span<const std::string_view> path) {
+    return std::ranges::find(path, "..") != path.end();
+}
+
+bool fits(const Member& member, std::span<const std::string_view> path) {
+    return member.path.size() < protocol::max_path && !member.path.contains('\0') &&
+           std::ranges::all_of(path, [](std::string_view name) { return name.size() <= max_name; });
+}
+
 Contents implied_directory(std::int64_t time) {
     Contents directory;
     fs::Attributes& attributes = directory.attributes;
@@ -52,7 +61,12 @@ Parsed<void> Tree::add(Member& member) {
     const Parsed<void> added = put(member, path, reached);
     if (!added) {
         const bool is_within = reached.node->is_directory() && !reached.rest.empty();
-        (is_within ? reached.node : reached.directory)->lacks_member = true;
+        Node* lacking = is_within ? reached.node : reached.directory;
+        if (is_within && !climbs(path) &&
+            fits(member, path)) { // a later member may be in there too
+            lacking = &imply(*lacking, reached.rest, member.contents.attributes.modified);
+        }
+        lacking->lacks_member = true;
     }
     return added;
 }
@@ -63,11 +77,10 @@ Parsed<void> Tree::put(Member& member, Path path, Reached reached) {
     if (member.flaw != nullptr) {
         return std::unexpected(member.flaw);
     }
-    if (std::ranges::find(path, "..") != path.end()) {
+    if (climbs(path)) {
         return std::unexpected("has \"..\" in its path");
     }
-    if (member.path.size() >= protocol::max_path || member.path.contains('\0') ||
-        std::ranges::any_of(path, [](std::string_view name) { return name.size() > max_name; })) {
+    if (!fits(member, path)) {
         return std::unexpected("has a name or a path that Linux could not hold");
     }
     if (!rest.empty() && !old->is_directory()) {
@@ -94,15 +107,21 @@ Parsed<void> Tree::put(Member& member, Path path, Reached reached) {
         node = found.node;
     }
     if (!rest.empty()) {
-        directory = old;
-        for (const std::string_view between : rest.first(rest.size() - 1)) {
-            Node& implied = make(implied_directory(member.contents.attributes.modified));
-            name(*directory, between, implied);
-            directory = &implied;
-        }
+        directory = &imply(*old, rest, member.contents.attributes.modified);
     }
     name(*directory, path.back(), node != nullptr ? *node : make(std::move(member.contents)));
     return {};
+}
+
+// Makes the directories on the way to the last name of `rest`, and gives the innermost.
+Node& Tree::imply(Node& from, Path rest, std::int64_t time) {
+    Node* directory = &from;
+    for (const std::string_view between : rest.first(rest.size() - 1)) {
+        Node& implied = make(implied_directory(time));
+        name(*directory, between, implied);
+        directory = &implied;
+    }
+    return *directory;
 }
 
 Node& Tree::make(Contents contents) {

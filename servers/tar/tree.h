@@ -52,6 +52,7 @@ private:
     Reached follow(Path path);
     Parsed<void> put(Member& member, Path path, Reached reached);
     Node& make(Contents contents);
+    Node& imply(Node& from, Path rest, std::int64_t time);
     void name(Node& directory, std::string_view name, Node& node);
 
     std::deque<Node> nodes_;

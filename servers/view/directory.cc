@@ -1,7 +1,6 @@
 #include "servers/view/directory.h"
 
 #include "libfs/common/path.h"
-#include "libfs/server/forwarder.h"
 
 namespace view {
 
@@ -257,7 +256,8 @@ Result<void> Directory::perform_here(fs::Call& call) {
     }
     auto* features = call.as<fs::call::Features>();
     if (below_.is_open()) {
-        TRY(below_.perform(call, below_));
+        TRY(call.operation.effect == protocol::holds_lock ? lockers_.perform(below_, call)
+                                                          : below_.perform(call, below_));
     } else if (features == nullptr) {
         return call.refusal();
     }
@@ -293,12 +293,6 @@ Result<void> Directory::perform(fs::Call& call, fs::Object& new_directory) {
     }
     TRY(check_move(from, to));
     return from.server->perform(call.at(from.path(), to.path()), *to.server);
-}
-
-void Directory::opener_ended(std::uint64_t /*opener*/) {
-    if (below_.is_open()) {
-        fs::drop_locks(below_);
-    }
 }
 
 } // namespace view

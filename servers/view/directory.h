@@ -1,6 +1,7 @@
 // An open directory of a view. These are the view's only objects: files are handed over.
 #pragma once
 
+#include "libfs/server/lockers.h"
 #include "libfs/server/object.h"
 #include "servers/view/name_space.h"
 
@@ -31,7 +32,7 @@ public:
     fs::Result<void> rename(std::string_view path, fs::Object& new_directory,
                             std::string_view new_path) override;
     fs::Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
-    void opener_ended(std::uint64_t opener) override;
+    void opener_ended(std::uint64_t opener) override { lockers_.opener_ended(below_, opener); }
 
 private:
     struct Target;
@@ -48,6 +49,7 @@ private:
     std::shared_ptr<const NameSpace> space_;
     const Point* point_; // null if this is no mount point, and none lies beneath it
     fs::Handle below_;   // closed if the view made this directory up
+    fs::Lockers lockers_;
     bool read_only_;
 };
 

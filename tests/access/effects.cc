@@ -162,3 +162,16 @@ CASE(a_lock_belongs_to_its_open_through_any_layer) {
     must(open("public/a.txt").ask(all));
     must(between<call::Link>("logged/a.txt", "logged/z"));
 }
+
+CASE(two_opens_of_one_directory_lock_each_other_out) {
+    const call::Lock all{{lock_exclusive, 0, 1}};
+    const Handle directory = open("logged", fs::read_rights);
+    Handle first = must(directory.open("", fs::read_rights)).handle;
+    Handle second = must(directory.open("", fs::read_rights)).handle;
+    must(first.ask(all));
+    refused(second.ask(all), Error::locked);
+    must(second.close());
+    refused(directory.ask(all), Error::locked);
+    must(first.close());
+    must(directory.ask(all));
+}

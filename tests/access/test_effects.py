@@ -75,15 +75,17 @@ def test_a_rule_through_a_link_denies_there_and_allows_nothing(baklava, tmp_path
         rules = [
           { path = "/lib/secret", allow = [] },
           { path = "/public/**",  allow = ["read"] },
-          { path = "/lib/**",     allow = ["read"] },
+          { path = "/lib/**",     allow = ["read", "write"] },
           { path = "/usr/**",     allow = ["read"] },
         ]
     """)
     paths = ["/lib/open", "/lib/secret", "/usr/lib/secret", "/public/shadow", "/etc/shadow"]
+    script = "".join(f"cat {path} || echo denied\n" for path in paths) + "rm /lib || echo denied"
 
-    run = baklava.shell("".join(f"cat {path} || echo denied\n" for path in paths), options=[stack])
+    run = baklava.shell(script, options=[stack])
 
-    assert run.lines == ["usr/lib/open", *["denied"] * 4]
+    assert run.lines == ["usr/lib/open", *["denied"] * 5]
+    assert "cannot remove '/lib': Permission denied" in run.stderr
     assert "/public leads to /etc by a symbolic link, and its rule allows nothing" in run.stderr
 
 

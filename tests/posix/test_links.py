@@ -205,6 +205,17 @@ def test_mv_links_a_second_name_to_its_own_file(baklava, both):
     assert run.lines == ["2", "linked"]
 
 
+def test_merged_trees_link_no_name_to_another_files_bytes(baklava, both):
+    run = baklava.shell(
+        "mkdir -p x/d y/d out; echo mine > x/d/a; ln x/d/a z; echo other > y/d/a\n"
+        "cp -a x/d y/d z out || cat out/z",
+        options=[both],
+    )
+
+    assert run.lines == ["mine"]
+    assert "will not overwrite just-created 'out/d/a'" in run.stderr
+
+
 def test_a_walk_does_not_follow_a_link_by_accident(baklava, both):
     run = baklava.script(
         both,

@@ -65,7 +65,7 @@ private:
     std::vector<std::string> directories_;
     std::vector<Name> names_;
     std::array<Descriptor, 4> descriptors_;
-    std::span<char> noise_; // never zero, so that a hole or a scratch page stands out
+    std::span<char> noise_; // never zero, so that a hole or a filler page stands out
     std::span<char> buffer_;
     baklava_ring* ring_;
 

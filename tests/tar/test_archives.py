@@ -248,6 +248,11 @@ def test_a_member_that_has_no_place_is_left_out_and_missed(open_archive, case):
     assert "is left out" in tree.said
 
 
+def test_a_directory_that_comes_later_still_misses_its_member(open_archive):
+    tree = open_archive(hard_link("new/lost", "nothing"), member("new/file"), END)
+    assert tree.failed == {"new"}
+
+
 def extension(text: bytes, type=b"x") -> bytes:
     return member("extension", text, type=type) + member("bad")
 

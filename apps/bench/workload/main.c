@@ -1,6 +1,6 @@
 //     workload CASE...
 //
-// Measures file operations in "/", which must be a scratch volume. A CASE is one word: an
+// Measures file operations in "/", which must hold nothing of value. A CASE is one word: an
 // operation, then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
 //
 // The output is the line `ticks_per_ms N`, then `CASE TICKS` for each case. Loops that take long

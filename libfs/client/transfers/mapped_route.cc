@@ -16,7 +16,7 @@ namespace {
 constexpr unsigned max_blocks_bits = 16;
 constexpr unsigned max_size_bits = 32;
 
-alignas(l4::page_size) std::array<std::byte, l4::page_size> scratch_page;
+alignas(l4::page_size) std::array<std::byte, l4::page_size> filler_page;
 
 } // namespace
 
@@ -110,10 +110,10 @@ task::PagedRegion::Answer MappedRoute::resolve(std::byte* page, l4::Word access)
         return {true};
     }
     lost_ = true;
-    scratch_page.fill(std::byte{});
-    const auto scratch =
-        l4::Fpage::make(address_of(scratch_page), l4::page_bits, l4::rights::read_write);
-    return {true, l4::MapItem::map(scratch, reinterpret_cast<l4::Word>(page))};
+    filler_page.fill(std::byte{});
+    const auto filler =
+        l4::Fpage::make(address_of(filler_page), l4::page_bits, l4::rights::read_write);
+    return {true, l4::MapItem::map(filler, reinterpret_cast<l4::Word>(page))};
 }
 
 } // namespace fs

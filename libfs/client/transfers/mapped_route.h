@@ -2,7 +2,7 @@
 // copy and no call.
 //
 // The whole pages of each extent form a segment, placed so that large fpages fit. Pages come on
-// demand. If the server refuses one, as it does after a revocation, a scratch page lets the copy
+// demand. If the server refuses one, as it does after a revocation, a filler page lets the copy
 // run to its end, and the mapping is *lost*: the caller drops it and repeats the transfer by IPC.
 #pragma once
 

@@ -43,7 +43,7 @@ Result<std::size_t> write_resident(Bytes file, Offset offset, ConstBytes data) {
 
 TransferHandler::TransferHandler(Exports& exports)
     : exports_(exports),
-      scratch_(
+      buffer_(
           idl::stagger(task::allocate(protocol::max_string_bytes + idl::stagger_bytes).value())),
       in_use_(borrow_window()) {}
 
@@ -141,7 +141,7 @@ Result<l4::Word> TransferHandler::read_fpage(l4::ThreadId caller, Word id, Offse
 
 Result<Written> TransferHandler::write_fpage(l4::ThreadId caller, Word id, Offset offset,
                                              Word length, l4::MapItem pages) {
-    // A missing page reads as a scratch page, so look for one before the file changes. Only a
+    // A missing page reads as a filler page, so look for one before the file changes. Only a
     // client that unmaps in mid-call can still get those bytes into its own file.
     const Bytes data = TRY(borrowed(pages, length));
     touch_for_reading(data);

@@ -19,7 +19,7 @@ public:
 
     Result<ConstBytes> read_string(l4::ThreadId caller, Word id, Offset offset, Word length) {
         Capability& capability = *TRY(exports_.authorize_file(caller, id, protocol::right_read));
-        return read(capability, offset, scratch_.first(std::min(length, scratch_.size())),
+        return read(capability, offset, buffer_.first(std::min(length, buffer_.size())),
                     Mode::string);
     }
     Result<Written> write_string(l4::ThreadId caller, Word id, Offset offset, ConstBytes data);
@@ -90,7 +90,7 @@ private:
     };
 
     Exports& exports_;
-    Bytes scratch_;
+    Bytes buffer_;
     l4::Fpage in_use_; // the part of the borrow window that may hold pages
     std::map<task::Id, Window> windows_;
 };

@@ -36,7 +36,7 @@ void release(std::span<std::byte> memory);
 [[nodiscard]] std::span<std::byte> reserve(std::size_t size);
 
 // The same, for pages that another task maps here and that vanish if it ends. A hole doesn't end
-// this task: it reads as zeros, and a write to it goes to the scratch page of borrow_window().
+// this task: it reads as zeros, and a write to it goes to the filler page of borrow_window().
 [[nodiscard]] std::span<std::byte> reserve_shared(std::size_t size);
 
 // Counts the holes that were met in such memory.
@@ -46,7 +46,7 @@ extern volatile unsigned shared_holes;
 std::span<std::byte> device_memory();
 
 // max_fpage_size bytes of aligned address space, for pages that clients lend. A client can take
-// those back at any moment, so a fault here doesn't end the task: a scratch page fills the hole,
+// those back at any moment, so a fault here doesn't end the task: a filler page fills the hole,
 // until the window is next flushed.
 std::span<std::byte> borrow_window();
 
@@ -54,7 +54,7 @@ std::span<std::byte> borrow_window();
 // reserve_shared. False if the first one was missing. For one thread only.
 [[nodiscard]] bool keep_borrowed(std::span<std::byte> place);
 
-// Says whether the scratch page was used since the last such question, and wipes it if so.
+// Says whether the filler page was used since the last such question, and wipes it if so.
 [[nodiscard]] bool take_window_fault();
 
 } // namespace task

@@ -21,7 +21,7 @@ public:
     static constexpr std::size_t input_portion = 4096;
 
     // Without a port, output is dropped and there is no input.
-    explicit SerialPort(bool framed) : framed_(framed), present_(has_scratch_register()) {}
+    explicit SerialPort(bool framed) : framed_(framed), present_(answers()) {}
 
     // Drops input that was waiting, as switching the FIFOs on does.
     void open() {
@@ -114,7 +114,7 @@ private:
     static constexpr std::uint16_t line_control = data + 3;
     static constexpr std::uint16_t modem_control = data + 4;
     static constexpr std::uint16_t line_status = data + 5;
-    static constexpr std::uint16_t scratch = data + 7;
+    static constexpr std::uint16_t spare = data + 7;
 
     static constexpr std::uint8_t divisor_latch = 0x80;
     static constexpr std::uint8_t eight_bits_no_parity = 0x03;
@@ -128,10 +128,10 @@ private:
     static constexpr std::uint8_t all_sent = 0x40;
     static constexpr unsigned fifo_size = 16;
 
-    static bool has_scratch_register() {
+    static bool answers() {
         const auto keeps = [](std::uint8_t value) {
-            l4::write_port(scratch, value);
-            return l4::read_port(scratch) == value;
+            l4::write_port(spare, value);
+            return l4::read_port(spare) == value;
         };
         return keeps(0x5A) && keeps(0xA5);
     }

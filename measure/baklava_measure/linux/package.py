@@ -40,12 +40,12 @@ def _fetch(cache: Path, unpacking: Callable[[Path, Path], None]) -> Path:
     if not folder.is_dir():
         say(f"fetching {name}")
         cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache) as scratch:
-            _apt(["apt-get", "download", name], Path(scratch))
-            (package,) = Path(scratch).glob("*.deb")
+        with TemporaryDirectory(dir=cache) as work:
+            _apt(["apt-get", "download", name], Path(work))
+            (package,) = Path(work).glob("*.deb")
             say(f"unpacking {name}")
-            unpacking(package, Path(scratch, name))
-            shutil.move(Path(scratch, name), folder)
+            unpacking(package, Path(work, name))
+            shutil.move(Path(work, name), folder)
     return folder
 
 

@@ -42,9 +42,9 @@ def measure(appliances: list[System], pass_through: System, quick: bool) -> Figu
     processes.adopt_daemons()
     found = Figures()
     with TemporaryDirectory() as folder:
-        scratch, directory = Path(folder), Path(folder, "mount")
+        work, directory = Path(folder), Path(folder, "mount")
         directory.mkdir()
-        contents = Contents.make(scratch)
+        contents = Contents.make(work)
         for system in appliances:
             # This builds guestmount's appliance, and brings all programs into the host's cache.
             say(f"warming up: {system.name}")

@@ -27,8 +27,8 @@ class Contents:
     image: Path
 
     @classmethod
-    def make(cls, scratch: Path) -> "Contents":
-        folder, image = scratch / "files", scratch / "volume.img"
+    def make(cls, work: Path) -> "Contents":
+        folder, image = work / "files", work / "volume.img"
         noise = random.Random(0)
         for directory in range(DIRECTORIES):
             parent = folder / TREE / f"Album {directory:02}"
