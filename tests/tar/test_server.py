@@ -2,7 +2,7 @@
 
 import hashlib
 
-from support import tool
+from support import outlives_a_task, tool
 from tar.archives import END, make_source, member
 
 STACK = """
@@ -23,6 +23,7 @@ root = "view"
 """
 
 
+@outlives_a_task
 def test_an_archive_is_recognised_and_read_by_routes_through_a_restart(baklava, tmp_path):
     source = make_source(tmp_path / "source", "pax")
     tool("tar", "--label=x", "--sparse", "-cf", tmp_path / "image", "-C", source, ".")
