@@ -50,6 +50,7 @@ def test_a_rename_holds_up_only_calls_on_its_own_names(mount_mock):
     assert not wait([rename, reopening], timeout=0.1).done
     rig.guest.release()
     assert os.pread(reopening.result(), 10, 0) == rig.contents("folder/inner")[:10]
+    rename.result()  # Until it has returned, the mount is busy.
     rig.unmount()
 
 

@@ -171,7 +171,7 @@ private:
 
     Target pick() {
         Target target;
-        target.directories = {&root_};
+        target.directories.push_back(&root_);
         for (;;) {
             const std::size_t index = below(spellings().size());
             const std::size_t spelling = below(2);
