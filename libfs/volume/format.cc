@@ -2,6 +2,7 @@
 #include "libfs/volume/format.h"
 
 #include "libfs/common/letter_case.h"
+#include "libfs/common/name_hash.h"
 
 namespace volume {
 
@@ -114,6 +115,28 @@ Result<bool> Format::is_empty(Node& directory) {
     } peek;
     TRY(list(directory, 0, peek));
     return peek.empty;
+}
+
+Result<std::vector<std::uint32_t>> Format::name_hashes(Node& directory) {
+    if ((traits.flags & (protocol::volume_ignores_case | protocol::volume_spells)) != 0 ||
+        traits.max_name < fs::max_portable_name) {
+        return fail(Error::not_supported);
+    }
+    struct Hasher final : Lister {
+        bool add(std::string_view name, Node& /*node*/, std::uint64_t next) override {
+            hashes.push_back(fs::hash_name(name));
+            position = next;
+            return true;
+        }
+        std::vector<std::uint32_t> hashes;
+        std::uint64_t position = 0;
+    } hasher;
+    // A directory that has lost entries may say so only when it is asked for more.
+    for (std::size_t before = SIZE_MAX; before != hasher.hashes.size();) {
+        before = hasher.hashes.size();
+        TRY(list(directory, hasher.position, hasher));
+    }
+    return std::move(hasher.hashes);
 }
 
 } // namespace volume

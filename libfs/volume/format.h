@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "libfs/block/device.h"
 #include "libfs/server/options.h"
@@ -46,6 +47,9 @@ struct Traits {
     Offset max_file_size = fs::max_offset - 1;
     std::uint32_t max_links = 65000;
     std::uint32_t max_target = protocol::max_path - 1; // the bytes of a symbolic link
+    // After the first change, space() takes constant time, and write() has room whenever
+    // `free_blocks` covers the blocks that it adds. Only the device itself can then say no_space.
+    bool exact_space = false;
 };
 
 // In blocks of Traits::block_size.
@@ -220,6 +224,10 @@ public:
         return fs::is_read_only(describe(file));
     }
     [[nodiscard]] virtual Result<bool> is_empty(Node& directory);
+    // The fs::hash_name of every entry's name and of every alias. A portable name (name_hash.h)
+    // whose hash is not among them is absent, and check_name accepts it. By default this lists the
+    // directory, or is not_supported if names are more than bytes or can't be that long.
+    [[nodiscard]] virtual Result<std::vector<std::uint32_t>> name_hashes(Node& directory);
     // For a message to the operator.
     [[nodiscard]] virtual std::string mention(const Node& /*file*/) const { return "a file"; }
 };

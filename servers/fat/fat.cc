@@ -25,7 +25,8 @@ Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
     : Format({.flags = protocol::volume_ignores_case,
               .block_size = geometry.cluster_size,
               .max_name = max_name_units,
-              .max_file_size = max_file_size}),
+              .max_file_size = max_file_size,
+              .exact_space = true}),
       environment_(mount.environment), calendar_(mount.keys.text("zone").value_or("")),
       store_(mount, geometry, CodePage(mount.keys.text("characters").value_or("")), next_free),
       tree_(store_), last_birth_(store_.keepsake.last_birth) {
@@ -65,6 +66,7 @@ Result<void> Fat::begin_change() {
     if (!store_.write_back.started()) [[unlikely]] {
         ensure_surveyed(store_);
         TRY(store_.health.damaged() ? fail(Error::read_only) : start_changing(store_));
+        TRY(store_.table.count_usable()); // for Traits::exact_space
     }
     return store_.write_back.begin_change();
 }

@@ -68,6 +68,7 @@ public:
     Result<void> list(volume::Node& directory, std::uint64_t position,
                       volume::Lister& lister) override;
     Result<bool> is_empty(volume::Node& directory) override;
+    Result<std::vector<std::uint32_t>> name_hashes(volume::Node& directory) override;
     Result<void> check_name(std::string_view name) const override;
     Result<void> check_new_name(std::string_view name) const override;
     std::string_view stored_name(const Place& place) override;

@@ -45,6 +45,14 @@ Result<bool> Fat::is_empty(volume::Node& directory) {
     return TRY(tree_.directory(own(directory)))->empty();
 }
 
+Result<std::vector<std::uint32_t>> Fat::name_hashes(volume::Node& directory) {
+    const Directory& entries = *TRY(tree_.directory(own(directory)));
+    if (entries.extent() == Directory::Extent::cut_short) {
+        return fail(Error::input_output);
+    }
+    return entries.hashes();
+}
+
 Result<void> Fat::check_name(std::string_view name) const {
     if (name.size() > max_name_units) [[unlikely]] {
         if (const auto parsed = NewName::parse(name);

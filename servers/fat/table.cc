@@ -11,6 +11,18 @@ constexpr std::size_t padding = sizeof(std::uint32_t);
 // How many entries past the first free one a search looks through for a run that is long enough.
 constexpr std::uint32_t search_reach = 16384;
 
+// The size is a multiple of 32.
+bool all_zeros(ConstBytes bytes) {
+    for (std::size_t at = 0; at < bytes.size(); at += 32) {
+        std::array<std::uint64_t, 4> words;
+        std::memcpy(words.data(), &bytes[at], sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 } // namespace
 
 Table::Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free)
@@ -41,7 +53,13 @@ Result<Table::Page*> Table::load(std::uint32_t number) {
     TRY(device_.read(geometry_.table_offset + start, Bytes(page.bytes).first(length)));
     page.number = number;
     page.recent = true;
-    summaries_[number].cached_at = static_cast<std::uint8_t>(place);
+    Summary& summary = summaries_[number];
+    summary.cached_at = static_cast<std::uint8_t>(place);
+    if (summary.free == uncounted) {
+        summary.free = static_cast<std::uint16_t>(count_zeros(page, end_));
+        usable_free_ += usable_end_ == end_ ? summary.free : count_zeros(page, usable_end_);
+        --uncounted_pages_;
+    }
     return &page;
 }
 
@@ -101,10 +119,10 @@ inline Result<std::uint32_t> Table::get(std::uint32_t entry) {
 
 Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
     Page& page = *TRY(health_.vital(page_of(entry)));
-    if (std::uint16_t& free = summaries_[page.number].free;
-        free != uncounted && entry >= first_entry) {
-        free = static_cast<std::uint16_t>(free + (value == 0 ? 1 : 0) -
-                                          (decode(page, entry) == 0 ? 1 : 0));
+    if (entry >= first_entry) {
+        const int freed = (value == 0 ? 1 : 0) - (decode(page, entry) == 0 ? 1 : 0);
+        summaries_[page.number].free += freed;
+        usable_free_ += entry < usable_end_ ? freed : 0;
     }
     // The mask keeps FAT12's neighbouring entry, and FAT32's four reserved bits.
     const std::uint32_t bit = entry % page_entries * bits_;
@@ -236,16 +254,31 @@ Result<Run> Table::allocate_for_half_link(Cluster from) {
     return Run{};
 }
 
-Result<std::uint32_t> Table::free_in(std::uint32_t number) {
-    if (summaries_[number].free == uncounted) {
-        const std::uint32_t start = number * page_entries;
-        const std::uint32_t end = std::min(start + page_entries, end_);
-        const Page& page = *TRY(page_of(start));
-        std::uint16_t free = 0;
-        for (std::uint32_t entry = std::max(start, first_entry); entry < end; ++entry) {
+// The page's free clusters before `end`.
+std::uint32_t Table::count_zeros(const Page& page, std::uint32_t end) const {
+    // So many entries fill whole words, whatever their width.
+    constexpr std::uint32_t group = 64;
+    const std::uint32_t start = page.number * page_entries;
+    end = std::min(end, start + page_entries);
+    std::uint32_t free = 0;
+    for (std::uint32_t entry = std::max(start, first_entry); entry < end;) {
+        const std::uint32_t stop = std::min((entry | (group - 1)) + 1, end);
+        if (stop - entry == group &&
+            all_zeros(
+                ConstBytes(page.bytes).subspan((entry - start) * bits_ / 8, group * bits_ / 8))) {
+            free += group;
+            entry = stop;
+        }
+        for (; entry < stop; ++entry) {
             free += decode(page, entry) == 0 ? 1 : 0;
         }
-        summaries_[number].free = free;
+    }
+    return free;
+}
+
+Result<std::uint32_t> Table::free_in(std::uint32_t number) {
+    if (summaries_[number].free == uncounted) {
+        TRY(load(number));
     }
     return summaries_[number].free;
 }
@@ -259,21 +292,14 @@ Result<std::uint32_t> Table::count_free() {
 }
 
 Result<std::uint32_t> Table::count_usable() {
-    if (usable_end_ == end_) {
-        return count_free();
+    if (uncounted_pages_ != 0) {
+        TRY(count_free());
     }
-    std::uint32_t free = 0;
-    for (std::uint32_t entry = first_entry; entry < usable_end_;) {
-        const bool whole = entry % page_entries == 0 && entry + page_entries <= usable_end_;
-        free += whole ? TRY(free_in(entry / page_entries)) : (TRY(get(entry)) == 0 ? 1 : 0);
-        entry += whole ? page_entries : 1;
-    }
-    return free;
+    return usable_free_;
 }
 
 Offset Table::uncounted_bytes() const {
-    const Offset pages = std::ranges::count(summaries_, uncounted, &Summary::free);
-    return pages * page_entries * bits_ / 8;
+    return Offset{uncounted_pages_} * page_entries * bits_ / 8;
 }
 
 Result<Run> Table::free_run_at(std::uint32_t entry, std::uint32_t wanted) {

@@ -62,8 +62,12 @@ public:
 
     // Reads the pages that have not been counted yet: `uncounted_bytes` of them.
     [[nodiscard]] Result<std::uint32_t> count_free();
-    // The same, without those beyond the end of the device.
+    // The same, without those beyond the end of the device. Only the first call takes any time.
     [[nodiscard]] Result<std::uint32_t> count_usable();
+    [[nodiscard]] std::uint32_t usable_in(Run run) const {
+        return std::min(run.count,
+                        usable_end_ - std::min(usable_end_, std::to_underlying(run.first)));
+    }
     [[nodiscard]] Offset uncounted_bytes() const;
     [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
 
@@ -87,7 +91,7 @@ private:
     };
 
     struct Summary {
-        std::uint16_t free = uncounted;
+        std::uint16_t free = uncounted; // until the page is first read
         std::uint8_t cached_at = absent;
     };
 
@@ -95,6 +99,7 @@ private:
     [[nodiscard]] Result<Page*> load(std::uint32_t number);
     [[nodiscard]] Result<std::size_t> vacate();
     [[nodiscard]] Result<void> write_page(Page& page);
+    [[nodiscard]] std::uint32_t count_zeros(const Page& page, std::uint32_t end) const;
     [[nodiscard]] Result<std::uint32_t> free_in(std::uint32_t number);
     [[nodiscard]] std::uint32_t decode(const Page& page, std::uint32_t entry) const;
     [[nodiscard]] Result<std::uint32_t> get(std::uint32_t entry);
@@ -112,6 +117,8 @@ private:
     const std::uint32_t usable_end_; // the first that is not wholly on the device
     std::uint32_t cursor_;
     std::vector<Summary> summaries_;
+    std::size_t uncounted_pages_ = summaries_.size();
+    std::uint32_t usable_free_ = 0; // in the pages that are counted
     std::vector<Page> pages_;
     std::size_t hand_ = 0;
     std::uint64_t followed_ = 0;

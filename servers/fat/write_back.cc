@@ -105,9 +105,9 @@ Result<void> WriteBack::disown(const Chain& chain) {
 }
 
 void WriteBack::retire(Chain& chain) {
-    retired_clusters_ += chain.clusters();
     while (!chain.empty()) {
         retired_.push_back(chain.pop(0));
+        retired_clusters_ += table_.usable_in(retired_.back());
     }
 }
 

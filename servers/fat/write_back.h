@@ -80,6 +80,7 @@ public:
     [[nodiscard]] bool pending() const {
         return has_staged() || !retired_.empty() || !settled_.empty();
     }
+    // Without those beyond the end of the device.
     [[nodiscard]] std::uint32_t retired_clusters() const { return retired_clusters_; }
 
     [[nodiscard]] Result<void> commit();

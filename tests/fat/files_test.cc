@@ -79,6 +79,32 @@ TEST_CASE("the last cluster is usable, and a full volume stays sound") {
     }
 }
 
+TEST_CASE("the free count is exactly what can be written, and reads nothing after a change") {
+    for (const Disk& disk : {fat16(), mkfs(200 * mib, "-F32 -s1")}) {
+        Mounted volume(disk);
+        const Offset cluster = volume.geometry.cluster_size;
+        volume.put("kept", pattern(5 * cluster));
+        volume.put("across the end", pattern(200 * cluster));
+        volume.offline([&] {
+            volume.set_table(Cluster{300},
+                             volume.geometry.type == Type::fat16 ? 0xfff7 : 0xffffff7);
+        });
+        for (const std::uint32_t end : {400, 100}) {
+            volume.offline([&] { volume.disk.cut_to(volume.geometry.offset_of(Cluster{end})); });
+            REQUIRE(volume->format().traits.exact_space);
+            volume.remove(end == 400 ? "kept" : "across the end");
+            const Offset before = volume.disk.bytes_read;
+            const Offset room = volume.free_blocks() * cluster;
+            CHECK(volume.disk.bytes_read == before);
+            Node& file = volume.open("f", protocol::open_create);
+            CHECK(must(volume.write(file, 0, pattern(room + 1))) == room);
+            CHECK(volume.free_blocks() == 0);
+            volume->close(file);
+            volume.remove("f");
+        }
+    }
+}
+
 TEST_CASE("the last slots of a fixed root are usable, even across sectors") {
     Mounted volume(mkfs(1 * mib, "-r48 -a"));
     for (int number = 0; number < 15; ++number) {

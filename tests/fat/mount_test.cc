@@ -249,6 +249,7 @@ TEST_CASE("a directory that the image ends in gives the entries that it has") {
     volume.offline([&] { volume.disk.cut_to(volume.geometry.offset_of(Cluster{4})); });
     CHECK(volume.get("D/FIRST") == "text");
     CHECK(error_of(volume.try_open("D/F19")) == Error::input_output);
+    CHECK(error_of(volume->format().name_hashes(volume.open("D"))) == Error::input_output);
     CHECK(volume.environment.warnings.contains("\"D\" reaches beyond the end of the image"));
 }
 

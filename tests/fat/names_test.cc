@@ -239,5 +239,41 @@ TEST_CASE("5,000 names with one prefix get distinct aliases, for little device t
     CHECK(aliases.size() == 5000);
 }
 
+TEST_CASE("a directory's hashes cover each portable name that it answers to") {
+    Mounted volume(floppy());
+    volume.offline([&] {
+        volume.disk.poke(volume.root_slot(0), long_entry(u"ends in a dot.", "ENDSIN~1   ") +
+                                                  short_slot("PLAIN   TXT", 0x20, 0x08));
+    });
+    volume.put("A Long Name");
+    volume.put("gone");
+    volume.remove("gone");
+    std::multiset<std::uint32_t> expected;
+    for (const char* name : {"Ends in a dot", "endsin~1", "plain.txt", "a long name", "alongn~1"}) {
+        CHECK(fs::is_portable_name(name));
+        CHECK(volume.stat(name).kind == protocol::kind_file);
+        expected.insert(fs::hash_name(name));
+    }
+    const auto hashes = must(volume->format().name_hashes(volume.root()));
+    CHECK(std::multiset(hashes.begin(), hashes.end()) == expected);
+    CHECK(fs::hash_name("café ж") == fs::hash_name("CAFÉ Ж"));
+}
+
+TEST_CASE("a portable name can be stored as it is") {
+    int portable = 0;
+    for (int byte = 0; byte < 256; ++byte) {
+        const std::string name = "a"s + static_cast<char>(byte) + "b";
+        if (fs::is_portable_name(name)) {
+            ++portable;
+            CHECK(must(NewName::parse(name)).text() == name);
+        }
+    }
+    CHECK(portable == 26 + 26 + 10 + 9);
+    CHECK(fs::is_portable_name(std::string(128, 'x')));
+    for (const std::string& name : {""s, "."s, ".."s, " a"s, "a "s, "a."s, std::string(129, 'x')}) {
+        CHECK(!fs::is_portable_name(name));
+    }
+}
+
 } // namespace
 } // namespace fat::test

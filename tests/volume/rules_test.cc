@@ -1,6 +1,7 @@
 // The library's rules, on a format that can store everything.
 #include <sys/stat.h>
 
+#include "libfs/common/name_hash.h"
 #include "servers/scratch/format.h"
 #include "tests/volume/harness/on_volume.h"
 
@@ -42,6 +43,14 @@ TEST_CASE("random operations on scratch agree with the model") {
         CHECK(run_model_on(volume, seed, 12000) == "");
         CHECK(volume.environment.warnings == "");
     }
+}
+
+TEST_CASE("by default, a directory's hashes are those of its listing") {
+    Scratch volume;
+    volume.put("one");
+    volume.make_directory("two");
+    CHECK(std::ranges::is_permutation(must(volume->format().name_hashes(volume.root())),
+                                      std::array{fs::hash_name("one"), fs::hash_name("two")}));
 }
 
 TEST_CASE("a walk stops at a symbolic link, and read_link says where") {

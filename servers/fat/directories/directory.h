@@ -49,6 +49,7 @@ public:
         return fs::same_bytes(name, node->name) && !has_twins_ ? node
                                                                : find_any_spelling(name, hash);
     }
+    [[nodiscard]] std::vector<std::uint32_t> hashes() const { return names_.hashes(); }
     // Whether an earlier entry has the very same name, so that no path leads to this one.
     [[nodiscard]] bool is_shadowed(const Node& node) const {
         return has_twins_ && find_any_spelling(node.name, node.name_hash) != &node;

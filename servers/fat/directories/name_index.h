@@ -57,6 +57,17 @@ public:
         }
     }
 
+    [[nodiscard]] std::vector<std::uint32_t> hashes() const {
+        std::vector<std::uint32_t> all(count_);
+        auto next = all.begin();
+        for (const Cell& cell : cells_) {
+            if (cell.slot != vacant) {
+                *next++ = cell.hash;
+            }
+        }
+        return all;
+    }
+
 private:
     static constexpr std::uint32_t vacant = 0xffffffff;
 

@@ -90,11 +90,6 @@ std::uint8_t checksum_of(const ShortName& name) {
 
 } // namespace
 
-std::uint32_t detail::hash_folded(std::string_view name) {
-    fs::TextWord seen = 0;
-    return hash_words(fs::fold_case(name), 0, seen);
-}
-
 bool same_name(std::string_view one, std::string_view other) {
     one = trim_name(one);
     other = trim_name(other);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "libfs/common/text_words.h"
+#include "libfs/common/name_hash.h"
 #include "servers/fat/device.h"
 #include "servers/fat/layout/code_page.h"
 #include "servers/fat/layout/on_disk.h"
@@ -19,32 +19,9 @@ constexpr std::string_view trim_name(std::string_view name) {
     return name;
 }
 
-namespace detail {
-
-// Leaves the bits `ignored` out, and adds all bits to `seen`. The products' high halves are folded
-// in, since tables use the low bits.
-[[gnu::always_inline]] inline std::uint32_t hash_words(std::string_view text, fs::TextWord ignored,
-                                                       fs::TextWord& seen) {
-    std::uint64_t hash = text.size();
-    fs::all_words(text, [&](std::size_t /*at*/, fs::TextWord word) {
-        seen |= word;
-        const auto product = static_cast<__uint128_t>(hash ^ (word | ignored)) * 0x9e3779b97f4a7c15;
-        hash = static_cast<std::uint64_t>(product ^ product >> 64);
-        return true;
-    });
-    return static_cast<std::uint32_t>(hash ^ hash >> 32);
-}
-
-[[nodiscard]] std::uint32_t hash_folded(std::string_view name);
-
-} // namespace detail
-
 // Both ignore letter case, and trailing dots and spaces.
 [[nodiscard, gnu::always_inline]] inline std::uint32_t hash_name(std::string_view name) {
-    name = trim_name(name);
-    fs::TextWord seen = 0;
-    const std::uint32_t hash = detail::hash_words(name, fs::each_byte('a' ^ 'A'), seen);
-    return (seen & fs::each_byte(0x80)) == 0 ? hash : detail::hash_folded(name);
+    return fs::hash_name(trim_name(name));
 }
 [[nodiscard]] bool same_name(std::string_view one, std::string_view other);
 
