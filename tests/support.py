@@ -23,6 +23,9 @@ outlives_a_task = pytest.mark.skipif(
 )
 MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERNEL else ()))
 
+# BAKLAVA_TEST_LONG=1 runs workloads, models and power cuts at full length.
+LONG = bool(os.environ.get("BAKLAVA_TEST_LONG"))
+
 # As an expected status: 1 if a kill has lost changes, and else 0.
 AFTER_KILLS = object()
 
