@@ -42,7 +42,7 @@ def _build() -> None:
 def _product() -> Iterator[Path]:
     yield from (path for path in locations.PROGRAMS.iterdir() if not path.name.startswith("test-"))
     yield from (locations.DEMO_VOLUME, locations.BOOT_PROFILES, locations.KIT, locations.PROXY)
-    yield from (locations.STACK_PARTS, *locations.idl_files())
+    yield from (locations.PROFILER, locations.STACK_PARTS, *locations.idl_files())
 
 
 def _compiler_packages() -> Iterator[str]:

@@ -13,6 +13,7 @@ DEMO_VOLUME = ROOT / "build/demo.img"
 BOOT_PROFILES = ROOT / "kernel-config"
 STACK_PARTS = ROOT / "stacks/parts"
 PROXY = ROOT / "build/host/baklava-proxy"
+PROFILER = ROOT / "build/host/profiler.so"
 KIT = ROOT / "build/kit"
 
 

@@ -5,16 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from . import plots
 from .findings import NEARLY, Finding, findings
-from .report import Row, layers_name, size_name
+from .jobs import ratios
+from .jobs.suite import DISKS, TITLES
+from .report import FUSE, SYSTEM_NAMES, Row, layers_name, size_name
 from .results import OURS, TIME, Results
-from .targets import FUSE, HEADING, VFAT, case_name, counterpart, targets, workloads
-
-SYSTEM_NAMES = {
-    "baklava": "Baklava",
-    "pistachio": "Baklava on Pistachio",
-    VFAT: "Linux vfat",
-    FUSE: "Linux FUSE",
-}
+from .targets import HEADING, case_name, counterpart, targets, workloads
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,8 @@ class Section:
 def _cost(row: Row | None) -> str:
     if row is None:
         return ""
+    if row.ns is None:
+        return f"{row.instructions:,}"
     time = TIME.of(row)
     return f"{row.instructions:,} ({time:,.{2 if time < 1 else 1 if time < 100 else 0}f})"
 
@@ -55,6 +52,33 @@ def _targets(results: Results, system: str) -> Iterator[Section]:
         text += f", and {unknown} with nothing to compare to, as without --vs linux"
     table = Table(HEADING, [target.cells for target in found])
     yield Section("Targets", f"{text}. Each figure stands beside its limit.", tables=[table])
+
+
+def _jobs(results: Results) -> Iterator[Section]:
+    for system in OURS:
+        if lines := list(ratios.summary(results, system)):
+            text = (
+                "As a share of the better of Linux's vfat and ext4 for each job, and last as a"
+                " share of tmpfs. The mean is geometric. The targets are about the first line."
+            )
+            title = f"Whole jobs: {SYSTEM_NAMES[system]} beside Linux"
+            yield Section(title, text, tables=[Table(ratios.SUMMARY_HEADING, lines)])
+    for suite, disk in DISKS.items():
+        if rows := results.where(suite=suite):
+            jobs = rows.names("op")
+            series = {
+                SYSTEM_NAMES.get(name, name): [rows.one(system=name, op=job) for job in jobs]
+                for name in rows.names("system")
+            }
+            bars = plots.bars([TITLES.get(job, job) for job in jobs], series)
+            heading, *lines = ratios.table(rows, titled=True)
+            text = (
+                "Here a cost is millions of instructions (milliseconds) for the whole job, with"
+                " nothing warmed up. Any last two columns are Baklava's costs as a share of the"
+                " better of vfat and ext4."
+            )
+            plot = Plot(suite, f"The cost of each job on {disk}", bars)
+            yield Section(f"Jobs on {disk}", text, [plot], [Table(heading, lines)])
 
 
 def _finding(finding: Finding) -> list[str]:
@@ -97,7 +121,7 @@ def _workloads(results: Results) -> Iterator[Section]:
             label: [counterpart(results, row, name) for row in aligned.values()]
             for name, label in systems.items()
         }
-        text = "POSIX calls, warm. Baklava's go through access, fat and ramdisk, in auto mode."
+        text = "POSIX calls, warm. Baklava's go through access, with a deny rule, fat and ramdisk."
         parts = _comparison("files", "The cost of each warm operation", list(aligned), series)
         yield Section("Files and PostMark", text, *parts)
 
@@ -189,6 +213,7 @@ def sections(results: Results) -> list[Section]:
             for part in parts:
                 into += [replace(each, title=each.title + suffix) for each in part(results, system)]
     return [
+        *_jobs(results),
         *verdicts,
         *_workloads(results),
         *curves,
@@ -198,6 +223,7 @@ def sections(results: Results) -> list[Section]:
             "Scaling",
             "Warm operations, with one dimension at a time ten times as big.",
         ),
+        *_listing(results, "lookups", "Lookups", "The mean cost of finding one of many files."),
         *_listing(
             results,
             "recovery",

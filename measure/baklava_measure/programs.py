@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from baklava.errors import BaklavaError, Status
+from baklava.sizes import KIB
 
 PATIENCE = 600  # seconds
 
@@ -26,3 +27,10 @@ def run(*command: str | Path, environment: Mapping[str, str] | None = None) -> s
     if status != 0:
         raise BaklavaError(f"`{' '.join(map(str, command))}` failed\n{text}", Status.FAILURE)
     return text
+
+
+def make_ext4(image: Path, size: int) -> None:
+    """With the blocks of any large volume, and nothing left to initialise during a measurement."""
+    image.unlink(missing_ok=True)
+    eager = "lazy_itable_init=0,lazy_journal_init=0,root_owner"
+    run("mkfs.ext4", "-q", "-b", "4096", "-E", eager, image, f"{size // KIB}k")

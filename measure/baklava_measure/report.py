@@ -9,10 +9,20 @@ from rich.table import Table
 
 from .suites import BARE_DEPTH, KIB, MIB
 
+VFAT, EXT4, TMPFS, FUSE = (f"linux-{name}" for name in ("vfat", "ext4", "tmpfs", "fuse"))
+SYSTEM_NAMES = {
+    "baklava": "Baklava",
+    "pistachio": "Baklava on Pistachio",
+    VFAT: "Linux vfat",
+    EXT4: "Linux ext4",
+    TMPFS: "Linux tmpfs",
+    FUSE: "Linux FUSE",
+}
+
 
 @dataclass(frozen=True)
 class Row:
-    """`instructions` and `ns` are medians for one operation."""
+    """`instructions` and `ns` are for one operation, or one whole job."""
 
     system: str
     suite: str
@@ -22,10 +32,10 @@ class Row:
     path: str | None
     depth: int | None
     instructions: int
-    ns: int
+    ns: int | None  # None with --counts.
     cold: bool | None = None  # The first access after `open`.
     aligned: bool | None = None  # Whether the volume's clusters start on pages.
-    scale: str | None = None  # "base", or the dimension that is ten times as big.
+    scale: str | None = None  # "base", the dimension that is ten times as big, or "100 files".
 
 
 def to_json(rows: list[Row]) -> str:
@@ -49,8 +59,9 @@ def tables(rows: list[Row]) -> Iterator[Table]:
             table.add_row(
                 line, "instr.", *(f"{row.instructions:,}" if row else "" for row in found)
             )
-            times = (f"{row.ns / 1000:,.1f}" if row else "" for row in found)
-            table.add_row("", "µs", *times, style="dim")
+            times = [f"{row.ns / 1000:,.1f}" if row and row.ns is not None else "" for row in found]
+            if any(times):
+                table.add_row("", "µs", *times, style="dim")
         yield table
 
 
@@ -63,9 +74,8 @@ def _place(row: Row) -> tuple[str, str, str]:
         return f"depth: {row.op} of {size}, by number of servers", str(row.path), str(row.depth)
     if row.suite == "layers":
         return f"layers: {row.op} of {size}", layers_name(row.depth), str(row.mode)
-    if row.suite == "scaling":
-        scale = "base" if row.scale == "base" else f"10x {row.scale}"
-        return f"scaling: {row.system}", row.op, scale
+    if row.scale:
+        return f"{row.suite}: {row.system}", *scale_place(row.suite, row.op, row.scale)
     if row.cold is not None:
         volume = "aligned" if row.aligned else "unaligned"
         column = f"{row.system}, cold" if row.cold else row.system
@@ -73,6 +83,15 @@ def _place(row: Row) -> tuple[str, str, str]:
     if row.suite in ("files", "postmark", "recovery"):
         return row.suite, row.op, row.system
     return f"{row.suite}: a round trip", size, row.op
+
+
+def scale_name(suite: str, scale: str) -> str:
+    return f"10x {scale}" if suite == "scaling" and scale != "base" else scale
+
+
+def scale_place(suite: str, op: str, scale: str) -> tuple[str, str]:
+    """The line and the column."""
+    return (scale, op) if suite == "lookups" else (op, scale_name(suite, scale))
 
 
 def layers_name(depth: int | None) -> str:

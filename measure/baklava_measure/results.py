@@ -30,10 +30,12 @@ class Measure:
     divisor: int
 
     def of(self, row: Row) -> float:
-        return int(getattr(row, self.key)) / self.divisor
+        return int(getattr(row, self.key) or 0) / self.divisor
 
     def ratio(self, row: Row | None, other: Row | None) -> float | None:
-        return self.of(row) / self.of(other) if row and other and self.of(other) else None
+        if row and other and getattr(row, self.key) is not None and self.of(other):
+            return self.of(row) / self.of(other)
+        return None
 
 
 INSTRUCTIONS = Measure("instructions", "Instructions", "instructions", 1)

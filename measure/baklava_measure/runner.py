@@ -1,59 +1,64 @@
-"""Boots each experiment twice: once to count instructions, and once to measure time."""
+"""Boots an experiment once to count instructions, and once to measure time."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from baklava.errors import BaklavaError, Status
-from baklava.machine import Accelerator, Settings, Streams, run_stack
+from baklava.machine import Accelerator, Settings, Streams, qemu, run_stack
 from baklava.stack import parse_stack
 
 from .report import Row
-from .stacks import Table
 from .suites import Experiment
-from .workloads import DEPTH, Workload, parse_output
+from .workloads import Workload, parse_output
 
-# The time stamp counter then advances by one for each guest instruction.
-COUNT_INSTRUCTIONS = ("-icount", "shift=0,sleep=off", "-rtc", "clock=vm")
+COUNT_INSTRUCTIONS: tuple[str, ...] = qemu.COUNT_INSTRUCTIONS
 
 # ERMS invites `rep movsb`, which software emulation makes five times slower than a word loop.
 CPU = "max,-erms"
 
-BOOTS_AN_EXPERIMENT = 2
 BOOT_TIMEOUT_SECONDS = 1800
+
+# Takes further arguments for QEMU, and gives what the guest printed.
+Boot = Callable[[tuple[str, ...]], str]
+
+
+def system_name(kernel: Path | None) -> str:
+    return "pistachio" if kernel else "baklava"
 
 
 def measure(
-    item: Experiment | Workload, quick: bool, kernel: Path | None, starting: Callable[[str], None]
+    item: Experiment | Workload,
+    quick: bool,
+    kernel: Path | None,
+    starting: Callable[[str], None],
+    timing: bool = True,
 ) -> Iterator[Row]:
-    def boot(stack: Table) -> tuple[str, str]:
-        starting(f"{item.title}: instructions")
-        counted = _boot(item.title, stack, kernel, COUNT_INSTRUCTIONS)
+    boot, system = booting(item, quick, kernel), system_name(kernel)
+    starting(f"{item.title}: instructions")
+    counted, timed = boot(COUNT_INSTRUCTIONS), None
+    if timing:
         starting(f"{item.title}: time")
-        return counted, _boot(item.title, stack, kernel, ())
-
-    system = "pistachio" if kernel else "baklava"
-    with TemporaryDirectory() as folder:
-        image = Path(folder, "volume.img")
-        if item.volume:
-            item.volume.make(image)
-        if isinstance(item, Workload):
-            yield from workload_rows(system, item, *boot(item.stack(image)))
-            return
-        outputs = boot(item.stack(quick, image if item.volume else None))
-    counted, timed = ([int(line) for line in text.split()] for text in outputs)
-    for case, figures in zip(item.cases, _figures(counted, timed), strict=True):
+        timed = boot(())
+    if isinstance(item, Workload):
+        yield from workload_rows(system, item, counted, timed)
+        return
+    found = _figures(lambda text: [int(line) for line in text.split()], counted, timed)
+    for case, figures in zip(item.cases, found, strict=True):
         yield Row(
             system, item.suite, case.op, case.bytes, case.mode, item.path, item.depth, *figures
         )
 
 
-def workload_rows(system: str, workload: Workload, counted: str, timed: str) -> Iterator[Row]:
+def workload_rows(
+    system: str, workload: Workload, counted: str, timed: str | None
+) -> Iterator[Row]:
     """From what the workload printed in each of the two boots."""
-    outputs = (parse_output(workload.arguments, text) for text in (counted, timed))
+    figures = _figures(lambda text: parse_output(workload.arguments, text), counted, timed)
     ours = not system.startswith("linux")
-    for trial, (instructions, ns) in zip(workload.cases, _figures(*outputs), strict=True):
+    for trial, (instructions, ns) in zip(workload.cases, figures, strict=True):
         yield Row(
             system=system,
             suite=workload.suite,
@@ -61,7 +66,7 @@ def workload_rows(system: str, workload: Workload, counted: str, timed: str) -> 
             bytes=trial.bytes,
             mode="auto" if ours else None,
             path="direct" if ours else None,
-            depth=DEPTH if ours else None,
+            depth=len(workload.stack()["server"]) if ours else None,
             instructions=instructions,
             ns=ns,
             cold=trial.cold,
@@ -70,10 +75,15 @@ def workload_rows(system: str, workload: Workload, counted: str, timed: str) -> 
         )
 
 
-def _figures(counted: list[int], timed: list[int]) -> Iterator[tuple[int, int]]:
-    """Instructions and nanoseconds. Each list starts with the ticks in a millisecond."""
-    for count, ticks in zip(counted[1:], timed[1:], strict=True):
-        yield count, round(ticks * 1_000_000 / timed[0])
+def _figures(
+    parse: Callable[[str], list[int]], counted: str, timed: str | None
+) -> list[tuple[int, int | None]]:
+    """Instructions and nanoseconds. What is parsed starts with the ticks in a millisecond."""
+    _, *counts = parse(counted)
+    if timed is None:
+        return [(count, None) for count in counts]
+    rate, *times = parse(timed)
+    return [(n, round(ticks * 1_000_000 / rate)) for n, ticks in zip(counts, times, strict=True)]
 
 
 def settings(qemu_arguments: tuple[str, ...], kernel: Path | None = None) -> Settings:
@@ -87,11 +97,28 @@ def settings(qemu_arguments: tuple[str, ...], kernel: Path | None = None) -> Set
     )
 
 
-def _boot(title: str, stack: Table, kernel: Path | None, qemu_arguments: tuple[str, ...]) -> str:
-    output, errors = BytesIO(), BytesIO()
-    machine = settings(qemu_arguments, kernel)
-    outcome = run_stack(parse_stack(stack), machine, Streams(output, errors))
-    if outcome.status != Status.SUCCESS:
-        said = errors.getvalue().decode(errors="replace")
-        raise BaklavaError(f"{title} failed\n{said}{outcome.problem}", outcome.status)
-    return output.getvalue().decode()
+@contextmanager
+def scratch_folder(in_memory: bool = False) -> Iterator[Path]:
+    """An image in memory keeps the host's own disk out of the time of a guest's flush."""
+    with TemporaryDirectory(dir="/dev/shm" if in_memory else None) as folder:
+        yield Path(folder)
+
+
+def booting(item: Experiment | Workload, quick: bool = False, kernel: Path | None = None) -> Boot:
+    """Each boot gets a fresh volume."""
+
+    def boot(qemu_arguments: tuple[str, ...]) -> str:
+        output, errors = BytesIO(), BytesIO()
+        with scratch_folder(isinstance(item, Workload) and item.virtio) as folder:
+            image = None
+            if item.volume:
+                item.volume.make(image := folder / "volume.img")
+            stack = item.stack(image) if isinstance(item, Workload) else item.stack(quick, image)
+            machine = settings(qemu_arguments, kernel)
+            outcome = run_stack(parse_stack(stack), machine, Streams(output, errors))
+        if outcome.status != Status.SUCCESS:
+            said = errors.getvalue().decode(errors="replace")
+            raise BaklavaError(f"{item.title} failed\n{said}{outcome.problem}", outcome.status)
+        return output.getvalue().decode()
+
+    return boot

@@ -20,6 +20,18 @@ def servers(depth: int, bypass: bool) -> Table:
     return stack
 
 
+def guarded(virtio: bool) -> Table:
+    """FAT under rules with a deny in front. A disk has the servers that `run --disk` gives it."""
+    stack: Table = {"disk": {"type": "disk", "bus": "virtio"} if virtio else {"type": "ramdisk"}}
+    for name in ("partition", "cache", "fat", "access") if virtio else ("fat", "access"):
+        stack[name] = {"type": name, "on": list(stack)[-1]}
+    stack["access"]["rules"] = [
+        {"path": "/secret/**", "allow": []},
+        {"path": "/**", "allow": ["read", "write"]},
+    ]
+    return stack
+
+
 def layered() -> Table:
     """A view, an audit log and an access server, on FAT on a ramdisk."""
     stack = servers(3, bypass=True)

@@ -6,9 +6,10 @@ what to show, with a `{APP CASE-NUMBER}` in the place of each figure.
 
 from collections.abc import Iterator, Sequence
 
-from .report import layers_name, size_name
+from .jobs.suite import FURTHER
+from .report import layers_name, scale_place, size_name
 from .stacks import Table
-from .suites import SUITES, Case, Experiment, plan
+from .suites import Case, Experiment, plan, usual
 from .workloads import Trial, Workload
 
 # What VGA text shows at once, less the prompt and the cursor.
@@ -25,8 +26,10 @@ def _place(item: Experiment | Workload, case: Case | Trial) -> tuple[str, str, s
         if case.cold is not None:
             return item.suite, f"{case.op}, {'cold' if case.cold else 'warm'}", size
         if case.scale:
-            return item.suite, case.op, case.scale if case.scale == "base" else f"10x {case.scale}"
-        return "postmark" if item.suite == "postmark" else "files, by name", case.op, "cycles"
+            return item.suite, *scale_place(item.suite, case.op, case.scale)
+        if case.op in FURTHER:
+            return "further jobs", case.op, "cycles"
+        return "files, by name" if item.suite == "files" else item.suite, case.op, "cycles"
     assert isinstance(item, Experiment)
     if item.suite == "depth":
         return f"depth, {size} read by number of servers", str(item.path), str(item.depth)
@@ -73,7 +76,7 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
         elif "mounts" in server:
             server["mounts"] = {at: f"{volume}-{on}" for at, on in server["mounts"].items()}
         elif volume == "files":
-            server["size"] = "160MiB"  # Each workload leaves its files behind.
+            server["size"] = "176MiB"  # Each workload leaves its files behind.
         whole["server"][f"{volume}-{server_name}"] = server
     for app_name, app in part["app"].items():
         app["root"] = f"{volume}-{app['root']}"
@@ -81,12 +84,16 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
 
 
 def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workload]:
-    """All but those on a volume that the FAT server cannot format."""
-    items = plan(list(suites or SUITES), quick)
+    """All but those on a disk, or on a volume that the FAT server cannot format."""
+    items = plan(list(suites) or usual(quick, native=True), quick)
     return [
         item
         for item in items
-        if (item.volume.aligned if isinstance(item, Workload) else not item.volume)
+        if (
+            item.volume.aligned and not item.virtio
+            if isinstance(item, Workload)
+            else not item.volume
+        )
     ]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from baklava.errors import BaklavaError
 
 from . import stacks, workloads
+from .jobs import suite as jobs
 from .stacks import Table
 from .workloads import Volume, Workload
 
@@ -114,6 +115,8 @@ def _recovery(_quick: bool) -> Iterator[Experiment]:
 
 # Each takes `quick`.
 SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
+    jobs.ON_RAMDISK: jobs.on_ramdisk,
+    jobs.ON_VIRTIO: jobs.on_virtio,
     "ipc": _ipc,
     "transfer": _transfer,
     "depth": _depth,
@@ -121,8 +124,15 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "files": workloads.files,
     "postmark": workloads.postmark,
     "scaling": workloads.scaling,
+    "lookups": workloads.lookups,
     "recovery": _recovery,
 }
+
+
+def usual(quick: bool, native: bool) -> list[str]:
+    """Those that run if none is named. Only the native kernel restarts a server."""
+    left_out = [*([*jobs.DISKS, "lookups"] if quick else []), *([] if native else ["recovery"])]
+    return [name for name in SUITES if name not in left_out]
 
 
 def plan(suites: list[str], quick: bool, only: Sequence[str] = ()) -> list[Experiment | Workload]:
@@ -133,6 +143,7 @@ def plan(suites: list[str], quick: bool, only: Sequence[str] = ()) -> list[Exper
                 f"there is no suite '{name}'; choose from {', '.join(SUITES)}, mount"
             )
     items = [item for name in dict.fromkeys(suites) for item in SUITES[name](quick)]
+    only = [op for word in only for op in jobs.GROUPS.get(word, [word])]
     known = dict.fromkeys(case.op for item in items for case in item.cases)
     for op in only:
         if op not in known:

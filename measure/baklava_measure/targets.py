@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
-from .report import Row, size_name
+from .jobs import ratios
+from .jobs.suite import CORE, ON_RAMDISK
+from .report import FUSE, TMPFS, VFAT, Row, scale_name, size_name
 from .results import INSTRUCTIONS, MEASURES, TIME, Results
 from .suites import BARE_DEPTH, KIB, LAYERED_DEPTH, MIB
 
-VFAT, FUSE = "linux-vfat", "linux-fuse"
-
+# On instructions and on time, for the geometric mean of the core jobs and for the worst of them.
+JOB_LIMITS = {"geometric mean": (0.25, 0.6), "worst": (0.7, 1.1)}
 TRANSFER_LIMITS = {
     1: (0.15, 0.5),
     200: (0.15, 0.5),
@@ -32,9 +35,10 @@ CALL_LIMIT = 180
 BATCH_LIMIT = 0.7
 LAYERS_LIMIT = 1.02
 SCALING_LIMIT = 1.3
+LOOKUP_LIMIT = 1.5
 RECOVERY_MILLISECONDS = 100
 
-HEADING = ("Warm operation", "As a share of", "Instructions", "Time", "Target")
+HEADING = ("Job, or warm operation", "As a share of", "Instructions", "Time", "Target")
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def case_name(row: Row) -> str:
         return "PostMark transaction"
     name = f"{row.op} {size_name(row.bytes)}" if row.bytes else row.op
     if row.scale:
-        return f"{name}, {row.scale if row.scale == 'base' else f'10x {row.scale}'}"
+        return f"{name}, {scale_name(row.suite, row.scale)}"
     return f"{name}, unaligned" if row.aligned is False else name
 
 
@@ -95,6 +99,17 @@ def workloads(results: Results, system: str) -> list[Row]:
 def counterpart(results: Results, row: Row, system: str) -> Row | None:
     same = ("suite", "op", "bytes", "cold", "aligned", "scale")
     return results.one(system=system, **{key: getattr(row, key) for key in same})
+
+
+def _jobs(results: Results, system: str) -> Iterator[Target]:
+    rows = results.where(suite=ON_RAMDISK)
+    if not rows.where(system=system):
+        return
+    found = zip(*(ratios.mean_and_worst(rows, system, CORE, by) for by in MEASURES), strict=True)
+    for (name, limits), shares in zip(JOB_LIMITS.items(), found, strict=True):
+        yield Target(f"core jobs, {name}", "the better of vfat, ext4", *map(Check, shares, limits))
+    _, worst = ratios.mean_and_worst(rows, system, CORE, INSTRUCTIONS, [TMPFS])
+    yield Target("core jobs, worst beside tmpfs", "Linux tmpfs", Check(worst, 1))
 
 
 def _against_linux(results: Results, system: str) -> Iterator[Target]:
@@ -138,10 +153,20 @@ def _scaling(ours: Results) -> Iterator[Target]:
             yield Target(case_name(row), "the base case", check)
 
 
+def _lookups(ours: Results) -> Iterator[Target]:
+    lookups = ours.where(suite="lookups")
+    for op in lookups.names("op"):
+        for smaller, row in pairwise(lookups.where(op=op).rows):
+            check = Check(INSTRUCTIONS.ratio(row, smaller), LOOKUP_LIMIT)
+            yield Target(case_name(row), str(smaller.scale), check)
+
+
 def _recovery(ours: Results) -> Iterator[Target]:
     """Where instructions are counted, the guest's clock gives each a nanosecond."""
     for row in ours.where(suite="recovery").rows:
-        checks = (Check(ns / 1e6, RECOVERY_MILLISECONDS) for ns in (row.instructions, row.ns))
+        checks = (
+            Check(ns and ns / 1e6, RECOVERY_MILLISECONDS) for ns in (row.instructions, row.ns)
+        )
         yield Target(f"{row.op}, in ms of guest time", "", *checks)
 
 
@@ -153,10 +178,12 @@ def targets(results: Results, system: str) -> list[Target]:
         for row in ours.where(suite="ipc", op="call").rows
     ]
     return [
+        *_jobs(results, system),
         *_against_linux(results, system),
         *calls,
         *_batch(ours),
         *_layers(ours),
         *_scaling(ours),
+        *_lookups(ours),
         *_recovery(ours),
     ]

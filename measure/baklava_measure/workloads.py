@@ -8,10 +8,9 @@ from pathlib import Path
 from baklava.errors import BaklavaError, Status
 from baklava.sizes import KIB, MIB
 
-from .stacks import Table, servers
+from .stacks import Table, guarded
 
 SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
-DEPTH = 3  # access -> fat -> ramdisk
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Trial:
     """One row to be."""
 
     op: str
-    argument: str  # for apps/bench/workload
+    argument: str  # for the program
     bytes: int | None = None
     cold: bool | None = None
     scale: str | None = None
@@ -51,19 +50,26 @@ class Workload:
     cases: list[Trial]
     volume: Volume
     lengthy: bool = False  # Takes Linux minutes.
+    program: str = "workload"
+    options: tuple[str, ...] = ()  # Go before the trials' arguments.
+    virtio: bool = False  # Else it is on a ramdisk.
 
     @property
     def arguments(self) -> list[str]:
         return [trial.argument for trial in self.cases]
 
+    @property
+    def command_line(self) -> list[str]:
+        return [*self.options, *self.arguments]
+
     def stack(self, image: Path | None = None) -> Table:
         """The contents of a stack file. Without an image, FAT formats a blank ramdisk."""
-        stack = servers(DEPTH, bypass=True)
-        stack["disk"] = {"type": "ramdisk"} | (
+        stack = guarded(self.virtio)
+        stack["disk"] |= (
             {"image": str(image)} if image else {"size": f"{self.volume.size // MIB}MiB"}
         )
         stack["fat"]["format"] = image is None
-        app = {"program": "workload", "root": list(stack)[-1], "args": self.arguments}
+        app = {"program": self.program, "root": list(stack)[-1], "args": self.command_line}
         return {"server": stack, "app": {"shell": app}}
 
 
@@ -134,3 +140,18 @@ def scaling(quick: bool) -> Iterator[Workload]:
             Trial("create", _argument("create", samples=31, **scene), 4 * KIB, scale=scale),
         ]
     yield Workload("scaling", "scaling", trials, Volume())
+
+
+def lookups(quick: bool) -> Iterator[Workload]:
+    """A directory on FAT can't hold 100,000 names, so those lie in directories of 1,000."""
+    counts, large = ((100, 1000), 1500) if quick else ((100, 1000, 10_000, 100_000), 15_000)
+    samples = 300 if quick else 3000
+    trials = []
+    for count in counts:
+        tree = {"files": min(count, 1000), "directories": max(1, count // 1000)}
+        for op in "random_stat", "random_open":
+            trials.append(Trial(op, _argument(op, samples=samples, **tree), scale=f"{count} files"))
+    for count in 2, 3:
+        argument = _argument("stat_in_turn", samples=300, files=large, directories=count)
+        trials.append(Trial("stat_in_turn", argument, scale=f"{count} directories"))
+    yield Workload("lookups", "lookups", trials, Volume())

@@ -1,10 +1,11 @@
 // The only program that Linux starts. It follows /script, which has a command a line:
 //
 //     load MODULE [OPTION]
-//     vfat|fuse DEVICE IMAGE CASE...
+//     fill DEVICE IMAGE
+//     vfat|ext4|tmpfs|fuse DEVICE PROGRAM ARGUMENT...
 //
-// The second writes IMAGE to the start of a blank ramdisk, mounts that, and runs the workload with
-// the volume as its root, so that its paths are those that it has on Baklava.
+// `fill` copies IMAGE to a blank ramdisk. The last mounts DEVICE, and runs PROGRAM with the volume
+// as its root, so that its paths are those that it has on Baklava. `fuse` is a layer over vfat.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdbool.h>
@@ -13,7 +14,6 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
-#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -41,11 +41,18 @@ static void load_module(const char* path, const char* option) {
     close(file);
 }
 
+// IMAGE leaves out what is blank. It is a series of pages, each after its offset.
 static void fill_device(const char* device, const char* image) {
     const int source = open(image, O_RDONLY);
     const int target = open(device, O_WRONLY);
+    struct {
+        off_t offset;
+        char bytes[4096];
+    } page;
     ssize_t count = 0;
-    while ((count = sendfile(target, source, NULL, 1 << 20)) > 0) {
+    while ((count = read(source, &page, sizeof page)) == sizeof page) {
+        require(pwrite(target, page.bytes, sizeof page.bytes, page.offset) == sizeof page.bytes,
+                device);
     }
     require(count == 0 && close(target) == 0 && close(source) == 0, device);
 }
@@ -67,20 +74,18 @@ static void run(const char* root, char** arguments) {
     }
 }
 
-static void measure(bool through_fuse, char** words) {
-    const char* device = words[0];
-    fill_device(device, words[1]);
-    require(mount(device, "/vfat", "vfat", MS_NOATIME, "") == 0, "mount");
+static void measure(const char* type, const char* device, char** command) {
+    const bool through_fuse = strcmp(type, "fuse") == 0;
+    require(mount(device, "/volume", through_fuse ? "vfat" : type, MS_NOATIME, "") == 0, "mount");
     if (through_fuse) {
         // It returns once it has mounted. One thread suits one processor best.
-        run("/", (char*[]){"/passthrough", "/vfat", "-s", "-o", "noatime", "/fuse", NULL});
+        run("/", (char*[]){"/passthrough", "/volume", "-s", "-o", "noatime", "/fuse", NULL});
     }
-    words[1] = "/workload";
-    run(through_fuse ? "/fuse" : "/vfat", words + 1);
+    run(through_fuse ? "/fuse" : "/volume", command);
     if (through_fuse) {
         require(umount("/fuse") == 0 && wait(NULL) > 0, "unmount FUSE");
     }
-    require(umount("/vfat") == 0, "unmount");
+    require(umount("/volume") == 0, "unmount");
 }
 
 int main(void) {
@@ -95,9 +100,13 @@ int main(void) {
         }
         if (strcmp(words[0], "load") == 0) {
             load_module(words[1], words[2]);
+        } else if (strcmp(words[0], "fill") == 0) {
+            fill_device(words[1], words[2]);
         } else {
-            measure(strcmp(words[0], "fuse") == 0, words + 1);
+            measure(words[0], words[1], words + 2);
         }
     }
+    puts("the script is done");
+    fflush(stdout);
     stop();
 }

@@ -9,13 +9,13 @@ import pytest
 
 from baklava.errors import BaklavaError
 from baklava_measure import suites
-from baklava_measure.linux import comparison, package
-from baklava_measure.linux.comparison import Job
+from baklava_measure.linux import comparison, machine, package
+from baklava_measure.linux.machine import Run
 from baklava_measure.workloads import Trial, Volume, Workload
 
 NAME = "linux-image-9.9-1-amd64"
 WORKLOAD = Workload("files", "files", [Trial("stat", "stat,size=1")], Volume())
-JOBS = [Job("vfat", WORKLOAD), Job("fuse", WORKLOAD)]
+RUNS = [Run("vfat", WORKLOAD), Run("fuse", WORKLOAD)]
 
 
 def make_package(folder, files):
@@ -95,34 +95,57 @@ def unpack_cpio(data):
     return files
 
 
-def test_linux_gets_the_same_volume_and_arguments(tmp_path):
-    for name in ("init", "brd.ko"):
+@pytest.fixture
+def archive(tmp_path):
+    """The files of the initramfs, where only some of the modules aren't built in."""
+    for name in ("init", "passthrough", "workload", "jobs", "brd.ko", "ext4.ko", "virtio_blk.ko"):
         (tmp_path / name).write_text(f"<{name}")
-    files = unpack_cpio(comparison.archive(JOBS, [tmp_path / "init"], [tmp_path / "brd.ko"]))
+    return lambda runs: unpack_cpio(machine.archive(runs, tmp_path, tmp_path, tmp_path / "disk"))
+
+
+def test_linux_gets_the_same_volume_and_arguments(tmp_path, archive):
+    files = archive(RUNS)
     assert files["init"] == b"<init"
     assert files["script"].decode().splitlines() == [
         "load /brd.ko rd_size=65536",
-        "vfat /dev/ram0 /volume0 stat,size=1",
-        "fuse /dev/ram1 /volume1 stat,size=1",
+        "fill /dev/ram0 /volume0",
+        "vfat /dev/ram0 /workload stat,size=1",
+        "fill /dev/ram1 /volume1",
+        "fuse /dev/ram1 /workload stat,size=1",
     ]
+    filled = bytearray(64 << 20)
+    for offset, page in struct.iter_unpack("<q4096s", files["volume1"]):
+        filled[offset : offset + 4096] = page
     WORKLOAD.volume.make(tmp_path / "ours.img")
-    same = files["volume1"].ljust(64 << 20, b"\0") == (tmp_path / "ours.img").read_bytes()
+    same = filled == (tmp_path / "ours.img").read_bytes()
     assert same
+
+
+def test_a_virtio_disk_holds_its_volume_itself(tmp_path, archive):
+    (workload,) = suites.plan(["jobs-virtio"], quick=False, only=["save"])
+    (tmp_path / "virtio.ko").write_bytes(b"\0depends=virtio_blk,ext4\0")
+    assert archive([Run("ext4", workload)])["script"].decode().splitlines() == [
+        "load /virtio_blk.ko ",
+        "load /ext4.ko ",
+        "load /virtio.ko ",
+        "ext4 /dev/vda /jobs once / save",
+    ]
+    subprocess.run(["e2fsck", "-fn", tmp_path / "disk"], check=True, capture_output=True)
 
 
 def test_fuse_runs_only_the_plain_warm_operations():
     workloads = suites.plan(["files", "postmark", "scaling"], quick=False)
-    jobs = comparison.plan(workloads, quick=False)
-    assert [job.workload for job in jobs if job.file_system == "vfat"] == workloads[:-1]
-    (fuse,) = (job.workload for job in jobs if job.file_system == "fuse")
+    runs = comparison.plan(workloads, quick=False)
+    assert [run.workload for run in runs if run.file_system == "vfat"] == workloads[:-1]
+    (fuse,) = (run.workload for run in runs if run.file_system == "fuse")
     assert fuse.volume.aligned
     assert not any(trial.cold for trial in fuse.cases)
     assert {"read", "write", "stat", "open_close", "open_read_close"} < {t.op for t in fuse.cases}
 
 
 def test_a_quick_run_spares_linux_the_long_names():
-    jobs = comparison.plan(suites.plan(["files", "postmark"], quick=True), quick=True)
-    ops = {trial.op for job in jobs for trial in job.workload.cases}
+    runs = comparison.plan(suites.plan(["files", "postmark"], quick=True), quick=True)
+    ops = {trial.op for run in runs for trial in run.workload.cases}
     assert "transaction" in ops
     assert "create_5000" not in ops
 
@@ -136,7 +159,7 @@ def console(*figures):
 
 def test_rows_come_from_the_two_consoles():
     counted, timed = console((10**6, 50), (10**6, 700)), console((2000, 6), (4000, 100))
-    rows = comparison.rows(JOBS, counted, timed)
+    rows = comparison.rows(RUNS, counted, timed)
     assert [(row.system, row.op, row.mode, row.instructions, row.ns) for row in rows] == [
         ("linux-vfat", "stat", None, 50, 3000),
         ("linux-fuse", "stat", None, 700, 25000),
@@ -145,14 +168,15 @@ def test_rows_come_from_the_two_consoles():
 
 @pytest.mark.parametrize("ending", ["mount: No such device", "ticks_per_ms 5\r\nwrong bytes"])
 def test_a_boot_that_stops_early_says_why(ending):
+    machine.check_finished(console((5, 5)) + machine.FINISHED)
     with pytest.raises(BaklavaError, match=ending.splitlines()[-1]):
-        list(comparison.rows(JOBS, console((5, 5), (5, 5)), console((5, 5)) + ending))
+        machine.check_finished(console((5, 5)) + ending)
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["ipc", "--vs", "linux"], "Linux runs only files and postmark"),
+        (["ipc", "--vs", "linux"], "Linux runs only the jobs, files and postmark"),
         (["--vs", "plan9"], "plan9"),
         (["postmark", "--only", "stat"], "no operation 'stat' here; choose from transaction"),
     ],

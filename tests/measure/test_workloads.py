@@ -45,6 +45,9 @@ def test_every_operation_runs_and_leaves_what_it_claims(baklava, tmp_path):
         "long_names,files=12",
         "postmark,files=20,samples=200",
         *(f"cold_{op},bytes=200,samples=3,size=8192" for op in ("read", "write")),
+        "random_stat,samples=9,files=4",
+        "random_open,samples=9,files=4,directories=2",
+        "stat_in_turn,samples=9,files=4,directories=3",
     ]
     run = run_workload(baklava, tmp_path, arguments, "--save", "out.img")
     assert all(ticks > 0 for ticks in parse_output(arguments, run.text))
@@ -59,6 +62,7 @@ def test_every_operation_runs_and_leaves_what_it_claims(baklava, tmp_path):
     assert sizes(2) == [0] * 12
     assert sizes(3)
     assert all(500 <= size <= 10000 for size in sizes(3))
+    assert [len(out.tree(f"/scene6/files/{number}")) for number in range(3)] == [4] * 3
     listing = ["mshowfat", "-i", tmp_path / "out.img", "::/scene1/files/data.bin"]
     assert len(re.findall("<", subprocess.check_output(listing, text=True))) == 9
 

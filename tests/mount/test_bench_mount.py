@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from baklava_measure.jobs.suite import CORE
 from baklava_measure.mount import figures
 from support import MIB, tool
 
@@ -43,9 +44,27 @@ def test_each_target_is_judged_by_the_median(quantity, value, missed):
     assert found.markdown().count("**missed**") == len(missed)
 
 
+def test_the_jobs_are_judged_by_their_best_times():
+    found = figures.Figures()
+    for ours, theirs in (9, 4), (2, 5), (3, 6):
+        found.add_jobs("baklava", dict.fromkeys(CORE, ours) | {"save": ours * 2**14})
+        found.add_jobs("fuse2fs", dict.fromkeys(CORE, theirs))
+    (target,) = json.loads(found.json())["targets"]
+    assert (target["found"], target["met"]) == (pytest.approx(2 ** (1 / 13)), False)
+
+
+def test_a_job_runs_on_the_mount(fuse, baklava, tmp_path):
+    options = "--quick", "--only", "create_tree", "--json", "samples.json"
+    assert CORE["create_tree"] in baklava("bench", "mount", *options, timeout=300).text
+    document = json.loads((tmp_path / "samples.json").read_text())
+    assert document["jobs"]["baklava"]["create_tree"][0] > 0
+    assert not document["samples"]
+
+
 # The command with less to do. It has a process of its own, since it waits for all its children.
 SHORTENED = """
 from baklava import cli
+from baklava_measure.jobs.suite import CORE
 from baklava_measure.mount import session, trials
 trials.LARGE_SIZE, trials.DIRECTORIES = 1 << 20, 1
 trials.POSTMARK_FILES, trials.TRANSACTIONS = 10, 50

@@ -29,37 +29,30 @@ static const struct {
     {"create", measure_create},
     {"unlink", measure_unlink},
     {"long_names", measure_long_names},
+    {"random_open", measure_random_open},
+    {"random_stat", measure_random_stat},
+    {"stat_in_turn", measure_stat_in_turn},
     {"postmark", measure_postmark},
 };
 
-static const char* current_case = "usage";
-
-void fail(const char* what) {
-    fprintf(stderr, "workload: %s: %s\n", current_case, what);
-    exit(EXIT_FAILURE);
-}
-
-void fail_with_errno(const char* what) {
-    const char* reason = errno ? strerror(errno) : "too few bytes";
-    fprintf(stderr, "workload: %s: %s: %s\n", current_case, what, reason);
-    exit(EXIT_FAILURE);
-}
+const char program_name[] = "workload";
+const char* current_case = "usage";
 
 static size_t* value_of(Case* wanted, const char* key) {
-    const char* const keys[] = {"bytes", "samples", "files", "size", "fragments"};
-    size_t* const values[] = {&wanted->bytes, &wanted->samples, &wanted->files, &wanted->size,
-                              &wanted->fragments};
+    const char* const keys[] = {"bytes", "samples", "files", "size", "fragments", "directories"};
+    size_t* const values[] = {&wanted->bytes, &wanted->samples,   &wanted->files,
+                              &wanted->size,  &wanted->fragments, &wanted->directories};
     for (size_t index = 0; index < sizeof keys / sizeof *keys; ++index) {
         if (strcmp(key, keys[index]) == 0) {
             return values[index];
         }
     }
-    fail("the keys are bytes, samples, files, size and fragments");
+    fail("the keys are bytes, samples, files, size, fragments and directories");
 }
 
 static Ticks measure(char* word) {
     const char* name = strtok(word, ",");
-    Case wanted = {.samples = 1, .fragments = 1};
+    Case wanted = {.samples = 1, .fragments = 1, .directories = 1};
     for (const char* key = NULL; (key = strtok(NULL, "="));) {
         const char* digits = strtok(NULL, ",");
         require(digits && strspn(digits, "0123456789") == strlen(digits) && strlen(digits) <= 9,

@@ -49,9 +49,9 @@ static void open_close_once(const Scene* scene, [[maybe_unused]] int file) {
 static void list_once(const Scene* scene, [[maybe_unused]] int file) {
     const size_t expected =
         dot_entries + scene->shape.files + scene->created + (scene->shape.size != 0);
-    const Ticks start = ticks();
+    const Ticks start = start_timing();
     const size_t found = count_entries(scene->directory.text);
-    record((ticks() - start) / expected);
+    record(ticks_since(start) / expected);
     require(found == expected, "a listing has the wrong length");
 }
 
@@ -79,11 +79,11 @@ Ticks measure_readdir(const Case* wanted) {
 static void open_read_close(const Scene* scene, size_t number) {
     const Path path = small_file(scene, number);
     unsigned char buffer[small_file_bytes] = {0};
-    const Ticks start = ticks();
+    const Ticks start = start_timing();
     const int file = open(path.text, O_RDONLY);
     const ssize_t count = read(file, buffer, sizeof buffer);
     const int closed = close(file);
-    record(ticks() - start);
+    record(ticks_since(start));
     require_success(count == sizeof buffer && closed == 0, "can't read a small file");
     require(memcmp(buffer, pattern(number), sizeof buffer) == 0, "a read gave wrong bytes");
 }
@@ -154,10 +154,11 @@ Ticks measure_long_names(const Case* wanted) {
     for (size_t number = 0; number < wanted->files; ++number) {
         const Path path = make_path("%s/long file name %05lu.txt", directory.text, number);
         show_progress("long names", number, wanted->files);
-        const Ticks start = ticks();
+        const Ticks start = start_timing();
         close_file(create_file(path.text));
-        total += ticks() - start;
+        total += ticks_since(start);
     }
     require(count_entries(directory.text) == dot_entries + wanted->files, "a name is missing");
+    MARK(mark_result);
     return total;
 }

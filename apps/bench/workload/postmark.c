@@ -44,14 +44,14 @@ static size_t next_block(size_t left) {
 static Ticks grow(const Pool* pool, File* file, int flags, size_t size) {
     const Path path = path_of(pool, file);
     const unsigned char* bytes = pattern(file->number);
-    const Ticks start = ticks();
+    const Ticks start = start_timing();
     const int descriptor = open(path.text, O_WRONLY | flags, 0666);
     require_success(descriptor >= 0, "can't open a file to write");
     for (size_t count = 0; (count = next_block(size - file->size)); file->size += count) {
         write_all(descriptor, bytes + file->size, count);
     }
     close_file(descriptor);
-    return ticks() - start;
+    return ticks_since(start);
 }
 
 static Ticks create_one(Pool* pool) {
@@ -73,13 +73,13 @@ static Ticks read_one(const Pool* pool) {
     static unsigned char buffer[largest_file];
     const File* file = &pool->files[random_below(pool->count)];
     const Path path = path_of(pool, file);
-    const Ticks start = ticks();
+    const Ticks start = start_timing();
     const int descriptor = open(path.text, O_RDONLY);
     for (size_t done = 0, count = 0; (count = next_block(file->size - done)); done += count) {
         require_success(read(descriptor, buffer + done, count) == (ssize_t)count, "a read failed");
     }
     close_file(descriptor);
-    const Ticks duration = ticks() - start;
+    const Ticks duration = ticks_since(start);
     require(memcmp(buffer, pattern(file->number), file->size) == 0, "a read gave wrong bytes");
     return duration;
 }
@@ -88,9 +88,9 @@ static Ticks delete_one(Pool* pool) {
     File* file = &pool->files[random_below(pool->count)];
     const Path path = path_of(pool, file);
     *file = pool->files[--pool->count];
-    const Ticks start = ticks();
+    const Ticks start = start_timing();
     require_success(unlink(path.text) == 0, "can't remove a file");
-    return ticks() - start;
+    return ticks_since(start);
 }
 
 static Ticks transact(Pool* pool) {
@@ -112,6 +112,7 @@ Ticks measure_postmark(const Case* wanted) {
         show_progress("files set up", pool.count, wanted->files);
         create_one(&pool);
     }
+    discard_samples();
     for (size_t done = 0; done < wanted->samples; done += batch) {
         show_progress("transactions", done, wanted->samples);
         Ticks total = 0;

@@ -6,47 +6,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef uint64_t Ticks;
+#include "apps/bench/portable/clock.h"
+#include "apps/bench/portable/failure.h"
+#include "apps/bench/portable/random.h"
 
 // One figure to be, and the scene in which it is taken.
 typedef struct {
-    size_t bytes;     // that one read or write moves
-    size_t samples;   // how often the operation is timed
-    size_t files;     // small files in the directory
-    size_t size;      // of the data file
-    size_t fragments; // of the data file
+    size_t bytes;       // that one read or write moves
+    size_t samples;     // how often the operation is timed
+    size_t files;       // small files in the directory
+    size_t size;        // of the data file
+    size_t fragments;   // of the data file
+    size_t directories; // that each hold `files`, for lookups
 } Case;
-
-// A workload that got wrong bytes has no result.
-_Noreturn void fail(const char* what);
-
-static inline void require(bool holds, const char* otherwise) {
-    if (!holds) {
-        fail(otherwise);
-    }
-}
-
-// For calls that leave their reason in errno.
-_Noreturn void fail_with_errno(const char* what);
-
-static inline void require_success(bool succeeded, const char* otherwise) {
-    if (!succeeded) {
-        fail_with_errno(otherwise);
-    }
-}
-
-// Tells a waiting user, now and then, how far a loop has come.
-void show_progress(const char* what, size_t done, size_t all);
-
-// Counts guest instructions under QEMU's -icount.
-[[gnu::always_inline]] static inline Ticks ticks(void) {
-    uint32_t low = 0;
-    uint32_t high = 0;
-    __asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
-    return (Ticks)high << 32 | low;
-}
-
-Ticks ticks_per_millisecond(void);
 
 // Samples gather until `take_median` or `discard_samples`.
 void record(Ticks duration);
@@ -55,15 +27,10 @@ Ticks take_median(void); // less the cost of reading the clock
 
 #define TIME(statement)                                                                            \
     do {                                                                                           \
-        const Ticks start = ticks();                                                               \
+        const Ticks start = start_timing();                                                        \
         statement;                                                                                 \
-        record(ticks() - start);                                                                   \
+        record(ticks_since(start));                                                                \
     } while (false)
-
-// The same numbers on every system, from each `seed_random` on.
-void seed_random(uint64_t seed);
-size_t random_below(size_t limit);
-void fill_randomly(unsigned char* bytes, size_t count);
 
 // Page-aligned and present.
 unsigned char* allocate(size_t size);
@@ -113,4 +80,7 @@ Ticks measure_readdir(const Case* wanted);
 Ticks measure_create(const Case* wanted);
 Ticks measure_unlink(const Case* wanted);
 Ticks measure_long_names(const Case* wanted);
+Ticks measure_random_open(const Case* wanted);
+Ticks measure_random_stat(const Case* wanted);
+Ticks measure_stat_in_turn(const Case* wanted);
 Ticks measure_postmark(const Case* wanted);

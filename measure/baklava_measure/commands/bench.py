@@ -10,6 +10,7 @@ from baklava.errors import BaklavaError
 class Rival(StrEnum):
     LINUX = "linux"
     GUESTMOUNT = "guestmount"
+    FUSE2FS = "fuse2fs"
 
 
 def bench(
@@ -17,12 +18,13 @@ def bench(
         list[str] | None,
         Argument(
             metavar="[SUITE]...",
-            help="ipc, transfer, depth, layers, files, postmark, scaling or recovery;"
-            " by default all. Or mount, which runs alone.",
+            help="jobs, jobs-virtio, ipc, transfer, depth, layers, files, postmark, scaling,"
+            " lookups or recovery; by default all. Or mount, which runs alone.",
         ),
     ] = None,
     quick: Annotated[
-        bool, Option("--quick", help="Five sizes and fewer samples: under a minute.")
+        bool,
+        Option("--quick", help="Fewer sizes, samples and boots; no jobs or lookups unless named."),
     ] = False,
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the rows to FILE.")
@@ -45,35 +47,64 @@ def bench(
     ] = None,
     only: Annotated[
         list[str] | None,
-        Option(metavar="OP", help="Run only this operation, such as stat. Repeatable."),
-    ] = None,
-    vs: Annotated[
-        Rival | None,
         Option(
-            help="Also measure vfat and FUSE, or for mount guestmount, on Debian's Linux kernel,"
-            " which this fetches."
+            metavar="NAME",
+            help="Measure only this operation or job, such as stat or save, or the jobs of the"
+            " group core or further. Repeatable.",
+        ),
+    ] = None,
+    counts: Annotated[
+        bool, Option("--counts", help="Count instructions, and measure no time: one boot.")
+    ] = False,
+    profile: Annotated[
+        bool, Option("--profile", help="Show what each program and function costs.")
+    ] = False,
+    least: Annotated[
+        float,
+        Option(metavar="PERCENT", min=0, max=100, help="The smallest share that --profile lists."),
+    ] = 1.0,
+    vs: Annotated[
+        list[Rival] | None,
+        Option(
+            help="Also measure Debian's Linux kernel, which this fetches; or for mount, guestmount"
+            " or fuse2fs. Repeatable."
         ),
     ] = None,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
-    from baklava_measure import publish, results, session  # Here, so that others don't wait.
+    # Here, so that others don't wait.
+    from baklava_measure import publish, results, session
+    from baklava_measure.suites import plan, usual
 
+    rivals = set(vs or [])
     if "mount" in (suites or []):
         from baklava_measure.mount import session as mount
 
-        if suites != ["mount"] or any([out, sources, kernel, only, vs is Rival.LINUX]):
+        if suites != ["mount"] or any(
+            [out, sources, kernel, counts, profile, Rival.LINUX in rivals]
+        ):
             raise BaklavaError(
-                "mount runs alone, and takes only --quick, --json, --markdown and --vs guestmount"
+                "mount runs alone, and takes only --quick, --only, --json, --markdown,"
+                " --vs guestmount and --vs fuse2fs"
             )
-        mount.run(quick, vs is Rival.GUESTMOUNT, json, markdown)
+        mount.run(quick, rivals, only or [], json, markdown)
         return
-    if vs is Rival.GUESTMOUNT:
-        raise BaklavaError("--vs guestmount goes with the suite mount")
-    if sources and any([suites, quick, kernel, only, vs]):
+    if others := rivals - {Rival.LINUX}:
+        raise BaklavaError(f"--vs {min(others)} goes with the suite mount")
+    if sources and any([suites, quick, kernel, only, vs, counts, profile]):
         raise BaklavaError("--from measures nothing, so it takes only --json, --out and --markdown")
+    if profile and any([json, out, markdown, kernel, vs, counts]):
+        raise BaklavaError("--profile gives no rows, so it takes only --quick, --only and --least")
     destinations = publish.Destinations(json, out, markdown)
     destinations.check()
     if sources:
         session.present(results.load(sources), destinations)
+        return
+    items = plan(suites or usual(quick, native=not kernel), quick, only or [])
+    if profile:
+        from baklava_measure.profiler import session as profiler
+
+        profiler.run(items, least)
     else:
-        session.run(suites or [], quick, kernel, destinations, only or [], vs is Rival.LINUX)
+        rows = session.measure(items, quick, kernel, bool(rivals), timing=not counts)
+        session.present(rows, destinations)

@@ -1,1 +1,2 @@
-"""`bench --vs linux`: `package` fetches Debian's kernel, and `comparison` runs workloads on it."""
+"""`bench --vs linux`: `package` fetches Debian's kernel, `machine` boots it, and `comparison`
+decides what it runs."""

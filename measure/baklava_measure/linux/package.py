@@ -17,7 +17,19 @@ from ..programs import run
 
 METAPACKAGE = "linux-image-amd64"
 KERNEL = "vmlinux"
-MODULES = ("brd.ko", "fat.ko", "vfat.ko", "nls_cp437.ko", "nls_ascii.ko", "fuse.ko")  # Load order.
+_VFAT = "fat vfat nls_cp437 nls_ascii"
+_VIRTIO_PCI = "virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci"
+_NEEDS = {
+    "ramdisk": "brd",
+    "virtio": f"virtio_ring virtio {_VIRTIO_PCI} virtio_blk",
+    "vfat": _VFAT,
+    "fuse": f"{_VFAT} fuse",
+    "ext4": "crc16 crc32c_generic crc32c-intel mbcache jbd2 ext4",
+    "tmpfs": "",
+}
+# What each device and file system needs.
+MODULES = {use: [f"{name}.ko" for name in names.split()] for use, names in _NEEDS.items()}
+_KEPT = {name for names in MODULES.values() for name in names}
 
 # In a bzImage's header; see Documentation/x86/boot.rst in Linux.
 _SETUP_SECTORS = 0x1F1
@@ -71,11 +83,11 @@ def _unpack_whole(package: Path, folder: Path) -> None:
 def _keep(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
     name = PurePosixPath(member.name).name
     module = name.removesuffix(".xz")
-    wanted = name.startswith("vmlinuz-") or module in MODULES
+    wanted = name.startswith("vmlinuz-") or module in _KEPT
     if not (wanted and member.isfile() and (file := archive.extractfile(member))):
         return
     data = file.read()
-    if module in MODULES:
+    if module in _KEPT:
         (folder / module).write_bytes(data if module == name else lzma.decompress(data))
     else:
         (folder / KERNEL).write_bytes(_decompress_kernel(data))

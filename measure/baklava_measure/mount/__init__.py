@@ -1,1 +1,1 @@
-"""`bench mount`: `baklava mount` beside guestmount and a FUSE pass-through, on the host."""
+"""`bench mount`: `baklava mount` beside guestmount, fuse2fs and a FUSE pass-through."""

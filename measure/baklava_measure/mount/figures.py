@@ -3,12 +3,14 @@
 import json
 import operator
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
-from statistics import median
+from statistics import geometric_mean, median
 
 from baklava.sizes import MIB
 
-from .systems import BAKLAVA, GUESTMOUNT, PASS_THROUGH
+from ..jobs.suite import CORE, GROUPS, TITLES
+from .systems import BAKLAVA, FUSE2FS, GUESTMOUNT, PASS_THROUGH
 
 VERSION = 1
 
@@ -54,21 +56,24 @@ TARGETS = (
     Target("PostMark, times as fast as guestmount", POSTMARK, BAKLAVA, GUESTMOUNT, "≥", 10),
     Target("CPU when idle, share of a core", IDLE, BAKLAVA, None, "<", 0.02),
 )
+JOBS_TARGET = ("Core jobs, share of fuse2fs's time", "≤", 1.0)
 
 
 @dataclass(frozen=True)
 class Verdict:
-    target: Target
+    title: str
+    sign: str
+    limit: float
     found: float
 
     @property
     def met(self) -> bool:
-        return bool(_COMPARISONS[self.target.sign](self.found, self.target.limit))
+        return bool(_COMPARISONS[self.sign](self.found, self.limit))
 
     @property
     def cells(self) -> list[str]:
-        limit = f"{self.target.sign} {self.target.limit:g}"
-        return [self.target.title, f"{self.found:.3g}", limit, "met" if self.met else "**missed**"]
+        limit = f"{self.sign} {self.limit:g}"
+        return [self.title, f"{self.found:.3g}", limit, "met" if self.met else "**missed**"]
 
 
 def _table(heading: list[str], rows: list[list[str]]) -> str:
@@ -85,10 +90,34 @@ def _table(heading: list[str], rows: list[list[str]]) -> str:
 class Figures:
     def __init__(self) -> None:
         self._samples: dict[str, dict[Quantity, list[float]]] = defaultdict(dict)
+        self._jobs: dict[str, dict[str, list[float]]] = defaultdict(dict)
 
     def add(self, system: str, sample: dict[Quantity, float]) -> None:
         for quantity, value in sample.items():
             self._samples[system].setdefault(quantity, []).append(value)
+
+    def add_jobs(self, system: str, seconds: dict[str, float]) -> None:
+        for job, value in seconds.items():
+            self._jobs[system].setdefault(job, []).append(value)
+
+    def _share_of_fuse2fs(self, jobs: Collection[str]) -> float | None:
+        """The geometric mean of the shares of the best times, if all of `jobs` were measured."""
+        theirs = self._jobs.get(FUSE2FS, {})
+        if any(job not in theirs for job in jobs):
+            return None
+        return geometric_mean(min(self._jobs[BAKLAVA][job]) / min(theirs[job]) for job in jobs)
+
+    def _job_table(self) -> str:
+        rows = []
+        for group, jobs in GROUPS.items():
+            for job in (job for job in jobs if job in self._jobs[BAKLAVA]):
+                best = [f"{1000 * min(times[job]):,.1f}" for times in self._jobs.values()]
+                share = self._share_of_fuse2fs([job])
+                rows.append([TITLES[job], *best, *([f"{share:.2f}"] if share else [])])
+            if mean := self._share_of_fuse2fs(jobs):
+                rows.append([f"**Geometric mean of the {group} jobs**", "", "", f"{mean:.2f}"])
+        shares = ["Share"] if FUSE2FS in self._jobs else []
+        return _table(["Job, best time in ms", *self._jobs, *shares], rows)
 
     def verdicts(self) -> list[Verdict]:
         """Of the targets whose systems were measured."""
@@ -98,7 +127,9 @@ class Figures:
                 found = median(self._samples[target.over][target.quantity])
                 if target.under:
                     found /= median(self._samples[target.under][target.quantity])
-                verdicts.append(Verdict(target, found))
+                verdicts.append(Verdict(target.title, target.sign, target.limit, found))
+        if share := self._share_of_fuse2fs(CORE):
+            verdicts.append(Verdict(*JOBS_TARGET, share))
         return verdicts
 
     def tables(self) -> str:
@@ -107,8 +138,12 @@ class Figures:
             for quantity in QUANTITIES
         ]
         targets = [verdict.cells for verdict in self.verdicts()]
-        heading = ["Target", "Found", "Limit", "Verdict"]
-        return f"{_table(['', *self._samples], rows)}\n{_table(heading, targets)}"
+        parts = [
+            _table(["", *self._samples], rows) if self._samples else "",
+            self._job_table() if self._jobs else "",
+            _table(["Target", "Found", "Limit", "Verdict"], targets) if targets else "",
+        ]
+        return "\n".join(filter(None, parts))
 
     def _cell(self, system: str, quantity: Quantity) -> str:
         if not (values := self._samples[system].get(quantity)):
@@ -117,12 +152,13 @@ class Figures:
         return middle if least == most else f"{middle} ({least} to {most})"
 
     def markdown(self) -> str:
-        rounds = len(self._samples[BAKLAVA][MOUNT])
+        rounds = len(self._samples.get(BAKLAVA, {}).get(MOUNT, []))
+        medians = f"The first table has medians, with their ranges. Rounds: {rounds}.\n"
         return (
             "# Figures for `mount`\n\n"
             "Written by `baklava bench mount --markdown`, by"
             " [this method](measurements.md#mounting-on-the-host).\n"
-            f"Each is a median, with its range. Rounds: {rounds}.\n\n{self.tables()}"
+            f"{medians if rounds else ''}\n{self.tables()}"
         )
 
     def json(self) -> str:
@@ -132,12 +168,12 @@ class Figures:
         }
         targets = [
             {
-                "target": verdict.target.title,
+                "target": verdict.title,
                 "found": verdict.found,
-                "limit": verdict.target.limit,
+                "limit": verdict.limit,
                 "met": verdict.met,
             }
             for verdict in self.verdicts()
         ]
-        document = {"version": VERSION, "samples": samples, "targets": targets}
+        document = {"version": VERSION, "samples": samples, "jobs": self._jobs, "targets": targets}
         return json.dumps(document, indent=2) + "\n"

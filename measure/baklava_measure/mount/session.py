@@ -1,6 +1,7 @@
 """One `baklava bench mount`: progress on stderr, then tables on stdout."""
 
 import time
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,26 +10,44 @@ from baklava.errors import BaklavaError
 from baklava.machine import saving
 from baklava.messages import say
 
-from .. import programs
+from .. import programs, suites
+from ..jobs.suite import ON_RAMDISK
 from ..publish import write_text
 from . import figures, processes, systems, trials
 from .figures import Figures, Quantity
+from .jobs import time_jobs
 from .systems import System
 from .trials import Contents
 
-ROUNDS, IDLE_SECONDS = 5, 5
+ROUNDS, JOB_ROUNDS, IDLE_SECONDS = 5, 3, 5
 SETTLING_SECONDS = 2  # Longer than fat keeps metadata waiting.
 
 
-def run(quick: bool, versus_guestmount: bool, json: Path | None, markdown: Path | None) -> None:
+def run(
+    quick: bool,
+    rivals: Collection[str],
+    only: Sequence[str],
+    json: Path | None,
+    markdown: Path | None,
+) -> None:
+    """`only` names jobs, and then nothing else is measured."""
     for option, path in ("--json", json), ("--markdown", markdown):
         if path:
             saving.check_destinations({"figures": path}, option)
     if markdown and markdown.suffix != ".md":
         raise BaklavaError(f"--markdown: {markdown} does not end in .md")
     debian.require("bench-mount")
-    appliances = [systems.baklava(), *([systems.guestmount()] if versus_guestmount else [])]
-    found = measure(appliances, systems.pass_through(), quick)
+    (workload,) = suites.plan([ON_RAMDISK], quick, only)
+    ours = systems.baklava()
+    appliances = [ours, *([systems.guestmount()] if systems.GUESTMOUNT in rivals else [])]
+    for_jobs = [ours, *([systems.fuse2fs()] if systems.FUSE2FS in rivals else [])]
+    systems.build_programs()
+    processes.adopt_daemons()
+    found = Figures()
+    if not only:
+        _measure(found, appliances, systems.pass_through(), quick)
+    if only or len(for_jobs) > 1 or not quick:
+        _measure_jobs(found, for_jobs, [case.op for case in workload.cases], quick)
     print(found.tables(), end="")
     if json:
         write_text("--json", json, found.json())
@@ -36,11 +55,17 @@ def run(quick: bool, versus_guestmount: bool, json: Path | None, markdown: Path 
         write_text("--markdown", markdown, found.markdown())
 
 
-def measure(appliances: list[System], pass_through: System, quick: bool) -> Figures:
+def _measure_jobs(found: Figures, mounts: list[System], jobs: list[str], quick: bool) -> None:
+    rounds = 1 if quick else JOB_ROUNDS
+    for number in range(1, rounds + 1):
+        for system in mounts:
+            say(f"[{number}/{rounds}] jobs: {system.name}")
+            found.add_jobs(system.name, time_jobs(system, jobs, repeating=number == 1))
+
+
+def _measure(found: Figures, appliances: list[System], pass_through: System, quick: bool) -> None:
     """The systems take turns, so that a change in the host's load meets them all."""
     rounds, idle_seconds = (1, 1) if quick else (ROUNDS, IDLE_SECONDS)
-    processes.adopt_daemons()
-    found = Figures()
     with TemporaryDirectory() as folder:
         work, directory = Path(folder), Path(folder, "mount")
         directory.mkdir()
@@ -56,7 +81,6 @@ def measure(appliances: list[System], pass_through: System, quick: bool) -> Figu
                 found.add(system.name, _appliance(system, contents, directory, idle_seconds))
             say(f"[{number}/{rounds}] {pass_through.name}")
             found.add(pass_through.name, _pass_through(pass_through, contents, directory))
-    return found
 
 
 def _appliance(

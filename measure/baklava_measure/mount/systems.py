@@ -14,11 +14,11 @@ from baklava.errors import BaklavaError
 from baklava.locations import INSTALLED, ROOT
 
 from ..linux import package
-from ..linux.comparison import BUILT
+from ..linux.machine import BUILT
 from ..programs import run
 from . import processes
 
-BAKLAVA, GUESTMOUNT, PASS_THROUGH = "baklava", "guestmount", "pass-through"
+BAKLAVA, GUESTMOUNT, FUSE2FS, PASS_THROUGH = "baklava", "guestmount", "fuse2fs", "pass-through"
 SOURCE = Path("SOURCE")  # stands for the image or folder in a command
 HOST_MODULES = Path("/lib/modules")
 
@@ -48,12 +48,19 @@ def baklava() -> System:
     return System(BAKLAVA, command)
 
 
-def pass_through() -> System:
+def build_programs() -> None:
     if INSTALLED:
-        raise BaklavaError("mount builds a FUSE pass-through, so it works only in a checkout")
-    program = BUILT / "passthrough"
-    run(sys.executable, "-m", "SCons", "-Q", "-C", ROOT, program)
-    return System(PASS_THROUGH, (program, "--cached", SOURCE))
+        raise BaklavaError("mount builds programs for the host, so it works only in a checkout")
+    run(sys.executable, "-m", "SCons", "-Q", "-C", ROOT, "linux")
+
+
+def pass_through() -> System:
+    return System(PASS_THROUGH, (BUILT / "passthrough", "--cached", SOURCE))
+
+
+def fuse2fs() -> System:
+    debian.require("fuse2fs")
+    return System(FUSE2FS, ("fuse2fs", SOURCE))
 
 
 def guestmount() -> System:
