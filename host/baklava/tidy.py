@@ -1,5 +1,5 @@
-"""Runs clang-tidy. Most of its time goes to the headers that sources share, so it reads the C++
-sources of a folder as one, unless they can't stand together."""
+"""Runs clang-tidy. It takes seconds over the headers that every C++ source includes, so it reads
+many sources as one unit. A unit that doesn't compile is split, so a bad guess only costs time."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from baklava.locations import ROOT
 # GCC's flags that clang lacks. clang also refuses the `long double` in the C library's headers
 # when it is kept to the general registers.
 GCC_ONLY = ("-fno-tree-", "-mgeneral-regs-only", "-mtune-ctrl", "--param")
+# These change only the code that is made, and would keep sources apart.
+FOR_CODE = ("-O", "-fsanitize", "-fno-sanitize")
 CLANG_EXTRAS = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
 
 # Formatted code starts a line with what it declares outside any class or function. Functions that
@@ -26,30 +28,45 @@ DECLARED = re.compile(
     r"(\w+(?:\(\S*|(?=[{;]| [={:])))"
 )
 
+INCLUDE = re.compile(r'^#include (["<](.*)[">])', re.MULTILINE)
+# Opens a namespace, or defines a function of one.
+ADDS_TO_A_NAMESPACE = re.compile(r"^namespace \w|^[\w\[][^(=]* [a-z][\w:]*::\w+\(", re.MULTILINE)
+
+# Beyond this a unit saves little more, and the processors would wait for the last one.
+MOST_SOURCES = 60
+
 
 def _flags(entry: dict[str, str]) -> tuple[str, ...]:
-    """Without the precompiled header, so that a missing #include shows."""
+    """Without the precompiled header, which is in the compiler's own format."""
     flags = shlex.split(entry["command"])[1:]
     for option in {"-o", "-include"}.intersection(flags):
         del flags[flags.index(option) : flags.index(option) + 2]
     target = ["--target=x86_64-linux-gnu"] if "-fno-pie" in flags else []
     source = ROOT / entry["file"]
-    kept = [flag for flag in flags if not flag.startswith(GCC_ONLY) and ROOT / flag != source]
-    return (*(flag for flag in kept if flag != "-w"), *target, *CLANG_EXTRAS)
+    kept = (flag for flag in flags if flag != "-w" and not flag.startswith(GCC_ONLY + FOR_CODE))
+    return (*(flag for flag in kept if ROOT / flag != source), *target, *CLANG_EXTRAS)
+
+
+def _text(source: Path) -> str:
+    return (ROOT / source).read_text(encoding="utf-8")
+
+
+def _is_leaf(source: Path) -> bool:
+    """As a program or a test mostly is. All that it declares can go into a namespace of its own."""
+    return source.suffix == ".cc" and not ADDS_TO_A_NAMESPACE.search(_text(source))
 
 
 def _declared_names(source: Path) -> set[tuple[str, ...]]:
-    """A guess, which only saves time."""
     names: set[tuple[str, ...]] = set()
     scope: list[str] = []
-    for line in (ROOT / source).read_text(encoding="utf-8").splitlines():
+    for line in [] if _is_leaf(source) else _text(source).splitlines():
         if opened := re.fullmatch(r"namespace (\S+) {", line):
             scope.append(opened[1])
         elif line.startswith("} // namespace "):
             del scope[-1:]
         elif declared := DECLARED.match(line):
             names.add((*scope, declared[1]))
-    return names
+    return {name for name in names if not name[-1].startswith("main(")}
 
 
 def _without_namesakes(sources: Sequence[Path]) -> list[list[Path]]:
@@ -57,7 +74,7 @@ def _without_namesakes(sources: Sequence[Path]) -> list[list[Path]]:
     for source in sources:
         names = _declared_names(source)
         for taken, members in groups:
-            if taken.isdisjoint(names):
+            if taken.isdisjoint(names) and len(members) < MOST_SOURCES:
                 taken |= names
                 members.append(source)
                 break
@@ -66,14 +83,36 @@ def _without_namesakes(sources: Sequence[Path]) -> list[list[Path]]:
     return [members for _, members in groups]
 
 
+def _headers(source: Path) -> Iterator[str]:
+    for spelled, name in INCLUDE.findall(_text(source)):
+        is_beside = spelled.startswith('"') and (ROOT / source.parent / name).exists()
+        yield f'"{source.parent / name}"' if is_beside else spelled
+
+
+def _unit(sources: Sequence[Path]) -> str:
+    """A leaf's headers come first, so that they stay outside its namespace."""
+    lines = []
+    for number, source in enumerate(sorted(sources, key=_is_leaf, reverse=True)):
+        include = f'#include "{source}"'
+        if len(sources) == 1:
+            lines += [include]
+        elif _is_leaf(source):
+            lines += [f"#include {header}" for header in _headers(source)]
+            lines += [f"namespace source{number} {{", include, "}"]
+        else:
+            lines += [f"#define main main{number}", include, "#undef main"]
+    return "".join(f"{line} // NOLINT\n" for line in lines)
+
+
 def _check_together(sources: Sequence[Path], flags: Sequence[str]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix, encoding="utf-8") as unit:
-        unit.writelines(f'#include "{source}" // NOLINT\n' for source in sources)
+        unit.write(_unit(sources))
         unit.flush()
         tidy = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", unit.name, "--", *flags]
         run = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True)
     if "[clang-diagnostic-error]" in run.stdout and len(sources) > 1:
-        halves = [_check_together(half, flags) for half in (sources[::2], sources[1::2])]
+        middle = len(sources) // 2
+        halves = [_check_together(half, flags) for half in (sources[:middle], sources[middle:])]
         return all(halves)
     if run.returncode != 0:
         print(run.stdout or run.stderr, end="", flush=True)
@@ -91,7 +130,7 @@ def check(files: Sequence[Path]) -> bool:
     alike: dict[tuple[Path, tuple[str, ...]], list[Path]] = defaultdict(list)
     for source in sources:
         if entry := by_source.get(source):
-            place = Path(*source.parent.parts[:2]) if source.suffix == ".cc" else source
+            place = Path(source.parts[0]) if source.suffix == ".cc" else source
             alike[place, _flags(entry)].append(source)
     groups = [
         (group, flags)

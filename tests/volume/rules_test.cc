@@ -1,6 +1,8 @@
 // The library's rules, on a format that can store everything.
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "libfs/common/name_hash.h"
 #include "servers/scratch/format.h"
 #include "tests/volume/harness/on_volume.h"
