@@ -15,6 +15,14 @@ import pytest
 pytest.register_assert_rewrite("support")
 from support import Baklava, Image  # noqa: E402
 
+# Each takes as long as dozens of others.
+LONGEST = "test_host_program[fat]", "volume[fsx]", "a_quick_run_gives", "the_installed_wheel"
+
+
+def pytest_collection_modifyitems(items):
+    """The longest start first, so that no worker is left with one while the others are idle."""
+    items.sort(key=lambda item: not any(words in item.name for words in LONGEST))
+
 
 @pytest.fixture
 def baklava(tmp_path):

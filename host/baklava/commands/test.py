@@ -15,6 +15,8 @@ from baklava import locations, signals
 from baklava.errors import BaklavaError, Status
 from baklava.messages import say
 
+MOST_WORKERS = 4
+
 
 def _python(module: str, *arguments: str, folder: Path | None = locations.ROOT) -> bool:
     return subprocess.run([sys.executable, "-m", module, *arguments], cwd=folder).returncode == 0
@@ -51,7 +53,9 @@ def test(
         raise BaklavaError("`test` works only in a checkout")
     arguments = arguments or []
     checks = linters.steps(list(map(Path, arguments))) if lint or not arguments else {}
-    workers = [] if arguments else ["-n", "auto", "--maxprocesses=4", "--dist=worksteal"]
+    # A test waits for about a third of its time, so there is one more worker than processors.
+    count = min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
+    workers = [] if arguments else [f"--numprocesses={count}", "--dist=worksteal"]
     folder = None if arguments else locations.ROOT
     pytest = partial(_python, "pytest", "-q", *workers, *arguments, folder=folder)
 
