@@ -76,7 +76,7 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
         elif "mounts" in server:
             server["mounts"] = {at: f"{volume}-{on}" for at, on in server["mounts"].items()}
         elif volume == "files":
-            server["size"] = "176MiB"  # Each workload leaves its files behind.
+            server["size"] = "160MiB"  # Each workload leaves its files behind.
         whole["server"][f"{volume}-{server_name}"] = server
     for app_name, app in part["app"].items():
         app["root"] = f"{volume}-{app['root']}"
@@ -85,7 +85,9 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
 
 def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workload]:
     """All but those on a disk, or on a volume that the FAT server cannot format."""
-    items = plan(list(suites) or usual(quick, native=True), quick)
+    # The files of lookups would fill the volume that it shares with the others.
+    unasked = [name for name in usual(quick, native=True) if name != "lookups"]
+    items = plan(list(suites) or unasked, quick)
     return [
         item
         for item in items

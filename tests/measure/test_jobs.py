@@ -29,6 +29,35 @@ def test_every_job_runs_on_the_host_and_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+# Spoils a byte of each write that has the size SPOILT.
+SPOILER = """
+#include <stdlib.h>
+#include <string.h>
+long __real_write(int file, const char* bytes, size_t count);
+long __wrap_write(int file, const char* bytes, size_t count) {
+    static char copy[1 << 17];
+    memcpy(copy, bytes, count);
+    copy[count / 2] ^= count == atol(getenv("SPOILT"));
+    return __real_write(file, copy, count);
+}
+"""
+
+
+def test_wrong_bytes_are_found_even_in_a_file_that_a_later_job_removes(tmp_path):
+    sources = [*ROOT.glob("apps/bench/jobs/*.c"), *ROOT.glob("apps/bench/portable/*.c")]
+    command = ["gcc", "-w", f"-I{ROOT}", "-Wl,--wrap=write", "-o", tmp_path / "jobs", *sources]
+    subprocess.run([*command, "-xc", "-"], input=SPOILER, text=True, check=True)
+    for size, passes, place in (
+        ("64", "once", "what the jobs left"),
+        ("700", "twice", "create_tree"),
+    ):
+        (tmp_path / size).mkdir()
+        command = [tmp_path / "jobs", passes, tmp_path / size, "remove_tree"]
+        run = subprocess.run(command, env={"SPOILT": size}, capture_output=True, text=True)
+        assert (run.returncode, run.stdout) == (1, "")
+        assert f"{place}: a read gave wrong bytes" in run.stderr
+
+
 @pytest.mark.parametrize(
     ("passes", "job", "cause"),
     [("once", "nap", "nap: no such job"), ("thrice", "save", "jobs once|twice FOLDER")],

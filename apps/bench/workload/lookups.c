@@ -49,11 +49,14 @@ static Ticks mean_of(const Case* wanted, int (*look_up)(const char*), bool in_tu
     static uint64_t cases;
     grow_tree(wanted);
     seed_random(++cases); // Else this case would find the files that the last one left in a cache.
+    const Ticks patience =
+        4000000000; // A cliff shows in a few samples, and all would take minutes.
     Ticks total = 0;
+    size_t sample = 0;
     for (int pass = 0; pass < 2; ++pass) {
         discard_samples();
         total = 0;
-        for (size_t sample = 0; sample < wanted->samples; ++sample) {
+        for (sample = 0; sample < wanted->samples && total < patience; ++sample) {
             const size_t directory =
                 in_turn ? sample % tree.directories : random_below(tree.directories);
             const Path path = path_of(directory, random_below(tree.files));
@@ -64,7 +67,7 @@ static Ticks mean_of(const Case* wanted, int (*look_up)(const char*), bool in_tu
         }
     }
     MARK(mark_result);
-    return total / wanted->samples;
+    return total / sample;
 }
 
 Ticks measure_random_open(const Case* wanted) {

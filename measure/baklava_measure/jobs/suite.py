@@ -19,7 +19,7 @@ CORE = {
     "write_4k": "Write a new 8 MiB by 4 KiB",
     "write_128k": "Write another by 128 KiB",
     "overwrite_4k": "Overwrite the first by 4 KiB, O_WRONLY",
-    "read_4k": "Read it by 4 KiB",
+    "read_4k": "Read the first by 4 KiB",
     "read_128k": "Read the other by 128 KiB",
     "remove_tree": "Remove the tree's files",
 }
