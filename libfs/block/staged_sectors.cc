@@ -1,42 +1,78 @@
 #include "libfs/block/staged_sectors.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 namespace block {
 
-fs::Result<StagedSectors::Sector*> StagedSectors::stage(fs::Offset position) {
-    const fs::Offset start = position - position % atom_size;
-    const auto [place, is_new] = sectors_.try_emplace(start);
-    Sector& sector = place->second;
-    if (is_new) {
-        observer_.note_unsynced();
-        TRY(health_.vital(device_.read(start, sector.image[first])));
-        sector.image[second] = sector.image[first];
+fs::Result<const StagedSectors::Atom*> StagedSectors::stored(fs::Offset start) {
+    for (const Window& window : windows_) {
+        if (start - window.extent.offset < window.extent.length) {
+            return &window.atoms[(start - window.extent.offset) / atom_size];
+        }
     }
-    return &sector;
+    Window& window = windows_[oldest_++ % windows_.size()];
+    const fs::Bytes bytes = std::as_writable_bytes(std::span(window.atoms));
+    window.extent = {};
+    fs::Extent extent{start - start % bytes.size(), bytes.size()};
+    // The neighbours may be unreadable, or beyond the device's end.
+    if (extent.offset + extent.length > device_.size() || !device_.read(extent.offset, bytes)) {
+        extent = {start, atom_size};
+        TRY(device_.read(start, window.atoms[0]));
+    }
+    window.extent = extent;
+    return &window.atoms[(start - extent.offset) / atom_size];
+}
+
+fs::Result<StagedSectors::Sector*> StagedSectors::stage_another(fs::Offset start) {
+    auto place = sectors_.lower_bound(start);
+    if (place == sectors_.end() || place->first != start) {
+        observer_.note_unsynced();
+        place = sectors_.emplace_hint(place, start, *TRY(health_.vital(stored(start))));
+    }
+    latest_start_ = start;
+    return latest_ = &place->second;
 }
 
 bool StagedSectors::is_due(Step step) const {
     return std::ranges::any_of(sectors_, [&](const auto& each) { return each.second.due[step]; });
 }
 
+fs::Result<void> StagedSectors::write_now(fs::Offset start, fs::ConstBytes bytes) {
+    for (Window& window : windows_) {
+        const fs::Offset from = std::max(start, window.extent.offset);
+        const fs::Offset to =
+            std::min(start + bytes.size(), window.extent.offset + window.extent.length);
+        if (from < to) {
+            std::memcpy(&window.atoms[(from - window.extent.offset) / atom_size],
+                        &bytes[from - start], to - from);
+        }
+    }
+    return device_.write(start, bytes);
+}
+
 fs::Result<void> StagedSectors::write(Step step) {
     constexpr std::size_t max_merged = 65536;
     std::vector<std::byte> merged;
-    fs::Offset start = 0;
-    for (const auto& [position, sector] : sectors_) {
+    for (auto each = sectors_.begin(); each != sectors_.end();) {
+        const auto& [position, sector] = *each++;
         if (!sector.due[step]) {
             continue;
         }
-        if (!merged.empty() && (position != start + merged.size() || merged.size() == max_merged)) {
-            TRY(device_.write(start, merged));
+        const bool goes_on = each != sectors_.end() && each->first == position + atom_size &&
+                             each->second.due[step] && merged.size() + atom_size < max_merged;
+        fs::ConstBytes bytes = sector.image[step];
+        if (goes_on || !merged.empty()) {
+            merged.insert(merged.end(), bytes.begin(), bytes.end());
+            bytes = merged;
+        }
+        if (!goes_on) {
+            TRY(write_now(position + atom_size - bytes.size(), bytes));
             merged.clear();
         }
-        start = position - merged.size();
-        merged.insert(merged.end(), sector.image[step].begin(), sector.image[step].end());
     }
-    return merged.empty() ? fs::Result<void>() : device_.write(start, merged);
+    return {};
 }
 
 } // namespace block

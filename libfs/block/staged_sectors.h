@@ -2,6 +2,9 @@
 //
 // One atom can hold changes of both steps, so each has two images: the device's with only the
 // changes of the first step, and the latest.
+//
+// Changes come close together, so the device is read a window at a time, and the latest windows are
+// kept. An atom that is to be staged must therefore have had its last write through this class.
 #pragma once
 
 #include <array>
@@ -17,6 +20,8 @@ public:
     enum Step : std::uint8_t { first, second };
 
     struct Sector {
+        explicit Sector(const std::array<std::byte, atom_size>& stored) : image{stored, stored} {}
+
         std::array<std::array<std::byte, atom_size>, 2> image; // by Step
         std::array<bool, 2> due{};                             // whether that step writes it
     };
@@ -25,19 +30,42 @@ public:
         : device_(device), observer_(observer), health_(health) {}
 
     // The atom that has `position`. Failing to read it is vital.
-    [[nodiscard]] fs::Result<Sector*> stage(fs::Offset position);
+    [[nodiscard]] fs::Result<Sector*> stage(fs::Offset position) {
+        const fs::Offset start = position - position % atom_size;
+        return latest_ != nullptr && start == latest_start_ ? latest_ : stage_another(start);
+    }
 
     [[nodiscard]] std::size_t size() const { return sectors_.size(); }
     [[nodiscard]] bool is_due(Step step) const;
     // Neighbours go out as one write.
     [[nodiscard]] fs::Result<void> write(Step step);
-    void clear() { sectors_.clear(); }
+    void clear() {
+        sectors_.clear();
+        latest_ = nullptr;
+    }
+
+    // For whole atoms that are not staged.
+    [[nodiscard]] fs::Result<void> write_now(fs::Offset start, fs::ConstBytes bytes);
 
 private:
+    using Atom = std::array<std::byte, atom_size>;
+
+    struct Window {
+        fs::Extent extent{};
+        std::array<Atom, 8> atoms{};
+    };
+
+    [[nodiscard]] fs::Result<Sector*> stage_another(fs::Offset start);
+    [[nodiscard]] fs::Result<const Atom*> stored(fs::Offset start);
+
     Device& device_;
     Observer& observer_;
     Health& health_;
     std::map<fs::Offset, Sector> sectors_;
+    Sector* latest_ = nullptr;
+    fs::Offset latest_start_ = 0;
+    std::array<Window, 4> windows_;
+    std::size_t oldest_ = 0;
 };
 
 } // namespace block

@@ -1,9 +1,18 @@
 // How long nodes stay in memory. A format that keeps all of them there has no use for this.
 //
-// A format admits each node that it could read again from the device, and weighs what that takes,
-// in a unit of its own. Once the weight passes the limit, Format::evict gets those that were used
-// least recently, between two operations. A node stays while it is open, or is the parent of one
-// that is open or admitted, so all its ancestors stay too.
+// A format admits each node that it could read again from the device, and weighs the bytes that
+// this takes. The limit is a quarter of the memory that is free or is the cache's already, so
+// several volumes never exhaust a machine. Past it, between two operations, an eighth is freed:
+//
+//   1. Format::evict gets those that were not used while the whole cache was replaced.
+//   2. Format::shed drops what is cheap to read again, such as single entries of a directory.
+//   3. Format::evict gets others.
+//
+// Those that were not used since the last trim go first, and otherwise the order is random. Taking
+// the least recently used would miss every time on a cycle that is only just too long.
+//
+// A node is not evicted while it is open, or is the parent of one that is open or admitted, so all
+// its ancestors stay too.
 #pragma once
 
 #include <vector>
@@ -16,22 +25,28 @@ class Format;
 
 class Cache {
 public:
-    void set_limit(std::size_t weight) { limit_ = trim_above_ = weight; }
-    void add_weight(std::size_t weight) { weight_ += weight; }
-    void remove_weight(std::size_t weight) { weight_ -= weight; }
+    // There is no limit before this call.
+    void limit_by(Environment& environment, std::size_t most = SIZE_MAX);
+    void add_weight(std::size_t bytes) { weight_ += bytes; }
+    void remove_weight(std::size_t bytes) { weight_ -= bytes; }
+    // If not, a format should keep only what the present operation needs.
+    [[nodiscard]] bool has_room() const { return weight_ < limit_; }
 
     // With `contents`, what is evicted is not the node but a directory's entries, so the directory
     // itself may be open.
     enum class Part : std::uint8_t { node, contents };
     void admit(Node& node, Part part = Part::node);
-    void note_use(const Node& node) { entries_[node.cache_index_].last_use = ++uses_; }
+    void note_use(const Node& node) {
+        latest_ = &node;
+        entries_[node.cache_index_].idle_trims = 0;
+    }
 
 private:
     friend class Volume;
 
     struct Entry {
         Node* node;
-        std::uint64_t last_use;
+        std::uint32_t idle_trims;
         Part part;
     };
 
@@ -51,14 +66,20 @@ private:
 
     // Does nothing to a node that was not admitted.
     void dismiss(Node& node);
-    [[nodiscard]] bool is_too_heavy() const { return weight_ > trim_above_; }
+    [[nodiscard]] bool is_too_heavy() { return weight_ > check_above_ && !renew_limit(); }
+    // Whether the weight is within it.
+    bool renew_limit();
     void trim(Format& format);
+    [[nodiscard]] std::vector<Entry> order_victims();
 
     std::vector<Entry> entries_{1}; // the first stands for all nodes that are not admitted
-    std::uint64_t uses_ = 0;
+    const Node* latest_ = nullptr;
+    Environment* environment_ = nullptr;
     std::size_t weight_ = 0;
+    std::size_t most_ = SIZE_MAX;
     std::size_t limit_ = SIZE_MAX;
-    std::size_t trim_above_ = SIZE_MAX;
+    std::size_t check_above_ = SIZE_MAX;
+    std::uint64_t random_ = 0;
 };
 
 } // namespace volume

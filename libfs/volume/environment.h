@@ -33,6 +33,8 @@ public:
     // server may die between any two stores to it.
     [[nodiscard]] virtual Bytes keepsake() = 0;
 
+    // The bytes that no task has.
+    [[nodiscard]] virtual std::size_t free_memory() { return std::size_t{128} << 20; }
     // For what grows at a client's wish: where `new` would end the server, this gives nothing, and
     // does so while the servers still have enough for their own needs. `size` is a power of two
     // from 4 KiB to 1 MiB, and the memory is aligned to it.

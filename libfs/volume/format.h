@@ -216,6 +216,8 @@ public:
     [[nodiscard]] virtual Result<void> begin_eviction() { return {}; }
     // Frees what was admitted with the node, and removes its weight.
     virtual void evict(Node& /*node*/) {}
+    // The same for whatever of that is not held, and can be read again a little at a time.
+    virtual void shed(Node& /*node*/) {}
 
     // ---- Shorter ways to what describe() and list() tell
 

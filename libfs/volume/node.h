@@ -24,13 +24,15 @@ protected:
 constexpr Extent whole_file{0, fs::max_offset};
 
 // The format owns its nodes, and has only one for a file, however many names that has. A node stays
-// at its address until Format::destroy or Format::evict.
+// at its address until Format::destroy, Format::evict or Format::shed.
 class Node {
 public:
     Node() = default;
     Node(std::uint32_t kind, std::uint64_t number) : number(number), kind(kind) {}
     Node(const Node&) = delete;
     Node& operator=(const Node&) = delete;
+
+    Presenter* presenter = nullptr; // the library's
 
     // The format sets these two. They become the attributes `identity` and `kind`.
     std::uint64_t number = 0; // not 0, below 2^identity_bits, and no other node's
@@ -39,7 +41,6 @@ public:
     // The library keeps the rest.
     bool removed = false;      // it has lost its last name, but is still open
     bool out_of_place = false; // see identities.h
-    Presenter* presenter = nullptr;
 
     [[nodiscard]] bool is_file() const { return kind == protocol::kind_file; }
     [[nodiscard]] bool is_directory() const { return kind == protocol::kind_directory; }

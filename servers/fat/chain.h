@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -17,41 +18,54 @@ struct Run {
     [[nodiscard]] Cluster end() const { return first + count; }
 };
 
+// Most files are one run, which takes no memory but the object's own.
 class Chain {
 public:
-    [[nodiscard]] bool empty() const { return pieces_.empty(); }
-    [[nodiscard]] std::size_t runs() const { return pieces_.size(); }
+    [[nodiscard]] bool empty() const { return first_.count == 0; }
+    [[nodiscard]] std::size_t runs() const { return rest_ ? 1 + rest_->size() : (empty() ? 0 : 1); }
     [[nodiscard]] std::uint32_t clusters() const {
-        return empty() ? 0 : pieces_.back().index + pieces_.back().run.count;
+        return rest_ ? rest_->back().index + rest_->back().run.count : first_.count;
     }
-    [[nodiscard]] Cluster first() const { return empty() ? Cluster::none : pieces_[0].run.first; }
+    [[nodiscard]] Cluster first() const { return first_.first; }
     [[nodiscard]] Cluster last() const {
-        return empty() ? Cluster::none : pieces_.back().run.last();
+        return empty() ? Cluster::none : (rest_ ? rest_->back().run : first_).last();
     }
 
     void append(Run run) {
-        if (!empty() && pieces_.back().run.end() == run.first) {
-            pieces_.back().run.count += run.count;
+        if (empty()) {
+            first_ = run;
+        } else if (last_run().end() == run.first) {
+            last_run().count += run.count;
         } else {
-            pieces_.push_back({clusters(), run});
+            const Piece piece{clusters(), run};
+            if (!rest_) {
+                rest_ = std::make_unique<std::vector<Piece>>();
+            }
+            rest_->push_back(piece);
         }
     }
 
     // Removes and returns the last run, or as much of it as lies beyond `kept` clusters.
     Run pop(std::uint32_t kept) {
-        Piece& piece = pieces_.back();
-        const Run run = piece.run;
-        if (piece.index >= kept) {
-            pieces_.pop_back();
-            return run;
+        const Run run = last_run();
+        if (const std::uint32_t before = clusters() - run.count; before < kept) {
+            last_run().count = kept - before;
+            return {last_run().end(), run.count - last_run().count};
         }
-        piece.run.count = kept - piece.index;
-        return {piece.run.end(), run.count - piece.run.count};
+        if (!rest_) {
+            first_ = {};
+        } else if (rest_->size() == 1) {
+            rest_.reset();
+        } else {
+            rest_->pop_back();
+        }
+        return run;
     }
 
     template <typename Visit>
     void for_each_cluster(Visit visit) const {
-        for (const auto& [index, run] : pieces_) {
+        for (std::size_t index = 0; index < runs(); ++index) {
+            const Run run = index == 0 ? first_ : (*rest_)[index - 1].run;
             for (Cluster cluster = run.first; cluster != run.end(); cluster = cluster + 1) {
                 visit(cluster);
             }
@@ -60,11 +74,15 @@ public:
 
     // The device's bytes from `offset`, which the chain must cover, to the end of their run.
     [[nodiscard]] fs::Extent extent_at(const Geometry& geometry, Offset offset) const {
-        const Offset index = offset / geometry.cluster_size;
-        const Piece& piece = *(std::ranges::upper_bound(pieces_, index, {}, &Piece::index) - 1);
-        const Offset within = offset - Offset{piece.index} * geometry.cluster_size;
-        return {geometry.offset_of(piece.run.first) + within,
-                Offset{piece.run.count} * geometry.cluster_size - within};
+        Run run = first_;
+        if (offset >= Offset{run.count} * geometry.cluster_size) {
+            const Offset index = offset / geometry.cluster_size;
+            const Piece& piece = *(std::ranges::upper_bound(*rest_, index, {}, &Piece::index) - 1);
+            offset -= Offset{piece.index} * geometry.cluster_size;
+            run = piece.run;
+        }
+        return {geometry.offset_of(run.first) + offset,
+                Offset{run.count} * geometry.cluster_size - offset};
     }
 
     // Calls `visit(extent, done)` for each extent of a range that the chain covers.
@@ -86,7 +104,10 @@ private:
         Run run;
     };
 
-    std::vector<Piece> pieces_;
+    Run& last_run() { return rest_ ? rest_->back().run : first_; }
+
+    Run first_;
+    std::unique_ptr<std::vector<Piece>> rest_; // never empty
 };
 
 } // namespace fat

@@ -30,7 +30,7 @@ Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
       environment_(mount.environment), calendar_(mount.keys.text("zone").value_or("")),
       store_(mount, geometry, CodePage(mount.keys.text("characters").value_or("")), next_free),
       tree_(store_), last_birth_(store_.keepsake.last_birth) {
-    mount.cache.set_limit(mount.keys.number("cached_slots", 2 * std::int64_t{max_directory_slots}));
+    mount.cache.limit_by(environment_, mount.keys.number("cache_bytes", INT64_MAX));
 }
 
 volume::Mounted mount(volume::Mount& mount) {
@@ -80,7 +80,7 @@ fs::Attributes Fat::describe(const volume::Node& node) const {
         // Windows sets the read-only bit of a directory to mean something else.
         .flags = node.is_file() && is_read_only(node) ? unsigned{protocol::attribute_read_only} : 0,
         .size = size,
-        .allocated = Offset{geometry.clusters_for(size)} * geometry.cluster_size,
+        .allocated = (size + geometry.cluster_size - 1) & -Offset{geometry.cluster_size},
         .generation = own(node).generation(),
         .modified = calendar_.decode({entry.modified_date, entry.modified_time}),
         .accessed = calendar_.decode({entry.accessed_date}),
@@ -92,8 +92,8 @@ fs::Attributes Fat::describe(const volume::Node& node) const {
 // shares its generation.
 ShortSlot Fat::new_entry(std::uint8_t attributes, Time now) {
     last_birth_ = std::max(last_birth_, now);
-    const Stamp present = calendar_.encode(now);
-    const Stamp birth = last_birth_ == now ? present : calendar_.encode(last_birth_);
+    const Stamp present = present_.of(now);
+    const Stamp birth = birth_.of(last_birth_);
     ShortSlot entry{};
     entry.attributes = attributes;
     entry.created_date = birth.date;
@@ -105,7 +105,7 @@ ShortSlot Fat::new_entry(std::uint8_t attributes, Time now) {
 }
 
 void Fat::note_removal(const Node& node) {
-    if (birth_of(node.entry) == calendar_.encode(last_birth_)) {
+    if (birth_of(node.entry) == birth_.of(last_birth_)) {
         last_birth_ += hundredth;
     }
 }
@@ -127,16 +127,13 @@ Result<void> Fat::write_entry(const Node& node) {
 
 // Sets the time of modification in memory, and says whether the entry is any different for it.
 bool Fat::stamp(Node& node, Time now) {
-    if (const Time second = now / (100 * hundredth); second != stamped_second_) {
-        stamped_second_ = second;
-        stamp_ = calendar_.encode(now);
-    }
+    const Stamp present = present_.of(now);
     ShortSlot& entry = node.entry;
     const std::uint8_t attributes = entry.attributes | (node.is_file() ? attribute_archive : 0);
-    const bool differs = entry.modified_date != stamp_.date || entry.modified_time != stamp_.time ||
-                         entry.attributes != attributes;
-    entry.modified_date = stamp_.date;
-    entry.modified_time = stamp_.time;
+    const bool differs = entry.modified_date != present.date ||
+                         entry.modified_time != present.time || entry.attributes != attributes;
+    entry.modified_date = present.date;
+    entry.modified_time = present.time;
     entry.attributes = attributes;
     return differs;
 }

@@ -2,7 +2,7 @@
 //
 //   Fat         the operations on nodes
 //   Tree        the directories that are in memory, and their nodes
-//   Directory   one directory's entries, by name and by slot
+//   Directory   one directory's entries, by name and by slot; scan.h reads them
 //   WriteBack   the order in which changes reach the device
 //   Table       cluster chains and free space
 //
@@ -21,7 +21,7 @@
 namespace fat {
 
 // Its keys are `characters`, as CodePage takes it, `zone`, as Calendar does, and for tests
-// `cached_slots`, the limit of the cache.
+// `cache_bytes`, a lower limit for the cache.
 [[nodiscard]] volume::Mounted mount(volume::Mount& mount);
 
 class Fat final : public volume::Format {
@@ -50,7 +50,7 @@ public:
         return (own(file).entry.attributes & attribute_read_only) != 0;
     }
     [[nodiscard]] std::string mention(const volume::Node& file) const override {
-        return '"' + own(file).name + '"';
+        return '"' + std::string(own(file).name()) + '"';
     }
     Result<void> update(volume::Node& node, volume::Fields fields,
                         const fs::Attributes& values) override;
@@ -61,6 +61,7 @@ public:
     void note_idle(volume::Node& node) override { Tree::note_idle(own(node)); }
     Result<void> begin_eviction() override { return commit(); }
     void evict(volume::Node& node) override { tree_.unload(own(node)); }
+    void shed(volume::Node& node) override { own(node).index->shed(); }
     void destroy(volume::Node& node) override { tree_.destroy(own(node)); }
 
     // Names: fat_names.cc.
@@ -119,9 +120,8 @@ private:
     Tree tree_;
     Time& last_birth_;
     std::uint32_t renames_ = 0;
-    // Most changes come in the same second as the one before.
-    Time stamped_second_ = -1;
-    Stamp stamp_;
+    LatestStamp present_{calendar_};
+    LatestStamp birth_{calendar_};
 };
 
 } // namespace fat

@@ -14,8 +14,8 @@ Cluster as_parent(const Node& directory) {
 } // namespace
 
 [[gnu::flatten]] Result<volume::Node*> Fat::find(volume::Node& directory, std::string_view name) {
-    const Directory& entries = *TRY(tree_.directory(own(directory)));
-    Node* node = entries.find(name);
+    Directory& entries = *TRY(tree_.directory(own(directory)));
+    Node* node = TRY(entries.find(name));
     if (node == nullptr && entries.extent() == Directory::Extent::cut_short) [[unlikely]] {
         return fail(Error::input_output);
     }
@@ -25,15 +25,15 @@ Cluster as_parent(const Node& directory) {
 // The listing of a directory that has lost entries ends with an error, so that no copy of it
 // passes for whole.
 Result<void> Fat::list(volume::Node& directory, std::uint64_t position, volume::Lister& lister) {
-    const Directory& entries = *TRY(tree_.directory(own(directory)));
+    Directory& entries = *TRY(tree_.directory(own(directory)));
     bool any = false;
-    for (Node* node = entries.first_from(position); node != nullptr;
-         node = entries.first_from(node->slots.end())) {
-        if (entries.is_shadowed(*node)) [[unlikely]] {
+    while (Node* node = TRY(entries.first_from(position))) {
+        position = node->slots.end();
+        if (TRY(entries.is_shadowed(*node))) [[unlikely]] {
             continue;
         }
         any = true;
-        if (!lister.add(node->name, *node, node->slots.end())) {
+        if (!lister.add(node->name(), *node, position)) {
             break;
         }
     }
@@ -72,7 +72,7 @@ Result<void> Fat::check_new_name(std::string_view name) const {
 }
 
 std::string_view Fat::stored_name(const Place& place) {
-    return place.node != nullptr ? own(*place.node).name : trim_name(place.name);
+    return place.node != nullptr ? own(*place.node).name() : trim_name(place.name);
 }
 
 std::string Fat::spell(std::string_view name) const {
@@ -84,10 +84,9 @@ Result<volume::Node*> Fat::create(const Place& place, const fs::Attributes& attr
     const NewName name = TRY(NewName::parse(place.name));
     Directory& directory = *own(*place.directory).index;
     const bool is_directory = attributes.kind == protocol::kind_directory;
-    auto node = std::make_unique<Node>();
-    node->name = name.text();
-    node->set_entry(
-        new_entry(is_directory ? attribute_directory : attribute_archive, attributes.created));
+    std::unique_ptr<Node> node =
+        Node::make(name.text(), new_entry(is_directory ? attribute_directory : attribute_archive,
+                                          attributes.created));
     node->slots = TRY(directory.find_room(name.long_slots() + 1));
     if (is_directory) {
         TRY(start_directory(*node, directory.node()));
@@ -108,14 +107,11 @@ Result<void> Fat::start_directory(Node& node, const Node& parent) {
     node.chain.append(run);
     geometry.set_cluster(node.entry, run.first);
 
-    std::vector<ShortSlot> slots(geometry.cluster_size / slot_size);
-    slots[0] = slots[1] = node.entry;
+    std::array slots{node.entry, node.entry};
     slots[0].name = dot_name;
     slots[1].name = dot_dot_name;
     geometry.set_cluster(slots[1], as_parent(parent));
-    store_.write_back.note_data_written();
-    return store_.health.vital(
-        store_.device.write(geometry.offset_of(run.first), std::as_bytes(std::span(slots))));
+    return store_.write_back.start_cluster(run.first, slots);
 }
 
 Result<void> Fat::remove(const Place& place) {
@@ -155,7 +151,7 @@ Result<void> Fat::move(Node& node, Directory& to, std::string_view new_name) {
 
     const ShortName alias = to.choose_alias(name, &node);
     std::unique_ptr<Node> owner = from.detach(node);
-    node.name = name.text();
+    node.set_name(name.text());
     node.entry.name = alias;
     node.entry.case_flags = name.case_flags();
     node.slots = slots;
@@ -165,14 +161,21 @@ Result<void> Fat::move(Node& node, Directory& to, std::string_view new_name) {
     return departure ? finish_move(node, *departure) : store_.write_back.commit();
 }
 
-// The victim's short slot becomes the node's in one write, so its name is never missing.
+// The victim's short slot becomes the node's in one write, so its name is never missing. If the
+// old slots lie in the same atom, that write does it all.
 Result<void> Fat::replace(Node& node, Node& victim) {
-    const Departure departure = TRY(start_move(node));
     Directory& from = *node.home();
     Directory& to = *victim.home();
+    std::optional<Departure> departure;
+    if (&from == &to && node.slots.in_one_atom() &&
+        node.slots.last() / atom_slots == victim.slots.last() / atom_slots) {
+        TRY(from.write_over(node.slots));
+    } else {
+        departure = TRY(start_move(node));
+    }
 
     std::unique_ptr<Node> owner = from.detach(node);
-    node.name = victim.name;
+    node.set_name(victim.name());
     node.entry.name = victim.entry.name;
     node.entry.case_flags = victim.entry.case_flags;
     node.slots = victim.slots;
@@ -181,7 +184,13 @@ Result<void> Fat::replace(Node& node, Node& victim) {
     to.attach(std::move(owner));
     TRY(discarded);
     TRY(to.write_entry(node));
-    return finish_move(node, departure);
+    if (departure) {
+        return finish_move(node, *departure);
+    }
+    store_.identities.displace(node);
+    TRY(store_.write_back.commit());
+    keep_identity(node);
+    return {};
 }
 
 // Leaves the node with the mark that its new entry is to have.

@@ -22,7 +22,7 @@ struct Store {
         : device(mount.device), health(mount.health), cache(mount.cache),
           keepsake(*reinterpret_cast<Keepsake*>(mount.environment.keepsake().data())),
           geometry(layout), code_page(std::move(code_page)),
-          table(device, geometry, health, next_free),
+          table(device, geometry, health, next_free, mount.environment.free_memory() / 32),
           marks(device, keepsake.state, geometry, table),
           write_back(device, mount.environment, geometry, table, marks, health),
           identities(keepsake.identities) {}
@@ -31,7 +31,7 @@ struct Store {
 
     Device& device;
     Health& health;
-    volume::Cache& cache; // it weighs the slots of all directories that are in memory
+    volume::Cache& cache; // it weighs the directories that are in memory
     Keepsake& keepsake;
     const Geometry geometry;
     const CodePage code_page;

@@ -25,17 +25,19 @@ bool all_zeros(ConstBytes bytes) {
 
 } // namespace
 
-Table::Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free)
+Table::Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free,
+             std::size_t memory)
     : device_(device), geometry_(geometry), health_(health),
       bits_(std::to_underlying(geometry.type)), mask_((1U << std::min(bits_, 28U)) - 1),
       end_(first_entry + geometry.clusters), usable_end_(first_entry + geometry.whole_clusters),
+      max_pages_(std::clamp<std::size_t>(memory / (page_entries * sizeof mask_), 64, absent)),
       cursor_(geometry.holds(next_free) ? std::to_underlying(next_free) : first_entry),
       summaries_((end_ + page_entries - 1) / page_entries) {
-    pages_.reserve(std::min(max_pages, summaries_.size()));
+    pages_.reserve(std::min(max_pages_, summaries_.size()));
 }
 
 inline Result<Table::Page*> Table::page_of(std::uint32_t entry) {
-    const std::uint8_t place = summaries_[entry / page_entries].cached_at;
+    const std::uint16_t place = summaries_[entry / page_entries].cached_at;
     if (place == absent) [[unlikely]] {
         return load(entry / page_entries);
     }
@@ -54,7 +56,7 @@ Result<Table::Page*> Table::load(std::uint32_t number) {
     page.number = number;
     page.recent = true;
     Summary& summary = summaries_[number];
-    summary.cached_at = static_cast<std::uint8_t>(place);
+    summary.cached_at = static_cast<std::uint16_t>(place);
     if (summary.free == uncounted) {
         summary.free = static_cast<std::uint16_t>(count_zeros(page, end_));
         usable_free_ += usable_end_ == end_ ? summary.free : count_zeros(page, usable_end_);
@@ -65,12 +67,12 @@ Result<Table::Page*> Table::load(std::uint32_t number) {
 
 // Gives a place in the cache, by the clock algorithm once it is full.
 Result<std::size_t> Table::vacate() {
-    if (pages_.size() < max_pages) {
+    if (pages_.size() < max_pages_) {
         pages_.emplace_back();
         return pages_.size() - 1;
     }
     do {
-        hand_ = (hand_ + 1) % max_pages;
+        hand_ = (hand_ + 1) % max_pages_;
     } while (std::exchange(pages_[hand_].recent, false));
     TRY(write_page(pages_[hand_]));
     // A place whose load failed holds no page.
@@ -100,9 +102,11 @@ Result<void> Table::write_page(Page& page) {
 }
 
 Result<void> Table::write_changes() {
-    for (Page& page : pages_) {
-        TRY(write_page(page));
+    for (Page* page : changed_pages_) {
+        TRY(write_page(*page));
+        page->listed = false;
     }
+    changed_pages_.clear();
     return {};
 }
 
@@ -131,6 +135,10 @@ Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
     word = (word & ~(mask_ << bit % 8)) | value << bit % 8;
     std::memcpy(&page.bytes[bit / 8], &word, sizeof word);
     page.changed_atoms |= 1U << bit / 8 / atom_size | 1U << (bit + bits_ - 1) / 8 / atom_size;
+    changed_ = true;
+    if (!std::exchange(page.listed, true)) {
+        changed_pages_.push_back(&page);
+    }
     return {};
 }
 
@@ -209,7 +217,11 @@ Result<Cluster> Table::next_taken(Cluster from) {
         const Page& page = *TRY(page_of(entry));
         const std::uint32_t start = page.number * page_entries;
         const std::uint32_t end = std::min(start + page_entries, end_);
-        // Most of a large table is free, so zeros are passed a word at a time.
+        // Most of a large table is free, so zeros are passed a page or a word at a time.
+        if (summaries_[page.number].free == end - start) {
+            entry = end;
+            continue;
+        }
         std::size_t at = (entry - start) * bits_ / 8;
         for (std::uint64_t word = 0; at + sizeof word <= page.bytes.size(); at += sizeof word) {
             std::memcpy(&word, &page.bytes[at], sizeof word);

@@ -12,7 +12,9 @@ namespace fat {
 
 class Table {
 public:
-    Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free);
+    // It caches about `memory` bytes, and never less than 1 MiB.
+    Table(Device& device, const Geometry& geometry, Health& health, Cluster next_free,
+          std::size_t memory = 0);
 
     // Reads the chain that starts at `first`, or only `enough` clusters of it. One longer than
     // `limit` is damage, which is reported under the name `owner`.
@@ -73,26 +75,28 @@ public:
 
     // Writes each changed page to every copy of the table, without a flush.
     [[nodiscard]] Result<void> write_changes();
+    // Whether anything was changed since the last such question.
+    [[nodiscard]] bool take_changed() { return std::exchange(changed_, false); }
     // Whether anything was written since the last such question.
     [[nodiscard]] bool take_written() { return std::exchange(written_, false); }
 
 private:
     // All of FAT12 fits in one page, so no entry straddles two.
     static constexpr std::uint32_t page_entries = 4096;
-    static constexpr std::size_t max_pages = 64;
     static constexpr std::uint16_t uncounted = 0xffff;
-    static constexpr std::uint8_t absent = 0xff;
+    static constexpr std::uint16_t absent = 0xffff;
 
     struct Page {
         std::uint32_t number = 0;
         std::uint32_t changed_atoms = 0; // a bit for each
         bool recent = false;
+        bool listed = false;
         std::vector<std::byte> bytes;
     };
 
     struct Summary {
         std::uint16_t free = uncounted; // until the page is first read
-        std::uint8_t cached_at = absent;
+        std::uint16_t cached_at = absent;
     };
 
     [[nodiscard]] Result<Page*> page_of(std::uint32_t entry);
@@ -115,13 +119,16 @@ private:
     const std::uint32_t mask_;       // also the usual end mark
     const std::uint32_t end_;        // the first entry that is no cluster
     const std::uint32_t usable_end_; // the first that is not wholly on the device
+    const std::size_t max_pages_;
     std::uint32_t cursor_;
     std::vector<Summary> summaries_;
     std::size_t uncounted_pages_ = summaries_.size();
-    std::uint32_t usable_free_ = 0; // in the pages that are counted
-    std::vector<Page> pages_;
+    std::uint32_t usable_free_ = 0;    // in the pages that are counted
+    std::vector<Page> pages_;          // they never move
+    std::vector<Page*> changed_pages_; // those that are `listed`
     std::size_t hand_ = 0;
     std::uint64_t followed_ = 0;
+    bool changed_ = false;
     bool written_ = false;
 };
 

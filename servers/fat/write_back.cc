@@ -12,7 +12,7 @@ constexpr Offset max_counted_at_stop = 32 << 20;
 
 Result<void> WriteBack::mark(Result<void> written) {
     data_written_ = true;
-    return health_.vital(written ? barrier() : written);
+    return health_.vital(written ? barrier(Reach::all) : written);
 }
 
 // A volume is never dirty by our doing without its signature.
@@ -64,9 +64,7 @@ Result<Run> WriteBack::lengthen_directory(Cluster last) {
     const Run run = TRY(allocate_by([&] {
         return in_halves ? table_.allocate_for_half_link(last) : table_.allocate(last, 1);
     }));
-    data_written_ = true;
-    TRY(health_.vital(
-        write_zeros(device_, geometry_.offset_of(run.first), geometry_.cluster_size)));
+    TRY(start_cluster(run.first, {}));
     // A half link that is the whole link changes one atom, and must wait like any other.
     if (in_halves && Table::half_link(last, run.first) != run.first) {
         TRY(table_.link(last, Table::half_link(last, run.first)));
@@ -78,13 +76,23 @@ Result<Run> WriteBack::lengthen_directory(Cluster last) {
     return run;
 }
 
-Result<void> WriteBack::erase_slot(Offset position, std::uint8_t mark) {
+Result<void> WriteBack::start_cluster(Cluster cluster, std::span<const ShortSlot> slots) {
+    std::vector<ShortSlot> all(geometry_.cluster_size / slot_size);
+    std::ranges::copy(slots, all.begin());
+    data_written_ = true;
+    return health_.vital(
+        sectors_.write_now(geometry_.offset_of(cluster), std::as_bytes(std::span(all))));
+}
+
+Result<void> WriteBack::erase_slots(Offset position, std::uint32_t count, std::uint8_t mark) {
     Sectors::Sector& sector = *TRY(sectors_.stage(position));
-    sector.image[Sectors::second][position % atom_size] = std::byte{mark};
-    std::byte& early = sector.image[Sectors::first][position % atom_size];
-    if (early != std::byte{mark} && early != std::byte{mark_end}) {
-        early = std::byte{mark};
-        sector.due[Sectors::first] = true;
+    for (std::size_t at = position % atom_size; count-- > 0; at += slot_size) {
+        sector.image[Sectors::second][at] = std::byte{mark};
+        std::byte& early = sector.image[Sectors::first][at];
+        if (early != std::byte{mark} && early != std::byte{mark_end}) {
+            early = std::byte{mark};
+            sector.due[Sectors::first] = true;
+        }
     }
     return {};
 }
@@ -116,8 +124,10 @@ Result<void> WriteBack::write_sectors(Sectors::Step step) {
     return sectors_.write(step);
 }
 
-Result<void> WriteBack::barrier() {
-    TRY(table_.write_changes());
+Result<void> WriteBack::barrier(Reach reach) {
+    if (table_.take_changed() || reach == Reach::all) {
+        TRY(table_.write_changes());
+    }
     const bool table_written = table_.take_written();
     if (std::exchange(data_written_, false) || table_written) {
         return device_.flush();
@@ -157,6 +167,7 @@ Result<void> WriteBack::write_steps() {
     TRY(table_.release_popped(retired_));
     retired_.clear();
     retired_clusters_ = 0;
+    std::ignore = table_.take_changed(); // No barrier waits for step 3.
     return {};
 }
 
@@ -169,7 +180,7 @@ Result<void> WriteBack::commit() {
 
 Result<void> WriteBack::come_to_rest() {
     TRY(commit());
-    return health_.vital(barrier());
+    return health_.vital(barrier(Reach::all));
 }
 
 Result<void> WriteBack::sync() {
@@ -196,7 +207,7 @@ Result<void> WriteBack::stop() {
         return {};
     }
     TRY(health_.vital(write_hints()));
-    TRY(health_.vital(barrier()));
+    TRY(health_.vital(barrier(Reach::all)));
     changing_ = false;
     if (health_.damaged() || ending_ == Ending::dirty) {
         return {};

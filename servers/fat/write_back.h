@@ -10,7 +10,8 @@
 //   2. What points to the things of step 1: new and changed entries, and the links that lengthen
 //      a directory. Barrier.
 //   3. The clusters that steps 1 and 2 left unreachable become free, and only now can be reused.
-//      The table that says so goes out with step 1 of the next commit.
+//      The table that says so goes out with the next change to it, or when the volume comes to
+//      rest. Nothing else that reaches the device depends on it.
 //
 // So an entry never shows bytes that were not written for it, nor shares a cluster with another
 // file, and a name is gone before it is given out again. One directory sector can hold changes of
@@ -61,10 +62,13 @@ public:
     // Like Table::allocate, but commits to reclaim freed clusters before it gives up.
     [[nodiscard]] Result<Run> allocate(Cluster after, std::uint32_t wanted);
 
-    // Step 1. `position` is a slot's offset on the device; `mark` is mark_erased or mark_end.
+    // Step 1. `position` is the offset on the device of slots that lie in one atom; `mark` is
+    // mark_erased or mark_end.
     void note_data_written() { data_written_ = true; }
-    [[nodiscard]] Result<void> erase_slot(Offset position, std::uint8_t mark);
-    // Step 2. The slots must lie in one atom.
+    [[nodiscard]] Result<void> erase_slots(Offset position, std::uint32_t count, std::uint8_t mark);
+    // Fills a directory's new cluster with `slots` and zeros.
+    [[nodiscard]] Result<void> start_cluster(Cluster cluster, std::span<const ShortSlot> slots);
+    // Step 2.
     [[nodiscard]] Result<void> put_slots(Offset position, ConstBytes slots);
     // Gives a cluster of zeros, which step 2 links to a directory's last.
     [[nodiscard]] Result<Run> lengthen_directory(Cluster last);
@@ -102,7 +106,9 @@ private:
     template <typename Take>
     [[nodiscard]] Result<Run> allocate_by(Take take);
     [[nodiscard]] Result<void> write_sectors(Sectors::Step step);
-    [[nodiscard]] Result<void> barrier();
+    // Whether a barrier also writes a table that has only the changes of step 3.
+    enum class Reach : std::uint8_t { needed, all };
+    [[nodiscard]] Result<void> barrier(Reach reach = Reach::needed);
     [[nodiscard]] Result<void> write_steps();
     [[nodiscard]] Result<void> settle_ends();
     [[nodiscard]] Result<void> mark(Result<void> written);

@@ -9,9 +9,9 @@ TEST_CASE("random operations agree with the model, and leave a clean volume") {
     const std::array disks = {mkfs(10 * mib, "-F12 -s8"), mkfs(9 * mib, "-F16 -s1"), fat32()};
     for (std::size_t seed = 0; seed < model_seeds(6); ++seed) {
         CAPTURE(seed);
-        // With so small a cache, directories are dropped and read again all the time.
+        // With so small a cache, nodes and directories are dropped and read again all the time.
         Mounted volume(disks[seed % disks.size()],
-                       seed % 2 == 0 ? Options{} : Options{.keys = {"cached_slots=64"}});
+                       seed % 2 == 0 ? Options{} : Options{.keys = {"cache_bytes=8192"}});
         const auto rest = [&volume, rests = 0]() mutable {
             if (++rests % 3 == 0) {
                 REQUIRE(volume.fsck() == "");

@@ -81,6 +81,26 @@ TEST_CASE("many operations share two barriers, or three if they remove files") {
     }
 }
 
+TEST_CASE("saving over a file reads nothing, and writes no more than its order needs") {
+    for (const bool in_one_sector : {true, false}) {
+        Mounted volume(fat16());
+        volume.put("settings", "old");
+        for (int number = 0; !in_one_sector && number < 40; ++number) {
+            volume.put(std::to_string(number));
+        }
+        for (int round = 0; round < 3; ++round) {
+            volume.disk.bytes_read = volume.disk.writes = volume.disk.flushes = 0;
+            volume.put("new", "text");
+            must(volume->sync());
+            must(volume.rename("new", "settings"));
+        }
+        CHECK(volume.disk.bytes_read == 0);
+        CHECK(volume.disk.writes == (in_one_sector ? 7 : 10));
+        CHECK(volume.disk.flushes == (in_one_sector ? 4 : 5));
+        CHECK(volume.fsck() == "");
+    }
+}
+
 TEST_CASE("a failed write or flush is never followed by a success") {
     for (bool Disk::* fault : {&Disk::failing_writes, &Disk::failing_flushes}) {
         Mounted volume(floppy());

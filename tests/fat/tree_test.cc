@@ -1,4 +1,4 @@
-// Moving and removing names, identities, and the bounded cache of directories.
+// Moving and removing names, and identities.
 #include <set>
 
 #include "tests/fat/mounted.h"
@@ -171,22 +171,6 @@ TEST_CASE("a directory holds 65,536 slots") {
     CHECK(count == 14);
     volume.remount();
     CHECK(volume.list("d").size() == 4095 + 14);
-}
-
-TEST_CASE("idle directories leave memory, and those with open files stay") {
-    Mounted volume(fat16(), {.keys = {"cached_slots=1024"}});
-    volume.make_directory("kept");
-    Node& file = volume.open("kept/f", protocol::open_create);
-    for (int number = 0; number < 200; ++number) {
-        volume.make_directory(std::to_string(number));
-        volume.put(std::to_string(number) + "/f", "text");
-    }
-    const Offset before = volume.disk.bytes_read;
-    CHECK(&volume.open("kept/f") == &file);
-    CHECK(volume.disk.bytes_read == before);
-    CHECK(volume.list("0") == Names{"f"});
-    CHECK(volume.disk.bytes_read > before);
-    CHECK(volume.fsck() == "");
 }
 
 TEST_CASE(

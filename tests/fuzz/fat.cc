@@ -34,7 +34,7 @@ void try_fat(std::string_view input) {
     }
     world.at_first.emplace(world.disk, *geometry, true);
     world.read_only = choices[0] % 16 == 1;
-    const std::string limit = "cached_slots=" + std::to_string(choices[1] * 4);
+    const std::string limit = "cache_bytes=" + std::to_string(choices[1] * 64);
     const std::array arguments = {"fat", limit.c_str()};
     const auto volume = volume::Volume::mount(
         world, world, {.keys = {2, arguments.data()}, .read_only = world.read_only}, fat::mount);

@@ -59,10 +59,13 @@ private:
         task::report(shown);
     }
 
+    std::size_t free_memory() override {
+        const Result<task::MemoryUsage> usage = task::memory_usage();
+        return usage ? usage->free : 0;
+    }
     Bytes borrow_memory(std::size_t size) override {
         task::note_progress(); // One request can borrow or return gigabytes.
-        const Result<task::MemoryUsage> usage = task::memory_usage();
-        const bool has_room = usage && usage->free >= servers_memory + size;
+        const bool has_room = free_memory() >= servers_memory + size;
         return has_room ? task::allocate(size).value_or(Bytes{}) : Bytes{};
     }
     void return_memory(Bytes memory) override {

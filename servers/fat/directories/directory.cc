@@ -3,51 +3,54 @@
 namespace fat {
 
 Directory::~Directory() {
-    store_.cache.remove_weight(slots_.size());
-    for (const auto& node : nodes_) {
-        if (node) {
-            store_.identities.forget(*node);
-        }
-    }
+    store_.cache.remove_weight(weight_);
+    entries_.drop_nodes([this](const Node& node) {
+        store_.identities.forget(node);
+        return true;
+    });
 }
 
-void Directory::add_slots(std::uint32_t count) {
-    slots_.grow(count);
-    store_.cache.add_weight(count);
-}
-
-Offset Directory::position_of(std::uint32_t slot) const {
-    const Offset offset = Offset{slot} * slot_size;
-    return node_.chain.empty() ? store_.geometry.root_offset + offset
-                               : node_.chain.extent_at(store_.geometry, offset).offset;
+void Directory::reweigh() {
+    // Its own five blocks, and its places in the Tree and in the cache.
+    constexpr std::size_t fixed = sizeof(Directory) + 5 * block_overhead + 80;
+    store_.cache.remove_weight(weight_);
+    weight_ = fixed + names_.weight() + entries_.weight() + slots_.weight();
+    store_.cache.add_weight(weight_);
 }
 
 Result<void> Directory::sweep_litter() {
-    for (const SlotRange range : std::exchange(litter_, {})) {
+    for (const SlotRange range : findings_.litter) {
         for (std::uint32_t slot = range.first; slot < range.end(); ++slot) {
-            const std::uint8_t mark = slot < end_ ? mark_erased : mark_end;
-            TRY(store_.write_back.erase_slot(position_of(slot), mark));
+            const std::uint8_t mark = slot < findings_.end ? mark_erased : mark_end;
+            TRY(store_.write_back.erase_slots(position_of(slot), 1, mark));
         }
     }
+    findings_.litter.clear();
     return {};
 }
 
-std::string Directory::alias_of(const Node& node) const {
-    return short_name_text(node.entry.name, 0, store_.code_page);
+std::string Directory::alias_of(const ShortSlot& entry) const {
+    return short_name_text(entry.name, 0, store_.code_page);
 }
 
 // Systems that fold case differently can leave names that are the same here. An exact match wins,
 // so that each of them stays reachable, and after that the first.
-Node* Directory::find_any_spelling(std::string_view name, std::uint32_t hash) const {
-    Node* found = nullptr;
+Result<Node*> Directory::find_any_spelling(std::string_view name, std::uint32_t hash) {
+    Result<Node*> found = nullptr;
     const auto rank = [name](const Node& node) {
-        return std::pair(node.name != name, node.slots.first);
+        return std::pair(node.name() != name, node.slots.first);
     };
     names_.probe(hash, [&](std::uint32_t slot) {
-        Node& node = *nodes_[slot];
-        if ((found == nullptr || rank(node) < rank(*found)) &&
-            (same_name(node.name, name) || same_name(alias_of(node), name))) {
-            found = &node;
+        const Result<Node*> candidate = node_of(slot, Nearby::no);
+        if (!candidate) {
+            found = candidate;
+            return true;
+        }
+        const Node& node = **candidate;
+        if ((*found == nullptr || rank(node) < rank(**found)) &&
+            (node.name() == name || same_name(node.name(), name) ||
+             same_name(alias_of(node.entry), name))) {
+            found = candidate;
         }
         return false;
     });
@@ -62,8 +65,9 @@ ShortName Directory::choose_alias(const NewName& name, const Node* ignored) cons
         const ShortName alias = name.alias(attempt);
         // An equal hash is reason enough to try the next.
         bool taken = false;
-        names_.probe(hash_name(short_name_text(alias, 0, store_.code_page)),
-                     [&](std::uint32_t slot) { return taken = nodes_[slot].get() != ignored; });
+        names_.probe(hash_alias(alias, store_.code_page), [&](std::uint32_t slot) {
+            return taken = ignored == nullptr || entries_.node_of(slot) != ignored;
+        });
         if (!taken) {
             return alias;
         }
@@ -77,7 +81,7 @@ Result<void> Directory::grow() {
         return fail(Error::no_space);
     }
     node_.chain.append(TRY(store_.write_back.lengthen_directory(node_.chain.last())));
-    add_slots(added);
+    slots_.grow(added);
     return {};
 }
 
@@ -104,40 +108,48 @@ Result<SlotRange> Directory::find_room(std::uint32_t count) {
     }
 }
 
+Directory::Hashes Directory::hashes_of(const ShortSlot& entry, SlotRange slots,
+                                       std::string_view name) const {
+    const std::uint32_t hash = hash_name(name);
+    return {hash, slots.count > 1 ? hash_alias(entry.name, store_.code_page) : hash};
+}
+
+void Directory::add_to_index(Hashes hashes, SlotRange slots) {
+    names_.insert(hashes.name, slots.last());
+    if (hashes.alias != hashes.name) {
+        names_.insert(hashes.alias, slots.last());
+    }
+    entries_.add(slots);
+}
+
 Node& Directory::attach(std::unique_ptr<Node> node) {
-    const std::uint32_t slot = node->slots.last();
     node->set_parent(&node_);
-    node->name_hash = hash_name(node->name);
-    node->alias_hash = node->slots.count > 1 ? hash_name(alias_of(*node)) : node->name_hash;
-    names_.insert(node->name_hash, slot);
-    if (node->alias_hash != node->name_hash) {
-        names_.insert(node->alias_hash, slot);
-    }
-    ++entries_;
-    if (slot >= nodes_.size()) {
-        nodes_.resize(slot + 1);
-    }
-    nodes_[slot] = std::move(node);
-    return *nodes_[slot];
+    add_to_index(hashes_of(node->entry, node->slots, node->name()), node->slots);
+    Node& attached = entries_.put(std::move(node));
+    reweigh();
+    return attached;
 }
 
 std::unique_ptr<Node> Directory::detach(Node& node) {
-    const std::uint32_t slot = node.slots.last();
-    names_.erase(node.name_hash, slot);
-    if (node.alias_hash != node.name_hash) {
-        names_.erase(node.alias_hash, slot);
+    const Hashes hashes = hashes_of(node.entry, node.slots, node.name());
+    names_.erase(hashes.name, node.slots.last());
+    if (hashes.alias != hashes.name) {
+        names_.erase(hashes.alias, node.slots.last());
     }
-    --entries_;
     node.set_parent(nullptr);
-    return std::move(nodes_[slot]);
+    std::unique_ptr<Node> owner = entries_.take(node);
+    entries_.remove(node.slots);
+    reweigh();
+    return owner;
 }
 
 Result<void> Directory::write_new(const Node& node, const NewName& name) {
     // Slots that were skipped must not end the directory.
-    if (end_ < node.slots.first) {
-        TRY(write_over({end_, node.slots.first - end_}));
+    std::uint32_t& end = findings_.end;
+    if (end < node.slots.first) {
+        TRY(write_over({end, node.slots.first - end}));
     }
-    end_ = std::max(end_, node.slots.end());
+    end = std::max(end, node.slots.end());
     slots_.take(node.slots);
 
     std::array<LongSlot, max_long_slots + 1> buffer;
@@ -169,9 +181,7 @@ Result<void> Directory::erase(SlotRange slots) {
         TRY(write_over({slots.first, split - slots.first}));
         erased_in_two_steps_ = true;
     }
-    for (std::uint32_t slot = split; slot < slots.end(); ++slot) {
-        TRY(store_.write_back.erase_slot(position_of(slot), mark_erased));
-    }
+    TRY(store_.write_back.erase_slots(position_of(split), slots.end() - split, mark_erased));
     slots_.give_back(slots);
     return {};
 }
@@ -185,10 +195,10 @@ Result<void> Directory::write_over(SlotRange slots) {
 }
 
 Result<void> Directory::set_parent(Cluster parent) {
-    if (!dot_dot_) {
+    if (!findings_.dot_dot) {
         return {};
     }
-    const Offset position = position_of(*dot_dot_);
+    const Offset position = position_of(*findings_.dot_dot);
     ShortSlot slot{};
     TRY(store_.health.vital(store_.device.read(position, bytes_of(slot))));
     store_.geometry.set_cluster(slot, parent);

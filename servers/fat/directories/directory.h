@@ -1,4 +1,6 @@
-// One directory, wholly in memory: a node for each entry, found by either of its names.
+// One directory in memory: an index of all its entries by both their names, and the nodes of as
+// many as the cache has room for. Any other node costs one small read, however large the directory
+// is.
 //
 // The index (attach, detach) and the slots on the device (write_*, erase) change separately, since
 // a rename leaves its old slots in place until the new ones are durable.
@@ -6,27 +8,18 @@
 
 #include <memory>
 
+#include "servers/fat/directories/entries.h"
 #include "servers/fat/directories/name_index.h"
-#include "servers/fat/directories/node.h"
+#include "servers/fat/directories/scan.h"
 #include "servers/fat/layout/names.h"
-#include "servers/fat/store.h"
 
 namespace fat {
 
-class Directory {
+class Directory final : private EntryTaker {
 public:
-    // A slot that is no entry, but names a cluster that is taken.
-    struct Hidden {
-        Offset position;
-        ShortSlot slot;
-        bool behind_end; // or else it has the bit of a volume label
-    };
-
-    enum class Extent : std::uint8_t {
-        whole,
-        has_gap,   // entries were wiped out
-        cut_short, // the device ends within it
-    };
+    using Extent = Findings::Extent;
+    // Whether to read the entries that follow one that is not in memory, as a listing wants.
+    enum class Nearby : std::uint8_t { no, too };
 
     // The node's chain must have been read.
     Directory(Store& store, Node& node) : store_(store), node_(node) {}
@@ -35,35 +28,37 @@ public:
     ~Directory();
 
     [[nodiscard]] Result<void> load();
+    // Frees the nodes that can be read again. Nothing may be waiting for a commit.
+    void shed();
 
     [[nodiscard]] Node& node() const { return node_; }
-    [[nodiscard]] bool empty() const { return entries_ == 0; }
-    [[nodiscard]] Extent extent() const { return extent_; }
-    [[nodiscard, gnu::always_inline]] Node* find(std::string_view name) const {
+    [[nodiscard]] bool empty() const { return entries_.empty(); }
+    [[nodiscard]] Extent extent() const { return findings_.extent; }
+    [[nodiscard, gnu::always_inline]] Result<Node*> find(std::string_view name) {
         const std::uint32_t hash = hash_name(name);
         const std::optional<std::uint32_t> slot = names_.first(hash);
         if (!slot) {
             return nullptr;
         }
-        Node* node = nodes_[*slot].get();
-        return fs::same_bytes(name, node->name) && !has_twins_ ? node
-                                                               : find_any_spelling(name, hash);
+        Node* node = entries_.node_of(*slot);
+        if (node != nullptr && fs::same_bytes(name, node->name()) && !has_twins_) [[likely]] {
+            return node;
+        }
+        return find_any_spelling(name, hash);
     }
     [[nodiscard]] std::vector<std::uint32_t> hashes() const { return names_.hashes(); }
     // Whether an earlier entry has the very same name, so that no path leads to this one.
-    [[nodiscard]] bool is_shadowed(const Node& node) const {
-        return has_twins_ && find_any_spelling(node.name, node.name_hash) != &node;
+    [[nodiscard]] Result<bool> is_shadowed(const Node& node) {
+        return has_twins_ && TRY(find_any_spelling(node.name(), hash_name(node.name()))) != &node;
     }
     // The first entry whose short slot is `slot` or a later one.
-    [[nodiscard]] Node* first_from(std::uint64_t slot) const {
-        for (; slot < nodes_.size(); ++slot) {
-            if (nodes_[slot]) {
-                return nodes_[slot].get();
-            }
-        }
-        return nullptr;
+    [[nodiscard]] Result<Node*> first_from(std::uint64_t slot) {
+        const std::uint32_t entry = entries_.next(slot);
+        return entry != Entries::none ? node_of(entry, Nearby::too) : nullptr;
     }
-    [[nodiscard]] Offset position_of(std::uint32_t slot) const;
+    [[nodiscard]] Offset position_of(std::uint32_t slot) const {
+        return extent_from(store_.geometry, node_.chain, slot).offset;
+    }
     // As volume::Identities takes it.
     [[nodiscard]] std::uint64_t place_of(const Node& node) const {
         return position_of(node.slots.last()) / slot_size;
@@ -74,61 +69,59 @@ public:
     // Finds free slots, and grows the directory if need be. They stay free until write_new.
     [[nodiscard]] Result<SlotRange> find_room(std::uint32_t count);
 
+    // A node's names and slots may change only between these two.
     Node& attach(std::unique_ptr<Node> node);
     [[nodiscard]] std::unique_ptr<Node> detach(Node& node);
 
     [[nodiscard]] Result<void> write_new(const Node& node, const NewName& name);
     [[nodiscard]] Result<void> write_entry(const Node& node);
     [[nodiscard]] Result<void> erase(SlotRange slots);
-    // Like erase, but durable only together with what write_new puts in the same atom.
+    // Like erase, but durable only together with what else is written to the same atom.
     [[nodiscard]] Result<void> write_over(SlotRange slots);
     // Points ".." to `parent`, which is none for the root.
     [[nodiscard]] Result<void> set_parent(Cluster parent);
     // See Store::old_name.
-    [[nodiscard]] Result<void> erase_old_name() { return erase(old_name_); }
+    [[nodiscard]] Result<void> erase_old_name() { return erase(findings_.old_name); }
 
-    [[nodiscard]] bool has_litter() const { return !litter_.empty(); }
     [[nodiscard]] Result<void> sweep_litter();
-    [[nodiscard]] const std::vector<Hidden>& hidden() const { return hidden_; }
     // Whether only a survey can tell what it holds.
-    [[nodiscard]] bool is_doubtful() const { return !hidden_.empty() || lacks_dot_; }
+    [[nodiscard]] bool is_doubtful() const {
+        return !findings_.hidden.empty() || findings_.lacks_dot;
+    }
 
 private:
-    struct Scan;
+    struct Hashes {
+        std::uint32_t name;
+        std::uint32_t alias; // the same if the entry has only one name
+    };
 
-    [[nodiscard]] Node* find_any_spelling(std::string_view name, std::uint32_t hash) const;
-    [[nodiscard]] Result<void> check_repeats();
-    void scan_slot(Scan& scan, const ShortSlot& slot);
-    void scan_behind_end(Scan& scan, const ShortSlot& slot);
-    void scan_hidden(Scan& scan, const ShortSlot& slot);
-    void add_entry(const Scan& scan, const ShortSlot& slot, SlotRange range);
-    void tell_apart(Node& twin);
-    void check_extent(std::uint32_t slots_read);
-    void add_litter(std::uint32_t first, std::uint32_t end);
-    void add_slots(std::uint32_t count);
+    void note_taken(SlotRange slots) override { slots_.take(slots); }
+    Result<void> add_entry(const ShortSlot& entry, SlotRange slots, std::string_view name) override;
+    [[nodiscard]] Result<void> add_twin(const ShortSlot& entry, SlotRange slots,
+                                        std::string_view name);
+    Node& make_node(const ShortSlot& entry, SlotRange slots, std::string_view name);
+    [[nodiscard]] Result<Node*> node_of(std::uint32_t entry, Nearby nearby) {
+        Node* node = entries_.node_of(entry);
+        return node != nullptr ? node : fetch(entry, nearby);
+    }
+    [[nodiscard]] Result<Node*> fetch(std::uint32_t wanted, Nearby nearby);
+    [[nodiscard]] Result<Node*> find_any_spelling(std::string_view name, std::uint32_t hash);
+    [[nodiscard]] Hashes hashes_of(const ShortSlot& entry, SlotRange slots,
+                                   std::string_view name) const;
+    void add_to_index(Hashes hashes, SlotRange slots);
     [[nodiscard]] Result<void> grow();
-    [[nodiscard]] std::string alias_of(const Node& node) const;
+    [[nodiscard]] std::string alias_of(const ShortSlot& entry) const;
+    void reweigh();
 
     Store& store_;
     Node& node_;
-    std::vector<std::unique_ptr<Node>> nodes_; // each at its short slot
     NameIndex names_;
+    Entries entries_;
     SlotMap slots_;
-    std::uint32_t entries_ = 0;
-    std::uint32_t end_ = 0; // the slot of the end mark
-    // Long slots that belong to nothing, and old bytes behind the end mark. They count as free, and
-    // are cleared before anything is added, or they could become part of it.
-    std::vector<SlotRange> litter_;
-    std::vector<Hidden> hidden_;
-    SlotRange old_name_;
-    std::optional<std::uint32_t> dot_dot_; // its slot
-    Extent extent_ = Extent::whole;
-    bool lacks_dot_ = false;
+    Findings findings_;
+    std::size_t weight_ = 0; // as the cache knows it
     bool has_twins_ = false;
     bool erased_in_two_steps_ = false; // since find_room last committed
 };
-
-// Whether the first atom has a "." that names `first`, which shows a directory to be one.
-[[nodiscard]] bool starts_with_dot(Store& store, Cluster first);
 
 } // namespace fat

@@ -12,7 +12,7 @@ namespace fat {
 class NameIndex {
 public:
     void insert(std::uint32_t hash, std::uint32_t slot) {
-        if (++count_ * 2 > cells_.size()) {
+        if (++count_ * 8 > cells_.size() * 5) {
             mask_ = mask_ * 2 + 1;
             for (const Cell& cell : std::exchange(cells_, std::vector<Cell>(cells_.size() * 2))) {
                 if (cell.slot != vacant) {
@@ -47,6 +47,12 @@ public:
         return found;
     }
 
+    [[nodiscard]] bool contains(std::uint32_t hash, std::uint32_t slot) const {
+        bool found = false;
+        probe(hash, [&](std::uint32_t each) { return found = each == slot; });
+        return found;
+    }
+
     // Calls `visit(slot)` for each candidate, until it returns true.
     template <typename Visit>
     void probe(std::uint32_t hash, Visit visit) const {
@@ -67,6 +73,9 @@ public:
         }
         return all;
     }
+
+    // In bytes.
+    [[nodiscard]] std::size_t weight() const { return cells_.size() * sizeof(Cell); }
 
 private:
     static constexpr std::uint32_t vacant = 0xffffffff;

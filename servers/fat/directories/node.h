@@ -1,6 +1,8 @@
 // A file or directory, as it is known in memory. This copy is the truth; the device catches up.
 #pragma once
 
+#include <memory>
+#include <new>
 #include <string>
 
 #include "libfs/volume/node.h"
@@ -11,20 +13,42 @@ namespace fat {
 
 class Directory;
 
-struct Node : volume::Node {
-    std::string name;
-    ShortSlot entry{};
+// What malloc adds to each block, on average.
+constexpr std::size_t block_overhead = 16;
+
+// A hundred thousand of these are in memory at once, so one block holds a node and its name.
+class Node final : public volume::Node {
+public:
+    [[nodiscard]] static std::unique_ptr<Node> make(std::string_view name, const ShortSlot& entry) {
+        return std::unique_ptr<Node>(::new (::operator new(sizeof(Node) + name.size()))
+                                         Node(name, entry));
+    }
+    void operator delete(Node* node, std::destroying_delete_t /*tag*/) {
+        const std::size_t size = sizeof(Node) + node->first_name_size_;
+        node->~Node();
+        ::operator delete(node, size);
+    }
+
+    ShortSlot entry;
     SlotRange slots;
-    std::uint32_t name_hash = 0;
-    std::uint32_t alias_hash = 0;
     Chain chain;                // read at first use
     Directory* index = nullptr; // a directory's entries, while they are in memory
+    bool told_apart = false;    // its name is not the one on the device, which another has too
 
-    void set_entry(const ShortSlot& slot) {
-        entry = slot;
-        kind = (slot.attributes & attribute_directory) != 0 ? protocol::kind_directory
-                                                            : protocol::kind_file;
+    [[nodiscard]] std::string_view name() const {
+        return {later_name_ ? later_name_->data() : reinterpret_cast<const char*>(this + 1),
+                name_size_};
     }
+    void set_name(std::string_view name) {
+        later_name_ = std::make_unique<std::string>(name);
+        name_size_ = static_cast<std::uint16_t>(name.size());
+    }
+    // In bytes.
+    [[nodiscard]] std::size_t weight() const {
+        return sizeof(Node) + first_name_size_ + block_overhead +
+               (later_name_ ? sizeof(std::string) + name_size_ + 2 * block_overhead : 0);
+    }
+
     // None for the root, and after removal.
     [[nodiscard]] Directory* home() const {
         return parent() != nullptr ? static_cast<Node*>(parent())->index : nullptr;
@@ -35,6 +59,17 @@ struct Node : volume::Node {
         return Offset{entry.created_date} << 24 | Offset{entry.created_time} << 8 |
                entry.created_hundredths;
     }
+
+private:
+    Node(std::string_view name, const ShortSlot& slot)
+        : volume::Node(fat::is_directory(slot) ? protocol::kind_directory : protocol::kind_file, 0),
+          entry(slot), first_name_size_(name.size()), name_size_(name.size()) {
+        name.copy(reinterpret_cast<char*>(this + 1), name.size());
+    }
+
+    std::uint16_t first_name_size_;
+    std::uint16_t name_size_;
+    std::unique_ptr<std::string> later_name_;
 };
 
 // Every node of a FAT volume is one of ours.

@@ -9,12 +9,8 @@ void SlotMap::grow(std::uint32_t count) {
     size_ += count;
     const std::size_t atoms = (size_ + atom_slots - 1) / atom_slots;
     if (atoms > free_.size()) {
-        const std::size_t old_atoms = free_.size();
         free_.resize(std::bit_ceil(atoms));
-        longest_.assign(2 * free_.size(), 0);
-        for (std::size_t atom = 0; atom < old_atoms; ++atom) {
-            summarize(atom);
-        }
+        longest_.clear();
     }
     give_back(added);
 }
@@ -25,7 +21,9 @@ void SlotMap::mark(SlotRange range, bool free) {
         const std::uint32_t bits = ((1U << count) - 1) << slot % atom_slots;
         std::uint16_t& atom = free_[slot / atom_slots];
         atom = static_cast<std::uint16_t>(free ? atom | bits : atom & ~bits);
-        summarize(slot / atom_slots);
+        if (!longest_.empty()) {
+            summarize(slot / atom_slots);
+        }
         slot += count;
     }
 }
@@ -41,7 +39,13 @@ void SlotMap::summarize(std::size_t atom) {
     }
 }
 
-std::optional<SlotRange> SlotMap::find_in_one_atom(std::uint32_t count) const {
+std::optional<SlotRange> SlotMap::find_in_one_atom(std::uint32_t count) {
+    if (longest_.empty()) {
+        longest_.resize(2 * free_.size());
+        for (std::size_t atom = 0; atom < free_.size(); ++atom) {
+            summarize(atom);
+        }
+    }
     if (longest_.empty() || longest_[1] < count) {
         return std::nullopt;
     }

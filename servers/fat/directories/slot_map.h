@@ -29,8 +29,11 @@ public:
     void take(SlotRange range) { mark(range, false); }
     void give_back(SlotRange range) { mark(range, true); }
 
-    // Takes logarithmic time.
-    [[nodiscard]] std::optional<SlotRange> find_in_one_atom(std::uint32_t count) const;
+    // In bytes.
+    [[nodiscard]] std::size_t weight() const { return 2 * free_.size() * sizeof(std::uint16_t); }
+
+    // Takes logarithmic time, but for the first call.
+    [[nodiscard]] std::optional<SlotRange> find_in_one_atom(std::uint32_t count);
     // Takes linear time.
     [[nodiscard]] std::optional<SlotRange> find_across_atoms(std::uint32_t count) const;
 
@@ -42,7 +45,7 @@ private:
     // A bit for each free slot of an atom. The length is a power of two.
     std::vector<std::uint16_t> free_;
     // A binary tree in heap order. Each leaf has the longest free run of an atom, and each other
-    // node the greater of its children's.
+    // node the greater of its children's. It is empty until a search needs it.
     std::vector<std::uint8_t> longest_;
 };
 

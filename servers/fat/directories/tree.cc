@@ -4,43 +4,58 @@
 
 namespace fat {
 
-Tree::Tree(Store& store) : store_(store) {
-    root_.name = "/";
-    root_.number = volume::Identities::root;
-    root_.set_entry({.attributes = attribute_directory});
-    store.geometry.set_cluster(root_.entry, store.geometry.root_cluster);
+Tree::Tree(Store& store)
+    : store_(store), root_(make_directory_node(store, store.geometry.root_cluster, "/")) {
+    root_->number = volume::Identities::root;
 }
 
-Result<Chain> chain_of(Store& store, const Node& node, Reach reach) {
+std::unique_ptr<Node> make_directory_node(Store& store, Cluster first, std::string_view name) {
+    ShortSlot entry{.attributes = attribute_directory};
+    store.geometry.set_cluster(entry, first);
+    return Node::make(name, entry);
+}
+
+Result<Chain> chain_of_directory(Store& store, Cluster first, std::string_view name) {
+    return first == Cluster::none
+               ? Chain()
+               : store.table.follow(first, store.geometry.max_directory_clusters(), name);
+}
+
+Result<Chain> chain_of_file(Store& store, const ShortSlot& entry, std::string_view name,
+                            Reach reach) {
     const Geometry& geometry = store.geometry;
-    const Cluster first = geometry.cluster_of(node.entry);
-    if (node.is_directory()) {
-        if (first != Cluster::none) {
-            return store.table.follow(first, geometry.max_directory_clusters(), node.name);
-        }
-        if (!node.is_root()) {
-            return store.health.damage("the directory \"" + node.name + "\" has no cluster");
-        }
-        return {};
-    }
-    const std::uint32_t needed = geometry.clusters_for(node.entry.size);
+    const Cluster first = geometry.cluster_of(entry);
+    const std::uint32_t needed = geometry.clusters_for(entry.size);
     Chain chain;
     if (first != Cluster::none && (needed != 0 || reach == Reach::end)) {
         const std::uint32_t enough = reach == Reach::size ? needed : max_fat32_clusters;
-        chain = TRY(store.table.follow(first, geometry.clusters, node.name, enough));
+        chain = TRY(store.table.follow(first, geometry.clusters, name, enough));
     }
     if (chain.clusters() < needed) {
-        return store.health.damage("\"" + node.name + "\" is larger than its cluster chain");
+        return store.health.damage("\"" + std::string(name) +
+                                   "\" is larger than its cluster chain");
     }
     return chain;
+}
+
+std::unexpected<Error> lacks_cluster(Store& store, std::string_view directory) {
+    return store.health.damage("the directory \"" + std::string(directory) + "\" has no cluster");
 }
 
 // Nothing tells whose bytes a shared cluster holds, so no file gets them. A directory is still
 // read, for the sake of the sound files in it.
 Result<void> Tree::load_chain(Node& node) {
+    if (node.is_directory()) {
+        const Cluster first = store_.geometry.cluster_of(node.entry);
+        if (first == Cluster::none && !node.is_root()) {
+            return lacks_cluster(store_, node.name());
+        }
+        node.chain = TRY(chain_of_directory(store_, first, node.name()));
+        return {};
+    }
     const Reach reach = store_.health.unrepaired() ? Reach::size : Reach::end;
-    Chain chain = TRY(chain_of(store_, node, reach));
-    if (!node.is_directory() && !chain.empty()) {
+    Chain chain = TRY(chain_of_file(store_, node.entry, node.name(), reach));
+    if (!chain.empty()) {
         ensure_surveyed(store_);
         if (!store_.ownership.vouches_for(chain, store_.geometry.clusters_for(node.entry.size))) {
             return fail(Error::input_output);
@@ -64,9 +79,10 @@ Result<void> Tree::load(Node& node) {
             above = above->node().home();
         }
         return store_.health.damage(
-            "the directory \"" + node.name + "\" " +
-            (above != nullptr ? "contains itself"
-                              : "is cross-linked with \"" + directory.node().name + "\""));
+            "the directory \"" + std::string(node.name()) + "\" " +
+            (above != nullptr
+                 ? "contains itself"
+                 : "is cross-linked with \"" + std::string(directory.node().name()) + "\""));
     }
     if (const Result<void> loaded = directory.load(); !loaded) {
         directories_.erase(place);

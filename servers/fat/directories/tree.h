@@ -1,23 +1,33 @@
 // The directories that are in memory, which own the nodes of their entries.
 //
-// A directory is read whole at first use, and stays until the volume's cache evicts it.
+// A directory is read whole at first use. Its index stays until the volume's cache evicts it.
 #pragma once
+
+#include <map>
 
 #include "servers/fat/directories/directory.h"
 
 namespace fat {
 
-// How much of a file's chain is wanted. A directory has no size, so it is always all of it.
+// How much of a file's chain is wanted.
 enum class Reach : std::uint8_t { size, end };
 
-// Reads a node's chain, and checks that it covers the size.
-[[nodiscard]] Result<Chain> chain_of(Store& store, const Node& node, Reach reach);
+// Checks that the chain covers the size.
+[[nodiscard]] Result<Chain> chain_of_file(Store& store, const ShortSlot& entry,
+                                          std::string_view name, Reach reach);
+// `first` is none only for a fixed root. For any other directory that is damage: lacks_cluster.
+[[nodiscard]] Result<Chain> chain_of_directory(Store& store, Cluster first, std::string_view name);
+[[nodiscard]] std::unexpected<Error> lacks_cluster(Store& store, std::string_view directory);
+
+// One that stands for no entry.
+[[nodiscard]] std::unique_ptr<Node> make_directory_node(Store& store, Cluster first,
+                                                        std::string_view name);
 
 class Tree {
 public:
     explicit Tree(Store& store);
 
-    [[nodiscard]] Node& root() { return root_; }
+    [[nodiscard]] Node& root() { return *root_; }
 
     [[nodiscard]] Result<Directory*> directory(Node& node) {
         if (node.index == nullptr) [[unlikely]] {
@@ -50,7 +60,7 @@ private:
     [[nodiscard]] Result<void> load_chain(Node& node);
 
     Store& store_;
-    Node root_;
+    std::unique_ptr<Node> root_;
     std::map<Cluster, Directory> directories_; // by their first cluster
     std::map<const Node*, std::unique_ptr<Node>> removed_;
     std::unique_ptr<Node> dying_; // removed and not held, so the same operation destroys it

@@ -69,4 +69,23 @@ private:
     std::array<std::int64_t, std::size_t{128} * 16> month_starts_{};
 };
 
+// Encodes times of which most are the same as the one before, as those of a run of changes are.
+class LatestStamp {
+public:
+    explicit LatestStamp(const Calendar& calendar) : calendar_(calendar) {}
+
+    [[nodiscard]] Stamp of(Time time) {
+        if (time / hundredth != hundredths_) {
+            hundredths_ = time / hundredth;
+            stamp_ = calendar_.encode(time);
+        }
+        return stamp_;
+    }
+
+private:
+    const Calendar& calendar_;
+    Time hundredths_ = INT64_MIN;
+    Stamp stamp_;
+};
+
 } // namespace fat

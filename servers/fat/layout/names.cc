@@ -80,8 +80,44 @@ std::string join_fields(ShortName bytes, Append append) {
     return text.empty() ? "_" : text;
 }
 
+// Room for a word behind the dot.
+constexpr std::size_t plain_size = base_size + 1 + sizeof(fs::TextWord);
+
+// The text of a short name that is all printable ASCII, as nearly all are. Empty for any other.
+[[gnu::always_inline]] inline std::string_view
+plain_text(const ShortName& name, std::uint8_t case_flags, std::span<char, plain_size> text) {
+    using fs::each_byte;
+    constexpr fs::TextWord spaces = each_byte(' ');
+    const auto* bytes = reinterpret_cast<const char*>(name.data());
+    fs::TextWord base = fs::load_text(bytes);
+    fs::TextWord extension = fs::load_text(bytes + 3) >> 40 | spaces << 24;
+    const auto odd = [](fs::TextWord word) {
+        return word | (word - spaces) | fs::zero_bytes((word | each_byte(1)) ^ each_byte('/'));
+    };
+    if (((odd(base) | odd(extension)) & each_byte(0x80)) != 0 || base == spaces) {
+        return {};
+    }
+    const auto length_of = [](fs::TextWord word) {
+        return (std::bit_width(word ^ spaces) + 7) / 8;
+    };
+    const auto lower = [](fs::TextWord word) {
+        const fs::TextWord capitals =
+            (word + each_byte(0x80 - 'A')) & ~(word + each_byte(0x7f - 'Z'));
+        return word | (capitals & each_byte(0x80)) >> 2;
+    };
+    const std::size_t dot = length_of(base);
+    const std::size_t size = extension == spaces ? dot : dot + 1 + length_of(extension);
+    base = (case_flags & case_lower_base) != 0 ? lower(base) : base;
+    extension = (case_flags & case_lower_extension) != 0 ? lower(extension) : extension;
+    std::memcpy(text.data(), &base, sizeof base);
+    text[dot] = '.';
+    std::memcpy(&text[dot + 1], &extension, sizeof extension);
+    return {text.data(), size};
+}
+
 std::uint8_t checksum_of(const ShortName& name) {
     std::uint8_t sum = 0;
+#pragma GCC unroll 11
     for (const std::uint8_t byte : name) {
         sum = static_cast<std::uint8_t>(std::rotr(sum, 1) + byte);
     }
@@ -114,6 +150,12 @@ std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
     });
 }
 
+std::uint32_t hash_alias(const ShortName& name, const CodePage& code_page) {
+    std::array<char, plain_size> buffer{};
+    const std::string_view plain = plain_text(name, 0, buffer);
+    return !plain.empty() ? fs::hash_name(plain) : hash_name(short_name_text(name, 0, code_page));
+}
+
 std::string escaped_name_text(const ShortName& name) {
     return join_fields(name, [](std::string& text, auto& bytes, std::uint8_t /*lower_flag*/) {
         const std::uint8_t byte = std::exchange(bytes, bytes.subspan(1))[0];
@@ -139,27 +181,25 @@ Result<NewName> NewName::parse(std::string_view text) {
     if (name.text_.empty()) {
         return fail(Error::invalid_argument);
     }
-    for (std::string_view rest = name.text_; !rest.empty();) {
-        const std::optional<char32_t> character = fs::take_utf8(rest);
-        if (!character || use_of(*character) == Use::nowhere) {
-            return fail(Error::invalid_argument);
-        }
-        if (*character < first_supplementary) {
-            name.units_[name.length_++] = static_cast<char16_t>(*character);
-        } else {
-            const char32_t bits = *character - first_supplementary;
-            name.units_[name.length_++] = static_cast<char16_t>(high_surrogates | bits >> 10);
-            name.units_[name.length_++] =
-                static_cast<char16_t>(low_surrogates | (bits & surrogate_mask));
-        }
-        if (name.length_ > max_name_units) {
-            return fail(Error::name_too_long);
+    std::size_t length = name.text_.size();
+    if (!fs::is_portable_name(name.text_)) {
+        length = 0;
+        for (std::string_view rest = name.text_; !rest.empty();) {
+            const std::optional<char32_t> character = fs::take_utf8(rest);
+            if (!character || use_of(*character) == Use::nowhere) {
+                return fail(Error::invalid_argument);
+            }
+            length += *character < first_supplementary ? 1 : 2;
+            if (length > max_name_units) {
+                return fail(Error::name_too_long);
+            }
         }
     }
+    name.length_ = length;
 
     // A dot with only dots and spaces before it starts no extension.
     std::size_t dot = name.text_.rfind('.');
-    if (dot == std::string_view::npos || dot < name.text_.find_first_not_of(". ")) {
+    if (dot == std::string_view::npos || trim_name(name.text_.substr(0, dot)).empty()) {
         dot = name.text_.size();
     }
     name.basis_.fill(' ');
@@ -220,28 +260,46 @@ ShortName NewName::alias(std::uint32_t attempt) const {
 }
 
 void NewName::spell(const ShortName& alias, std::span<LongSlot> slots) const {
+    if (slots.empty()) {
+        return;
+    }
+    std::array<char16_t, (max_long_slots + 1) * LongSlot::units> all; // NOLINT(*-member-init)
+    char16_t* end = all.data();
+    if (length_ == text_.size()) {
+        end = std::ranges::copy(text_, end).out; // It is ASCII.
+    } else {
+        for (std::string_view rest = text_; !rest.empty();) {
+            const char32_t character = fs::take_utf8(rest).value_or(0);
+            if (character < first_supplementary) {
+                *end++ = static_cast<char16_t>(character);
+            } else {
+                const char32_t bits = character - first_supplementary;
+                *end++ = static_cast<char16_t>(high_surrogates | bits >> 10);
+                *end++ = static_cast<char16_t>(low_surrogates | (bits & surrogate_mask));
+            }
+        }
+    }
+    // One zero ends the name if there is room for it, and 0xffff fills the rest.
+    *end++ = 0;
+    std::memset(end, 0xff, (LongSlot::units - 1) * sizeof *end);
+
     const std::uint8_t checksum = checksum_of(alias);
     std::size_t order = slots.size();
     for (LongSlot& slot : slots) {
-        // One zero ends the name if there is room for it, and 0xffff fills the rest.
-        const std::size_t start = (order - 1) * LongSlot::units;
-        std::array<char16_t, LongSlot::units> units{};
-        units.fill(0xffff);
-        std::copy_n(&units_[start], std::min(LongSlot::units, length_ + 1 - start), units.begin());
-
+        const char16_t* units = &all[(order - 1) * LongSlot::units];
         slot = {};
         slot.order =
             static_cast<std::uint8_t>(order == slots.size() ? order | LongSlot::order_last : order);
         slot.attributes = attribute_long_name;
         slot.checksum = checksum;
-        std::memcpy(&slot.first_units, units.data(), sizeof slot.first_units);
+        std::memcpy(&slot.first_units, units, sizeof slot.first_units);
         std::memcpy(&slot.middle_units, &units[5], sizeof slot.middle_units);
         std::memcpy(&slot.last_units, &units[11], sizeof slot.last_units);
         --order;
     }
 }
 
-void LongNameReader::add(const LongSlot& slot) {
+void NameReader::add(const LongSlot& slot) {
     const std::uint32_t order = slot.order & ~LongSlot::order_last;
     if ((slot.order & LongSlot::order_last) != 0) {
         slots_ = missing_ = order;
@@ -257,41 +315,59 @@ void LongNameReader::add(const LongSlot& slot) {
     std::memcpy(units + 11, &slot.last_units, sizeof slot.last_units);
 }
 
-std::uint32_t LongNameReader::slots_of(const ShortName& name) const {
+std::uint32_t NameReader::slots_of(const ShortName& name) const {
     return slots_ != 0 && missing_ == 0 && checksum_ == checksum_of(name) ? slots_ : 0;
 }
 
-int LongNameReader::dots() const {
+int NameReader::dots() const {
     if (units_[0] != u'.') {
         return 0;
     }
     return units_[1] == 0 ? 1 : (units_[1] == u'.' && units_[2] == 0 ? 2 : 0);
 }
 
-std::optional<std::string> LongNameReader::text() const {
-    std::u16string_view units(units_.data(), slots_ * LongSlot::units);
-    units = units.substr(0, units.find(u'\0'));
-    if (units.size() > max_name_units) {
-        return std::nullopt;
-    }
+std::string_view NameReader::long_name() {
     const auto among = [](char32_t unit, char32_t surrogates) {
         return (unit & ~surrogate_mask) == surrogates;
     };
-    std::string text;
-    text.reserve(units.size());
-    for (std::size_t index = 0; index < units.size(); ++index) {
-        char32_t character = units[index];
-        if (among(character, high_surrogates) && index + 1 < units.size() &&
-            among(units[index + 1], low_surrogates)) {
-            character = first_supplementary +
-                        ((character & surrogate_mask) << 10 | (units[++index] & surrogate_mask));
-        } else if (among(character, high_surrogates) || among(character, low_surrogates) ||
-                   character == '/' || character < ' ') {
-            return std::nullopt;
+    units_[slots_ * LongSlot::units] = 0;
+    const char16_t* unit = units_.data();
+    char* end = text_.data();
+    for (;; ++unit) {
+        char32_t character = *unit;
+        if (character >= ' ' && character < 0x80 && character != '/') [[likely]] {
+            *end++ = static_cast<char>(character);
+            continue;
         }
-        fs::append_utf8(text, character);
+        if (character == 0) {
+            break;
+        }
+        if (among(character, high_surrogates) && among(unit[1], low_surrogates)) {
+            character = first_supplementary +
+                        ((character & surrogate_mask) << 10 | (*++unit & surrogate_mask));
+        } else if (among(character, high_surrogates) || among(character, low_surrogates) ||
+                   character < 0x80) {
+            return {};
+        }
+        std::string bytes;
+        fs::append_utf8(bytes, character);
+        end = std::ranges::copy(bytes, end).out;
     }
-    return trim_name(text).empty() ? std::nullopt : std::optional(std::move(text));
+    const std::string_view text(text_.data(), end);
+    return unit > &units_[max_name_units] || trim_name(text).empty() ? std::string_view() : text;
+}
+
+std::string_view NameReader::name_of(const ShortSlot& entry, std::uint32_t long_slots,
+                                     const CodePage& code_page) {
+    std::string_view name = long_slots != 0 ? long_name() : std::string_view();
+    if (name.empty()) {
+        name = plain_text(entry.name, entry.case_flags, std::span(text_).first<plain_size>());
+    }
+    if (name.empty()) {
+        const std::string text = short_name_text(entry.name, entry.case_flags, code_page);
+        name = {text_.data(), text.copy(text_.data(), text_.size())};
+    }
+    return name;
 }
 
 } // namespace fat

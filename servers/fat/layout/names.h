@@ -27,6 +27,8 @@ constexpr std::string_view trim_name(std::string_view name) {
 
 [[nodiscard]] std::string short_name_text(const ShortName& name, std::uint8_t case_flags,
                                           const CodePage& code_page);
+// The hash_name of that text.
+[[nodiscard]] std::uint32_t hash_alias(const ShortName& name, const CodePage& code_page);
 // For a name that reads the same as another: each byte that is not plain ASCII is written as %XX.
 [[nodiscard]] std::string escaped_name_text(const ShortName& name);
 
@@ -61,8 +63,7 @@ private:
                             std::uint8_t lower_flag);
 
     std::string_view text_;
-    std::array<char16_t, max_long_slots * LongSlot::units> units_{};
-    std::uint32_t length_ = 0;
+    std::uint32_t length_ = 0; // in UTF-16 units
     ShortName basis_{};
     std::size_t base_length_ = 0;
     std::uint8_t case_flags_ = 0;
@@ -70,20 +71,26 @@ private:
     bool needs_long_name_ = false;
 };
 
-// Gathers the long slots that come before a short one.
-class LongNameReader {
+// Gathers the long slots that come before a short one, and gives the entry's name.
+class NameReader { // NOLINT(*-member-init): only what was written to the buffers is read
 public:
     void add(const LongSlot& slot);
     void reset() { slots_ = 0; }
 
     // How many of the slots just before it belong to the entry `name`.
     [[nodiscard]] std::uint32_t slots_of(const ShortName& name) const;
-    // None if they spell something that no path can hold.
-    [[nodiscard]] std::optional<std::string> text() const;
+    // The short name, if `long_slots` is 0 or they spell something that no path can hold. It is
+    // good until the next call.
+    [[nodiscard]] std::string_view name_of(const ShortSlot& entry, std::uint32_t long_slots,
+                                           const CodePage& code_page);
     [[nodiscard]] int dots() const;
 
 private:
-    std::array<char16_t, max_long_slots * LongSlot::units> units_{};
+    // Empty if it is unfit.
+    [[nodiscard]] std::string_view long_name();
+
+    std::array<char16_t, max_long_slots * LongSlot::units + 1> units_;
+    std::array<char, 3 * max_long_slots * LongSlot::units> text_;
     std::uint32_t slots_ = 0;
     std::uint32_t missing_ = 0;
     std::uint8_t checksum_ = 0;

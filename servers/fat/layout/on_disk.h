@@ -123,6 +123,10 @@ struct ShortSlot {
 };
 static_assert(sizeof(ShortSlot) == slot_size);
 
+constexpr bool is_directory(const ShortSlot& entry) {
+    return (entry.attributes & attribute_directory) != 0;
+}
+
 struct LongSlot {
     static constexpr std::uint8_t order_last = 0x40;
     static constexpr std::size_t units = 13;

@@ -11,7 +11,7 @@ namespace fat {
 struct Ownership {
     bool surveyed = false;
     bool sound = false;    // all could be read, and there is no damage
-    bool littered = false; // see Directory::has_litter
+    bool littered = false; // see Findings::litter
     bool has_lost = false; // clusters that were not ours to free; known from the first change on
 
     // By cluster number. `claimed` is dropped at the first change, and `shared` is empty unless

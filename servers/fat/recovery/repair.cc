@@ -2,6 +2,7 @@
 // the last is durable. So a repair that is cut short is simply done again.
 #include "servers/fat/recovery/repair.h"
 
+#include "servers/fat/directories/tree.h"
 #include "servers/fat/layout/rename_mark.h"
 #include "servers/fat/recovery/strays.h"
 #include "servers/fat/recovery/survey.h"
@@ -11,9 +12,12 @@ namespace {
 
 template <typename Mend>
 Result<void> mend_directory(Store& store, Cluster first, Mend mend) {
-    LoneDirectory directory(store, first, "a directory under repair");
+    const std::unique_ptr<Node> node =
+        make_directory_node(store, first, "a directory under repair");
+    node->chain = TRY(chain_of_directory(store, first, node->name()));
+    Directory directory(store, *node);
     TRY(directory.load());
-    TRY(mend(*directory));
+    TRY(mend(directory));
     // This bounds what waits in memory.
     return store.write_back.begin_change();
 }
@@ -26,7 +30,7 @@ Result<void> finish_renames(Store& store, const Leftovers& leftovers) {
                            [](Directory& directory) { return directory.erase_old_name(); }));
     }
     for (const Leftovers::Marked& marked : leftovers.marked) {
-        if ((marked.entry.attributes & attribute_directory) != 0) {
+        if (is_directory(marked.entry)) {
             const bool in_root = marked.directory == geometry.root_cluster;
             TRY(mend_directory(store, geometry.cluster_of(marked.entry), [&](Directory& moved) {
                 return moved.set_parent(in_root ? Cluster::none : marked.directory);

@@ -9,7 +9,7 @@ namespace {
 // Claims are made from the surest to the least sure, so that a false one doesn't make a sound file
 // look cross-linked: files and directories, directories without a ".", what lies beyond files'
 // sizes, hidden entries, and files whose chains are broken.
-class Survey {
+class Survey final : private EntryTaker {
 public:
     explicit Survey(Store& store)
         : store_(store), geometry_(store.geometry), table_(store.table), owners_(store.ownership),
@@ -51,13 +51,20 @@ private:
 
     struct Hidden {
         Waiting directory;
-        Directory::Hidden entry;
+        Findings::Hidden entry;
     };
 
     // A file that its chain doesn't cover.
     struct Broken {
         Cluster first;
         std::uint32_t clusters; // by its size
+    };
+
+    // An entry of the directory that was read last. The names follow each other in `names_`.
+    struct Listed {
+        ShortSlot entry;
+        std::uint32_t slot;
+        std::uint32_t name_size;
     };
 
     // A chain of clusters that nothing has claimed.
@@ -99,35 +106,35 @@ private:
         return store_.health.damage("a great many entries lead into the same clusters");
     }
 
-    Result<void> claim(const Node& node) {
-        const Cluster first = geometry_.cluster_of(node.entry);
-        if (node.is_directory()) {
+    Result<void> claim(const ShortSlot& entry, std::string_view name) {
+        const Cluster first = geometry_.cluster_of(entry);
+        if (is_directory(entry)) {
             if (first == Cluster::none) {
-                return store_.health.damage("the directory \"" + node.name + "\" has no cluster");
+                return lacks_cluster(store_, name);
             }
             if (geometry_.holds(first) && !starts_with_dot(store_, first)) {
-                dotless_.push_back({node.name, first});
+                dotless_.push_back({std::string(name), first});
                 return {};
             }
-            return claim_directory({node.name, first});
+            return claim_directory({std::string(name), first});
         }
-        if (node.entry.size == 0) {
+        if (entry.size == 0) {
             if (first != Cluster::none) {
                 tails_.push_back({Cluster::none, first});
             }
             return {};
         }
-        const Result<Chain> chain = chain_of(store_, node, Reach::size);
+        const Result<Chain> chain = chain_of_file(store_, entry, name, Reach::size);
         // An entry that is larger than the volume is noise, and may name any cluster.
-        if (const std::uint32_t needed = geometry_.clusters_for(node.entry.size);
+        if (const std::uint32_t needed = geometry_.clusters_for(entry.size);
             !chain && needed <= geometry_.clusters) {
             broken_.push_back({first, needed});
         }
-        return chain ? take(node.name, *chain) : fail(chain.error());
+        return chain ? take(name, *chain) : fail(chain.error());
     }
 
     // The file can't be read, but its bytes may be what the clusters that it reaches hold. This
-    // goes no further than chain_of did, so it needs no bound of its own.
+    // goes no further than chain_of_file did, so it needs no bound of its own.
     Result<void> contest(const Broken& file) {
         Cluster cluster = file.first;
         Cluster landmark = Cluster::none;
@@ -147,16 +154,13 @@ private:
         owners_.shared[std::to_underlying(cluster)] = true;
     }
 
-    Result<Chain> chain_of_directory(const Waiting& directory) {
-        return directory.first == Cluster::none
-                   ? Chain()
-                   : table_.follow(directory.first, geometry_.max_directory_clusters(),
-                                   directory.name);
+    Result<Chain> chain_of(const Waiting& directory) {
+        return chain_of_directory(store_, directory.first, directory.name);
     }
 
     // One that is cross-linked is read all the same, once, since the Tree shows its files.
     Result<void> claim_directory(const Waiting& directory) {
-        const Chain chain = TRY(chain_of_directory(directory));
+        const Chain chain = TRY(chain_of(directory));
         if (auto known = is_directory_[std::to_underlying(directory.first)]; !known) {
             known = true;
             waiting_.push_back(directory);
@@ -166,7 +170,7 @@ private:
 
     Result<void> claim_dotless(const Waiting& directory) {
         bool taken = false;
-        TRY(chain_of_directory(directory)).for_each_cluster([&](Cluster cluster) {
+        TRY(chain_of(directory)).for_each_cluster([&](Cluster cluster) {
             taken = taken || owners_.claims(cluster);
         });
         if (!taken || is_directory_[std::to_underlying(directory.first)]) {
@@ -261,13 +265,12 @@ private:
 
     // Old bytes may name any cluster. An entry is a file's if it has a whole chain to itself.
     Result<void> claim_hidden(const Hidden& hidden) {
-        Node node;
-        node.set_entry(hidden.entry.slot);
-        const Cluster first = geometry_.cluster_of(node.entry);
+        const ShortSlot& entry = hidden.entry.slot;
+        const Cluster first = geometry_.cluster_of(entry);
         const Stretch stretch = TRY(stretch_from(first));
         if (!table_.is_end(stretch.beyond) ||
-            (!node.is_directory() &&
-             stretch.chain.clusters() < geometry_.clusters_for(node.entry.size))) {
+            (!is_directory(entry) &&
+             stretch.chain.clusters() < geometry_.clusters_for(entry.size))) {
             return {};
         }
         if (dirty_ && hidden.entry.behind_end &&
@@ -278,27 +281,39 @@ private:
         owners_.rescued.insert(hidden.entry.position);
         note(damage(hidden.directory.name,
                     "has a gap, or hides an entry that holds cluster " + number(first)));
-        node.name = short_name_text(node.entry.name, 0, store_.code_page);
-        return claim(node);
+        return claim(entry, short_name_text(entry.name, 0, store_.code_page));
     }
 
+    Result<void> add_entry(const ShortSlot& entry, SlotRange slots,
+                           std::string_view name) override {
+        listed_.push_back({entry, slots.last(), static_cast<std::uint32_t>(name.size())});
+        names_ += name;
+        return {};
+    }
+
+    // A directory that can't be read to its end claims nothing.
     Result<void> read_directory(const Waiting& waiting) {
-        LoneDirectory directory(store_, waiting.first, waiting.name);
-        TRY(directory.load());
+        const Chain chain = TRY(chain_of(waiting));
+        listed_.clear();
+        names_.clear();
+        const Findings findings = TRY(scan_directory(store_, chain, waiting.name, *this));
         owners_.sound = owners_.sound && !store_.health.damaged();
-        if (directory->has_litter()) {
+        if (!findings.litter.empty()) {
             found_.littered.push_back(waiting.first);
         }
-        for (const Directory::Hidden& entry : directory->hidden()) {
+        for (const Findings::Hidden& entry : findings.hidden) {
             hidden_.push_back({waiting, entry});
         }
-        for (const Node* node = directory->first_from(0); node != nullptr && !gives_up();
-             node = directory->first_from(node->slots.end())) {
-            const Offset position = directory->position_of(node->slots.last());
-            if (!dirty_ || !has_rename_mark(node->entry) ||
-                !pair_up({position, node->entry, waiting.first})) {
-                note(claim(*node));
+        const char* name = names_.data();
+        for (const auto& [entry, slot, name_size] : listed_) {
+            if (gives_up()) {
+                break;
             }
+            if (!dirty_ || !has_rename_mark(entry) ||
+                !pair_up({extent_from(geometry_, chain, slot).offset, entry, waiting.first})) {
+                note(claim(entry, {name, name_size}));
+            }
+            name += name_size;
         }
         return {};
     }
@@ -331,6 +346,8 @@ private:
     std::uint64_t stretched_ = 0;
     std::vector<bool> is_directory_; // by first cluster
     std::vector<bool> is_reserve_;
+    std::vector<Listed> listed_;
+    std::string names_;
     std::vector<Waiting> waiting_;
     std::vector<Waiting> dotless_;
     std::vector<Tail> tails_;
@@ -348,18 +365,6 @@ Leftovers survey(Store& store) {
         store.health.unreadable();
     }
     return leftovers;
-}
-
-LoneDirectory::LoneDirectory(Store& store, Cluster first, std::string name)
-    : store_(store), directory_(store, node_) {
-    node_.name = std::move(name);
-    node_.set_entry({.attributes = attribute_directory});
-    store.geometry.set_cluster(node_.entry, first);
-}
-
-Result<void> LoneDirectory::load() {
-    node_.chain = TRY(chain_of(store_, node_, Reach::end));
-    return directory_.load();
 }
 
 } // namespace fat

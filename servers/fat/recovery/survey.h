@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "servers/fat/directories/directory.h"
+#include "servers/fat/store.h"
 
 namespace fat {
 
@@ -38,20 +38,5 @@ inline void ensure_surveyed(Store& store) {
         survey(store);
     }
 }
-
-// A directory apart from the Tree.
-class LoneDirectory {
-public:
-    LoneDirectory(Store& store, Cluster first, std::string name);
-
-    [[nodiscard]] Result<void> load();
-    Directory& operator*() { return directory_; }
-    Directory* operator->() { return &directory_; }
-
-private:
-    Store& store_;
-    Node node_;
-    Directory directory_;
-};
 
 } // namespace fat

@@ -18,8 +18,10 @@ struct FakeEnvironment final : Environment {
     Time now() override { return time; }
     void warn(std::string_view message) override { (warnings += message) += '\n'; }
     Bytes keepsake() override { return kept; }
+    std::size_t free_memory() override { return memory; }
 
     Time time = 1'709'209'810 * second; // 2024-02-29 12:30:10 UTC
+    std::size_t memory = Environment::free_memory();
     std::string warnings;
     std::vector<std::byte> kept = std::vector<std::byte>(keepsake_size);
 };
