@@ -25,14 +25,19 @@ fs::Result<const StagedSectors::Atom*> StagedSectors::stored(fs::Offset start) {
     return &window.atoms[(start - extent.offset) / atom_size];
 }
 
-fs::Result<StagedSectors::Sector*> StagedSectors::stage_another(fs::Offset start) {
+fs::Result<StagedSectors::Sector*> StagedSectors::prepare(fs::Offset start, Step step) {
     auto place = sectors_.lower_bound(start);
     if (place == sectors_.end() || place->first != start) {
         observer_.note_unsynced();
         place = sectors_.emplace_hint(place, start, *TRY(health_.vital(stored(start))));
     }
-    latest_start_ = start;
-    return latest_ = &place->second;
+    Sector& sector = place->second;
+    if (step == first && sector.early == nullptr) {
+        sector.early = std::make_unique<Atom>(
+            sector.due[second] ? *TRY(health_.vital(stored(start))) : sector.latest);
+    }
+    recent_start_ = start;
+    return recent_ = &sector;
 }
 
 bool StagedSectors::is_due(Step step) const {
@@ -62,7 +67,7 @@ fs::Result<void> StagedSectors::write(Step step) {
         }
         const bool goes_on = each != sectors_.end() && each->first == position + atom_size &&
                              each->second.due[step] && merged.size() + atom_size < max_merged;
-        fs::ConstBytes bytes = sector.image[step];
+        fs::ConstBytes bytes = step == first ? *sector.early : sector.latest;
         if (goes_on || !merged.empty()) {
             merged.insert(merged.end(), bytes.begin(), bytes.end());
             bytes = merged;

@@ -7,9 +7,9 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <set>
+#include <optional>
 
+#include "libfs/volume/hash_index.h"
 #include "libfs/volume/node.h"
 
 namespace volume {
@@ -46,13 +46,26 @@ public:
     void forget(const Node& node);
 
 private:
+    using Index = std::optional<std::size_t>;
+
+    [[nodiscard]] Index find(const HashIndex& by, std::uint64_t Record::* field,
+                             std::uint64_t key) const;
+    [[nodiscard]] Index record_at(std::uint64_t place) const {
+        return find(by_place_, &Record::place, place);
+    }
+    [[nodiscard]] Index record_of(std::uint64_t number) const {
+        return find(by_number_, &Record::number, number);
+    }
+    [[nodiscard]] bool is_displaced(std::uint64_t number) const;
+    void index_record(std::size_t index);
     [[nodiscard]] std::size_t vacant_record();
     void erase_record(std::size_t index);
 
     Memory& memory_;
-    std::set<std::uint64_t> displaced_;
-    std::map<std::uint64_t, std::size_t> by_place_;
-    std::map<std::uint64_t, std::size_t> by_number_;
+    HashIndex displaced_; // numbers, each as the hash of its low half and its high half
+    HashIndex by_place_;
+    HashIndex by_number_;
+    std::size_t records_ = 0;
     std::array<const Node*, max_records> keepers_{};
     std::size_t hand_ = 0;
 };

@@ -19,6 +19,37 @@ Cluster next_free_hint(Device& device, const Geometry& geometry) {
     return known ? Cluster{info.next_free} : Cluster::first;
 }
 
+template <typename Decode>
+[[gnu::always_inline]] inline fs::Attributes describe_by(const Node& node, Offset cluster_size,
+                                                         Decode decode) {
+    const ShortSlot& entry = node.entry;
+    // GCC would clear the whole with a string instruction, which takes as long as all the rest.
+    fs::Attributes result; // NOLINT(*-member-init)
+#pragma GCC unroll 16
+    for (std::size_t at = 0; at < sizeof result; at += sizeof(std::uint64_t)) {
+        std::memset(&bytes_of(result)[at], 0, sizeof(std::uint64_t));
+    }
+    // A directory's true size would take a walk of its chain, and Windows sets its read-only bit to
+    // mean something else.
+    result.size = cluster_size;
+    if (node.is_file()) [[likely]] {
+        result.size = entry.size;
+        result.flags =
+            (entry.attributes & attribute_read_only) != 0 ? protocol::attribute_read_only : 0;
+    }
+    result.allocated = (result.size + cluster_size - 1) & -cluster_size;
+    result.generation = node.generation();
+    result.modified = decode(Stamp{entry.modified_date, entry.modified_time});
+    result.accessed = decode(Stamp{entry.accessed_date});
+    result.created = decode(birth_of(entry));
+    return result;
+}
+
+[[gnu::noinline]] fs::Attributes
+describe_near_change_of_clocks(const Node& node, Offset cluster_size, const Calendar& calendar) {
+    return describe_by(node, cluster_size, [&](Stamp stamp) { return calendar.decode(stamp); });
+}
+
 } // namespace
 
 Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
@@ -71,21 +102,16 @@ Result<void> Fat::begin_change() {
     return store_.write_back.begin_change();
 }
 
+// Listings come here for each entry, so the usual case makes no call.
 fs::Attributes Fat::describe(const volume::Node& node) const {
     const ShortSlot& entry = own(node).entry;
-    const Geometry& geometry = store_.geometry;
-    // A directory's true size would take a walk of its chain.
-    const Offset size = node.is_file() ? entry.size : geometry.cluster_size;
-    return {
-        // Windows sets the read-only bit of a directory to mean something else.
-        .flags = node.is_file() && is_read_only(node) ? unsigned{protocol::attribute_read_only} : 0,
-        .size = size,
-        .allocated = (size + geometry.cluster_size - 1) & -Offset{geometry.cluster_size},
-        .generation = own(node).generation(),
-        .modified = calendar_.decode({entry.modified_date, entry.modified_time}),
-        .accessed = calendar_.decode({entry.accessed_date}),
-        .created = calendar_.decode(birth_of(entry)),
-    };
+    const std::uint32_t cluster_size = store_.geometry.cluster_size;
+    if (!calendar_.is_steady(entry.modified_date) || !calendar_.is_steady(entry.accessed_date) ||
+        !calendar_.is_steady(entry.created_date)) [[unlikely]] {
+        return describe_near_change_of_clocks(own(node), cluster_size, calendar_);
+    }
+    return describe_by(own(node), cluster_size,
+                       [this](Stamp stamp) { return calendar_.decode_steady(stamp); });
 }
 
 // Births never go back in time, and move on a step when the youngest file dies, so no later file

@@ -26,17 +26,7 @@ Cluster as_parent(const Node& directory) {
 // passes for whole.
 Result<void> Fat::list(volume::Node& directory, std::uint64_t position, volume::Lister& lister) {
     Directory& entries = *TRY(tree_.directory(own(directory)));
-    bool any = false;
-    while (Node* node = TRY(entries.first_from(position))) {
-        position = node->slots.end();
-        if (TRY(entries.is_shadowed(*node))) [[unlikely]] {
-            continue;
-        }
-        any = true;
-        if (!lister.add(node->name(), *node, position)) {
-            break;
-        }
-    }
+    const bool any = TRY(entries.list(position, lister));
     return any || entries.extent() == Directory::Extent::whole ? Result<void>()
                                                                : fail(Error::input_output);
 }

@@ -74,7 +74,7 @@ Result<std::size_t> Table::vacate() {
     do {
         hand_ = (hand_ + 1) % max_pages_;
     } while (std::exchange(pages_[hand_].recent, false));
-    TRY(write_page(pages_[hand_]));
+    TRY(write_atoms(pages_[hand_], pages_[hand_].changed_atoms));
     // A place whose load failed holds no page.
     if (Summary& summary = summaries_[pages_[hand_].number]; summary.cached_at == hand_) {
         summary.cached_at = absent;
@@ -82,13 +82,13 @@ Result<std::size_t> Table::vacate() {
     return hand_;
 }
 
-Result<void> Table::write_page(Page& page) {
-    while (page.changed_atoms != 0) {
+Result<void> Table::write_atoms(Page& page, std::uint32_t atoms) {
+    while (atoms != 0) {
         if (health_.failed()) {
             return fail(Error::input_output);
         }
-        const Offset first = std::countr_zero(page.changed_atoms);
-        const Offset count = std::countr_one(page.changed_atoms >> first);
+        const Offset first = std::countr_zero(atoms);
+        const Offset count = std::countr_one(atoms >> first);
         const ConstBytes bytes = Bytes(page.bytes).subspan(first * atom_size, count * atom_size);
         const Offset start = Offset{page.number} * page_entries * bits_ / 8 + first * atom_size;
         written_ = true;
@@ -96,17 +96,22 @@ Result<void> Table::write_page(Page& page) {
             const Offset table = geometry_.table_offset + copy * geometry_.table_size;
             TRY(health_.vital(device_.write(table + start, bytes)));
         }
-        page.changed_atoms &= ~static_cast<std::uint32_t>(((Offset{1} << count) - 1) << first);
+        const auto written = static_cast<std::uint32_t>(((Offset{1} << count) - 1) << first);
+        atoms &= ~written;
+        page.changed_atoms &= ~written;
+        page.needed_atoms &= ~written;
     }
     return {};
 }
 
-Result<void> Table::write_changes() {
+Result<void> Table::write_changes(Reach reach) {
     for (Page* page : changed_pages_) {
-        TRY(write_page(*page));
-        page->listed = false;
+        TRY(write_atoms(*page, reach == Reach::all ? page->changed_atoms : page->needed_atoms));
     }
-    changed_pages_.clear();
+    std::erase_if(changed_pages_, [](Page* page) {
+        page->listed = page->changed_atoms != 0;
+        return !page->listed;
+    });
     return {};
 }
 
@@ -121,23 +126,52 @@ inline Result<std::uint32_t> Table::get(std::uint32_t entry) {
     return decode(*TRY(page_of(entry)), entry);
 }
 
-Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
-    Page& page = *TRY(health_.vital(page_of(entry)));
-    if (entry >= first_entry) {
-        const int freed = (value == 0 ? 1 : 0) - (decode(page, entry) == 0 ? 1 : 0);
+[[gnu::always_inline]] inline void Table::store(Page& page, std::uint32_t entry,
+                                                std::uint32_t value) {
+    // The mask keeps FAT12's neighbouring entry, and FAT32's four reserved bits.
+    const std::uint32_t bit = entry % page_entries * bits_;
+    std::byte* const bytes = &page.bytes[bit / 8];
+    std::uint32_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    const std::uint32_t old = word >> bit % 8 & mask_;
+    word ^= (old ^ value) << bit % 8;
+    std::memcpy(bytes, &word, sizeof word);
+    if ((old == 0) != (value == 0) && entry >= first_entry) {
+        const int freed = value == 0 ? 1 : -1;
         summaries_[page.number].free += freed;
         usable_free_ += entry < usable_end_ ? freed : 0;
     }
-    // The mask keeps FAT12's neighbouring entry, and FAT32's four reserved bits.
-    const std::uint32_t bit = entry % page_entries * bits_;
-    std::uint32_t word = 0;
-    std::memcpy(&word, &page.bytes[bit / 8], sizeof word);
-    word = (word & ~(mask_ << bit % 8)) | value << bit % 8;
-    std::memcpy(&page.bytes[bit / 8], &word, sizeof word);
-    page.changed_atoms |= 1U << bit / 8 / atom_size | 1U << (bit + bits_ - 1) / 8 / atom_size;
+}
+
+[[gnu::always_inline]] inline void Table::note_change(Page& page, std::uint32_t first,
+                                                      std::uint32_t last) {
+    constexpr std::uint32_t atom_bits = 8 * atom_size;
+    const std::uint32_t atoms = (2U << ((last % page_entries + 1) * bits_ - 1) / atom_bits) -
+                                (1U << first % page_entries * bits_ / atom_bits);
+    page.changed_atoms |= atoms;
+    page.needed_atoms |= atoms;
     changed_ = true;
     if (!std::exchange(page.listed, true)) {
         changed_pages_.push_back(&page);
+    }
+}
+
+Result<void> Table::set(std::uint32_t entry, std::uint32_t value) {
+    Page& page = *TRY(health_.vital(page_of(entry)));
+    store(page, entry, value);
+    note_change(page, entry, entry);
+    return {};
+}
+
+Result<void> Table::set_run(Run run, std::uint32_t value, std::uint32_t step) {
+    const std::uint32_t end = std::to_underlying(run.end());
+    for (std::uint32_t entry = std::to_underlying(run.first); entry < end;) {
+        Page& page = *TRY(health_.vital(page_of(entry)));
+        const std::uint32_t last = std::min(end - 1, entry | (page_entries - 1));
+        note_change(page, entry, last);
+        for (; entry <= last; ++entry, value += step) {
+            store(page, entry, value);
+        }
     }
     return {};
 }
@@ -316,9 +350,15 @@ Offset Table::uncounted_bytes() const {
 
 Result<Run> Table::free_run_at(std::uint32_t entry, std::uint32_t wanted) {
     Run run{Cluster{entry}, 0};
-    while (run.count < wanted && entry + run.count < usable_end_ &&
-           TRY(get(entry + run.count)) == 0) {
-        ++run.count;
+    const std::uint32_t end = entry + std::min(wanted, usable_end_ - std::min(usable_end_, entry));
+    while (entry < end) {
+        const Page& page = *TRY(page_of(entry));
+        for (const std::uint32_t stop = std::min(end, (entry | (page_entries - 1)) + 1);
+             entry < stop; ++entry, ++run.count) {
+            if (decode(page, entry) != 0) {
+                return run;
+            }
+        }
     }
     return run;
 }
@@ -361,8 +401,8 @@ Result<Run> Table::allocate(Cluster after, std::uint32_t wanted) {
     if (run.count == 0) {
         return run;
     }
-    for (Cluster cluster = run.first; cluster != run.last(); cluster = cluster + 1) {
-        TRY(link(cluster, cluster + 1));
+    if (run.count > 1) {
+        TRY(set_run({run.first, run.count - 1}, std::to_underlying(run.first) + 1, 1));
     }
     TRY(end_chain(run.last()));
     cursor_ = geometry_.holds(run.end()) ? std::to_underlying(run.end()) : first_entry;
@@ -381,11 +421,16 @@ Result<void> Table::end_for_good(Cluster last) {
     return set(std::to_underlying(last), mask_);
 }
 
-Result<void> Table::release(Run run) {
-    for (std::uint32_t index = 0; index < run.count; ++index) {
-        TRY(set(std::to_underlying(run.first + index), 0));
-    }
+Result<void> Table::end_for_good_in_time(Cluster last) {
+    Page& page = *TRY(health_.vital(page_of(std::to_underlying(last))));
+    const std::uint32_t needed = page.needed_atoms;
+    TRY(end_for_good(last));
+    page.needed_atoms = needed;
     return {};
+}
+
+Result<void> Table::release(Run run) {
+    return set_run(run, 0, 0);
 }
 
 Result<void> Table::release_popped(std::span<const Run> runs) {

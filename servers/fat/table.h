@@ -53,6 +53,8 @@ public:
     // With this server's own end mark, as allocate does; and with the usual one.
     [[nodiscard]] Result<void> end_chain(Cluster last);
     [[nodiscard]] Result<void> end_for_good(Cluster last);
+    // For a chain that has our own end mark: this change alone is never `needed`.
+    [[nodiscard]] Result<void> end_for_good_in_time(Cluster last);
     [[nodiscard]] Result<void> release(Run run);
     // Takes runs as Chain::pop gave them, and frees each chain from its start. A page can be
     // written midway, and what is left must still lead to its end mark.
@@ -74,7 +76,8 @@ public:
     [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
 
     // Writes each changed page to every copy of the table, without a flush.
-    [[nodiscard]] Result<void> write_changes();
+    enum class Reach : std::uint8_t { needed, all };
+    [[nodiscard]] Result<void> write_changes(Reach reach = Reach::all);
     // Whether anything was changed since the last such question.
     [[nodiscard]] bool take_changed() { return std::exchange(changed_, false); }
     // Whether anything was written since the last such question.
@@ -89,6 +92,7 @@ private:
     struct Page {
         std::uint32_t number = 0;
         std::uint32_t changed_atoms = 0; // a bit for each
+        std::uint32_t needed_atoms = 0;  // some of those
         bool recent = false;
         bool listed = false;
         std::vector<std::byte> bytes;
@@ -102,12 +106,17 @@ private:
     [[nodiscard]] Result<Page*> page_of(std::uint32_t entry);
     [[nodiscard]] Result<Page*> load(std::uint32_t number);
     [[nodiscard]] Result<std::size_t> vacate();
-    [[nodiscard]] Result<void> write_page(Page& page);
+    [[nodiscard]] Result<void> write_atoms(Page& page, std::uint32_t atoms);
     [[nodiscard]] std::uint32_t count_zeros(const Page& page, std::uint32_t end) const;
     [[nodiscard]] Result<std::uint32_t> free_in(std::uint32_t number);
     [[nodiscard]] std::uint32_t decode(const Page& page, std::uint32_t entry) const;
     [[nodiscard]] Result<std::uint32_t> get(std::uint32_t entry);
     [[nodiscard]] Result<void> set(std::uint32_t entry, std::uint32_t value);
+    // The values rise by `step`.
+    [[nodiscard]] Result<void> set_run(Run run, std::uint32_t value, std::uint32_t step);
+    // The caller must note_change() too.
+    void store(Page& page, std::uint32_t entry, std::uint32_t value);
+    void note_change(Page& page, std::uint32_t first, std::uint32_t last);
     [[nodiscard]] Result<Run> free_run_at(std::uint32_t entry, std::uint32_t wanted);
     [[nodiscard]] Result<Run> search(std::uint32_t wanted);
     [[nodiscard]] std::uint32_t clean_bit() const;

@@ -1,5 +1,7 @@
 #include "servers/fat/write_back.h"
 
+#include <cstring>
+
 namespace fat {
 namespace {
 
@@ -85,10 +87,10 @@ Result<void> WriteBack::start_cluster(Cluster cluster, std::span<const ShortSlot
 }
 
 Result<void> WriteBack::erase_slots(Offset position, std::uint32_t count, std::uint8_t mark) {
-    Sectors::Sector& sector = *TRY(sectors_.stage(position));
+    Sectors::Sector& sector = *TRY(sectors_.stage(position, Sectors::first));
     for (std::size_t at = position % atom_size; count-- > 0; at += slot_size) {
-        sector.image[Sectors::second][at] = std::byte{mark};
-        std::byte& early = sector.image[Sectors::first][at];
+        sector.latest[at] = std::byte{mark};
+        std::byte& early = (*sector.early)[at];
         if (early != std::byte{mark} && early != std::byte{mark_end}) {
             early = std::byte{mark};
             sector.due[Sectors::first] = true;
@@ -98,8 +100,8 @@ Result<void> WriteBack::erase_slots(Offset position, std::uint32_t count, std::u
 }
 
 Result<void> WriteBack::put_slots(Offset position, ConstBytes slots) {
-    Sectors::Sector& sector = *TRY(sectors_.stage(position));
-    std::ranges::copy(slots, &sector.image[Sectors::second][position % atom_size]);
+    Sectors::Sector& sector = *TRY(sectors_.stage(position, Sectors::second));
+    std::memcpy(&sector.latest[position % atom_size], slots.data(), slots.size());
     sector.due[Sectors::second] = true;
     return {};
 }
@@ -126,7 +128,7 @@ Result<void> WriteBack::write_sectors(Sectors::Step step) {
 
 Result<void> WriteBack::barrier(Reach reach) {
     if (table_.take_changed() || reach == Reach::all) {
-        TRY(table_.write_changes());
+        TRY(table_.write_changes(reach));
     }
     const bool table_written = table_.take_written();
     if (std::exchange(data_written_, false) || table_written) {
@@ -136,11 +138,13 @@ Result<void> WriteBack::barrier(Reach reach) {
 }
 
 Result<void> WriteBack::settle_ends() {
-    std::ranges::sort(disowned_);
+    if (disowned_.size() > 1) {
+        std::ranges::sort(disowned_);
+    }
     for (const Cluster last : settled_) {
         if (table_.is_own_end(TRY(table_.next(last))) &&
             !std::ranges::binary_search(disowned_, last)) {
-            TRY(table_.end_for_good(last));
+            TRY(table_.end_for_good_in_time(last));
         }
     }
     settled_.clear();

@@ -11,7 +11,7 @@
 //      a directory. Barrier.
 //   3. The clusters that steps 1 and 2 left unreachable become free, and only now can be reused.
 //      The table that says so goes out with the next change to it, or when the volume comes to
-//      rest. Nothing else that reaches the device depends on it.
+//      rest. Nothing depends on a usual end mark (see below), so that may wait for the rest.
 //
 // So an entry never shows bytes that were not written for it, nor shares a cluster with another
 // file, and a name is gone before it is given out again. One directory sector can hold changes of
@@ -106,8 +106,8 @@ private:
     template <typename Take>
     [[nodiscard]] Result<Run> allocate_by(Take take);
     [[nodiscard]] Result<void> write_sectors(Sectors::Step step);
-    // Whether a barrier also writes a table that has only the changes of step 3.
-    enum class Reach : std::uint8_t { needed, all };
+    using Reach = Table::Reach;
+    // What step 3 has changed in the table is not `needed` by itself.
     [[nodiscard]] Result<void> barrier(Reach reach = Reach::needed);
     [[nodiscard]] Result<void> write_steps();
     [[nodiscard]] Result<void> settle_ends();

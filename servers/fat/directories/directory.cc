@@ -41,7 +41,7 @@ Result<Node*> Directory::find_any_spelling(std::string_view name, std::uint32_t 
         return std::pair(node.name() != name, node.slots.first);
     };
     names_.probe(hash, [&](std::uint32_t slot) {
-        const Result<Node*> candidate = node_of(slot, Nearby::no);
+        const Result<Node*> candidate = fetch(slot, Nearby::no);
         if (!candidate) {
             found = candidate;
             return true;
@@ -55,6 +55,33 @@ Result<Node*> Directory::find_any_spelling(std::string_view name, std::uint32_t 
         return false;
     });
     return found;
+}
+
+// Null if an earlier entry has the very same name, so that no path leads to this one.
+Result<Node*> Directory::node_to_list(std::uint32_t entry) {
+    Node* node = TRY(fetch(entry, Nearby::too));
+    const bool is_shadowed =
+        has_twins_ && TRY(find_any_spelling(node->name(), hash_name(node->name()))) != node;
+    return is_shadowed ? nullptr : node;
+}
+
+Result<bool> Directory::list(std::uint64_t slot, volume::Lister& lister) {
+    bool any = false;
+    std::optional<Error> error;
+    entries_.for_each_from(slot, [&](std::uint32_t entry, Node* node) {
+        if (node == nullptr || has_twins_) [[unlikely]] {
+            const Result<Node*> found = node_to_list(entry);
+            if (!found) {
+                error = found.error();
+            }
+            if (node = found.value_or(nullptr); node == nullptr) {
+                return !error;
+            }
+        }
+        any = true;
+        return lister.add(node->name(), *node, entry + 1);
+    });
+    return error ? fail(*error) : Result<bool>(any);
 }
 
 ShortName Directory::choose_alias(const NewName& name, const Node* ignored) const {

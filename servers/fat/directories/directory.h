@@ -8,8 +8,8 @@
 
 #include <memory>
 
+#include "libfs/volume/hash_index.h"
 #include "servers/fat/directories/entries.h"
-#include "servers/fat/directories/name_index.h"
 #include "servers/fat/directories/scan.h"
 #include "servers/fat/layout/names.h"
 
@@ -18,8 +18,6 @@ namespace fat {
 class Directory final : private EntryTaker {
 public:
     using Extent = Findings::Extent;
-    // Whether to read the entries that follow one that is not in memory, as a listing wants.
-    enum class Nearby : std::uint8_t { no, too };
 
     // The node's chain must have been read.
     Directory(Store& store, Node& node) : store_(store), node_(node) {}
@@ -47,15 +45,8 @@ public:
         return find_any_spelling(name, hash);
     }
     [[nodiscard]] std::vector<std::uint32_t> hashes() const { return names_.hashes(); }
-    // Whether an earlier entry has the very same name, so that no path leads to this one.
-    [[nodiscard]] Result<bool> is_shadowed(const Node& node) {
-        return has_twins_ && TRY(find_any_spelling(node.name(), hash_name(node.name()))) != &node;
-    }
-    // The first entry whose short slot is `slot` or a later one.
-    [[nodiscard]] Result<Node*> first_from(std::uint64_t slot) {
-        const std::uint32_t entry = entries_.next(slot);
-        return entry != Entries::none ? node_of(entry, Nearby::too) : nullptr;
-    }
+    // Adds the entries whose short slot is `slot` or a later one, and says if there was any.
+    [[nodiscard]] Result<bool> list(std::uint64_t slot, volume::Lister& lister);
     [[nodiscard]] Offset position_of(std::uint32_t slot) const {
         return extent_from(store_.geometry, node_.chain, slot).offset;
     }
@@ -90,6 +81,9 @@ public:
     }
 
 private:
+    // Whether to read the entries that follow one that is not in memory, as a listing wants.
+    enum class Nearby : std::uint8_t { no, too };
+
     struct Hashes {
         std::uint32_t name;
         std::uint32_t alias; // the same if the entry has only one name
@@ -100,10 +94,7 @@ private:
     [[nodiscard]] Result<void> add_twin(const ShortSlot& entry, SlotRange slots,
                                         std::string_view name);
     Node& make_node(const ShortSlot& entry, SlotRange slots, std::string_view name);
-    [[nodiscard]] Result<Node*> node_of(std::uint32_t entry, Nearby nearby) {
-        Node* node = entries_.node_of(entry);
-        return node != nullptr ? node : fetch(entry, nearby);
-    }
+    [[nodiscard, gnu::noinline]] Result<Node*> node_to_list(std::uint32_t entry);
     [[nodiscard]] Result<Node*> fetch(std::uint32_t wanted, Nearby nearby);
     [[nodiscard]] Result<Node*> find_any_spelling(std::string_view name, std::uint32_t hash);
     [[nodiscard]] Hashes hashes_of(const ShortSlot& entry, SlotRange slots,
@@ -115,7 +106,7 @@ private:
 
     Store& store_;
     Node& node_;
-    NameIndex names_;
+    volume::HashIndex names_;
     Entries entries_;
     SlotMap slots_;
     Findings findings_;

@@ -55,6 +55,9 @@ Node& Directory::make_node(const ShortSlot& entry, SlotRange slots, std::string_
 
 // An entry without a node has not changed since the last commit, so the device has it as it is.
 Result<Node*> Directory::fetch(std::uint32_t wanted, Nearby nearby) {
+    if (Node* node = entries_.node_of(wanted)) {
+        return node;
+    }
     std::array<ShortSlot, 128> buffer; // NOLINT(*-member-init): only what is read is used
     const std::uint32_t first = entries_.slots_of(wanted).first;
     std::uint32_t last = wanted;

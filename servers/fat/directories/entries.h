@@ -42,6 +42,21 @@ public:
         }
         return none;
     }
+    // Calls `visit(entry, node_of(entry))` from `slot` on, until it returns false. It may put
+    // nodes.
+    template <typename Visit>
+    void for_each_from(std::uint64_t slot, Visit visit) const {
+        for (; slot / atom_slots < atoms_.size(); slot = (slot | (atom_slots - 1)) + 1) {
+            const Atom& atom = atoms_[slot / atom_slots];
+            const std::uint32_t base = slot - slot % atom_slots;
+            for (unsigned left = atom.lasts & -bit_of(slot); left != 0; left &= left - 1) {
+                const unsigned within = std::countr_zero(left);
+                if (!visit(base + within, atom.nodes ? (*atom.nodes)[within].get() : nullptr)) {
+                    return;
+                }
+            }
+        }
+    }
     [[nodiscard]] SlotRange slots_of(std::uint32_t entry) const {
         std::uint32_t first = entry;
         while ((atoms_[first / atom_slots].firsts & bit_of(first)) == 0) {

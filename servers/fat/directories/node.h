@@ -1,6 +1,8 @@
 // A file or directory, as it is known in memory. This copy is the truth; the device catches up.
 #pragma once
 
+#include <cstddef>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <string>
@@ -56,8 +58,10 @@ public:
     [[nodiscard]] bool is_root() const { return parent() == nullptr && !removed; }
     // The time of birth, since that is all an entry has room for.
     [[nodiscard]] std::uint64_t generation() const {
-        return Offset{entry.created_date} << 24 | Offset{entry.created_time} << 8 |
-               entry.created_hundredths;
+        // Its hundredths, time and date follow each other.
+        std::uint64_t word = 0;
+        std::memcpy(&word, &bytes_of(entry)[offsetof(ShortSlot, created_date) - 6], sizeof word);
+        return word >> 24;
     }
 
 private:

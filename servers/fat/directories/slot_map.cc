@@ -30,8 +30,11 @@ void SlotMap::mark(SlotRange range, bool free) {
 
 void SlotMap::summarize(std::size_t atom) {
     std::uint8_t longest = 0;
-    for (std::uint32_t bits = free_[atom]; bits != 0; bits &= bits >> 1) {
-        ++longest;
+    for (std::uint32_t bits = free_[atom]; bits != 0;) {
+        bits >>= std::countr_zero(bits);
+        const auto run = static_cast<std::uint8_t>(std::countr_zero(~bits));
+        longest = std::max(longest, run);
+        bits >>= run;
     }
     for (std::size_t node = free_.size() + atom; node > 0 && longest_[node] != longest; node /= 2) {
         longest_[node] = longest;

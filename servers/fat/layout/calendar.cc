@@ -60,10 +60,14 @@ Calendar::Calendar(std::string_view zone) {
     }
 }
 
-std::int64_t Calendar::start_as_seen_from(unsigned month, std::int64_t second) const {
-    const std::int64_t local = std::int64_t{local_month_starts[month]} * day_seconds;
-    const auto next = std::ranges::upper_bound(periods_, local + second, {}, &Period::local_start);
-    return local - (next - 1)->seconds_east;
+Time Calendar::decode(Stamp stamp) const {
+    if (is_steady(stamp.date)) {
+        return decode_steady(stamp);
+    }
+    const std::int64_t local =
+        std::int64_t{local_month_starts[stamp.date >> 5]} * day_seconds + second_in_month(stamp);
+    const auto next = std::ranges::upper_bound(periods_, local, {}, &Period::local_start);
+    return time_of(local - (next - 1)->seconds_east, stamp);
 }
 
 Stamp Calendar::encode(Time time) const {

@@ -31,16 +31,14 @@ public:
     [[nodiscard]] Stamp encode(Time time) const;
     // A month or day of zero, which devices without a clock write, counts as the first. An hour
     // that the clocks skipped or repeated has the offset from before that change.
-    [[nodiscard]] Time decode(Stamp stamp) const {
-        // Hours, minutes and pairs of seconds have 5, 6 and 5 bits. This corrects their weights.
-        const std::int64_t time = stamp.time;
-        const std::int64_t second =
-            day_starts[stamp.date & 31] + 2 * time - 4 * (time >> 5) - 240 * (time >> 11);
-        std::int64_t start = month_starts_[stamp.date >> 5];
-        if (start == clocks_change) [[unlikely]] {
-            start = start_as_seen_from(stamp.date >> 5, second);
-        }
-        return ((start + second) * 100 + stamp.hundredths) * hundredth;
+    [[nodiscard]] Time decode(Stamp stamp) const;
+    // Whether the clocks stay as they are for the date's whole month. If so, the second is the same
+    // as decode, and quicker.
+    [[nodiscard]] bool is_steady(std::uint16_t date) const {
+        return month_starts_[date >> 5] != clocks_change;
+    }
+    [[nodiscard]] Time decode_steady(Stamp stamp) const {
+        return time_of(month_starts_[stamp.date >> 5] + second_in_month(stamp), stamp);
     }
 
 private:
@@ -60,8 +58,14 @@ private:
         return starts;
     }();
 
-    [[nodiscard, gnu::cold]] std::int64_t start_as_seen_from(unsigned month,
-                                                             std::int64_t second) const;
+    // Hours, minutes and pairs of seconds have 5, 6 and 5 bits. This corrects their weights.
+    static std::int64_t second_in_month(Stamp stamp) {
+        const std::int64_t time = stamp.time;
+        return day_starts[stamp.date & 31] + 2 * (time - 2 * (time >> 5) - 120 * (time >> 11));
+    }
+    static Time time_of(std::int64_t second, Stamp stamp) {
+        return (second * 100 + stamp.hundredths) * hundredth;
+    }
 
     std::vector<Period> periods_;
     // Every attribute query decodes three dates, so the months are worked out beforehand, in

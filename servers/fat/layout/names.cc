@@ -42,6 +42,31 @@ constexpr bool is_upper(char32_t character) {
     return character >= 'A' && character <= 'Z';
 }
 
+// What a byte of a name becomes in an alias.
+struct InAlias {
+    enum : std::uint8_t { lower = 1, upper = 2, unfit = 4 };
+
+    std::uint8_t byte; // 0 for none
+    std::uint8_t traits;
+};
+
+constexpr auto in_alias = [] {
+    std::array<InAlias, 256> all{};
+    for (unsigned byte = 0; byte < all.size(); ++byte) {
+        const auto same = static_cast<std::uint8_t>(byte);
+        if (is_lower(byte)) {
+            all[byte] = {static_cast<std::uint8_t>(byte - 'a' + 'A'), InAlias::lower};
+        } else if (use_of(byte) == Use::anywhere) {
+            all[byte] = {same, is_upper(byte) ? std::uint8_t{InAlias::upper} : std::uint8_t{}};
+        } else if (byte == ' ' || byte == '.' || (byte & 0xc0) == 0x80) {
+            all[byte] = {0, InAlias::unfit};
+        } else {
+            all[byte] = {'_', InAlias::unfit};
+        }
+    }
+    return all;
+}();
+
 // A byte that is not UTF-8 gives a value that no character has.
 char32_t take_folded(std::string_view& text) {
     const char32_t lead = static_cast<unsigned char>(text.front());
@@ -218,22 +243,19 @@ Result<NewName> NewName::parse(std::string_view text) {
 std::size_t NewName::derive_part(std::string_view part, std::span<std::uint8_t> field,
                                  std::uint8_t lower_flag) {
     std::size_t length = 0;
-    bool has_lower = false;
-    bool has_upper = false;
-    while (!part.empty() && length < field.size()) {
-        const char32_t lead = static_cast<unsigned char>(part.front());
-        const char32_t capital = take_folded(part);
-        const bool allowed = use_of(lead) == Use::anywhere;
-        has_lower = has_lower || is_lower(lead);
-        has_upper = has_upper || is_upper(lead);
-        fits_ = fits_ && allowed;
-        if (lead != ' ' && lead != '.') {
-            field[length++] = allowed ? static_cast<std::uint8_t>(capital) : '_';
+    std::size_t taken = 0;
+    unsigned traits = 0;
+    while (taken < part.size() && length < field.size()) {
+        const InAlias each = in_alias[static_cast<unsigned char>(part[taken++])];
+        traits |= each.traits;
+        if (each.byte != 0) {
+            field[length++] = each.byte;
         }
     }
-    fits_ = fits_ && part.empty();
-    needs_long_name_ = needs_long_name_ || (has_lower && has_upper);
-    case_flags_ |= has_lower ? lower_flag : 0;
+    constexpr unsigned mixed = InAlias::lower | InAlias::upper;
+    fits_ = fits_ && taken == part.size() && (traits & InAlias::unfit) == 0;
+    needs_long_name_ = needs_long_name_ || (traits & mixed) == mixed;
+    case_flags_ |= (traits & InAlias::lower) != 0 ? lower_flag : 0;
     return length;
 }
 

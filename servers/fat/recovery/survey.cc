@@ -1,5 +1,7 @@
 #include "servers/fat/recovery/survey.h"
 
+#include <map>
+
 #include "servers/fat/directories/tree.h"
 #include "servers/fat/layout/rename_mark.h"
 
