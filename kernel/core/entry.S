@@ -25,10 +25,29 @@
     mov %r11, FRAME_RFLAGS(%rbp)
 .endm
 
+// Copies rdx bytes from rsi to rdi. Changes those two and rcx.
+.macro copy_string
+    mov %edx, %ecx
+    shr $3, %ecx
+    rep movsq
+    mov %edx, %ecx
+    and $7, %ecx
+    rep movsb
+.endm
+
+.macro restore_arguments
+    mov FRAME_RCX(%rbp), %rcx
+    mov FRAME_RDX(%rbp), %rdx
+    mov FRAME_RDI(%rbp), %rdi
+    mov FRAME_R8(%rbp), %r8
+.endm
+
+    .globl stub_page, local_id_view // for link.ld to check
+    .set stub_page, STUB_PAGE
+    .set local_id_view, LOCAL_ID_PAGE
+
 // Users call these through the KIP. The return address tells the kernel which it was.
     .section .stubs, "ax"
-    .globl system_call_stubs
-system_call_stubs:
     .rept MEMORY_STUB + 1
     syscall
     ret
@@ -38,6 +57,20 @@ system_call_stubs:
 
     .section .text.entry, "ax"
 
+// As clock::now().
+not_ipc:
+    cmp $STUB_PAGE + CLOCK_STUB * STUB_SIZE + SYSCALL_SIZE, %rcx
+    jne slow_path
+    mov %rdx, %rbp
+    rdtsc
+    shl $32, %rdx
+    or %rdx, %rax
+    sub clock_scale(%rip), %rax
+    mulq clock_scale + 8(%rip)
+    shrd $48, %rdx, %rax
+    mov %rbp, %rdx
+    sysretq
+
 no_receiver: // within reach of JRCXZ
     jmp slow_path
 
@@ -45,13 +78,16 @@ no_receiver: // within reach of JRCXZ
 // waiting for it, of untyped words and at most one short, simple string. It changes nothing that
 // slow_path needs until it is sure to finish.
 //
+// A switch of spaces empties the TLB, and under emulation refilling it is most of a crossing's
+// time. So this code and its tables lie in one page, and only a long string uses the stack.
+//
 //   rbp the caller   rcx the receiver   rdi, r11 free
 //   rsi to   rdx from   r8 timeouts   r9, rax, rbx, r10, r12-r15 MR0-7
     .globl system_call_entry
 system_call_entry:
     save_caller
     cmp $STUB_PAGE + IPC_STUB * STUB_SIZE + SYSCALL_SIZE, %rcx
-    jne slow_path
+    jne not_ipc
 
     mov %rsi, FRAME_RSI(%rbp)
     movzwl FRAME_RSI + 4(%rbp), %ecx // a larger thread number finds another's ID, or none
@@ -107,6 +143,9 @@ switch_threads:
     cmp THREAD_PAGE_TABLE(%rbp), %rdi
     je 4f
     mov THREAD_ID(%rbp), %rsi
+    mov %cr3, %r11
+    cmp %r11, %rdi // a short string has switched already
+    je 2f
     mov %rdi, %cr3
 2:  mov THREAD_LOCAL_ID(%rcx), %rdi
     mov %rdi, local_id_page(%rip)
@@ -155,10 +194,11 @@ typed_message:
     sub $2 << 6, %edi
     cmp $63 - 2, %edi
     ja slow_path
-    mov $kernel_stack_top, %rsp
-    .irp register, rcx, rdx, r8, rdi
-    push %\register
-    .endr
+    mov $kernel_stack_top, %rsp // for a page fault
+    mov %rcx, FRAME_RCX(%rbp)
+    mov %rdx, FRAME_RDX(%rbp)
+    mov %rdi, FRAME_RDI(%rbp)
+    mov %r8, FRAME_R8(%rbp)
     cmp $7, %edi
     jae item_in_utcb
     jmp *find_item(, %rdi, 8)
@@ -185,8 +225,8 @@ item_in_utcb:
     mov UTCB_MR8 - 7 * 8(%rsi, %rdi, 8), %rdx
     mov UTCB_MR8 - 6 * 8(%rsi, %rdi, 8), %rsi
 
-// The copy is that of transfer.cc, through the window. With both addresses and the length below
-// 2^38, both ends lie wholly in the first top-level entry, which is the user's.
+// With both addresses and the length below 2^38, both ends lie wholly in the first top-level entry,
+// which is the user's.
 send_string:
     mov THREAD_UTCB(%rcx), %rdi
     testb $1, UTCB_BR0(%rdi)
@@ -211,26 +251,37 @@ send_string:
     mov THREAD_PAGE_TABLE(%rcx), %r8
     cmp %r8, %r11
     je 1f
-    mov KERNEL_BASE(%r8), %r8
+    cmp $SHORT_STRING, %edx
+    jbe send_short_string
+    mov KERNEL_BASE(%r8), %r8 // through the window, as in transfer.cc
     mov %r8, KERNEL_BASE + WINDOW_ENTRY(%r11)
     add window_start(%rip), %rdi
 1:  call copy
     movq $0, KERNEL_BASE + WINDOW_ENTRY(%r11) // the switch of spaces empties the TLB of it
     test %rcx, %rcx
-    jnz string_faulted
-    .irp register, rdi, r8, rdx, rcx
-    pop %\register
-    .endr
-    add $2, %edi
-    jmp send_words
+    jz string_sent
 
 string_faulted:
+    mov THREAD_PAGE_TABLE(%rbp), %r11
     mov %r11, %cr3
 leave_string:
-    .irp register, rdi, r8, rdx, rcx
-    pop %\register
-    .endr
+    restore_arguments
     mov FRAME_RSI(%rbp), %rsi
+    jmp slow_path
+
+// Copying it twice, before and after the switch, touches six pages fewer than the window does.
+send_short_string:
+    mov %rdi, %r11
+    lea THREAD_MESSAGE(%rbp), %rdi
+    copy_string
+    mov %r8, %cr3
+    lea THREAD_MESSAGE(%rbp), %rsi
+    mov %r11, %rdi
+    copy_string
+string_sent:
+    restore_arguments
+    add $2, %edi
+    jmp send_words
 
 slow_path:
     lea FRAME_VECTOR(%rbp), %rsp
@@ -269,27 +320,38 @@ return_from_trap:
 
 // Word copy_or_fault(to, from, size): the number of bytes that a page fault left uncopied.
 // After a fault in the words it goes on by bytes, up to the very byte that cannot be copied.
-    .globl copy_or_fault, copy_words, copy_words_faulted, copy_bytes, copy_bytes_faulted
+    .globl copy_or_fault
 copy_or_fault:
     call copy
     mov %rcx, %rax
     ret
 
-// Gives that number in rcx, and changes no register but its arguments.
+// Gives that number in rcx, and changes no register but its arguments. An emulator runs each turn
+// of a REP as a block of its own, so there the loop is unrolled; a processor is faster with REP.
 copy:
     mov %rdx, %rcx
-    shr $3, %rcx
-    and $7, %edx
+    add %rsi, %rdx
+    cmpb $0, is_emulated(%rip)
+    je 2f
+    shr $10, %rcx
+    jz 1f
 copy_words:
+    .rept 128
+    movsq
+    .endr
+    dec %rcx
+    jnz copy_words
+1:  mov %rdx, %rcx
+    sub %rsi, %rcx
+2:  shr $3, %rcx
     rep movsq
-copy_words_faulted:
-    lea (%rdx, %rcx, 8), %rcx
 copy_bytes:
+    mov %rdx, %rcx
+    sub %rsi, %rcx
     rep movsb
-copy_bytes_faulted:
+copied:
     ret
 
-    .section .rodata
     .balign 8
 window_start:
     .quad WINDOW_START
@@ -301,6 +363,12 @@ find_item:
     .irp words, 0, 1, 2, 3, 4, 5, 6
     .quad .Litem_behind_\words
     .endr
+
+    .globl user_accesses // see traps.cc
+user_accesses:
+    .quad copy_words, copy_bytes, copy_bytes
+    .quad copy_bytes, copied, copied
+    .quad send_short_string, string_sent, string_faulted
 
     .text
     .balign TRAP_STUB_SIZE

@@ -40,6 +40,7 @@ constexpr l4::Kip make_header() {
     header.architecture_calls[l4::kernel_memory_call] = STUB_PAGE + Word{MEMORY_STUB} * STUB_SIZE;
     return header;
 }
+static_assert(CLOCK_STUB == Word(l4::SystemCall::system_clock));
 static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_call_count);
 
 // The loader finds this page by its magic, and fills in the servers and the memory.

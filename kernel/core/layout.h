@@ -5,12 +5,14 @@
 
 // The kernel's image and pool are at KERNEL_BASE plus their physical address.
 #define KERNEL_BASE 0xFFFFFFFF80000000
-// The only kernel pages that users see: the system call stubs, and the word at %gs:0.
-#define STUB_PAGE 0xFFFFFFFFC0000000
-#define LOCAL_ID_PAGE (STUB_PAGE + 0x1000)
+// The only kernel pages that users see: the system call stubs, with which the image starts, and the
+// word at %gs:0. They share the image's page table, so that a crossing walks no other.
+#define STUB_PAGE (KERNEL_BASE + 0x600000)
+#define LOCAL_ID_PAGE (STUB_PAGE + 0x1E0000)
 #define STUB_SIZE 16
 #define SYSCALL_SIZE 2
 #define IPC_STUB 4
+#define CLOCK_STUB 8
 #define NAME_STUB 11
 #define MEMORY_STUB 12 // the last
 
@@ -28,7 +30,11 @@
 
 #define THREAD_NUMBER_BITS 18
 
+#define FRAME_RCX 56
+#define FRAME_RDX 64
 #define FRAME_RSI 72
+#define FRAME_RDI 80
+#define FRAME_R8 96
 #define FRAME_VECTOR 120
 #define FRAME_RIP 136
 #define FRAME_RFLAGS 152
@@ -42,6 +48,7 @@
 #define THREAD_SENDERS 224
 #define THREAD_STATE 232 // with the errand and the halted and timed flags, 32 bits
 #define THREAD_PRIORITY 236
+#define THREAD_MESSAGE 240
 
 #define STATE_READY 1
 #define STATE_WAITING 2
@@ -51,6 +58,7 @@
 
 #define STRING_NOT_SIMPLE 0x3F8
 #define STRING_LENGTH_SHIFT 10
+#define SHORT_STRING 256    // up to this length, one travels in THREAD_MESSAGE
 #define STRING_STAY_BITS 19 // one stay in the kernel copies no more than 2 to this power
 
 // Where a string's receiver appears during the copy, and the offset of that top-level entry.

@@ -7,16 +7,27 @@ SECTIONS {
     .text : AT(ADDR(.text) - KERNEL_BASE) {
         KEEP(*(.stubs))
         KEEP(*(.text.start))
-        *(.text.entry) *(.text.hot*) *(.text .text.*) *(.rodata .rodata.*)
+        *(.text.unlikely .text.unlikely.*)
+        /* What messages, mappings and page faults run lies together, in few pages. */
+        . = ALIGN(4K);
+        *(.text.entry)
+        *scheduler.cc.o(.text.*) *system_calls.cc.o(.text.*) *traps.cc.o(.text.*)
+        *ipc.cc.o(.text.*) *message.cc.o(.text.*) *transfer.cc.o(.text.*) *mapping.cc.o(.text.*)
+        *(.text .text.*) *(.rodata .rodata.*)
     }
     . = ALIGN(4K);
     data_start = .;
     .data : AT(ADDR(.data) - KERNEL_BASE) { KEEP(*(.kip)) *(.data .data.*) }
-    .bss : AT(ADDR(.bss) - KERNEL_BASE) { *(SORT_BY_ALIGNMENT(.bss*)) }
+    .bss : AT(ADDR(.bss) - KERNEL_BASE) {
+        /* One page holds all that the fast paths read, with the first tasks' threads. */
+        *(.bss.current .bss.handover_priority .bss.clock_scale .bss.is_emulated)
+        *(.bss.thread_table)
+        *(SORT_BY_ALIGNMENT(.bss*))
+    }
     . = ALIGN(4K);
     image_end = .;
     /DISCARD/ : { *(.note*) *(.eh_frame) }
 }
 
 physical_start = _start - KERNEL_BASE;
-ASSERT(image_end - image_start <= 2M, "one page table maps the kernel's image")
+ASSERT(image_start == stub_page && image_end <= local_id_view, "the image is not as in layout.h")

@@ -95,12 +95,12 @@ void continue_unmap(Thread& caller) {
     const Word count = l4::bit_field(caller.frame.rdx, 0, 6) + 1;
     const bool own_too = l4::bit_field(caller.frame.rdx, 6, 1) != 0;
     auto& [index, rest, accesses] = caller.unmapping;
+    bool tlb_is_stale = false;
     for (;;) {
         const l4::Fpage page{caller.message[index]};
-        accesses |= mapping::unmap(*caller.space, rest, page.rights(), own_too);
+        accesses |= mapping::unmap(*caller.space, rest, page.rights(), own_too, tlb_is_stale);
         if (rest.size() != 0) {
-            caller.unfinished = Unfinished::unmap;
-            return;
+            break;
         }
         trace::note(trace::record::unmap, caller, page, own_too);
         (index < l4::register_message_words ? caller.message[index] : caller.utcb->mr[index]) =
@@ -110,6 +110,13 @@ void continue_unmap(Thread& caller) {
         }
         rest = Region::of({caller.message[index]});
         accesses = 0;
+    }
+    if (tlb_is_stale) {
+        x86::flush_tlb();
+    }
+    if (index != count) {
+        caller.unfinished = Unfinished::unmap;
+        return;
     }
     caller.unfinished = Unfinished::nothing;
     caller.frame.set_message(caller.message);

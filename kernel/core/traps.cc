@@ -10,7 +10,11 @@
 #include "kernel/core/tracing/trace.h"
 
 extern "C" {
-extern const char copy_words[], copy_words_faulted[], copy_bytes[], copy_bytes_faulted[];
+/// A page fault in the instructions from `start` up to `end` continues at `recovery`.
+struct UserAccess {
+    l4::Word start, end, recovery;
+};
+extern const UserAccess user_accesses[3];
 l4::Word copy_or_fault(l4::Word to, l4::Word from, l4::Word size);
 }
 
@@ -31,13 +35,21 @@ bool is_device_interrupt(Word vector) {
     return vector - pic::first_vector < interrupt_count;
 }
 
+bool recover_from_user_access(Frame& frame) {
+    for (const auto& [start, end, recovery] : user_accesses) {
+        if (frame.rip >= start && frame.rip < end) {
+            frame.rip = recovery;
+            return true;
+        }
+    }
+    return false;
+}
+
 void handle_kernel_trap(Frame& frame) {
     if (is_device_interrupt(frame.vector)) { // in the idle loop, or between pieces of work
         interrupts::handle(frame.vector - pic::first_vector);
-    } else if (frame.vector == page_fault && frame.rip == Word(copy_words)) {
-        frame.rip = Word(copy_words_faulted);
-    } else if (frame.vector == page_fault && frame.rip == Word(copy_bytes)) {
-        frame.rip = Word(copy_bytes_faulted);
+    } else if (frame.vector == page_fault && recover_from_user_access(frame)) {
+        return;
     } else if (frame.vector != debug) { // which a user can delay into the kernel with MOV SS
         panic("exception ", frame.vector, " at ", frame.rip, ", error code ", frame.error_code,
               ", address ", x86::fault_address());

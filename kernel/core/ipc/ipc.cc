@@ -275,7 +275,7 @@ void continue_message(Thread& thread) {
     take_steps();
 }
 
-[[gnu::flatten]] void system_call(Thread& caller) {
+void system_call(Thread& caller) {
     trace::note_start_of_ipc(caller);
     caller.destination = {caller.frame.rsi};
     caller.source = {caller.frame.rdx};
@@ -302,7 +302,7 @@ void await_start(Thread& thread) {
     take_steps();
 }
 
-[[gnu::flatten]] void report_page_fault(Thread& thread, PageFault fault) {
+void report_page_fault(Thread& thread, PageFault fault) {
     thread.fault = fault;
     run_errand(thread, Errand::page_fault, thread.utcb->pager);
 }

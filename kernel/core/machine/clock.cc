@@ -2,6 +2,14 @@
 
 #include "kernel/core/machine/pic.h"
 
+/// The entry code has its own copy of now(), and reads this.
+extern "C" {
+struct ClockScale {
+    l4::Word boot_stamp;
+    l4::Word microseconds_per_stamp; // times 2^48
+} clock_scale;
+}
+
 namespace kernel::clock {
 namespace {
 
@@ -10,8 +18,6 @@ constexpr std::uint16_t counter_port = 0x40;
 constexpr std::uint16_t command_port = 0x43;
 constexpr Word longest_wait = 54'000; // microseconds that fit the 16-bit counter
 
-Word boot_stamp;
-Word microseconds_per_stamp; // times 2^48
 Word next_interrupt = ~Word{0};
 
 void start_countdown(std::uint16_t ticks) {
@@ -68,14 +74,14 @@ Word measure_stamp_hertz() {
 
 Word initialize() {
     const Word khz = measure_stamp_hertz() / 1000;
-    microseconds_per_stamp = (Word{1000} << 48) / khz;
-    boot_stamp = x86::time_stamp();
+    clock_scale = {x86::time_stamp(), (Word{1000} << 48) / khz};
     pic::set_masked(pic::timer_line, false);
     return khz;
 }
 
 Word now() {
     using Wide = unsigned __int128;
+    const auto [boot_stamp, microseconds_per_stamp] = clock_scale;
     return Word(Wide{x86::time_stamp() - boot_stamp} * microseconds_per_stamp >> 48);
 }
 

@@ -1,9 +1,14 @@
 #include "kernel/core/machine/cpu.h"
 
 #include <cpuid.h>
+#include <pc/emulator.h>
 
 extern "C" const char kernel_stack_top[], system_call_entry[], slow_system_call_entry[],
     trap_stubs[];
+
+extern "C" {
+bool is_emulated; // for the entry code's copies
+}
 
 namespace kernel::cpu {
 namespace {
@@ -112,6 +117,7 @@ void initialize() {
     load_gates();
     enable_system_calls();
     enable_features();
+    is_emulated = pc::is_emulated();
 }
 
 } // namespace kernel::cpu

@@ -55,18 +55,20 @@ public:
 private:
     /// Maps pages until one is missing, has something in its way, or is too deep in its tree.
     /// Returns how many.
-    Word map_plain_run(Entry* sources, Entry* targets, Word count) const {
+    [[gnu::noinline]] Word map_plain_run(Entry* sources, Entry* targets, Word count) const {
         constexpr Entry history = tree::status_bits | tree::status_bits << tree::reported_shift;
         const Entry kept = tree::without(~history, withheld_);
         const Entry added = tree::without(0, withheld_);
-        Word i = 0;
-        for (; i < count && is_node(sources[i]) && targets[i] == 0 &&
-               tree::depth(&sources[i]) != tree::depth_mask;
-             ++i) {
-            tree::add_child(&sources[i], &targets[i],
-                            ((sources[i] & kept) | added) + tree::depth_unit);
+        tree::Linked source{sources};
+        for (tree::Linked target{targets}; source.node != sources + count;
+             source.advance(), target.advance()) {
+            const Entry value = *source.node;
+            if (!is_node(value) || *target.node != 0 || (~value & tree::depth_mask) == 0) {
+                break;
+            }
+            tree::add_child(source, target, ((value & kept) | added) + tree::depth_unit);
         }
-        return i;
+        return source.node - sources;
     }
 
     bool deliver_page(Entry* source, Entry* target) {
@@ -111,6 +113,42 @@ private:
     bool changed_old_mappings_ = false;
 };
 
+struct Revoked {
+    Entry* end;   // short of the end that was given, if it is time to pause
+    Entry status; // `present` if any page was
+};
+
+/// Much that tasks flush was never mapped.
+bool are_empty(const Entry* first, const Entry* end) {
+    Entry any = 0;
+#pragma GCC unroll 8
+    for (const Entry* node = first; node != end; ++node) {
+        any |= *node;
+    }
+    return any == 0;
+}
+
+/// For entries of one table.
+[[gnu::always_inline]] inline Revoked revoke_run(Entry* first, Entry* end, Word rights,
+                                                 bool own_too) {
+    const auto allowed = Word(work::steps_left);
+    Word steps = 0;
+    Entry status = 0;
+    tree::Linked at{first};
+    for (; at.node != end && steps < allowed; at.advance()) {
+        if (is_node(*at.node)) {
+            status |= entry::present | tree::revoke(at, rights, own_too, steps);
+        }
+    }
+    work::spend(steps + Word(at.node - first));
+    return {at.node, status};
+}
+
+/// Taking pages back from others is the common case, and has a loop of its own.
+[[gnu::noinline]] Revoked recall_run(Entry* first, Entry* end) {
+    return revoke_run(first, end, l4::rights::all, false);
+}
+
 /// The part of `larger` that `send_base` picks.
 Region narrow(Region larger, Word size, Word send_base) {
     const Word start = larger.start + (send_base & (larger.size() - 1) & ~(size - 1));
@@ -145,26 +183,21 @@ Outcome transfer(Space& from, Space& to, l4::MapItem item, l4::Fpage window, Wor
     return rest.size() == 0 ? Outcome::complete : Outcome::paused;
 }
 
-Word unmap(Space& space, Region& rest, Word rights, bool own_too) {
+Word unmap(Space& space, Region& rest, Word rights, bool own_too, bool& tlb_is_stale) {
     Entry status = 0;
-    bool found = false;
     space.for_each_table(rest, [&](Entry* entries, Region part) {
-        const Word count = part.size() / l4::page_size;
-        for (Entry* node = entries; node < entries + count; ++node) {
-            if (is_node(*node)) {
-                status |= tree::revoke(node, rights, own_too);
-                found = true;
-                if (work::must_pause()) {
-                    return part.start + Word(node + 1 - entries) * l4::page_size;
-                }
-            }
+        Entry* const end = entries + part.size() / l4::page_size;
+        if (are_empty(entries, end)) {
+            work::spend(end - entries);
+            return part.end;
         }
-        work::spend(count);
-        return part.end;
+        const Revoked revoked = (rights & l4::rights::read) != 0 && !own_too
+                                    ? recall_run(entries, end)
+                                    : revoke_run(entries, end, rights, own_too);
+        status |= revoked.status;
+        return part.start + Word(revoked.end - entries) * l4::page_size;
     });
-    if (found) {
-        x86::flush_tlb();
-    }
+    tlb_is_stale |= status != 0;
     // The processor does not tell reading from executing.
     return ((status & entry::accessed) != 0 ? l4::rights::read_execute : 0) |
            ((status & entry::dirty) != 0 ? l4::rights::write : 0);

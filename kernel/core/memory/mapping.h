@@ -13,8 +13,8 @@ enum class Outcome : std::uint8_t { complete, paused, refused };
                                Word& done);
 
 /// Takes `rights` from the pages of `rest`, which it shrinks, until it is empty or it is time to
-/// pause. Returns the accesses made to those pages, as rights.
-Word unmap(Space& space, Region& rest, Word rights, bool own_too);
+/// pause. Returns the accesses made to those pages, as rights. The caller flushes the TLB.
+Word unmap(Space& space, Region& rest, Word rights, bool own_too, bool& tlb_is_stale);
 
 /// Enters physical memory into sigma0's space, where all mappings start.
 [[nodiscard]] bool provide_physical(Space& sigma0, Region region);

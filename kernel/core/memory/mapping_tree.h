@@ -86,12 +86,24 @@ inline void add_root(Entry* node, Entry value) {
     links(node) = {nullptr, nullptr};
 }
 
+/// A node with its links, for those who go through a table and can spare looking them up.
+struct Linked {
+    explicit Linked(Entry* entry) : node(entry), links(&mapping_tree::links(entry)) {}
+    void advance() { ++node, ++links; }
+
+    Entry* node;
+    Links* links;
+};
+
 /// `value` holds the depth.
-inline void add_child(Entry* parent, Entry* node, Entry value) {
-    *node = value;
-    Entry* next = links(parent).next;
-    join(parent, node);
-    join(node, next);
+inline void add_child(Linked parent, Linked child, Entry value) {
+    *child.node = value;
+    Entry* next = parent.links->next;
+    parent.links->next = child.node;
+    *child.links = {parent.node, next};
+    if (next != nullptr) {
+        links(next).previous = child.node;
+    }
 }
 
 /// `node` takes the place and the descendants of `old`.
@@ -118,32 +130,71 @@ inline Entry without(Entry value, Word rights) {
     return value | ((rights & l4::rights::execute) != 0 ? entry::no_execute : 0);
 }
 
-/// Takes `rights` from the descendants of `node`, and with `own_too` from it as well. x86 has no
-/// page that cannot be read, so taking that right takes the page. Returns the status bits of all.
-inline Entry revoke(Entry* node, Word rights, bool own_too) {
-    const bool removing = (rights & l4::rights::read) != 0;
-    const Entry own_depth = depth(node);
-    Entry status = *node & status_bits;
-    Entry* next = links(node).next;
-    Word steps = 1;
-    for (; next != nullptr && depth(next) > own_depth; next = links(next).next, ++steps) {
-        status |= status_for_ancestors(*next);
-        *next =
-            removing ? 0 : without(*next, rights) & ~(status_bits | status_bits << reported_shift);
-    }
-    work::spend(steps);
+/// Moves the status bits of a node, and those gathered below it, to where its ancestors will find
+/// them. Returns them.
+inline Entry report_status(Entry* node, Entry descendants) {
+    const Entry status = (*node & status_bits) | status_for_ancestors(descendants);
     *node = (*node & ~status_bits) | status << reported_shift;
-    if (removing && own_too) {
-        if (const Entry unheard = status_for_ancestors(*node); unheard != 0) {
-            bequeath(node, unheard);
+    return status;
+}
+
+/// Returns the status bits of the node and of all that went. Adds their number to `steps`.
+inline Entry remove_descendants(Linked parent, Word& steps) {
+    const Entry own_depth = depth(parent.node);
+    Entry gathered = 0;
+    Entry* next = parent.links->next;
+    for (; next != nullptr; next = links(next).next, ++steps) {
+        if (depth(next) <= own_depth) {
+            links(next).previous = parent.node;
+            break;
         }
-        join(links(node).previous, next);
-        *node = 0;
-    } else if (removing) {
-        join(node, next);
-    } else if (own_too) {
-        *node = without(*node, rights);
+        gathered |= *next;
+        *next = 0;
     }
+    parent.links->next = next;
+    return report_status(parent.node, gathered);
+}
+
+/// Likewise, but only takes away `rights`.
+inline Entry restrict_descendants(Linked parent, Word rights, Word& steps) {
+    const Entry own_depth = depth(parent.node);
+    Entry gathered = 0;
+    for (Entry* next = parent.links->next; next != nullptr && depth(next) > own_depth;
+         next = links(next).next, ++steps) {
+        gathered |= *next;
+        *next = without(*next, rights) & ~(status_bits | status_bits << reported_shift);
+    }
+    return report_status(parent.node, gathered);
+}
+
+/// For a node with no descendants.
+inline void remove(Linked leaf) {
+    if (const Entry unheard = status_for_ancestors(*leaf.node); unheard != 0) {
+        bequeath(leaf.node, unheard);
+    }
+    join(leaf.links->previous, leaf.links->next);
+    *leaf.node = 0;
+}
+
+/// Takes `rights` from the descendants of a node, and with `own_too` from it as well. x86 has no
+/// page that cannot be read, so taking that right takes the page. Returns the status bits of all.
+[[gnu::always_inline]] inline Entry revoke(Linked at, Word rights, bool own_too, Word& steps) {
+    if ((rights & l4::rights::read) == 0) {
+        const Entry status = restrict_descendants(at, rights, steps);
+        *at.node = own_too ? without(*at.node, rights) : *at.node;
+        return status;
+    }
+    const Entry status = remove_descendants(at, steps);
+    if (own_too) {
+        remove(at);
+    }
+    return status;
+}
+
+inline Entry revoke(Entry* node, Word rights, bool own_too) {
+    Word steps = 1;
+    const Entry status = revoke(Linked{node}, rights, own_too, steps);
+    work::spend(steps);
     return status;
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernel/common/boot.h"
 
-extern "C" const char image_start[], data_start[], image_end[], system_call_stubs[];
+extern "C" const char image_start[], data_start[], image_end[];
 
 namespace kernel {
 
@@ -15,7 +15,7 @@ struct alignas(l4::page_size) Table {
     Entry entries[entries_per_table];
 };
 
-Table root, top, kernel_directory, image_pages, stub_directory, stub_pages;
+Table root, top, kernel_directory, image_pages;
 
 constexpr Entry code = entry::present | entry::global | entry::accessed;
 constexpr Entry constant = code | entry::no_execute;
@@ -29,7 +29,7 @@ void set(Table& table, unsigned level, Word address, const void* target, Entry f
 
 void initialize(Word pool_start, Word pool_end) {
     add_kernel(root.entries);
-    set(top, 2, KERNEL_BASE, &kernel_directory, entry::table & ~entry::user);
+    set(top, 2, KERNEL_BASE, &kernel_directory, entry::table);
     set(kernel_directory, 1, Word(image_start), &image_pages, entry::table);
     for (auto page = Word(image_start); page < Word(image_end); page += l4::page_size) {
         set(image_pages, 0, page, reinterpret_cast<void*>(page),
@@ -39,10 +39,8 @@ void initialize(Word pool_start, Word pool_end) {
         set(kernel_directory, 1, page, at_physical<void>(page), data | entry::large);
     }
 
-    set(top, 2, STUB_PAGE, &stub_directory, entry::table);
-    set(stub_directory, 1, STUB_PAGE, &stub_pages, entry::table);
-    set(stub_pages, 0, STUB_PAGE, system_call_stubs, code | entry::user);
-    set(stub_pages, 0, LOCAL_ID_PAGE, local_id_page, constant | entry::user);
+    set(image_pages, 0, STUB_PAGE, image_start, code | entry::user);
+    set(image_pages, 0, LOCAL_ID_PAGE, local_id_page, constant | entry::user);
     x86::write_cr3(physical_address(&root));
 }
 

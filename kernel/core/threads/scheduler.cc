@@ -8,7 +8,7 @@
 extern "C" {
 [[noreturn]] void enter_user(const kernel::Frame& frame);
 /// The lowest priority to which an IPC may pass the processor, ahead of the ready queues.
-int handover_priority = -1;
+int handover_priority;
 }
 
 namespace kernel::scheduler {

@@ -142,7 +142,11 @@ struct AllLinks {
 };
 
 static_assert(THREAD_NUMBER_BITS >= 16);
+static_assert(offsetof(Thread, frame.rcx) == FRAME_RCX);
+static_assert(offsetof(Thread, frame.rdx) == FRAME_RDX);
 static_assert(offsetof(Thread, frame.rsi) == FRAME_RSI);
+static_assert(offsetof(Thread, frame.rdi) == FRAME_RDI);
+static_assert(offsetof(Thread, frame.r8) == FRAME_R8);
 static_assert(offsetof(Thread, frame.vector) == FRAME_VECTOR);
 static_assert(offsetof(Thread, frame.rip) == FRAME_RIP);
 static_assert(offsetof(Thread, frame.rflags) == FRAME_RFLAGS);
@@ -157,6 +161,8 @@ static_assert(offsetof(Thread, senders) == THREAD_SENDERS);
 static_assert(offsetof(Thread, state) == THREAD_STATE);
 static_assert(offsetof(Thread, timed) == THREAD_STATE + 3);
 static_assert(offsetof(Thread, priority) == THREAD_PRIORITY);
+static_assert(offsetof(Thread, message) == THREAD_MESSAGE);
+static_assert(sizeof(Thread::message) >= SHORT_STRING);
 static_assert(offsetof(l4::Utcb, buffers_descending[l4::buffer_register_count - 1]) == UTCB_BR0);
 static_assert(offsetof(l4::Utcb, mr[8]) == UTCB_MR8);
 

@@ -86,7 +86,8 @@ TEST(execute_right_is_enforced) {
 
 TEST(kernel_pages_cannot_be_reached_or_replaced) {
     const Puppet puppet;
-    constexpr Word kernel_image = 0xFFFFFFFF80600000;
+    constexpr Word kernel_image = 0xFFFFFFFF80601000; // behind the stubs, in the same page table
+    CHECK(!puppet.reads(kernel_image + 0x100000, 0) && faults.address == kernel_image + 0x100000);
     CHECK(!puppet.reads(kernel_image, 0) && faults.address == kernel_image);
     CHECK(!puppet.writes(kip().entry(SystemCall::ipc)) && !puppet.writes(kip_area.base()));
     for (const Word address : {kip_area.base(), utcb_area.base(), kernel_image}) {

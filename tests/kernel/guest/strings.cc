@@ -93,7 +93,7 @@ TEST(strings_arrive_at_any_size_and_alignment) {
                 reply_and_wait(root());
             }
         });
-        for (const Word size : {0, 1, 7, 8, 9, 4095, 4096, 9000}) {
+        for (const Word size : {0, 1, 7, 8, 9, 256, 257, 1023, 1024, 4095, 4096, 9000}) {
             prepare();
             const std::uint8_t* target = backing + offset;
             utcb().mr[0] = Tag::make(0, size % 11, 2).raw;
@@ -131,6 +131,33 @@ TEST(a_call_carries_a_string_behind_any_number_of_words) {
     }
 }
 
+// The fast path gives up half way then; with a short string, even after it has switched spaces.
+TEST(a_call_survives_a_fault_on_either_side_of_its_string) {
+    const auto send_across = [](Word size, Word source, Word target) {
+        __builtin_memset(backing, 0, 8 * page_size);
+        fill(backing + source, size);
+        const Child receiver(own_space, [&] {
+            word_at(lazy + (target & -page_size)) = 0;
+            CHECK(!receive_string(lazy + target, size).failed());
+        });
+        receiver.settle();
+        const Child sender(own_space, [&] {
+            static_cast<void>(Word{word_at(lazy + (source & -page_size))});
+            utcb().mr[0] = Tag::make(0, 0, 2).raw;
+            utcb().put(1, StringItem::make(lazy + source, size));
+            call(receiver.id);
+        });
+        receiver.join();
+        CHECK(is_filled(backing + target, size));
+    };
+    for (const Word size : {100, 3000}) {
+        for (const Word before_fault : {head, size - 1}) {
+            send_across(size, 2 * page_size - before_fault, 5 * page_size + 8);
+            send_across(size, page_size, 6 * page_size - before_fault);
+        }
+    }
+}
+
 TEST(compound_strings_fill_compound_buffers) {
     prepare();
     const Child receiver(own_space, [] {
@@ -161,7 +188,7 @@ TEST(a_short_buffer_fills_and_overflows) {
 }
 
 TEST(strings_cannot_name_the_kernel) {
-    for (const Word address : {0xFFFFFFFF80600000, 0xFFFF800000000000, Word{1} << 47, ~Word{3}}) {
+    for (const Word address : {0xFFFFFFFF80601000, 0xFFFF800000000000, Word{1} << 47, ~Word{3}}) {
         const Child receiver(own_space, [&] {
             CHECK(failed_with(receive_string(address, 8), IpcCode::overflow, true));
             CHECK(failed_with(receive_string(Word(backing), 8), IpcCode::overflow, true));

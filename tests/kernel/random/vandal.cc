@@ -67,8 +67,8 @@ private:
                                   Word{1} << 47,
                                   Word{1} << 63,
                                   0xFFFF800000000000,
-                                  0xFFFFFFFF80600000,
-                                  0xFFFFFFFFC0000000};
+                                  0xFFFFFFFF80601000,
+                                  0xFFFFFFFF80600000};
         if (!one_in(4)) {
             return spoil(in_arena());
         }
