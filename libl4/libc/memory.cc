@@ -1,14 +1,24 @@
 // The memory functions, a word at a time and without SSE, so that copying never makes the kernel
 // switch floating-point state. Short runs use overlapping words and no loop over bytes; long ones
 // use `rep`, which moves a word for one instruction but is slow to start.
+//
+// An emulator runs each turn of a `rep` as a block of its own, so there the longest are unrolled.
+#include <pc/emulator.h>
+
 #include <cstddef>
 #include <cstdint>
+
+namespace libc {
+extern bool is_emulated; // for tests to set
+bool is_emulated = pc::is_emulated();
+} // namespace libc
 
 namespace {
 
 using Word = std::uint64_t;
 constexpr std::size_t word = sizeof(Word);
 constexpr std::size_t short_run = 4 * word;
+constexpr std::size_t long_run = 64 * word;
 constexpr Word each_byte = 0x0101010101010101;
 
 template <typename T = Word>
@@ -57,12 +67,56 @@ void move_ends(char* to, const char* from, std::size_t size) {
 }
 
 // Safe when `to` lies below `from`.
-[[gnu::always_inline]] inline void move_up(char* to, const char* from, std::size_t size) {
+[[gnu::always_inline]] inline void move_words(char* to, const char* from, std::size_t size) {
     char* const tail = to + size - word;
     const Word last = load(from + size - word);
     std::size_t words = (size - 1) / word;
     asm volatile("rep movsq" : "+D"(to), "+S"(from), "+c"(words) : : "memory");
     store(tail, last);
+}
+
+// NOLINTNEXTLINE(*-non-const-parameter)
+[[gnu::noinline]] void move_runs(char* to, const char* from, std::size_t runs) {
+    asm volatile("1: .rept 64; movsq; .endr; dec %2; jnz 1b"
+                 : "+D"(to), "+S"(from), "+r"(runs)
+                 :
+                 : "memory", "cc");
+}
+
+// QEMU's TLB is direct-mapped, so a copy between pages whose numbers agree in their low bits misses
+// at every word. It has 64 entries, and more while large copies go on.
+bool pages_collide(const char* to, const char* from, std::size_t size) {
+    constexpr Word page = 4096;
+    const Word reach = (size < 16 * page ? 64 : 256) * page;
+    const Word distance = reinterpret_cast<Word>(to) - reinterpret_cast<Word>(from) + page;
+    return distance % reach < 2 * page && distance >= 2 * page;
+}
+
+[[gnu::noinline]] void move_unrolled(char* to, const char* from, std::size_t size) {
+    const std::size_t whole = size - size % long_run;
+    if (pages_collide(to, from, size)) [[unlikely]] {
+        char run[long_run];
+        for (std::size_t done = 0; done < whole; done += long_run) {
+            move_runs(run, from + done, 1);
+            move_runs(to + done, run, 1);
+        }
+    } else {
+        move_runs(to, from, size / long_run);
+    }
+    if (size - whole > short_run) {
+        move_words(to + whole, from + whole, size - whole);
+    } else {
+        move_short(to + whole, from + whole, size - whole);
+    }
+}
+
+// Safe when `to` lies below `from`.
+[[gnu::always_inline]] inline void move_up(char* to, const char* from, std::size_t size) {
+    if (size >= long_run && libc::is_emulated) {
+        move_unrolled(to, from, size);
+    } else {
+        move_words(to, from, size);
+    }
 }
 
 // Safe when `to` lies above `from`. A loop, because `rep` is slow downwards.
@@ -102,6 +156,12 @@ void* memset(void* start, int byte, std::size_t size) {
     const Word pattern = each_byte * static_cast<unsigned char>(byte);
     if (size >= word) {
         store(to + size - word, pattern);
+        for (; size > long_run && libc::is_emulated; to += long_run, size -= long_run) {
+#pragma GCC unroll 64
+            for (std::size_t at = 0; at < long_run; at += word) {
+                store(to + at, pattern);
+            }
+        }
         std::size_t words = (size - 1) / word;
         asm volatile("rep stosq" : "+D"(to), "+c"(words) : "a"(pattern) : "memory");
     } else if (size >= 4) {

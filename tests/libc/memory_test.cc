@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <numeric>
+#include <vector>
 
 #include "libl4/libc/spare_blocks.h"
 
@@ -15,6 +16,10 @@ void* guest_memset(void* start, int byte, std::size_t size);
 int guest_memcmp(const void* left, const void* right, std::size_t size);
 void* guest_memchr(const void* start, int byte, std::size_t size);
 std::size_t guest_strlen(const char* text);
+}
+
+namespace libc {
+extern bool is_emulated;
 }
 
 namespace {
@@ -55,6 +60,32 @@ TEST_CASE("memcpy, memmove and memset change exactly their range") {
         std::memcpy(&expected[start], &source[3], size);
         REQUIRE(actual == expected);
     });
+}
+
+TEST_CASE("so do long runs, on a processor and on an emulator") {
+    constexpr std::size_t colliding = 256 << 10;
+    std::vector<unsigned char> actual(colliding + 8192);
+    for (std::size_t at = 0; at < actual.size(); ++at) {
+        actual[at] = at % 251;
+    }
+    std::vector<unsigned char> expected = actual;
+    for (const bool emulated : {false, true}) {
+        libc::is_emulated = emulated;
+        for (const std::size_t size : {511, 512, 513, 519, 544, 545, 1023, 1024, 1025, 4099}) {
+            for (const std::size_t from : {0UL, 101UL, 107UL, 600UL, 5000UL, colliding + 3}) {
+                CAPTURE(size);
+                CAPTURE(from);
+                REQUIRE(guest_memmove(&actual[100], &actual[from], size) == &actual[100]);
+                std::memmove(&expected[100], &expected[from], size);
+                REQUIRE(guest_memset(&actual[9000 + size], int(from), size) ==
+                        &actual[9000 + size]);
+                std::memset(&expected[9000 + size], int(from), size);
+                REQUIRE(std::memcmp(actual.data(), expected.data(), actual.size()) == 0);
+                std::iota(&actual[0], &actual[5000], 0);
+                std::iota(&expected[0], &expected[5000], 0);
+            }
+        }
+    }
 }
 
 TEST_CASE("memcmp goes by the first difference, unsigned") {
