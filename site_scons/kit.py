@@ -13,7 +13,7 @@ import programs
 VERSION = 1
 # In the order of linking, since the runtime replaces parts of newlib.
 LIBRARIES = [*(f"#build/lib/lib{name}.a" for name in programs.RUNTIME), *programs.NEWLIB]
-LINK_ADDRESS = 0x1000000
+LINK_ADDRESS = 0xE80000
 
 # Where each folder of headers goes.
 HEADERS = {

@@ -53,7 +53,7 @@ def guest_program(
     libs: Sequence[str] = (),
     packages: Sequence[str] = (),
     floats: bool = False,
-    link_address: int = 0x1000000,
+    link_address: int = 0xE80000,  # where task::layout::image starts
     linker_script: str = "#libl4/libc/program.ld",
     runtime: Sequence[str] = RUNTIME,
     **variables: Any,

@@ -12,7 +12,7 @@ PHDRS {
 SECTIONS {
     . = link_address;
     __executable_start = .;
-    .text : { *(.text.unlikely .text.unlikely.*) *(.text .text.*) } :text
+    .text : { *(.text.unlikely .text.unlikely.*) *(.text.startup*) *(.text .text.*) } :text
 
     . = ALIGN(4096);
     .note.baklava.version : { KEEP(*(.note.baklava.version)) } :rodata :version
@@ -32,7 +32,8 @@ SECTIONS {
 
     . = ALIGN(4096);
     .data : { *(.data .data.*) } :data
-    .bss : { __bss_start = .; *(.bss .bss.* COMMON) } :data
+    /* Sorting keeps the small variables together, in few pages. */
+    .bss : { __bss_start = .; *(SORT_BY_ALIGNMENT(.bss*)) *(COMMON) } :data
     . = ALIGN(4096);
     _end = .;
 

@@ -49,14 +49,19 @@ void give_back(Range range) {
 bool resize_heap(std::uint64_t size) {
     constexpr std::uint64_t step = 64 * layout::kib;
     constexpr std::uint64_t slack = 4 * layout::mib; // kept, so that malloc and free rarely call
+    const Range heap = runtime::startup().heap;
     if (size > heap_backed) {
         const std::uint64_t backed = round_up(size, step);
-        if (!back({layout::heap.start + heap_backed, backed - heap_backed})) {
+        if (!back({heap.start + heap_backed, backed - heap_backed})) {
             return false;
         }
         heap_backed = backed;
-    } else if (const auto kept = round_up(size + slack, max_fpage_size); kept < heap_backed) {
-        give_back({layout::heap.start + kept, heap_backed - kept});
+        return true;
+    }
+    // No block of the root task's spans such a boundary.
+    const auto kept = round_up(heap.start + size + slack, max_fpage_size) - heap.start;
+    if (kept < heap_backed) {
+        give_back({heap.start + kept, heap_backed - kept});
         heap_backed = kept;
     }
     return true;
@@ -169,12 +174,13 @@ extern "C" {
 
 void* _sbrk(std::ptrdiff_t change) {
     const task::runtime::Locked locked{task::memory_lock};
+    const task::Range heap = task::runtime::startup().heap;
     const std::uint64_t size = task::heap_used + static_cast<std::uint64_t>(change);
-    if (size > task::layout::heap.size || !task::resize_heap(size)) {
+    if (size > heap.size || !task::resize_heap(size)) {
         errno = ENOMEM;
         return reinterpret_cast<void*>(-1);
     }
-    return reinterpret_cast<void*>(task::layout::heap.start + std::exchange(task::heap_used, size));
+    return reinterpret_cast<void*>(heap.start + std::exchange(task::heap_used, size));
 }
 
 void __malloc_lock(_reent* /*context*/) {

@@ -30,7 +30,7 @@ void make_image_present() {
     }
     make_present(layout::first_stack);
     make_present(startup().keepsake);
-    make_present({layout::startup.start, startup().size});
+    make_present({layout::texts.start, startup().input.end() - layout::texts.start});
 
     // One touch maps a whole block, and the blocks of a device are as large as they can be.
     const Range device = startup().device_memory;

@@ -75,9 +75,9 @@ def test_a_crash_is_reported_before_its_parent_hears_of_it():
     causes = {
         "wild": "page fault writing 0x1234",
         "thread": "page fault writing 0x1234",
-        "write-code": "page fault writing 0x100[0-9a-f]{4}",
+        "write-code": "page fault writing 0xe8[0-9a-f]{4}",
         "released": "page fault writing 0x1000000000",
-        "stack": "stack overflow writing 0xaffffff8",
+        "stack": "stack overflow writing 0x63fff8",
         "divide": r"division error \(vector 0\)",
         "abort": "abort",
     }

@@ -33,14 +33,18 @@ inline constexpr std::uint64_t kib = 1024;
 inline constexpr std::uint64_t mib = kib * kib;
 inline constexpr std::uint64_t gib = kib * mib;
 
-inline constexpr Range image{64 * kib, gib - 64 * kib};
-inline constexpr Range startup{gib, gib};
-inline constexpr Range borrow_window{0xA000'0000, mib};
-inline constexpr Range keepsake{0xA800'0000, 96 * kib}; // of a server
-inline constexpr Range stack{0xB000'0000, 8 * mib};
-inline constexpr Range utcbs{0xBF00'0000, 64 * kib};
-inline constexpr Range kip{0xBFF0'0000, 4 * kib};
-inline constexpr Range heap{4 * gib, 60 * gib};   // malloc
+// All that a task touches at every call lies around 14 MiB, where one page table maps it: a switch
+// of spaces empties the TLB, and each further table makes refilling that slower.
+inline constexpr Range stack{6 * mib + 256 * kib, 8 * mib};
+inline constexpr Range kip{14 * mib + 272 * kib, 4 * kib};
+inline constexpr Range utcbs{14 * mib + 320 * kib, 64 * kib};
+inline constexpr Range startup{14 * mib + 392 * kib, 4 * kib};
+inline constexpr Range keepsake{14 * mib + 400 * kib, 96 * kib}; // of a server
+inline constexpr Range image{14 * mib + 512 * kib, gib - 14 * mib - 512 * kib};
+inline constexpr std::uint64_t heap_end = 60 * gib; // malloc's memory follows the program
+
+inline constexpr Range texts{61 * gib, gib}; // the name, the strings and the input
+inline constexpr Range borrow_window{63 * gib, mib};
 inline constexpr Range arena{64 * gib, 64 * gib}; // task::allocate and task::reserve
 inline constexpr Range device{128 * gib, 128 * gib};
 inline constexpr Range shared{256 * gib, 256 * gib}; // task::reserve_shared
@@ -50,13 +54,10 @@ inline constexpr Range first_stack{stack.end() - 256 * kib, 256 * kib};
 
 } // namespace layout
 
-// Lies at layout::startup. A version only ever appends fields, so that old programs keep working.
+// Lies at layout::startup. A change to this or the layout needs a new protocol::interface_version.
 struct Startup {
-    static constexpr std::uint64_t current_version = 1;
     static constexpr unsigned max_segments = 16;
 
-    std::uint64_t version;
-    std::uint64_t size; // with the strings and the input, which follow
     std::uint64_t root_thread;
     std::uint64_t root_thread_count; // their numbers follow each other
     std::uint64_t console_thread;
@@ -69,6 +70,7 @@ struct Startup {
     Range input;
     Range device_memory;
     std::array<Range, max_segments> segments; // the program's pages; unused ones are empty
+    Range heap;
     Range server_slots;
     Range keepsake;
     std::uint64_t dependency_count;
@@ -80,6 +82,8 @@ struct Startup {
     std::uint64_t unsynced;
     std::uint64_t progress;
 };
+
+static_assert(sizeof(Startup) <= layout::startup.size);
 
 // For the task runtime.
 inline Startup& own_startup() {

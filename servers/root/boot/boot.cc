@@ -98,7 +98,6 @@ void boot() {
     TaskTable tasks{l4::myself().number() + own_thread_count};
     Task& console = *tasks.create(Role::console, "console");
     const task::Startup common{
-        .version = task::Startup::current_version,
         .root_thread = l4::myself().raw,
         .root_thread_count = own_thread_count,
         .console_thread = console.id.raw,

@@ -37,7 +37,7 @@ public:
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
-        const task::Range pages = TRY(own_pages(address, size));
+        const task::Range pages = TRY(own_pages(*task, address, size));
         if (task->app != task::Id{} && size > supervisor_.quotas.spare_bytes(task->app)) {
             return std::unexpected(Error::no_memory);
         }
@@ -63,7 +63,7 @@ public:
 
     Result<void> release(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
-        task->memory.release(TRY(own_pages(address, size)));
+        task->memory.release(TRY(own_pages(*task, address, size)));
         return {};
     }
 
@@ -162,10 +162,10 @@ private:
         return task;
     }
 
-    static Result<task::Range> own_pages(l4::Word address, l4::Word size) {
+    static Result<task::Range> own_pages(const Task& task, l4::Word address, l4::Word size) {
         const task::Range pages{address, size};
         if (size == 0 || (address | size) % l4::page_size != 0 ||
-            !(task::layout::heap.contains(pages) || task::layout::arena.contains(pages))) {
+            !(task.heap.contains(pages) || task::layout::arena.contains(pages))) {
             return std::unexpected(Error::invalid_argument);
         }
         return pages;

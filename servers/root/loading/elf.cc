@@ -28,7 +28,7 @@ std::expected<Segment, const char*> check_segment(const Elf64_Phdr& header,
     }
     if (header.p_filesz > header.p_memsz ||
         !task::layout::image.contains(task::Range{header.p_vaddr, header.p_memsz})) {
-        return std::unexpected("has a segment that doesn't fit between 64 KiB and 1 GiB");
+        return std::unexpected("has a segment that doesn't fit between 14.5 MiB and 1 GiB");
     }
     const bool writable = (header.p_flags & PF_W) != 0;
     const bool executable = (header.p_flags & PF_X) != 0;

@@ -50,7 +50,7 @@ void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) 
     }
     constexpr task::Range stack = task::layout::stack;
     const char* cause = "page fault";
-    if (task::Range{stack.start - stack.size, stack.size}.contains(address)) {
+    if (task::Range{stack.start / 2, stack.start / 2}.contains(address)) {
         cause = "stack overflow";
     } else if (stack.contains(address) && task.memory.bytes_at(address).empty()) {
         cause = "no memory for its stack,";

@@ -24,6 +24,7 @@ constexpr task::Range claimable{0, l4::Word{1} << 46};
 constexpr l4::Word pages_per_heap_page = 32;
 constexpr l4::Word heap_for_the_rest = 512 * task::layout::kib;
 constexpr unsigned heap_step_bits = 18;
+constexpr l4::Word heap_start = 4 * task::layout::gib;
 
 // The manifest says which RAM is a ramdisk's, so it is parsed in a heap that needs none from
 // sigma0. That lies below the later heap, since malloc takes a gap in sbrk's memory only upwards.
@@ -39,7 +40,7 @@ l4::Word heap_used = 0;
 
 bool map_heap(l4::Word size) {
     while (heap_mapped < size) {
-        const auto place = l4::Fpage::make(task::layout::heap.start + heap_mapped, heap_step_bits);
+        const auto place = l4::Fpage::make(heap_start + heap_mapped, heap_step_bits);
         if (l4::sigma0::request(l4::sigma0::any_memory(heap_step_bits), place).is_nil()) {
             return false;
         }
@@ -183,7 +184,7 @@ void* move_break(std::ptrdiff_t change) {
     if (!map_heap(heap_used + size)) {
         return nullptr;
     }
-    const l4::Word start = task::layout::heap.start + std::exchange(heap_used, heap_used + size);
+    const l4::Word start = heap_start + std::exchange(heap_used, heap_used + size);
     return reinterpret_cast<void*>(start);
 }
 

@@ -54,6 +54,13 @@ bool is_for_this_interface(const ProgramFile& file, const Executable& executable
                .starts_with({reinterpret_cast<const char*>(&ours), sizeof(ours)});
 }
 
+// An unused page lies between the two.
+task::Range heap_behind(const Executable& executable) {
+    const l4::Word program_end = executable.segments.back().pages.end();
+    const l4::Word start = task::round_up(program_end + l4::page_size, 64 * layout::kib);
+    return {start, layout::heap_end - start};
+}
+
 } // namespace
 
 std::expected<void, LoadError> Task::load(const ProgramFile& file, const Launch& launch) {
@@ -101,16 +108,18 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
         }
     }
 
-    startup.name = {layout::startup.start + sizeof(startup), name.size()};
+    startup.name = {layout::texts.start, name.size()};
     startup.strings = {startup.name.end(), launch.strings.size()};
     startup.input = {startup.strings.end(), launch.input.size()};
-    startup.size = startup.input.end() - layout::startup.start;
-    if (startup.size > layout::startup.size) {
+    const l4::Word text_bytes = startup.input.end() - layout::texts.start;
+    if (text_bytes > layout::texts.size) {
         return std::unexpected(protocol::Error::no_memory);
     }
-    startup.device_memory = memory.attach(launch.device.memory);
-    TRY(memory.allocate({layout::startup.start, task::round_up(startup.size, l4::page_size)},
+    TRY(memory.allocate({layout::texts.start, task::round_up(text_bytes, l4::page_size)},
                         l4::rights::read_write));
+    startup.heap = heap = heap_behind(executable);
+    startup.device_memory = memory.attach(launch.device.memory);
+    TRY(memory.allocate(layout::startup, l4::rights::read_write));
     memory.write(layout::startup.start, {reinterpret_cast<const char*>(&startup), sizeof(startup)});
     memory.write(startup.name.start, name);
     memory.write(startup.strings.start, launch.strings);

@@ -91,6 +91,7 @@ public:
     const std::string name;
     task::Id app = role == Role::app ? id : task::Id{}; // whose quota it counts against
     AddressSpace memory;
+    task::Range heap{};
     std::optional<task::Ending> ending;
 
     // Counts from 1 through the manifest's servers, then its apps. A child has its parent's if it
