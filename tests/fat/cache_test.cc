@@ -6,7 +6,8 @@ namespace {
 
 // File `number` of a volume whose files are dealt to its directories in turn.
 struct Dealt : Mounted {
-    Dealt(int directories, int files) : Mounted(mkfs(32 * mib, "-F16 -r1024")), directories(directories) {
+    Dealt(int directories, int files)
+        : Mounted(mkfs(32 * mib, "-F16 -r1024")), directories(directories) {
         for (int number = 0; number < files; ++number) {
             if (number < directories) {
                 make_directory(std::to_string(number));
