@@ -1,6 +1,7 @@
 // The file below, as a Device.
 #pragma once
 
+#include <protocol/device.h>
 #include <task/restart.h>
 
 #include "libfs/block/device.h"
@@ -15,7 +16,17 @@ public:
         : handle_(handle), size_(size), mode_(mode) {}
 
     // The same file, with its bytes moving in another mode.
-    [[nodiscard]] HandleDevice in_mode(fs::Mode mode) const { return {handle_, size_, mode}; }
+    [[nodiscard]] HandleDevice in_mode(fs::Mode mode) const {
+        HandleDevice other = *this;
+        other.mode_ = mode;
+        return other;
+    }
+    // Asks the server whether its flush does anything, and calls it no more if not.
+    void skip_idle_flushes() {
+        const fs::FileId base = handle_.base();
+        const auto status = protocol::File::Client{fs::server_of(base)}.volume(base.local_id);
+        writes_through_ = status && (status->flags & protocol::volume_writes_through) != 0;
+    }
     [[nodiscard]] fs::Handle& handle() const { return handle_; }
 
     [[nodiscard]] fs::Offset size() const override { return size_; }
@@ -26,12 +37,15 @@ public:
     fs::Result<void> write(fs::Offset offset, fs::ConstBytes bytes) override {
         return handle_.write_all(offset, bytes, mode_);
     }
-    fs::Result<void> flush() override { return handle_.flush(); }
+    fs::Result<void> flush() override {
+        return writes_through_ ? fs::Result<void>() : handle_.flush();
+    }
 
 private:
     fs::Handle& handle_;
     fs::Offset size_;
     fs::Mode mode_;
+    bool writes_through_ = false;
 };
 
 } // namespace block

@@ -2,6 +2,7 @@
 #include "libfs/client/handle.h"
 
 #include <protocol/capability.h>
+#include <protocol/device.h>
 #include <task/task.h>
 
 #include <memory>
@@ -117,7 +118,10 @@ Result<FileId> Handle::delegate(task::Id holder, Rights rights) const {
 }
 
 Result<VolumeStatus> Handle::volume() const {
-    return anchor_.persist([](const FileId& base) { return file(base).volume(base.local_id); });
+    VolumeStatus status =
+        TRY(anchor_.persist([](const FileId& base) { return file(base).volume(base.local_id); }));
+    status.flags &= ~protocol::volume_writes_through;
+    return status;
 }
 
 Result<void> Handle::resize(Offset size) {

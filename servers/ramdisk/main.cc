@@ -1,4 +1,5 @@
 // A disk in memory: one file of a fixed size, whose bytes the root task provides.
+#include <protocol/device.h>
 #include <task/memory.h>
 
 #include "libfs/server/object.h"
@@ -22,6 +23,7 @@ public:
 
     fs::Result<fs::VolumeStatus> volume() override {
         fs::VolumeStatus status{};
+        status.flags = protocol::volume_writes_through;
         status.block_size = block_size;
         status.blocks = resident().size() / block_size;
         return status;

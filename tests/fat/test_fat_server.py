@@ -7,7 +7,10 @@ import struct
 
 import pytest
 
-from support import MIB, Image
+from baklava.tracing import file
+from baklava_measure.trace import summary
+from baklava_measure.trace.requests import Analysis
+from support import KERNEL, MIB, Image
 
 MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
 LAYOUTS = {
@@ -170,3 +173,20 @@ def test_a_volume_that_is_not_fat_is_named_and_not_formatted(baklava, tmp_path):
     (tmp_path / "card0.img").write_bytes(b"\xeb\x76\x90EXFAT   ".ljust(MIB, b"\0"))
     run = baklava.shell("ls /", options=[stack(baklava, fat="format = true")], status=1)
     assert "fat: not a FAT volume: it is exFAT" in run.stderr
+
+
+@pytest.mark.skipif(bool(KERNEL), reason="only the native kernel can trace")
+def test_flushes_are_left_out_only_directly_on_a_ramdisk(baklava, tmp_path):
+    layers = baklava.stack("""
+        server.bare = { type = "ramdisk", size = "2M" }
+        server.direct = { type = "fat", on = "bare", format = true }
+        server.disk = { type = "ramdisk", size = "2M" }
+        server.cache = { type = "cache", on = "disk" }
+        server.cached = { type = "fat", on = "cache", format = true }
+        app.shell = { program = "shell", root = "direct" }
+    """)
+    baklava.shell("mkdir /d", "sync", options=[layers, "--trace", tmp_path / "trace"])
+    analysis = Analysis(file.read(tmp_path / "trace"))
+    lines = summary.lines(analysis.requests, analysis.names)
+    flushed = {line.server for line in lines if line.operation == "File.flush"}
+    assert "direct" in flushed and "cache" in flushed and "bare" not in flushed

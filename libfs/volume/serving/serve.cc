@@ -99,7 +99,7 @@ private:
             return std::unexpected("another server has mounted this volume; they can share it "
                                    "only if both are `read_only`");
         }
-        device_.emplace(below_, attributes->size);
+        device_.emplace(below_, attributes->size).skip_idle_flushes();
         return read_only;
     }
 
