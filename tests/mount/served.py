@@ -6,10 +6,8 @@ import subprocess
 import threading
 from contextlib import contextmanager
 
-from support import ENVIRONMENT
+from support import ENVIRONMENT, LONG
 
-# BAKLAVA_TEST_LONG=1 runs the workloads and the power cuts at full length.
-LONG = bool(os.environ.get("BAKLAVA_TEST_LONG"))
 PATIENCE = 3600 if LONG else 120
 
 

@@ -143,7 +143,7 @@ private:
         for (const FileId& top : roots_) {
             Handle directory(must(fs::delegate(top, task::self(), fs::all_rights)));
             const std::string place =
-                top == roots_[0] ? std::string(random_.pick(places)) + "/" : "";
+                top == roots_[0] ? std::string(random_.among(places)) + "/" : "";
             auto opened = directory.open(place + "a", fs::all_rights,
                                          protocol::open_create | protocol::open_truncate);
             if (opened && opened->handle.write_all(0, own_.first(20'000))) {
@@ -173,9 +173,9 @@ private:
         case 2:
             return -random_.below(4);
         case 3:
-            return target.capabilities.empty() ? 0 : random_.pick(target.capabilities);
+            return target.capabilities.empty() ? 0 : random_.among(target.capabilities);
         case 4:
-            return random_.one_in(2) ? task::self().raw : random_.pick(tasks_);
+            return random_.one_in(2) ? task::self().raw : random_.among(tasks_);
         case 5:
             return random_.below(8) * l4::page_size;
         case 6:
@@ -206,9 +206,9 @@ private:
                 std::memcpy(&room[length], &word, sizeof word);
             }
         } else {
-            std::string path(random_.pick(names));
+            std::string path(random_.among(names));
             while (random_.one_in(3)) {
-                path.append("/").append(random_.pick(names));
+                path.append("/").append(random_.among(names));
             }
             path.append(random_.one_in(20) ? random_.below(5000) : 0, 'x');
             length = path.size() + 1;
@@ -226,7 +226,7 @@ private:
     }
 
     Shape any_shape(const Target& target) {
-        Shape shape = random_.pick(*target.shapes);
+        Shape shape = random_.among(*target.shapes);
         if (random_.one_in(10)) {
             shape.label = random_.one_in(2) ? shape.label : any_word(target) << 16 >> 16;
             shape.words = random_.below(random_.one_in(2) ? 8 : 58);
@@ -244,7 +244,7 @@ private:
         std::array<Word, l4::message_register_count> words{tag_of(shape).raw};
         std::generate_n(&words[1], shape.words, [&] { return any_word(target); });
         if (!target.capabilities.empty() && !random_.one_in(8)) {
-            words[1] = random_.pick(target.capabilities);
+            words[1] = random_.among(target.capabilities);
         }
         spare_the_test(target, shape, words);
         Word* item = &words[1 + shape.words];
@@ -262,7 +262,7 @@ private:
         for (Word& word : std::span(reinterpret_cast<Word*>(own_.data()), 64)) { // ring requests
             word = shape.label >> 6 == protocol::Ring::uuid ? any_word(target) : word;
         }
-        l4::utcb().sender = {random_.pick(tasks_)};
+        l4::utcb().sender = {random_.among(tasks_)};
         std::ranges::copy(words, l4::utcb().mr);
         deliver(target, shape);
     }

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "tests/libfs/guest/harness.h"
+#include "tests/seeded_random.h"
 
 namespace clients {
 
@@ -18,6 +19,7 @@ using fs::Error;
 using fs::FileId;
 using fs::Handle;
 using l4::Word;
+using tests::Random;
 
 // The folders of each app's view. Their routes end at a ramdisk, a cache, crypt, a disk driver and
 // a layer.
@@ -55,24 +57,6 @@ private:
     std::function<void()> step_;
     volatile bool stopped_ = false;
     std::optional<task::Thread> thread_;
-};
-
-class Random {
-public:
-    explicit Random(Word seed) : state_(seed) {}
-
-    Word next() { // SplitMix64
-        Word mixed = state_ += 0x9e3779b97f4a7c15;
-        mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9;
-        mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111eb;
-        return mixed ^ mixed >> 31;
-    }
-    Word below(Word bound) { return next() % bound; }
-    bool one_in(Word count) { return below(count) == 0; }
-    auto pick(const auto& choices) { return choices[below(std::size(choices))]; }
-
-private:
-    Word state_;
 };
 
 } // namespace clients
