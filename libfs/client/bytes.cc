@@ -26,7 +26,8 @@ constexpr Offset small_file = 4096;
         return {};
     }
     if (way.pages == nullptr) {
-        const bool due = always || (Handle::map_automatically &&
+        const Rights right = writable ? protocol::right_write : protocol::right_read;
+        const bool due = always || ((Handle::maps_for & right) != 0 &&
                                     ++way.calls > MappedRoute::calls_before_mapping);
         if (!due || std::exchange(way.tried, true)) {
             return {};
@@ -89,6 +90,13 @@ Result<std::size_t> repeat(std::size_t size, Step step) {
 } // namespace
 
 Result<Route> Handle::route(Rights right, Offset offset) {
+    if (right == protocol::right_change) {
+        anchor_.expect_change();
+        const Route fresh =
+            TRY(anchor_.persist([&](const FileId& base) { return fetch_route(base, right, 0); }));
+        anchor_.note_change(); // The route ends at the next flush, and is fetched to be used.
+        return fresh;
+    }
     if (right != protocol::right_read && right != protocol::right_write) {
         return shared_.route(anchor_, right, offset);
     }
@@ -118,7 +126,7 @@ Result<Route> Handle::route(Rights right, Offset offset) {
 void Handle::forget_route(Rights right) {
     if (right == protocol::right_attributes) {
         shared_.forget_route();
-    } else {
+    } else if (right != protocol::right_change) {
         (right == protocol::right_read ? reading_ : writing_).current() = {};
     }
 }
@@ -222,6 +230,7 @@ inline Result<std::size_t> Handle::write_piece(Offset offset, ConstBytes data, M
     if (offset >= max_offset) {
         return fail(Error::file_too_large);
     }
+    anchor_.expect_change_of_file();
     const auto count = repeat(data.size(), [&](std::size_t done) {
         return write_piece(offset + done, data.subspan(done), mode);
     });
@@ -255,6 +264,7 @@ Result<void> Handle::write_all(Offset offset, ConstBytes data, Mode mode) {
 }
 
 Result<Written> Handle::append(ConstBytes data, Mode mode) {
+    anchor_.expect_change_of_file();
     const auto count = repeat(data.size(), [&](std::size_t done) -> Result<std::size_t> {
         Anchor::Attempt attempt{Token::next_for_append()};
         const Written piece = TRY(anchor_.persist(attempt, [&](const FileId& base) {

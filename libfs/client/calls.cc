@@ -29,6 +29,9 @@ Result<void> Handle::perform(const Call& call, const Handle& new_directory) cons
         const Place to = has_two ? TRY(new_directory.place_for_app(call.new_path)) : from;
         return from.directory->perform(call.at(from.path, to.path), *to.directory);
     }
+    if (call.changes()) {
+        anchor_.expect_change();
+    }
     Anchor::Attempt attempt{call.operation.once ? Token::next() : Token()};
     const auto done = anchor_.persist(attempt, [&](const FileId& base) -> Result<void> {
         if (has_two) {

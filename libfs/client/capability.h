@@ -38,6 +38,11 @@ struct Route {
     [[nodiscard]] bool covers(Offset offset) const { return offset >= start && offset < end; }
 };
 
+// What it takes to ask for the route for `right`, and what that route can do at least.
+constexpr Rights rights_of_route(Rights right) {
+    return right == protocol::right_change ? growth_rights : right;
+}
+
 // The bytes from `start` on lie at `extents` of the server's object. No extents: all of it.
 struct Layout {
     Offset start = 0;

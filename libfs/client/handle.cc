@@ -95,6 +95,7 @@ Result<void> Handle::close() {
 
 FileId Handle::release() {
     drop_routes();
+    has_read_ = false;
     return anchor_.release();
 }
 
@@ -106,12 +107,21 @@ Result<FileId> Handle::hand_over(task::Id holder) {
 }
 
 Result<FileId> Handle::delegate(task::Id holder, Rights rights) const {
+    const bool lets_change = (rights & growth_rights) != 0;
+    if (Connection* connection = anchor_.connection();
+        lets_change && connection != nullptr && holder != task::self()) {
+        if (connection->is_root(anchor_.provenance())) {
+            connection->note_bypass(); // as the holder may
+        }
+        anchor_.expect_change();
+    }
     const FileId child = TRY(
         anchor_.persist([&](const FileId& base) { return fs::delegate(base, holder, rights); }));
+    anchor_.provenance().state.lent = true;
     // The holder may end before it learns of a loss.
     if ((rights & protocol::right_write) != 0 && anchor_.provenance().identity != 0) {
         anchor_.note_change();
-    } else if ((rights & write_rights & ~read_rights) != 0) {
+    } else if (lets_change) {
         anchor_.note_change_of_volume();
     }
     return child;
@@ -125,6 +135,7 @@ Result<VolumeStatus> Handle::volume() const {
 }
 
 Result<void> Handle::resize(Offset size) {
+    anchor_.expect_change();
     const auto resized =
         anchor_.persist([&](const FileId& base) { return file(base).resize(base.local_id, size); });
     if (!resized) {
@@ -138,6 +149,7 @@ Result<void> Handle::resize(Offset size) {
 }
 
 Result<void> Handle::set_times(std::int64_t accessed, std::int64_t modified) const {
+    anchor_.expect_change();
     TRY(anchor_.persist([&](const FileId& base) {
         return file(base).set_times(base.local_id, accessed, modified);
     }));

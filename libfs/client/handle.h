@@ -5,9 +5,9 @@
 //   Lane              the routes for reading, and those for writing       routes/
 //   SharedAttributes  the route to the attributes, and their copy         routes/
 //
-// bytes.cc has reading and writing, names.cc what a directory does, and calls.cc the operations of
-// idl/calls.idl. Routes are fetched at first use. One that was revoked sends the call to the base
-// server instead, so the caller never sees a route come or go.
+// bytes.cc has reading and writing, directories.cc what a directory does, and calls.cc the
+// operations of idl/calls.idl. Routes are fetched at first use. One that was revoked sends the call
+// to the base server instead, so the caller never sees a route come or go.
 //
 // The IDL files state the rights that each call needs and the errors it gives. A handle belongs to
 // one thread at a time.
@@ -35,8 +35,8 @@ struct OpenedHandle;
 
 class Handle {
 public:
-    // Whether `auto` may choose `mapped`.
-    static inline bool map_automatically = true;
+    // For which of right_read and right_write `auto` may choose `mapped`.
+    static inline Rights maps_for = protocol::right_read | protocol::right_write;
 
     Handle() = default;
 
@@ -123,8 +123,8 @@ public:
     [[nodiscard]] Result<void> pin(Extent range) const;
     [[nodiscard]] Result<void> unpin(Extent range) const;
 
-    // The route for right_read, right_write or right_attributes at `offset`, fetched if need be.
-    // It is empty if the file ends before `offset`.
+    // The route for a right (idl/file.idl) at `offset`, fetched if need be. It is empty if the file
+    // ends before `offset`.
     [[nodiscard]] Result<Route> route(Rights right, Offset offset);
     // Of the route that was given last for that right.
     void forget_route(Rights right);
@@ -175,6 +175,8 @@ public:
 
 private:
     friend class FileMapping;
+    friend class FileTray;
+    friend class Names;
     friend class Ring;
     friend Handle& root();
 
@@ -195,6 +197,9 @@ private:
     // Brings two directories to the same server, if one has yet to learn of a restart.
     Result<void> meet(const Handle& other, Anchor::Attempt& attempt) const;
 
+    // For one that was never open, after an open of `path` in `directory`.
+    void adopt(const Handle& directory, std::string_view path, Rights rights, std::uint64_t flags,
+               const FileId& opened, const Attributes& attributes);
     void drop_routes();
     Result<std::size_t> read_by_calls(Offset offset, Bytes buffer, Mode mode);
     Result<std::size_t> write_by_calls(Offset offset, ConstBytes data, Mode mode);
@@ -210,6 +215,25 @@ private:
     bool has_read_ = false;
     bool on_pager_ = false; // a FileMapping's, which must not allocate
 };
+
+[[gnu::always_inline]] inline void Handle::adopt(const Handle& directory, std::string_view path,
+                                                 Rights rights, std::uint64_t flags,
+                                                 const FileId& opened,
+                                                 const Attributes& attributes) {
+    last_size_ = attributes.size;
+    if (directory.anchor_.connection() == nullptr) [[unlikely]] {
+        return anchor_.hold(opened);
+    }
+    Provenance& from = Provenance::make(directory.anchor_.provenance(), path);
+    from.rights = rights;
+    from.flags = flags;
+    from.identity = attributes.identity;
+    from.generation = attributes.generation;
+    if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
+        from.note_made();
+    }
+    anchor_.hold(opened, from);
+}
 
 struct OpenedHandle {
     Handle handle;

@@ -165,7 +165,7 @@ Result<void> Resolver::judge(std::uint64_t kind, LastLink last) const {
 }
 
 void Resolver::finish_status(Result<Attributes>& result, LastLink last) {
-    for (;; result = directory_->status(path_)) {
+    for (;; result = ask_status_(*directory_, path_)) {
         const auto verdict = result ? judge(result->kind, last) : fail(result.error());
         if (verdict) {
             return;

@@ -25,8 +25,11 @@ class Resolver {
 public:
     enum class Ending : std::uint8_t { name, name_and_slash, dot, dot_dot, root };
 
+    using AskStatus = Result<Attributes> (*)(const Handle& directory, std::string_view path);
+
     // Absolute paths and targets start at `root`, and ".." ends there.
-    explicit Resolver(const Handle& root) : root_(&root), directory_(&root) {}
+    explicit Resolver(const Handle& root, AskStatus ask = ask_base)
+        : root_(&root), directory_(&root), ask_status_(ask) {}
     Resolver(const Resolver&) = delete;
     Resolver& operator=(const Resolver&) = delete;
 
@@ -88,7 +91,7 @@ public:
     // These give not_found if nothing is there, and not_directory if something else is spelled as
     // only a directory can be.
     [[nodiscard]] Result<Attributes> status(LastLink last = LastLink::follow) {
-        Result<Attributes> result = directory_->status(path_);
+        Result<Attributes> result = ask_status_(*directory_, path_);
         if (!result || result->kind != protocol::kind_file || ending_ != Ending::name) {
             finish_status(result, last);
         }
@@ -99,6 +102,10 @@ public:
                                             LastLink last = LastLink::follow);
 
 private:
+    static Result<Attributes> ask_base(const Handle& directory, std::string_view path) {
+        return directory.status(path);
+    }
+
     Result<void> rewrite(std::string_view path, std::string_view inside);
     Result<void> follow(std::string_view path);
     Result<void> append(std::string_view names);
@@ -108,6 +115,7 @@ private:
 
     const Handle* root_;
     const Handle* directory_;
+    AskStatus ask_status_;
     std::string_view path_; // in text_, or in the caller's own if that is plain already
     Ending ending_ = Ending::name;
     std::uint8_t links_met_ = 0;

@@ -23,17 +23,24 @@ public:
     // False, and nothing is added, if the listing is full.
     [[nodiscard]] bool add(std::string_view name, const Attributes& attributes,
                            std::uint64_t next) {
+        Attributes* place = add(name, next);
+        if (place != nullptr) {
+            *place = attributes;
+        }
+        return place != nullptr;
+    }
+    // The same, for attributes that the caller then writes in place. Null if the listing is full.
+    [[nodiscard]] Attributes* add(std::string_view name, std::uint64_t next) {
         if (count_ == entries_.size() || name.size() > names_.size() - name_bytes_) {
-            return false;
+            return nullptr;
         }
         protocol::Entry& entry = entries_[count_];
-        entry.attributes = attributes;
         entry.name_length = name.size();
         entry.next = next;
         name_starts_[count_++] = static_cast<std::uint16_t>(name_bytes_);
         std::memcpy(names_.data() + name_bytes_, name.data(), name.size());
         name_bytes_ += name.size();
-        return true;
+        return &entry.attributes;
     }
     void clear() { count_ = name_bytes_ = 0; }
 
@@ -49,9 +56,24 @@ public:
     }
     [[nodiscard]] std::span<const char> names() const { return {names_.data(), name_bytes_}; }
 
-private:
-    friend class Handle;
+    // For receiving one: where a reply goes, and then how much of each came.
+    [[nodiscard]] std::span<protocol::Entry> room_for_entries() { return entries_; }
+    [[nodiscard]] std::span<char> room_for_names() { return names_; }
+    [[nodiscard]] Result<void> take(std::size_t entries, std::size_t name_bytes) {
+        std::size_t start = 0;
+        for (std::size_t index = 0; index < entries; ++index) {
+            if (entries_[index].name_length > name_bytes - start) {
+                return fail(Error::bad_message);
+            }
+            name_starts_[index] = static_cast<std::uint16_t>(start);
+            start += entries_[index].name_length;
+        }
+        count_ = entries;
+        name_bytes_ = start;
+        return {};
+    }
 
+private:
     std::size_t count_ = 0;
     std::size_t name_bytes_ = 0;
     std::array<protocol::Entry, protocol::max_entries> entries_;

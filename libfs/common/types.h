@@ -26,8 +26,8 @@ using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 
 constexpr Rights read_rights = protocol::right_read | protocol::right_attributes;
-constexpr Rights write_rights =
-    protocol::right_write | protocol::right_change | protocol::right_attributes;
+constexpr Rights growth_rights = protocol::right_write | protocol::right_change;
+constexpr Rights write_rights = growth_rights | protocol::right_attributes;
 constexpr Rights all_rights = read_rights | write_rights;
 
 // No file reaches this far, so the sum of an offset and a length below it never wraps.

@@ -91,6 +91,32 @@ Result<fs::Shortcut> Node::shortcut(fs::Rights right, Offset /*offset*/) {
     return (hooks().routes & right) != 0 ? fs::Shortcut::same_as(below()) : fs::Shortcut::none();
 }
 
+fs::Handle* Node::growth_below() {
+    const bool may_pass = !hooks().has<Read, Write, Resize, SetTimes, Describe>();
+    return may_pass ? &below() : nullptr;
+}
+
+// A file that is opened through a directory route never comes here again, and a listing follows
+// an open. Names change unseen only if no open file's path, as its handlers see it, depends on
+// that.
+Result<fs::Entering> Node::enter(std::string_view name, fs::Terms& terms) {
+    const detail::Hooks& all = hooks();
+    if (all.has<Lookup, Describe>()) {
+        return fail(Error::not_supported);
+    }
+    if (all.has<List, Open, Close>()) {
+        terms.uses &= ~(protocol::use_list_itself | protocol::use_list_beneath);
+    }
+    if (all.has<Open, Read, Write, Resize, SetTimes, Flush, Close, DescribeVolume, Other>() ||
+        all.relayed_effects != 0 || all.make_state != nullptr) {
+        terms.uses &= ~(protocol::use_open | protocol::use_change_names);
+    }
+    if (all.has<MakeDirectory, Remove, Rename>()) {
+        terms.uses &= ~protocol::use_change_names;
+    }
+    return fs::Entering{&below(), std::string(name)};
+}
+
 // Bytes. A client can watch and change its buffer during a call, so handlers never get that one.
 
 fs::Bytes Node::own_buffer(std::size_t size) {

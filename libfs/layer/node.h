@@ -33,6 +33,7 @@ public:
     fs::Result<void> set_times(std::int64_t accessed, std::int64_t modified) override;
     fs::Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
     fs::Result<fs::Shortcut> shortcut(fs::Rights right, fs::Offset offset) override;
+    fs::Handle* growth_below() override;
 
     fs::Result<fs::ConstBytes> view(fs::Offset offset, fs::Bytes buffer, fs::Mode mode) override;
     fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes buffer, fs::Mode mode) override;
@@ -43,6 +44,7 @@ public:
 
     fs::Result<fs::Opened> open(std::string_view name, fs::Rights rights,
                                 std::uint64_t flags) override;
+    [[nodiscard]] bool sees_every_listing() const override { return hooks().has<Open>(); }
     fs::Result<fs::Found> lookup(std::string_view name) override;
     fs::Result<fs::Attributes> status(std::string_view name) override;
     fs::Result<void> list(std::uint64_t position, fs::Listing& listing) override;
@@ -50,6 +52,7 @@ public:
     fs::Result<void> remove(std::string_view name, std::uint64_t kind) override;
     fs::Result<void> rename(std::string_view name, fs::Object& new_directory,
                             std::string_view new_name) override;
+    fs::Result<fs::Entering> enter(std::string_view name, fs::Terms& terms) override;
 
 private:
     // A name that can't be looked up keeps the caller's spelling, and is never passed on.

@@ -73,6 +73,8 @@ class Passage : public Forwarder {
 public:
     using Forwarder::Forwarder;
 
+    Handle* growth_below() override { return bypass() ? &below() : nullptr; }
+
     Result<void> perform(Call& call, Object& new_directory) override {
         return call.path.empty() && call.operation.effect != protocol::holds_lock
                    ? below().perform(call, below())

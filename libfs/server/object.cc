@@ -56,6 +56,15 @@ void Object::revoke_routes(Extent range) {
     }
 }
 
+void Object::end_trays_of(const Capability* user) {
+    for (Tray* next = trays_; next != nullptr;) {
+        if (Tray& tray = *std::exchange(next, next->next());
+            user == nullptr || tray.user() == user) {
+            tray.end();
+        }
+    }
+}
+
 void Object::collect_written() {
     if (!routes_.empty() && routes_.collect_written()) {
         note_written();

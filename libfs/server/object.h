@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libfs/server/exports/boards.h"
+#include "libfs/server/exports/desks.h"
 #include "libfs/server/exports/pins.h"
 #include "libfs/server/exports/routes.h"
 #include "libfs/server/operations.h"
@@ -51,19 +52,48 @@ public:
     // changes of its size; refusing what they do by name is up to the server that keeps the names.
     [[nodiscard]] bool is_mounted() const { return mounts_ != 0; }
 
+    // Whether any capability to it has right_write or right_change.
+    [[nodiscard]] bool has_writers() const { return writers_ != 0; }
+
+    // Null unless it is the object of a directory route.
+    [[nodiscard]] Subtree* subtree() const { return subtree_; }
+
+    // Takes in what was appended, and so may call write().
+    void end_trays() {
+        if (trays_ != nullptr) {
+            end_trays_of(nullptr);
+        }
+    }
+    // Comes after each change of the attributes. It calls nothing.
+    void tell_trays() { is_appended_to() ? trays_->note_new_attributes() : end_trays(); }
+
 protected:
     explicit Object(Bytes resident) : BypassOperations(resident) {}
+    explicit Object(Subtree& subtree) : subtree_(&subtree) {}
 
     [[nodiscard]] bool is_watched() const { return !watchers_.empty(); }
-    void publish(const Attributes& attributes) const { watchers_.publish(attributes); }
+    // While a client appends by itself, nobody knows the size without asking.
+    void publish(const Attributes& attributes) const {
+        if (!is_appended_to()) {
+            watchers_.publish(attributes);
+        }
+    }
 
 private:
+    friend class Desks;
     friend class Exports;
+    friend class Tray;
+
+    [[nodiscard]] bool is_appended_to() const { return trays_ != nullptr && trays_->appends(); }
+    void end_trays_of(const Capability* user); // null for all
 
     Routes routes_;
     Pins pins_;
     Watchers watchers_;
+    Tray* trays_ = nullptr;
+    Subtree* subtree_ = nullptr;
     std::uint32_t capabilities_ = 0;
+    std::uint32_t writers_ = 0;
     std::uint32_t mounts_ = 0;
 };
 

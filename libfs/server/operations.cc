@@ -57,6 +57,14 @@ Result<Bytes> BypassOperations::map(Extent block, bool /*writable*/) {
     return resident_.subspan(block.offset, block.length);
 }
 
+Result<Offset> BypassOperations::promise_room(Offset /*bytes*/) {
+    return fail(Error::not_supported);
+}
+
+Result<Entering> NameOperations::enter(std::string_view /*path*/, Terms& /*terms*/) {
+    return fail(Error::not_supported);
+}
+
 Result<Opened> NameOperations::open(std::string_view /*path*/, Rights /*rights*/,
                                     std::uint64_t /*flags*/) {
     return fail(Error::not_supported);

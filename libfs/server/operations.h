@@ -11,6 +11,7 @@
 #include "libfs/client/handle.h"
 #include "libfs/server/lessor.h"
 #include "libfs/server/shortcut.h"
+#include "libfs/server/subtree.h"
 
 namespace fs {
 
@@ -79,6 +80,19 @@ public:
     [[nodiscard]] virtual unsigned block_bits() const; // 0 if it maps nothing
     [[nodiscard]] virtual Result<Bytes> map(Extent block, bool writable);
 
+    // The file below, if a client may grow and overwrite that unseen by this server.
+    [[nodiscard]] virtual Handle* growth_below() { return nullptr; }
+
+    // Trays (idl/desk.idl). The first is a promise to call tell_trays() at each change of
+    // the file's attributes.
+    [[nodiscard]] virtual bool uses_desks() const { return false; }
+    // Makes sure that the file can grow by up to `bytes`, and gives how many, which is not 0. The
+    // object may call end_trays() to be free of that, and does before it cuts or flushes the file.
+    [[nodiscard]] virtual Result<Offset> promise_room(Offset bytes);
+    virtual void release_room(Offset /*bytes*/) {}
+    // A write() of bytes from a tray has failed, and their writer may never look.
+    virtual void note_lost_append() {}
+
     // Null unless the host of the virtual machine can reach this file's bytes by itself.
     [[nodiscard]] virtual Lessor* lessor() { return nullptr; }
 
@@ -102,14 +116,17 @@ struct Opened {
     std::unique_ptr<Handle> handed_over = nullptr;
 };
 
-// Of a directory. Paths are empty only in lookup() and status(), which by default know just that
-// one. Creating::wanted() has the mode and owner of what is made.
+// Of a directory. Paths are empty only in enter(), and in lookup() and status(), which by default
+// know just that one. Creating::wanted() has the mode and owner of what is made.
 class NameOperations {
 public:
     // It gives is_directory for right_write or open_truncate on a directory, and not_directory for
     // open_directory on a file. open_create never comes with open_directory.
     [[nodiscard]] virtual Result<Opened> open(std::string_view path, Rights rights,
                                               std::uint64_t flags);
+    // Whether open() also gets the empty path when a client opens this directory again to list it.
+    // Otherwise the dispatcher answers that.
+    [[nodiscard]] virtual bool sees_every_listing() const { return false; }
     [[nodiscard]] virtual Result<Found> lookup(std::string_view path) = 0;
     [[nodiscard]] virtual Result<Attributes> status(std::string_view path); // by default a lookup()
 
@@ -117,6 +134,9 @@ public:
     [[nodiscard]] virtual Result<void> list(std::uint64_t position, Listing& listing);
     [[nodiscard]] virtual Result<void> make_directory(std::string_view path);
     [[nodiscard]] virtual Result<void> remove(std::string_view path, std::uint64_t kind);
+
+    // A directory route to `path`, which may be empty. By default there is none.
+    [[nodiscard]] virtual Result<Entering> enter(std::string_view path, Terms& terms);
 
     // `new_directory` is a directory of this same server.
     [[nodiscard]] virtual Result<void> rename(std::string_view path, Object& new_directory,

@@ -25,6 +25,9 @@ public:
     // Whether each app's calls should go on down under that app's label, as a layer's do.
     [[nodiscard]] virtual bool per_app() const { return false; }
 
+    // Whether `auto` may map the pages of the files below, read-only.
+    [[nodiscard]] virtual bool maps_to_read() const { return false; }
+
     // The server's root as the app `label` sees it. `below` is empty unless per_app().
     [[nodiscard]] virtual Result<std::shared_ptr<Object>> connect(std::string_view label,
                                                                   std::vector<Handle> below) = 0;

@@ -73,7 +73,8 @@ Result<std::size_t> Volume::write(Node& node, Offset offset, ConstBytes data,
     if (offset >= limit) {
         return fail(Error::file_too_large);
     }
-    TRY(begin_change());
+    // Filling a hole takes space too.
+    TRY(begin_change(std::max<Offset>(data.size(), growth_to(node, offset + data.size()))));
     const std::size_t count = TRY(
         format_->write(node, offset, data.first(std::min(data.size(), limit - offset)), through));
     TRY(touch(node, mount_.environment.now()));
@@ -101,7 +102,7 @@ Result<void> Volume::resize(Node& node, Offset size) {
     if (size < format_->size_of(node)) {
         take_routes_back(node, {size, fs::max_offset - size});
     }
-    TRY(begin_change());
+    TRY(begin_change(growth_to(node, size)));
     const Result<void> resized = format_->resize(node, size);
     if (!resized && node.presenter != nullptr) {
         node.presenter->attributes_changed(); // A device can fail when the size is already cut.
@@ -173,7 +174,7 @@ Result<void> Volume::allocate(Node& node, Extent range, std::uint64_t flags) {
         }
         return flags == 0 ? resize(node, end) : fail(Error::not_supported);
     }
-    TRY(begin_change());
+    TRY(begin_change(range.length));
     TRY(format_->allocate(node, range));
     if (beyond && flags == 0) {
         TRY(format_->resize(node, end));

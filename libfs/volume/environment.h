@@ -22,11 +22,17 @@ using Time = std::int64_t;
 
 constexpr std::size_t keepsake_size = std::size_t{32} << 10;
 
+class Node;
+
 class Environment : public block::Observer {
 public:
     [[nodiscard]] virtual Time now() = 0;
     // Asks for a call of Volume::come_to_rest before long.
     virtual void commit_soon() {}
+    // Comes before a directory is moved or removed.
+    virtual void note_leaving(const Node& /*directory*/) {}
+    // Asks for all the appends that Volume::promise made room for, and an end of those promises.
+    virtual void call_promises_in() {}
     // Tells of what a power cut or a restart left, and no more.
     virtual void note_leftovers(std::string_view message) { warn(message); }
     // Memory that a server leaves to its successor: `keepsake_size` bytes, all zeros at first. The

@@ -6,16 +6,6 @@
 namespace volume {
 namespace {
 
-// Whether `directory` is `ancestor`, or lies beneath it.
-bool contains(const Node& ancestor, const Node& directory) {
-    for (const Node* above = &directory; above != nullptr; above = above->parent()) {
-        if (above == &ancestor) {
-            return true;
-        }
-    }
-    return false;
-}
-
 std::uint32_t default_mode(std::uint32_t kind) {
     if (kind == protocol::kind_symbolic_link) {
         return 0777;
@@ -140,7 +130,8 @@ Result<void> Volume::make_node(Node& base, std::string_view path, std::uint64_t 
 Result<void> Volume::link(Node& base, std::string_view path, Node& new_base,
                           std::string_view new_path) {
     TRY(trim());
-    Node* node = TRY(walk(base, path)).node;
+    const Place old = TRY(walk(base, path));
+    Node* node = old.node;
     if (node == nullptr || node->removed) {
         return fail(Error::not_found);
     }
@@ -150,6 +141,7 @@ Result<void> Volume::link(Node& base, std::string_view path, Node& new_base,
     }
     TRY(check_room_for_link(*node));
     TRY(begin_naming(place));
+    note_may_change(old);
     TRY(format_->link(place, *node));
     const Time now = mount_.environment.now();
     TRY(count_links(*node, 1, now));
@@ -165,6 +157,7 @@ Result<void> Volume::check_removable(Node& node, bool as_directory) {
     }
     if (as_directory) {
         trail_.base = nullptr;
+        mount_.environment.note_leaving(node);
     }
     return node.is_mounted() ? fail(Error::busy) : format_->load(node);
 }
@@ -216,13 +209,16 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
     if (from.node == nullptr || (how == Renaming::exchange && to.node == nullptr)) {
         return fail(Error::not_found);
     }
+    if (how == Renaming::no_directory && from.node->is_directory()) {
+        return fail(Error::not_supported);
+    }
     if (how == Renaming::to_new && to.node != nullptr) {
         return fail(Error::already_exists);
     }
-    if (contains(*from.node, *to.directory)) {
+    if (from.node->contains(*to.directory)) {
         return fail(Error::invalid_argument);
     }
-    if (to.node != nullptr && contains(*to.node, *from.directory)) {
+    if (to.node != nullptr && to.node->contains(*from.directory)) {
         return fail(how == Renaming::exchange ? Error::invalid_argument : Error::not_empty);
     }
     if (to.node == from.node) {
@@ -230,6 +226,11 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
             return {};
         }
         to.node = nullptr;
+    }
+    for (const Node* moved : {from.node, how == Renaming::exchange ? to.node : nullptr}) {
+        if (moved != nullptr && moved->is_directory()) {
+            mount_.environment.note_leaving(*moved);
+        }
     }
     trail_.base = nullptr;
     return how == Renaming::exchange ? exchange(from, to) : move(from, to);

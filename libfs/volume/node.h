@@ -5,6 +5,8 @@
 
 namespace volume {
 
+struct Place;
+
 // Whoever serves an open node to others, and may have let them reach its bytes directly.
 class Presenter {
 public:
@@ -14,6 +16,8 @@ public:
     virtual void report_writes() = 0;
     // Comes after each change of the node's attributes, and so of a directory's entries.
     virtual void attributes_changed() {}
+    // Of a directory: comes before the attributes of an entry change, or it is opened to change.
+    virtual void entry_may_change(const Place& /*entry*/) {}
     // Whether a server stands on the file, and counts on its bytes staying its own.
     [[nodiscard]] virtual bool bears_server() const { return false; }
 
@@ -54,6 +58,14 @@ public:
     // and a writable format for one that it reads from the device. A format whose files live in
     // their directory's memory sets it for those too: the parent of a held node is never evicted.
     [[nodiscard]] Node* parent() const { return parent_; }
+    // Whether `directory` is this one, or lies beneath it.
+    [[nodiscard]] bool contains(const Node& directory) const {
+        const Node* above = &directory;
+        while (above != nullptr && above != this) {
+            above = above->parent_;
+        }
+        return above != nullptr;
+    }
     void set_parent(Node* parent) {
         if (holds_ != 0) {
             count_in_parent(-1);

@@ -56,7 +56,8 @@ public:
     [[nodiscard]] Result<void> come_to_rest() { return format_->come_to_rest(); }
     // Whether the server's death would lose nothing. A removed file lives only while it is open.
     [[nodiscard]] bool settled() const {
-        return orphans_ == 0 && !mount_.health.failed() && format_->settled();
+        return orphans_ == 0 && promised_blocks_ == 0 && !mount_.health.failed() &&
+               format_->settled();
     }
     // Syncs, and marks the volume clean until its next change, unless a removed file is open.
     [[nodiscard]] Result<void> make_clean() {
@@ -83,32 +84,54 @@ public:
     };
     [[nodiscard]] Result<Target> read_link(Node& base, std::string_view path);
 
-    // Calls `add(name, attributes, next)` for each entry, until it returns false. An error behind
-    // some entries is left for the next call, so that those are not lost.
+    // For the empty path there is no directory, and the node is the base.
+    [[nodiscard]] Result<Place> place_of(Node& base, std::string_view path) {
+        TRY(trim());
+        return walk(base, path);
+    }
+    // The spelling that the name has in its directory, or would get there.
+    [[nodiscard]] std::string_view stored_name(const Place& place) {
+        return has_spellings() ? format_->stored_name(place) : place.name;
+    }
+    [[nodiscard]] Result<std::vector<std::uint32_t>> name_hashes(Node& directory) {
+        TRY(trim());
+        return format_->name_hashes(directory);
+    }
+
+    // Calls `add(name, node, next)` for each entry, until it returns false. An error behind some
+    // entries is left for the next call, so that those are not lost.
     template <typename Add>
-    [[nodiscard]] Result<void> list(Node& directory, std::uint64_t position, Add add) {
-        struct Describer final : Lister {
-            Describer(Volume& volume, Add& pass) : volume(volume), pass(pass) {}
+    [[nodiscard]] Result<void> list_nodes(Node& directory, std::uint64_t position, Add add) {
+        struct Adder final : Lister {
+            explicit Adder(Add& pass) : pass(pass) {}
             bool add(std::string_view name, Node& node, std::uint64_t next) override {
-                const bool added = pass(name, volume.attributes(node), next);
+                const bool added = pass(name, node, next);
                 any |= added;
                 return added;
             }
-            Volume& volume;
             Add& pass;
             bool any = false;
-        } describer(*this, add);
+        } adder(add);
         if (!directory.is_directory()) {
             return fail(Error::not_directory);
         }
         TRY(trim());
         const Result<void> listed =
-            directory.removed ? Result<void>() : format_->list(directory, position, describer);
-        return describer.any ? Result<void>() : listed;
+            directory.removed ? Result<void>() : format_->list(directory, position, adder);
+        return adder.any ? Result<void>() : listed;
+    }
+    // The same, with `add(name, attributes, next)`.
+    template <typename Add>
+    [[nodiscard]] Result<void> list(Node& directory, std::uint64_t position, Add add) {
+        return list_nodes(directory, position,
+                          [&](std::string_view name, Node& node, std::uint64_t next) {
+                              return add(name, attributes(node), next);
+                          });
     }
 
     // Changing names: names.cc.
-    enum class Renaming : std::uint8_t { replace, to_new, exchange };
+    // `no_directory` is `replace`, but not_supported for a directory.
+    enum class Renaming : std::uint8_t { replace, no_directory, to_new, exchange };
     [[nodiscard]] Result<void> make_directory(Node& base, std::string_view path,
                                               const protocol::Creation& made = {});
     [[nodiscard]] Result<void> make_node(Node& base, std::string_view path, std::uint64_t kind,
@@ -129,9 +152,12 @@ public:
     [[nodiscard]] Attributes describe(const Node& node) const {
         Attributes result = format_->describe(node);
         result.kind = node.kind;
-        result.identity = mount_.first_identity | node.number;
+        result.identity = identity_of(node);
         result.block_size = format_->traits.block_size;
         return result;
+    }
+    [[nodiscard]] std::uint64_t identity_of(const Node& node) const {
+        return mount_.first_identity | node.number;
     }
     [[nodiscard]] Result<void> set_times(Node& node, Time accessed, Time modified);
     [[nodiscard]] Result<void> set_attributes(Node& node, std::uint64_t mask, Attributes values);
@@ -157,6 +183,10 @@ public:
     // Says that the file's bytes were changed through a route.
     [[nodiscard]] Result<void> note_written(Node& node);
 
+    // Room for appends: promises.cc. A promise is for up to `bytes`, and gives how many.
+    [[nodiscard]] Result<Offset> promise(Node& file, Offset bytes);
+    void end_promise(Offset bytes) { promised_blocks_ -= blocks_for(bytes); }
+
     [[nodiscard]] Locks& locks() { return locks_; }
 
 private:
@@ -180,9 +210,14 @@ private:
     [[nodiscard]] Result<void> check_writable() const {
         return read_only() ? fail(Error::read_only) : Result<void>();
     }
-    [[nodiscard]] Result<void> begin_change() {
+    // `growth` is the most that the change adds to a file.
+    [[nodiscard]] Result<void> begin_change(Offset growth = 0) {
         TRY(check_writable());
+        if (promised_blocks_ != 0 && !can_spare(growth)) [[unlikely]] {
+            mount_.environment.call_promises_in();
+        }
         TRY(format_->begin_change());
+        has_changed_ = true;
         mount_.environment.commit_soon();
         return {};
     }
@@ -192,7 +227,12 @@ private:
     }
     [[nodiscard]] Result<void> evict();
 
-    // For the empty path there is no directory, and the node is the base.
+    [[nodiscard]] Offset blocks_for(Offset bytes) const;
+    [[nodiscard]] bool can_spare(Offset bytes);
+    [[nodiscard]] Offset growth_to(const Node& file, Offset end) const {
+        return promised_blocks_ == 0 ? 0 : end - std::min(end, format_->size_of(file));
+    }
+
     [[nodiscard]] Result<Place> walk(Node& base, std::string_view path);
     [[nodiscard]] Result<void> explain_absence(std::string_view name, bool is_last) const;
     [[nodiscard]] Result<void> spell_trail();
@@ -219,6 +259,11 @@ private:
             node.presenter->report_writes();
         }
     }
+    static void note_may_change(const Place& entry) {
+        if (entry.directory != nullptr && entry.directory->presenter != nullptr) {
+            entry.directory->presenter->entry_may_change(entry);
+        }
+    }
     [[nodiscard]] Result<void> touch(Node& node, Time now);
     [[nodiscard]] Result<void> update(Node& node, Fields fields, Attributes& values, Time now);
     [[nodiscard]] Result<void> set_read_only(Node& node, std::uint64_t mask, Attributes& values);
@@ -239,6 +284,8 @@ private:
     Trail trail_;
     Locks locks_;
     std::size_t orphans_ = 0; // removed nodes that are open
+    Offset promised_blocks_ = 0;
+    bool has_changed_ = false;
 };
 
 } // namespace volume

@@ -45,8 +45,7 @@ Result<void> Volume::explain_absence(std::string_view name, bool is_last) const 
 }
 
 [[gnu::flatten]] Result<Attributes> Volume::status(Node& base, std::string_view path) {
-    TRY(trim());
-    Node* node = TRY(walk(base, path)).node;
+    Node* node = TRY(place_of(base, path)).node;
     return in_place([&] { return node != nullptr ? attributes(*node) : Attributes{}; });
 }
 
@@ -164,6 +163,10 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
     Node* node = place.node;
     if (node != nullptr) {
         TRY(check_open(*node, rights, flags));
+        if (((rights & fs::growth_rights) | (flags & protocol::open_truncate)) != 0 &&
+            !node->is_directory()) {
+            note_may_change(place);
+        }
         if ((flags & protocol::open_truncate) != 0 && node->is_file()) {
             TRY(resize(*node, 0));
         }

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "libfs/common/name_hash.h"
 #include "libfs/common/path.h"
 
 namespace acl {
@@ -137,6 +138,29 @@ Result<void> Gate::rename(std::string_view path, std::string_view new_path) cons
     });
 }
 
+// A route gets the verdict that all beneath the directory shares, with a fence at each exception.
+Result<fs::Entering> Gate::enter(std::string_view path, fs::Terms& terms) const {
+    Names::Place place = path.empty() ? Names::Place{} : TRY(visible(path));
+    const auto beneath = policy_.beneath(place.key);
+    // Keys that take a call start with a mark, but for the root's, and are no stored names.
+    if (!beneath || !(beneath->verdict.read || beneath->verdict.write) ||
+        (names_.spelling().asks() && !beneath->exceptions.empty())) {
+        return fail(Error::not_supported);
+    }
+    terms.rights &= (beneath->verdict.read ? fs::read_rights : 0) |
+                    (beneath->verdict.write ? fs::write_rights : 0);
+    if (!policy_.judge(place.key).read) {
+        terms.uses &= ~protocol::use_list_itself;
+    }
+    if (policy_.has_exclusive_rules()) {
+        terms.uses &= ~(protocol::use_open | protocol::use_change_names);
+    }
+    for (const std::string_view name : beneath->exceptions) {
+        terms.fences.push_back(fs::hash_name(name));
+    }
+    return fs::Entering{&root(), std::move(place.path)};
+}
+
 Result<void> Gate::perform(const fs::Call& call) const {
     switch (call.operation.effect) {
     case protocol::tells_of_volume:
@@ -195,7 +219,7 @@ Result<void> Gate::swap(const fs::Call& call) const {
 
 Result<void> Gate::check_move(const Names::Place& from, const Names::Place& to) const {
     TRY(check_move_of_one(from.path, to.path, from.is(protocol::kind_file)));
-    return from.is(protocol::kind_directory) && !policy_.everywhere().write
+    return from.is(protocol::kind_directory) && !policy_.may_move_all_beneath(from.key, to.key)
                ? check_move_of_contents(from.path, to.path)
                : Result<void>();
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "libfs/server/open_paths.h"
+#include "libfs/server/subtree.h"
 #include "servers/access/names.h"
 #include "servers/access/policy.h"
 
@@ -51,6 +52,8 @@ public:
     [[nodiscard]] fs::Result<void> make_directory(std::string_view path) const;
     [[nodiscard]] fs::Result<void> remove(std::string_view path, std::uint64_t kind) const;
     [[nodiscard]] fs::Result<void> rename(std::string_view path, std::string_view new_path) const;
+
+    [[nodiscard]] fs::Result<fs::Entering> enter(std::string_view path, fs::Terms& terms) const;
 
     // An operation of idl/calls.idl that has a path.
     [[nodiscard]] fs::Result<void> perform(const fs::Call& call) const;

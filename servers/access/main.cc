@@ -36,20 +36,24 @@ private:
 // resolved from the root, which keeps the verdict true even if a client below moves the directory.
 class Directory final : public File {
 public:
-    using File::File;
+    Directory(std::shared_ptr<const Gate> gate, Gate::Passed&& passed, bool bypass)
+        : Directory(passed.opened.attributes, std::move(gate), std::move(passed), bypass) {}
 
     Result<fs::Opened> open(std::string_view name, fs::Rights rights,
                             std::uint64_t flags) override {
         return path().empty() ? open_from_root(name, rights, flags)
-                              : open_from_root(full(name), rights, flags);
+                              : open_from_root(TRY(full(name)), rights, flags);
     }
 
     Result<fs::Attributes> status(std::string_view name) override {
-        return path().empty() ? gate()->status(name) : Object::status(name);
+        if (path().empty()) {
+            return gate()->status(name);
+        }
+        return name.empty() ? attributes() : gate()->status(TRY(full(name)));
     }
 
     Result<fs::Found> lookup(std::string_view name) override {
-        fs::Found found = TRY(gate()->lookup(full(name)));
+        fs::Found found = TRY(gate()->lookup(TRY(full(name))));
         if (!fs::is_within(found.canonical, path())) {
             return fail(Error::not_found);
         }
@@ -69,16 +73,21 @@ public:
     }
 
     Result<void> make_directory(std::string_view name) override {
-        return gate()->make_directory(full(name));
+        return gate()->make_directory(TRY(full(name)));
     }
 
     Result<void> remove(std::string_view name, std::uint64_t kind) override {
-        return gate()->remove(full(name), kind);
+        return gate()->remove(TRY(full(name)), kind);
     }
 
     Result<void> rename(std::string_view name, fs::Object& new_directory,
                         std::string_view new_name) override {
-        return gate()->rename(full(name), static_cast<Directory&>(new_directory).full(new_name));
+        return gate()->rename(TRY(full(name)),
+                              TRY(static_cast<Directory&>(new_directory).full(new_name)));
+    }
+
+    Result<fs::Entering> enter(std::string_view name, fs::Terms& terms) override {
+        return bypass() ? gate()->enter(TRY(full(name)), terms) : fail(Error::not_supported);
     }
 
     Result<void> perform(fs::Call& call, fs::Object& new_directory) override {
@@ -89,8 +98,10 @@ public:
             return call.is_allowed_by(rights) ? File::perform(call, new_directory)
                                               : fail(Error::access_denied);
         }
-        const std::string new_path = static_cast<Directory&>(new_directory).full(call.new_path);
-        TRY(gate()->perform(call.at(full(call.path), new_path)));
+        const std::string new_path =
+            call.new_path.empty() ? ""
+                                  : TRY(static_cast<Directory&>(new_directory).full(call.new_path));
+        TRY(gate()->perform(call.at(TRY(full(call.path)), new_path)));
         if (auto* spell = call.as<fs::call::Spell>()) {
             spell->key = fs::beneath(spell->key, path());
         }
@@ -98,6 +109,11 @@ public:
     }
 
 private:
+    Directory(const fs::Attributes& own, std::shared_ptr<const Gate> gate, Gate::Passed&& passed,
+              bool bypass)
+        : File(std::move(gate), std::move(passed), bypass), identity_(own.identity),
+          generation_(own.generation) {}
+
     Result<fs::Opened> open_from_root(std::string_view from_root, fs::Rights rights,
                                       std::uint64_t flags) {
         if (gate()->is_free(rights, flags) && (flags & protocol::open_directory) == 0) {
@@ -126,9 +142,23 @@ private:
         return fs::Opened{std::make_shared<File>(gate(), std::move(passed), bypass()), attributes};
     }
 
-    [[nodiscard]] std::string full(std::string_view name) const {
+    // Once the directory has been removed, or moved behind this server, its path is another's.
+    [[nodiscard]] Result<std::string> full(std::string_view name) const {
+        if (!path().empty()) {
+            const Result<fs::Attributes> there = gate()->root().status(path());
+            if (!there && there.error() != Error::not_directory &&
+                there.error() != Error::meets_link) {
+                return fail(there.error());
+            }
+            if (!there || there->identity != identity_ || there->generation != generation_) {
+                return fail(Error::not_found);
+            }
+        }
         return fs::join_paths(path(), name);
     }
+
+    std::uint64_t identity_;
+    std::uint64_t generation_;
 };
 
 class Access final : public fs::Service {

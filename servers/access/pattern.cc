@@ -1,6 +1,5 @@
 #include "servers/access/pattern.h"
 
-#include <optional>
 #include <utility>
 
 #include "libfs/common/path.h"
@@ -64,6 +63,21 @@ bool may_match_beneath(std::string_view pattern, std::string_view directory) {
         }
     }
     return false;
+}
+
+bool matches_all_within(std::string_view pattern, std::string_view directory) {
+    return (pattern == "**" || pattern.ends_with("/**")) && matches(pattern, directory);
+}
+
+std::optional<std::string_view> only_way_down(std::string_view pattern,
+                                              std::string_view directory) {
+    for (; !directory.empty(); fs::take_name(directory)) {
+        if (fs::take_name(pattern) == "**") {
+            return std::nullopt;
+        }
+    }
+    const std::string_view name = fs::take_name(pattern);
+    return name.find_first_of("*?") == std::string_view::npos ? std::optional(name) : std::nullopt;
 }
 
 std::string_view literal_prefix(std::string_view pattern) {

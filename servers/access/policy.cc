@@ -6,6 +6,13 @@
 #include "servers/access/pattern.h"
 
 namespace acl {
+namespace {
+
+bool allows_move(const Verdict& from, const Verdict& to) {
+    return from.write && to.write && (from.read || !to.read);
+}
+
+} // namespace
 
 Policy::Policy(std::span<const Rule> rules, std::string_view app) {
     for (const Rule& rule : rules) {
@@ -36,13 +43,43 @@ Verdict Policy::judge(std::string_view key) const {
     return {};
 }
 
+std::optional<Policy::Beneath> Policy::beneath(std::string_view key) const {
+    Beneath found{{.read = true, .write = true}, {}};
+    std::vector<std::pair<Verdict, bool>> scattered; // with whether the rule only narrows
+    for (const Rule& rule : rules_) {
+        if (!may_match_beneath(rule.pattern, key)) {
+            continue;
+        }
+        const Verdict verdict{found.verdict.read && rule.verdict.read,
+                              found.verdict.write && rule.verdict.write};
+        if (matches_all_within(rule.pattern, key)) {
+            found.verdict = verdict;
+            if (rule.narrows) {
+                continue;
+            }
+            const auto agrees = [&](const std::pair<Verdict, bool>& other) {
+                const auto [own, narrows] = other;
+                return (own.read == verdict.read || (narrows && own.read)) &&
+                       (own.write == verdict.write || (narrows && own.write));
+            };
+            return std::ranges::all_of(scattered, agrees) ? std::optional(found) : std::nullopt;
+        }
+        if (const auto name = only_way_down(rule.pattern, key)) {
+            found.exceptions.push_back(*name);
+        } else {
+            scattered.emplace_back(verdict, rule.narrows);
+        }
+    }
+    return std::nullopt;
+}
+
 bool Policy::leads_to_rights(std::string_view key) const {
     for (const Rule& rule : rules_) {
         if (rule.verdict.read || rule.verdict.write) {
             if (!rule.narrows && may_match_beneath(rule.pattern, key)) {
                 return true;
             }
-        } else if (rule.pattern.ends_with("**") && matches(rule.pattern, key)) {
+        } else if (matches_all_within(rule.pattern, key)) {
             return false; // it denies all that is beneath, so later rules lead nowhere
         }
     }
@@ -71,9 +108,14 @@ bool Policy::may_be_exclusive(std::string_view key) const {
 }
 
 bool Policy::may_move(std::string_view key, std::string_view new_key) const {
-    const Verdict from = judge(key);
-    const Verdict to = judge(new_key);
-    return from.write && to.write && (from.read || !to.read);
+    return allows_move(judge(key), judge(new_key));
+}
+
+bool Policy::may_move_all_beneath(std::string_view key, std::string_view new_key) const {
+    const auto from = beneath(key);
+    const auto to = beneath(new_key);
+    return from && to && from->exceptions.empty() && to->exceptions.empty() &&
+           allows_move(from->verdict, to->verdict) && !has_exclusive_rules();
 }
 
 } // namespace acl

@@ -4,6 +4,7 @@
 // verdict.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,6 +43,20 @@ public:
 
     // A move changes two places, and must not make readable what was not.
     [[nodiscard]] bool may_move(std::string_view key, std::string_view new_key) const;
+
+    // True only if that holds for whatever is in the directory, and none of it can be locked.
+    [[nodiscard]] bool may_move_all_beneath(std::string_view key, std::string_view new_key) const;
+
+    // What the app may do with all that is beneath a directory, except for what is at or beneath
+    // some of its names. Nothing if no such list of names would do.
+    struct Beneath {
+        Verdict verdict;
+        std::vector<std::string_view> exceptions;
+    };
+    [[nodiscard]] std::optional<Beneath> beneath(std::string_view key) const;
+
+    // If so, the place of every open file matters.
+    [[nodiscard]] bool has_exclusive_rules() const { return !exclusive_patterns_.empty(); }
 
     // What the app may do with any path, however it is spelled. Nothing if its verdict depends on
     // the path, or if any app's files can be exclusive, as every open file's place then matters.

@@ -1,5 +1,6 @@
 #include "servers/view/directory.h"
 
+#include "libfs/common/name_hash.h"
 #include "libfs/common/path.h"
 
 namespace view {
@@ -239,6 +240,24 @@ Result<void> Directory::rename(std::string_view path, fs::Object& new_directory,
     const Target to = TRY(static_cast<Directory&>(new_directory).locate(new_path));
     TRY(check_move(from, to));
     return from.server->rename(from.path(), *to.server, to.path());
+}
+
+// The points in the directory are fenced off, and would be missing from its listing.
+Result<fs::Entering> Directory::enter(std::string_view path, fs::Terms& terms) {
+    const Target target = TRY(locate(path));
+    if (target.server == nullptr) {
+        return fail(Error::not_supported);
+    }
+    if (target.read_only) {
+        terms.rights &= fs::read_rights;
+    }
+    if (target.is_point() && !target.point->children.empty()) {
+        terms.uses &= ~protocol::use_list_itself;
+        for (const auto& child : target.point->children) {
+            terms.fences.push_back(fs::hash_name(child->key));
+        }
+    }
+    return fs::Entering{target.server, std::string(target.path())};
 }
 
 // A call on this directory itself.

@@ -31,6 +31,7 @@ public:
     fs::Result<void> remove(std::string_view path, std::uint64_t kind) override;
     fs::Result<void> rename(std::string_view path, fs::Object& new_directory,
                             std::string_view new_path) override;
+    fs::Result<fs::Entering> enter(std::string_view path, fs::Terms& terms) override;
     fs::Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
     void opener_ended(std::uint64_t opener) override { lockers_.opener_ended(below_, opener); }
 

@@ -2,8 +2,12 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
+#include "libfs/common/path.h"
 #include "libfs/server/open_paths.h"
 #include "servers/access/pattern.h"
+#include "tests/seeded_random.h"
 
 using acl::matches;
 
@@ -75,4 +79,45 @@ TEST_CASE("names go unjudged only if no spelling can matter") {
     CHECK(everywhere({{"*", "secret/**", {}}, all}).empty());
     CHECK(everywhere({{"*", "**/*.txt", all.verdict}}).empty());
     CHECK(everywhere({{"other", "db/**", {.read = true, .exclusive = true}}, all}).empty());
+}
+
+TEST_CASE("a verdict for all beneath a directory is that of each path but the exceptions") {
+    const std::vector<std::string> words{"a", "b", "ab", "*", "a*", "?", "**", "a**"};
+    const std::vector<std::string> names{"a", "b", "ab", "c"};
+    tests::Random random(1);
+    const auto path_of = [&](const std::vector<std::string>& choices, std::uint64_t length) {
+        std::string path;
+        for (; length != 0; --length) {
+            path = fs::join_paths(path, random.among(choices));
+        }
+        return path;
+    };
+    int uniform = 0;
+    int fenced = 0;
+    for (int round = 0; round < 4000; ++round) {
+        std::vector<acl::Rule> rules;
+        for (auto count = random.below(4); count != 0; --count) {
+            rules.push_back({"*",
+                             path_of(words, random.below(4)),
+                             {random.one_in(2), random.one_in(2)},
+                             random.one_in(4)});
+        }
+        rules.push_back({"*", random.one_in(2) ? "**" : "a/**", {true, random.one_in(2)}});
+        const acl::Policy policy(rules, "app");
+        const std::string directory = path_of(names, random.below(3));
+        const auto beneath = policy.beneath(directory);
+        uniform += beneath ? 1 : 0;
+        fenced += beneath && !beneath->exceptions.empty() ? 1 : 0;
+        for (int probe = 0; beneath && probe < 12; ++probe) {
+            const std::string& first = random.among(names);
+            const acl::Verdict verdict = policy.judge(
+                fs::join_paths(fs::join_paths(directory, first), path_of(names, random.below(3))));
+            if (std::ranges::count(beneath->exceptions, first) == 0) {
+                REQUIRE(verdict.read == beneath->verdict.read);
+                REQUIRE(verdict.write == beneath->verdict.write);
+            }
+        }
+    }
+    CHECK(uniform > 1000);
+    CHECK(fenced > 100);
 }

@@ -106,11 +106,11 @@ void Referee::empty_log() {
 
 // An open that meets links is tried once for each, and all but the last try fail.
 void Referee::compare_log(const Task& task, const Place& place, int flags) const {
-    // An app has its root open from the start, and opening that again reaches no layer's handler.
-    if (log_ < 0 || (place.node == tree_.root() && logged_opens_.empty())) {
+    // Opening the root to change it fails before it reaches a layer.
+    const bool writes = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != O_RDONLY;
+    if (log_ < 0 || (place.node == tree_.root() && writes)) {
         return;
     }
-    const bool writes = (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != O_RDONLY;
     const std::string start = task.app + (writes ? ": write " : ": read ");
     need(!logged_opens_.empty(), "audit missed the open");
     for (const std::string& line : logged_opens_) {

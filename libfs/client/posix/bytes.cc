@@ -1,5 +1,5 @@
-// Reading, writing and seeking. An ordinary file goes straight to its handle; all else takes the
-// functions that are kept out of line.
+// Reading, writing and seeking. An ordinary file goes straight to its tray or its handle; all else
+// takes the functions that are kept out of line.
 #include <sys/uio.h>
 #include <task/console.h>
 #include <unistd.h>
@@ -37,18 +37,39 @@ Result<std::size_t> read_other(const OpenFile* file, fs::Bytes buffer) {
     return buffer.size();
 }
 
-Result<std::size_t> write_file(OpenFile& file, fs::ConstBytes data, fs::Offset& position) {
-    fs::Written written{position, 0};
-    if ((file.flags() & O_APPEND) == 0) {
-        written.length = TRY(file.handle.write(position, data, transfer_mode));
-    } else if (!data.empty()) {
-        written = TRY(file.handle.append(data, transfer_mode));
+[[gnu::always_inline]] inline fs::Result<std::size_t> read_file(OpenFile& file, fs::Offset offset,
+                                                                fs::Bytes buffer) {
+    if (std::size_t count = 0; file.tray.reads() && transfer_mode == fs::Mode::automatic &&
+                               file.tray.read(file.handle, offset, buffer, count)) {
+        return count;
     }
+    return file.handle.read(offset, buffer, transfer_mode);
+}
+
+[[gnu::noinline]] fs::Result<std::size_t> append_by_call(OpenFile& file, fs::ConstBytes data,
+                                                         fs::Offset& position) {
+    if (data.empty()) {
+        return 0;
+    }
+    const fs::Written written = TRY(file.handle.append(data, transfer_mode));
     position = written.offset + written.length;
-    if ((file.flags() & O_SYNC) != 0) {
-        TRY(file.handle.flush());
-    }
     return written.length;
+}
+
+[[gnu::always_inline]] inline fs::Result<std::size_t>
+write_file(OpenFile& file, fs::ConstBytes data, fs::Offset& position) {
+    const bool at_end = (file.flags() & O_APPEND) != 0;
+    if (file.tray.may_append(file.handle, position, at_end) &&
+        transfer_mode == fs::Mode::automatic &&
+        TRY(file.tray.append(file.handle, position, at_end, data))) {
+        return data.size();
+    }
+    if (at_end) {
+        return append_by_call(file, data, position);
+    }
+    const auto count = file.handle.write(position, data, transfer_mode);
+    position += count.value_or(0);
+    return count;
 }
 
 Result<std::size_t> write_other(OpenFile* file, fs::ConstBytes data, fs::Offset* position) {
@@ -56,8 +77,12 @@ Result<std::size_t> write_other(OpenFile* file, fs::ConstBytes data, fs::Offset*
     if (file == nullptr || !file->writable()) {
         return fail(EBADF);
     }
-    if (file->kind() == Kind::file) {
-        return write_file(*file, data, position == nullptr ? file->position : *position);
+    if (file->kind() == Kind::file) { // with O_SYNC
+        const std::size_t count =
+            TRY(write_file(*file, data, position == nullptr ? file->position : *position));
+        TRY(file->handle.flush());
+        TRY(file->tray.take_failure());
+        return count;
     }
     if (file->kind() == Kind::full) {
         return fail(ENOSPC);
@@ -121,7 +146,8 @@ Result<off_t> seek(int descriptor, off_t offset, int whence) {
     }
     fs::Offset base = whence == SEEK_CUR ? file->position : 0;
     if (whence == SEEK_END) {
-        base = TRY(file->handle.attributes()).size;
+        const std::optional<fs::Offset> size = file->tray.size();
+        base = size ? *size : TRY(file->handle.attributes()).size;
     } else if (whence == SEEK_DATA || whence == SEEK_HOLE) {
         offset = TRY(file->kind() == Kind::file ? find_data_or_hole(descriptor, offset, whence)
                                                 : fail(EINVAL));
@@ -165,7 +191,7 @@ ssize_t pread(int descriptor, void* buffer, size_t size, off_t offset) {
     if (file == nullptr || !file->reads_plainly() || offset < 0) [[unlikely]] {
         return pread_other(file, bytes_at(buffer, size), offset);
     }
-    return to_c(file->handle.read(offset, bytes_at(buffer, size), transfer_mode));
+    return to_c(read_file(*file, offset, bytes_at(buffer, size)));
 }
 
 ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
@@ -173,7 +199,8 @@ ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
     if (file == nullptr || !file->writes_plainly() || offset < 0) [[unlikely]] {
         return pwrite_other(file, bytes_at(data, size), offset);
     }
-    return to_c(file->handle.write(offset, bytes_at(data, size), transfer_mode));
+    auto position = static_cast<fs::Offset>(offset);
+    return to_c(write_file(*file, bytes_at(data, size), position));
 }
 
 ssize_t read(int descriptor, void* buffer, size_t size) {
@@ -181,7 +208,7 @@ ssize_t read(int descriptor, void* buffer, size_t size) {
     if (file == nullptr || !file->reads_plainly()) [[unlikely]] {
         return to_c(read_other(file, bytes_at(buffer, size)));
     }
-    return advance(*file, file->handle.read(file->position, bytes_at(buffer, size), transfer_mode));
+    return advance(*file, read_file(*file, file->position, bytes_at(buffer, size)));
 }
 
 ssize_t write(int descriptor, const void* data, size_t size) {
@@ -189,7 +216,7 @@ ssize_t write(int descriptor, const void* data, size_t size) {
     if (file == nullptr || !file->writes_plainly()) [[unlikely]] {
         return to_c(write_other(file, bytes_at(data, size), nullptr));
     }
-    return advance(*file, file->handle.write(file->position, bytes_at(data, size), transfer_mode));
+    return to_c(write_file(*file, bytes_at(data, size), file->position));
 }
 
 ssize_t readv(int descriptor, const iovec* pieces, int count) {

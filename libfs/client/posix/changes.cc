@@ -77,8 +77,10 @@ Result<void> flush(const fs::Handle& handle) {
 }
 
 Result<void> flush(int descriptor) {
-    const OpenFile* file = TRY(file_of(descriptor));
-    return file->handle.is_open() ? flush(file->handle) : fail(EINVAL);
+    OpenFile* file = TRY(file_of(descriptor));
+    const Result<void> flushed = file->handle.is_open() ? flush(file->handle) : fail(EINVAL);
+    TRY(file->tray.take_failure());
+    return flushed;
 }
 
 } // namespace

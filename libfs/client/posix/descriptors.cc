@@ -90,7 +90,7 @@ Result<void> release(OpenFile* file) {
     if (--file->references > 0) {
         return {};
     }
-    const auto closed = file->handle.close();
+    const auto closed = file->tray.close(file->handle);
     OpenFile::GiveBack()(file);
     return closed;
 }

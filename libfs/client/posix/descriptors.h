@@ -10,6 +10,7 @@
 
 #include "libfs/client/handle.h"
 #include "libfs/client/posix/errors.h"
+#include "libfs/client/transfers/file_tray.h"
 
 namespace posix {
 
@@ -30,6 +31,7 @@ public:
     OpenFile(Kind kind, int flags) : kind_(kind) { set_flags(flags); }
     OpenFile(Kind kind, int flags, fs::Handle opened) : handle(std::move(opened)), kind_(kind) {
         set_flags(flags);
+        tray.prepare(writable() ? fs::FileTray::Use::write : fs::FileTray::Use::none);
     }
 
     // Most opens follow a close, so the last one's OpenFile is kept, with its closed handle.
@@ -66,14 +68,15 @@ public:
     void set_flags(int flags) {
         flags_ = flags & (O_ACCMODE | O_APPEND | O_SYNC | O_NONBLOCK);
         reads_plainly_ = kind_ == Kind::file && readable();
-        writes_plainly_ = kind_ == Kind::file && writable() && (flags & (O_APPEND | O_SYNC)) == 0;
+        writes_plainly_ = kind_ == Kind::file && writable() && (flags & O_SYNC) == 0;
     }
 
-    // Whether a read or a write needs nothing but the handle's.
+    // Whether a read or a write needs nothing but the tray's or the handle's.
     [[nodiscard]] bool reads_plainly() const { return reads_plainly_; }
     [[nodiscard]] bool writes_plainly() const { return writes_plainly_; }
 
     fs::Handle handle;
+    fs::FileTray tray;
     fs::Offset position = 0;
     unsigned references = 0;
     bool has_own_locks = false; // it has set one with F_OFD_SETLK

@@ -14,6 +14,7 @@ struct DirectoryStream {
     long given = 0;             // entries since the start, which is what telldir reports
     std::uint64_t position = 0; // the server's, for the listing after this one
     std::size_t next = 0;       // in `listing`
+    bool ends = false;          // with `listing`
     fs::Listing listing;
     dirent entry;
 };
@@ -34,14 +35,12 @@ Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, std::ui
 
 // A parent that may not be looked at is listed all the same.
 Result<dirent*> give_dots(DIR& stream, fs::Handle& directory) {
-    const auto source = directory.source();
     if (stream.given == 0) {
+        const auto source = directory.source();
         const auto own = source ? source->identity : TRY(directory.attributes()).identity;
         return give(stream, ".", own, protocol::kind_directory);
     }
-    const auto parent =
-        source ? fs::root().status(fs::parent_path(source->path)) : fs::fail(fs::Error::not_found);
-    return give(stream, "..", parent ? parent->identity : 0, protocol::kind_directory);
+    return give(stream, "..", fs::Names::parent_of(directory), protocol::kind_directory);
 }
 
 Result<dirent*> next_entry(DIR& stream) {
@@ -52,7 +51,11 @@ Result<dirent*> next_entry(DIR& stream) {
     if (stream.next == stream.listing.size()) {
         stream.next = 0;
         stream.listing.clear();
-        TRY(directory->handle.list(stream.position, stream.listing));
+        if (!std::exchange(stream.ends, false)) {
+            stream.ends =
+                TRY(fs::Names::list(directory->handle, stream.position, stream.listing)) &&
+                !stream.listing.empty();
+        }
         if (stream.listing.empty()) {
             return nullptr;
         }
@@ -124,6 +127,7 @@ void rewinddir(DIR* stream) {
     stream->given = 0;
     stream->position = 0;
     stream->next = 0;
+    stream->ends = false;
     stream->listing.clear();
 }
 

@@ -21,6 +21,17 @@ std::uint64_t wire_flags(int flags) {
            ((flags & O_DIRECTORY) != 0 ? protocol::open_directory : 0);
 }
 
+fs::FileTray::Use use_of_tray(int flags) {
+    using enum fs::FileTray::Use;
+    if (transfer_mode != fs::Mode::automatic || (flags & O_SYNC) != 0) {
+        return none;
+    }
+    if ((flags & O_ACCMODE) == O_RDONLY) {
+        return (flags & (O_CREAT | O_TRUNC)) == 0 ? read : none;
+    }
+    return (flags & O_APPEND) != 0 ? append_to : write;
+}
+
 // For an open that has failed: success if it should be made again, beyond a link.
 [[gnu::cold, gnu::noinline]] Result<void> go_on_opening(Location& location, fs::Error error,
                                                         int flags) {
@@ -48,8 +59,9 @@ Result<OpenFile*> open_location(Location& location, int flags) {
         if (creates && location.ending() != Ending::name) {
             return fail((flags & O_EXCL) != 0 && !location.ends_in_name() ? EEXIST : EISDIR);
         }
-        const auto attributes = file->handle.open_in(
-            location.directory(), location.path(), file->rights(),
+        file->tray.prepare(use_of_tray(flags));
+        const auto attributes = fs::Names::open(
+            file->handle, file->tray, location.directory(), location.path(), file->rights(),
             wire_flags(flags | (location.must_be_directory() ? O_DIRECTORY : 0)));
         if (!attributes) [[unlikely]] {
             TRY(go_on_opening(location, attributes.error(), flags));
@@ -95,13 +107,13 @@ Result<void> make_directory(int at, const char* path, mode_t mode) {
     }
     const fs::Creating creating(creation(mode));
     return location.run([](const fs::Handle& directory, std::string_view name) {
-        return directory.make_directory(name);
+        return fs::Names::make_directory(directory, name);
     });
 }
 
 Result<void> remove_name(Location& location, std::uint64_t kind) {
     return location.run([kind](const fs::Handle& directory, std::string_view path) {
-        return directory.remove(path, kind);
+        return fs::Names::remove(directory, path, kind);
     });
 }
 
@@ -171,7 +183,7 @@ Result<void> rename_at(int at, const char* path, int new_at, const char* new_pat
         } else if (flags == RENAME_EXCHANGE) {
             TRY(directory.ask(old, to.directory(), to.path(), fs::call::Exchange{}));
         } else {
-            return directory.rename(old, to.directory(), to.path());
+            return fs::Names::rename(directory, old, to.directory(), to.path());
         }
         return {};
     };

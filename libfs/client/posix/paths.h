@@ -6,6 +6,7 @@
 #include <string>
 
 #include "libfs/client/links.h"
+#include "libfs/client/names/names.h"
 #include "libfs/client/posix/descriptors.h"
 
 namespace posix {
@@ -19,7 +20,7 @@ void set_working_directory(std::string_view path);
 
 class Location : public fs::Resolver {
 public:
-    Location() : Resolver(app_root()) {}
+    Location() : Resolver(app_root(), fs::Names::status) {}
 
     // `at` is a directory's descriptor, or AT_FDCWD. `path` must outlive the location.
     [[nodiscard, gnu::always_inline]] Result<void> resolve(int at, const char* path) {

@@ -26,7 +26,7 @@ int hold_for(OpenFile& file, const fs::Result<void>& added) {
 
 // Gives the error of closing the file, if this was its last use.
 [[gnu::cold]] Result<void> close_file(OpenFile* file) {
-    const auto closed = file->handle.close();
+    const auto closed = file->tray.close(file->handle);
     delete file;
     return closed;
 }
@@ -87,7 +87,8 @@ int baklava_ring_read(baklava_ring* ring, int descriptor, void* buffer, size_t s
 int baklava_ring_write(baklava_ring* ring, int descriptor, const void* data, size_t size,
                        off_t offset, uint64_t tag) {
     OpenFile* file = find_file(descriptor);
-    if (file == nullptr || !file->writes_plainly() || offset < 0) [[unlikely]] {
+    if (file == nullptr || !file->writes_plainly() || (file->flags() & O_APPEND) != 0 || offset < 0)
+        [[unlikely]] {
         return refuse(file, &OpenFile::writable);
     }
     const fs::ConstBytes bytes(static_cast<const std::byte*>(data), size);

@@ -135,6 +135,10 @@ extern "C" {
         describe(shown, *status);
         return 0;
     }
+    if (const fs::Attributes* kept = file != nullptr ? file->tray.attributes() : nullptr) {
+        describe(*kept, *status);
+        return 0;
+    }
     return ask_status(descriptor, *status);
 }
 int stat(const char* path, FileStatus* status) {

@@ -120,6 +120,10 @@ Result<void> Anchor::reopen() const {
         return fail(Error::server_gone);
     }
     const auto opened = from.state.orphan ? fail(Error::not_found) : open_again(from, root);
+    // The root was revoked, and the file with it, since it came by a directory route.
+    if (opened == fail(Error::bad_capability) && !is_new && root.server == located.thread.raw) {
+        return fail(Error::bad_capability);
+    }
     if (!opened && is_end(opened.error())) {
         connection.found_dead(root);
         const bool is_hopeless = is_new && opened.error() == Error::bad_capability;
@@ -157,9 +161,8 @@ Result<void> Anchor::recover(Error error, Attempt& attempt) const {
     }
     // The top server's own capability ends before it does only because somebody revoked it. One
     // that was handed over also ends with any view that it came through.
-    const bool is_tops = task::slot_of(id_.server) == task::slot_of(from.top.raw);
     if (error == Error::bad_capability &&
-        (!connection.locate() || (is_tops && connection.location().thread == from.top))) {
+        (!connection.locate() || (is_at_top() && connection.location().thread == from.top))) {
         return fail(error);
     }
     for (;; taken = was_taken(Error::server_gone)) {
@@ -169,6 +172,33 @@ Result<void> Anchor::recover(Error error, Attempt& attempt) const {
             return reopened;
         }
     }
+}
+
+// A handle further down meets its server's death itself.
+void Anchor::catch_up() const {
+    Provenance& from = *provenance_;
+    if (is_at_top() && from.connection->locate() && !from.state.changed &&
+        from.connection->location().thread == from.top) {
+        from.losses = from.connection->location().losses;
+    }
+}
+
+Result<void> Anchor::outlive_route(Attempt& attempt) const {
+    const bool taken = was_taken(Error::server_gone);
+    Connection& connection = *provenance_->connection;
+    const task::Location before = connection.location();
+    if (!connection.locate()) {
+        return fail(Error::input_output);
+    }
+    const task::Location& now = connection.location();
+    attempt.crashes += taken && now.crashes != before.crashes ? 1 : 0;
+    const bool may_be_done = taken && !attempt.token.empty();
+    if (may_be_done) {
+        attempt.token = attempt.token.as_retry();
+    }
+    const bool in_doubt = may_be_done && now.losses != before.losses;
+    return in_doubt || attempt.crashes >= crashes_of_poison ? fail(Error::input_output)
+                                                            : Result<void>();
 }
 
 // A handle that closes needs no successor, unless to learn what became of its changes.
@@ -195,8 +225,16 @@ Result<void> Anchor::flush() const {
     if (from.connection == nullptr) {
         return flushed;
     }
+    if (from.connection->is_bypassed()) {
+        static_cast<void>(from.connection->locate());
+    }
     const bool own_loss = from.take_loss();
     const bool any_loss = from.connection->take_loss();
+    // The top server would tell of the same loss again.
+    if (const FileId& root = from.connection->known_capability();
+        any_loss && !is_at_top() && from.connection->is_bypassed() && root.server != 0) {
+        static_cast<void>(protocol::File::Client{server_of(root)}.flush(root.local_id));
+    }
     if (flushed) {
         from.state.changed = false;
         from.losses = from.connection->location().losses;

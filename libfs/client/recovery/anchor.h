@@ -59,6 +59,24 @@ public:
     // For a call that has just failed: success if it should be made again.
     [[nodiscard]] Result<void> recover(Error error, Attempt& attempt) const;
 
+    // One of these comes before a change, so that no earlier death is taken for its loss. The
+    // second is for one that only note_change() will follow.
+    void expect_change() const {
+        if (connection() != nullptr && connection()->is_bypassed() &&
+            !connection()->has_changes()) {
+            catch_up();
+        }
+    }
+    void expect_change_of_file() const {
+        if (!provenance_->state.changed) {
+            expect_change();
+        }
+    }
+
+    // For a call that went by a directory route, and has found its server gone: success if it may
+    // be made again.
+    [[nodiscard]] Result<void> outlive_route(Attempt& attempt) const;
+
     // Who is to hear if a change gets lost: this handle, or the next flush through its connection.
     void note_change() const { provenance_->state.changed = true; }
     void note_change_of_volume() const {
@@ -72,6 +90,10 @@ public:
     [[nodiscard]] Result<void> flush() const;
 
 private:
+    [[nodiscard]] bool is_at_top() const {
+        return task::slot_of(id_.server) == task::slot_of(provenance_->top.raw);
+    }
+    void catch_up() const;
     Result<void> await_successor(Attempt& attempt, bool taken) const;
     Result<void> reopen() const;
     Result<void> end_after_death(Error error) const;

@@ -40,7 +40,11 @@ bool is_within_any_case(std::string_view path, std::string_view directory, const
         return each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each;
     };
     const std::string_view start = path.substr(0, directory.size());
-    if (!std::ranges::equal(start, directory, {}, fold, fold) || !is_within(path, start)) {
+    const auto may_be_equal = [&](std::size_t at, TextWord word) {
+        return ((word ^ front_word(&directory[at], directory.size())) & ~each_byte('a' ^ 'A')) == 0;
+    };
+    if (start.size() != directory.size() || (!start.empty() && !all_words(start, may_be_equal)) ||
+        !std::ranges::equal(start, directory, {}, fold, fold) || !is_within(path, start)) {
         return false;
     }
     const protocol::Calls::Client server{server_of(volume)};

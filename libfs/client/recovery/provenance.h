@@ -47,6 +47,7 @@ public:
         bool orphan = false; // no path leads to the file
         bool mapped = false; // a FileMapping's: it changes without a call, and a fault can't fail
         bool locked = false; // it holds advisory locks, which end with their server
+        bool lent = false;   // it has delegated
         std::uint16_t pins = 0;
     } state;
 
@@ -85,6 +86,7 @@ public:
     // The capability to what the `on` names. It is a new one if it was found dead.
     [[nodiscard]] Result<FileId> capability();
     [[nodiscard]] bool has_capability() const { return capability_.server != 0; }
+    [[nodiscard]] const FileId& known_capability() const { return capability_; }
     void found_dead(const FileId& capability);
 
     // The connection's own handle is closing, or giving away, the capability `base`.
@@ -97,8 +99,14 @@ public:
     static void swapped(const Anchor& directory, std::string_view path, const Anchor& new_directory,
                         std::string_view new_path);
 
+    // The top server hides the deaths of those below it, and reports what they lost of the changes
+    // that it passed on. Of those that went round it, this task must find out by itself.
+    void note_bypass() { bypassed_ = true; }
+    [[nodiscard]] bool is_bypassed() const { return bypassed_; }
+
     // For a change that no open handle answers for.
     void note_change() { changed_ = true; }
+    [[nodiscard]] bool has_changes() const { return changed_; }
     void flushed_all();
 
     // As Provenance::take_loss, for all changes through this connection.
@@ -123,6 +131,7 @@ private:
     const Provenance* root_ = nullptr;
     bool changed_ = false;
     bool lost_ = false;
+    bool bypassed_ = false;
 };
 
 inline void Provenance::link(Connection& to) {

@@ -1,6 +1,7 @@
 #include "libfs/client/transfers/mapped_route.h"
 
-#include <task/startup.h>
+#include <task/restart.h>
+#include <task/task.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,7 @@ namespace {
 // kernel's page tables for it.
 constexpr unsigned max_blocks_bits = 16;
 constexpr unsigned max_size_bits = 32;
+constexpr unsigned max_size_bits_in_server = 28; // which must not run out of page tables
 
 alignas(l4::page_size) std::array<std::byte, l4::page_size> filler_page;
 
@@ -25,7 +27,8 @@ std::unique_ptr<MappedRoute> MappedRoute::create(const Route& route, Offset offs
     if (!pages) {
         return nullptr;
     }
-    const Offset reach = Offset{1} << std::min(pages->block_bits + max_blocks_bits, max_size_bits);
+    const unsigned limit = task::is_server(task::self()) ? max_size_bits_in_server : max_size_bits;
+    const Offset reach = Offset{1} << std::min(pages->block_bits + max_blocks_bits, limit);
     const Offset low = offset & -reach;
     std::vector<Segment> segments;
     std::size_t size = 0;

@@ -32,7 +32,7 @@ public:
             return {};
         }
         std::byte* bytes = latest_.bytes + (offset - latest_.start);
-        if (heat(bytes) < calls_before_mapping && !always) {
+        if (heat(bytes) < calls_before_mapping && !always && !continues_warm_block(bytes)) {
             ++heat(bytes);
             return {};
         }
@@ -57,6 +57,9 @@ public:
         return !lost_;
     }
 
+    // If not, a file that is read once is never mapped, however small the reads.
+    [[nodiscard]] bool has_large_blocks() const { return block_bits_ > l4::page_bits; }
+
     // Where the next segment starts, for an `offset` that is in none.
     [[nodiscard]] Offset next_mapped(Offset offset) const;
 
@@ -72,6 +75,12 @@ private:
 
     std::uint8_t& heat(const std::byte* byte) {
         return heat_[(byte - space().data()) >> block_bits_];
+    }
+    // A program that has worked its way through one block will do so through the next.
+    [[nodiscard]] bool continues_warm_block(const std::byte* byte) {
+        const std::size_t place = byte - space().data();
+        return place >= l4::page_size && heat(byte - l4::page_size) >= calls_before_mapping &&
+               has_large_blocks();
     }
     [[nodiscard]] const Segment* first_not_before(Offset offset) const;
     [[nodiscard]] bool seek(Offset offset);

@@ -49,6 +49,9 @@ Result<void> CallHandler::relay(l4::ThreadId caller, const idl::Envelope& to,
     if (operation.effect == protocol::changes_bytes && from.object->is_mounted() && !from.mounted) {
         return fail(Error::busy);
     }
+    if (operation.effect == protocol::changes_bytes) {
+        from.object->end_trays();
+    }
     Capability& opener = from.opener();
     opener.holds_state |= operation.effect == protocol::holds_lock;
     call.opener = opener.id();

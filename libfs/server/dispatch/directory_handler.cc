@@ -114,9 +114,11 @@ Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId calle
         return fail(Error::too_many_open);
     }
     const bool is_plain = token.empty() && (flags & protocol::open_create) == 0;
+    const bool is_same = path.empty() && !(parent.directory && rights == read_rights &&
+                                           parent.object->sees_every_listing());
     Result<Opened> opened = !is_plain ? open_once(caller, parent, rights, flags, token, made, path)
-                            : path.empty() ? reopen(parent, rights, flags)
-                                           : parent.object->open(path, rights, flags);
+                            : is_same ? reopen(parent, rights, flags)
+                                      : parent.object->open(path, rights, flags);
     if (!opened) {
         return fail(opened.error());
     }
@@ -150,8 +152,7 @@ DirectoryHandler::lookup(l4::ThreadId caller, CapabilityId id, std::string_view 
 Result<protocol::Directory::ListReply> DirectoryHandler::list(l4::ThreadId caller, CapabilityId id,
                                                               std::uint64_t position) {
     Object& object = *TRY(exports_.authorize_directory(caller, id, protocol::right_read))->object;
-    listing_->clear();
-    TRY(object.list(position, *listing_));
+    TRY(object.list(position, fresh_listing()));
     return Directory::ListReply{listing_->entries(), listing_->names()};
 }
 

@@ -27,6 +27,12 @@ public:
     Result<void> rename(l4::ThreadId caller, CapabilityId id, CapabilityId new_id,
                         std::uint64_t token, std::string_view path, std::string_view new_path);
 
+    // A reply may point into it until it is sent.
+    [[nodiscard]] Listing& fresh_listing() {
+        listing_->clear();
+        return *listing_;
+    }
+
 private:
     Result<Capability*> authorize_path(l4::ThreadId caller, CapabilityId id, Rights needed,
                                        std::string_view path);

@@ -36,7 +36,9 @@ public:
     }
 
     Result<void> flush(l4::ThreadId caller, CapabilityId id) {
-        return TRY(exports_.authorize(caller, id, 0))->object->flush();
+        Object& object = *TRY(exports_.authorize(caller, id, 0))->object;
+        exports_.table().note_flush();
+        return object.flush();
     }
 
     Result<VolumeStatus> volume(l4::ThreadId caller, CapabilityId id) {
@@ -51,9 +53,11 @@ public:
 
     Result<protocol::Route> route(l4::ThreadId caller, CapabilityId id, Rights right,
                                   Offset offset) {
-        const bool for_bytes = right == protocol::right_read || right == protocol::right_write;
-        Capability& capability = *TRY(for_bytes ? exports_.authorize_file(caller, id, right)
-                                                : exports_.authorize(caller, id, right));
+        const bool for_bytes = right == protocol::right_read || right == protocol::right_write ||
+                               right == protocol::right_change;
+        const Rights needed = rights_of_route(right);
+        Capability& capability = *TRY(for_bytes ? exports_.authorize_file(caller, id, needed)
+                                                : exports_.authorize(caller, id, needed));
         if ((!for_bytes && right != protocol::right_attributes) || offset >= max_offset) {
             return fail(Error::invalid_argument);
         }
@@ -62,8 +66,7 @@ public:
     }
 
     Result<void> pin(l4::ThreadId caller, CapabilityId id, Offset offset, Offset length) {
-        constexpr Rights needed = protocol::right_write | protocol::right_change;
-        Capability& capability = *TRY(exports_.authorize_file(caller, id, needed));
+        Capability& capability = *TRY(exports_.authorize_file(caller, id, growth_rights));
         if (length == 0) {
             return fail(Error::invalid_argument);
         }

@@ -4,11 +4,13 @@
 
 #include "libfs/server/dispatch/call_handler.h"
 #include "libfs/server/dispatch/capability_handler.h"
+#include "libfs/server/dispatch/desk_handler.h"
 #include "libfs/server/dispatch/directory_handler.h"
 #include "libfs/server/dispatch/file_handler.h"
 #include "libfs/server/dispatch/mapping_handler.h"
 #include "libfs/server/dispatch/ring_handler.h"
 #include "libfs/server/dispatch/server_handler.h"
+#include "libfs/server/dispatch/subtree_handler.h"
 #include "libfs/server/dispatch/transfer_handler.h"
 
 namespace fs {
@@ -17,6 +19,8 @@ namespace {
 struct Handler : TransferHandler,
                  FileHandler,
                  DirectoryHandler,
+                 SubtreeHandler,
+                 DeskHandler,
                  CallHandler,
                  CapabilityHandler,
                  MappingHandler,
@@ -24,8 +28,9 @@ struct Handler : TransferHandler,
                  ServerHandler {
     Handler(Service& service, Exports& exports)
         : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
-          CallHandler(exports), CapabilityHandler(exports), MappingHandler(exports),
-          RingHandler(exports, *this), ServerHandler(service, exports, *this, *this) {}
+          SubtreeHandler(exports, *this), DeskHandler(exports), CallHandler(exports),
+          CapabilityHandler(exports), MappingHandler(exports), RingHandler(exports, *this),
+          ServerHandler(service, exports, *this, *this) {}
 };
 
 template <typename... Interfaces>
@@ -39,12 +44,13 @@ template <typename... Interfaces>
 
 void serve(Service& service) {
     // A server's stray pointer must not reach the disk below.
-    Handle::map_automatically = false;
+    Handle::maps_for = service.maps_to_read() ? protocol::right_read : 0;
     Exports exports;
     Handler handler(service, exports);
-    dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Capability,
-             protocol::Ring, protocol::Board, protocol::Mapping, protocol::Lease, protocol::Calls,
-             protocol::Server, protocol::Inspect>(handler);
+    dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Subtree,
+             protocol::Capability, protocol::Desk, protocol::Ring, protocol::Board,
+             protocol::Mapping, protocol::Lease, protocol::Calls, protocol::Server,
+             protocol::Inspect>(handler);
 }
 
 } // namespace fs

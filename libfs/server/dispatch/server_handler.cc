@@ -69,6 +69,7 @@ Result<FileId> ServerHandler::connect(l4::ThreadId caller, Word holder, Word on,
     if (stopped_) {
         return fail(Error::input_output);
     }
+    exports_.catch_up();
     std::array<char, 256> label_text;
     std::array<char, 4096> path_text;
     const auto [resolved, account, label, path] =
@@ -109,18 +110,21 @@ Result<void> ServerHandler::stop(l4::ThreadId caller) {
 
 void ServerHandler::wake(l4::ThreadId caller) {
     if (service_.alarm_.acknowledge(caller) && !stopped_) {
+        exports_.catch_up();
         service_.wake();
     }
 }
 
 Result<protocol::Statistics> ServerHandler::statistics(l4::ThreadId caller) {
     TRY(authorize_operator(caller));
+    exports_.catch_up();
     return exports_.statistics_with_memory();
 }
 
 Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::ThreadId caller,
                                                                          Word position) {
     TRY(authorize_operator(caller));
+    exports_.catch_up();
     records_.clear();
     const CapabilityTable& table = exports_.table();
     for (; position < table.slots() && records_.size() < protocol::max_records; ++position) {

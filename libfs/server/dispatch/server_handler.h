@@ -21,7 +21,10 @@ public:
     // Connects below and mounts, or ends the task.
     void start();
 
-    static void before_wait() { task::note_progress(); }
+    void before_wait() {
+        task::note_progress();
+        exports_.await_request();
+    }
 
     Result<FileId> connect(l4::ThreadId caller, Word holder, Word on, Word principal);
     void task_ended(l4::ThreadId caller, Word task);

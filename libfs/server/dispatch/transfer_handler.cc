@@ -68,6 +68,7 @@ Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offs
     }
     Extent range = TRY(locate(capability, offset, data.size()));
     Written written{offset, 0};
+    object.end_trays();
     if (!object.resident().empty()) {
         written.length =
             TRY(write_resident(object.resident(), range.offset, data.first(range.length)));

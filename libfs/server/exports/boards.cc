@@ -30,6 +30,12 @@ void Watchers::publish(const Attributes& attributes) const {
     }
 }
 
+void Watchers::hide() const {
+    for (const auto& [capability, watcher] : slots_) {
+        rewrite(*watcher.slot, 0, {});
+    }
+}
+
 Result<void> Boards::add_page(Board& board, Charge charge) {
     if (board.pages.size() == protocol::max_board_pages) {
         return fail(Error::no_memory);

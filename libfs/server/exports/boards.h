@@ -17,6 +17,8 @@ class Watchers {
 public:
     [[nodiscard]] bool empty() const { return slots_.empty(); }
     void publish(const Attributes& attributes) const;
+    // Their clients ask the server until the next publish().
+    void hide() const;
 
 private:
     friend class Boards;

@@ -37,6 +37,7 @@ Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
     capability.label_ = label;
     capability.shares_ = shares;
     capability.held_ = true;
+    capability.flushes_ = flushes_;
     return &capability;
 }
 

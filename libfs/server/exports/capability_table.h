@@ -38,6 +38,7 @@ struct Grant {
     std::uint32_t path_bytes = 0; // of the names that led to it, which a layer may keep
     Account account = 0;          // who pays for it; 0 stands for the parent's
     bool holds_state = false;     // its object is to hear of its end
+    bool markable = false;        // its holder may close it by a mark on its desk
 };
 
 enum class Origin : std::uint8_t { opened, delegated };
@@ -46,6 +47,7 @@ class Capability : public Grant {
 public:
     [[nodiscard]] CapabilityId id() const { return id_; }
     [[nodiscard]] Label label() const { return label_; }
+    [[nodiscard]] bool is_opened() const { return origin_ == Origin::opened; }
 
     // The nearest capability above this one that still has a holder; null for a connection.
     [[nodiscard]] const Capability* held_ancestor() const {
@@ -87,6 +89,7 @@ private:
     bool held_ = false;
     bool written_ = false;
     std::uint64_t marked_in_ = 0; // the round in which written_ was last set up the whole tree
+    std::uint64_t flushes_ = 0;   // the table's, when this was made
     Capability* parent_ = nullptr;
     Capability* first_child_ = nullptr;
     Capability* next_ = nullptr;
@@ -95,7 +98,7 @@ private:
 
 class CapabilityTable {
 public:
-    // Told of each capability as it ends, children first. It must not use the table.
+    // Told of each capability as it ends, children first. It must not add or end any.
     using OnEnd = std::function<void(Capability&)>;
 
     CapabilityTable(Accounts& accounts, OnEnd on_end)
@@ -140,6 +143,11 @@ public:
     }
     [[nodiscard]] bool collect_written(Capability& capability);
 
+    void note_flush() { ++flushes_; }
+    [[nodiscard]] bool has_seen_flush(const Capability& capability) const {
+        return capability.flushes_ != flushes_;
+    }
+
 private:
     static std::uint32_t index_of(CapabilityId id) { return static_cast<std::uint32_t>(id); }
     static void link(Capability& child, Capability* parent);
@@ -157,6 +165,7 @@ private:
     std::vector<std::unique_ptr<Capability>> slots_;
     Capability* first_free_ = nullptr; // the others follow by next_
     std::uint64_t round_ = 1;
+    std::uint64_t flushes_ = 0;
 };
 
 } // namespace fs

@@ -63,10 +63,12 @@ void Exports::task_ended(task::Id task) {
     std::erase(living_, task);
     table_.close_all_of(task);
     boards_.close(task);
+    desks_.close(task);
 }
 
 Result<void> Exports::resize(const Capability& capability, Offset size) {
     Object& file = *capability.object;
+    file.end_trays();
     return file.is_mounted() && !capability.mounted ? fail(Error::busy) : file.resize(size);
 }
 
@@ -80,6 +82,7 @@ Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
     revoke_routes(capability, all_rights);
     unpin_all(capability);
     unwatch(capability);
+    clear_desk(capability);
     mappings_.recall(capability);
     leases_.recall(capability);
     capability.holder = holder;
@@ -94,15 +97,20 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
     }
     Object& object = *capability.object;
     // A capability to a directory below would let its holder look up names unseen by this server.
-    const Shortcut shortcut =
-        capability.directory ? Shortcut::none() : TRY(object.shortcut(right, offset));
+    Shortcut shortcut;
+    if (right == protocol::right_change) {
+        shortcut = {.below = object.growth_below(), .whole = true};
+    } else if (!capability.directory) {
+        shortcut = TRY(object.shortcut(right, offset));
+    }
     if (shortcut.below == nullptr) {
         const bool is_hole = shortcut.zeros && right == protocol::right_read;
         return Route{exported(capability.id()), shortcut.start, shortcut.end, is_hole};
     }
     // Mapping a page for writing will let its holder read it too.
-    const Rights rights =
-        right == protocol::right_write ? right | (capability.rights & protocol::right_read) : right;
+    const Rights rights = right == protocol::right_write
+                              ? right | (capability.rights & protocol::right_read)
+                              : rights_of_route(right);
     const Routes::Request request{
         capability.id(), capability.holder, capability.account, right, rights, offset};
     auto route = object.routes_.give(request, shortcut);
@@ -112,6 +120,23 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
         object.note_written();
     }
     return route;
+}
+
+Result<protocol::Entrance> Exports::enter_below(Capability& capability, task::Id holder,
+                                                const Entering& way, const Terms& terms) {
+    const auto ask = [&](bool renew) -> Result<protocol::Entrance> {
+        const FileId foothold = TRY(capability.object->routes_.foothold(
+            capability.id(), capability.account, *way.below, renew));
+        return protocol::Subtree::Client{server_of(foothold)}.enter(
+            foothold.local_id, holder.raw, terms.rights, terms.uses, terms.fences, way.path);
+    };
+    auto entrance = ask(false);
+    if (!entrance && is_end(entrance.error())) {
+        TRY(way.below->status("")); // which finds the successor of a server that has died
+        entrance = ask(true);
+    }
+    // It is not the caller's capability that has ended.
+    return !entrance && is_end(entrance.error()) ? fail(Error::input_output) : entrance;
 }
 
 Result<void> Exports::pin(Capability& capability, Extent range) {
@@ -141,6 +166,9 @@ Result<std::size_t> Exports::watch(Capability& capability) {
     if (!object.publishes()) {
         return fail(Error::not_supported);
     }
+    if (object.is_appended_to()) {
+        object.end_trays();
+    }
     return boards_.watch(capability.holder, {accounts_, capability.account}, capability.id(),
                          object.watchers_, TRY(object.attributes()));
 }
@@ -148,6 +176,19 @@ Result<std::size_t> Exports::watch(Capability& capability) {
 void Exports::unwatch(Capability& capability) {
     if (capability.object->is_watched()) {
         boards_.unwatch(capability.holder, capability.id(), capability.object->watchers_);
+    }
+}
+
+inline void Exports::clear_desk(Capability& capability) {
+    Object& object = *capability.object;
+    if (object.trays_ != nullptr) {
+        object.end_trays_of(&capability);
+    }
+    if (capability.markable) {
+        desks_.forbid_mark(capability);
+    }
+    if (object.subtree_ != nullptr) {
+        object.subtree_->note_end_of(capability.id());
     }
 }
 
@@ -161,6 +202,7 @@ void Exports::on_end(Capability& capability) {
     if (capability.object == nullptr) {
         return;
     }
+    clear_desk(capability);
     if (!capability.object->routes_.empty()) {
         revoke_routes(capability, all_rights);
     }
@@ -174,6 +216,7 @@ void Exports::on_end(Capability& capability) {
     mappings_.recall(capability);
     leases_.recall(capability);
     capability.object->mounts_ -= capability.mounted ? 1 : 0;
+    capability.object->writers_ -= (capability.rights & growth_rights) != 0 ? 1 : 0;
     if (--capability.object->capabilities_ == 0) {
         const auto closed = capability.object->close();
         closing_ = closing_ ? closed : closing_;

@@ -19,10 +19,21 @@ public:
 
     Exports();
 
+    // The first of these comes between requests, and the second before a request looks at
+    // anything. It does what clients have left on their desks, once, since that ends capabilities.
+    void await_request() { is_behind_ = desks_.may_have_work(); }
+    void catch_up() {
+        if (is_behind_) {
+            is_behind_ = false;
+            desks_.do_work();
+        }
+    }
+
     // Counts the request, and gives the caller's capability if it has the `needed` rights.
     [[nodiscard]] Result<Capability*> authorize(l4::ThreadId caller, CapabilityId id,
                                                 Rights needed) {
         ++statistics_.requests;
+        catch_up();
         Capability* capability = table_.find(task::id_of(caller.raw), id);
         if (capability == nullptr || capability->object == nullptr) [[unlikely]] {
             return fail(Error::bad_capability);
@@ -56,12 +67,15 @@ public:
     [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
     [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
     [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
+    [[nodiscard]] static Result<protocol::Entrance>
+    enter_below(Capability& capability, task::Id holder, const Entering& way, const Terms& terms);
     [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
     [[nodiscard]] static Result<void> unpin(Capability& capability, Extent range);
     [[nodiscard]] Result<std::size_t> watch(Capability& capability);
 
     [[nodiscard]] Accounts& accounts() { return accounts_; }
     [[nodiscard]] Boards& boards() { return boards_; }
+    [[nodiscard]] Desks& desks() { return desks_; }
     [[nodiscard]] Leases& leases() { return leases_; }
     [[nodiscard]] Mappings& mappings() { return mappings_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
@@ -74,17 +88,24 @@ private:
         if (capability.object != nullptr) {
             ++capability.object->capabilities_;
             capability.object->mounts_ += capability.mounted ? 1 : 0;
+            if ((capability.rights & growth_rights) != 0) {
+                ++capability.object->writers_;
+                capability.object->tell_trays();
+            }
         }
         return capability.id();
     }
     static void revoke_routes(Capability& capability, Rights rights);
     static void unpin_all(Capability& capability);
     void unwatch(Capability& capability);
+    void clear_desk(Capability& capability);
     void on_end(Capability& capability);
 
     Accounts accounts_;
     CapabilityTable table_;
     Boards boards_;
+    Desks desks_{accounts_, table_};
+    bool is_behind_ = false;
     Mappings mappings_;
     Leases leases_{table_};
     protocol::Statistics statistics_{};
@@ -94,9 +115,10 @@ private:
 };
 
 // Whether a name may go from one directory to another. Else a file could be moved to where it is
-// readable, or to under another app's rules.
+// readable, or to under another app's rules. A directory route has an object of another kind.
 inline bool may_move(const Capability& from, const Capability& to) {
-    return from.label() == to.label() && includes(from.rights, to.rights);
+    return from.label() == to.label() && includes(from.rights, to.rights) &&
+           (from.object->subtree() == nullptr) == (to.object->subtree() == nullptr);
 }
 
 // How others name a capability of this server.

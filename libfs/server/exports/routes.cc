@@ -2,6 +2,7 @@
 
 #include <protocol/capability.h>
 #include <protocol/file.h>
+#include <task/task.h>
 
 #include <algorithm>
 #include <optional>
@@ -156,6 +157,22 @@ bool Routes::revoke_if(std::pair<Ties::iterator, Ties::iterator> ties, Predicate
         at = ties_.erase(at);
     }
     return written;
+}
+
+Result<FileId> Routes::foothold(std::uint64_t capability, Account account, const Handle& below,
+                                bool renew) {
+    const auto is_there = [&](const Tie& tie) { return tie.foothold_in == &below; };
+    if (renew) {
+        revoke_if(ties_.equal_range(capability), is_there);
+    }
+    for (auto [at, end] = ties_.equal_range(capability); at != end; ++at) {
+        if (is_there(at->second)) {
+            return at->second.child.target;
+        }
+    }
+    const FileId copy = TRY(delegate(below.base(), task::self(), all_rights, account));
+    ties_.emplace(capability, Tie{protocol::right_attributes, below.base(), {copy}, true, &below});
+    return copy;
 }
 
 // A capability's ties are in the order in which they were made.

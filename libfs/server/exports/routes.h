@@ -26,6 +26,11 @@ public:
     // A hole comes without a target.
     [[nodiscard]] Result<Route> give(const Request& request, const Shortcut& shortcut);
 
+    // A copy of the directory `below` that ends with the capability, for its directory routes to
+    // come from. With `renew`, the one that it had is replaced.
+    [[nodiscard]] Result<FileId> foothold(std::uint64_t capability, Account account,
+                                          const Handle& below, bool renew);
+
     // Revokes those of the capability's routes that the `newest` displaces: see idl/file.idl.
     [[nodiscard]] bool revoke_replaced(const Request& request, const Route& newest);
 
@@ -40,6 +45,7 @@ private:
         FileId parent;
         Route child;
         bool whole; // the capability may reach beyond its route's range
+        const Handle* foothold_in = nullptr;
     };
     using Ties =
         std::multimap<std::uint64_t, Tie>; // by capability, of which there may be thousands

@@ -2,11 +2,20 @@
 
 #include <protocol/capability.h>
 #include <task/restart.h>
+#include <task/task.h>
 
 #include "libfs/common/creating.h"
 #include "libfs/volume/in_place.h"
+#include "libfs/volume/serving/route_node.h"
 
 namespace volume {
+
+// Backwards, since each takes itself off the list.
+void Serving::call_promises_in() const {
+    for (std::size_t index = with_promises.size(); index-- != 0;) {
+        with_promises[index]->end_trays();
+    }
+}
 
 std::shared_ptr<OpenNode> OpenNode::adopt(Serving& serving, Node& node) {
     if (node.presenter == nullptr) {
@@ -38,6 +47,21 @@ void OpenNode::attributes_changed() {
     if (is_watched()) {
         publish(volume_.describe(node_));
     }
+    tell_trays();
+    for (RouteNode* route : routes_) {
+        route->note_new_names();
+    }
+}
+
+void OpenNode::entry_may_change(const Place& entry) {
+    for (RouteNode* route : routes_) {
+        route->note_may_change(entry);
+    }
+}
+
+void OpenNode::take_routes_back(Extent range) {
+    end_trays();
+    revoke_routes(range);
 }
 
 Result<fs::VolumeStatus> OpenNode::volume() {
@@ -50,10 +74,14 @@ Result<bool> OpenNode::ignores_case() {
 
 Result<void> OpenNode::flush() {
     if (node_.is_directory()) {
+        serving_.call_promises_in();
         for (OpenNode* each : serving_.with_write_routes) {
             each->collect_written();
         }
     } else {
+        if (has_writers()) {
+            end_trays();
+        }
         collect_written();
     }
     const bool cleans = serving_.clean_at_sync && node_.is_directory();
@@ -116,6 +144,27 @@ Result<fs::Shortcut> OpenNode::shortcut(fs::Rights right, Offset offset) {
 // A failure here stays with the volume, and the next change or flush reports it.
 void OpenNode::note_written() {
     static_cast<void>(volume_.note_written(node_));
+}
+
+Result<Offset> OpenNode::promise_room(Offset bytes) {
+    bytes = TRY(serving_.shares ? volume_.promise(node_, bytes) : fail(Error::not_supported));
+    serving_.with_promises.push_back(this);
+    return bytes;
+}
+
+void OpenNode::release_room(Offset bytes) {
+    std::erase(serving_.with_promises, this);
+    volume_.end_promise(bytes);
+}
+
+void OpenNode::note_lost_append() {
+    if (!std::exchange(serving_.has_lost_appends, true)) {
+        task::report("bytes that were appended to a file could not be stored");
+    }
+}
+
+Result<fs::Entering> OpenNode::enter(std::string_view path, fs::Terms& terms) {
+    return fs::Entering{.route = TRY(RouteNode::open_at(serving_, node_, path, terms))};
 }
 
 Result<fs::Opened> OpenNode::open(std::string_view path, fs::Rights rights, std::uint64_t flags) {

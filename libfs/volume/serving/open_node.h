@@ -10,14 +10,21 @@
 namespace volume {
 
 class OpenNode;
+class RouteNode;
 
 // What the open nodes of a volume share.
 struct Serving {
     Volume& volume;
     block::HandleDevice& device;
     bool bypass;        // clients get routes
+    bool shares;        // and directory routes and trays
     bool clean_at_sync; // flushing a directory leaves the volume as a stop would
     std::list<OpenNode*> with_write_routes;
+    std::vector<OpenNode*> with_promises;
+    std::list<RouteNode*> directory_routes;
+    bool has_lost_appends = false;
+
+    void call_promises_in() const;
 };
 
 class OpenNode final : public fs::Object,
@@ -46,6 +53,11 @@ public:
     Result<fs::Shortcut> shortcut(fs::Rights right, Offset offset) override;
     void note_written() override;
 
+    [[nodiscard]] bool uses_desks() const override { return serving_.shares; }
+    Result<Offset> promise_room(Offset bytes) override;
+    void release_room(Offset bytes) override;
+    void note_lost_append() override;
+
     Result<fs::Opened> open(std::string_view path, fs::Rights rights, std::uint64_t flags) override;
     Result<fs::Found> lookup(std::string_view path) override;
     Result<Attributes> status(std::string_view path) override;
@@ -54,17 +66,22 @@ public:
     Result<void> remove(std::string_view path, std::uint64_t kind) override;
     Result<void> rename(std::string_view path, fs::Object& new_directory,
                         std::string_view new_path) override;
+    Result<fs::Entering> enter(std::string_view path, fs::Terms& terms) override;
 
-    void take_routes_back(Extent range) override { revoke_routes(range); }
+    void take_routes_back(Extent range) override;
     void report_writes() override { collect_written(); }
     void attributes_changed() override;
+    void entry_may_change(const Place& entry) override;
     [[nodiscard]] bool bears_server() const override { return is_mounted(); }
 
 private:
+    friend class RouteNode;
+
     Serving& serving_;
     Volume& volume_;
     Node& node_;
     std::optional<std::list<OpenNode*>::iterator> listed_; // in Serving::with_write_routes
+    std::list<RouteNode*> routes_;                         // to this directory
 };
 
 } // namespace volume

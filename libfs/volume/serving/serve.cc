@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "libfs/volume/serving/open_node.h"
+#include "libfs/volume/serving/route_node.h"
 
 namespace volume {
 namespace {
@@ -38,10 +38,19 @@ public:
         return OpenNode::adopt(*serving_, root);
     }
 
-    Result<void> stop() override { return volume_ ? volume_->stop() : Result<void>(); }
+    [[nodiscard]] bool maps_to_read() const override { return true; }
+
+    Result<void> stop() override {
+        if (!serving_) {
+            return {};
+        }
+        TRY(volume_->stop());
+        return serving_->has_lost_appends ? fail(Error::input_output) : Result<void>();
+    }
 
     // A failure stays with the volume, and the next change or flush reports it.
     void wake() override {
+        call_promises_in();
         static_cast<void>(volume_->come_to_rest());
         task::set_unsynced(!volume_->settled());
     }
@@ -49,6 +58,10 @@ public:
 private:
     // Without an alarm, metadata waits for the next sync, which is as safe.
     void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
+    void call_promises_in() override { serving_->call_promises_in(); }
+    void note_leaving(const Node& directory) override {
+        RouteNode::lapse_all_within(*serving_, directory);
+    }
     Time now() override { return task::now(); }
     Bytes keepsake() override { return task::keepsake().first(keepsake_size); }
 
@@ -123,6 +136,7 @@ private:
         serving_.emplace(Serving{.volume = *volume_,
                                  .device = *device_,
                                  .bypass = on_file && keys_.flag("bypass", true),
+                                 .shares = keys_.flag("bypass", true),
                                  .clean_at_sync = keys_.flag("clean_at_sync", false)});
         return {};
     }

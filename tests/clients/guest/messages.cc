@@ -6,7 +6,9 @@
 #include <l4/protocols.h>
 #include <protocol/capability.h>
 #include <protocol/console.h>
+#include <protocol/desk.h>
 #include <protocol/ring.h>
+#include <protocol/subtree.h>
 #include <protocol/task.h>
 #include <task/memory.h>
 #include <task/restart.h>
@@ -99,7 +101,7 @@ private:
     void learn_shape(l4::ThreadId thread, Word label, std::vector<Shape>& shapes) {
         constexpr auto text = "fits any string\0"sv;
         l4::Utcb& utcb = l4::utcb();
-        for (const unsigned words : {0, 1, 2, 3, 4, 5, 6, 10, 11, 51, 52}) {
+        for (const unsigned words : {0, 1, 2, 3, 4, 5, 6, 8, 10, 11, 51, 52}) {
             for (const unsigned items : {0, 1, 2, 3}) {
                 const Shape shape{label, words, items % 3, items == 3};
                 std::ranges::fill(utcb.mr, 0);
@@ -152,7 +154,24 @@ private:
                 }
                 keep(opened->handle.release());
             }
+            const auto entrance = protocol::Subtree::Client{fs::server_of(top)}.enter(
+                directory.base().local_id, task::self().raw, fs::all_rights, protocol::all_uses, {},
+                place.substr(0, place.size() - 1));
+            if (entrance) {
+                take_desk(entrance->route);
+            }
             keep(directory.release());
+        }
+    }
+
+    void take_desk(const FileId& route) {
+        keep(route);
+        const protocol::Desk::Client server{fs::server_of(route)};
+        const auto page = l4::Fpage::make(fs::address_of(desk_), l4::page_bits);
+        const auto elsewhere = l4::Fpage::make(fs::address_of(theirs_), 20);
+        must(server.desk_page(route.local_id, page));
+        for (Word tray = 0; tray < 3; ++tray) {
+            must(server.desk_tray(route.local_id, tray, elsewhere));
         }
     }
 
@@ -262,6 +281,7 @@ private:
         for (Word& word : std::span(reinterpret_cast<Word*>(own_.data()), 64)) { // ring requests
             word = shape.label >> 6 == protocol::Ring::uuid ? any_word(target) : word;
         }
+        reinterpret_cast<volatile Word*>(desk_.data())[random_.below(32)] = any_word(target);
         l4::utcb().sender = {random_.among(tasks_)};
         std::ranges::copy(words, l4::utcb().mr);
         deliver(target, shape);
@@ -332,7 +352,8 @@ private:
             label == protocol::Capability::Labels::delegate_extents) {
             target.capabilities.push_back(words[1]);
         } else if (label == protocol::Directory::Labels::open ||
-                   label == protocol::File::Labels::route) {
+                   label == protocol::File::Labels::route ||
+                   label >> 6 == protocol::Subtree::uuid) {
             for (unsigned index = 1; index < tag.untyped(); ++index) {
                 keep({words[index], words[index + 1]});
             }
@@ -365,8 +386,9 @@ private:
     fs::Bytes own_ = must(task::allocate(mebibyte));
     fs::Bytes text_ = must(task::allocate(mebibyte));
     fs::Bytes replies_ = must(task::allocate(mebibyte));
-    fs::Bytes theirs_ = task::reserve_shared(mebibyte); // where servers' pages land
-    fs::Bytes bare_ = task::reserve(mebibyte);          // missing pages
+    fs::Bytes theirs_ = task::reserve_shared(mebibyte);    // where servers' pages land
+    fs::Bytes desk_ = task::reserve_shared(l4::page_size); // the latest that was asked for
+    fs::Bytes bare_ = task::reserve(mebibyte);             // missing pages
     Word successes_ = 0;
 };
 

@@ -20,6 +20,9 @@ protocol::Directory::Client directory_at(const FileId& id) {
     }
     constexpr std::uint64_t only_once = protocol::open_exclusive | protocol::open_truncate;
     Anchor::Attempt attempt{(flags & only_once) != 0 ? Token::next() : Token()};
+    if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
+        directory.anchor_.expect_change();
+    }
     for (;;) {
         const FileId& base = directory.base();
         const auto reply = directory_at(base).open(
@@ -28,20 +31,7 @@ protocol::Directory::Client directory_at(const FileId& id) {
             TRY(directory.anchor_.recover(reply.error(), attempt));
             continue;
         }
-        last_size_ = reply->attributes.size;
-        if (directory.anchor_.connection() == nullptr) [[unlikely]] {
-            anchor_.hold(reply->opened);
-            return reply->attributes;
-        }
-        Provenance& from = Provenance::make(directory.anchor_.provenance(), path);
-        from.rights = rights;
-        from.flags = flags;
-        from.identity = reply->attributes.identity;
-        from.generation = reply->attributes.generation;
-        if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
-            from.note_made();
-        }
-        anchor_.hold(reply->opened, from);
+        adopt(directory, path, rights, flags, reply->opened, reply->attributes);
         return reply->attributes;
     }
 }
@@ -101,19 +91,10 @@ Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
             .handle.list(position, listing);
     }
     const auto reply = TRY(anchor_.persist([&](const FileId& base) {
-        return directory_at(base).list(base.local_id, position, listing.entries_, listing.names_);
+        return directory_at(base).list(base.local_id, position, listing.room_for_entries(),
+                                       listing.room_for_names());
     }));
-    std::size_t start = 0;
-    for (std::size_t index = 0; index < reply.entries.size(); ++index) {
-        if (reply.entries[index].name_length > reply.names.size() - start) {
-            return fail(Error::bad_message);
-        }
-        listing.name_starts_[index] = static_cast<std::uint16_t>(start);
-        start += reply.entries[index].name_length;
-    }
-    listing.count_ = reply.entries.size();
-    listing.name_bytes_ = start;
-    return {};
+    return listing.take(reply.entries.size(), reply.names.size());
 }
 
 Result<void> Handle::make_directory(std::string_view path) const {
@@ -121,6 +102,7 @@ Result<void> Handle::make_directory(std::string_view path) const {
         const Place place = TRY(place_for_app(path));
         return place.directory->make_directory(place.path);
     }
+    anchor_.expect_change();
     Anchor::Attempt attempt{Token::next()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) {
         return directory_at(base).make_directory(base.local_id, attempt.token.word(),
@@ -135,6 +117,7 @@ Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
         const Place place = TRY(place_for_app(path));
         return place.directory->remove(place.path, kind);
     }
+    anchor_.expect_change();
     Anchor::Attempt attempt{Token::next()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) {
         return directory_at(base).remove(base.local_id, kind, attempt.token.word(), path);
@@ -165,6 +148,7 @@ Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
         const Place to = TRY(new_directory.place_for_app(new_path));
         return from.directory->rename(from.path, *to.directory, to.path);
     }
+    anchor_.expect_change();
     Anchor::Attempt attempt{Token::next()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) -> Result<void> {
         TRY(meet(new_directory, attempt));

@@ -1,0 +1,108 @@
+// What this task has been told of one directory: attributes by name, and which names are absent.
+//
+// It holds while the directory's change counter (idl/subtree.idl) has the value that it had before
+// the task asked. Names are kept as they were spelled, so nothing here guesses at a volume's rules.
+#pragma once
+
+#include <cstdlib>
+
+#include "libfs/client/names/subtrees.h"
+#include "libfs/common/name_filter.h"
+
+namespace fs {
+
+class KnownDirectory {
+public:
+    // `way` leads to the directory at `path`. No other of this task's may have that counter.
+    [[nodiscard]] static Result<std::unique_ptr<KnownDirectory>>
+    watch(const Way& way, std::string_view path, std::size_t counter);
+    KnownDirectory() = default;
+    KnownDirectory(const KnownDirectory&) = delete;
+    KnownDirectory& operator=(const KnownDirectory&) = delete;
+    ~KnownDirectory();
+
+    [[nodiscard]] std::string_view path() const { return path_; }
+    [[nodiscard]] std::uint64_t identity() const { return identity_; }
+    [[nodiscard]] std::uint64_t parent() const { return parent_; } // 0 if it is unknown
+    [[nodiscard]] Way way(std::string_view path) const { return {entrance_, path}; }
+    [[nodiscard]] bool may_list() const {
+        return way({}).allows(protocol::right_read, protocol::use_list_itself);
+    }
+
+    // Comes before each use. False once path() may lead elsewhere, or the route has ended.
+    [[nodiscard]] bool refresh() { return *counter_ == seen_ || start_afresh(); }
+
+    // Null if the server must be asked.
+    [[nodiscard]] const Attributes* recall(std::string_view name);
+    // These ask, and keep the answer. The first may ask for much more, where that seems to pay.
+    [[nodiscard]] Result<Attributes> ask(std::string_view name);
+    [[nodiscard]] Result<bool> list(std::uint64_t position, Listing& listing);
+
+    // Of all directories together.
+    [[nodiscard]] static bool keeps_too_much() { return bytes_kept_ > max_bytes_kept; }
+    void forget();
+
+private:
+    static constexpr std::size_t max_bytes_kept = 2 << 20;
+
+    // Unlike a vector it can fail to grow, and an app that is out of memory then only asks more.
+    template <typename Item>
+    class Pile {
+    public:
+        Pile() = default;
+        Pile(const Pile&) = delete;
+        Pile& operator=(const Pile&) = delete;
+        ~Pile() { clear(); }
+
+        [[nodiscard]] std::span<Item> all() const { return {items_, size_}; }
+        [[nodiscard]] std::size_t size() const { return size_; }
+        [[nodiscard]] bool reserve(std::size_t more);
+        // Gives where `count` more go, for which there is room.
+        Item* add(std::size_t count) { return items_ + std::exchange(size_, size_ + count); }
+        void clear();
+
+    private:
+        Item* items_ = nullptr;
+        std::size_t size_ = 0;
+        std::size_t room_ = 0;
+    };
+
+    [[nodiscard]] bool start_afresh();
+    void keep(std::span<const protocol::Entry> entries, std::span<const char> names);
+    void index_the_rest();
+    [[nodiscard]] std::string_view name_of(const protocol::Entry& entry) const {
+        return {names_.all().data() + entry.next, entry.name_length};
+    }
+    [[nodiscard]] bool wants_listing() const;
+    void fetch_filter();
+
+    static inline std::size_t bytes_kept_ = 0;
+
+    std::string path_;
+    protocol::Entrance entrance_{};
+    std::uint64_t identity_ = 0;
+    std::uint64_t parent_ = 0;
+    const volatile std::uint64_t* counter_ = nullptr;
+    std::uint64_t seen_ = 0;
+
+    // A listing is only copied, and its entries are indexed if a name is ever looked for. Their
+    // `next` then says where their names start.
+    Pile<protocol::Entry> entries_;
+    Pile<char> names_;
+    Pile<std::uint32_t> index_; // open addressing; an entry's number plus 1
+    Pile<std::uint64_t> filter_;
+    Pile<std::uint64_t> listed_; // the positions of the listings that are kept
+    std::size_t indexed_ = 0;
+    std::size_t names_indexed_ = 0;
+    std::uint64_t next_position_ = 0;
+    bool listed_all_ = false;
+
+    // Since the last listing or change.
+    std::size_t hits_ = 0;
+    std::size_t misses_ = 0;
+    std::size_t absences_ = 0;
+    bool has_read_ahead_ = false;
+    std::size_t price_ = 1; // the misses that asking for more takes
+};
+
+} // namespace fs

@@ -1,0 +1,98 @@
+#include "libfs/server/dispatch/subtree_handler.h"
+
+#include <task/restart.h>
+
+#include "libfs/common/name_filter.h"
+#include "libfs/common/path.h"
+
+namespace fs {
+
+Result<Capability*> SubtreeHandler::authorize_route(l4::ThreadId caller, CapabilityId id,
+                                                    Rights needed) {
+    Capability* route = TRY(exports_.authorize(caller, id, needed));
+    return route->object->subtree() != nullptr ? Result<Capability*>(route)
+                                               : fail(Error::not_supported);
+}
+
+Result<protocol::Entrance> SubtreeHandler::enter(l4::ThreadId caller, CapabilityId id, Word task,
+                                                 Rights rights, Word uses,
+                                                 std::span<const std::uint32_t> fences,
+                                                 std::string_view path) {
+    Capability& from = *TRY(exports_.authorize_directory(caller, id, protocol::right_attributes));
+    if (!is_plain_path(path) || (task != from.holder.raw && !task::is_server(from.holder))) {
+        return fail(Error::invalid_argument);
+    }
+    Terms terms{rights & from.rights, uses & protocol::all_uses, {fences.begin(), fences.end()}};
+    Entering entering = TRY(from.object->enter(path, terms));
+    if (terms.fences.size() > protocol::max_fences ||
+        !includes(terms.rights, protocol::right_attributes)) {
+        return fail(Error::not_supported);
+    }
+    if (entering.route == nullptr) {
+        return Exports::enter_below(from, {task}, entering, terms);
+    }
+    const CapabilityId route = TRY(exports_.derive(
+        from, Origin::delegated, {{task}, terms.rights, std::move(entering.route), nullptr, true}));
+    return protocol::Entrance{exported(route), terms.rights, terms.uses};
+}
+
+Result<protocol::Subtree::WatchDirectoryReply>
+SubtreeHandler::watch_directory(l4::ThreadId caller, CapabilityId id, Word number,
+                                std::string_view path) {
+    Capability& outer = *TRY(authorize_route(caller, id, protocol::right_attributes));
+    std::uint64_t& counter = *TRY(exports_.desks().counter(outer.holder, number));
+    if (!is_plain_path(path)) {
+        return fail(Error::invalid_argument);
+    }
+    const Subtree::Inner inner = TRY(outer.object->subtree()->descend(path));
+    const CapabilityId route = TRY(exports_.derive(
+        outer, Origin::opened, {outer.holder, outer.rights, inner.route, {}, true}));
+    inner.route->subtree()->count_in(counter, route);
+    return Replies::WatchDirectoryReply{
+        {exported(route), outer.rights, inner.uses}, inner.identity, inner.parent};
+}
+
+// An open that gets no tray has still succeeded, and the tray's head says so.
+Result<protocol::Subtree::OpenBeneathReply>
+SubtreeHandler::open_beneath(l4::ThreadId caller, CapabilityId id, Rights rights, Word flags,
+                             const protocol::Creation& made, Word tray, Offset length, Offset size,
+                             std::string_view path) {
+    const auto reply = directories_.open(caller, id, rights, flags, made, path);
+    if (!reply) {
+        return fail(reply.error());
+    }
+    const task::Id holder = task::id_of(caller.raw);
+    Desks& desks = exports_.desks();
+    Tray* freed = desks.free_tray(holder, tray).value_or(nullptr);
+    Capability* file = exports_.table().find(holder, reply->opened.local_id);
+    if (file != nullptr && reply->opened == exported(file->id()) &&
+        reply->attributes.kind == protocol::kind_file && file->is_opened()) {
+        const Offset whole = reply->attributes.size;
+        if (rights == read_rights) {
+            desks.allow_mark(*file);
+        }
+        if (freed != nullptr && rights == read_rights) {
+            static_cast<void>(Desks::fill(*freed, *file, whole, {0, whole <= size ? length : 0}));
+        } else if (freed != nullptr && includes(rights, growth_rights) && whole <= size) {
+            static_cast<void>(desks.reserve(*freed, *file));
+        }
+    }
+    return Result<Replies::OpenBeneathReply>(std::in_place, reply->opened, reply->attributes);
+}
+
+Result<protocol::Subtree::ListBeneathReply>
+SubtreeHandler::list_beneath(l4::ThreadId caller, CapabilityId id, Word position) {
+    Subtree& subtree = *TRY(authorize_route(caller, id, protocol::right_read))->object->subtree();
+    Listing& listing = directories_.fresh_listing();
+    const bool ends = TRY(subtree.list_and_look_ahead(position, listing));
+    return Replies::ListBeneathReply{ends ? 1U : 0U, listing.entries(), listing.names()};
+}
+
+Result<std::span<const l4::Word>> SubtreeHandler::filter_names(l4::ThreadId caller,
+                                                               CapabilityId id) {
+    Subtree& subtree = *TRY(authorize_route(caller, id, protocol::right_read))->object->subtree();
+    filter_ = make_name_filter(TRY(subtree.name_hashes()), protocol::max_filter_words);
+    return filter_;
+}
+
+} // namespace fs

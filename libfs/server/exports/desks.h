@@ -1,0 +1,99 @@
+// The memory that a server shares with each task: idl/desk.idl.
+//
+// What matters is kept here, where no client can write. Of a desk, only an appending tray's length
+// and the closes are ever read.
+#pragma once
+
+#include <l4/types.h>
+#include <protocol/desk.h>
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "libfs/server/exports/capability_table.h"
+
+namespace fs {
+
+class Desks;
+
+class Tray {
+public:
+    // Each object has a list of the trays that hold its bytes. An appending one is alone in it.
+    [[nodiscard]] Tray* next() const { return next_; }
+    [[nodiscard]] const Capability* user() const { return user_; }
+    [[nodiscard]] bool appends() const { return room_ != 0; }
+
+    // Takes in what was appended, and frees the tray. Does nothing to one that is free.
+    void end();
+    void note_new_attributes() const { head_->intact = 0; }
+
+private:
+    friend class Desks;
+
+    void begin(Capability& user, Offset start, Offset length, Offset limit);
+    void take_in(std::uint64_t length);
+
+    Desks* desks_ = nullptr;
+    protocol::TrayHead* head_ = nullptr;
+    Bytes bytes_;
+    Capability* user_ = nullptr;
+    Tray* next_ = nullptr;
+    Tray** link_ = nullptr; // what points to this one
+    Offset start_ = 0;
+    Offset room_ = 0;
+    Offset taken_ = 0;
+};
+
+class Desks {
+public:
+    Desks(Accounts& accounts, CapabilityTable& table) : accounts_(accounts), table_(table) {}
+
+    // Whether any desk could hold a close or an append.
+    [[nodiscard]] bool may_have_work() const { return open_work_ != 0; }
+    void do_work();
+
+    [[nodiscard]] Result<l4::MapItem> page(const Capability& capability);
+    [[nodiscard]] Result<l4::MapItem> tray_pages(const Capability& capability, std::size_t tray);
+    [[nodiscard]] Result<std::uint64_t*> counter(task::Id holder, std::size_t number);
+
+    // Ends the use that the tray has. The other two give it a new one.
+    [[nodiscard]] Result<Tray*> free_tray(task::Id holder, std::size_t number);
+    [[nodiscard]] static Result<void> fill(Tray& tray, Capability& file, Offset size, Extent range);
+    [[nodiscard]] Result<void> reserve(Tray& tray, Capability& file);
+
+    // Lets the holder close the capability by a mark, if it has a desk, until forbid_mark().
+    void allow_mark(Capability& file);
+    void forbid_mark(Capability& file);
+
+    // Only after the last of the task's capabilities has ended.
+    void close(task::Id holder);
+
+private:
+    friend class Tray;
+
+    struct Desk {
+        task::Id holder;
+        protocol::DeskPage* page;
+        std::vector<Charge> charges{};
+        std::array<Tray, protocol::max_trays> trays{};
+        std::uint64_t closes_taken = 0;
+        std::size_t markable = 0; // capabilities
+    };
+
+    [[nodiscard]] Desk* find(task::Id holder);
+    [[nodiscard]] Result<Bytes> allocate(std::vector<Charge>& charges, Account account,
+                                         std::size_t size);
+    void take_closes(Desk& desk);
+
+    Accounts& accounts_;
+    CapabilityTable& table_;
+    std::map<task::Id, Desk> desks_;
+    Desk* latest_ = nullptr;
+    std::vector<Desk*> marking_; // those with `markable` capabilities
+    std::vector<Tray*> appending_;
+    std::size_t open_work_ = 0; // the sizes of those two
+    bool taking_in_ = false;
+};
+
+} // namespace fs
