@@ -19,12 +19,16 @@ constexpr std::uint64_t filter_bits(std::uint32_t hash) {
 
 } // namespace detail
 
+inline void add_to_filter(std::span<std::uint64_t> filter, std::uint32_t hash) {
+    filter[hash & (filter.size() - 1)] |= detail::filter_bits(hash);
+}
+
 // With room for it, each hash gets 16 bits or more, and 1 absent name in 100 goes unproven.
 inline std::vector<std::uint64_t> make_name_filter(std::span<const std::uint32_t> hashes,
                                                    std::size_t max_words) {
     std::vector<std::uint64_t> filter(std::min(std::bit_ceil(hashes.size() / 4 + 1), max_words));
     for (const std::uint32_t hash : hashes) {
-        filter[hash & (filter.size() - 1)] |= detail::filter_bits(hash);
+        add_to_filter(filter, hash);
     }
     return filter;
 }

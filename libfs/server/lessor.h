@@ -14,6 +14,8 @@ public:
     [[nodiscard]] virtual bool collect(std::uint64_t lease) = 0;
     [[nodiscard]] virtual bool revoke(std::uint64_t lease) = 0;
 
+    [[nodiscard]] virtual Result<Offset> measure(std::uint64_t lease, bool stops) = 0;
+
 protected:
     ~Lessor() = default;
 };

@@ -30,7 +30,8 @@ public:
     // By default only features and spell are answered, from ignores_case().
     [[nodiscard]] virtual Result<void> perform(Call& call, Object& new_directory);
 
-    // The open that a holds_lock call came through, as its `opener`, has ended.
+    // The open that a holds_lock call came through, as its `opener`, has ended. So has a capability
+    // that reserve_for_host() came through.
     virtual void opener_ended(std::uint64_t /*opener*/) {}
 
     // Called when the last capability to the object has ended, and its routes with it.
@@ -72,6 +73,7 @@ protected:
     explicit Object(Subtree& subtree) : subtree_(&subtree) {}
 
     [[nodiscard]] bool is_watched() const { return !watchers_.empty(); }
+    void hide_attributes() const { watchers_.hide(); } // until the next publish()
     // While a client appends by itself, nobody knows the size without asking.
     void publish(const Attributes& attributes) const {
         if (!is_appended_to()) {

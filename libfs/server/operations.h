@@ -95,6 +95,10 @@ public:
 
     // Null unless the host of the virtual machine can reach this file's bytes by itself.
     [[nodiscard]] virtual Lessor* lessor() { return nullptr; }
+    // Lets the host append: idl/lease.idl. The reserve must end in opener_ended().
+    [[nodiscard]] virtual Result<std::uint64_t> reserve_for_host(Offset /*length*/) {
+        return fail(Error::not_supported);
+    }
 
     // The file's bytes if they all lie in this server's memory; read() and write() are then unused.
     [[nodiscard]] Bytes resident() const { return resident_; }

@@ -26,6 +26,7 @@ Result<void> Volume::open_bytes(Node& node) {
     if (!node.is_file()) [[unlikely]] {
         return fail(node.is_directory() ? Error::is_directory : Error::nothing_there);
     }
+    end_reserves(&node);
     return format_->load(node);
 }
 

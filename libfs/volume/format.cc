@@ -81,6 +81,10 @@ Result<void> Format::allocate(Node& /*file*/, Extent /*range*/) {
     return fail(Error::not_supported);
 }
 
+Result<std::unique_ptr<Reserve>> Format::reserve(Node& /*file*/, Offset /*end*/) {
+    return fail(Error::not_supported);
+}
+
 Result<std::optional<std::string>> Format::get_extended(Node& /*node*/, std::string_view /*name*/) {
     return fail(Error::not_supported);
 }

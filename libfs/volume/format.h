@@ -18,6 +18,7 @@
 #include "libfs/block/device.h"
 #include "libfs/server/options.h"
 #include "libfs/volume/cache.h"
+#include "libfs/volume/reserve.h"
 
 namespace volume {
 
@@ -166,6 +167,9 @@ public:
     // With volume_has_holes. Neither changes the size, and both may reach beyond the file's end.
     [[nodiscard]] virtual Result<void> punch(Node& file, Extent range);
     [[nodiscard]] virtual Result<void> allocate(Node& file, Extent range);
+    // Optional, with Traits::exact_space. Gives the file storage up to `end`, which locate() then
+    // finds, without clearing it or changing the size.
+    [[nodiscard]] virtual Result<std::unique_ptr<Reserve>> reserve(Node& file, Offset end);
 
     // ---- Extended attributes
 
@@ -228,7 +232,8 @@ public:
     [[nodiscard]] virtual Result<bool> is_empty(Node& directory);
     // The fs::hash_name of every entry's name and of every alias. A portable name (name_hash.h)
     // whose hash is not among them is absent, and check_name accepts it. By default this lists the
-    // directory, or is not_supported if names are more than bytes or can't be that long.
+    // directory, or is not_supported if names are more than bytes or can't be that long. An alias
+    // that the format makes up must have a tilde.
     [[nodiscard]] virtual Result<std::vector<std::uint32_t>> name_hashes(Node& directory);
     // For a message to the operator.
     [[nodiscard]] virtual std::string mention(const Node& /*file*/) const { return "a file"; }

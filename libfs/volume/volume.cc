@@ -19,6 +19,7 @@ Volume::mount(block::Device& device, Environment& environment, Settings settings
 }
 
 Result<fs::VolumeStatus> Volume::status() {
+    end_reserves();
     const Space space = TRY(format_->space());
     return fs::VolumeStatus{.flags = features(),
                             .block_size = format_->traits.block_size,

@@ -52,8 +52,14 @@ public:
         return flags_ | (read_only() ? protocol::volume_read_only : 0);
     }
     [[nodiscard]] Result<fs::VolumeStatus> status();
-    [[nodiscard]] Result<void> sync() { return format_->sync(); }
-    [[nodiscard]] Result<void> come_to_rest() { return format_->come_to_rest(); }
+    [[nodiscard]] Result<void> sync() {
+        end_reserves();
+        return format_->sync();
+    }
+    [[nodiscard]] Result<void> come_to_rest() {
+        end_reserves();
+        return format_->come_to_rest();
+    }
     // Whether the server's death would lose nothing. A removed file lives only while it is open.
     [[nodiscard]] bool settled() const {
         return orphans_ == 0 && promised_blocks_ == 0 && !mount_.health.failed() &&
@@ -61,10 +67,14 @@ public:
     }
     // Syncs, and marks the volume clean until its next change, unless a removed file is open.
     [[nodiscard]] Result<void> make_clean() {
+        end_reserves();
         return orphans_ != 0 ? sync() : format_->make_clean();
     }
     // Only close() may follow.
-    [[nodiscard]] Result<void> stop() { return format_->stop(); }
+    [[nodiscard]] Result<void> stop() {
+        end_reserves();
+        return format_->stop();
+    }
 
     // The operations of calls.idl: calls.cc. They are also among the methods below.
     [[nodiscard]] Result<void> perform(fs::Call& call, Node& node, Node& new_base);
@@ -187,6 +197,23 @@ public:
     [[nodiscard]] Result<Offset> promise(Node& file, Offset bytes);
     void end_promise(Offset bytes) { promised_blocks_ -= blocks_for(bytes); }
 
+    // Storage that an appender fills by itself: reserves.cc. The file must stay open until its
+    // reserve has ended, and a Presenter's report_writes() must call take_in_appends().
+    [[nodiscard]] Result<void> reserve(Node& file, Offset length,
+                                       std::unique_ptr<Appender> appender);
+    [[nodiscard]] bool has_reserve(const Node& file) const;
+    void take_in_appends(const Node& file) {
+        if (!reservations_.empty()) [[unlikely]] {
+            take_in_appends_to(file);
+        }
+    }
+    // Null stands for every file.
+    void end_reserves(const Node* file = nullptr) {
+        if (!reservations_.empty()) [[unlikely]] {
+            end_reserves_of(file);
+        }
+    }
+
     [[nodiscard]] Locks& locks() { return locks_; }
 
 private:
@@ -196,6 +223,14 @@ private:
         Node* directory = nullptr;
         std::string path;      // as it was spelled, with its last slash
         std::string canonical; // the same as it is stored, or empty if nobody asked
+    };
+
+    struct Reservation {
+        Node* file;
+        std::unique_ptr<Reserve> storage;
+        std::unique_ptr<Appender> appender;
+        Offset end;
+        Offset promised;
     };
 
     Volume(block::Device& device, Environment& environment, Settings settings);
@@ -214,6 +249,7 @@ private:
     [[nodiscard]] Result<void> begin_change(Offset growth = 0) {
         TRY(check_writable());
         if (promised_blocks_ != 0 && !can_spare(growth)) [[unlikely]] {
+            end_reserves();
             mount_.environment.call_promises_in();
         }
         TRY(format_->begin_change());
@@ -277,6 +313,10 @@ private:
     void gather(Node& file, Placement& placement, Offset end, bool for_writing,
                 std::size_t max_extents);
 
+    void take_in(const Reservation& reservation, bool stops);
+    void take_in_appends_to(const Node& file);
+    void end_reserves_of(const Node* file);
+
     Mount mount_;
     std::unique_ptr<Format> format_;
     std::uint64_t flags_ = 0;
@@ -285,6 +325,7 @@ private:
     Locks locks_;
     std::size_t orphans_ = 0; // removed nodes that are open
     Offset promised_blocks_ = 0;
+    std::vector<Reservation> reservations_;
     bool has_changed_ = false;
 };
 

@@ -84,9 +84,12 @@ public:
     Result<std::size_t> write(volume::Node& file, Offset offset, ConstBytes data,
                               Device& through) override;
     Result<void> resize(volume::Node& file, Offset size) override;
+    // fat_reserves.cc
+    Result<std::unique_ptr<volume::Reserve>> reserve(volume::Node& file, Offset end) override;
 
 private:
     friend volume::Mounted mount(volume::Mount& mount);
+    class Tail;
 
     // What a node had before a rename that takes two entries.
     struct Departure {

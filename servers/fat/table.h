@@ -74,6 +74,10 @@ public:
     }
     [[nodiscard]] Offset uncounted_bytes() const;
     [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
+    // Has the next search start there, so that what was taken and given back leaves no gap.
+    void reuse_behind(Cluster last) {
+        cursor_ = geometry_.holds(last) ? std::to_underlying(last) : cursor_;
+    }
 
     // Writes each changed page to every copy of the table, without a flush.
     enum class Reach : std::uint8_t { needed, all };

@@ -1,5 +1,8 @@
 #include "servers/gateway/job.h"
 
+#include <protocol/capability.h>
+#include <protocol/lease.h>
+#include <protocol/subtree.h>
 #include <task/task.h>
 
 #include <algorithm>
@@ -227,6 +230,11 @@ Result<void> Job::perform(Gateway::List& list) {
     }
     list.found.assign(listing->entries().begin(), listing->entries().end());
     list.names.assign(listing->names().begin(), listing->names().end());
+    // Asking here spares the host a round trip for the empty listing that ends a directory.
+    if (!list.found.empty() && list.found.size() < protocol::max_entries) {
+        list.ends =
+            place_.handle->list(list.found.back().next, *listing) && listing->empty() ? 1 : 0;
+    }
     return {};
 }
 
@@ -283,6 +291,29 @@ Result<void> Job::perform(Gateway::Lease& lease) {
         lease.unleased.length = number == fail(Error::not_supported) ? fs::max_offset : 0;
     }
     return give_status(place_);
+}
+
+Result<void> Job::perform(Gateway::Reserve& reserve) const {
+    const fs::FileId file = TRY(place_.handle->route(protocol::right_change, 0)).target;
+    reserve.number =
+        TRY(protocol::Lease::Client{fs::server_of(file)}.reserve(file.local_id, reserve.length));
+    return {};
+}
+
+// Only a directory route tells of names that nobody has asked for, if the layers give one.
+Result<void> Job::perform(Gateway::Filter& filter) const {
+    static_assert(protocol::max_filter_words * sizeof(l4::Word) <= protocol::gateway_buffer_bytes);
+    const fs::FileId directory = place_.handle->base();
+    const fs::FileId route = TRY(protocol::Subtree::Client{fs::server_of(directory)}.enter(
+                                     directory.local_id, task::self().raw, fs::read_rights,
+                                     protocol::use_list_itself, {}, ""))
+                                 .route;
+    filter.filter.resize(protocol::max_filter_words);
+    const auto words =
+        protocol::Subtree::Client{fs::server_of(route)}.filter_names(route.local_id, filter.filter);
+    static_cast<void>(protocol::Capability::Client{fs::server_of(route)}.close(route.local_id));
+    filter.filter.resize(TRY(words).size());
+    return {};
 }
 
 Result<void> Job::perform(const Gateway::Flush& /*flush*/) const {

@@ -42,6 +42,8 @@ private:
     Result<void> perform(Gateway::Read& read) const;
     Result<void> perform(Gateway::Write& write);
     Result<void> perform(Gateway::Lease& lease);
+    Result<void> perform(Gateway::Reserve& reserve) const;
+    Result<void> perform(Gateway::Filter& filter) const;
     Result<void> perform(const Gateway::Flush& flush) const;
     Result<void> perform(Gateway::Volume& volume) const;
     Result<void> perform(const Gateway::Idle& idle) const;

@@ -100,6 +100,10 @@ private:
         return !answer || answer->written != 0;
     }
 
+    Result<fs::Offset> measure(std::uint64_t lease, bool stops) override {
+        return TRY(ask(HostDisk::Measure{lease, stops ? 1U : 0U})).end;
+    }
+
     [[nodiscard]] std::size_t fitting(fs::Offset offset, std::size_t length) const {
         return std::min(
             {length, size_ - std::min(offset, size_), protocol::host_disk_buffer_bytes});

@@ -187,6 +187,38 @@ TEST_CASE("power cuts break the promises on a device that ignores the barriers")
     }
 }
 
+TEST_CASE("power cuts after an append that needs no change to the table") {
+    const Disk empty = prepare(layouts()[1]);
+    Mounted volume(empty);
+    History history(volume);
+    history.create("log");
+    history.write("log", 0, 600);
+    history.sync();
+    must(volume->come_to_rest());
+    history.append("log", 200);
+    must(volume.commit());
+    history.remount();
+    FatCuts cuts(1);
+    cuts.tries = 24;
+    CHECK(cuts.run(empty, history) == "");
+}
+
+TEST_CASE("power cuts after a file with a reserve has lost its name") {
+    const Disk empty = prepare(layouts()[1]);
+    Mounted volume(empty);
+    History history(volume);
+    history.create("log");
+    history.write("log", 0, 600);
+    history.append("log", 400); // The reserve has a third cluster, which stays unused.
+    history.remove("log");
+    history.sync();
+    history.create("other");
+    history.write("other", 0, 600);
+    history.remount();
+    FatCuts cuts(1);
+    CHECK(cuts.run(empty, history) == "");
+}
+
 TEST_CASE("power cuts while a directory grows from a FAT12 entry that straddles sectors") {
     // On the largest volume, half of a link to cluster 700 would be a link to cluster 4028.
     for (const Cluster last : {Cluster{341}, Cluster{682}}) {

@@ -88,7 +88,7 @@ def test_changing_a_names_case(mount, make_image, sharing):
     assert card.tree() == {"Work": None, "Outer": None} | files
 
 
-def check_random_spellings(top, twin, draw):
+def check_random_spellings(top, twin, draw, sees_calls):
     """Each call ends as it does in `twin`, a folder of the host's whose names are in lower case."""
     spelled = {}  # By the twin's inode.
 
@@ -110,7 +110,8 @@ def check_random_spellings(top, twin, draw):
         expected = outcome(call, *(twin / each.lower() for each in paths))
         found = outcome(call, *(top / each for each in paths))
         assert (found == "ok") == (expected == "ok"), (step, call, paths, found)
-        assert found != "ESTALE" or (call is os.mkdir and target.is_file()), (step, call, paths)
+        may_be_stale = not sees_calls and call is os.mkdir and target.is_file()
+        assert found != "ESTALE" or may_be_stale, (step, call, paths)
         moves = paths[0] != last
         if found == "ok" and (is_new or moves):
             spelled[target.stat().st_ino] = last[-1]
@@ -122,7 +123,7 @@ def check_random_spellings(top, twin, draw):
 def test_calls_in_random_spellings(mount, make_image, tmp_path, sharing):
     (twin := tmp_path / "twin").mkdir()
     with checked(mount, make_image(size=2 * MIB), *sharing) as top:
-        check_random_spellings(top, twin, random.Random(1))
+        check_random_spellings(top, twin, random.Random(1), sees_calls=os.getuid() == 0)
 
 
 def test_changing_case_from_outside_the_mounts_pid_namespace(mount_point, make_image, tmp_path):
@@ -139,7 +140,7 @@ def test_changing_case_from_outside_the_mounts_pid_namespace(mount_point, make_i
                 check_respelling(point.path / spelling, lambda path: path.touch(), [os.rename])
                 check_respelling(point.path / spelling, os.mkdir, [os.rename])
             (twin := tmp_path / "twin").mkdir()
-            check_random_spellings(point.path / "random", twin, random.Random(2))
+            check_random_spellings(point.path / "random", twin, random.Random(2), sees_calls=False)
 
             (point.path / "Work/a.c").touch()
             done = subprocess.run(["mv", "a.c", "A.C"], cwd=point.path / "Work")

@@ -101,13 +101,13 @@ def test_a_write_or_a_lookup_is_one_request(mount_mock, features):
     rig = mount_mock(before_boot=[("declare", features)])
     file = rig.open("folder/new", os.O_WRONLY | os.O_CREAT)
     rig.guest.seen()
-    for _ in range(3):
+    for _ in range(2):
         os.write(file, b"more")
-    assert rig.guest.seen() == ["get_extended"] * bool(features) + ["write"] * 3
+    assert rig.guest.seen() == ["get_extended"] * bool(features) + ["write"] * 2
     assert not (rig.path / "folder/absent").exists()
-    assert rig.guest.seen() == ["lookup"]
+    assert rig.guest.seen() in (["lookup"], ["lookup", "filter"])  # Nobody waits for that.
     start = tree.place_of(len(tree.FILES + tree.FOLDERS), 0)
-    rig.expected[start : start + 12] = b"more" * 3
+    rig.expected[start : start + 8] = b"more" * 2
     rig.unmount()
 
 

@@ -63,9 +63,11 @@ def test_disk_requests(mount_mock):
         assert rig.grant((0, 512), offset=start) == (Error.invalid_argument, 0)
     for count in (wire.DISK_BUFFER // 16 + 1, 2**60, LAST_WORD):
         assert rig.grant((0, 512), extents_count=count) == (Error.bad_message, 0)
-    for operation in (0, 8, 2**32 + Disk.write, LAST_WORD):
+    for operation in (0, 9, 2**32 + Disk.write, LAST_WORD):
         assert ask(operation, length=512) == (Error.bad_message, 0)
-    for operation, lease in itertools.product((Disk.collect, Disk.revoke), (0, 7, LAST_WORD)):
+    for operation, lease in itertools.product(
+        (Disk.collect, Disk.revoke, Disk.measure), (0, 7, LAST_WORD)
+    ):
         assert ask(operation, lease=lease) == (0, 0)
 
     # The limits are exact.
@@ -320,7 +322,7 @@ def random_step(rig, draw, files):
 
     def open_another():
         flags = draw.choice([0, os.O_CREAT, os.O_DIRECT, os.O_CREAT | os.O_TRUNC])
-        files.append(rig.open(path(), os.O_RDWR | flags))
+        files.append(rig.open(path(), draw.choice([os.O_RDWR, os.O_RDWR, os.O_RDONLY]) | flags))
 
     def list_some():
         with os.scandir(draw.choice([rig.path, path()])) as entries:
@@ -338,6 +340,7 @@ def random_step(rig, draw, files):
         lambda: os.statvfs(rig.path),
         lambda: os.pread(file(), length, offset),
         lambda: os.pwrite(file(), b"w" * length, offset),
+        lambda: os.pwritev(file(), [b"a" * 10], 0, os.RWF_APPEND),
         lambda: os.ftruncate(file(), length),
         lambda: fresh_size(file()),
     ]

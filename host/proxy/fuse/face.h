@@ -13,9 +13,8 @@
 
 namespace proxy {
 
-// How long the kernel may keep attributes, and the names of directories. All changes pass through
-// it, so this only bounds how long it hides a failed machine, or changes that a restart has undone.
-inline constexpr double cache_seconds = 1;
+// How long the kernel may keep attributes and names.
+inline constexpr double cache_seconds = longest_kept.count();
 
 struct KeptFile {
     FilePointer file;
@@ -88,6 +87,9 @@ void watch_for_git(Face& face, const NodePointer& node, std::string_view old_nam
 
 // Whether the node's mode allows that of R_OK, W_OK and X_OK. The stack has its own say.
 [[nodiscard]] bool permits(const Face& face, const Node& node, int access);
+
+// Whether permits() lets everybody look names up, whatever a directory's mode becomes.
+[[nodiscard]] bool is_search_free(const Face& face);
 
 // names.cc
 

@@ -42,7 +42,8 @@ void close_file(Face& face, const fuse_file_info& info) {
     face.files.erase(info.fh);
 }
 
-void open_node(fuse_req_t request, fuse_ino_t id, fs::Rights rights, std::uint64_t flags) {
+void open_node(fuse_req_t request, fuse_ino_t id, fs::Rights rights, std::uint64_t flags,
+               bool reads_ahead = false) {
     Face& face = Face::of(request);
     const NodePointer node = face.node(id);
     if (!permits(face, *node,
@@ -51,16 +52,19 @@ void open_node(fuse_req_t request, fuse_ino_t id, fs::Rights rights, std::uint64
         return refuse(request, EACCES);
     }
     face.tree.open(node, rights, flags,
-                   replying(request, [request, &face](const FilePointer& file) {
-                       const fuse_file_info info = hand_out(face, file);
-                       if (fuse_reply_open(request, &info) != 0) {
-                           close_file(face, info);
-                       }
-                   }));
+                   replying(request,
+                            [request, &face](const FilePointer& file) {
+                                const fuse_file_info info = hand_out(face, file);
+                                if (fuse_reply_open(request, &info) != 0) {
+                                    close_file(face, info);
+                                }
+                            }),
+                   reads_ahead);
 }
 
 void on_open(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
-    open_node(request, id, rights_for(info->flags), flags_for(info->flags & O_TRUNC));
+    open_node(request, id, rights_for(info->flags), flags_for(info->flags & O_TRUNC),
+              (info->flags & (O_ACCMODE | O_TRUNC | O_DIRECT)) == O_RDONLY);
 }
 
 void on_open_directory(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info*/) {

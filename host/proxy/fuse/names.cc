@@ -1,9 +1,9 @@
 // Looking names up, and making and removing them.
 //
 // A name can have many spellings, and the kernel takes each for a name of its own. It would keep
-// the others when one is removed, so it may keep no name of a file, and none that is absent. For a
-// directory it has only ever one, which it may keep if that is the canonical one. spellings.h says
-// how a rename from one spelling to another gets past it.
+// the others when one is removed, so there it may keep no name of a file, and none that is absent.
+// For a directory it has only ever one, which it may keep if that is the canonical one. spellings.h
+// says how a rename from one spelling to another gets past it.
 #include <sys/sysmacros.h>
 
 #include "host/proxy/fuse/face.h"
@@ -11,12 +11,23 @@
 namespace proxy {
 namespace {
 
+// A name that the kernel keeps is not checked against its directory's mode by the proxy either.
+bool keeps_all_names(const Face& face) {
+    const bool has_spellings =
+        face.tree.has(protocol::volume_ignores_case | protocol::volume_spells);
+    return face.tree.predictable &&
+           (face.never_changes || (!has_spellings && is_search_free(face)));
+}
+
 void reply_lookup(fuse_req_t request, fuse_ino_t directory, const Place& place,
                   const Entry& found) {
     Face& face = Face::of(request);
     const Spellings::Reply reply =
         face.spellings.judge(thread_of(request), {*place.node, Inodes::is_stand_in(directory),
                                                   place.name, found.name, found.attributes.kind});
+    if (found.node == nullptr && keeps_all_names(face)) {
+        return reply_entry(request, {.entry_timeout = cache_seconds});
+    }
     if (found.node == nullptr || reply == Spellings::Reply::absent) {
         return refuse(request, ENOENT);
     }
@@ -127,7 +138,10 @@ fuse_entry_param give_entry(Face& face, const Entry& entry, std::string_view ask
     face.inodes.count_lookup(entry.node);
     note_spelling(node, asked);
     // A directory that has a second path can be replaced by that, while its handle is still open.
-    const bool may_stay = node.is_directory() && asked == entry.name && face.tree.predictable;
+    // A file that has a second link is judged by the name that was looked up last.
+    const bool may_stay =
+        asked == entry.name &&
+        (node.is_directory() ? face.tree.predictable : keeps_all_names(face) && node.links <= 1);
     return {.ino = node.id,
             .attr = status_of(face, node, entry.attributes),
             .attr_timeout = cache_seconds,

@@ -118,6 +118,10 @@ bool permits(const Face& face, const Node& node, int access) {
     return (access & ~int(mode >> 6) & (R_OK | W_OK | X_OK)) == 0;
 }
 
+bool is_search_free(const Face& face) {
+    return face.linux_checks_modes || user() == 0;
+}
+
 void add_permission_operations(fuse_lowlevel_ops& operations) {
     operations.access = on_access;
 }

@@ -1,9 +1,40 @@
 #include "host/proxy/fuse/spellings.h"
 
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "host/proxy/system/process.h"
+
 namespace proxy {
 namespace {
 
 constexpr std::chrono::minutes trail_life{1};
+
+// Linux gives up on these at an ESTALE from the new name's lookup, and has no second walk.
+constexpr auto naming_calls = std::to_array<long>({
+#ifdef SYS_mkdir
+    SYS_mkdir, SYS_mknod, SYS_link, SYS_symlink,
+#endif
+    SYS_mkdirat, SYS_mknodat, SYS_linkat, SYS_symlinkat, SYS_bind});
+
+// False too if Linux won't say. It says "running" until the thread has begun to wait for the reply.
+bool is_making_name(pid_t thread) {
+    const std::string path = "/proc/" + std::to_string(thread) + "/syscall";
+    for (int tries = 0; tries < 100; ++tries) {
+        Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        const std::string call = read_available(file);
+        if (!call.starts_with("running")) {
+            return std::ranges::any_of(naming_calls, [&](long each) {
+                return call.starts_with(std::to_string(each) + " ");
+            });
+        }
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return false;
+}
 
 } // namespace
 
@@ -62,6 +93,8 @@ Spellings::Reply Spellings::judge(pid_t thread, const Lookup& lookup) {
     Reply reply = choose(trail, lookup, name);
     if (reply == Reply::stale && thread == unseen_threads) {
         reply = Reply::stand_in;
+    } else if (reply == Reply::stale && is_making_name(thread)) {
+        reply = Reply::real;
     }
     const bool is_file =
         lookup.kind != protocol::kind_absent && lookup.kind != protocol::kind_directory;

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "host/proxy/system/process.h"
 
@@ -67,7 +69,12 @@ Result<> Image::write(fs::Offset offset, fs::ConstBytes data) {
     const Result<> written =
         move_all(offset, data, [this](auto... piece) { return pwrite(file_.get(), piece...); });
     static_cast<void>(read_available(watch_));
-    return written;
+    if (written || !is_lack_of_space(written.error())) {
+        return written;
+    }
+    // Zeros need no room in a sparse image. A format writes such where it has given a reserve back.
+    std::vector<std::byte> held(data.size());
+    return read(offset, held) && std::ranges::equal(held, data) ? Result<>() : written;
 }
 
 Result<> Image::flush() {

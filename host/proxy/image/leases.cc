@@ -5,6 +5,7 @@ namespace {
 
 // In extents of 16 bytes. This bounds what the guest can make the proxy remember.
 constexpr std::size_t max_weight = 1 << 20;
+constexpr std::size_t max_orphans = max_weight / 16;
 
 std::size_t weight_of(const fs::ExtentMap& map) {
     return 16 + map.size();
@@ -40,9 +41,24 @@ void Leases::revoke(std::uint64_t number) {
     }
 }
 
+fs::Offset Leases::measure(std::uint64_t number, bool stops) {
+    if (const auto lease = find(number)) {
+        lease->rights = stops ? 0 : lease->rights;
+        return lease->filled;
+    }
+    const auto orphan = orphans_.find(number);
+    return orphan != orphans_.end() ? orphan->second : 0;
+}
+
+// The format above a disk that has restarted has yet to ask what was appended.
 void Leases::revoke_all() {
     while (!by_number_.empty()) {
-        revoke(by_number_.begin()->first);
+        const auto& [number, lease] = *by_number_.begin();
+        orphans_[number] = lease->filled;
+        revoke(number);
+    }
+    while (orphans_.size() > max_orphans) {
+        orphans_.erase(orphans_.begin());
     }
 }
 

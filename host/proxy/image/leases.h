@@ -1,6 +1,7 @@
 // The parts of the image that the guest lets the proxy read and overwrite for its files.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -13,6 +14,7 @@ namespace proxy {
 struct Lease {
     fs::ExtentMap map;
     fs::Rights rights;
+    fs::Offset filled = map.start(); // how far appends have got, if it is on a reserve
     bool revoked = false;
     bool written = false;
     unsigned reads_in_flight = 0;
@@ -49,6 +51,9 @@ public:
     // Null if there is none, or no longer.
     [[nodiscard]] std::shared_ptr<Lease> find(std::uint64_t number) const;
 
+    // How far appends under it have got, or 0 if it is unknown. With `stops` none follows.
+    [[nodiscard]] fs::Offset measure(std::uint64_t number, bool stops);
+
     // No I/O starts under a revoked lease, but some may still be in flight.
     void revoke(std::uint64_t number);
     void revoke_all();
@@ -58,6 +63,7 @@ private:
     const Image& image_;
     std::unordered_map<std::uint64_t, std::shared_ptr<Lease>> by_number_;
     std::vector<std::shared_ptr<Lease>> draining_;
+    std::map<std::uint64_t, fs::Offset> orphans_; // what was filled under those of revoke_all()
     std::uint64_t last_number_ = 0;
     std::size_t weight_ = 0;
 };

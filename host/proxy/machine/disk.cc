@@ -110,4 +110,9 @@ fs::Result<void> Disk::take(const HostDisk::Revoke& revoke) {
     return {};
 }
 
+fs::Result<void> Disk::take(const HostDisk::Measure& measure) {
+    answer(HostDisk::Measure{.end = leases_.measure(measure.lease, measure.stops != 0)});
+    return {};
+}
+
 } // namespace proxy

@@ -34,6 +34,7 @@ private:
     fs::Result<void> take(HostDisk::Grant grant);
     fs::Result<void> take(const HostDisk::Collect& collect);
     fs::Result<void> take(const HostDisk::Revoke& revoke);
+    fs::Result<void> take(const HostDisk::Measure& measure);
 
     fs::Result<void> check_range(fs::Extent range);
     std::uint64_t was_written(std::uint64_t lease);

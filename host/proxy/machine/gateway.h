@@ -88,6 +88,7 @@ public:
     // From now on new requests give EIO. After abandon() the unanswered ones do too.
     void close() { closed_ = true; }
     void abandon();
+    [[nodiscard]] bool is_closed() const { return closed_; }
 
     HostEnd<channel::GatewayMemory> guest;
 

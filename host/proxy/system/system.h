@@ -16,6 +16,10 @@ namespace proxy {
 
 using Clock = std::chrono::steady_clock;
 
+// How long names and attributes are believed without the guest. All changes pass through the proxy,
+// so this only bounds how long a failed machine, or a change that a restart has undone, is hidden.
+inline constexpr std::chrono::seconds longest_kept{1};
+
 // The error is an errno value.
 template <typename T = void>
 using Result = std::expected<T, int>;

@@ -2,6 +2,25 @@
 #include "host/proxy/tree/tree.h"
 
 namespace proxy {
+namespace {
+
+// But for the mode and the owners, which a node has itself.
+fs::Attributes changed(fs::Attributes attributes, const Ask::Change& change) {
+    const std::int64_t now =
+        std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    for (const auto time : {&fs::Attributes::accessed, &fs::Attributes::modified}) {
+        if (const std::int64_t wanted = change.values.*time; wanted != protocol::time_keep) {
+            attributes.*time = wanted == protocol::time_now ? now : wanted;
+        }
+    }
+    if ((change.mask & protocol::field_mode) != 0) {
+        attributes.flags = (change.values.mode & S_IWUSR) == 0 ? protocol::attribute_read_only : 0;
+    }
+    attributes.changed = now;
+    return attributes;
+}
+
+} // namespace
 
 void Tree::call(Call call, Then<> then) {
     this->call(std::move(call), std::move(then), [](const Answer&) { return Result<>(); });
@@ -17,7 +36,7 @@ void Tree::start(Then<> then) {
                           return then(found);
                       }
                       ask(root(), nullptr, fs::call::Features{}, [this, then](const auto& told) {
-                          features_ = told ? told->flags : 0;
+                          features_ = told ? told->flags : protocol::volume_spells;
                           then(told || told.error() == ENOTSUP ? Result<>() : fail(told.error()));
                       });
                   });
@@ -50,6 +69,7 @@ Result<> Tree::learn(Node& node, const fs::Attributes& attributes) {
             return fail(ESTALE);
         }
         node.replaced = true;
+        ++node.changes;
         node.lacks_capability = false;
         if (node.handle != 0) {
             handles_.leave(node);
@@ -58,9 +78,12 @@ Result<> Tree::learn(Node& node, const fs::Attributes& attributes) {
     node.identity = attributes.identity;
     node.generation = attributes.generation;
     node.known = attributes.known;
-    node.mode = attributes.mode;
-    node.owner = attributes.owner;
-    node.group = attributes.group;
+    if (node.last_attributes == nullptr) {
+        node.mode = attributes.mode;
+        node.owner = attributes.owner;
+        node.group = attributes.group;
+    }
+    node.size = attributes.size;
     node.links = attributes.links;
     if (node.has_inode() && node.links > 1 && !node.is_directory()) {
         nodes_.note_links(node);
@@ -81,7 +104,21 @@ std::optional<fs::Attributes> Tree::shown(const Node& node) const {
     return copy && node.is_described_by(*copy) ? copy : std::nullopt;
 }
 
+std::optional<fs::Offset> Tree::shown_size(const Node& node) const {
+    const auto attributes = node.has_grown_here && !node.is_current() ? std::nullopt : shown(node);
+    return attributes ? std::optional(attributes->size) : std::nullopt;
+}
+
+void Tree::count_change(Node& node) {
+    ++changes_;
+    ++node.changes;
+    node.was_read = false;
+}
+
 void Tree::status(const NodePointer& node, Then<fs::Attributes> then) {
+    if (node->last_attributes != nullptr) {
+        return then(*node->last_attributes);
+    }
     // Linux opens a FIFO, or keeps a working directory, without a word to the file system.
     if (node->is_removed() && node->kind != protocol::kind_file) {
         fs::Attributes last = shown(*node).value_or(fs::Attributes{});
@@ -104,7 +141,9 @@ void Tree::refresh(const NodePointer& node, Call call, Then<fs::Attributes> then
     ++node->refreshes;
     handles_.make(std::move(call), [=, this](const Result<Answer>& answer) {
         --node->refreshes;
-        changes_ += changes ? 1 : 0;
+        if (changes) {
+            count_change(*node);
+        }
         const Result<> learned = answer ? learn(*node, answer->attributes) : fail(answer.error());
         node->outdated = node->outdated || !learned;
         then(learned ? Result<fs::Attributes>(answer->attributes) : fail(learned.error()));
@@ -125,8 +164,30 @@ Call Tree::call_on(const NodePointer& node, const FilePointer& file, Request req
 
 void Tree::change(const NodePointer& node, const FilePointer& file, const Ask::Change& change,
                   Then<fs::Attributes> then) {
+    const bool is_gone = node->is_removed() && (node->is_directory() || node->links == 0);
+    if (predictable && is_gone && change.resizes == 0 &&
+        node->open_file(protocol::right_change) == nullptr) {
+        return change_removed(node, change, std::move(then));
+    }
     refresh(node, call_on(node, file, Request::of(change), protocol::right_change, true),
             std::move(then));
+}
+
+// Nothing of such a node will be stored, and nobody else can change it any more.
+void Tree::change_removed(const NodePointer& node, const Ask::Change& change,
+                          Then<fs::Attributes> then) {
+    status(node, [=, then = std::move(then)](const Result<fs::Attributes>& last) {
+        if (!last) {
+            return then(last);
+        }
+        node->last_attributes = std::make_unique<fs::Attributes>(changed(*last, change));
+        if (change.mask != 0) {
+            node->mode = change.values.mode;
+            node->owner = change.values.owner;
+            node->group = change.values.group;
+        }
+        then(*node->last_attributes);
+    });
 }
 
 void Tree::relay(const NodePointer& node, const FilePointer& file, const fs::Call& call,
@@ -134,7 +195,9 @@ void Tree::relay(const NodePointer& node, const FilePointer& file, const fs::Cal
     const bool changes = call.changes();
     handles_.make(call_on(node, file, std::move(request), call.rights(), changes),
                   [this, node, changes, done = std::move(done)](const Result<Answer>& answer) {
-                      changes_ += changes ? 1 : 0;
+                      if (changes) {
+                          count_change(*node);
+                      }
                       const Result<> fits =
                           answer && changes ? learn(*node, answer->attributes) : Result<>();
                       node->outdated = node->outdated || (changes && !answer);

@@ -13,7 +13,7 @@ public:
         if (is_unleased()) {
             return read_through_guest(then);
         }
-        if (!read_here(shown_size(), then)) {
+        if (!read_here(tree_.shown_size(*file_->node), then)) {
             ask_for_lease([*this, then](std::optional<fs::Offset> size) {
                 if (!read_here(size, then)) {
                     read_through_guest(then);
@@ -27,13 +27,13 @@ public:
         if (!must_settle && write_here(data, then)) {
             return;
         }
-        const bool grows = range_.offset + range_.length > shown_size().value_or(fs::max_offset);
+        const bool grows = range_.offset + range_.length > file_->node->size;
         if (must_settle || grows || is_unleased()) {
-            return write_through_guest(data, effect, then);
+            return tree_.write_through_guest(file_, range_.offset, data, effect, then);
         }
         ask_for_lease([*this, kept = std::vector(data.begin(), data.end()), effect, then](auto) {
             if (!write_here(kept, then)) {
-                write_through_guest(kept, effect, then);
+                tree_.write_through_guest(file_, range_.offset, kept, effect, then);
             }
         });
     }
@@ -53,16 +53,6 @@ private:
     [[nodiscard]] std::shared_ptr<Lease> lease(std::size_t length) const {
         auto held = way().lease.lock();
         return held && held->allows(right_, range_.offset, range_.offset + length) ? held : nullptr;
-    }
-
-    [[nodiscard]] std::optional<fs::Offset> shown_size() const {
-        const auto attributes = tree_.shown(*file_->node);
-        return attributes ? std::optional(attributes->size) : std::nullopt;
-    }
-
-    [[nodiscard]] std::unexpected<int> image_failure(const char* verb, int error) const {
-        tree_.parts_.journal.report(describe_failure(verb, error));
-        return fail(is_lack_of_space(error) ? ENOSPC : EIO);
     }
 
     // Calls `then` with the file's size, if the gateway gave it.
@@ -114,7 +104,7 @@ private:
             },
             [*this, held, bytes, own_buffer, then](Result<> result) {
                 --held->reads_in_flight;
-                result ? then(bytes) : then(image_failure("read", result.error()));
+                result ? then(bytes) : then(tree_.image_failure("read", result.error()));
             });
     }
 
@@ -133,26 +123,8 @@ private:
         if (held == nullptr) {
             return false;
         }
-        held->written = file_->node->outdated = true;
-        ++tree_.changes_;
-        tree_.parts_.backlog.note_overwrite();
-        const Result<> result = held->for_each_piece(
-            range_.offset, data, std::bind_front(&Image::write, &tree_.parts_.image));
-        result ? then(data.size()) : then(image_failure("write", result.error()));
+        then(tree_.write_image(*file_->node, *held, range_.offset, data));
         return true;
-    }
-
-    void write_through_guest(fs::ConstBytes data, Effect effect,
-                             const Then<std::size_t>& then) const {
-        tree_.call({Request::of(Ask::Write{range_.offset, data}, effect, {file_->handle})}, then,
-                   [*this](const Answer& answer) -> Result<std::size_t> {
-                       ++tree_.changes_;
-                       const std::uint64_t count = TRY(answer.as<Ask::Write>()).count;
-                       if (count > range_.length || !tree_.learn(*file_->node, answer.attributes)) {
-                           return fail(EIO);
-                       }
-                       return count;
-                   });
     }
 
     Tree& tree_;
@@ -161,18 +133,49 @@ private:
     fs::Extent range_;
 };
 
+std::unexpected<int> Tree::image_failure(const char* verb, int error) const {
+    parts_.journal.report(describe_failure(verb, error));
+    return fail(is_lack_of_space(error) ? ENOSPC : EIO);
+}
+
+Result<std::size_t> Tree::write_image(Node& node, Lease& lease, fs::Offset offset,
+                                      fs::ConstBytes data) {
+    lease.written = node.outdated = true;
+    count_change(node);
+    parts_.backlog.note_overwrite();
+    const Result<> written =
+        lease.for_each_piece(offset, data, std::bind_front(&Image::write, &parts_.image));
+    return written ? Result<std::size_t>(data.size()) : image_failure("write", written.error());
+}
+
+void Tree::write_through_guest(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
+                               Effect effect, const Then<std::size_t>& then) {
+    call({Request::of(Ask::Write{offset, data}, effect, {file->handle})}, then,
+         [this, file, all = data.size()](const Answer& answer) -> Result<std::size_t> {
+             count_change(*file->node);
+             const std::uint64_t count = TRY(answer.as<Ask::Write>()).count;
+             if (count > all || !learn(*file->node, answer.attributes)) {
+                 return fail(EIO);
+             }
+             return count;
+         });
+}
+
 void Tree::read(const FilePointer& file, fs::Extent range, Then<fs::ConstBytes> then) {
     if (range.length > read_buffer_.size()) {
         return then(fail(EINVAL));
     }
-    Transfer(*this, file, protocol::right_read, range).read(then);
+    if (!read_from_ahead(file, range, then)) {
+        Transfer(*this, file, protocol::right_read, range).read(then);
+    }
 }
 
 void Tree::write(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
                  bool is_from_mapping, Then<std::size_t> then) {
     const Transfer transfer(*this, file, protocol::right_write, {offset, data.size()});
     if (!is_from_mapping) {
-        return transfer.write(data, Effect::change, then);
+        return offset >= file->node->size ? append(file, offset, data, then)
+                                          : transfer.write(data, Effect::change, then);
     }
     // Linux would take a part of a mapping's pages for all of them.
     transfer.write(data, Effect::last_change,

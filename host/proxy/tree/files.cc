@@ -46,7 +46,9 @@ Result<FilePointer> Tree::take_opened(const NodePointer& node, const Ask::Open& 
         close_handle(how.handle);
         return fail(learned.error());
     }
-    changes_ += (how.flags & protocol::open_truncate) != 0 ? 1 : 0;
+    if ((how.flags & protocol::open_truncate) != 0) {
+        count_change(*node);
+    }
     return adopt(node, how.handle, how.rights);
 }
 
@@ -58,9 +60,11 @@ void Tree::close_after(const Ask::Open& how, int error) {
 }
 
 void Tree::open(const NodePointer& node, fs::Rights rights, std::uint64_t flags,
-                Then<FilePointer> then) {
+                Then<FilePointer> then, bool reads_ahead) {
     const Ask::Open how{handles_.new_handle(), rights, flags};
-    handles_.make({request_to(how), {node}},
+    handles_.make({.request = request_to(how),
+                   .place = {node},
+                   .follow_up = reads_ahead ? plan_read_ahead(node, how.handle) : nullptr},
                   [this, node, how, then = std::move(then)](const Result<Answer>& answer) {
                       then(take_opened(node, how, answer));
                   });
@@ -69,7 +73,7 @@ void Tree::open(const NodePointer& node, fs::Rights rights, std::uint64_t flags,
 void Tree::create(const Spelled& name, fs::Rights rights, std::uint64_t flags,
                   const protocol::Creation& made, Then<Created> then) {
     const Ask::Open how{handles_.new_handle(), rights, flags | protocol::open_create, made};
-    handles_.make({request_to(how), name.place()},
+    handles_.make({request_to(how), name.place_to_fill()},
                   [this, name, how, then = std::move(then)](const Result<Answer>& answer) {
                       const Result<Entry> entry =
                           answer ? take_made(name, protocol::kind_file, *answer)
@@ -78,6 +82,7 @@ void Tree::create(const Spelled& name, fs::Rights rights, std::uint64_t flags,
                           close_after(how, entry.error());
                           return then(fail(entry.error()));
                       }
+                      count_change(*entry->node); // it may have been there, and been cut
                       then(Created{*entry, adopt(entry->node, how.handle, how.rights)});
                   });
 }
@@ -91,8 +96,13 @@ void Tree::flush(const OpenFile& file, Then<> then) {
 }
 
 void Tree::finish_writing(const OpenFile& file, Then<> then) {
-    if (!fs::includes(file.rights, protocol::right_write) || parts_.backlog.is_whole() ||
-        parts_.openers.are_held()) {
+    if (!fs::includes(file.rights, protocol::right_write) || parts_.backlog.is_whole()) {
+        return then({});
+    }
+    if (parts_.gateway.is_closed()) { // nobody is left to store the rest
+        return then(parts_.backlog.is_synced() ? Result<>() : fail(EIO));
+    }
+    if (parts_.openers.are_held()) {
         return then({});
     }
     settle(std::move(then));
@@ -102,6 +112,7 @@ void Tree::finish_writing(const OpenFile& file, Then<> then) {
 void Tree::close(OpenFile& file) {
     if (--file.users == 0) {
         std::erase(file.node->open_files, &file);
+        std::erase_if(ahead_, [&](const auto& ahead) { return ahead->handle == file.handle; });
         close_handle(file.handle,
                      file.node->is_removed() ? Effect::last_bookkeeping : Effect::none);
     }

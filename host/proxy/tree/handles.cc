@@ -64,6 +64,9 @@ void Handles::make(Call call, Gateway::Done done) {
             resume();
         }
     });
+    if (call.follow_up) {
+        call.follow_up();
+    }
     if (last_handle_ != last_before) {
         trim();
     }

@@ -29,6 +29,8 @@ struct Call {
 
     std::array<NodePointer, 2> moved;
     NodePointer removed;
+
+    std::function<void()> follow_up; // sends what is to come right behind the request
 };
 
 class Handles {

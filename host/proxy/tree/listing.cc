@@ -4,8 +4,7 @@
 namespace proxy {
 namespace {
 
-Result<std::deque<Listed>> parse_listing(const Answer& answer) {
-    const Ask::List list = TRY(answer.as<Ask::List>());
+Result<std::deque<Listed>> parse_listing(const Ask::List& list) {
     std::string_view names(list.names.data(), list.names.size());
     std::deque<Listed> listing;
     for (const protocol::Entry& entry : list.found) {
@@ -27,19 +26,22 @@ void Tree::list(const FilePointer& directory, std::size_t index, Then<> then) {
         return then(fail(EINVAL));
     }
     // After any change, what was kept could give a size or a name that is no more.
-    if (directory->handle == 0 || (!directory->unread.empty() && directory->unread_index == index &&
-                                   directory->unread_as_of == changes_)) {
+    const bool is_kept = directory->unread.empty() ? directory->ends_with_unread && index != 0
+                                                   : directory->unread_as_of == changes_;
+    if (directory->handle == 0 || (is_kept && directory->unread_index == index)) {
         return then({});
     }
     const Ask::List list{directory->positions[index]};
     call({Request::of(list, Effect::none, {directory->handle})}, std::move(then),
          [this, directory, index](const Answer& answer) -> Result<> {
-             auto listing = parse_listing(answer);
+             const auto told = answer.as<Ask::List>();
+             auto listing = told ? parse_listing(*told) : fail(told.error());
              if (!listing) {
                  parts_.journal.report("the guest gave an impossible directory listing");
                  return fail(listing.error());
              }
              directory->unread = *std::move(listing);
+             directory->ends_with_unread = told->ends != 0;
              directory->unread_index = index;
              directory->unread_as_of = changes_;
              return {};

@@ -10,6 +10,13 @@ bool is_valid_name(std::string_view name) {
            name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
 }
 
+Place Spelled::place_to_fill() const {
+    if (directory->absences != nullptr) {
+        directory->absences->add(asked);
+    }
+    return place();
+}
+
 Result<std::string> Tree::check_name(std::string name) const {
     if (!is_valid_name(name)) {
         parts_.journal.report("the guest gave an impossible name");
@@ -25,25 +32,65 @@ Entry Tree::enter(const NodePointer& directory, const std::string& name,
     return {std::move(node), name, attributes};
 }
 
+void Tree::note_absence(const Place& place) {
+    const NodePointer directory = place.node;
+    if (predictable && directory->absences == nullptr) {
+        directory->absences = std::make_unique<Absences>();
+    }
+    if (predictable && directory->absences->note_miss(place.name)) {
+        handles_.make({Request::of(Ask::Filter{}), place},
+                      [directory](const Result<Answer>& answer) {
+                          const auto told = answer ? answer->as<Ask::Filter>() : fail(EIO);
+                          directory->absences->take(told.value_or(Ask::Filter{}).filter);
+                      });
+    }
+}
+
 Result<Entry> Tree::take_lookup(const Place& place, const Answer& answer) {
     std::string name = TRY(check_name(TRY(answer.as<Ask::Lookup>()).canonical));
     place.node->last_lookup = std::make_unique<Node::Spelling>(Node::Spelling{place.name, name});
     if (answer.attributes.kind == protocol::kind_absent) {
         place.node->drop_child(name);
+        note_absence(place);
         return Entry{nullptr, std::move(name), {}};
     }
     return enter(place.node, name, answer.attributes);
 }
 
+bool Tree::is_absent(const Place& place) const {
+    const Node& directory = *place.node;
+    return directory.absences != nullptr && directory.absences->proves(place.name) &&
+           directory.child(place.name) == nullptr && !directory.is_removed() &&
+           !parts_.gateway.is_closed();
+}
+
 void Tree::look_up(const Place& place, Then<Entry> then) {
-    if (const NodePointer known = place.node->child(place.name);
-        predictable && known && known->is_current()) {
+    const NodePointer known = place.node->child(place.name);
+    if (predictable && known && known->is_current()) {
         if (const auto attributes = shown(*known)) {
             return then(enter(place.node, place.name, *attributes));
         }
     }
-    call({Request::of(Ask::Lookup{}), place}, std::move(then),
-         [this, place](const Answer& answer) { return take_lookup(place, answer); });
+    if (is_absent(place)) {
+        place.node->last_lookup =
+            std::make_unique<Node::Spelling>(Node::Spelling{place.name, place.name});
+        return then(Entry{nullptr, place.name, {}});
+    }
+    // As in refresh(), the answer makes the node current again.
+    if (known != nullptr) {
+        known->outdated = false;
+        ++known->refreshes;
+    }
+    handles_.make({Request::of(Ask::Lookup{}), place},
+                  [=, this, then = std::move(then)](const Result<Answer>& answer) {
+                      const auto entry =
+                          answer ? take_lookup(place, *answer) : fail(answer.error());
+                      if (known != nullptr) {
+                          --known->refreshes;
+                          known->outdated = known->outdated || !entry || entry->node != known;
+                      }
+                      then(entry);
+                  });
 }
 
 void Tree::spell(const Place& place, Then<Spelled> then) {
@@ -76,14 +123,14 @@ Result<Entry> Tree::take_made(const Spelled& name, std::uint64_t kind, const Ans
 }
 
 void Tree::make_directory(const Spelled& name, const protocol::Creation& made, Then<Entry> then) {
-    call({Request::of(Ask::MakeDirectory{made}, Effect::last_change), name.place()},
+    call({Request::of(Ask::MakeDirectory{made}, Effect::last_change), name.place_to_fill()},
          std::move(then), [this, name](const Answer& answer) {
              return take_made(name, protocol::kind_directory, answer);
          });
 }
 
 void Tree::make_node(const Spelled& name, const fs::call::MakeNode& node, Then<Entry> then) {
-    call({Request::of(node, Effect::last_change), name.place()}, std::move(then),
+    call({Request::of(node, Effect::last_change), name.place_to_fill()}, std::move(then),
          [this, name, kind = node.kind](const Answer& answer) {
              return take_made(name, kind, answer);
          });
@@ -93,7 +140,7 @@ void Tree::link(const NodePointer& node, const Spelled& name, Then<Entry> then) 
     if (node->is_directory()) {
         return then(fail(EPERM));
     }
-    call({Request::of(fs::call::Link{}, Effect::last_change), {node}, name.place()},
+    call({Request::of(fs::call::Link{}, Effect::last_change), {node}, name.place_to_fill()},
          std::move(then), [this, node, name](const Answer& answer) -> Result<Entry> {
              note_change(*name.directory);
              TRY(learn(*node, answer.attributes));
@@ -146,7 +193,7 @@ void Tree::rename(const Spelled& from, const Spelled& to, Then<> then) {
     }
     call({.request = Request::of(Ask::Rename{respells ? 1U : 0U}, Effect::last_change),
           .place = from.place(),
-          .new_place = to.place(),
+          .new_place = to.place_to_fill(),
           .moved = {moved},
           .removed = replaced},
          std::move(then), [=, this](const Answer& answer) {

@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "host/proxy/system/system.h"
+#include "host/proxy/tree/absences.h"
 
 namespace proxy {
 
@@ -78,11 +78,16 @@ struct Node : std::enable_shared_from_this<Node> {
     std::uint32_t group = 0;
     std::uint32_t links = 0;
 
+    fs::Offset size = 0;       // or what the proxy's own appends have made it. Only a hint
+    std::uint64_t changes = 0; // counts those of its bytes and attributes
+
     std::uint32_t refreshes = 0; // calls in flight that will bring new attributes
 
     bool outdated = false;         // its attributes may have changed since they were last asked for
     bool replaced = false;         // since its last open, a restart may have put another file here
     bool lacks_capability = false; // the extended attribute that Linux asks for at each write
+    bool has_grown_here = false;   // so while it is not current, the size in its slot isn't either
+    bool was_read = false;         // since its last change
 
     // For handles.h.
     std::uint32_t calls_on_name = 0; // in flight, that move or remove one of its names
@@ -97,6 +102,10 @@ struct Node : std::enable_shared_from_this<Node> {
         std::string canonical;
     };
     std::unique_ptr<Spelling> last_lookup;
+    std::unique_ptr<Absences> absences; // of a directory in which a lookup has failed
+
+    // Of a removed node that was changed when the guest had no handle to do that by.
+    std::unique_ptr<fs::Attributes> last_attributes;
 
     // For the face.
     std::uint64_t lookups = 0; // that it has yet to forget

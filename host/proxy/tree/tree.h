@@ -4,7 +4,7 @@
 // No operation waits. Each calls its `then` exactly once, perhaps before it returns. A face must
 // make only one change at a time to the names in a directory.
 //
-// The operations are in names, attributes, files, bytes and listing.cc.
+// The operations are in names, attributes, files, bytes, growth, read_ahead and listing.cc.
 #pragma once
 
 #include "host/proxy/system/workers.h"
@@ -12,9 +12,6 @@
 #include "libfs/common/call.h"
 
 namespace proxy {
-
-template <typename T = void>
-using Then = std::function<void(const Result<T>&)>;
 
 struct Entry {
     NodePointer node; // null if the name is free
@@ -29,6 +26,8 @@ struct Spelled {
     std::string canonical;
 
     [[nodiscard]] Place place() const { return {directory, asked}; }
+    // For a request that may make the name.
+    [[nodiscard]] Place place_to_fill() const;
     [[nodiscard]] NodePointer node() const { return directory->child(canonical); }
 };
 
@@ -99,7 +98,7 @@ public:
 
     // Open files. `flags` are protocol::open_*, and each file that `then` gets must be closed.
     void open(const NodePointer& node, fs::Rights rights, std::uint64_t flags,
-              Then<FilePointer> then);
+              Then<FilePointer> then, bool reads_ahead = false);
     void create(const Spelled& name, fs::Rights rights, std::uint64_t flags,
                 const protocol::Creation& made, Then<Created> then);
     void flush(const OpenFile& file, Then<> then);
@@ -137,6 +136,10 @@ private:
     // The gateway's latest word on a node. An error if it is of another file.
     [[nodiscard]] Result<> learn(Node& node, const fs::Attributes& attributes);
     [[nodiscard]] std::optional<fs::Attributes> shown(const Node& node) const;
+    [[nodiscard]] std::optional<fs::Offset> shown_size(const Node& node) const;
+    void count_change(Node& node);
+    void change_removed(const NodePointer& node, const Ask::Change& change,
+                        Then<fs::Attributes> then);
 
     [[nodiscard]] static Call call_on(const NodePointer& node, const FilePointer& file,
                                       Request request, fs::Rights rights, bool changes);
@@ -150,6 +153,8 @@ private:
     [[nodiscard]] Result<Entry> take_lookup(const Place& place, const Answer& answer);
     [[nodiscard]] Result<Entry> take_made(const Spelled& name, std::uint64_t kind,
                                           const Answer& answer);
+    [[nodiscard]] bool is_absent(const Place& place) const;
+    void note_absence(const Place& place);
     void note_change(Node& directory);
     [[nodiscard]] NodePointer take_name_away(const Spelled& name);
     void give_name(const NodePointer& node, const NodePointer& directory, std::string name);
@@ -159,11 +164,29 @@ private:
     void close_after(const Ask::Open& how, int error);
     void close_handle(std::uint64_t handle, Effect effect = Effect::none);
 
+    [[nodiscard]] std::unexpected<int> image_failure(const char* verb, int error) const;
+    [[nodiscard]] Result<std::size_t> write_image(Node& node, Lease& lease, fs::Offset offset,
+                                                  fs::ConstBytes data);
+    void write_through_guest(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
+                             Effect effect, const Then<std::size_t>& then);
+
+    void append(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
+                const Then<std::size_t>& then);
+    [[nodiscard]] bool append_here(const OpenFile& file, fs::Offset offset, fs::ConstBytes data,
+                                   const Then<std::size_t>& then);
+    void ask_for_reserve(const FilePointer& file);
+
+    [[nodiscard]] std::function<void()> plan_read_ahead(const NodePointer& node,
+                                                        std::uint64_t handle);
+    [[nodiscard]] bool read_from_ahead(const FilePointer& file, fs::Extent range,
+                                       const Then<fs::ConstBytes>& then);
+
     Parts parts_;
     Nodes nodes_;
     Handles handles_{parts_.gateway, *nodes_.root};
     std::uint64_t features_ = 0;
-    std::uint64_t changes_ = 0; // counts all that a listing would show
+    std::uint64_t changes_ = 0;                    // counts all that a listing would show
+    std::deque<std::shared_ptr<ReadAhead>> ahead_; // the oldest first
     ReadBuffer read_buffer_;
 };
 

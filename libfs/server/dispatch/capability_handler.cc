@@ -96,6 +96,23 @@ Result<l4::Word> CapabilityHandler::lease(l4::ThreadId caller, CapabilityId id) 
     return exports_.leases().grant(*TRY(exports_.authorize_file(caller, id, 0)));
 }
 
+Result<l4::Word> CapabilityHandler::reserve(l4::ThreadId caller, CapabilityId id, Offset length) {
+    Capability& file = *TRY(exports_.authorize_file(caller, id, growth_rights));
+    file.holds_state = true;
+    file.object->end_trays();
+    return file.object->reserve_for_host(length);
+}
+
+Result<l4::Word> CapabilityHandler::measure(l4::ThreadId caller, CapabilityId id, Word number,
+                                            Word stops) {
+    Lessor* lessor =
+        TRY(exports_.authorize_file(caller, id, protocol::right_write))->object->lessor();
+    if (!is_from_server(caller)) {
+        return fail(Error::access_denied);
+    }
+    return lessor != nullptr ? lessor->measure(number, stops != 0) : fail(Error::not_supported);
+}
+
 Result<void> CapabilityHandler::claim(l4::ThreadId caller, CapabilityId id, Account owner,
                                       Offset offset, Offset length, Word writes) {
     const Capability& file = *TRY(exports_.authorize_file(caller, id, 0));

@@ -25,6 +25,8 @@ public:
     Result<Word> collect_written(l4::ThreadId caller, CapabilityId id, CapabilityId child_id);
     Result<protocol::Capability::ExtentsReply> extents(l4::ThreadId caller, CapabilityId id);
     Result<Word> lease(l4::ThreadId caller, CapabilityId id);
+    Result<Word> reserve(l4::ThreadId caller, CapabilityId id, Offset length);
+    Result<Word> measure(l4::ThreadId caller, CapabilityId id, Word number, Word stops);
     Result<void> claim(l4::ThreadId caller, CapabilityId id, Account owner, Offset offset,
                        Offset length, Word writes);
 

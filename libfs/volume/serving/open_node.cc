@@ -6,6 +6,7 @@
 
 #include "libfs/common/creating.h"
 #include "libfs/volume/in_place.h"
+#include "libfs/volume/serving/host_appender.h"
 #include "libfs/volume/serving/route_node.h"
 
 namespace volume {
@@ -44,7 +45,7 @@ Result<Attributes> OpenNode::attributes() {
 }
 
 void OpenNode::attributes_changed() {
-    if (is_watched()) {
+    if (is_watched() && publishes()) {
         publish(volume_.describe(node_));
     }
     tell_trays();
@@ -99,6 +100,7 @@ Result<void> OpenNode::perform(fs::Call& call, fs::Object& new_directory) {
 }
 
 void OpenNode::opener_ended(std::uint64_t opener) {
+    volume_.end_reserves(&node_);
     volume_.locks().drop(node_, opener);
 }
 
@@ -117,6 +119,7 @@ Result<void> OpenNode::resize(Offset size) {
 }
 
 Result<Offset> OpenNode::size() {
+    volume_.end_reserves(&node_);
     return volume_.format().size_of(node_);
 }
 
@@ -161,6 +164,17 @@ void OpenNode::note_lost_append() {
     if (!std::exchange(serving_.has_lost_appends, true)) {
         task::report("bytes that were appended to a file could not be stored");
     }
+}
+
+Result<std::uint64_t> OpenNode::reserve_for_host(Offset length) {
+    if (!serving_.bypass || is_mounted()) {
+        return fail(Error::not_supported);
+    }
+    std::uint64_t lease = 0;
+    TRY(volume_.reserve(node_, length,
+                        std::make_unique<HostAppender>(serving_.device.handle(), lease)));
+    hide_attributes();
+    return lease;
 }
 
 Result<fs::Entering> OpenNode::enter(std::string_view path, fs::Terms& terms) {

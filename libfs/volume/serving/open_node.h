@@ -38,7 +38,7 @@ public:
     ~OpenNode() override;
 
     Result<Attributes> attributes() override;
-    [[nodiscard]] bool publishes() const override { return true; }
+    [[nodiscard]] bool publishes() const override { return !volume_.has_reserve(node_); }
     Result<fs::VolumeStatus> volume() override;
     Result<bool> ignores_case() override;
     Result<void> flush() override;
@@ -57,6 +57,7 @@ public:
     Result<Offset> promise_room(Offset bytes) override;
     void release_room(Offset bytes) override;
     void note_lost_append() override;
+    Result<std::uint64_t> reserve_for_host(Offset length) override;
 
     Result<fs::Opened> open(std::string_view path, fs::Rights rights, std::uint64_t flags) override;
     Result<fs::Found> lookup(std::string_view path) override;
@@ -69,7 +70,10 @@ public:
     Result<fs::Entering> enter(std::string_view path, fs::Terms& terms) override;
 
     void take_routes_back(Extent range) override;
-    void report_writes() override { collect_written(); }
+    void report_writes() override {
+        volume_.take_in_appends(node_);
+        collect_written();
+    }
     void attributes_changed() override;
     void entry_may_change(const Place& entry) override;
     [[nodiscard]] bool bears_server() const override { return is_mounted(); }

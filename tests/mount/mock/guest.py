@@ -102,6 +102,7 @@ class Guest:
         operation = Gateway(call.request.label)
         reply = wire.Reply(tag=call.request.tag)
         try:
+            self._tree.end_reserves()
             outputs = getattr(self._tree, operation.name, self._tree.refuse)(call) or {}
         except Refusal as refusal:
             outputs, reply.error = {}, refusal.args[0]

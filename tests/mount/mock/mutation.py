@@ -59,7 +59,7 @@ class Mutator:
     def _ask_disk(self):
         """Never for a write or the right to one, which would be legitimate all over the image."""
         self._guest.disk.ask(
-            self._random.choice([0, 8, *(set(Disk) - {Disk.write, Disk.flush})]),
+            self._random.choice([0, 9, *(set(Disk) - {Disk.write, Disk.flush})]),
             offset=self._word(),
             length=self._random.choice([1, 2, self._word()]),
             rights=self._word() & ~wire.WRITE,

@@ -72,6 +72,7 @@ class Tree:
         self._identities = itertools.count(len(items))
         self.handles = {idl.gateway_root: items[""]}
         self.declared = idl.volume_ignores_case
+        self._reserves = []
 
     def _handle(self, place) -> Item:
         held = self.handles.get(place.handle, Error.bad_capability)
@@ -194,6 +195,20 @@ class Tree:
         runs = pieces(item.identity, 0, item.size)
         grant = {"rights": call.inputs.right, "extents": wire.extents(*runs)}
         return {"item": item, "number": self._must(Disk.grant, **grant) if runs else 0}
+
+    def reserve(self, call):
+        item = self._target(call)
+        runs = wire.extents(*pieces(item.identity, item.size, FILE_BYTES))
+        lease = self._must(Disk.grant, rights=wire.WRITE, offset=item.size, extents=runs)
+        self._reserves.append((item, lease))
+        return {"number": lease}
+
+    def end_reserves(self):
+        """Comes before each request."""
+        while self._reserves:
+            item, lease = self._reserves.pop()
+            item.size = max(item.size, self._must(Disk.measure, lease=lease, stops=1))
+            self._must(Disk.revoke, lease=lease)
 
     def refuse(self, call):
         raise Refusal(Error.not_supported)

@@ -121,16 +121,25 @@ void History::create(const std::string& path, bool directory) {
     record();
 }
 
-void History::write(Node& node, Offset offset, std::size_t length) {
-    std::mt19937 noise(moments_.size());
+std::string History::noise(std::size_t length) const {
+    std::mt19937 random(moments_.size());
     std::string data(length, '\0');
-    std::ranges::generate(data, [&] { return static_cast<char>(noise()); });
+    std::ranges::generate(data, [&] { return static_cast<char>(random()); });
+    return data;
+}
+
+void History::note_written(Node& node, Offset offset, std::string_view data) {
+    Item& item = items_.at(volume->attributes(node).created);
+    std::string bytes = *item.bytes;
+    bytes.resize(std::max(bytes.size(), offset + data.size()));
+    item.bytes = std::make_shared<std::string>(bytes.replace(offset, data.size(), data));
+}
+
+void History::write(Node& node, Offset offset, std::size_t length) {
+    const std::string data = noise(length);
     const Result<std::size_t> count = volume.write(node, offset, data);
     if (worked(count)) {
-        Item& item = items_.at(volume->attributes(node).created);
-        std::string bytes = *item.bytes;
-        bytes.resize(std::max(bytes.size(), offset + *count));
-        item.bytes = std::make_shared<std::string>(bytes.replace(offset, *count, data, 0, *count));
+        note_written(node, offset, data.substr(0, *count));
     }
     record();
 }
@@ -139,6 +148,62 @@ void History::write(const std::string& path, Offset offset, std::size_t length) 
     Node& node = volume.open(path);
     write(node, offset, length);
     volume->close(node);
+}
+
+// Stands for the host of a mount.
+class History::Filler final : public Appender {
+public:
+    explicit Filler(History& history) : history_(history) {}
+    Filler(const Filler&) = delete;
+    Filler& operator=(const Filler&) = delete;
+    ~Filler() override { history_.filler_ = history_.filler_ != this ? history_.filler_ : nullptr; }
+
+    Result<void> begin(Offset start, const std::vector<Extent>& extents) override {
+        end_ = start;
+        room_.assign(extents.rbegin(), extents.rend());
+        history_.filler_ = this;
+        return {};
+    }
+    Result<Offset> measure(bool /*stops*/) override { return end_; }
+
+    void append(Node& file, std::string_view data) {
+        while (!data.empty() && !room_.empty()) {
+            Extent& extent = room_.back();
+            const std::string_view part = data.substr(0, extent.length);
+            must(history_.volume.disk.write(extent.offset, text_bytes(part)));
+            history_.note_written(file, std::exchange(end_, end_ + part.size()), part);
+            data.remove_prefix(part.size());
+            extent = {extent.offset + part.size(), extent.length - part.size()};
+            room_.resize(room_.size() - (extent.length == 0 ? 1 : 0));
+        }
+    }
+
+private:
+    History& history_;
+    Offset end_ = 0;
+    std::vector<Extent> room_; // the next is last
+};
+
+void History::append(const std::string& path, std::size_t length) {
+    if (filler_ == nullptr || length % 3 == 0) {
+        close_appended();
+        appended_ = &volume.open(path);
+        worked(volume->reserve(*appended_, 2 * length, std::make_unique<Filler>(*this)));
+    }
+    if (filler_ != nullptr) {
+        filler_->append(*appended_, noise(length));
+    }
+    if (length % 2 == 0) {
+        volume->take_in_appends(*appended_);
+    }
+    record();
+}
+
+void History::close_appended() {
+    if (appended_ != nullptr) {
+        volume->end_reserves(appended_);
+        volume->close(*std::exchange(appended_, nullptr));
+    }
 }
 
 void History::resize(const std::string& path, Offset size) {
@@ -194,6 +259,7 @@ void History::sync() {
 
 void History::remount() {
     close_removed();
+    close_appended();
     volume.remount();
     record(true);
 }
@@ -229,6 +295,7 @@ void History::do_something(std::mt19937& random) {
         {6, create_and_fill},
         {2, [&] { create(fresh, true); }},
         {4, [&] { write(file, size, length); }},
+        {5, [&] { append(file, length); }},
         {2, [&] { write(file, within, length); }},
         {1, [&] { write(file, size + length, 10); }},
         {2, [&] { resize(file, within); }},

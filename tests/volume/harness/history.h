@@ -30,6 +30,8 @@ public:
     // These may be refused, as POSIX would or for want of room.
     void create(const std::string& path, bool directory = false);
     void write(const std::string& path, Offset offset, std::size_t length);
+    // Through a reserve, which lasts until something ends it.
+    void append(const std::string& path, std::size_t length);
     void resize(const std::string& path, Offset size);
     void remove(const std::string& path);
     void remove_while_open(const std::string& path);
@@ -52,11 +54,16 @@ private:
         bool synced;
     };
 
+    class Filler;
+
     template <typename T>
     bool worked(const Result<T>& result);
     void record(bool synced = false);
     void write(Node& node, Offset offset, std::size_t length);
+    void note_written(Node& node, Offset offset, std::string_view data);
+    [[nodiscard]] std::string noise(std::size_t length) const;
     void close_removed();
+    void close_appended();
     void name(Time item, const std::string& path);
     Time birth_of(const std::string& path);
     [[nodiscard]] std::string path_of(Time item) const;
@@ -64,6 +71,8 @@ private:
     Items items_;
     std::vector<Moment> moments_;
     Node* removed_ = nullptr;
+    Node* appended_ = nullptr;
+    Filler* filler_ = nullptr; // of its reserve
 };
 
 } // namespace volume::test
