@@ -82,8 +82,7 @@ Result<std::size_t> Cache::write(Offset offset, ConstBytes data) {
 
 Result<void> Cache::write_piece(Offset number, Piece piece, const std::byte* data) {
     Page* page = pool_.find(number);
-    const bool clean = page == nullptr || page->dirty == 0;
-    if (clean) {
+    if (page == nullptr || page->dirty == 0) {
         TRY(make_room());
     }
     if (page == nullptr) {
@@ -99,13 +98,17 @@ Result<void> Cache::write_piece(Offset number, Piece piece, const std::byte* dat
     }
     TRY(complete(*page, partial));
     std::memcpy(&page->bytes()[piece.start], data, piece.end - piece.start);
-    if (clean) {
-        pool_.hold(*page);
-        dirty_.emplace_hint(dirty_.end(), number, page);
-    }
-    page->valid |= touched(piece);
-    page->dirty |= touched(piece);
+    mark_dirty(*page, touched(piece));
     return {};
+}
+
+void Cache::mark_dirty(Page& page, Sectors sectors) {
+    if (page.dirty == 0) {
+        pool_.hold(page);
+        dirty_.push_back(&page);
+    }
+    page.valid |= sectors;
+    page.dirty |= sectors;
 }
 
 Result<Bytes> Cache::map(Offset offset, bool writable) {
@@ -113,25 +116,54 @@ Result<Bytes> Cache::map(Offset offset, bool writable) {
         writable && (known == nullptr || known->dirty == 0)) {
         TRY(make_room());
     }
+    static_cast<void>(complete_around(offset / page_size)); // fetch() narrows a failure down
     Piece piece{0, page_size};
     Page& page = *TRY(fetch(offset / page_size, piece, offset + page_size));
     if (piece.end != page_size) {
         return fail(Error::input_output);
     }
     page.note_read(0, page_size);
-    page.mapped = true;
-    if (writable && std::exchange(page.dirty, all_sectors) == 0) {
-        pool_.hold(page);
-        dirty_.emplace(page.number(), &page);
+    page.mapped = std::max<std::uint16_t>(page.mapped, 1);
+    if (writable) {
+        page.writable = true;
+        mark_dirty(page, all_sectors);
     }
     return page.bytes();
+}
+
+Result<Bytes> Cache::map_block(Extent block) {
+    const Offset first = block.offset / page_size;
+    const Page* known = pool_.find(first);
+    const std::size_t count = block.length / page_size;
+    if (known == nullptr) {
+        return fail(Error::out_of_range);
+    }
+    const std::span pages = pool_.frames_around(*known, count);
+    for (std::size_t index = count; index-- > 0;) {
+        if (index >= pages.size() || pages[index].number() != first + index) {
+            return fail(Error::out_of_range);
+        }
+    }
+    for (Page& page : pages) {
+        if (page.valid != all_sectors && !complete_around(page.number())) {
+            return fail(Error::out_of_range);
+        }
+        page.note_read(page_size, page_size); // read, but not again
+        page.mapped = std::max<std::uint16_t>(page.mapped, count);
+    }
+    return Bytes{pages.front().bytes().data(), block.length};
 }
 
 // What lies behind the file's end is zeros, and never needs reading.
 Page& Cache::claim(Offset number) {
     Page& page = pool_.claim(number);
-    if (std::exchange(page.mapped, false)) {
-        recall_(page.bytes(), false);
+    if (page.mapped != 0) { // its neighbours are next, and one Unmap is much cheaper than many
+        const std::span pages = pool_.frames_around(page, page.mapped);
+        recall_({pages.front().bytes().data(), pages.size() * page_size}, false);
+        for (Page& neighbour : pages) {
+            neighbour.mapped = 0;
+            neighbour.writable = false;
+        }
     }
     if (const std::size_t length = inside(page.offset(), page.bytes()).size(); length < page_size) {
         std::ranges::fill(page.bytes().subspan(length), std::byte{});

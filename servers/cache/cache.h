@@ -10,7 +10,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 
 #include "libfs/block/device.h"
 #include "servers/cache/page_pool.h"
@@ -31,8 +30,9 @@ public:
     struct Memory {
         Bytes frames;  // min_pages or more
         Bytes staging; // max_request bytes, for requests whose pages lie apart
-        // Takes a frame back from all who have it mapped; or only their right to write to it.
-        void (*recall)(Bytes frame, bool only_writing) = nullptr;
+        // Takes an fpage of frames back from all who have them mapped; or only their right to
+        // write.
+        void (*recall)(Bytes frames, bool only_writing) = nullptr;
     };
 
     // Requests below are in whole blocks of `block_size`, or in pages if those are smaller.
@@ -48,6 +48,12 @@ public:
     // The frame of the whole page at `offset`, for clients to map. A writable one is dirty from now
     // on, and is recalled for writing before it is written back, so no later write goes unnoticed.
     [[nodiscard]] Result<Bytes> map(Offset offset, bool writable);
+
+    // The frames of several whole pages, for clients to read. The size of `block` is a power of two
+    // up to max_block(), and its offset a multiple of that. out_of_range unless all its pages are
+    // here and lie in order: this evicts nothing.
+    [[nodiscard]] Result<Bytes> map_block(Extent block);
+    [[nodiscard]] std::size_t max_block() const { return pool_.block_size() * page_size; }
 
     // busy if only pinned sectors stay dirty. Once a flush below has failed with writes in its
     // care, nobody can say which it lost, and every flush fails.
@@ -101,6 +107,7 @@ private:
     // cache.cc
     Result<void> write_piece(Offset number, Piece piece, const std::byte* data);
     Page& claim(Offset number);
+    void mark_dirty(Page& page, Sectors sectors);
     [[nodiscard]] Sectors pinned(const Page& page) const;
 
     // fill.cc
@@ -108,7 +115,9 @@ private:
     std::size_t pages_to_read(Offset number, Offset request_end);
     void read_pages(Offset first, std::size_t count);
     Result<void> complete(Page& page, Sectors needed);
+    Result<void> complete_around(Offset number);
     Result<void> read_piece(Page& page, Piece piece);
+    void merge(Page& page, std::size_t start, ConstBytes bytes);
 
     // write_back.cc
     Result<void> make_room();
@@ -122,12 +131,12 @@ private:
     std::size_t sector_size_;
     PagePool pool_;
     Bytes staging_;
-    void (*recall_)(Bytes frame, bool only_writing);
+    void (*recall_)(Bytes frames, bool only_writing);
 
     std::array<Offset, 16> streams_{}; // the page at which each recent reader would next miss
     std::size_t oldest_stream_ = 0;
 
-    std::map<Offset, Page*> dirty_;
+    std::vector<Page*> dirty_;
     Offset resume_at_ = 0;
     bool unflushed_ = false;
     bool lost_ = false;

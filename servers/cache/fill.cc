@@ -86,20 +86,51 @@ Result<void> Cache::complete(Page& page, Sectors needed) {
     return {};
 }
 
-// Sectors that are valid already may be newer than those below, and stay as they are.
+// If the page is here in part, completes it and its neighbours that are, by one request. Small
+// files leave many such pages side by side.
+Result<void> Cache::complete_around(Offset number) {
+    const auto partial = [this](Offset other) {
+        Page* page = pool_.find(other);
+        return page != nullptr && page->valid != all_sectors ? page : nullptr;
+    };
+    if (partial(number) == nullptr) {
+        return {};
+    }
+    constexpr Offset reach = max_request / page_size;
+    Offset first = number - number % reach;
+    Offset last = first + reach - 1;
+    for (; partial(first) == nullptr; ++first) {
+    }
+    for (; partial(last) == nullptr; --last) {
+    }
+    const Bytes bytes = inside(first * page_size, staging_.first((last + 1 - first) * page_size));
+    TRY(below_.read(first * page_size, bytes));
+    for (Offset other = first; other <= last; ++other) {
+        if (Page* page = partial(other)) {
+            const Bytes rest = bytes.subspan((other - first) * page_size);
+            merge(*page, 0, rest.first(std::min(rest.size(), page_size)));
+        }
+    }
+    return {};
+}
+
 Result<void> Cache::read_piece(Page& page, Piece piece) {
     const Offset offset = page.offset() + piece.start;
     const Bytes bytes = inside(offset, staging_.first(piece.end - piece.start));
     TRY(below_.read(offset, bytes));
+    merge(page, piece.start, bytes);
+    return {};
+}
+
+// Sectors that are valid already may be newer than those from below, and stay as they are.
+void Cache::merge(Page& page, std::size_t start, ConstBytes bytes) {
     for (std::size_t done = 0; done < bytes.size(); done += sector_size_) {
-        const std::size_t start = piece.start + done;
-        if ((page.valid & touched({start, start + 1})) == 0) {
-            std::memcpy(&page.bytes()[start], &bytes[done],
+        if ((page.valid & touched({start + done, start + done + 1})) == 0) {
+            std::memcpy(&page.bytes()[start + done], &bytes[done],
                         std::min(sector_size_, bytes.size() - done));
         }
     }
-    page.valid |= touched(piece);
-    return {};
+    page.valid |= touched({start, start + bytes.size()});
 }
 
 } // namespace cache

@@ -7,6 +7,8 @@
 #include <task/restart.h>
 #include <task/task.h>
 
+#include <bit>
+
 #include "libfs/block/handle_device.h"
 #include "libfs/common/pages.h"
 #include "libfs/server/object.h"
@@ -55,8 +57,8 @@ private:
     unsigned periods_ = 0;
 };
 
-void recall(Bytes frame, bool only_writing) {
-    l4::unmap(l4::Fpage::make(fs::address_of(frame), l4::page_bits,
+void recall(Bytes frames, bool only_writing) {
+    l4::unmap(l4::Fpage::make(fs::address_of(frames), std::countr_zero(frames.size()),
                               only_writing ? l4::rights::write : l4::rights::all));
 }
 
@@ -90,9 +92,14 @@ public:
         return cache_.write(offset, data);
     }
 
-    [[nodiscard]] unsigned block_bits() const override { return l4::page_bits; }
+    [[nodiscard]] unsigned block_bits() const override {
+        return std::countr_zero(cache_.max_block());
+    }
 
     Result<Bytes> map(Extent block, bool writable) override {
+        if (block.length > page_size) {
+            return cache_.map_block(block); // never asked for writing
+        }
         if (writable) {
             if (read_only()) {
                 return fail(Error::read_only);

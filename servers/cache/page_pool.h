@@ -4,8 +4,14 @@
 // bytes were read more than once. `kept` gives pages up only while `fresh` has a quarter of the
 // pool or less, so a copy of any size passes through `fresh` and leaves the rest alone. A hit only
 // sets a flag: the queues are touched at eviction. Dirty pages are in neither queue.
+//
+// The frames form blocks. A part of the file that is filled in sequence gets one as its *home*, and
+// its pages lie there in order unless a dirty, new or valued page is in the way. Then they move in
+// one request with no staging, and one fpage maps them. A home reserves nothing.
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <vector>
 
 #include "libfs/common/types.h"
@@ -36,9 +42,10 @@ public:
     }
 
     Sectors valid = 0;
-    Sectors dirty = 0;    // a part of `valid`
-    bool mapped = false;  // a client may have it
-    bool refused = false; // its last write-back failed
+    Sectors dirty = 0;        // a part of `valid`
+    bool refused = false;     // its last write-back failed
+    bool writable = false;    // a client may have it mapped for writing
+    std::uint16_t mapped = 0; // the pages of the largest fpage that a client may have it in
 
 private:
     friend class PagePool;
@@ -46,6 +53,7 @@ private:
     bool reused_ = false;
     bool kept_ = false;
     std::uint16_t read_end_ = 0;
+    std::uint64_t young_until_ = 0; // a count of claims
     Offset number_ = unused;
     std::byte* frame_ = nullptr;
     Page* next_in_bucket_ = nullptr;
@@ -60,6 +68,16 @@ public:
     PagePool& operator=(const PagePool&) = delete;
 
     [[nodiscard]] std::size_t size() const { return pages_.size(); }
+
+    // In pages, and a power of two.
+    [[nodiscard]] std::size_t block_size() const { return std::size_t{1} << block_bits_; }
+
+    // The pages of the `count` aligned frames that this page's is among. `count` is a power of two,
+    // and at most block_size(). At the end of the pool there may be fewer.
+    [[nodiscard]] std::span<Page> frames_around(const Page& page, std::size_t count) {
+        const std::size_t first = (&page - pages_.data()) & -count;
+        return std::span(pages_).subspan(first, std::min(count, size() - first));
+    }
 
     [[nodiscard]] Page* find(Offset number) const {
         Page* page = buckets_[hash(number)];
@@ -89,7 +107,17 @@ private:
         return number * golden_ratio >> hash_shift_;
     }
     Queue& queue_of(const Page& page) { return page.kept_ ? kept_ : fresh_; }
+    // Whether it may go out of turn.
+    [[nodiscard]] bool is_spare(const Page& page) const {
+        return page.next_ != nullptr && !page.kept_ && !page.reused_ &&
+               page.young_until_ <= claims_;
+    }
+    std::span<Page> block(std::size_t index) {
+        return std::span(pages_).subspan(index << block_bits_, block_size());
+    }
     Page& take_victim();
+    Page* take_from_home(Offset number);
+    std::size_t make_home(Offset file_block);
     void forget(Page& page);
 
     std::vector<Page> pages_;
@@ -98,6 +126,11 @@ private:
     // twice: that lets in a new working set that is larger than `fresh`.
     std::vector<Offset> ghosts_;
     unsigned hash_shift_;
+    unsigned block_bits_;
+    std::vector<Offset> tenants_;    // for each block of frames, the block of the file
+    std::vector<std::size_t> homes_; // the reverse, by remainder; true only if `tenants_` agrees
+    std::size_t latest_home_ = 0;
+    std::uint64_t claims_ = 0;
     Queue fresh_;
     Queue kept_;
 };

@@ -40,32 +40,38 @@ Result<void> Cache::make_room() {
 Result<void> Cache::write_back() {
     constexpr unsigned max_failures_in_a_row = 8;
     Sweep sweep;
-    auto next = dirty_.lower_bound(std::exchange(resume_at_, 0));
+    if (!std::ranges::is_sorted(dirty_, {}, &Page::number)) {
+        std::ranges::sort(dirty_, {}, &Page::number);
+    }
+    auto next = std::ranges::lower_bound(dirty_, std::exchange(resume_at_, 0), {}, &Page::number);
     for (std::size_t left = dirty_.size(); left != 0; --left, ++next) {
         next = next == dirty_.end() ? dirty_.begin() : next;
         if (sweep.failures_in_a_row >= max_failures_in_a_row) {
-            resume_at_ = next->first;
+            resume_at_ = (*next)->number();
             break;
         }
-        add_page(sweep, *next->second);
+        add_page(sweep, **next);
     }
     finish_run(sweep);
-    std::erase_if(dirty_, [&](const auto& entry) {
-        Page& page = *entry.second;
-        if (page.dirty == 0) {
-            pool_.release(page);
+    std::erase_if(dirty_, [&](Page* page) {
+        if (page->dirty == 0) {
+            pool_.release(*page);
         }
-        return page.dirty == 0;
+        return page->dirty == 0;
     });
     return sweep.result;
 }
 
 void Cache::add_page(Sweep& sweep, Page& page) {
     const Sectors due = page.dirty & ~pinned(page);
-    if (due != 0 && page.mapped) {
+    if (due != 0 && std::exchange(page.writable, false)) {
         recall_(page.bytes(), true);
     }
     const bool singly = due != 0 && std::exchange(page.refused, false);
+    // A long run is cut where the next one can be lent below as one fpage.
+    if (page.offset() % max_request == 0 && sweep.run.end - sweep.run.offset >= max_request / 4) {
+        finish_run(sweep);
+    }
     const std::size_t step = due == all_sectors && !singly ? page_size : sector_size_;
     for (Piece piece{0, step}; piece.end <= page_size; piece = {piece.end, piece.end + step}) {
         if ((due & touched(piece)) == 0) {

@@ -35,8 +35,10 @@ public:
         const Offset length = 1 + below(std::array<Offset, 3>{600, 9000, 90000}[below(3)]);
         const Extent range{below(3) == 0 ? offset & -sector_ : offset, length};
         next_ = range.offset + length;
-        const Offset choice = below(20);
-        if (choice < 9) {
+        const Offset choice = below(23);
+        if (choice >= 20) {
+            map(offset & -page_size, choice == 20);
+        } else if (choice < 9) {
             expect_moved(rig_.read(range.offset, length), range);
         } else if (choice < 17) {
             write(range);
@@ -47,6 +49,7 @@ public:
         } else if (!pins_.empty()) {
             unpin();
         }
+        rig_.check_views();
     }
 
     void finish() {
@@ -88,6 +91,23 @@ private:
         }
         expect_moved(rig_.write(range.offset, range.length), range);
         in_progress_ = {};
+    }
+
+    // A client stores through whatever it may still write to.
+    void map(Offset offset, bool writable) {
+        if (offset + page_size > size_) {
+            return;
+        }
+        const bool mapped = rig_.map(offset, writable).has_value();
+        REQUIRE((mapped || faulty_));
+        for (Offset at = offset; mapped && writable && at < offset + page_size; at += sector_) {
+            dirty_.insert(at / sector_);
+        }
+        for (const Rig::View& view : Rig::views) {
+            if (const Offset at = below(page_size); view.writable) {
+                view.frame[at] = rig_.expected[view.offset + at] = std::byte(random_());
+            }
+        }
     }
 
     void flush() {

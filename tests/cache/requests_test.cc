@@ -63,6 +63,33 @@ TEST_CASE("the file ends where it ends, inside a page and a sector") {
     CHECK(rig.disk.writes == Requests{{4608, 392}});
 }
 
+TEST_CASE("what was filled in sequence is mapped and recalled by whole blocks") {
+    constexpr Offset block = 256 * kib;
+    Rig rig(16 * mib, 4 * mib);
+    REQUIRE(rig.cache.max_block() == block);
+    for (Offset step = 0; step < 1500; ++step) { // so that the oldest frames lie anywhere
+        REQUIRE(rig.write(8 * mib + step * 37 % 2048 * page_size, page_size).has_value());
+    }
+    REQUIRE(rig.cache.flush().has_value());
+    rig.scan(4 * mib, 3 * mib, block);
+    for (Offset at = 0; at < mib; at += page_size) { // small files, and a large one
+        REQUIRE(rig.write(at, 512).has_value());
+        REQUIRE(rig.read(2 * mib + at, page_size).has_value());
+    }
+    rig.disk.reads.clear();
+    for (Offset at = block; at < mib; at += block) {
+        CHECK(rig.map(at, false).value() == block);
+        CHECK(rig.map(2 * mib + at, false).value() == block);
+    }
+    rig.check_views();
+    CHECK(rig.disk.reads.size() == 3);
+    CHECK(refused(rig.cache.map_block({7 * mib + block, block}), Error::out_of_range));
+    REQUIRE(rig.cache.flush().has_value());
+    rig.scan(8 * mib, 8 * mib, block);
+    CHECK(Rig::views.empty());
+    CHECK(Rig::recalls == 6);
+}
+
 TEST_CASE("a big copy leaves a working set in the cache") {
     Rig rig(17 * mib);
     const auto work = [&] { rig.scan(16 * mib, 256 * kib, 4096); };

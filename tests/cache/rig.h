@@ -89,7 +89,52 @@ struct Disk final : block::Device {
 struct Rig {
     explicit Rig(Offset size, Offset cache_size = mib, Offset sector = 512)
         : disk(size, sector), expected(disk.bytes), frames(cache_size),
-          cache(disk, sector, {frames, staging}) {}
+          cache(disk, sector, {frames, staging, recall}) {
+        views.clear();
+        recalls = 0;
+    }
+
+    // What a client has mapped.
+    struct View {
+        Offset offset;
+        Bytes frame;
+        bool writable;
+    };
+    static inline std::vector<View> views;
+    static inline std::size_t recalls;
+
+    static void recall(Bytes recalled, bool only_writing) {
+        ++recalls;
+        std::erase_if(views, [&](View& view) {
+            const bool is_hit = std::size_t(view.frame.data() - recalled.data()) < recalled.size();
+            view.writable = view.writable && !is_hit;
+            return is_hit && !only_writing;
+        });
+    }
+
+    // As the dispatcher does, it tries ever smaller blocks around the page.
+    Result<std::size_t> map(Offset offset, bool writable) {
+        for (Offset size = writable ? page_size : cache.max_block();; size /= 2) {
+            const Extent block{offset & -size, size};
+            if (block.offset + size > expected.size() && size > page_size) {
+                continue;
+            }
+            const auto got =
+                size > page_size ? cache.map_block(block) : cache.map(offset, writable);
+            if (got || size == page_size) {
+                for (Offset at = 0; at < TRY(got).size(); at += page_size) {
+                    views.push_back({block.offset + at, got->subspan(at, page_size), writable});
+                }
+                return size;
+            }
+        }
+    }
+
+    void check_views() const {
+        for (const View& view : views) {
+            REQUIRE(same(view.frame, ConstBytes(expected).subspan(view.offset, page_size)));
+        }
+    }
 
     // Both give how many bytes moved.
     Result<std::size_t> read(Offset offset, std::size_t length) {

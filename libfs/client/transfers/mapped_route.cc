@@ -23,7 +23,7 @@ alignas(l4::page_size) std::array<std::byte, l4::page_size> filler_page;
 } // namespace
 
 std::unique_ptr<MappedRoute> MappedRoute::create(const Route& route, Offset offset, bool writable) {
-    const auto pages = page_layout_of(route.target);
+    const auto pages = page_layout_of(route.target, writable);
     if (!pages) {
         return nullptr;
     }

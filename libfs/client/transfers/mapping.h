@@ -10,7 +10,7 @@ struct PageLayout {
     unsigned block_bits = 0;
 };
 
-[[nodiscard]] Result<PageLayout> page_layout_of(const FileId& route);
+[[nodiscard]] Result<PageLayout> page_layout_of(const FileId& route, bool writable = false);
 
 // Maps the file's page at `offset` to `page`, and may bring neighbours that lie in `room`, where
 // the file's bytes follow each other as they do there.

@@ -17,13 +17,14 @@ public:
 
     explicit MappingHandler(Exports& exports) : exports_(exports) {}
 
-    Result<protocol::Mapping::DescribeReply> describe(l4::ThreadId caller, CapabilityId id) {
+    Result<protocol::Mapping::DescribeReply> describe(l4::ThreadId caller, CapabilityId id,
+                                                      Word writable) {
         const Capability& capability = *TRY(authorize(caller, id, protocol::right_read));
         const ExtentMap* map = capability.extents.get();
         extents_ = map != nullptr ? map->extents()
                                   : std::vector<Extent>{{0, TRY(capability.object->size())}};
         return protocol::Mapping::DescribeReply{map != nullptr ? map->start() : 0,
-                                                capability.object->block_bits(), extents_};
+                                                block_bits(*capability.object, writable), extents_};
     }
 
     Result<l4::MapItem> map(l4::ThreadId caller, CapabilityId id, Offset offset, Word address,
@@ -35,14 +36,19 @@ public:
 
         // An fpage must be aligned both where it comes from and where it lands.
         const Word congruent = std::countr_zero(address - page);
-        unsigned bits = std::min({size_bits, congruent, Word{object.block_bits()}});
+        unsigned bits = std::min({size_bits, congruent, block_bits(object, writable)});
         while (bits >= l4::page_bits && !lies_in(block_around(page, bits), run)) {
             --bits;
         }
         if (bits < l4::page_bits || page % l4::page_size != 0) {
             return fail(Error::out_of_range);
         }
-        const Bytes memory = TRY(object.map(block_around(page, bits), writable != 0));
+        // An object that has only a part of the block at hand says out_of_range.
+        Result<Bytes> found = object.map(block_around(page, bits), writable != 0);
+        while (!found && found.error() == Error::out_of_range && bits > l4::page_bits) {
+            found = object.map(block_around(page, --bits), writable != 0);
+        }
+        const Bytes memory = TRY(found);
         const auto pages = l4::Fpage::make(
             address_of(memory), bits, writable != 0 ? l4::rights::read_write : l4::rights::read);
         exports_.mappings().add(capability, pages);
@@ -60,6 +66,11 @@ private:
         Capability* capability = TRY(exports_.authorize_file(caller, id, needed));
         return capability->object->block_bits() != 0 ? Result<Capability*>(capability)
                                                      : fail(Error::not_supported);
+    }
+
+    // A writable page counts as written, which costs an object that is not resident a write below.
+    static Word block_bits(const Object& object, Word writable) {
+        return writable != 0 && object.resident().empty() ? l4::page_bits : object.block_bits();
     }
 
     // The whole run of the object's bytes that `offset` is in, and its place there.
