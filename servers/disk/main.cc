@@ -50,8 +50,9 @@ public:
         return status;
     }
 
-    fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes buffer, fs::Mode /*mode*/) override {
-        return noting_doubt(store_.read(offset, buffer));
+    fs::Result<fs::ConstBytes> view(fs::Offset offset, fs::Bytes buffer,
+                                    fs::Mode /*mode*/) override {
+        return noting_doubt(store_.read(offset, buffer.size()));
     }
 
     fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data,

@@ -41,15 +41,14 @@ Store::Piece Store::piece_at(fs::Offset offset, std::size_t length) const {
     return {offset / unit, (skip + length + unit - 1) / unit, skip, length};
 }
 
-fs::Result<std::size_t> Store::read(fs::Offset offset, fs::Bytes target) {
-    if (offset >= size() || target.empty()) {
-        return 0;
+fs::Result<fs::ConstBytes> Store::read(fs::Offset offset, std::size_t length) {
+    if (offset >= size() || length == 0) {
+        return fs::ConstBytes{};
     }
-    const Piece piece = piece_at(offset, target.size());
+    const Piece piece = piece_at(offset, length);
     TRY(recover());
     TRY(execute({Operation::read, piece.sector, piece.count}));
-    std::memcpy(target.data(), &device_.buffer()[piece.skip], piece.length);
-    return piece.length;
+    return device_.buffer().subspan(piece.skip, piece.length);
 }
 
 fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {

@@ -39,8 +39,9 @@ public:
     // Whether the next flush has a loss to report.
     [[nodiscard]] bool in_doubt() const { return writes_in_doubt_; }
 
-    // These move as much as one command can.
-    [[nodiscard]] fs::Result<std::size_t> read(fs::Offset offset, fs::Bytes target);
+    // These move as much as one command can. What was read lies in the device's buffer, until the
+    // next command.
+    [[nodiscard]] fs::Result<fs::ConstBytes> read(fs::Offset offset, std::size_t length);
     [[nodiscard]] fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data);
 
     [[nodiscard]] fs::Result<void> flush();

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "servers/disk/device.h"
 
@@ -18,9 +19,10 @@ inline void sleep(Microseconds time) {
     task::sleep(std::int64_t(time) * 1000);
 }
 
+inline constexpr Microseconds longest_nap = 16 * millisecond;
+
 // False if `ready` was still false when the time was up.
 [[nodiscard]] bool poll(Microseconds limit, auto ready, auto take_nap) {
-    constexpr Microseconds longest_nap = 16 * millisecond;
     const Microseconds deadline = l4::system_clock() + limit;
     for (Microseconds nap = millisecond;; nap = std::min(2 * nap, longest_nap)) {
         const bool late = l4::system_clock() >= deadline; // first, since this thread may be held up
@@ -57,10 +59,13 @@ public:
     }
 
 private:
+    // While the line works, a short time-out would only keep the kernel setting its timer.
     void nap(Microseconds time) {
+        time = std::exchange(was_interrupted_, false) ? longest_nap : time;
         if (!line_) {
             sleep(time);
         } else if (const auto fired = task::hardware::await_interrupt(*line_, time)) {
+            was_interrupted_ = *fired;
             interrupts_ += *fired ? 1 : 0;
         } else {
             line_.reset();
@@ -69,6 +74,7 @@ private:
 
     Microseconds limit_;
     std::optional<unsigned> line_;
+    bool was_interrupted_ = false;
     std::uint64_t commands_ = 0;
     std::uint64_t interrupts_ = 0;
 };

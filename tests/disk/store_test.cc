@@ -77,6 +77,12 @@ struct Fixture {
     Bytes sector = Bytes(512, std::byte{7});
 };
 
+fs::Result<std::size_t> read(Store& store, fs::Offset offset, fs::Bytes target) {
+    const fs::ConstBytes bytes = TRY(store.read(offset, target.size()));
+    std::ranges::copy(bytes, target.begin());
+    return bytes.size();
+}
+
 } // namespace
 
 TEST_CASE("reads and writes at any offset match a model") {
@@ -90,7 +96,7 @@ TEST_CASE("reads and writes at any offset match a model") {
             Bytes bytes(round % 5 == 0 ? 4096 : 1 + random() % 9000);
             const bool writes = round % 2 == 0;
             std::ranges::generate(bytes, [&] { return std::byte(random()); });
-            const auto moved = writes ? store.write(offset, bytes) : store.read(offset, bytes);
+            const auto moved = writes ? store.write(offset, bytes) : read(store, offset, bytes);
             REQUIRE(moved.value_or(0) > 0);
             if (writes) {
                 std::copy_n(bytes.data(), *moved, &model[offset]);
@@ -103,13 +109,13 @@ TEST_CASE("reads and writes at any offset match a model") {
 
 TEST_CASE_FIXTURE(Fixture, "256 KiB is one command, and whole sectors are not read first") {
     Bytes bytes(256 << 10);
-    CHECK(store.read(100, bytes) == bytes.size());
+    CHECK(read(store, 100, bytes) == bytes.size());
     CHECK(store.write(512, bytes) == bytes.size());
     CHECK(device.commands == std::vector{Operation::read, Operation::write});
 }
 
 TEST_CASE_FIXTURE(Fixture, "the disk ends") {
-    CHECK(store.read(store.size(), sector) == 0);
+    CHECK(read(store, store.size(), sector) == 0);
     CHECK(store.write(store.size() - 5, sector) == 5);
     CHECK(store.write(store.size(), sector) == fs::fail(fs::Error::no_space));
 }
@@ -132,7 +138,7 @@ TEST_CASE_FIXTURE(Fixture, "part of a sector is not written if the rest can't be
 TEST_CASE_FIXTURE(Fixture, "after a lost command the buffer is unused until a reset works") {
     device.outcomes = {Outcome::lost};
     device.resettable = false;
-    CHECK(store.read(0, sector) == input_output);
+    CHECK(read(store, 0, sector) == input_output);
     CHECK(store.write(0, sector) == input_output);
     CHECK(store.flush() == input_output);
     device.resettable = true;
@@ -144,7 +150,7 @@ TEST_CASE_FIXTURE(Fixture, "after a lost command the buffer is unused until a re
 TEST_CASE_FIXTURE(Fixture, "a reset with writes in the cache fails the next flush") {
     CHECK(store.write(0, sector));
     device.outcomes = {Outcome::lost};
-    CHECK(store.read(0, sector) == input_output);
+    CHECK(read(store, 0, sector) == input_output);
     CHECK(store.flush() == input_output);
     CHECK(store.flush());
 }
@@ -152,7 +158,7 @@ TEST_CASE_FIXTURE(Fixture, "a reset with writes in the cache fails the next flus
 TEST_CASE_FIXTURE(Fixture, "a disk that comes back different is not used") {
     device.outcomes = {Outcome::lost};
     --device.geometry.sectors;
-    CHECK(store.read(0, sector) == input_output);
+    CHECK(read(store, 0, sector) == input_output);
     CHECK(store.write(0, sector) == input_output);
 }
 
