@@ -36,13 +36,20 @@ struct Conversion {
     }
 
     bool take_flag(int flag) {
-        left |= flag == '-';
-        zeros |= flag == '0';
-        alternative |= flag == '#';
-        if (flag == '+' || (flag == ' ' && positive_sign == 0)) {
-            positive_sign = static_cast<char>(flag);
+        switch (flag) {
+        case '-':
+            return left = true;
+        case '0':
+            return zeros = true;
+        case '#':
+            return alternative = true;
+        case '+':
+        case ' ':
+            positive_sign = positive_sign == '+' ? '+' : static_cast<char>(flag);
+            return true;
+        default:
+            return flag == '\'' || flag == 'I';
         }
-        return flag != 0 && is_ascii(flag) && std::strchr("-0#+ 'I", flag) != nullptr;
     }
 };
 

@@ -39,6 +39,20 @@ public:
         ++count_;
     }
 
+    void put_all(const Char* text, std::size_t size) {
+        count_ += static_cast<std::int64_t>(size);
+        for (;; flush()) {
+            const std::size_t part = std::min(size, output_.buffer.size() - held_);
+            std::memcpy(output_.buffer.data() + held_, text, part * sizeof(Char));
+            held_ += part;
+            text += part;
+            size -= part;
+            if (size == 0) {
+                return;
+            }
+        }
+    }
+
     void put(std::string_view text) {
         for (const char character : text) {
             put(character);

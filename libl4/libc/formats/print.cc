@@ -1,5 +1,6 @@
 #include <cerrno>
 #include <cstring>
+#include <string_view>
 
 #include "libl4/libc/formats/conversions.h"
 #include "libl4/libc/formats/fields.h"
@@ -17,16 +18,28 @@ public:
     int run() {
         for (int counted = 0; *format_ != 0 && !fields_.failed();) {
             const Char* start = format_++;
-            if (*start == '%') {
-                convert(take_conversion(format_, counted), start);
+            if (*start != '%') {
+                put_literal(start);
+            } else if (*format_ == 's') { // the commonest conversion needs no parsing
+                ++format_;
+                put_characters<char>({.letter = 's'}, argument(++counted).low);
             } else {
-                fields_.put(*start);
+                convert(take_conversion(format_, counted), start);
             }
         }
         return fields_.finish();
     }
 
 private:
+    void put_literal(const Char* start) {
+        const Char* end = format_;
+        while (*end != 0 && *end != '%') {
+            ++end;
+        }
+        format_ = end;
+        fields_.put_all(start, end - start);
+    }
+
     Value argument(int number, Passed passed = Passed::word) {
         const std::optional<Value> value = number == 0 ? Value{} : arguments_.get(number, passed);
         if (!value) {
@@ -115,11 +128,13 @@ private:
     // With a precision, the text need not end.
     template <typename From>
     void put_string(const Conversion& conversion, const From* text) {
-        std::int64_t size = 0;
-        while (size != conversion.precision && text[size] != 0) {
-            ++size;
+        using Traits = std::char_traits<From>;
+        if (conversion.precision < 0) {
+            put_text(conversion, text, Traits::length(text));
+        } else {
+            const From* end = Traits::find(text, conversion.precision, From{});
+            put_text(conversion, text, end != nullptr ? end - text : conversion.precision);
         }
-        put_text(conversion, text, size);
     }
 
     template <typename From>
@@ -131,7 +146,11 @@ private:
         }
         conversion.zeros = false;
         fields_.field(conversion, 0, "", size, [&] {
-            std::for_each(text, text + size, [&](From character) { fields_.put(character); });
+            if constexpr (std::is_same_v<From, Char>) {
+                fields_.put_all(text, size);
+            } else {
+                std::for_each(text, text + size, [&](From character) { fields_.put(character); });
+            }
         });
     }
 

@@ -65,7 +65,7 @@ bool orient(FILE* stream) {
 
 template <typename Char>
 int print_string(FILE* string, const Char* format, va_list values) {
-    std::array<Char, 64> buffer;
+    std::array<Char, 256> buffer;
     const int count = print<Char>({buffer, string, write_string<Char>}, format, values);
     if (count < 0 && (string->_flags & __SMBF) != 0) {
         std::free(string->_bf._base);
