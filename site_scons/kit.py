@@ -68,6 +68,6 @@ def declare(env: Any) -> Any:
     files += [
         f"#build/generated/protocol/{idl.stem}.h" for idl in sorted(Path("idl").glob("*.idl"))
     ]
-    files += [*LIBRARIES, "#libl4/libc/program.ld", programs.DESCRIPTION]
+    files += [*LIBRARIES, "#libl4/libc/program.ld", programs.HOT_CODE, programs.DESCRIPTION]
     sources = [env.Value(_recipe(env)), *env.File(list(dict.fromkeys(files)))]
     return env.Alias("kit", env.Command("#build/kit/kit.json", sources, Action(_fill, "fill kit")))

@@ -16,6 +16,7 @@ import compiling
 RUNTIME = ("fs", "posix", "task", "glue")
 NEWLIB = [f"#build/newlib/lib{name}.a" for name in ("containers", "c", "m")]
 
+HOT_CODE = "#libl4/libc/hot_code.ld"  # program.ld includes it.
 DESCRIPTION = "#libfs/server/description.S"
 
 _libraries: dict[str, Any] = {}
@@ -76,9 +77,9 @@ def guest_program(
         ARCHIVES=lambda target, source, env, for_signature: _archives(env, libs, runtime),
         LINKCOM="$LINK -o $TARGET $LINKFLAGS -Wl,--gc-sections"
         f" -Wl,--defsym=link_address={link_address}"
-        " -T $SCRIPT $SOURCES -Wl,--start-group $ARCHIVES -lgcc -Wl,--end-group",
+        " -Llibl4/libc -T $SCRIPT $SOURCES -Wl,--start-group $ARCHIVES -lgcc -Wl,--end-group",
     )
-    env.Depends(linked, script)
+    env.Depends(linked, [script, HOT_CODE])
     _programs.append((linked, libs, runtime))
     strip = Action("$STRIP -o $TARGET $SOURCE", "$STRIPCOMSTR")
     return env.Command(f"#build/bin/{name}", linked, strip)

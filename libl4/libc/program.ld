@@ -12,7 +12,11 @@ PHDRS {
 SECTIONS {
     . = link_address;
     __executable_start = .;
-    .text : { *(.text.unlikely .text.unlikely.*) *(.text.startup*) *(.text .text.*) } :text
+    .text : {
+        *(.text.unlikely .text.unlikely.*) *(.text.startup*)
+        INCLUDE hot_code.ld
+        *(.text .text.*)
+    } :text
 
     . = ALIGN(4096);
     .note.baklava.version : { KEEP(*(.note.baklava.version)) } :rodata :version

@@ -74,7 +74,8 @@ def test_a_profile_accounts_for_what_the_clock_counted(baklava, tmp_path):
     (row,) = json.loads((tmp_path / "rows.json").read_text())
     assert (row["suite"], row["op"], row["depth"], row["ns"]) == ("jobs", "list_tree", 3, None)
 
-    text = baklava("bench", "jobs", "--profile", "--least", "0", *only, timeout=300).text
+    options = "--profile", "--least", "0", "--link-order", "order.ld"
+    text = baklava("bench", "jobs", *options, *only, timeout=300).text
     lines = re.findall(r"^ *([\d,]+) .*  (\S.*)$", text, re.MULTILINE)
     counts = {name: int(count.replace(",", "")) for count, name in lines}
     assert counts["in all"] == pytest.approx(row["instructions"], rel=0.02)
@@ -82,6 +83,9 @@ def test_a_profile_accounts_for_what_the_clock_counted(baklava, tmp_path):
     assert counts["fat"] == sum(n for name, n in counts.items() if name.startswith("fat: "))
     assert counts["jobs: list"] > 620 * 10
     assert "?" not in counts
+    order = (tmp_path / "order.ld").read_text().splitlines()
+    assert "*(.text.lstat)" in order
+    assert "*(.text.list)" not in order
 
 
 def test_a_job_runs_on_a_virtio_disk(baklava, tmp_path):

@@ -96,7 +96,7 @@ def build_folder(folder: Path) -> Path:
         libraries = locations.KIT / "lib"
         linked = Path(work, "program")
         link: list[str | Path] = [compiler, "-o", linked, *recipe["link"], *objects, *described]
-        link += ["-T", libraries / "program.ld"]
+        link += ["-L", libraries, "-T", libraries / "program.ld"]
         archives = [libraries / name for name in recipe["libraries"]]
         link += ["-Wl,--start-group", *archives, "-lgcc", "-Wl,--end-group"]
         _run(link, f"{folder} did not link")

@@ -59,6 +59,9 @@ def bench(
     profile: Annotated[
         bool, Option("--profile", help="Show what each program and function costs.")
     ] = False,
+    link_order: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the hot functions of --profile to FILE.")
+    ] = None,
     least: Annotated[
         float,
         Option(metavar="PERCENT", min=0, max=100, help="The smallest share that --profile lists."),
@@ -93,6 +96,8 @@ def bench(
         raise BaklavaError(f"--vs {min(others)} goes with the suite mount")
     if sources and any([suites, quick, kernel, only, vs, counts, profile]):
         raise BaklavaError("--from measures nothing, so it takes only --json, --out and --markdown")
+    if link_order and not profile:
+        raise BaklavaError("--link-order needs --profile")
     if profile and any([json, out, markdown, kernel, vs, counts]):
         raise BaklavaError("--profile gives no rows, so it takes only --quick, --only and --least")
     destinations = publish.Destinations(json, out, markdown)
@@ -104,7 +109,7 @@ def bench(
     if profile:
         from baklava_measure.profiler import session as profiler
 
-        profiler.run(items, least)
+        profiler.run(items, least, link_order)
     else:
         rows = session.measure(items, quick, kernel, bool(rivals), timing=not counts)
         session.present(rows, destinations)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from baklava import locations
 from baklava.errors import BaklavaError
@@ -10,6 +11,7 @@ from baklava.messages import say
 from .. import runner
 from ..suites import Experiment
 from ..workloads import Workload
+from . import link_order
 from .recording import Cost, Profile, record
 from .symbols import Program, locate
 
@@ -63,7 +65,7 @@ def _text(title: str, profile: Profile, programs: Sequence[Program], least: floa
     return "\n".join(lines) + "\n"
 
 
-def run(items: Sequence[Experiment | Workload], least_percent: float) -> None:
+def run(items: Sequence[Experiment | Workload], least_percent: float, order: Path | None) -> None:
     if locations.INSTALLED:
         raise BaklavaError("--profile needs the programs' symbols, so it works only in a checkout")
     workloads = [item for item in items if isinstance(item, Workload)]
@@ -71,11 +73,16 @@ def run(items: Sequence[Experiment | Workload], least_percent: float) -> None:
         raise BaklavaError(
             "--profile: name any of jobs, jobs-virtio, files, postmark, scaling and lookups"
         )
+    if order and len(workloads) != 1:
+        raise BaklavaError("--link-order: name one suite that boots one stack, such as jobs")
     for workload in workloads:
         say(f"profiling {workload.title}")
         clock = () if workload.virtio else runner.COUNT_INSTRUCTIONS
         profiles = record(runner.booting(workload), clock)
         types = (server["type"] for server in workload.stack()["server"].values())
         programs = [Program(name) for name in (workload.program, *types, *ALWAYS_THERE)]
+        if order:
+            app, *servers = [program for program in programs if program.name not in ALWAYS_THERE]
+            order.write_text(link_order.script(profiles, app, servers))
         for argument, profile in zip(workload.arguments, profiles, strict=True):
             print(_text(f"{workload.title}: {argument}", profile, programs, least_percent / 100))

@@ -35,6 +35,11 @@ def _short(name: str) -> str:
     return name if "operator " in name else name.split()[-1]
 
 
+def _name_at(names: Sequence[tuple[int, str]], address: int) -> str:
+    index = bisect_right(names, address, key=lambda name: name[0])
+    return names[index - 1][1] if index else UNKNOWN
+
+
 class Program:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -49,15 +54,25 @@ class Program:
             if base <= start < base + len(code)
         )
 
-    @cached_property
-    def _functions(self) -> list[tuple[int, str]]:
-        listing = run(f"{debian.COMPILER_PREFIX}nm", "--demangle", "--defined-only", self._file)
+    def _list(self, *options: str) -> list[tuple[int, str]]:
+        listing = run(f"{debian.COMPILER_PREFIX}nm", *options, "--defined-only", self._file)
         symbols = (line.split(maxsplit=2) for line in listing.splitlines())
         return sorted((int(at, 16), name) for at, kind, name in symbols if kind in "TtWw")
 
+    @cached_property
+    def _functions(self) -> list[tuple[int, str]]:
+        return self._list("--demangle")
+
+    @cached_property
+    def _symbols(self) -> list[tuple[int, str]]:
+        return self._list()
+
     def function_at(self, address: int) -> str:
-        index = bisect_right(self._functions, address, key=lambda function: function[0])
-        return _short(self._functions[index - 1][1]) if index else UNKNOWN
+        return _short(_name_at(self._functions, address))
+
+    def symbol_at(self, address: int) -> str:
+        """As the linker knows it."""
+        return _name_at(self._symbols, address)
 
 
 def locate(block: Block, programs: Sequence[Program]) -> tuple[str, str]:
