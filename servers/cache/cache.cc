@@ -85,16 +85,18 @@ Result<void> Cache::write_piece(Offset number, Piece piece, const std::byte* dat
     if (page == nullptr || page->dirty == 0) {
         TRY(make_room());
     }
-    if (page == nullptr) {
-        page = &claim(number);
-        pool_.release(*page);
-    }
     Sectors partial = 0;
     if (piece.start % sector_size_ != 0) {
         partial |= touched({piece.start, piece.start + 1});
     }
-    if (piece.end % sector_size_ != 0 && page->offset() + piece.end != size_) {
+    if (piece.end % sector_size_ != 0 && number * page_size + piece.end != size_) {
         partial |= touched({piece.end - 1, piece.end});
+    }
+    if (page == nullptr && partial != 0 && read_ahead_of_writer(number)) {
+        page = pool_.find(number);
+    } else if (page == nullptr) {
+        page = &claim(number);
+        pool_.release(*page);
     }
     TRY(complete(*page, partial));
     std::memcpy(&page->bytes()[piece.start], data, piece.end - piece.start);

@@ -113,6 +113,7 @@ private:
     // fill.cc
     Result<Page*> fetch(Offset number, Piece& piece, Offset request_end);
     std::size_t pages_to_read(Offset number, Offset request_end);
+    bool read_ahead_of_writer(Offset number);
     void read_pages(Offset first, std::size_t count);
     Result<void> complete(Page& page, Sectors needed);
     Result<void> complete_around(Offset number);
@@ -135,6 +136,7 @@ private:
 
     std::array<Offset, 16> streams_{}; // the page at which each recent reader would next miss
     std::size_t oldest_stream_ = 0;
+    Offset ragged_end_ = Page::unused; // behind what was last read for a write
 
     std::vector<Page*> dirty_;
     Offset resume_at_ = 0;

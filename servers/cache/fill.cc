@@ -46,6 +46,22 @@ std::size_t Cache::pages_to_read(Offset number, Offset request_end) {
     return count;
 }
 
+// For a page that is not here, and that a write of part of a sector needs. Small files that are
+// written one after another each end so, and then share a request. False if it read nothing.
+bool Cache::read_ahead_of_writer(Offset number) {
+    const Offset window = std::min<Offset>(16, pool_.size() / 4);
+    const Offset earlier_end = std::exchange(ragged_end_, number + 1);
+    if (number < earlier_end || number - earlier_end >= window) {
+        return false;
+    }
+    const Offset end = std::min(number + window, (size_ - 1) / page_size + 1);
+    while (ragged_end_ < end && pool_.find(ragged_end_) == nullptr) {
+        ++ragged_end_;
+    }
+    read_pages(number, ragged_end_ - number);
+    return true;
+}
+
 // None of the pages is here. Afterwards all are, but with nothing read if it failed.
 void Cache::read_pages(Offset first, std::size_t count) {
     std::array<Page*, max_request / page_size> claimed{};

@@ -52,6 +52,18 @@ TEST_CASE("whole sectors are written without a read, merged, and with no neighbo
                                       {mib + 2048, 512}});
 }
 
+TEST_CASE("ragged writes in sequence share their reads, and scattered ones read only a page") {
+    Rig rig(4 * mib);
+    for (Offset at = 0; at < 65 * page_size; at += page_size) {
+        REQUIRE(rig.write(at, 100).has_value());
+    }
+    CHECK(rig.disk.reads.size() == 5);
+    REQUIRE(rig.write(2 * mib, 100).has_value());
+    CHECK(rig.disk.reads.back() == Extent{2 * mib, page_size});
+    REQUIRE(rig.cache.flush().has_value());
+    CHECK(same(rig.disk.durable, rig.expected));
+}
+
 TEST_CASE("the file ends where it ends, inside a page and a sector") {
     Rig rig(5000);
     CHECK(rig.write(4608, 1000) == 392U);
