@@ -45,6 +45,8 @@ public:
     [[nodiscard]] virtual Result<bool> list_and_look_ahead(std::uint64_t position,
                                                            Listing& listing) = 0;
     [[nodiscard]] virtual Result<std::vector<std::uint32_t>> name_hashes() = 0;
+    // The memory that the route takes beyond what any open directory does.
+    [[nodiscard]] virtual std::size_t extra_bytes() const = 0;
 
     // The counter lies in the desk of that capability's holder, and is given up when that ends.
     void count_in(std::uint64_t& counter, std::uint64_t capability) {

@@ -52,7 +52,7 @@ KnownDirectory* Names::known_parent(const Handle& directory, std::string_view& p
         const std::size_t start = last.empty() ? 0 : last.size() + 1;
         if (start < path.size() && (start == 0 || path[last.size()] == '/')) {
             const std::string_view name(path.data() + start, path.size() - start);
-            if (same_bytes({path.data(), last.size()}, last) &&
+            if (same_bytes(path.substr(0, last.size()), last) &&
                 find_byte(name, '/') == name.size() && latest_->refresh()) {
                 path = name;
                 return latest_;

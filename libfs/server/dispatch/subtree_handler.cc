@@ -14,6 +14,21 @@ Result<Capability*> SubtreeHandler::authorize_route(l4::ThreadId caller, Capabil
                                                : fail(Error::not_supported);
 }
 
+// It is priced as a long path would be, but what is opened through it doesn't pay again.
+Result<CapabilityId> SubtreeHandler::add_route(Capability& parent, Origin origin, task::Id holder,
+                                               Rights rights,
+                                               const std::shared_ptr<Object>& route) {
+    const auto bytes = static_cast<std::uint32_t>(route->subtree()->extra_bytes() / 2);
+    const CapabilityId id = TRY(exports_.derive(parent, origin,
+                                                {.holder = holder,
+                                                 .rights = rights,
+                                                 .object = route,
+                                                 .directory = true,
+                                                 .path_bytes = bytes}));
+    exports_.table().find(holder, id)->path_bytes = 0;
+    return id;
+}
+
 Result<protocol::Entrance> SubtreeHandler::enter(l4::ThreadId caller, CapabilityId id, Word task,
                                                  Rights rights, Word uses,
                                                  std::span<const std::uint32_t> fences,
@@ -31,8 +46,8 @@ Result<protocol::Entrance> SubtreeHandler::enter(l4::ThreadId caller, Capability
     if (entering.route == nullptr) {
         return Exports::enter_below(from, {task}, entering, terms);
     }
-    const CapabilityId route = TRY(exports_.derive(
-        from, Origin::delegated, {{task}, terms.rights, std::move(entering.route), nullptr, true}));
+    const CapabilityId route =
+        TRY(add_route(from, Origin::delegated, {task}, terms.rights, entering.route));
     return protocol::Entrance{exported(route), terms.rights, terms.uses};
 }
 
@@ -45,8 +60,8 @@ SubtreeHandler::watch_directory(l4::ThreadId caller, CapabilityId id, Word numbe
         return fail(Error::invalid_argument);
     }
     const Subtree::Inner inner = TRY(outer.object->subtree()->descend(path));
-    const CapabilityId route = TRY(exports_.derive(
-        outer, Origin::opened, {outer.holder, outer.rights, inner.route, {}, true}));
+    const CapabilityId route =
+        TRY(add_route(outer, Origin::opened, outer.holder, outer.rights, inner.route));
     inner.route->subtree()->count_in(counter, route);
     return Replies::WatchDirectoryReply{
         {exported(route), outer.rights, inner.uses}, inner.identity, inner.parent};

@@ -29,6 +29,8 @@ public:
 
 private:
     Result<Capability*> authorize_route(l4::ThreadId caller, CapabilityId id, Rights needed);
+    Result<CapabilityId> add_route(Capability& parent, Origin origin, task::Id holder,
+                                   Rights rights, const std::shared_ptr<Object>& route);
 
     Exports& exports_;
     DirectoryHandler& directories_;

@@ -43,6 +43,9 @@ public:
     Result<Inner> descend(std::string_view path) override;
     Result<bool> list_and_look_ahead(std::uint64_t position, fs::Listing& listing) override;
     Result<std::vector<std::uint32_t>> name_hashes() override;
+    [[nodiscard]] std::size_t extra_bytes() const override {
+        return sizeof *this + std::span(terms_.fences).size_bytes();
+    }
 
 private:
     // The directory, if the route may be used in that way for `path`.
