@@ -2,7 +2,8 @@
 
 newlib's own configure and recursive make take minutes and cannot vary flags by file, so this
 compiles the folders that matter directly. The result is stamped as a whole and stays out of
-SCons's graph, which keeps a thousand files that never change out of every later build.
+SCons's graph, which keeps a thousand files that never change out of every later build. It needs
+only Python's own library, so ./baklava can run it while pip installs SCons.
 """
 
 import hashlib
@@ -17,6 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import target
+
+TOP = Path(__file__).resolve().parent.parent
 SOURCES = Path("/usr/src/newlib")
 
 # Headers in the glue's include folder that change what newlib compiles to.
@@ -124,8 +128,12 @@ def _build(
     subprocess.run(pack, cwd=work, check=True)
 
 
-def ensure(prefix: str, flags: Sequence[str], glue: Path, folder: Path) -> None:
-    """Leaves include/, libc.a, libm.a and libcontainers.a in `folder`, unless they are current."""
+def ensure() -> None:
+    """Leaves include/, libc.a, libm.a and libcontainers.a in build/newlib, if not yet current."""
+    prefix, glue, folder = target.PREFIX, TOP / target.GLUE, TOP / "build/newlib"
+    _, builtin = target.compiler_headers()
+    flags = [*target.MACHINE, *target.WIDE_TRANSFERS, "-nostdinc"]
+    flags += [f"-isystem{each}" for each in builtin]
     tarball = next(SOURCES.glob("newlib-*.tar.*"), None)
     if tarball is None:
         sys.exit(f"{SOURCES} has no newlib: install the package newlib-source")
@@ -137,9 +145,12 @@ def ensure(prefix: str, flags: Sequence[str], glue: Path, folder: Path) -> None:
     if stamp.exists() and stamp.read_text() == digest.hexdigest():
         return
     print("Building newlib, once; this takes under a minute", file=sys.stderr, flush=True)
-    folder = folder.resolve()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as work:
         _build(tarball, prefix, flags, glue, folder, Path(work))
     stamp.write_text(digest.hexdigest())
+
+
+if __name__ == "__main__":
+    ensure()

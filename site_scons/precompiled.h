@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <expected>
 #include <functional>
 #include <map>
@@ -19,5 +20,6 @@
 #include <vector>
 
 #ifndef __baklava__
+#include <chrono>
 #include <random>
 #endif

@@ -19,6 +19,15 @@ NEWLIB = [f"#build/newlib/lib{name}.a" for name in ("containers", "c", "m")]
 HOT_CODE = "#libl4/libc/hot_code.ld"  # program.ld includes it.
 DESCRIPTION = "#libfs/server/description.S"
 
+# Under sanitizers, optimising takes longer than it saves, but for what the power-cut tests run.
+OPTIMIZED = (
+    "libfs/block/",
+    "libfs/common/",
+    "libfs/volume/",
+    "servers/fat/",
+    "tests/volume/harness/disk.cc",
+)
+
 _libraries: dict[str, Any] = {}
 _programs: list[tuple[Any, Sequence[str], Sequence[str]]] = []
 
@@ -91,32 +100,42 @@ def host_program(env: Any, name: str, sources: Any, **variables: Any) -> Any:
     return env.Program(f"#build/host/{name}", objects, **variables)
 
 
+def _sanitized_objects(env: Any, sources: Any, **variables: Any) -> list[Any]:
+    """The optimised ones come first, so that the linker keeps their copies of inline functions."""
+    files = compiling.files(env, sources)
+    hot = [file for file in files if file.path.startswith(OPTIMIZED)]
+    rest = [file for file in files if file not in hot]
+    first = compiling.objects(env, hot, OPTIMIZATION="-O1")
+    return [*first, *compiling.objects(env, rest, **variables)]
+
+
+def sanitized_program(env: Any, name: str, sources: Any, **variables: Any) -> Any:
+    """build/host/NAME."""
+    objects = _sanitized_objects(env, sources, **variables)
+    return env.Program(f"#build/host/{name}", objects, **variables)
+
+
 def _doctest_main(env: Any) -> list[Any]:
     target = env.File("#build/objects/doctest_main.o")
     if not target.has_builder():
-        env.Object(target, "#tests/doctest_main.cc", CCFLAGS=["-O0"])
+        env.Object(target, "#tests/doctest_main.cc", CCFLAGS=[])
     return [target]
 
 
 def host_test(env: Any, name: str, sources: Any, **variables: Any) -> Any:
     """build/host-tests/NAME, a doctest program. Its main() is supplied."""
-    objects = compiling.objects(env, sources, **variables)
+    objects = _sanitized_objects(env, sources, **variables)
     return env.Program(f"#build/host-tests/{name}", objects + _doctest_main(env), **variables)
 
 
 def fuzzer(env: Any, targets: Any, parsers: Any, **variables: Any) -> None:
-    """One libFuzzer program, twice: build/fuzz/quick is quick to build, and build/fuzz/fast to run.
-
-    libFuzzer needs clang's coverage counters, so these can't share the host tests' objects.
-    """
-    clang = env.Clone(CXX="clang++-19", PRECOMPILING=["-fpch-instantiate-templates"], **variables)
-    clang.Append(LINKFLAGS=["-fsanitize=fuzzer"])
-    flags = [*env["CCFLAGS"], "-fsanitize=fuzzer", "-D_GLIBCXX_ASSERTIONS", "-w"]
-    # SCons knows when a header has changed. clang would go by its time and its absolute path.
-    flags += ["-Xclang", "-fno-validate-pch"]
-    for name, level in (("quick", "-O0"), ("fast", "-O2")):
-        built = compiling.objects(clang, [parsers, targets], CCFLAGS=[*flags, level])
-        clang.Program(f"#build/fuzz/{name}", built)
+    """One libFuzzer program, twice. build/fuzz/quick has the host tests' objects, which only count
+    coverage. build/fuzz/fast is optimised, and also tells libFuzzer what it compares."""
+    linking = env.Clone(**variables)
+    linking.Append(LINKFLAGS=["-fsanitize=fuzzer"])
+    linking.Program("#build/fuzz/quick", _sanitized_objects(env, [parsers, targets]))
+    flags = {"COVERAGE": "-fsanitize=fuzzer", "OPTIMIZATION": "-O2"}
+    linking.Program("#build/fuzz/fast", compiling.objects(env, [parsers, targets], **flags))
 
 
 def _archives(env: Any, libs: Sequence[str], runtime: Sequence[str]) -> list[Any]:

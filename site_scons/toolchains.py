@@ -1,35 +1,20 @@
 """The construction environments that SConscripts import."""
 
 import os
-import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 from SCons.Environment import Environment
 from SCons.Subst import Literal
 
 import newlib
-
-PREFIX = os.environ.get("CROSS_COMPILE", "x86_64-linux-gnu-")
+from target import GLUE, MACHINE, PREFIX, WIDE_TRANSFERS, compiler_headers
 
 WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
 # Lines and functions are enough for a crash report, and variables make the build much slower.
 DEBUG = "-g" if os.environ.get("BAKLAVA_DEBUG") else "-g1"
 
-# The kernel may write below a user's stack pointer, %fs has no thread block with a canary, and
-# nothing relocates or unwinds.
-MACHINE = [
-    "-O2",
-    "-mno-red-zone",
-    "-fno-stack-protector",
-    "-fno-pie",
-    "-fcf-protection=none",
-    "-fno-asynchronous-unwind-tables",
-    "-ffunction-sections",
-    "-fdata-sections",
-]
 # With strict aliasing, GCC 12 at -O2 frees a vector twice after `std::move(a ? b : c)` on
 # std::expected values. newlib has none of those.
 ALIASING = ["-fno-strict-aliasing"]
@@ -40,8 +25,6 @@ STATIC_LINK = [
     "-no-pie",
     "-Wl,--build-id=none,-z,max-page-size=4096,-z,noexecstack",
 ]
-# Without these, newlib's read() and write() count in `int`.
-WIDE_TRANSFERS = ["-D_READ_WRITE_RETURN_TYPE=long", "-D_READ_WRITE_BUFSIZE_TYPE=__SIZE_TYPE__"]
 NOT_LINUX = ["-U__linux__", "-U__linux", "-Ulinux", "-U__gnu_linux__"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
@@ -86,14 +69,6 @@ def _cross(parent: Any) -> Any:
     return env
 
 
-def _compiler_headers() -> list[str]:
-    """The compiler's C++ header folders, then its own C headers; none of glibc's."""
-    query = [f"{PREFIX}g++", "-xc++", "-E", "-v", os.devnull]
-    report = subprocess.run(query, capture_output=True, text=True, check=True).stderr
-    folders = [os.path.normpath(line[1:]) for line in report.splitlines() if line.startswith(" /")]
-    return [name for name in folders if Path(name).is_dir() and ("c++" in name or "/gcc" in name)]
-
-
 def bare(parent: Any) -> Any:
     """Freestanding, with no C library: the kernel, sigma0 and bare root tasks."""
     env = _cross(parent)
@@ -104,25 +79,17 @@ def bare(parent: Any) -> Any:
 def guest(parent: Any) -> Any:
     """Servers and apps: newlib, and libstdc++'s headers."""
     env = _cross(parent)
-    headers = _compiler_headers()
-    cxx = [folder for folder in headers if "c++" in folder]
-    builtin = [folder for folder in headers if folder not in cxx]
-    glue = "libl4/libc/include"
-    newlib.ensure(
-        PREFIX,
-        [*MACHINE, *WIDE_TRANSFERS, "-nostdinc", *(f"-isystem{folder}" for folder in builtin)],
-        Path(env.Dir(f"#{glue}").abspath),
-        Path(env.Dir("#build/newlib").abspath),
-    )
+    cxx, builtin = compiler_headers()
+    newlib.ensure()
     # libstdc++ reaches the C library with #include_next, so the order matters. The project's
     # folders are in CPPPATH too, for SCons to scan; the compiler ignores that second mention.
     c_library = ["libfs/client/posix/include", "build/newlib/include", *builtin]
     env.Append(
-        CPPPATH=[f"#{glue}", "#libfs/client/posix/include"],
+        CPPPATH=[f"#{GLUE}", "#libfs/client/posix/include"],
         CPPDEFINES=["__baklava__", "_DEFAULT_SOURCE", "_POSIX_TIMERS", "_POSIX_MONOTONIC_CLOCK"],
         CCFLAGS=["-nostdinc", *WIDE_TRANSFERS, *NOT_LINUX],
-        CFLAGS=[f"-isystem{folder}" for folder in [glue, *c_library]],
-        CXXFLAGS=[f"-isystem{folder}" for folder in [glue, *cxx, *c_library]],
+        CFLAGS=[f"-isystem{folder}" for folder in [GLUE, *c_library]],
+        CXXFLAGS=[f"-isystem{folder}" for folder in [GLUE, *cxx, *c_library]],
     )
     return env
 
@@ -136,7 +103,22 @@ def hosted(parent: Any) -> Any:
 
 
 def sanitized(parent: Any) -> Any:
-    """The host's compiler with ASan and UBSan, for tests of logic that knows nothing of IPC."""
-    env = parent.Clone()
-    env.Append(CCFLAGS=["-O1", *SANITIZERS], LINKFLAGS=SANITIZERS)
+    """ASan and UBSan, for tests of logic that knows nothing of IPC.
+
+    clang compiles these in half of GCC's time, and has the counters that libFuzzer needs.
+    """
+    env = parent.Clone(
+        CC="clang-19",
+        CXX="clang++-19",
+        OPTIMIZATION="-O0",
+        COVERAGE="-fsanitize-coverage=inline-8bit-counters,pc-table",
+        PRECOMPILING=["-fpch-instantiate-templates"],
+    )
+    defines = ["-D_GLIBCXX_ASSERTIONS", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
+    env.Append(
+        CCFLAGS=["$OPTIMIZATION", "$COVERAGE", *SANITIZERS, *defines],
+        # SCons knows when a header has changed. clang would go by its time and its absolute path.
+        CXXFLAGS=["-Xclang", "-fno-validate-pch"],
+        LINKFLAGS=SANITIZERS,
+    )
     return env

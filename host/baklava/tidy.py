@@ -43,7 +43,7 @@ def _flags(entry: dict[str, str]) -> tuple[str, ...]:
         del flags[flags.index(option) : flags.index(option) + 2]
     target = ["--target=x86_64-linux-gnu"] if "-fno-pie" in flags else []
     source = ROOT / entry["file"]
-    kept = (flag for flag in flags if flag != "-w" and not flag.startswith(GCC_ONLY + FOR_CODE))
+    kept = (flag for flag in flags if not flag.startswith(GCC_ONLY + FOR_CODE))
     return (*(flag for flag in kept if ROOT / flag != source), *target, *CLANG_EXTRAS)
 
 
