@@ -107,7 +107,8 @@ def test_copy_and_overwrite(baklava, make_image, mode, bypass):
         (after_copy, after_overwrite, 2 * patched),
     ):
         moved = carried(before, after, route)
-        assert (sum(moved.values()) if mode == "auto" else moved[mode]) >= least
+        in_trays = carried(before, after, "fat")["window"] if bypass else 0
+        assert (sum(moved.values()) + in_trays if mode == "auto" else moved[mode]) >= least
         if mode != "auto":
             assert {name for name, size in carried(before, after, "guard").items() if size} <= {
                 mode

@@ -1,5 +1,7 @@
 #include "libfs/client/transfers/file_tray.h"
 
+#include <algorithm>
+
 #include "libfs/client/transfers/mapped_route.h"
 
 namespace fs {

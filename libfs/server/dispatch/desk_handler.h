@@ -26,7 +26,7 @@ public:
                            Offset length) {
         Capability& file = *TRY(exports_.authorize_file(caller, id, read_rights));
         Tray& freed = *TRY(exports_.desks().free_tray(file.holder, tray));
-        return Desks::fill(freed, file, TRY(file.object->size()), {offset, length});
+        return exports_.desks().fill(freed, file, TRY(file.object->size()), {offset, length});
     }
 
     Result<void> reserve_tray(l4::ThreadId caller, CapabilityId id, Word tray) {

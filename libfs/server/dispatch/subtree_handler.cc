@@ -87,7 +87,7 @@ SubtreeHandler::open_beneath(l4::ThreadId caller, CapabilityId id, Rights rights
             desks.allow_mark(*file);
         }
         if (freed != nullptr && rights == read_rights) {
-            static_cast<void>(Desks::fill(*freed, *file, whole, {0, whole <= size ? length : 0}));
+            static_cast<void>(desks.fill(*freed, *file, whole, {0, whole <= size ? length : 0}));
         } else if (freed != nullptr && includes(rights, growth_rights) && whole <= size) {
             static_cast<void>(desks.reserve(*freed, *file));
         }

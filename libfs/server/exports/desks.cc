@@ -51,6 +51,7 @@ void Tray::take_in(std::uint64_t length) {
     const bool stored = file.write(start_ + taken_, fresh, Mode::string) == fresh.size();
     desks_->taking_in_ = false;
     desks_->table_.mark_written(*user_);
+    desks_->note_moved(fresh.size());
     taken_ = end;
     if (!stored) [[unlikely]] {
         head_->failed = 1;
@@ -181,6 +182,7 @@ Result<void> Desks::fill(Tray& tray, Capability& file, Offset size, Extent range
     const Bytes buffer =
         tray.bytes_.first(std::min({range.length, size - start, protocol::tray_bytes}));
     const std::size_t count = buffer.empty() ? 0 : TRY(object.read(start, buffer, Mode::automatic));
+    note_moved(count);
     tray.begin(file, start, count, size);
     return {};
 }

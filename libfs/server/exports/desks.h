@@ -6,6 +6,7 @@
 
 #include <l4/types.h>
 #include <protocol/desk.h>
+#include <protocol/server.h>
 
 #include <array>
 #include <map>
@@ -47,7 +48,9 @@ private:
 
 class Desks {
 public:
-    Desks(Accounts& accounts, CapabilityTable& table) : accounts_(accounts), table_(table) {}
+    // The bytes that pass through trays are added to `count`.
+    Desks(Accounts& accounts, CapabilityTable& table, protocol::ModeCount& count)
+        : accounts_(accounts), table_(table), count_(count) {}
 
     // Whether any desk could hold a close or an append.
     [[nodiscard]] bool may_have_work() const { return open_work_ != 0; }
@@ -59,7 +62,7 @@ public:
 
     // Ends the use that the tray has. The other two give it a new one.
     [[nodiscard]] Result<Tray*> free_tray(task::Id holder, std::size_t number);
-    [[nodiscard]] static Result<void> fill(Tray& tray, Capability& file, Offset size, Extent range);
+    [[nodiscard]] Result<void> fill(Tray& tray, Capability& file, Offset size, Extent range);
     [[nodiscard]] Result<void> reserve(Tray& tray, Capability& file);
 
     // Lets the holder close the capability by a mark, if it has a desk, until forbid_mark().
@@ -84,10 +87,15 @@ private:
     [[nodiscard]] Desk* find(task::Id holder);
     [[nodiscard]] Result<Bytes> allocate(std::vector<Charge>& charges, Account account,
                                          std::size_t size);
+    void note_moved(std::size_t bytes) const {
+        count_.requests += bytes != 0 ? 1 : 0;
+        count_.bytes += bytes;
+    }
     void take_closes(Desk& desk);
 
     Accounts& accounts_;
     CapabilityTable& table_;
+    protocol::ModeCount& count_;
     std::map<task::Id, Desk> desks_;
     Desk* latest_ = nullptr;
     std::vector<Desk*> marking_; // those with `markable` capabilities

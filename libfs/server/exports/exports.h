@@ -104,11 +104,11 @@ private:
     Accounts accounts_;
     CapabilityTable table_;
     Boards boards_;
-    Desks desks_{accounts_, table_};
-    bool is_behind_ = false;
     Mappings mappings_;
     Leases leases_{table_};
     protocol::Statistics statistics_{};
+    Desks desks_{accounts_, table_, statistics_.modes[std::to_underlying(Mode::window)]};
+    bool is_behind_ = false;
     std::vector<std::string> labels_;
     std::vector<task::Id> living_; // tasks whose death notice is sure to be still to come
     Result<void> closing_;
