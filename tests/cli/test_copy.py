@@ -147,7 +147,7 @@ def test_file_in_100_fragments_bypasses_the_upper_servers(baklava, make_image):
     measured = [command for step in steps for command in (step, "echo --", "stats")]
     run = baklava.shell(
         *("route /scattered", steps[0], "echo --", "stats", *measured),
-        options=["--image", card, "--save", out],
+        options=["--image", card, "--save", out, "--transfer", "string"],
     )
 
     route, *reports = sections(run)
