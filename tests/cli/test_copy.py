@@ -146,8 +146,8 @@ def test_file_in_100_fragments_bypasses_the_upper_servers(baklava, make_image):
     card.add({"/read": bytes(len(old))})
     measured = [command for step in steps for command in (step, "echo --", "stats")]
     run = baklava.shell(
-        *("route /scattered", steps[0], "echo --", "stats", *measured),
-        options=["--image", card, "--save", out, "--transfer", "string"],
+        *("transfer string", "route /scattered", steps[0], "echo --", "stats", *measured),
+        options=["--image", card, "--save", out],
     )
 
     route, *reports = sections(run)
