@@ -176,6 +176,7 @@ public:
 private:
     friend class FileMapping;
     friend class FileTray;
+    friend class MarkedOpen;
     friend class Names;
     friend class Ring;
     friend Handle& root();

@@ -86,6 +86,8 @@ public:
     // Trays (idl/desk.idl). The first is a promise to call tell_trays() at each change of
     // the file's attributes.
     [[nodiscard]] virtual bool uses_desks() const { return false; }
+    // Of a layer's directory: whether a client that has a route may open directories by a mark.
+    [[nodiscard]] virtual bool takes_open_marks() const { return false; }
     // Makes sure that the file can grow by up to `bytes`, and gives how many, which is not 0. The
     // object may call end_trays() to be free of that, and does before it cuts or flushes the file.
     [[nodiscard]] virtual Result<Offset> promise_room(Offset bytes);

@@ -86,6 +86,8 @@ public:
                               TRY(static_cast<Directory&>(new_directory).full(new_name)));
     }
 
+    [[nodiscard]] bool takes_open_marks() const override { return bypass(); }
+
     Result<fs::Entering> enter(std::string_view name, fs::Terms& terms) override {
         return bypass() ? gate()->enter(TRY(full(name)), terms) : fail(Error::not_supported);
     }

@@ -80,6 +80,7 @@ void KnownDirectory::forget() {
 
 bool KnownDirectory::start_afresh() {
     forget();
+    edition_ = ++editions_;
     const std::uint64_t now = *counter_;
     seen_ = now != 0 ? now : ~std::uint64_t{0};
     return now != 0;
@@ -198,6 +199,7 @@ Result<bool> KnownDirectory::list(std::uint64_t position, Listing& listing) {
         next_position_ = listing.entries().back().next;
         hits_ = misses_ = 0;
     }
+    is_large_ |= reply.ends == 0;
     listed_all_ |= reply.ends != 0 || (!is_new && position == next_position_);
     return reply.ends != 0;
 }

@@ -32,6 +32,11 @@ public:
     // Comes before each use. False once path() may lead elsewhere, or the route has ended.
     [[nodiscard]] bool refresh() { return *counter_ == seen_ || start_afresh(); }
 
+    // It differs for each directory, and after each refresh() that has found a change.
+    [[nodiscard]] std::uint64_t edition() const { return edition_; }
+    // Whether it has ever taken more than one listing.
+    [[nodiscard]] bool is_large() const { return is_large_; }
+
     // Null if the server must be asked.
     [[nodiscard]] const Attributes* recall(std::string_view name);
     // These ask, and keep the answer. The first may ask for much more, where that seems to pay.
@@ -77,6 +82,7 @@ private:
     void fetch_filter();
 
     static inline std::size_t bytes_kept_ = 0;
+    static inline std::uint64_t editions_ = 0;
 
     std::string path_;
     protocol::Entrance entrance_{};
@@ -84,6 +90,8 @@ private:
     std::uint64_t parent_ = 0;
     const volatile std::uint64_t* counter_ = nullptr;
     std::uint64_t seen_ = 0;
+    std::uint64_t edition_ = 0;
+    bool is_large_ = false;
 
     // A listing is only copied, and its entries are indexed if a name is ever looked for. Their
     // `next` then says where their names start.

@@ -16,15 +16,6 @@ protocol::Directory::Client directory_at(const Way& way) {
 
 } // namespace
 
-// Never destroyed, since exit handlers may still use files.
-inline Names& Names::own() {
-    static Names* names = nullptr;
-    if (names == nullptr) [[unlikely]] {
-        names = new Names;
-    }
-    return *names;
-}
-
 // A known directory's own route stays with that directory, as the handle does.
 inline Way Names::way_to(const Handle& directory, std::string_view path) {
     if (path.empty()) {

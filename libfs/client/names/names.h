@@ -34,6 +34,8 @@ public:
     [[nodiscard]] static std::uint64_t parent_of(const Handle& directory);
 
 private:
+    friend class MarkedOpen;
+
     // How often a directory's path has come up of late.
     struct Sighting {
         std::uint32_t hash = 0;
@@ -42,7 +44,14 @@ private:
     enum class Urge : std::uint8_t { if_often, now };
 
     Names() = default;
-    [[gnu::always_inline]] static Names& own();
+    // Never destroyed, since exit handlers may still use files.
+    [[gnu::always_inline]] static Names& own() {
+        static Names* names = nullptr;
+        if (names == nullptr) [[unlikely]] {
+            names = new Names;
+        }
+        return *names;
+    }
 
     KnownDirectory* known(std::string_view path, Urge urge);
     KnownDirectory* known(const Handle& directory, Urge urge);

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
+#include "libfs/client/names/marked_open.h"
 #include "libfs/client/posix/attributes.h"
 
 struct DirectoryStream {
@@ -15,6 +17,7 @@ struct DirectoryStream {
     std::uint64_t position = 0; // the server's, for the listing after this one
     std::size_t next = 0;       // in `listing`
     bool ends = false;          // with `listing`
+    fs::MarkedOpen open;        // while that is pending, the descriptor has no handle
     fs::Listing listing;
     dirent entry;
 };
@@ -33,27 +36,44 @@ Result<dirent*> give(DIR& stream, std::string_view name, ino_t identity, std::ui
     return &stream.entry;
 }
 
-// A parent that may not be looked at is listed all the same.
-Result<dirent*> give_dots(DIR& stream, fs::Handle& directory) {
-    if (stream.given == 0) {
-        const auto source = directory.source();
-        const auto own = source ? source->identity : TRY(directory.attributes()).identity;
-        return give(stream, ".", own, protocol::kind_directory);
+// The stream's directory, for whatever takes more than its first listing.
+Result<fs::Handle*> handle_of(DIR& stream) {
+    fs::Handle& directory = TRY(file_of(stream.descriptor))->handle;
+    if (stream.open.is_pending()) {
+        TRY(stream.open.finish(directory));
     }
-    return give(stream, "..", fs::Names::parent_of(directory), protocol::kind_directory);
+    return directory.is_open() ? Result<fs::Handle*>(&directory) : fail(ESTALE);
+}
+
+// A parent that may not be looked at is listed all the same.
+Result<dirent*> give_dots(DIR& stream) {
+    const bool is_own = stream.given == 0;
+    std::uint64_t identity = 0;
+    if (stream.open.is_pending()) {
+        identity = is_own ? stream.open.identity() : stream.open.parent();
+    } else if (fs::Handle& directory = *TRY(handle_of(stream)); !is_own) {
+        identity = fs::Names::parent_of(directory);
+    } else {
+        const auto source = directory.source();
+        identity = source ? source->identity : TRY(directory.attributes()).identity;
+    }
+    return give(stream, is_own ? "." : "..", identity, protocol::kind_directory);
 }
 
 Result<dirent*> next_entry(DIR& stream) {
-    OpenFile* directory = TRY(file_of(stream.descriptor));
     if (stream.given < 2) {
-        return give_dots(stream, directory->handle);
+        return give_dots(stream);
+    }
+    if (stream.given == 2 && stream.open.is_pending() && !stream.open.is_unchanged()) {
+        stream.listing.clear();
+        stream.ends = false;
     }
     if (stream.next == stream.listing.size()) {
         stream.next = 0;
         stream.listing.clear();
         if (!std::exchange(stream.ends, false)) {
             stream.ends =
-                TRY(fs::Names::list(directory->handle, stream.position, stream.listing)) &&
+                TRY(fs::Names::list(*TRY(handle_of(stream)), stream.position, stream.listing)) &&
                 !stream.listing.empty();
         }
         if (stream.listing.empty()) {
@@ -74,6 +94,24 @@ Result<DIR*> open_stream(int descriptor) {
     auto* stream = new DIR;
     stream->descriptor = descriptor;
     return stream;
+}
+
+// Null if the directory must be opened by a call.
+DIR* open_by_mark(const char* path) {
+    const Result<int> descriptor = free_descriptor();
+    Location location;
+    if (!descriptor || !location.resolve(AT_FDCWD, path) || location.device()) {
+        return nullptr;
+    }
+    std::unique_ptr<DIR> stream(new DIR);
+    if (!stream->open.begin(location.path(), stream->listing)) {
+        return nullptr;
+    }
+    OpenFile* file = OpenFile::take(O_RDONLY);
+    file->become_directory();
+    stream->descriptor = install(*descriptor, file);
+    stream->ends = true;
+    return stream.release();
 }
 
 // The caller frees the copies, whether or not this fails.
@@ -103,6 +141,9 @@ DIR* fdopendir(int descriptor) {
 }
 
 DIR* opendir(const char* path) {
+    if (DIR* stream = open_by_mark(path)) {
+        return stream;
+    }
     const int descriptor = open(path, O_RDONLY | O_DIRECTORY);
     return descriptor < 0 ? nullptr : fdopendir(descriptor);
 }
@@ -114,7 +155,8 @@ int closedir(DIR* stream) {
 }
 
 int dirfd(DIR* stream) {
-    return stream->descriptor;
+    const Result<fs::Handle*> directory = handle_of(*stream);
+    return directory ? stream->descriptor : set_errno(directory.error());
 }
 dirent* readdir(DIR* stream) {
     return to_c(next_entry(*stream));

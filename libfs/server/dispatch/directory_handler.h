@@ -11,7 +11,12 @@ class DirectoryHandler {
 public:
     using Directory = protocol::Directory;
 
-    explicit DirectoryHandler(Exports& exports) : exports_(exports) {}
+    explicit DirectoryHandler(Exports& exports) : exports_(exports) {
+        exports.desks().open_directory = [this](task::Id holder, CapabilityId id,
+                                                std::string_view path) {
+            return open({holder.raw}, id, read_rights, protocol::open_directory, {}, path);
+        };
+    }
 
     Result<Directory::OpenReply> open(l4::ThreadId caller, CapabilityId id, Rights rights,
                                       std::uint64_t flags, const protocol::Creation& made,

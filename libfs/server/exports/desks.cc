@@ -93,6 +93,33 @@ void Desks::do_work() {
     for (std::size_t index = marking_.size(); index-- != 0;) {
         take_closes(*marking_[index]);
     }
+    for (const Desk* desk : opening_) {
+        take_opens(*desk);
+    }
+}
+
+void Desks::take_opens(const Desk& desk) const {
+    desk.page->answering = 1;
+    keep_order();
+    for (protocol::OpenMark& mark : desk.page->opens) {
+        std::uint64_t waiting = protocol::mark_waiting;
+        if (read_once(mark.state) != waiting ||
+            !__atomic_compare_exchange_n(&mark.state, &waiting, protocol::mark_taken, false,
+                                         __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+            continue;
+        }
+        const std::string path(mark.path, std::min(read_once(mark.length), sizeof mark.path));
+        const auto reply = path.contains('\0')
+                               ? fail(Error::invalid_argument)
+                               : open_directory(desk.holder, read_once(mark.capability), path);
+        if (reply) {
+            mark.capability = reply->opened.local_id;
+            mark.identity = reply->attributes.identity;
+            mark.generation = reply->attributes.generation;
+        }
+        keep_order();
+        mark.state = reply ? protocol::mark_opened : 0;
+    }
 }
 
 // Only a file that was opened to read is markable, so nothing but this desk's own count changes,
@@ -129,7 +156,8 @@ Result<Bytes> Desks::allocate(std::vector<Charge>& charges, Account account, std
 }
 
 Result<l4::MapItem> Desks::page(const Capability& capability) {
-    if (!capability.object->uses_desks()) {
+    const bool takes_opens = capability.object->takes_open_marks();
+    if (!capability.object->uses_desks() && !takes_opens) {
         return fail(Error::not_supported);
     }
     if (find(capability.holder) == nullptr) {
@@ -138,12 +166,19 @@ Result<l4::MapItem> Desks::page(const Capability& capability) {
         auto* page = reinterpret_cast<protocol::DeskPage*>(memory.data());
         page->server = task::main_thread().raw;
         desks_.emplace(capability.holder, Desk{capability.holder, page, std::move(charges)});
+        if (takes_opens) {
+            opening_.push_back(find(capability.holder));
+            ++open_work_;
+        }
     }
     return writable(find(capability.holder)->page, l4::page_size);
 }
 
 Result<l4::MapItem> Desks::tray_pages(const Capability& capability, std::size_t number) {
     Desk* desk = find(capability.holder);
+    if (!capability.object->uses_desks()) {
+        return fail(Error::not_supported);
+    }
     if (desk == nullptr || number >= protocol::max_trays) {
         return fail(Error::invalid_argument);
     }
@@ -220,6 +255,7 @@ void Desks::forbid_mark(Capability& file) {
 void Desks::close(task::Id holder) {
     if (const auto desk = desks_.extract(holder)) {
         latest_ = nullptr;
+        open_work_ -= std::erase(opening_, &desk.mapped());
         for (const Tray& tray : desk.mapped().trays) {
             task::release(tray.bytes_);
         }

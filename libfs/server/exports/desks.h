@@ -1,11 +1,12 @@
 // The memory that a server shares with each task: idl/desk.idl.
 //
 // What matters is kept here, where no client can write. Of a desk, only an appending tray's length
-// and the closes are ever read.
+// and the marks are ever read.
 #pragma once
 
 #include <l4/types.h>
 #include <protocol/desk.h>
+#include <protocol/directory.h>
 #include <protocol/server.h>
 
 #include <array>
@@ -52,8 +53,21 @@ public:
     Desks(Accounts& accounts, CapabilityTable& table, protocol::ModeCount& count)
         : accounts_(accounts), table_(table), count_(count) {}
 
-    // Whether any desk could hold a close or an append.
-    [[nodiscard]] bool may_have_work() const { return open_work_ != 0; }
+    // Carries out an open that was left as a mark.
+    std::function<Result<protocol::Directory::OpenReply>(task::Id holder, CapabilityId directory,
+                                                         std::string_view path)>
+        open_directory;
+
+    // Comes between requests, and says whether any desk could have work before the next.
+    [[nodiscard]] bool await_request() {
+        if (open_work_ == 0) {
+            return false;
+        }
+        for (const Desk* desk : opening_) {
+            desk->page->answering = 0;
+        }
+        return true;
+    }
     void do_work();
 
     [[nodiscard]] Result<l4::MapItem> page(const Capability& capability);
@@ -92,6 +106,7 @@ private:
         count_.bytes += bytes;
     }
     void take_closes(Desk& desk);
+    void take_opens(const Desk& desk) const;
 
     Accounts& accounts_;
     CapabilityTable& table_;
@@ -99,8 +114,9 @@ private:
     std::map<task::Id, Desk> desks_;
     Desk* latest_ = nullptr;
     std::vector<Desk*> marking_; // those with `markable` capabilities
+    std::vector<Desk*> opening_; // those that take open marks
     std::vector<Tray*> appending_;
-    std::size_t open_work_ = 0; // the sizes of those two
+    std::size_t open_work_ = 0; // the sizes of those three
     bool taking_in_ = false;
 };
 

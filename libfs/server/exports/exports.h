@@ -21,7 +21,7 @@ public:
 
     // The first of these comes between requests, and the second before a request looks at
     // anything. It does what clients have left on their desks, once, since that ends capabilities.
-    void await_request() { is_behind_ = desks_.may_have_work(); }
+    void await_request() { is_behind_ = desks_.await_request(); }
     void catch_up() {
         if (is_behind_) {
             is_behind_ = false;

@@ -174,6 +174,35 @@ CASE(revoking_a_directory_ends_its_routes_and_all_that_came_by_them) {
     refused(file.attributes(), Error::bad_capability);
 }
 
+CASE(a_small_directory_is_listed_without_the_layer_and_followed_if_it_moves) {
+    must(root().make_directory("walked"));
+    create("walked/file", 7);
+    const auto count = [](DIR* stream) {
+        int entries = 0;
+        for (; readdir(stream) != nullptr; ++entries) {
+        }
+        return entries;
+    };
+    closedir(opendir("/walked"));
+    const std::uint64_t before = statistics("guard").requests;
+    DIR* stream = opendir("/walked");
+    expect(count(stream) == 3 && closedir(stream) == 0);
+    expect(statistics("guard").requests == before);
+
+    stream = opendir("/walked");
+    must(puppet().rename("walked", "wandered"));
+    create("wandered/second", 1);
+    struct stat status{};
+    expect(count(stream) == 4);
+    expect(fstatat(dirfd(stream), "file", &status, 0) == 0 && status.st_size == 7);
+    closedir(stream);
+
+    stream = opendir("/wandered");
+    must(puppet().rename("wandered", "secret/wandered"));
+    expect(count(stream) == 2 && errno == EACCES);
+    closedir(stream);
+}
+
 CASE(a_listing_answers_the_stats_that_follow_it) {
     expect(mkdir("/many", 0777) == 0);
     for (int number = 0; number < 40; ++number) {
