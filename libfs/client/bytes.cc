@@ -17,6 +17,16 @@ constexpr Offset small_file = 4096;
     return wanted ? way.pages->warm(offset, size) : nullptr;
 }
 
+[[gnu::always_inline]] inline bool copy_warm(Lane::Way& way, Offset offset, Bytes buffer,
+                                             Mode mode) {
+    const std::byte* bytes = warm(way, offset, buffer.size(), mode);
+    if (bytes == nullptr) {
+        return false;
+    }
+    std::memcpy(buffer.data(), bytes, buffer.size());
+    return way.pages->intact();
+}
+
 // The bytes at `offset` where they are mapped, if `mode` wants that. If they are not, `size` may
 // shrink, so that a call moves only those that can't be.
 [[gnu::always_inline]] inline Bytes mapped(Lane::Way& way, bool writable, Offset offset, Mode mode,
@@ -175,16 +185,16 @@ inline Result<std::size_t> Handle::read_piece(Offset offset, Bytes buffer, Mode 
 }
 
 Result<std::size_t> Handle::read(Offset offset, Bytes buffer, Mode mode) {
-    if (const std::byte* bytes = warm(reading_.current(), offset, buffer.size(), mode)) {
-        std::memcpy(buffer.data(), bytes, buffer.size());
-        if (reading_.current().pages->intact()) [[likely]] {
-            return buffer.size();
-        }
+    if (copy_warm(reading_.current(), offset, buffer, mode)) [[likely]] {
+        return buffer.size();
     }
     return read_by_calls(offset, buffer, mode);
 }
 
 Result<void> Handle::read_all(Offset offset, Bytes buffer, Mode mode) {
+    if (copy_warm(reading_.current(), offset, buffer, mode)) {
+        return {};
+    }
     for (std::size_t done = 0; done < buffer.size();) {
         const std::size_t count = TRY(read_piece(offset + done, buffer.subspan(done), mode));
         if (count == 0) {

@@ -77,12 +77,6 @@ Handle& Handle::operator=(Handle&& other) noexcept {
     return *this;
 }
 
-inline void Handle::drop_routes() {
-    reading_.clear();
-    writing_.clear();
-    shared_.clear();
-}
-
 Result<void> Handle::close() {
     if (!is_open()) {
         return {};
@@ -91,12 +85,6 @@ Result<void> Handle::close() {
     drop_routes();
     has_read_ = false;
     return closed;
-}
-
-FileId Handle::release() {
-    drop_routes();
-    has_read_ = false;
-    return anchor_.release();
 }
 
 Result<FileId> Handle::hand_over(task::Id holder) {

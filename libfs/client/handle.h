@@ -78,7 +78,11 @@ public:
     [[nodiscard]] Result<void> close();
 
     // Leaves the handle closed, and the capability to the caller.
-    [[nodiscard]] FileId release();
+    [[nodiscard]] FileId release() {
+        drop_routes();
+        has_read_ = false;
+        return anchor_.release();
+    }
 
     // Gives the file to `holder`, and leaves the handle closed.
     [[nodiscard]] Result<FileId> hand_over(task::Id holder);
@@ -201,7 +205,11 @@ private:
     // For one that was never open, after an open of `path` in `directory`.
     void adopt(const Handle& directory, std::string_view path, Rights rights, std::uint64_t flags,
                const FileId& opened, const Attributes& attributes);
-    void drop_routes();
+    void drop_routes() {
+        reading_.clear();
+        writing_.clear();
+        shared_.clear();
+    }
     Result<std::size_t> read_by_calls(Offset offset, Bytes buffer, Mode mode);
     Result<std::size_t> write_by_calls(Offset offset, ConstBytes data, Mode mode);
     Result<std::size_t> read_piece(Offset offset, Bytes buffer, Mode mode);

@@ -51,17 +51,4 @@ void Volume::bury(Node& node) {
     }
 }
 
-void Volume::close(Node& node) {
-    if (!Cache::release(node)) {
-        return;
-    }
-    if (node.removed) [[unlikely]] {
-        --orphans_;
-        mount_.environment.commit_soon();
-        format_->destroy(node);
-    } else {
-        format_->note_idle(node);
-    }
-}
-
 } // namespace volume

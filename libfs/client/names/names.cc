@@ -36,8 +36,9 @@ void Names::note_failure(const Handle& directory, std::string_view path, Error e
 }
 
 // After a route has failed: whether to try the next one, and not the base server.
-[[gnu::cold]] Result<bool> Names::may_repeat(const Handle& directory, std::string_view path,
-                                             Error error, Anchor::Attempt& attempt) {
+[[gnu::cold, gnu::noinline]] Result<bool> Names::may_repeat(const Handle& directory,
+                                                            std::string_view path, Error error,
+                                                            Anchor::Attempt& attempt) {
     const bool has_died = error == Error::server_gone;
     const Result<void> outlived = has_died ? root_.anchor_.outlive_route(attempt) : Result<void>();
     note_failure(directory, path, error);
@@ -97,8 +98,9 @@ Result<Attributes> Names::status(const Handle& directory, std::string_view path)
     return names.call(directory, path, 0, 0, {}, by_route, [&] { return directory.status(path); });
 }
 
-Result<Attributes> Names::open(Handle& file, FileTray& tray, const Handle& directory,
-                               std::string_view path, Rights rights, std::uint64_t flags) {
+[[gnu::flatten]] Result<Attributes> Names::open(Handle& file, FileTray& tray,
+                                                const Handle& directory, std::string_view path,
+                                                Rights rights, std::uint64_t flags) {
     const auto by_base = [&] {
         tray.let_go();
         return file.open_in(directory, path, rights, flags);

@@ -72,17 +72,6 @@ Result<void> Anchor::close() {
     return closed;
 }
 
-FileId Anchor::release() {
-    if (Provenance& from = *std::exchange(provenance_, &Provenance::none);
-        from.connection != nullptr) {
-        if (from.connection->is_root(from)) [[unlikely]] {
-            from.connection->release_root(id_);
-        }
-        from.release();
-    }
-    return std::exchange(id_, {});
-}
-
 // Counts a death against the call, and says why it can't be made again, if so.
 Result<void> Anchor::await_successor(Attempt& attempt, bool taken) const {
     Provenance& from = *provenance_;

@@ -102,4 +102,15 @@ private:
     Provenance* provenance_ = &Provenance::none;
 };
 
+inline FileId Anchor::release() {
+    if (Provenance& from = *std::exchange(provenance_, &Provenance::none);
+        from.connection != nullptr) {
+        if (from.connection->is_root(from)) [[unlikely]] {
+            from.connection->release_root(id_);
+        }
+        from.release();
+    }
+    return std::exchange(id_, {});
+}
+
 } // namespace fs

@@ -64,20 +64,6 @@ std::size_t Desk::claim_another(FileTray& user, const FileId& capability) {
     return tray;
 }
 
-// If the server dies meanwhile, the capability has ended with it.
-bool Desk::close_by_mark(const FileId& capability) {
-    volatile protocol::DeskPage& shared = page();
-    const l4::Word made = shared.closes_made;
-    if (shared.server != capability.server || made - shared.closes_taken >= protocol::max_closes) {
-        return false;
-    }
-    const unsigned holes = task::shared_holes;
-    shared.closes[made % protocol::max_closes] = capability.local_id;
-    shared.closes_made = made + 1;
-    static_cast<void>(was_reached(holes));
-    return true;
-}
-
 // A store to a dead server's page has gone to a filler, which must not pass for the desk.
 bool Desk::survives() {
     if (page().server == server_) {

@@ -66,4 +66,18 @@ private:
     std::array<FileTray*, protocol::max_trays> users_{};
 };
 
+// If the server dies meanwhile, the capability has ended with it.
+inline bool Desk::close_by_mark(const FileId& capability) {
+    volatile protocol::DeskPage& shared = page();
+    const l4::Word made = shared.closes_made;
+    if (shared.server != capability.server || made - shared.closes_taken >= protocol::max_closes) {
+        return false;
+    }
+    const unsigned holes = task::shared_holes;
+    shared.closes[made % protocol::max_closes] = capability.local_id;
+    shared.closes_made = made + 1;
+    static_cast<void>(was_reached(holes));
+    return true;
+}
+
 } // namespace fs

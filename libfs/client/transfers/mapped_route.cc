@@ -110,6 +110,7 @@ task::PagedRegion::Answer MappedRoute::resolve(std::byte* page, l4::Word access)
     }
     if (!lost_ &&
         map_page(route_, segment.start + within, page, {segment.bytes, segment.size}, writable_)) {
+        heat(page) = calls_before_mapping; // A copy may have run on into a block that was cold.
         return {true};
     }
     lost_ = true;

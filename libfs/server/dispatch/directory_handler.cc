@@ -27,7 +27,8 @@ constexpr std::uint64_t open_flags =
 }
 
 // An open of the empty path.
-Result<Opened> reopen(const Capability& capability, Rights rights, std::uint64_t flags) {
+[[gnu::noinline]] Result<Opened> reopen(const Capability& capability, Rights rights,
+                                        std::uint64_t flags) {
     if ((flags & protocol::open_create) != 0 && (flags & protocol::open_exclusive) != 0) {
         return fail(Error::already_exists);
     }
@@ -92,10 +93,9 @@ DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id, Rights ne
     return is_plain_path(path) ? Result<Capability*>(capability) : fail(Error::invalid_argument);
 }
 
-Result<protocol::Directory::OpenReply> DirectoryHandler::open(l4::ThreadId caller, CapabilityId id,
-                                                              Rights rights, std::uint64_t flags,
-                                                              const protocol::Creation& made,
-                                                              std::string_view path) {
+[[gnu::flatten]] Result<protocol::Directory::OpenReply>
+DirectoryHandler::open(l4::ThreadId caller, CapabilityId id, Rights rights, std::uint64_t flags,
+                       const protocol::Creation& made, std::string_view path) {
     // The reply has the attributes, so it takes the right to see them.
     const Rights needed = rights | protocol::right_attributes |
                           ((flags & open_changes) != 0 ? protocol::right_change : 0);

@@ -1,6 +1,7 @@
 #include "libfs/server/dispatch/subtree_handler.h"
 
 #include <task/restart.h>
+#include <task/task.h>
 
 #include "libfs/common/name_filter.h"
 #include "libfs/common/path.h"
@@ -77,20 +78,12 @@ SubtreeHandler::open_beneath(l4::ThreadId caller, CapabilityId id, Rights rights
         return fail(reply.error());
     }
     const task::Id holder = task::id_of(caller.raw);
-    Desks& desks = exports_.desks();
-    Tray* freed = desks.free_tray(holder, tray).value_or(nullptr);
     Capability* file = exports_.table().find(holder, reply->opened.local_id);
-    if (file != nullptr && reply->opened == exported(file->id()) &&
+    if (file != nullptr && reply->opened.server == task::main_thread().raw &&
         reply->attributes.kind == protocol::kind_file && file->is_opened()) {
-        const Offset whole = reply->attributes.size;
-        if (rights == read_rights) {
-            desks.allow_mark(*file);
-        }
-        if (freed != nullptr && rights == read_rights) {
-            static_cast<void>(desks.fill(*freed, *file, whole, {0, whole <= size ? length : 0}));
-        } else if (freed != nullptr && includes(rights, growth_rights) && whole <= size) {
-            static_cast<void>(desks.reserve(*freed, *file));
-        }
+        exports_.desks().welcome(*file, tray, reply->attributes.size, size, length);
+    } else {
+        static_cast<void>(exports_.desks().free_tray(holder, tray));
     }
     return Result<Replies::OpenBeneathReply>(std::in_place, reply->opened, reply->attributes);
 }

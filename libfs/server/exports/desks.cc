@@ -39,7 +39,7 @@ void Tray::begin(Capability& user, Offset start, Offset length, Offset limit) {
 }
 
 // A failed write may leave a gap, so nothing behind it is stored either.
-void Tray::take_in(std::uint64_t length) {
+[[gnu::noinline]] void Tray::take_in(std::uint64_t length) {
     const Offset end = std::min(length & ~protocol::tray_in_use, room_);
     if (end <= taken_) [[likely]] {
         return;
@@ -91,14 +91,21 @@ void Desks::do_work() {
         tray.take_in(read_once(tray.head_->length));
     }
     for (std::size_t index = marking_.size(); index-- != 0;) {
-        take_closes(*marking_[index]);
+        Desk& desk = *marking_[index];
+        if (desk.markable != 0) {
+            take_closes(desk);
+            continue;
+        }
+        desk.is_marking = false;
+        marking_.erase(marking_.begin() + static_cast<std::ptrdiff_t>(index));
+        --open_work_;
     }
     for (const Desk* desk : opening_) {
         take_opens(*desk);
     }
 }
 
-void Desks::take_opens(const Desk& desk) const {
+[[gnu::noinline]] void Desks::take_opens(const Desk& desk) const {
     desk.page->answering = 1;
     keep_order();
     for (protocol::OpenMark& mark : desk.page->opens) {
@@ -122,8 +129,6 @@ void Desks::take_opens(const Desk& desk) const {
     }
 }
 
-// Only a file that was opened to read is markable, so nothing but this desk's own count changes,
-// unless that file was passed on. Those capabilities are not markable.
 inline void Desks::take_closes(Desk& desk) {
     const std::uint64_t made = read_once(desk.page->closes_made);
     if (made == desk.closes_taken) {
@@ -137,14 +142,6 @@ inline void Desks::take_closes(Desk& desk) {
         }
     }
     desk.page->closes_taken = desk.closes_taken = made;
-}
-
-inline Desks::Desk* Desks::find(task::Id holder) {
-    if (latest_ == nullptr || latest_->holder != holder) [[unlikely]] {
-        const auto found = desks_.find(holder);
-        latest_ = found != desks_.end() ? &found->second : nullptr;
-    }
-    return latest_;
 }
 
 Result<Bytes> Desks::allocate(std::vector<Charge>& charges, Account account, std::size_t size) {
@@ -222,7 +219,7 @@ Result<void> Desks::fill(Tray& tray, Capability& file, Offset size, Extent range
     return {};
 }
 
-Result<void> Desks::reserve(Tray& tray, Capability& file) {
+[[gnu::noinline]] Result<void> Desks::reserve(Tray& tray, Capability& file) {
     Object& object = *file.object;
     object.end_trays();
     const Offset size = TRY(object.size());
@@ -235,27 +232,30 @@ Result<void> Desks::reserve(Tray& tray, Capability& file) {
     return {};
 }
 
-void Desks::allow_mark(Capability& file) {
+[[gnu::flatten]] void Desks::welcome(Capability& file, std::size_t number, Offset size,
+                                     Offset max_size, Offset length) {
+    Tray* tray = free_tray(file.holder, number).value_or(nullptr);
+    if (file.rights != read_rights) {
+        if (tray != nullptr && includes(file.rights, growth_rights) && size <= max_size) {
+            static_cast<void>(reserve(*tray, file));
+        }
+        return;
+    }
     Desk* desk = find(file.holder);
     file.markable = desk != nullptr;
-    if (desk != nullptr && desk->markable++ == 0) {
+    if (desk != nullptr && desk->markable++ == 0 && !std::exchange(desk->is_marking, true)) {
         marking_.push_back(desk);
         ++open_work_;
     }
-}
-
-void Desks::forbid_mark(Capability& file) {
-    file.markable = false;
-    if (Desk* desk = find(file.holder); --desk->markable == 0) {
-        std::erase(marking_, desk);
-        --open_work_;
+    if (tray != nullptr) {
+        static_cast<void>(fill(*tray, file, size, {0, size <= max_size ? length : 0}));
     }
 }
 
 void Desks::close(task::Id holder) {
     if (const auto desk = desks_.extract(holder)) {
         latest_ = nullptr;
-        open_work_ -= std::erase(opening_, &desk.mapped());
+        open_work_ -= std::erase(opening_, &desk.mapped()) + std::erase(marking_, &desk.mapped());
         for (const Tray& tray : desk.mapped().trays) {
             task::release(tray.bytes_);
         }

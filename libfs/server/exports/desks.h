@@ -79,9 +79,13 @@ public:
     [[nodiscard]] Result<void> fill(Tray& tray, Capability& file, Offset size, Extent range);
     [[nodiscard]] Result<void> reserve(Tray& tray, Capability& file);
 
-    // Lets the holder close the capability by a mark, if it has a desk, until forbid_mark().
-    void allow_mark(Capability& file);
-    void forbid_mark(Capability& file);
+    // For a file of `size` bytes that was just opened: see open_beneath() of idl/subtree.idl. If
+    // that was to read, its holder may close it by a mark, until forbid_mark().
+    void welcome(Capability& file, std::size_t number, Offset size, Offset max_size, Offset length);
+    void forbid_mark(Capability& file) {
+        file.markable = false;
+        --find(file.holder)->markable;
+    }
 
     // Only after the last of the task's capabilities has ended.
     void close(task::Id holder);
@@ -96,9 +100,16 @@ private:
         std::array<Tray, protocol::max_trays> trays{};
         std::uint64_t closes_taken = 0;
         std::size_t markable = 0; // capabilities
+        bool is_marking = false;
     };
 
-    [[nodiscard]] Desk* find(task::Id holder);
+    [[nodiscard]] Desk* find(task::Id holder) {
+        if (latest_ == nullptr || latest_->holder != holder) [[unlikely]] {
+            const auto found = desks_.find(holder);
+            latest_ = found != desks_.end() ? &found->second : nullptr;
+        }
+        return latest_;
+    }
     [[nodiscard]] Result<Bytes> allocate(std::vector<Charge>& charges, Account account,
                                          std::size_t size);
     void note_moved(std::size_t bytes) const {
@@ -113,7 +124,7 @@ private:
     protocol::ModeCount& count_;
     std::map<task::Id, Desk> desks_;
     Desk* latest_ = nullptr;
-    std::vector<Desk*> marking_; // those with `markable` capabilities
+    std::vector<Desk*> marking_; // those that had `markable` capabilities at the last look
     std::vector<Desk*> opening_; // those that take open marks
     std::vector<Tray*> appending_;
     std::size_t open_work_ = 0; // the sizes of those three

@@ -18,19 +18,6 @@ void Serving::call_promises_in() const {
     }
 }
 
-std::shared_ptr<OpenNode> OpenNode::adopt(Serving& serving, Node& node) {
-    if (node.presenter == nullptr) {
-        return std::make_shared<OpenNode>(serving, node);
-    }
-    serving.volume.close(node);
-    return static_cast<OpenNode*>(node.presenter)->shared_from_this();
-}
-
-OpenNode::OpenNode(Serving& serving, Node& node)
-    : serving_(serving), volume_(serving.volume), node_(node) {
-    node.presenter = this;
-}
-
 // The routes ended with the capabilities, so a removed file's storage can go.
 OpenNode::~OpenNode() {
     if (listed_) {

@@ -88,4 +88,17 @@ private:
     std::list<RouteNode*> routes_;                         // to this directory
 };
 
+inline std::shared_ptr<OpenNode> OpenNode::adopt(Serving& serving, Node& node) {
+    if (node.presenter == nullptr) {
+        return std::make_shared<OpenNode>(serving, node);
+    }
+    serving.volume.close(node);
+    return static_cast<OpenNode*>(node.presenter)->shared_from_this();
+}
+
+inline OpenNode::OpenNode(Serving& serving, Node& node)
+    : serving_(serving), volume_(serving.volume), node_(node) {
+    node.presenter = this;
+}
+
 } // namespace volume

@@ -115,7 +115,8 @@ Result<Attributes> RouteNode::attributes() {
     return result;
 }
 
-Result<fs::Opened> RouteNode::open(std::string_view path, fs::Rights rights, std::uint64_t flags) {
+[[gnu::flatten]] Result<fs::Opened> RouteNode::open(std::string_view path, fs::Rights rights,
+                                                    std::uint64_t flags) {
     Node& base = *TRY(admit(protocol::use_open, path));
     Node& node = *TRY(volume_.open(base, path, rights, flags, fs::Creating::wanted()));
     if (node.is_directory()) {
