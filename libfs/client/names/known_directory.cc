@@ -70,7 +70,8 @@ void KnownDirectory::forget() {
     index_.clear();
     filter_.clear();
     listed_.clear();
-    indexed_ = names_indexed_ = next_position_ = 0;
+    name_starts_.clear();
+    next_position_ = 0;
     listed_all_ = false;
     if (std::exchange(has_read_ahead_, false)) {
         price_ = hits_ >= hits_that_pay ? 1 : std::min(2 * price_, max_price);
@@ -86,49 +87,53 @@ bool KnownDirectory::start_afresh() {
     return now != 0;
 }
 
-void KnownDirectory::keep(std::span<const protocol::Entry> entries, std::span<const char> names) {
-    if (entries_.reserve(entries.size()) && names_.reserve(names.size())) {
-        std::memcpy(entries_.add(entries.size()), entries.data(), entries.size_bytes());
-        std::memcpy(names_.add(names.size()), names.data(), names.size());
+bool KnownDirectory::keep(std::span<const protocol::Entry> entries, std::span<const char> names) {
+    if (!entries_.reserve(entries.size()) || !names_.reserve(names.size())) {
+        return false;
     }
+    std::memcpy(entries_.add(entries.size()), entries.data(), entries.size_bytes());
+    std::memcpy(names_.add(names.size()), names.data(), names.size());
+    return true;
 }
 
 void KnownDirectory::index_the_rest() {
-    if (2 * entries_.size() > index_.size()) {
-        const std::size_t cells = std::bit_ceil(std::max<std::size_t>(4 * entries_.size(), 64));
+    const std::span<const protocol::Entry> entries = entries_.all();
+    if (2 * entries.size() > index_.size()) {
+        const std::size_t cells = std::bit_ceil(std::max<std::size_t>(4 * entries.size(), 64));
         index_.clear();
-        indexed_ = names_indexed_ = 0;
-        if (!index_.reserve(cells)) {
+        name_starts_.clear();
+        if (!name_starts_.reserve(cells / 2) || !index_.reserve(cells)) {
             return;
         }
         std::memset(index_.add(cells), 0, cells * sizeof(std::uint32_t));
     }
     const std::span<std::uint32_t> cells = index_.all();
-    for (protocol::Entry& entry : entries_.all().subspan(indexed_)) {
-        entry.next = std::exchange(names_indexed_, names_indexed_ + entry.name_length);
-        ++indexed_;
-        if ((entry.attributes.flags & protocol::attribute_in_flux) == 0) {
-            std::size_t at = hash_name(name_of(entry)) & (cells.size() - 1);
+    std::size_t number = name_starts_.size();
+    std::size_t start =
+        number == 0 ? 0 : name_starts_.all().back() + entries[number - 1].name_length;
+    for (; number != entries.size(); start += entries[number++].name_length) {
+        *name_starts_.add(1) = start;
+        if ((entries[number].attributes.flags & protocol::attribute_in_flux) == 0) {
+            std::size_t at = hash_name(name_of(number)) & (cells.size() - 1);
             while (cells[at] != 0) {
                 at = (at + 1) & (cells.size() - 1);
             }
-            cells[at] = indexed_;
+            cells[at] = number + 1;
         }
     }
 }
 
 const Attributes* KnownDirectory::recall(std::string_view name) {
-    if (indexed_ != entries_.size()) {
+    if (name_starts_.size() != entries_.size()) {
         index_the_rest();
     }
     const std::uint32_t hash = hash_name(name);
     if (const std::span<std::uint32_t> cells = index_.all(); !cells.empty()) {
         const std::size_t mask = cells.size() - 1;
         for (std::size_t at = hash & mask; cells[at] != 0; at = (at + 1) & mask) {
-            if (const auto& entry = entries_.all()[cells[at] - 1];
-                same_bytes(name_of(entry), name)) {
+            if (same_bytes(name_of(cells[at] - 1), name)) {
                 ++hits_;
-                return &entry.attributes;
+                return &entries_.all()[cells[at] - 1].attributes;
             }
         }
     }
@@ -189,19 +194,33 @@ void KnownDirectory::fetch_filter() {
 
 Result<bool> KnownDirectory::list(std::uint64_t position, Listing& listing) {
     listing.clear();
+    const auto batches = listed_.all();
+    if (const auto kept = std::ranges::find(batches, position, &Batch::position);
+        kept != batches.end()) {
+        std::memcpy(listing.room_for_entries().data(), &entries_.all()[kept->first_entry],
+                    kept->entries * sizeof(protocol::Entry));
+        std::memcpy(listing.room_for_names().data(), &names_.all()[kept->first_byte], kept->bytes);
+        TRY(listing.take(kept->entries, kept->bytes));
+        listed_all_ |= position == next_position_;
+        return kept->ends;
+    }
     const auto reply = TRY(protocol::Subtree::Client{way({}).server()}.list_beneath(
         way({}).id(), position, listing.room_for_entries(), listing.room_for_names()));
     TRY(listing.take(reply.entries.size(), reply.names.size()));
-    const bool is_new = std::ranges::find(listed_.all(), position) == listed_.all().end();
-    if (is_new && !listing.empty() && listed_.reserve(1)) {
-        *listed_.add(1) = position;
-        keep(listing.entries(), listing.names());
+    const Batch batch{position,
+                      static_cast<std::uint32_t>(entries_.size()),
+                      static_cast<std::uint32_t>(listing.size()),
+                      static_cast<std::uint32_t>(names_.size()),
+                      static_cast<std::uint32_t>(listing.names().size()),
+                      reply.ends != 0};
+    if (!listing.empty() && listed_.reserve(1) && keep(listing.entries(), listing.names())) {
+        *listed_.add(1) = batch;
         next_position_ = listing.entries().back().next;
         hits_ = misses_ = 0;
     }
-    is_large_ |= reply.ends == 0;
-    listed_all_ |= reply.ends != 0 || (!is_new && position == next_position_);
-    return reply.ends != 0;
+    is_large_ |= !batch.ends;
+    listed_all_ |= batch.ends;
+    return batch.ends;
 }
 
 } // namespace fs

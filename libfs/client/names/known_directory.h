@@ -1,4 +1,5 @@
-// What this task has been told of one directory: attributes by name, and which names are absent.
+// What this task has been told of one directory: its listing, attributes by name, and which names
+// are absent.
 //
 // It holds while the directory's change counter (idl/subtree.idl) has the value that it had before
 // the task asked. Names are kept as they were spelled, so nothing here guesses at a volume's rules.
@@ -39,8 +40,9 @@ public:
 
     // Null if the server must be asked.
     [[nodiscard]] const Attributes* recall(std::string_view name);
-    // These ask, and keep the answer. The first may ask for much more, where that seems to pay.
+    // Asks, and keeps the answer. It may ask for much more, where that seems to pay.
     [[nodiscard]] Result<Attributes> ask(std::string_view name);
+    // Says whether the directory ends with these entries. It asks only for a listing that is new.
     [[nodiscard]] Result<bool> list(std::uint64_t position, Listing& listing);
 
     // Of all directories together.
@@ -72,11 +74,22 @@ private:
         std::size_t room_ = 0;
     };
 
+    // A listing, and where it is kept.
+    struct Batch {
+        std::uint64_t position;
+        std::uint32_t first_entry;
+        std::uint32_t entries;
+        std::uint32_t first_byte;
+        std::uint32_t bytes;
+        bool ends;
+    };
+
     [[nodiscard]] bool start_afresh();
-    void keep(std::span<const protocol::Entry> entries, std::span<const char> names);
+    bool keep(std::span<const protocol::Entry> entries, std::span<const char> names);
     void index_the_rest();
-    [[nodiscard]] std::string_view name_of(const protocol::Entry& entry) const {
-        return {names_.all().data() + entry.next, entry.name_length};
+    [[nodiscard]] std::string_view name_of(std::size_t number) const {
+        return {names_.all().data() + name_starts_.all()[number],
+                entries_.all()[number].name_length};
     }
     [[nodiscard]] bool wants_listing() const;
     void fetch_filter();
@@ -93,15 +106,13 @@ private:
     std::uint64_t edition_ = 0;
     bool is_large_ = false;
 
-    // A listing is only copied, and its entries are indexed if a name is ever looked for. Their
-    // `next` then says where their names start.
+    // A listing is only copied, and its entries are indexed if a name is ever looked for.
     Pile<protocol::Entry> entries_;
     Pile<char> names_;
-    Pile<std::uint32_t> index_; // open addressing; an entry's number plus 1
+    Pile<std::uint32_t> name_starts_; // of the entries that are indexed
+    Pile<std::uint32_t> index_;       // open addressing; an entry's number plus 1
     Pile<std::uint64_t> filter_;
-    Pile<std::uint64_t> listed_; // the positions of the listings that are kept
-    std::size_t indexed_ = 0;
-    std::size_t names_indexed_ = 0;
+    Pile<Batch> listed_;
     std::uint64_t next_position_ = 0;
     bool listed_all_ = false;
 

@@ -220,6 +220,11 @@ CASE(a_listing_answers_the_stats_that_follow_it) {
         expect(stat(path.c_str(), &status) == 0 && status.st_size == number);
         expect(stat((path + ".h").c_str(), &status) == -1 && errno == ENOENT);
     }
+    stream = opendir("/many");
+    int entries = 0;
+    for (; readdir(stream) != nullptr; ++entries) {
+    }
+    expect(entries == 42 && closedir(stream) == 0);
     expect(requests() - before <= 2); // The filter leaves a few absences unproven.
     expect(stat("/many/ALONGN~1", &status) == 0 && stat("/many/a LONG name 7.", &status) == 0);
 }
