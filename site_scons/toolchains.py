@@ -112,7 +112,8 @@ def sanitized(parent: Any) -> Any:
         CXX="clang++-19",
         OPTIMIZATION="-O0",
         COVERAGE="-fsanitize-coverage=inline-8bit-counters,pc-table",
-        PRECOMPILING=["-fpch-instantiate-templates"],
+        # With times in it, a header that was rewritten unchanged would pass for another file.
+        PRECOMPILING=["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"],
     )
     defines = ["-D_GLIBCXX_ASSERTIONS", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
     env.Append(
