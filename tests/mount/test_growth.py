@@ -1,5 +1,6 @@
 """The proxy appends in the image by itself, and nothing but speed shows it."""
 
+import ctypes
 import errno
 import os
 import random
@@ -129,12 +130,37 @@ def grow(rig, name, writes):
     return file
 
 
-def test_appends_need_no_request_and_outlast_the_disks_restart(mount_mock):
+def test_appends_need_no_request_and_outlast_restarts_below_the_format(mount_mock):
     rig = mount_mock()
     file = grow(rig, "file", 60)
     assert rig.guest.seen() == ["write", "write", "reserve"]
+    rig.guest.ask_disk(Disk.revoke, lease=1)  # as after the death of `partition`
+    assert fresh_size(file) == 6000
+    file = grow(rig, "other", 60)
     rig.guest.ask_disk(Disk.attach)
     assert fresh_size(file) == 6000
+    rig.unmount()
+
+
+def list_some(folder: int) -> int:
+    """Into so small a buffer that Linux takes the guest's one answer in several parts."""
+    return ctypes.CDLL(None).getdents64(folder, ctypes.create_string_buffer(4096), 4096)
+
+
+def test_a_listing_that_an_append_overtakes_does_not_move_the_end_back(mount_mock):
+    rig = mount_mock()
+    folder = rig.open("many", os.O_RDONLY)
+    appender = rig.open("many/39", os.O_WRONLY | os.O_APPEND)
+    file = grow(rig, "many/39", 10)
+    rig.guest.hold(Gateway.list)
+    first_part = rig.programs.submit(list_some, folder)
+    rig.await_held(1)
+    rig.guest.answer_last_late()
+    os.write(file, b"first")
+    rig.guest.release()
+    assert first_part.result() > 0 and list_some(folder) > 0
+    os.write(appender, b"second")
+    rig.expect_write("many/39", 1000, b"firstsecond")
     rig.unmount()
 
 

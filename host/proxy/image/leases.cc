@@ -5,7 +5,7 @@ namespace {
 
 // In extents of 16 bytes. This bounds what the guest can make the proxy remember.
 constexpr std::size_t max_weight = 1 << 20;
-constexpr std::size_t max_orphans = max_weight / 16;
+constexpr std::size_t max_ended = max_weight / 16;
 
 std::size_t weight_of(const fs::ExtentMap& map) {
     return 16 + map.size();
@@ -35,30 +35,31 @@ std::shared_ptr<Lease> Leases::find(std::uint64_t number) const {
 
 void Leases::revoke(std::uint64_t number) {
     if (auto entry = by_number_.extract(number)) {
-        entry.mapped()->revoked = true;
-        weight_ -= weight_of(entry.mapped()->map);
-        draining_.push_back(std::move(entry.mapped()));
+        Lease& lease = *draining_.emplace_back(std::move(entry.mapped()));
+        lease.revoked = true;
+        weight_ -= weight_of(lease.map);
+        // If a server below the format has died, the format has yet to ask what was appended.
+        if (lease.rights == protocol::right_write) {
+            ended_[number] = lease.filled;
+        }
+    }
+    if (ended_.size() > max_ended) {
+        ended_.erase(ended_.begin());
     }
 }
 
 fs::Offset Leases::measure(std::uint64_t number, bool stops) {
     if (const auto lease = find(number)) {
-        lease->rights = stops ? 0 : lease->rights;
+        lease->revoked = lease->revoked || stops;
         return lease->filled;
     }
-    const auto orphan = orphans_.find(number);
-    return orphan != orphans_.end() ? orphan->second : 0;
+    const auto ended = ended_.find(number);
+    return ended != ended_.end() ? ended->second : 0;
 }
 
-// The format above a disk that has restarted has yet to ask what was appended.
 void Leases::revoke_all() {
     while (!by_number_.empty()) {
-        const auto& [number, lease] = *by_number_.begin();
-        orphans_[number] = lease->filled;
-        revoke(number);
-    }
-    while (orphans_.size() > max_orphans) {
-        orphans_.erase(orphans_.begin());
+        revoke(by_number_.begin()->first);
     }
 }
 

@@ -63,7 +63,7 @@ private:
     const Image& image_;
     std::unordered_map<std::uint64_t, std::shared_ptr<Lease>> by_number_;
     std::vector<std::shared_ptr<Lease>> draining_;
-    std::map<std::uint64_t, fs::Offset> orphans_; // what was filled under those of revoke_all()
+    std::map<std::uint64_t, fs::Offset> ended_; // what was filled under the latest that only wrote
     std::uint64_t last_number_ = 0;
     std::size_t weight_ = 0;
 };

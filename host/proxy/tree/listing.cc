@@ -31,9 +31,10 @@ void Tree::list(const FilePointer& directory, std::size_t index, Then<> then) {
     if (directory->handle == 0 || (is_kept && directory->unread_index == index)) {
         return then({});
     }
+    // The proxy's own writes can come after the guest has listed a file, and before its answer.
     const Ask::List list{directory->positions[index]};
     call({Request::of(list, Effect::none, {directory->handle})}, std::move(then),
-         [this, directory, index](const Answer& answer) -> Result<> {
+         [this, directory, index, as_of = changes_](const Answer& answer) -> Result<> {
              const auto told = answer.as<Ask::List>();
              auto listing = told ? parse_listing(*told) : fail(told.error());
              if (!listing) {
@@ -43,7 +44,7 @@ void Tree::list(const FilePointer& directory, std::size_t index, Then<> then) {
              directory->unread = *std::move(listing);
              directory->ends_with_unread = told->ends != 0;
              directory->unread_index = index;
-             directory->unread_as_of = changes_;
+             directory->unread_as_of = as_of;
              return {};
          });
 }

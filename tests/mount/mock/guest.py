@@ -62,6 +62,7 @@ class Guest:
         self._lies = {}
         self._holds = set()
         self._held = []
+        self._late = []
         self._seen = []
         self._chores = []
         self._mutator = None
@@ -102,7 +103,7 @@ class Guest:
         operation = Gateway(call.request.label)
         reply = wire.Reply(tag=call.request.tag)
         try:
-            self._tree.end_reserves()
+            self._tree.take_in_appends(stops=operation != Gateway.list)
             outputs = getattr(self._tree, operation.name, self._tree.refuse)(call) or {}
         except Refusal as refusal:
             outputs, reply.error = {}, refusal.args[0]
@@ -170,8 +171,14 @@ class Guest:
         reply = self._answer(self._held[0])
         self._gateway.post(reply, reply)
 
+    def answer_last_late(self):
+        """What it says is true now, but arrives only with the release."""
+        self._late.append(self._answer(self._held.pop()))
+
     def release(self):
         self._holds.clear()
+        while self._late:
+            self._gateway.post(self._late.pop())
         while self._held:
             self.answer_last()
 

@@ -203,12 +203,12 @@ class Tree:
         self._reserves.append((item, lease))
         return {"number": lease}
 
-    def end_reserves(self):
+    def take_in_appends(self, stops: bool):
         """Comes before each request."""
-        while self._reserves:
-            item, lease = self._reserves.pop()
-            item.size = max(item.size, self._must(Disk.measure, lease=lease, stops=1))
-            self._must(Disk.revoke, lease=lease)
+        for item, lease in self._reserves:
+            item.size = max(item.size, self._must(Disk.measure, lease=lease, stops=int(stops)))
+        while stops and self._reserves:
+            self._must(Disk.revoke, lease=self._reserves.pop()[1])
 
     def refuse(self, call):
         raise Refusal(Error.not_supported)
