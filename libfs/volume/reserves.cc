@@ -1,8 +1,9 @@
 // Reserves (reserve.h), and why nobody can tell that a file has one.
 //
-// What was appended is taken in before the file's attributes are given or set. The reserve ends
-// before any use of the file's bytes, and before the volume is synced or its free space is told. It
-// also counts as a promise (promises.cc), so it ends before any change could miss its space.
+// What was appended is taken in before the file is moved, or its attributes are given or set. The
+// reserve ends before any use of the file's bytes, and before the volume is synced or its free
+// space is told. It also counts as a promise (promises.cc), so it ends before any change could miss
+// its space.
 #include <protocol/capability.h>
 
 #include <algorithm>

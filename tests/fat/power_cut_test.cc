@@ -219,6 +219,18 @@ TEST_CASE("power cuts after a file with a reserve has lost its name") {
     CHECK(cuts.run(empty, history) == "");
 }
 
+TEST_CASE("a file that replaces another has all that was appended to it, even after a cut") {
+    Mounted volume(fat16());
+    History history(volume);
+    history.create("settings");
+    history.write("settings", 0, 50);
+    history.create("new");
+    history.append("new", 601); // An odd length stays in the reserve.
+    must(volume.rename("new", "settings"));
+    CHECK(Mounted(volume.disk).get("settings").size() == 601);
+    history.remount();
+}
+
 TEST_CASE("power cuts while a directory grows from a FAT12 entry that straddles sectors") {
     // On the largest volume, half of a link to cluster 700 would be a link to cluster 4028.
     for (const Cluster last : {Cluster{341}, Cluster{682}}) {
