@@ -161,6 +161,7 @@ Result<void> Fat::replace(Node& node, Node& victim) {
         node.slots.last() / atom_slots == victim.slots.last() / atom_slots) {
         TRY(from.write_over(node.slots));
     } else {
+        store_.write_back.prepare_to_disown(victim.chain);
         departure = TRY(start_move(node));
     }
 

@@ -414,7 +414,7 @@ Result<void> Table::link(Cluster from, Cluster to) {
 }
 
 Result<void> Table::end_chain(Cluster last) {
-    return set(std::to_underlying(last), mask_ - 2);
+    return link(last, own_end());
 }
 
 Result<void> Table::end_for_good(Cluster last) {

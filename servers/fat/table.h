@@ -32,7 +32,8 @@ public:
     [[nodiscard]] Result<Cluster> next_difference(Table& other, Cluster from);
     [[nodiscard]] bool is_end(Cluster next) const { return next >= Cluster{mask_ - 7}; }
     // An end mark that is valid, but that other systems don't write: see write_back.h.
-    [[nodiscard]] bool is_own_end(Cluster next) const { return next == Cluster{mask_ - 2}; }
+    [[nodiscard]] Cluster own_end() const { return Cluster{mask_ - 2}; }
+    [[nodiscard]] bool is_own_end(Cluster next) const { return next == own_end(); }
     [[nodiscard]] bool is_bad(Cluster next) const { return next == Cluster{mask_ - 8}; }
 
     // Some entries of FAT12 lie in two atoms, so a power cut can leave half of a change. A file's

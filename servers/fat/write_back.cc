@@ -111,7 +111,15 @@ Result<void> WriteBack::disown(const Chain& chain) {
         return {};
     }
     disowned_.push_back(chain.last());
-    return table_.end_chain(chain.last());
+    // A mark of our own is on the device already, or the next barrier writes it.
+    const Cluster end = TRY(health_.vital(table_.next(chain.last())));
+    return table_.is_own_end(end) ? Result<void>() : table_.end_chain(chain.last());
+}
+
+void WriteBack::prepare_to_disown(const Chain& chain) {
+    if (!chain.empty()) {
+        links_.push_back({chain.last(), table_.own_end()});
+    }
 }
 
 void WriteBack::retire(Chain& chain) {

@@ -76,6 +76,8 @@ public:
     void settle(Cluster last) { settled_.push_back(last); }
     // Comes before the commit in which an entry lets go of a chain, or of its end.
     [[nodiscard]] Result<void> disown(const Chain& chain);
+    // Has step 2 write the mark, so that a disown() after that commit costs no barrier.
+    void prepare_to_disown(const Chain& chain);
     // Step 3. Empties the chain.
     void retire(Chain& chain);
 

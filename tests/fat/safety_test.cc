@@ -96,7 +96,7 @@ TEST_CASE("saving over a file reads nothing, and writes no more than its order n
         }
         CHECK(volume.disk.bytes_read == 0);
         CHECK(volume.disk.writes == (in_one_sector ? 7 : 10));
-        CHECK(volume.disk.flushes == (in_one_sector ? 4 : 5));
+        CHECK(volume.disk.flushes == 4);
         CHECK(volume.fsck() == "");
     }
 }
