@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from mount.mock import tree, wire
-from mount.mock.rig import fresh_size
+from mount.mock.rig import fresh_size, outcome
 from mount.mock.wire import Disk, Gateway
 from mount.served import LONG, checked, forget
 from support import MIB
@@ -111,7 +111,7 @@ def test_a_kill_shows_nothing_of_what_the_reserve_held(mount, make_image):
     with ThreadPoolExecutor(1) as pool:
         assert any(append_while_the_vm_stands(mounted, file, pool) for _ in range(10))
     mounted.qemu.send(signal.SIGKILL)
-    assert mounted.qemu.ends()
+    assert outcome(os.statvfs, mounted.path) == "EIO"  # so the proxy knows
     with pytest.raises(OSError):
         file.close()
     assert "may be lost" in mounted.unmount(status=3).stderr
