@@ -9,7 +9,7 @@ from support import AFTER_KILLS, BIN, ROOT, Image
 def expect_all_ok(run, source):
     cases = re.findall(r"^CASE\((\w+)\)", (ROOT / source).read_text(), re.MULTILINE)
     assert cases
-    assert run.lines == [f"ok {case}" for case in cases]
+    assert run.lines == [f"ok {case}" for case in cases], run.lines
 
 
 def run_cases(baklava, source, image, layers, top, puppets=("puppet",), arguments=()) -> Image:

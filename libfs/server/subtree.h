@@ -37,6 +37,7 @@ public:
         std::shared_ptr<Object> route;
         std::uint64_t uses;
         std::uint64_t identity;
+        std::uint64_t generation;
         std::uint64_t parent;
     };
 

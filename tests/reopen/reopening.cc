@@ -196,6 +196,25 @@ CASE(a_replaced_or_removed_file_is_stale) {
     must(root().flush());
 }
 
+CASE(a_directory_that_was_made_anew_is_stale) {
+    expect(mkdir("/anew", 0777) == 0);
+    const int directory = open("/anew", O_RDONLY);
+    must(root().flush());
+    kill_fat();
+    const fs::Handle other(must(root().delegate(task::self(), fs::all_rights)));
+    must(other.remove("anew", protocol::kind_directory));
+    must(other.make_directory("anew"));
+    create("anew/file", 1);
+    struct stat status{};
+    for (int round = 0; round < 4; ++round) { // after which this task knows the path
+        expect(stat("/anew/file", &status) == 0);
+    }
+    // An access server that has outlived FAT finds the directory removed.
+    expect(fstatat(directory, "file", &status, 0) == -1 && (errno == ESTALE || errno == ENOENT));
+    expect(close(directory) == 0);
+    must(root().flush());
+}
+
 CASE(a_loss_is_told_once_to_each_handle_that_it_concerns) {
     std::array<int, 4> descriptors{};
     for (int& descriptor : descriptors) {

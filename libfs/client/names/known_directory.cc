@@ -52,6 +52,7 @@ Result<std::unique_ptr<KnownDirectory>> KnownDirectory::watch(const Way& way, st
     known->entrance_ = reply.entrance;
     known->path_ = path;
     known->identity_ = reply.identity;
+    known->generation_ = reply.generation;
     known->parent_ = reply.parent;
     known->counter_ = &desk->page().counters[counter];
     if (!known->start_afresh()) {

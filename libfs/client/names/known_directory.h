@@ -24,6 +24,7 @@ public:
 
     [[nodiscard]] std::string_view path() const { return path_; }
     [[nodiscard]] std::uint64_t identity() const { return identity_; }
+    [[nodiscard]] std::uint64_t generation() const { return generation_; }
     [[nodiscard]] std::uint64_t parent() const { return parent_; } // 0 if it is unknown
     [[nodiscard]] Way way(std::string_view path) const { return {entrance_, path}; }
     [[nodiscard]] bool may_list() const {
@@ -100,6 +101,7 @@ private:
     std::string path_;
     protocol::Entrance entrance_{};
     std::uint64_t identity_ = 0;
+    std::uint64_t generation_ = 0;
     std::uint64_t parent_ = 0;
     const volatile std::uint64_t* counter_ = nullptr;
     std::uint64_t seen_ = 0;

@@ -37,6 +37,7 @@ bool MarkedOpen::begin(std::string_view path, Listing& listing) {
     provenance_->rights = read_rights;
     provenance_->flags = protocol::open_directory;
     provenance_->identity = known->identity();
+    provenance_->generation = known->generation();
 
     const unsigned holes = task::shared_holes;
     mark_ = &desk_->page().opens[number];
@@ -83,8 +84,8 @@ FileId MarkedOpen::take_back() {
         static_cast<void>(root().status("")); // which is answered after the open
     }
     const FileId opened{desk_->page().server, mark_->capability};
-    const bool is_same = mark_->identity == provenance_->identity;
-    provenance_->generation = mark_->generation;
+    const bool is_same =
+        mark_->identity == provenance_->identity && mark_->generation == provenance_->generation;
     if (mark_->state != protocol::mark_opened) {
         return {};
     }
@@ -111,9 +112,11 @@ Result<void> MarkedOpen::finish(Handle& directory) {
     }
     const std::string path(provenance_->path());
     const std::uint64_t identity = provenance_->identity;
+    const std::uint64_t generation = provenance_->generation;
     std::exchange(provenance_, nullptr)->release();
-    if (TRY(directory.open_in(root(), path, read_rights, protocol::open_directory)).identity !=
-        identity) {
+    const Attributes found =
+        TRY(directory.open_in(root(), path, read_rights, protocol::open_directory));
+    if (found.identity != identity || found.generation != generation) {
         static_cast<void>(directory.close());
         return fail(Error::stale);
     }

@@ -30,7 +30,7 @@ KnownDirectory* Names::known(std::string_view path, Urge urge) {
     return watch(path, hash);
 }
 
-// The handle's path may lead elsewhere by now, which the identity shows.
+// The handle's path may lead elsewhere by now, which its identity or generation shows.
 KnownDirectory* Names::known(const Handle& directory, Urge urge) {
     const Provenance& from = directory.anchor_.provenance();
     if (from.connection != root_.anchor_.connection() || from.state.orphan || from.identity == 0) {
@@ -39,7 +39,9 @@ KnownDirectory* Names::known(const Handle& directory, Urge urge) {
     const bool is_latest =
         latest_ != nullptr && same_bytes(latest_->path(), from.path()) && latest_->refresh();
     KnownDirectory* found = is_latest ? latest_ : known(from.path(), urge);
-    return found != nullptr && found->identity() == from.identity ? found : nullptr;
+    const bool is_same = found != nullptr && found->identity() == from.identity &&
+                         found->generation() == from.generation;
+    return is_same ? found : nullptr;
 }
 
 // If there is one, `path` becomes the last name.

@@ -19,7 +19,8 @@ Result<Capability*> SubtreeHandler::authorize_route(l4::ThreadId caller, Capabil
 Result<CapabilityId> SubtreeHandler::add_route(Capability& parent, Origin origin, task::Id holder,
                                                Rights rights,
                                                const std::shared_ptr<Object>& route) {
-    const auto bytes = static_cast<std::uint32_t>(route->subtree()->extra_bytes() / 2);
+    const std::size_t shares = route->subtree()->extra_bytes() / Accounts::share_bytes + 1;
+    const auto bytes = static_cast<std::uint32_t>(shares * CapabilityTable::path_bytes_per_share);
     const CapabilityId id = TRY(exports_.derive(parent, origin,
                                                 {.holder = holder,
                                                  .rights = rights,
@@ -64,8 +65,10 @@ SubtreeHandler::watch_directory(l4::ThreadId caller, CapabilityId id, Word numbe
     const CapabilityId route =
         TRY(add_route(outer, Origin::opened, outer.holder, outer.rights, inner.route));
     inner.route->subtree()->count_in(counter, route);
-    return Replies::WatchDirectoryReply{
-        {exported(route), outer.rights, inner.uses}, inner.identity, inner.parent};
+    return Replies::WatchDirectoryReply{{exported(route), outer.rights, inner.uses},
+                                        inner.identity,
+                                        inner.generation,
+                                        inner.parent};
 }
 
 // An open that gets no tray has still succeeded, and the tray's head says so.

@@ -9,6 +9,20 @@
 namespace volume {
 namespace {
 
+// Each move or removal of a directory looks at all that is above every route.
+constexpr std::size_t max_depth = 64;
+
+// A route's shares pay for no longer one, and FAT lets a name end in any number of dots.
+constexpr std::size_t max_passed_name = 63;
+
+bool is_too_deep(const Node& directory) {
+    const Node* above = directory.parent();
+    for (std::size_t depth = 0; above != nullptr && depth < max_depth; ++depth) {
+        above = above->parent();
+    }
+    return above != nullptr;
+}
+
 // A directory's attributes change with its own names, and a file with two names may be opened by
 // the other. All else changes only through a capability that was opened by this name.
 unsigned flux_of(const Node& node, const Attributes& attributes) {
@@ -28,6 +42,10 @@ RouteNode::open_at(Serving& serving, Node& base, std::string_view path, const fs
         return fail(Error::not_supported);
     }
     Node& node = *TRY(serving.volume.open(base, path, fs::read_rights, protocol::open_directory));
+    if (is_too_deep(node)) {
+        serving.volume.close(node);
+        return fail(Error::not_supported);
+    }
     return std::make_shared<RouteNode>(serving, OpenNode::adopt(serving, node), terms);
 }
 
@@ -84,7 +102,7 @@ bool RouteNode::is_fenced(std::string_view stored) const {
         (place->node != nullptr && is_fenced(volume_.stored_name({place->directory, name})))) {
         return fail(Error::out_of_range);
     }
-    if (!path.empty() && place->node != nullptr) {
+    if (!path.empty() && place->node != nullptr && name.size() <= max_passed_name) {
         passed_.assign(name.data(), name.size() + 1);
     }
     return {};
@@ -136,9 +154,13 @@ Result<void> RouteNode::remove(std::string_view path, std::uint64_t kind) {
     return volume_.remove(*TRY(admit(protocol::use_change_names, path)), path, kind);
 }
 
-// The dispatcher has seen that both are routes.
+// The dispatcher has seen that both are routes. A client can give up the right to read the other
+// one, so only this one's shows that the move makes nothing readable.
 Result<void> RouteNode::rename(std::string_view path, fs::Object& new_directory,
                                std::string_view new_path) {
+    if (&new_directory != this && !fs::includes(terms_.rights, protocol::right_read)) {
+        return fail(Error::not_supported);
+    }
     Node& from = *TRY(admit(protocol::use_change_names, path));
     Node& to =
         *TRY(static_cast<RouteNode&>(new_directory).admit(protocol::use_change_names, new_path));
@@ -156,7 +178,7 @@ Result<fs::Subtree::Inner> RouteNode::descend(std::string_view path) {
     const std::shared_ptr<RouteNode> inner = TRY(open_at(serving_, base, path, terms));
     const Node& node = inner->directory_->node_;
     const bool shows_parent = !path.empty() && node.parent() != nullptr;
-    return Inner{inner, terms.uses, volume_.identity_of(node),
+    return Inner{inner, terms.uses, volume_.identity_of(node), volume_.describe(node).generation,
                  shows_parent ? volume_.identity_of(*node.parent()) : 0};
 }
 

@@ -2,10 +2,14 @@
 // "/Hidden file.txt" are denied, /shelf may only be read, /drop only written, and /keys/*.key not
 // at all. The puppet may do anything.
 #include <dirent.h>
+#include <fcntl.h>
 #include <protocol/capability.h>
 #include <sys/stat.h>
 #include <task/task.h>
 #include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
 
 #include "libfs/client/names/subtrees.h"
 #include "libfs/client/transfers/desk.h"
@@ -18,9 +22,9 @@ using fs::Handle;
 namespace {
 
 Result<Entrance> enter(std::string_view path, const FileId& from = root().base(),
-                       task::Id holder = task::self()) {
-    return Subtree::Client{fs::server_of(from)}.enter(from.local_id, holder.raw, fs::all_rights,
-                                                      all_uses, {}, path);
+                       task::Id holder = task::self(), fs::Rights rights = fs::all_rights) {
+    return Subtree::Client{fs::server_of(from)}.enter(from.local_id, holder.raw, rights, all_uses,
+                                                      {}, path);
 }
 
 Handle route_to(std::string_view path) {
@@ -115,6 +119,45 @@ CASE(a_route_has_the_rights_of_its_subtree) {
     refused(enter("secret/none"), Error::access_denied);
 }
 
+CASE(a_route_that_gave_up_reading_takes_in_no_unreadable_file) {
+    const Handle drop = route_to("drop");
+    const Handle whole = route_to("");
+    const Handle asked(must(enter("", root().base(), task::self(), fs::write_rights)).route);
+    const Handle narrowed(must(whole.delegate(task::self(), fs::write_rights)));
+    refused(drop.rename("a", asked, "readable"), Error::not_supported);
+    refused(drop.rename("ballot", narrowed, "readable"), Error::not_supported);
+    expect(rename("/drop/a", "/readable") == -1 && errno == EACCES);
+    must(drop.rename("a", drop, "b"));
+}
+
+CASE(a_route_costs_its_server_no_more_than_its_shares) {
+    const std::string dotted = "shelved" + std::string(4000, '.') + "/file";
+    must(root().make_directory("shelved"));
+    const Statistics before = statistics("fat");
+    std::vector<Handle> routes;
+    while (routes.size() < 100) {
+        must(routes.emplace_back(route_to("")).status(dotted));
+    }
+    const Statistics after = statistics("fat");
+    expect(after.heap_bytes - before.heap_bytes <= (after.shares - before.shares) * 512);
+}
+
+// Else each removal of a directory would take as long as an app likes.
+CASE(no_route_starts_at_a_very_deep_directory) {
+    std::string path = "d";
+    for (int depth = 1; depth <= 65; ++depth, path += "/d") {
+        expect(mkdir(path.c_str(), 0777) == 0);
+    }
+    path.resize(2 * 65 - 1);
+    refused(enter(path), Error::not_supported);
+    route_to(path.substr(2));
+    create(path + "/file", 7);
+    for (int round = 0; round < 4; ++round) {
+        struct stat status{};
+        expect(stat((path + "/file").c_str(), &status) == 0 && status.st_size == 7);
+    }
+}
+
 CASE(a_route_lapses_when_its_directory_or_one_above_moves) {
     must(root().make_directory("outer"));
     must(root().make_directory("outer/inner"));
@@ -201,6 +244,27 @@ CASE(a_small_directory_is_listed_without_the_layer_and_followed_if_it_moves) {
     must(puppet().rename("wandered", "secret/wandered"));
     expect(count(stream) == 2 && errno == EACCES);
     closedir(stream);
+}
+
+CASE(a_stream_of_a_removed_directory_does_not_list_the_next_of_its_name) {
+    const int other = creat("/other", 0666);
+    expect(mkdir("/nest", 0777) == 0);
+    for (const bool is_carried_out : {false, true}) {
+        expect(mkdir("/nest/twice", 0777) == 0);
+        closedir(opendir("/nest/twice"));
+        DIR* stream = opendir("/nest/twice");
+        // After a commit the new one gets the old one's place, and so its identity.
+        expect(rmdir("/nest/twice") == 0 && fsync(other) == 0 && mkdir("/nest/twice", 0777) == 0);
+        expect(close(creat("/nest/twice/file", 0666)) == 0);
+        if (is_carried_out) {
+            must(root().status(""));
+        }
+        seekdir(stream, 2);
+        expect(readdir(stream) == nullptr && closedir(stream) == 0);
+        expect(unlink("/nest/twice/file") == 0 && rmdir("/nest/twice") == 0);
+        expect(fsync(other) == 0);
+    }
+    close(other);
 }
 
 CASE(a_listing_answers_the_stats_that_follow_it) {
