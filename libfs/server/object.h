@@ -94,6 +94,7 @@ private:
     Watchers watchers_;
     Tray* trays_ = nullptr;
     Subtree* subtree_ = nullptr;
+    std::uint64_t latest_loss_ = 0; // see CapabilityTable::note_loss()
     std::uint32_t capabilities_ = 0;
     std::uint32_t writers_ = 0;
     std::uint32_t mounts_ = 0;

@@ -46,6 +46,9 @@ void Volume::bury(Node& node) {
     if (node.is_held()) {
         ++orphans_;
         mount_.environment.note_unsynced();
+        if (node.presenter != nullptr) {
+            node.presenter->attributes_changed();
+        }
     } else {
         format_->destroy(node);
     }

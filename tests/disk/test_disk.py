@@ -14,7 +14,8 @@ from baklava.machine.qemu import Accelerator, Machine, Settings
 from baklava.machine.run import run_stack
 from baklava.machine.session import Streams
 from baklava.stack.load import parse_stack
-from support import BIN, KERNEL, MIB
+from guest_cases import expect_all_ok
+from support import BIN, KERNEL, MIB, outlives_a_task
 
 BUSES = ["virtio", "ahci", "nvme"]
 EIO = "input_output"
@@ -293,3 +294,22 @@ def test_errors_reach_the_shell_through_the_whole_stack(make_image, bus, operati
     )
     assert run.status == 1
     assert re.search(r"^(cat|dd|sync): .*Input/output error", run.stderr, re.MULTILINE), run.stderr
+
+
+@pytest.mark.parametrize("ending", ["exit", "rename", pytest.param("kill", marks=outlives_a_task)])
+def test_appends_that_a_bad_sector_loses_are_told(make_image, ending):
+    card = make_image({"/bad": b"BAD!", "/shaky/OLD": b""})
+    errors = [error("write", card.find(mark), once=False) for mark in (b"BAD!", b"OLD        ")]
+    servers = {
+        "disk": disk("virtio"),
+        "fat": {"type": "fat", "on": "disk"},
+        "guard": {"type": "access", "on": "fat", "rules": EVERYTHING},
+    }
+    program = {"program": str(BIN / "test-bad-sectors"), "root": "guard", "operator": True}
+    run = boot(
+        servers, {"cases": program | {"args": [ending]}}, attach("virtio", card, errors=errors)
+    )
+    expect_all_ok(run, Path("tests/libfs/guest/bad_sectors.cc"))
+    assert run.stderr.count("bytes that were appended to a file could not be stored") == 1
+    assert run.status != 0
+    assert (card.read("/bad"), card.read("/good")) == (b"BAD!", b"kepttoo")

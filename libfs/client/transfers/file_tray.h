@@ -178,7 +178,8 @@ inline void FileTray::opened(const FileId& file, const Attributes& attributes) {
         let_go();
     } else {
         reads_ = use_ == Use::read;
-        has_attributes_ = true;
+        // Making an appending tray takes in what another task has appended meanwhile.
+        has_attributes_ = reads_ || attributes.size == start_;
         attributes_ = attributes;
     }
 }
@@ -222,10 +223,11 @@ inline Result<void> FileTray::close(Handle& file) {
     if (reads_ && limit_ != 0 && limit_ <= max_file_to_read) {
         expected_length_ = read_to_ == limit_ ? protocol::tray_bytes : read_to_;
     }
-    // Routes and delegations must end now, and not when the server next looks.
+    // Routes and delegations must end now, and not when the server next looks. So must a file that
+    // was removed, which has ended its tray.
     const Provenance::State& state = file.anchor_.provenance().state;
     const bool is_quiet = use_ == Use::read && target_.server != 0 && file.base() == target_ &&
-                          desk_ != nullptr && !state.locked && !state.lent && !state.lost &&
+                          is_in_use() && !state.locked && !state.lent && !state.lost &&
                           file.reading_.current().route.empty();
     Result<void> closed;
     if (is_quiet && desk_->close_by_mark(target_)) {

@@ -36,9 +36,7 @@ public:
     }
 
     Result<void> flush(l4::ThreadId caller, CapabilityId id) {
-        Object& object = *TRY(exports_.authorize(caller, id, 0))->object;
-        exports_.table().note_flush();
-        return object.flush();
+        return exports_.flush(*TRY(exports_.authorize(caller, id, 0)));
     }
 
     Result<VolumeStatus> volume(l4::ThreadId caller, CapabilityId id) {

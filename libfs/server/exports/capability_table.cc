@@ -38,6 +38,7 @@ Result<Capability*> CapabilityTable::connect(Label label, Grant grant) {
     capability.shares_ = shares;
     capability.held_ = true;
     capability.flushes_ = flushes_;
+    capability.losses_ = losses_;
     return &capability;
 }
 

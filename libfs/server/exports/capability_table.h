@@ -90,6 +90,7 @@ private:
     bool written_ = false;
     std::uint64_t marked_in_ = 0; // the round in which written_ was last set up the whole tree
     std::uint64_t flushes_ = 0;   // the table's, when this was made
+    std::uint64_t losses_ = 0;    // the table's, when this was made or last flushed
     Capability* parent_ = nullptr;
     Capability* first_child_ = nullptr;
     Capability* next_ = nullptr;
@@ -148,6 +149,14 @@ public:
         return capability.flushes_ != flushes_;
     }
 
+    // Appends that were lost after their writers had heard of success. Each has a number.
+    std::uint64_t note_loss() { return ++losses_; }
+    [[nodiscard]] std::uint64_t latest_loss() const { return losses_; }
+    // Whether that loss is news to the capability. Afterwards none is.
+    [[nodiscard]] bool take_loss(Capability& capability, std::uint64_t loss) const {
+        return std::exchange(capability.losses_, losses_) < loss;
+    }
+
 private:
     static std::uint32_t index_of(CapabilityId id) { return static_cast<std::uint32_t>(id); }
     static void link(Capability& child, Capability* parent);
@@ -166,6 +175,7 @@ private:
     Capability* first_free_ = nullptr; // the others follow by next_
     std::uint64_t round_ = 1;
     std::uint64_t flushes_ = 0;
+    std::uint64_t losses_ = 0;
 };
 
 } // namespace fs

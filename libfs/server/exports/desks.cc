@@ -56,6 +56,7 @@ void Tray::begin(Capability& user, Offset start, Offset length, Offset limit) {
     if (!stored) [[unlikely]] {
         head_->failed = 1;
         taken_ = room_;
+        file.latest_loss_ = desks_->table_.note_loss();
         file.note_lost_append();
         this->end();
     }

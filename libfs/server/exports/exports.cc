@@ -66,6 +66,16 @@ void Exports::task_ended(task::Id task) {
     desks_.close(task);
 }
 
+// The writer of a lost append may have ended without looking. So each capability to the file tells
+// of it once, and so does each to a directory, whose flush stands for the whole volume.
+Result<void> Exports::flush(Capability& capability) {
+    table_.note_flush();
+    const Result<void> flushed = capability.object->flush();
+    const std::uint64_t loss =
+        capability.directory ? table_.latest_loss() : capability.object->latest_loss_;
+    return table_.take_loss(capability, loss) ? fail(Error::input_output) : flushed;
+}
+
 Result<void> Exports::resize(const Capability& capability, Offset size) {
     Object& file = *capability.object;
     file.end_trays();

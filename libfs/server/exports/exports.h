@@ -64,6 +64,7 @@ public:
 
     void task_ended(task::Id task);
 
+    [[nodiscard]] Result<void> flush(Capability& capability);
     [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
     [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
     [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);

@@ -18,6 +18,17 @@ void Serving::call_promises_in() const {
     }
 }
 
+// All that tells of a lost append is in this server's memory, so its death must count as a loss.
+void Serving::renew_unsynced() const {
+    task::set_unsynced(!volume.settled() || has_lost_appends);
+}
+
+void Serving::doubt_all_names() const {
+    for (RouteNode* route : directory_routes) {
+        route->note_new_names();
+    }
+}
+
 // The routes ended with the capabilities, so a removed file's storage can go.
 OpenNode::~OpenNode() {
     if (listed_) {
@@ -74,7 +85,7 @@ Result<void> OpenNode::flush() {
     }
     const bool cleans = serving_.clean_at_sync && node_.is_directory();
     const Result<void> synced = cleans ? volume_.make_clean() : volume_.sync();
-    task::set_unsynced(!volume_.settled());
+    serving_.renew_unsynced();
     return synced;
 }
 

@@ -25,6 +25,9 @@ struct Serving {
     bool has_lost_appends = false;
 
     void call_promises_in() const;
+    void renew_unsynced() const;
+    // For trouble that can leave a change half made, and so unannounced.
+    void doubt_all_names() const;
 };
 
 class OpenNode final : public fs::Object,

@@ -52,7 +52,7 @@ public:
     void wake() override {
         call_promises_in();
         static_cast<void>(volume_->come_to_rest());
-        task::set_unsynced(!volume_->settled());
+        serving_->renew_unsynced();
     }
 
 private:
@@ -70,6 +70,9 @@ private:
         std::string shown(message);
         std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
         task::report(shown);
+        if (serving_) {
+            serving_->doubt_all_names();
+        }
     }
 
     std::size_t free_memory() override {

@@ -100,6 +100,17 @@ CASE(a_write_only_descriptor_maps_its_pages_where_the_app_may_read) {
     }
 }
 
+// Another task's append can return after the server has described the file, and before it makes the
+// tray. No schedule can be made to hit that, so the reply is given again as it would then be.
+CASE(an_open_that_races_with_an_append_keeps_no_old_size) {
+    create("raced", 10);
+    const Appender own("/raced");
+    posix::find_file(own.descriptor)->tray.opened(own.file, {.kind = kind_file, .size = 6});
+    struct stat status{};
+    expect(fstat(own.descriptor, &status) == 0 && status.st_size == 10);
+    expect(close(own.descriptor) == 0);
+}
+
 CASE(a_lying_length_harms_only_its_writers_file) {
     must(create("victim", 3 * tray_bytes).close());
     must(root().remove("victim", kind_file));
@@ -150,13 +161,15 @@ CASE(a_mark_closes_only_what_its_maker_opened_to_read) {
     must(puppet().close(theirs));
 }
 
-CASE(a_close_by_a_mark_frees_a_removed_file_for_whoever_asks_next) {
+// A mark would leave the volume dirty for as long as nobody asks anything.
+CASE(a_removed_file_is_closed_by_a_call) {
     const std::uint64_t before = must(root().volume()).free_blocks;
     create("doomed", 100'000);
     const int file = open("/doomed", O_RDONLY);
     must(puppet().remove("doomed"));
     expect(must(root().volume()).free_blocks < before);
-    expect(close(file) == 0);
+    const std::uint64_t calls = requests();
+    expect(close(file) == 0 && requests() == calls + 1);
     expect(must(root().volume()).free_blocks == before);
 }
 
