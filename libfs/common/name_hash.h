@@ -6,27 +6,26 @@
 
 #include "libfs/common/letter_case.h"
 #include "libfs/common/text_words.h"
+#include "libfs/common/utf8.h"
 
 namespace fs {
 namespace detail {
 
-// Leaves the bits `ignored` out, and adds all bits to `seen`. The products' high halves are folded
-// in, since tables use the low bits.
-[[gnu::always_inline]] inline std::uint32_t hash_words(std::string_view text, TextWord ignored,
-                                                       TextWord& seen) {
-    std::uint64_t hash = text.size();
-    all_words(text, [&](std::size_t /*at*/, TextWord word) {
-        seen |= word;
-        const auto product = static_cast<__uint128_t>(hash ^ (word | ignored)) * 0x9e3779b97f4a7c15;
-        hash = static_cast<std::uint64_t>(product ^ product >> 64);
-        return true;
-    });
-    return static_cast<std::uint32_t>(hash ^ hash >> 32);
+// The product's high half is folded in, since tables use the low bits.
+[[gnu::always_inline]] inline std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
+    const auto product = static_cast<__uint128_t>(hash ^ word) * 0x9e3779b97f4a7c15;
+    return static_cast<std::uint64_t>(product ^ product >> 64);
 }
 
-[[gnu::noinline]] inline std::uint32_t hash_folded(std::string_view name) {
-    TextWord seen = 0;
-    return hash_words(fold_case(name), 0, seen);
+// No letter beyond ASCII pairs with one within it, so such names can have a hash of their own.
+[[gnu::noinline]] inline std::uint64_t hash_folded(std::string_view name) {
+    std::uint64_t hash = 1;
+    while (!name.empty()) {
+        const auto lead = static_cast<unsigned char>(name.front());
+        const std::optional<char32_t> character = take_utf8(name);
+        hash = mix(hash, character ? fold_case(*character) : lead);
+    }
+    return hash;
 }
 
 inline constexpr auto portable_bytes = [] {
@@ -43,8 +42,14 @@ inline constexpr auto portable_bytes = [] {
 // Equal for names that fold_case makes equal.
 [[nodiscard, gnu::always_inline]] inline std::uint32_t hash_name(std::string_view name) {
     TextWord seen = 0;
-    const std::uint32_t hash = detail::hash_words(name, each_byte('a' ^ 'A'), seen);
-    return (seen & each_byte(0x80)) == 0 ? hash : detail::hash_folded(name);
+    std::uint64_t hash = name.size();
+    all_words(name, [&](std::size_t /*at*/, TextWord word) {
+        seen |= word;
+        hash = detail::mix(hash, word | each_byte('a' ^ 'A'));
+        return true;
+    });
+    hash = (seen & each_byte(0x80)) == 0 ? hash : detail::hash_folded(name);
+    return static_cast<std::uint32_t>(hash ^ hash >> 32);
 }
 
 constexpr std::size_t max_portable_name = 128;

@@ -48,7 +48,8 @@ private:
     [[gnu::always_inline]] static Names& own() {
         static Names* names = nullptr;
         if (names == nullptr) [[unlikely]] {
-            names = new Names;
+            alignas(Names) static std::array<std::byte, sizeof(Names)> room;
+            names = new (room.data()) Names;
         }
         return *names;
     }

@@ -3,6 +3,7 @@
 #include <protocol/capability.h>
 #include <task/task.h>
 
+#include "libfs/client/names/spare_memory.h"
 #include "libfs/common/path.h"
 
 namespace fs {
@@ -63,7 +64,7 @@ void Subtrees::add_beneath(Place& place, std::string_view rest, bool whole) {
     if (name && ++places_ > max_places) {
         top_.beneath.clear();
         places_ = 0;
-    } else if (name) {
+    } else if (name && has_memory_to_keep(name->size())) {
         place.beneath[std::string(*name)].wanted = true;
     }
 }

@@ -1,5 +1,6 @@
 // Which directories Names knows.
 #include "libfs/client/names/names.h"
+#include "libfs/client/names/spare_memory.h"
 #include "libfs/common/path.h"
 
 namespace fs {
@@ -69,7 +70,7 @@ KnownDirectory* Names::known_parent(const Handle& directory, std::string_view& p
 
 KnownDirectory* Names::watch(std::string_view path, std::uint32_t hash) {
     const Way way = subtrees_.find(path, true);
-    if (!way.allows(0, 0)) {
+    if (!way.allows(0, 0) || !has_memory_to_keep(path.size())) {
         return nullptr;
     }
     std::size_t place = hash % known_.size();

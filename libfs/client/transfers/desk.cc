@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
+#include <new>
 
 #include "libfs/client/transfers/file_tray.h"
 
@@ -16,12 +16,32 @@ l4::Fpage fpage_at(const volatile void* start, std::size_t size) {
                            l4::rights::all);
 }
 
+// Null if the task is out of memory, and must then make its calls without a desk.
+Desk* desk_in_slot(l4::Word slot) {
+    struct Listed {
+        l4::Word slot;
+        Listed* next;
+        Desk desk{};
+    };
+    static Listed* first = nullptr;
+    for (Listed* each = first; each != nullptr; each = each->next) {
+        if (each->slot == slot) {
+            return &each->desk;
+        }
+    }
+    auto* added = new (std::nothrow) Listed{slot, first};
+    return added != nullptr ? &(first = added)->desk : nullptr;
+}
+
 } // namespace
 
 // A capability of a dead server fails here, and so leaves its successor's desk alone.
 Result<Desk*> Desk::find(const FileId& capability) {
-    static auto& desks = *new std::map<l4::Word, Desk>;
-    Desk& desk = desks[task::slot_of(capability.server)];
+    Desk* found = desk_in_slot(task::slot_of(capability.server));
+    if (found == nullptr) {
+        return fail(Error::no_memory);
+    }
+    Desk& desk = *found;
     if (desk.server_ == capability.server) {
         return latest_ = &desk;
     }

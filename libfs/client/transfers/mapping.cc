@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <memory>
+#include <new>
 
 #include "libfs/common/pages.h"
 
@@ -16,7 +17,10 @@ constexpr unsigned max_bits = std::countr_zero(task::max_fpage_size);
 } // namespace
 
 Result<PageLayout> page_layout_of(const FileId& route, bool writable) {
-    const auto buffer = std::make_unique_for_overwrite<Extent[]>(protocol::max_extents);
+    const std::unique_ptr<Extent[]> buffer(new (std::nothrow) Extent[protocol::max_extents]);
+    if (buffer == nullptr) {
+        return fail(Error::no_memory);
+    }
     const auto reply = TRY(protocol::Mapping::Client{server_of(route)}.describe(
         route.local_id, writable ? 1 : 0, {buffer.get(), protocol::max_extents}));
     if (reply.block_bits < l4::page_bits || reply.block_bits > max_bits) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "libfs/client/posix/descriptors.h"
 #include "tests/libfs/guest/harness.h"
@@ -40,7 +41,48 @@ struct Appender {
     volatile TrayHead& head = desk.page().trays[0];
 };
 
+// Leaves malloc nothing to give.
+class Hoard {
+public:
+    Hoard() {
+        for (std::size_t size = 1 << 20; size >= sizeof(void*); size /= 2) {
+            while (void* block = std::malloc(size)) {
+                *static_cast<void**>(block) = std::exchange(first_, block);
+            }
+        }
+    }
+    Hoard(const Hoard&) = delete;
+    Hoard& operator=(const Hoard&) = delete;
+    ~Hoard() {
+        while (first_ != nullptr) {
+            std::free(std::exchange(first_, *static_cast<void**>(first_)));
+        }
+    }
+
+private:
+    void* first_ = nullptr;
+};
+
 } // namespace
+
+// It comes first, so that the library has yet to make what it keeps.
+CASE(an_app_that_is_out_of_memory_can_still_clean_up) {
+    posix::OpenFile log(posix::Kind::file, O_WRONLY | O_APPEND, create("farewell", 0));
+    Handle block = create("block", 2 * 4096);
+    posix::descriptors[9] = &log;
+    const Hoard hoard;
+    for (int round = 0; round < 20; ++round) {
+        for (const char* path : {"/Répertoire éphémère", "/Répertoire éphémère/été", "/drop/d"}) {
+            struct stat status{};
+            expect(mkdir(path, 0777) == 0 && stat(path, &status) == 0);
+        }
+        expect(rmdir("/drop/d") == 0 && rmdir("/Répertoire éphémère/été") == 0);
+        expect(rmdir("/Répertoire éphémère") == 0 && write(9, "x", 1) == 1);
+        must(block.write(0, std::as_bytes(std::span("often enough to be mapped"))));
+    }
+    posix::descriptors[9] = nullptr;
+    expect(must(log.handle.attributes()).size == 20);
+}
 
 CASE(a_small_file_is_read_in_one_call) {
     create("small", 5000);
