@@ -16,7 +16,7 @@ NodePointer new_node(mode_t mode, const std::string& bytes = {}) {
 
 void resize(Node& node, std::size_t size) {
     node.bytes.resize(size);
-    node.given_time = 0;
+    node.given_time = node.lagging_time = 0;
 }
 
 int number_of(const Address& address) {
@@ -142,6 +142,7 @@ void Referee::set_time(const Task& task, const Address& address, std::int64_t ti
     perform(task, Call::utimes, address, {.amount = time});
     if (succeeded(errors_of_changing(task, place))) {
         place.node->given_time = time;
+        place.node->lagging_time = 0;
     }
 }
 
@@ -240,6 +241,8 @@ void Referee::link(const Task& task, const Address& address, const Address& new_
 void Referee::stat(const OpenFile& file) {
     perform(file, Call::fstat, {});
     if (succeeded({})) {
+        const std::int64_t lagging = file.node->lagging_time;
+        told_.modified = lagging != 0 && told_.modified == lagging ? started_ : told_.modified;
         compare_status(*file.node);
     }
 }
@@ -300,7 +303,10 @@ bool Referee::write(OpenFile& file, std::int64_t offset, std::string_view data, 
     const std::size_t start = (file.flags & O_APPEND) != 0 ? node.bytes.size()
                               : offset < 0                 ? file.position
                                                            : offset;
+    const bool overwrites = start + count <= node.bytes.size();
+    const std::int64_t earlier = std::max(node.given_time, node.lagging_time);
     resize(node, std::max(node.bytes.size(), start + count));
+    node.lagging_time = overwrites ? earlier : 0;
     data.copy(&node.bytes[start], count);
     file.position = offset < 0 ? start + count : file.position;
     return count == data.size();

@@ -31,7 +31,9 @@ struct Node {
     const Node* parent = nullptr;
     int links = 0;
     std::int64_t given_time = 0; // by utimes, unless it has changed since
-    std::int64_t inode = -1;     // until it is first seen
+    // That time after overwrites, which shared attributes don't show until the server is asked.
+    std::int64_t lagging_time = 0;
+    std::int64_t inode = -1; // until it is first seen
 };
 
 // Where a path leads.
