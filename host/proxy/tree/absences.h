@@ -19,7 +19,7 @@ public:
     [[nodiscard]] bool note_miss(std::string_view name);
     void take(std::vector<std::uint64_t> filter); // empty if there is none
 
-    // Before the request that may give the directory that name.
+    // Around a request that may give the directory that name.
     void add(std::string_view name);
 
 private:

@@ -10,10 +10,20 @@ bool is_valid_name(std::string_view name) {
            name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
 }
 
-Place Spelled::place_to_fill() const {
-    if (directory->absences != nullptr) {
-        directory->absences->add(asked);
+namespace {
+
+// Before the request, which may fail and yet have been carried out. And after it, since a request
+// that had to wait may have been overtaken by one for a new filter.
+void note_filling(const Spelled& name) {
+    if (name.directory->absences != nullptr) {
+        name.directory->absences->add(name.asked);
     }
+}
+
+} // namespace
+
+Place Spelled::place_to_fill() const {
+    note_filling(*this);
     return place();
 }
 
@@ -116,6 +126,7 @@ void Tree::note_change(Node& directory) {
 
 Result<Entry> Tree::take_made(const Spelled& name, std::uint64_t kind, const Answer& answer) {
     note_change(*name.directory);
+    note_filling(name);
     if (answer.attributes.kind != kind) {
         return fail(EIO);
     }
@@ -143,6 +154,7 @@ void Tree::link(const NodePointer& node, const Spelled& name, Then<Entry> then) 
     call({Request::of(fs::call::Link{}, Effect::last_change), {node}, name.place_to_fill()},
          std::move(then), [this, node, name](const Answer& answer) -> Result<Entry> {
              note_change(*name.directory);
+             note_filling(name);
              TRY(learn(*node, answer.attributes));
              node->add_name(name.directory, name.canonical);
              return Entry{node, name.canonical, answer.attributes};
@@ -199,6 +211,7 @@ void Tree::rename(const Spelled& from, const Spelled& to, Then<> then) {
          std::move(then), [=, this](const Answer& answer) {
              const auto outputs = answer.as<Ask::Rename>();
              const auto name = respells && outputs ? check_name(outputs->canonical) : to.canonical;
+             note_filling(to);
              const NodePointer node = take_name_away(from);
              if (const NodePointer lost = take_name_away(to)) {
                  lost->links -= std::min(lost->links, 1U);
