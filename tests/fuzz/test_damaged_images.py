@@ -28,8 +28,8 @@ def test_a_cross_linked_file_is_not_written_and_the_others_stay_readable(baklava
     run = baklava("run", "--disk", card, input=commands, status=None)
 
     assert 'damaged, and now read-only: "FILE" is cross-linked' in run.stderr
-    assert run.stderr.count("Input/output error") == 2
-    assert "Read-only file system" in run.stderr
+    assert "cat: /FILE: Input/output error" in run.stderr
+    assert run.stderr.count("Read-only file system") == 2  # Opening /SOUND has found the damage.
     assert run.lines == ["sound", "inner"]
     assert card.path.read_bytes() == before
 

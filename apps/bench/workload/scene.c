@@ -84,7 +84,7 @@ Path small_file(const Scene* scene, size_t number) {
     return make_path("%s/f%05lu.dat", scene->directory.text, number);
 }
 
-// Another file takes a cluster after each fragment.
+// Another file takes a cluster after each fragment. Unsynced appends could be stored together.
 static void write_data(const Scene* scene) {
     const size_t pages = scene->shape.size / page_bytes;
     const size_t fragments = scene->shape.fragments;
@@ -95,7 +95,9 @@ static void write_data(const Scene* scene) {
     for (size_t fragment = 1; fragment < fragments; ++fragment) {
         const size_t end = pages * fragment / fragments * page_bytes;
         write_all(data, scene->contents + done, end - done);
+        require_success(fsync(data) == 0, "can't sync a file");
         write_all(spacer, pattern(0), page_bytes);
+        require_success(fsync(spacer) == 0, "can't sync a file");
         done = end;
     }
     write_all(data, scene->contents + done, scene->shape.size - done);
