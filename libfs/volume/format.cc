@@ -6,6 +6,17 @@
 
 namespace volume {
 
+std::uint64_t Blank::identifier(std::uint64_t index) const {
+    std::uint64_t bits = index;
+    for (const std::uint64_t word : seed) { // a round of SplitMix64 for each
+        bits += word + 0x9e3779b97f4a7c15;
+        bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+        bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+        bits ^= bits >> 31;
+    }
+    return bits;
+}
+
 void assign(Attributes& attributes, Fields fields, const Attributes& values) {
     const auto copy = [&](Fields field, auto member) {
         if ((fields & field) != 0) {

@@ -22,12 +22,25 @@
 
 namespace volume {
 
+// What `format` is to make. The same of these, at the same time, must give the same bytes.
+struct Blank {
+    std::string_view variant; // such as "fat32"; empty for what suits the device
+    std::string_view label;
+    std::array<std::uint64_t, 2> seed{};
+    bool is_zeroed = false; // all of the device is known to read as zeros
+
+    // Bits for a serial number, a UUID or the like; others for each `index`.
+    [[nodiscard]] std::uint64_t identifier(std::uint64_t index) const;
+};
+
 struct Settings {
     fs::Options keys; // from the stack file
     bool read_only = false;
     bool format = false;    // make a volume if the device is blank; never set with the other two
     bool restarted = false; // another server had the volume mounted, and died
+    bool salvage = false;   // show all that can still be found; only with `read_only`
     std::uint64_t first_identity = 0;
+    Blank blank{};
 };
 
 // What a format is mounted with. It outlives the format.
@@ -57,6 +70,12 @@ struct Traits {
 struct Space {
     std::uint64_t blocks = 0;
     std::uint64_t free_blocks = 0;
+};
+
+// What a volume calls itself.
+struct Nameplate {
+    std::string variant; // as in Blank; empty if the format has only one
+    std::string label;   // in UTF-8, as far as the format knows
 };
 
 // A name in a directory, and what it stands for.
@@ -132,6 +151,7 @@ public:
     [[nodiscard]] virtual Result<void> read(Node& file, Offset offset, Bytes buffer);
     [[nodiscard]] virtual Result<std::string> read_link(Node& link);
     [[nodiscard]] virtual Result<Space> space() { return Space{}; }
+    [[nodiscard]] virtual Result<Nameplate> nameplate() { return Nameplate{}; }
 
     // ---- Changing
 

@@ -4,8 +4,8 @@
 //         volume::serve(argc, argv, example::mount);
 //     }
 //
-// It takes the keys `read_only`, `format`, `bypass` and `clean_at_sync`, and leaves the others to
-// the format.
+// It takes the keys that docs/extending/volume-library.md lists, and leaves the others to the
+// format.
 #pragma once
 
 #include "libfs/volume/format.h"

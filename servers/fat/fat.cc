@@ -67,8 +67,7 @@ Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
 volume::Mounted mount(volume::Mount& mount) {
     Device& device = mount.device;
     if (mount.format) {
-        TRY(format_if_blank(device,
-                            static_cast<std::uint32_t>(mount.environment.now() / hundredth)));
+        TRY(format_if_blank(device, static_cast<std::uint32_t>(mount.blank.identifier(0))));
     }
     const Geometry geometry = TRY(read_geometry(device));
     auto fat = std::make_unique<Fat>(mount, geometry, next_free_hint(device, geometry));

@@ -119,12 +119,22 @@ private:
         return read_only;
     }
 
+    // The host gives a seed where it makes the image.
+    Blank blank() {
+        return {.variant = keys_.text("variant").value_or(""),
+                .label = keys_.text("label").value_or(""),
+                .seed = {static_cast<std::uint64_t>(keys_.number("seed.0", now())),
+                         static_cast<std::uint64_t>(keys_.number("seed.1", 0))},
+                .is_zeroed = keys_.flag("is_zeroed", false)};
+    }
+
     std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
         const bool on_file = on_ != On::nothing;
         if (below.size() != (on_file ? 1 : 0)) {
             return std::unexpected(on_file ? "`on` must name one file" : "it takes no `on`");
         }
-        bool read_only = on_ == On::read_only_file || keys_.flag("read_only", false);
+        const bool salvage = keys_.flag("salvage", false);
+        bool read_only = on_ == On::read_only_file || salvage || keys_.flag("read_only", false);
         if (on_file) {
             read_only = TRY(claim(std::move(below.front()), read_only));
         } else {
@@ -134,7 +144,9 @@ private:
                                 .read_only = read_only,
                                 .format = keys_.flag("format", false),
                                 .restarted = task::is_restart(),
-                                .first_identity = fs::first_identity()};
+                                .salvage = salvage,
+                                .first_identity = fs::first_identity(),
+                                .blank = blank()};
         volume_ = TRY(Volume::mount(*device_, *this, settings, mounter_));
         serving_.emplace(Serving{.volume = *volume_,
                                  .device = *device_,
