@@ -1,21 +1,24 @@
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from baklava.commands.options import SERVER_FILE, CodePage, Images, Partition, TimeZone, UtcOffset
+from baklava.commands.options import SERVER_FILE, Images, opens_image
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings, Streams, passphrases, run_stack
 from baklava.messages import say
 from baklava.stack import Choices, load_stack
+from baklava.stack.choices import NO_CHOICES
 from baklava.stack.conformance import choose_app, choose_places, with_suite
 
 SECONDS_A_SERVER = 60
 
 
+@opens_image("read_only", "salvage", "transient", "overlay", "backing")
 def conform(
     stack_file: Annotated[Path, Argument(metavar="STACK", help="A stack file.")],
     server: Annotated[
@@ -32,14 +35,7 @@ def conform(
         list[str] | None,
         Option(metavar=SERVER_FILE, help="A disk's image or device. FILE is never changed."),
     ] = None,
-    partition: Partition = None,
-    time_zone: TimeZone = None,
-    utc_offset: UtcOffset = None,
-    codepage: CodePage = None,
-    key_file: Annotated[
-        list[str] | None,
-        Option(metavar=SERVER_FILE, help="A LUKS passphrase; without it, a prompt."),
-    ] = None,
+    choices: Choices = NO_CHOICES,
     kernel: Annotated[
         Path | None, Option(metavar="FOLDER", help="Boot the Pistachio in FOLDER.")
     ] = None,
@@ -57,15 +53,7 @@ def conform(
     """Check that the top of a stack keeps to the file interface. No image or disk is changed."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
-    choices = Choices(
-        tuple(image or ()),
-        tuple(disk or ()),
-        partition=partition,
-        key_files=tuple(key_file or ()),
-        time_zone=time_zone,
-        utc_offset=utc_offset,
-        codepage=codepage,
-    )
+    choices = replace(choices, images=tuple(image or ()), disks=tuple(disk or ()))
     stack = load_stack(stack_file, choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")

@@ -1,19 +1,11 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from baklava.commands.options import (
-    CodePage,
-    Commands,
-    Images,
-    Partition,
-    Script,
-    TimeZone,
-    UtcOffset,
-    batch_of,
-)
+from baklava.commands.options import Commands, Images, Script, batch_of, opens_image
 from baklava.errors import BaklavaError
 from baklava.machine import saving
 from baklava.machine.iso import Iso
@@ -21,8 +13,11 @@ from baklava.machine.memory import copy_sparsely
 from baklava.machine.run import settle
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack, parse_stack
+from baklava.stack.choices import NO_CHOICES
 
 
+# The image holds no passphrase, and its ramdisks forget every change as it is.
+@opens_image("key_file", "transient", "overlay")
 def iso(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The image to write.")],
     names: Annotated[
@@ -33,10 +28,7 @@ def iso(
         ),
     ] = None,
     image: Images = None,
-    partition: Partition = None,
-    time_zone: TimeZone = None,
-    utc_offset: UtcOffset = None,
-    codepage: CodePage = None,
+    choices: Choices = NO_CHOICES,
     commands: Commands = None,
     script: Script = None,
     bench: Annotated[
@@ -47,16 +39,10 @@ def iso(
     ] = False,
 ) -> None:
     """Make a GRUB image that boots from CD or USB, on BIOS and UEFI."""
-    choices = Choices(
-        images=tuple(image or ()),
-        partition=partition,
-        time_zone=time_zone,
-        utc_offset=utc_offset,
-        codepage=codepage,
-    )
+    choices = replace(choices, images=tuple(image or ()))
     stack_file = Path(names[0]) if names and not bench else None
     if bench:
-        if choices != Choices() or commands or script:
+        if choices != NO_CHOICES or commands or script:
             raise BaklavaError("--bench brings its own stack, and takes only suites and --quick")
         from baklava import project  # Here, so that others don't wait.
 

@@ -1,24 +1,16 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from baklava.appliance import start
-from baklava.commands.options import (
-    Acceleration,
-    CodePage,
-    KeyFiles,
-    Partition,
-    ReadOnly,
-    TimeZone,
-    UtcOffset,
-    Verbose,
-    size_of,
-)
+from baklava.commands.options import Acceleration, Verbose, opens_image, size_of
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings
 from baklava.messages import say
 from baklava.stack import Choices, default_stack, load_stack
+from baklava.stack.choices import NO_CHOICES
 
 
 def _allows_others(options: list[str]) -> bool:
@@ -37,6 +29,7 @@ def _image_and_directory(places: list[str], has_stack: bool) -> tuple[Path | Non
     raise BaklavaError("give IMAGE and DIR, or only DIR with a --stack that has no disk")
 
 
+@opens_image()
 def mount(
     places: Annotated[
         list[str],
@@ -45,12 +38,7 @@ def mount(
             help="An image file or a block device, and where its files are to appear.",
         ),
     ],
-    partition: Partition = None,
-    time_zone: TimeZone = None,
-    utc_offset: UtcOffset = None,
-    codepage: CodePage = None,
-    key_file: KeyFiles = None,
-    read_only: ReadOnly = False,
+    choices: Choices = NO_CHOICES,
     stack_file: Annotated[
         Path | None,
         Option("--stack", metavar="STACK", help="Serve this stack, with IMAGE as its disk."),
@@ -74,15 +62,7 @@ def mount(
     image, directory = _image_and_directory(places, stack_file is not None)
     allow_other = _allows_others(options or [])
     settings = Settings(accelerator=accel, memory=size_of("--memory", memory))
-    choices = Choices(
-        read_only=read_only,
-        partition=partition,
-        key_files=tuple(key_file or ()),
-        time_zone=time_zone,
-        utc_offset=utc_offset,
-        codepage=codepage,
-        mounted=image,
-    )
+    choices = replace(choices, mounted=image)
     place = start.check_host(directory)
     stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
     if not image and stack.disks:
@@ -91,7 +71,7 @@ def mount(
         say(f"warning: {warning}")
     manner = start.Manner(
         source=Path(image or stack_file or "").resolve(),
-        read_only=read_only,
+        read_only=choices.read_only,
         allow_other=allow_other,
         foreground=foreground,
         verbose=verbose,

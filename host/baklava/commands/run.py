@@ -1,6 +1,7 @@
 import math
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,17 +13,12 @@ from baklava import locations
 from baklava.commands.options import (
     SERVER_FILE,
     Acceleration,
-    CodePage,
     Commands,
     Images,
-    KeyFiles,
-    Partition,
-    ReadOnly,
     Script,
-    TimeZone,
-    UtcOffset,
     Verbose,
     batch_of,
+    opens_image,
     size_of,
 )
 from baklava.errors import BaklavaError
@@ -96,6 +92,7 @@ def _run_stack(
     )
 
 
+@opens_image()
 def run(
     stack_file: Annotated[
         Path | None,
@@ -111,12 +108,7 @@ def run(
         Option(metavar=SERVER_FILE, help="A real disk: an image or a device, changed in place."),
     ] = None,
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
-    read_only: ReadOnly = False,
-    partition: Partition = None,
-    time_zone: TimeZone = None,
-    utc_offset: UtcOffset = None,
-    codepage: CodePage = None,
-    key_file: KeyFiles = None,
+    choices: Choices = NO_CHOICES,
     commands: Commands = None,
     script: Script = None,
     kernel: Annotated[
@@ -171,17 +163,7 @@ def run(
     )
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
-    choices = Choices(
-        tuple(image or ()),
-        tuple(disk or ()),
-        bus,
-        read_only,
-        partition,
-        tuple(key_file or ()),
-        time_zone=time_zone,
-        utc_offset=utc_offset,
-        codepage=codepage,
-    )
+    choices = replace(choices, images=tuple(image or ()), disks=tuple(disk or ()), bus=bus)
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
     if gdb:

@@ -9,7 +9,10 @@ from baklava.errors import BaklavaError
 from baklava.stack import catalog, parts
 from baklava.stack.keys import Key, Kind, parse_value
 from baklava.stack.model import Bus, Stack
+from baklava.stack.problems import one_of
 from baklava.stack.values import NAME
+
+ALL = "all"  # In place of a partition's number.
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,16 @@ class Choices:
     disks: Sequence[str] = ()
     bus: Bus | None = None
     read_only: bool = False
-    partition: int | None = None
+    partition: int | str | None = None
     key_files: Sequence[str] = ()
     utc_offset: str | None = None
     time_zone: str | None = None
     codepage: int | None = None
-    mounted: Path | None = None  # The image of `baklava mount`.
+    mounted: Path | None = None  # The image of a command whose proxy reads and writes it.
+    salvage: bool = False
+    transient: bool = False
+    overlay: Path | None = None
+    backing: Sequence[Path] = ()
 
 
 NO_CHOICES = Choices()
@@ -134,7 +141,18 @@ def conventions(choices: Choices) -> dict[str, dict[str, object]]:
     return found
 
 
+def _salvage(stack: Stack) -> None:
+    able = [name for name, each in stack.formats.items() if "salvage" in each.description.keys]
+    if not able:
+        types = one_of({each.type: 0 for each in stack.formats.values()}) or "this stack"
+        can = catalog.types_that(lambda description: "salvage" in description.keys)
+        raise BaklavaError(f"--salvage: {types} has no such mode" + f"; {can} has" * bool(can))
+    _update(stack, able, {"salvage": True})
+
+
 def apply_choices(stack: Stack, choices: Choices) -> None:
+    if choices.transient or choices.overlay or choices.backing or choices.partition == ALL:
+        raise BaklavaError("--transient, --overlay, --backing and --partition all are not built")
     if choices.mounted:
         _put_on_host(stack, choices.mounted)
     for option, keys in conventions(choices).items():
@@ -154,7 +172,9 @@ def apply_choices(stack: Stack, choices: Choices) -> None:
             _update(stack, [name], {"read_only": True})
             if not stack.servers[name].read_only:
                 raise BaklavaError(f"--read-only: [server.{name}] has no key `read_only`")
-    if choices.partition is not None:
+    if choices.salvage:
+        _salvage(stack)
+    if isinstance(choices.partition, int):
         if choices.partition < 1:
             raise BaklavaError("--partition: partitions are numbered from 1")
         names = _only(stack, Kind.PARTITION_NUMBER, "--partition")

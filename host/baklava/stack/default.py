@@ -68,6 +68,8 @@ def _add(servers: dict[str, dict[str, Any]], kind: str, **keys: object) -> str:
 def _build(choices: Choices, known: Sequence[_Level]) -> Stack:
     types, part = _openers(), parts.table()
     levels = list(known)
+    if isinstance(choices.partition, str):
+        raise BaklavaError("--partition all is not built")
     while not levels or not types[levels[-1].type].is_format:
         unused = None if any(level.partition for level in levels) else choices.partition
         first = len(levels) == len(known)
