@@ -25,7 +25,7 @@ def prepare() -> Path:
     if INSTALLED:
         raise BaklavaError("--vs linux builds programs for Linux, so it works only in a checkout")
     debian.require("linux")
-    kernel = package.fetch(machine.BUILT / "unpacked")
+    kernel = package.fetch(machine.KERNELS)
     build = [sys.executable, "-m", "SCons", "-Q", "linux"]
     run = subprocess.run(build, cwd=ROOT, capture_output=True, text=True)
     if run.returncode != 0:

@@ -2,12 +2,13 @@
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from graphlib import TopologicalSorter
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from ..workloads import Workload
 from . import initramfs, package
 
 BUILT = ROOT / "build/linux"
+KERNELS = BUILT / "unpacked"
 MEMORY = GIB  # Holds every volume, and all of it again in the page cache.
 FINISHED = "the script is done"  # The last words of init.
 
@@ -52,10 +54,9 @@ def _used_by(module: Path) -> list[Path]:
     return [module.with_stem(name) for names in lists for name in names.decode().split(",")]
 
 
-def _modules(runs: Sequence[Run], kernel: Path) -> list[Path]:
-    """Those that the runs need, unless they are built in. Each follows those that it uses."""
-    needs = [("virtio" if run.workload.virtio else "ramdisk", run.file_system) for run in runs]
-    names = dict.fromkeys(name for need in needs for use in need for name in package.MODULES[use])
+def modules_for(needs: Iterable[str], kernel: Path) -> list[Path]:
+    """For those devices and file systems, unless built in. Each follows those that it uses."""
+    names = dict.fromkeys(name for need in needs for name in package.MODULES[need])
     uses = {kernel / name: _used_by(kernel / name) for name in names if (kernel / name).exists()}
     return list(TopologicalSorter(uses).static_order())
 
@@ -72,7 +73,8 @@ def archive(runs: Sequence[Run], built: Path, kernel: Path, image: Path) -> byte
     """The initramfs, with the script that measure/linux/init.c follows.
 
     The last run's volume is left in `image`, so only that run can have a virtio disk."""
-    modules = _modules(runs, kernel)
+    needs = [("virtio" if run.workload.virtio else "ramdisk", run.file_system) for run in runs]
+    modules = modules_for(chain.from_iterable(needs), kernel)
     names = {"init", "passthrough", *(run.workload.program for run in runs)}
     files = {file.name: file.read_bytes() for file in (*(built / n for n in names), *modules)}
     options = {"brd.ko": f"rd_size={max(run.workload.volume.size for run in runs) // KIB}"}
@@ -121,26 +123,37 @@ def check_finished(console: str) -> None:
         raise BaklavaError(f"Linux stopped early\n{_ending(console)}", Status.FAILURE)
 
 
+def virtio_disk(image: Path, image_format: str = "raw", read_only: bool = False) -> list[str]:
+    """QEMU's arguments for the next of /dev/vda, /dev/vdb and so on."""
+    file = str(image).replace(",", ",,")
+    options = f"if=virtio,format={image_format},readonly={'on' if read_only else 'off'}"
+    return ["-drive", f"{options},file.driver=file,file.filename={file}"]
+
+
+def start(kernel: Path, initrd: Path, qemu_arguments: Sequence[str], console: BytesIO) -> str:
+    """Runs Linux until it restarts, and gives what the console showed."""
+    arguments = "-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd)
+    settings = runner.settings((*arguments, "-append", COMMAND_LINE, *qemu_arguments))
+    with closing(Memory(MEMORY, {})) as memory, qemu.start(settings, memory) as process:
+        session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
+        outcome = session.run(settings.timeout)
+    text = console.getvalue().decode(errors="replace")
+    if outcome.status != Status.SUCCESS:
+        problem = f"Linux failed: {outcome.problem}\n{_ending(text)}"
+        raise BaklavaError(problem.strip(), outcome.status)
+    return text
+
+
 def boot(
     runs: Sequence[Run], kernel: Path, qemu_arguments: tuple[str, ...], title: str = ""
 ) -> str:
     """What the console showed. With a title, each run's progress is shown under it."""
     console = _Console(title, runs) if title else BytesIO()
     virtio = runs[-1].workload.virtio
-    with runner.scratch_folder(virtio) as folder, closing(Memory(MEMORY, {})) as memory:
+    with runner.scratch_folder(virtio) as folder:
         initrd, image = folder / "initramfs", folder / "volume.img"
         initrd.write_bytes(archive(runs, BUILT, kernel, image))
-        arguments = ["-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd)]
-        if virtio:
-            arguments += ["-drive", f"id=disk,if=none,format=raw,file={image}"]
-            arguments += ["-device", "virtio-blk-pci,drive=disk"]
-        settings = runner.settings((*arguments, "-append", COMMAND_LINE, *qemu_arguments))
-        with qemu.start(settings, memory) as process:
-            session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
-            outcome = session.run(settings.timeout)
-    text = console.getvalue().decode(errors="replace")
-    if outcome.status != Status.SUCCESS:
-        problem = f"Linux failed: {outcome.problem}\n{_ending(text)}"
-        raise BaklavaError(problem.strip(), outcome.status)
+        disk = virtio_disk(image) if virtio else []
+        text = start(kernel, initrd, [*disk, *qemu_arguments], console)
     check_finished(text)
     return text

@@ -6,6 +6,7 @@ import shutil
 import struct
 import subprocess
 import tarfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -24,6 +25,7 @@ _NEEDS = {
     "virtio": f"virtio_ring virtio {_VIRTIO_PCI} virtio_blk",
     "vfat": _VFAT,
     "fuse": f"{_VFAT} fuse",
+    "exfat": "exfat nls_ascii nls_utf8",
     "ext4": "crc16 crc32c_generic crc32c-intel mbcache jbd2 ext4",
     "tmpfs": "",
 }
@@ -38,7 +40,8 @@ _PAYLOAD = 0x248
 
 def fetch(cache: Path) -> Path:
     """A folder with KERNEL and those of MODULES that are not built in."""
-    return _fetch(cache, unpack)
+    selection = zlib.crc32(" ".join(sorted(_KEPT)).encode())  # Another's folder may lack some.
+    return _fetch(cache / f"{selection:08x}", unpack)
 
 
 def fetch_whole(cache: Path) -> Path:
