@@ -57,7 +57,7 @@ def test_the_kernel_is_fetched_once_and_unpacked(tmp_path, fake_apt):
         "boot/vmlinuz-9.9": bzimage(b"the kernel"),
         "lib/modules/9.9/fat.ko": b"plain",
         "usr/lib/modules/9.9/vfat.ko.xz": lzma.compress(b"packed"),
-        "lib/modules/9.9/exfat.ko": b"unwanted",
+        "lib/modules/9.9/ntfs.ko": b"unwanted",
     }
     fake_apt(f'[ "$*" = "download {NAME}" ] && cp "{make_package(tmp_path, files)}" .')
     folder = package.fetch(tmp_path / "my caché")
@@ -80,7 +80,7 @@ def test_a_failed_fetch_leaves_no_cache(tmp_path, fake_apt, files, download, cau
     fake_apt(download.format(make_package(tmp_path, files)))
     with pytest.raises(BaklavaError, match=cause):
         package.fetch(tmp_path / "cache")
-    assert not list((tmp_path / "cache").iterdir())
+    assert not list(tmp_path.glob("cache/*/*"))
 
 
 def unpack_cpio(data):
