@@ -70,6 +70,9 @@ Result<void> Volume::set_attributes(Node& node, std::uint64_t mask, Attributes v
         mask |= protocol::field_mode;
     }
     TRY(begin_change());
+    if (sets_mode) {
+        TRY(fit_acl_to_mode(node, values.mode));
+    }
     return update(node, mask, values, mount_.environment.now());
 }
 
@@ -99,7 +102,7 @@ Result<void> Volume::check_extended(const Node& node, std::string_view name,
         return fail(on_special);
     }
     if (!has(protocol::volume_has_extended_attributes) ||
-        (space != "user." && space != "trusted." && space != "security.")) {
+        (space != "user." && space != "trusted." && space != "security." && !is_acl(name))) {
         return fail(Error::not_supported);
     }
     return name == space ? fail(Error::invalid_argument) : Result<void>();
@@ -136,6 +139,9 @@ Result<void> Volume::set_extended(Node& node, std::string_view name, std::string
     if (value.size() > protocol::max_extended_value) {
         return fail(Error::out_of_range);
     }
+    if (is_acl(name)) {
+        return set_acl(node, name, value);
+    }
     const bool exists = TRY(format_->get_extended(node, name)).has_value();
     if ((flags & (exists ? protocol::extended_create : protocol::extended_replace)) != 0) {
         return fail(exists ? Error::already_exists : Error::no_attribute);
@@ -153,6 +159,9 @@ Result<void> Volume::set_extended(Node& node, std::string_view name, std::string
 Result<void> Volume::remove_extended(Node& node, std::string_view name) {
     TRY(check_writable());
     TRY(check_extended(node, name, Error::not_permitted));
+    if (is_acl(name)) {
+        return set_acl(node, name, {});
+    }
     if (!TRY(format_->get_extended(node, name))) {
         return fail(Error::no_attribute);
     }

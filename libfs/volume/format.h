@@ -70,6 +70,8 @@ struct Traits {
 struct Space {
     std::uint64_t blocks = 0;
     std::uint64_t free_blocks = 0;
+    std::uint64_t files = 0; // if the format has a fixed number of inodes
+    std::uint64_t free_files = 0;
 };
 
 // What a volume calls itself.
@@ -192,6 +194,9 @@ public:
     [[nodiscard]] virtual Result<std::unique_ptr<Reserve>> reserve(Node& file, Offset end);
 
     // ---- Extended attributes
+    //
+    // With volume_has_posix_acls, ACLs are among them, in the form that Linux's getxattr gives. The
+    // library checks them, keeps them in step with modes, and has new files inherit them.
 
     [[nodiscard]] virtual Result<std::optional<std::string>> get_extended(Node& node,
                                                                           std::string_view name);

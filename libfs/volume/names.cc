@@ -86,12 +86,18 @@ Result<Node*> Volume::create(const Place& place, std::uint32_t kind, const proto
     if (has(protocol::volume_has_owners)) {
         give_owner(values, made, format_->describe(directory));
     }
+    const Inheritance inheritance = TRY(inherit(directory, made, values));
     Node* node = TRY(format_->create(place, values, target));
     if (is_directory) {
         node->set_parent(&directory);
         TRY(count_links(directory, 1, now));
     }
     TRY(touch(directory, now));
+    // Without its ACL, the node's mode could give its group more than was meant.
+    if (const Result<void> given = bequeath(*node, inheritance); !given) {
+        TRY(remove(directory, place.name, kind));
+        return fail(given.error());
+    }
     return node;
 }
 

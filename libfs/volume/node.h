@@ -43,8 +43,9 @@ public:
     std::uint8_t kind = protocol::kind_absent;
 
     // The library keeps the rest.
-    bool removed = false;      // it has lost its last name, but is still open
-    bool out_of_place = false; // see identities.h
+    bool removed = false;           // it has lost its last name, but is still open
+    bool out_of_place = false;      // see identities.h
+    bool lacks_default_acl = false; // as far as is known
 
     [[nodiscard]] bool is_file() const { return kind == protocol::kind_file; }
     [[nodiscard]] bool is_directory() const { return kind == protocol::kind_directory; }

@@ -25,7 +25,9 @@ Result<fs::VolumeStatus> Volume::status() {
                             .block_size = format_->traits.block_size,
                             .blocks = space.blocks,
                             .free_blocks = space.free_blocks,
-                            .max_name = format_->traits.max_name};
+                            .max_name = format_->traits.max_name,
+                            .files = space.files,
+                            .free_files = space.free_files};
 }
 
 Result<void> Volume::evict() {

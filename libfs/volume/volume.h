@@ -307,6 +307,19 @@ private:
                                               Error on_special) const;
     [[nodiscard]] Result<void> note_changed(Node& node, Time now);
 
+    // posix_acls.cc
+    struct Inheritance {
+        std::string access;
+        std::string defaults;
+    };
+    [[nodiscard]] bool is_acl(std::string_view name) const;
+    [[nodiscard]] Result<void> set_acl(Node& node, std::string_view name, std::string_view value);
+    [[nodiscard]] Result<void> fit_acl_to_mode(Node& node, std::uint32_t mode);
+    // What a new node gets from the directory's default ACL, which also decides its mode.
+    [[nodiscard]] Result<Inheritance> inherit(Node& directory, const protocol::Creation& made,
+                                              Attributes& values);
+    [[nodiscard]] Result<void> bequeath(Node& node, const Inheritance& inheritance);
+
     [[nodiscard]] Result<void> open_bytes(Node& node);
     [[nodiscard]] Result<void> check_range(Node& node, Extent range);
     [[nodiscard]] Result<Piece> locate(Node& file, Offset offset, Offset end, bool for_writing);

@@ -15,7 +15,7 @@ constexpr volume::Traits scratch_traits{
     .flags = protocol::volume_has_owners | protocol::volume_has_symbolic_links |
              protocol::volume_has_hard_links | protocol::volume_has_special_files |
              protocol::volume_has_extended_attributes | protocol::volume_has_holes |
-             protocol::volume_exchanges,
+             protocol::volume_exchanges | protocol::volume_has_posix_acls,
     .block_size = page_size,
     .max_links = UINT32_MAX,
 };

@@ -46,7 +46,7 @@ constexpr std::uint64_t open_flags =
 }
 
 Result<void> check(const protocol::Creation& made) {
-    constexpr std::uint32_t mode_bits = 07777;
+    constexpr std::uint32_t mode_bits = 07777 | 0777 << protocol::masked_mode_shift;
     return includes(protocol::settable_fields, made.given) && includes(mode_bits, made.mode)
                ? Result<void>()
                : fail(Error::invalid_argument);
