@@ -2,6 +2,7 @@
 #include "servers/fat/fat.h"
 
 #include "servers/fat/layout/blank.h"
+#include "servers/fat/layout/label.h"
 #include "servers/fat/recovery/repair.h"
 #include "servers/fat/recovery/survey.h"
 
@@ -67,7 +68,8 @@ Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
 volume::Mounted mount(volume::Mount& mount) {
     Device& device = mount.device;
     if (mount.format) {
-        TRY(format_if_blank(device, static_cast<std::uint32_t>(mount.blank.identifier(0))));
+        const auto calendar = std::make_unique<Calendar>(mount.keys.text("zone").value_or(""));
+        TRY(format_if_blank(device, mount.blank, calendar->encode(mount.environment.now())));
     }
     const Geometry geometry = TRY(read_geometry(device));
     auto fat = std::make_unique<Fat>(mount, geometry, next_free_hint(device, geometry));
@@ -88,6 +90,14 @@ Result<void> Fat::stop() {
 Result<volume::Space> Fat::space() {
     const std::uint32_t usable = TRY(store_.table.count_usable());
     return volume::Space{store_.geometry.clusters, usable + store_.write_back.retired_clusters()};
+}
+
+// Windows changes only the root's label, so that one wins.
+Result<volume::Nameplate> Fat::nameplate() {
+    const Result<Directory*> root = tree_.directory(tree_.root());
+    const std::optional<ShortName> label = root ? (*root)->label() : std::nullopt;
+    return volume::Nameplate{name_of(store_.geometry.type),
+                             label_text(label.value_or(store_.geometry.label), store_.code_page)};
 }
 
 // A write to a shared cluster would change another file, or a directory, behind every rule above.

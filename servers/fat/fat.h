@@ -15,8 +15,8 @@
 // read from the device is trusted: see block::Health for what a contradiction leads to.
 #pragma once
 
+#include "libfs/volume/dos/calendar.h"
 #include "servers/fat/directories/tree.h"
-#include "servers/fat/layout/calendar.h"
 
 namespace fat {
 
@@ -33,6 +33,7 @@ public:
     // The volume and attributes: fat.cc.
     volume::Node& root() override { return tree_.root(); }
     Result<volume::Space> space() override;
+    Result<volume::Nameplate> nameplate() override;
     Result<void> begin_change() override;
     Result<void> sync() override { return store_.write_back.sync(); }
     // Makes the metadata that waits in memory durable.

@@ -22,8 +22,8 @@ public:
         const std::uint32_t kept =
             std::max(old_clusters_, store.geometry.clusters_for(node_.entry.size));
         if (kept < node_.chain.clusters()) {
+            store.table.reuse_from(node_.chain.at(kept));
             TRY(fat_.shorten(node_, kept));
-            store.table.reuse_behind(node_.chain.last());
         } else if (kept != old_clusters_ && !node_.removed) {
             store.write_back.settle(node_.chain.last());
         }

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "servers/fat/chain.h"
+#include "servers/fat/layout/geometry.h"
 
 namespace fat {
 
@@ -75,10 +75,8 @@ public:
     }
     [[nodiscard]] Offset uncounted_bytes() const;
     [[nodiscard]] Cluster next_free() const { return Cluster{cursor_}; }
-    // Has the next search start there, so that what was taken and given back leaves no gap.
-    void reuse_behind(Cluster last) {
-        cursor_ = geometry_.holds(last) ? std::to_underlying(last) : cursor_;
-    }
+    // Has the next search start there, as if what was taken and given back had never been.
+    void reuse_from(Cluster first) { cursor_ = std::to_underlying(first); }
 
     // Writes each changed page to every copy of the table, without a flush.
     enum class Reach : std::uint8_t { needed, all };

@@ -1,5 +1,4 @@
 // Power cuts on volumes that are small and awkward, with fsck.fat as a second judge.
-#include <cstdlib>
 #include <functional>
 #include <set>
 
@@ -146,31 +145,16 @@ const std::vector<Layout>& layouts() {
     return all;
 }
 
-std::string run_workload(unsigned seed, FatCuts& cuts, std::size_t& times_full) {
-    const Disk empty = prepare(layouts()[seed % layouts().size()]);
-    Mounted volume(empty);
-    History history(volume);
-    std::mt19937 random(seed);
-    for (int count = 0; count < 120; ++count) {
-        history.do_something(random);
-    }
-    history.remount();
-    times_full += history.times_full;
-    return cuts.run(empty, history);
+Disk empty_for(unsigned seed) {
+    return prepare(layouts()[seed % layouts().size()]);
 }
 
 TEST_CASE("power cuts in mixed workloads break no promise") {
-    const char* wanted = std::getenv("CRASH_STATES");
-    const std::size_t states = wanted != nullptr ? std::strtoul(wanted, nullptr, 10) : 10'000;
     FatCuts cuts(1);
-    std::size_t times_full = 0;
-    for (unsigned seed = 0; cuts.states < states; ++seed) {
-        CAPTURE(seed);
-        REQUIRE(run_workload(seed, cuts, times_full) == "");
-    }
+    REQUIRE(cuts.run_workloads(empty_for, 5000) == "");
     MESSAGE(cuts.states << " crash states, " << cuts.second_cuts << " more in repairs, "
                         << cuts.renames_finished << " renames finished");
-    CHECK(times_full > 0);
+    CHECK(cuts.times_full > 0);
     CHECK(cuts.second_cuts > 0);
     CHECK(cuts.renames_finished > 0);
     CHECK(cuts.unproven > 0);
@@ -180,8 +164,7 @@ TEST_CASE("power cuts break the promises on a device that ignores the barriers")
     for (unsigned seed = 0; seed < layouts().size(); ++seed) {
         FatCuts cuts(seed);
         cuts.barriers = false;
-        std::size_t times_full = 0;
-        const std::string fault = run_workload(seed, cuts, times_full);
+        const std::string fault = cuts.run_workload(empty_for(seed), seed);
         MESSAGE(fault);
         CHECK(fault != "");
     }

@@ -1,21 +1,13 @@
 """A workload checks its data while all kinds of server are killed: docs/internals/restart.md."""
 
-import os
 import random
-import re
 import zlib
-from collections import Counter
-
-import pytest
 
 from luks_volumes import decrypt_luks2, encrypt_luks2
-from support import AFTER_KILLS, KERNEL, MIB, Image, tool
+from restart.torture import SEED, needs_restart, torture
+from support import MIB, Image, tool
 
-pytestmark = pytest.mark.skipif(bool(KERNEL), reason="restart needs the native kernel")
-
-KILLS = int(os.environ.get("RESTART_KILLS", "16"))  # on each stack
-SEED = int(os.environ.get("RESTART_SEED", "1"))
-LONG_RUN = 200
+pytestmark = needs_restart
 
 RULES = '[{ path = "/secret/**", allow = [] }, { path = "/**", allow = ["read", "write"] }]'
 
@@ -27,43 +19,6 @@ def volume(path, size=4 * MIB, mkfs=(), files=None) -> Image:
     image = Image(path)
     image.add({"work/deep": None} | (files or {}))
     return image
-
-
-def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
-    """Gives the checksum of each file that the workload ended with. The last server is the top."""
-    names = re.findall(r"^server\.(\w+) =", servers, re.MULTILINE)
-    app = f'program = "test-restart", root = "{names[-1]}"'
-    work, kill = ["work", str(SEED), *directories], ["kill", str(SEED), str(KILLS), *names]
-    stack = baklava.stack(
-        f"{servers}\n"
-        f"app.shell = {{ {app}, args = {work} }}\n"
-        f"app.killer = {{ {app}, args = {kill}, operator = true }}\n"
-    )
-    run = baklava("run", stack, *options, status=AFTER_KILLS, timeout=60 + KILLS)
-
-    errors = run.stderr.splitlines()
-    # Only the root task's news of a loss is expected, and what that does to the audit log.
-    assert [line for line in errors if not re.match(r"root: |audit: could not log", line)] == []
-    assert not re.search("crashed|stuck|given up", run.stderr), run.stderr
-    counted = (line.split() for line in run.lines if line.startswith("losses "))
-    lossy = +Counter({name: int(count) for _, name, count in counted})
-    kills = Counter(line.split()[1] for line in run.lines if line.startswith("killed "))
-    steps, recoveries, real_losses = map(int, run.lines[-1].split()[1:])
-    print(f"\n{steps} steps; {recoveries} checks after a loss, {real_losses} found changes gone")
-    print(sum(line.endswith(" recovering") for line in run.lines), "kills of a recovering server")
-    print(", ".join(f"{name}: {kills[name]} kills, {lossy[name]} lossy" for name in names))
-
-    assert kills.total() == KILLS
-    assert set(kills) == set(names)
-    assert steps > KILLS
-    holders = {name for name in names if name.startswith(("fat", "cache"))}
-    assert set(lossy) <= holders
-    if KILLS >= LONG_RUN:
-        assert real_losses > 0
-        for name in holders:
-            assert 0 < lossy[name] < kills[name], name
-    files = [line.split(" ", 2) for line in run.lines if line.startswith("file ")]
-    return {path: int(checksum, 16) for _, checksum, path in files}
 
 
 def check(image: Image, directory: str, checksums: dict[str, int]):

@@ -1,4 +1,4 @@
-"""When a zone's clocks change in FAT's years, in the form of servers/fat/layout/calendar.h."""
+"""When a zone's clocks change in FAT's years, in the form of libfs/volume/dos/calendar.h."""
 
 import bisect
 import time

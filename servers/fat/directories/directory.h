@@ -32,6 +32,7 @@ public:
     [[nodiscard]] Node& node() const { return node_; }
     [[nodiscard]] bool empty() const { return entries_.empty(); }
     [[nodiscard]] Extent extent() const { return findings_.extent; }
+    [[nodiscard]] std::optional<ShortName> label() const { return findings_.label; }
     [[nodiscard, gnu::always_inline]] Result<Node*> find(std::string_view name) {
         const std::uint32_t hash = hash_name(name);
         const std::optional<std::uint32_t> slot = names_.first(hash);

@@ -7,9 +7,9 @@
 #include <new>
 #include <string>
 
+#include "libfs/volume/dos/slot_map.h"
 #include "libfs/volume/node.h"
-#include "servers/fat/chain.h"
-#include "servers/fat/directories/slot_map.h"
+#include "servers/fat/layout/geometry.h"
 
 namespace fat {
 

@@ -100,6 +100,9 @@ private:
             found_.end = slot.name[0] == mark_end ? slot_ : found_.end;
         } else if ((slot.attributes & attribute_label) != 0) {
             taker_.note_taken(range);
+            if (!found_.label && !is_directory(slot) && slot.size == 0) {
+                found_.label = slot.name;
+            }
             TRY(scan_hidden(slot));
         } else {
             range = range_of(slot);

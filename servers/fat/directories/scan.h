@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "servers/fat/directories/slot_map.h"
+#include "libfs/volume/dos/slot_map.h"
 #include "servers/fat/store.h"
 
 namespace fat {
@@ -29,7 +29,8 @@ struct Findings {
     std::vector<Hidden> hidden;
     SlotRange old_name;                   // see Store::old_name
     std::optional<std::uint32_t> dot_dot; // its slot
-    std::uint32_t end = 0;                // the slot of the end mark
+    std::optional<ShortName> label;
+    std::uint32_t end = 0; // the slot of the end mark
     Extent extent = Extent::whole;
     bool lacks_dot = false;
 };

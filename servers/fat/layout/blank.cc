@@ -2,17 +2,26 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "libfs/block/foreign.h"
+#include "libfs/block/zeros.h"
 #include "servers/fat/layout/geometry.h"
+#include "servers/fat/layout/label.h"
 
 namespace fat {
 namespace {
+
+using Refusal = std::unexpected<std::string>;
 
 constexpr Offset mebibyte = 1 << 20;
 constexpr Offset min_size = 65536;
 constexpr std::uint32_t sector_size = 512;
 constexpr std::uint32_t page_sectors = 4096 / sector_size;
+constexpr Offset max_size = Offset{sector_size} << 32;
+constexpr std::uint32_t max_cluster_sectors = 128;
+// Drivers disagree on the type of a volume whose cluster count is close to a limit.
+constexpr std::uint32_t margin = 16;
 constexpr std::uint8_t tables = 2;
 constexpr std::uint8_t fixed_media = 0xf8;
 constexpr std::uint16_t info_sector = 1;
@@ -39,32 +48,77 @@ Plan plan_with(Type type, std::uint32_t total, std::uint32_t cluster) {
     const std::uint32_t alignment = std::max(cluster, page_sectors);
     const std::uint32_t start = (least + alignment - 1) / alignment * alignment;
     return {type,  total, cluster,    start - body,
-            table, start, root_slots, (total - start) / cluster};
+            table, start, root_slots, (total - std::min(total, start)) / cluster};
 }
 
-Plan plan_for(Offset size) {
-    const auto total = static_cast<std::uint32_t>(std::min<Offset>(size / sector_size, 0xffffffff));
+bool has_too_few(const Plan& plan) {
+    const std::uint32_t below = plan.type == Type::fat32 ? max_fat16_clusters : max_fat12_clusters;
+    return plan.type != Type::fat12 && plan.clusters <= below + margin;
+}
+
+bool has_too_many(const Plan& plan) {
+    const std::uint32_t most = plan.type == Type::fat12 ? max_fat12_clusters : max_fat16_clusters;
+    return plan.type != Type::fat32 && plan.clusters > most - margin;
+}
+
+// In sectors. FAT32 has 4 KiB up to 8 GiB, and twice that for each doubling, up to 32 KiB.
+std::uint32_t usual_cluster(Type type, Offset size) {
+    if (type != Type::fat32) {
+        return size < 2 * mebibyte ? 1 : page_sectors;
+    }
+    const Offset scale = std::bit_ceil((size - 1) / (8192 * mebibyte) + 1);
+    return page_sectors * std::min<std::uint32_t>(scale, 8);
+}
+
+// Drivers, and UEFI, tell the type by the count of clusters, so their size must make that fit.
+std::expected<Plan, std::string> plan_as(Type type, std::uint32_t total) {
+    Plan plan = plan_with(type, total, usual_cluster(type, Offset{total} * sector_size));
+    while (has_too_few(plan) && plan.cluster > 1) {
+        plan = plan_with(type, total, plan.cluster / 2);
+    }
+    while (has_too_many(plan) && plan.cluster < max_cluster_sectors) {
+        plan = plan_with(type, total, plan.cluster * 2);
+    }
+    if (has_too_few(plan)) {
+        return Refusal(type == Type::fat32 ? "FAT32 takes at least 33 MiB"
+                                           : "FAT16 takes at least 2100 KiB");
+    }
+    if (has_too_many(plan)) {
+        return Refusal(type == Type::fat12 ? "FAT12 holds at most 254 MiB"
+                                           : "FAT16 holds at most 4094 MiB");
+    }
+    return plan;
+}
+
+std::expected<Plan, std::string> plan_for(Offset size, std::string_view variant) {
+    if (size < min_size || size > max_size) {
+        return Refusal(size < min_size ? "a volume takes at least 64 KiB"
+                                       : "FAT holds at most 2 TiB");
+    }
+    const auto total = static_cast<std::uint32_t>(std::min(size, max_size - 1) / sector_size);
+    for (const Type type : {Type::fat12, Type::fat16, Type::fat32}) {
+        if (variant == name_of(type)) {
+            return plan_as(type, total);
+        }
+    }
+    if (!variant.empty()) {
+        return Refusal("FAT has no variant \"" + std::string(variant) + '"');
+    }
     if (size >= 512 * mebibyte) {
-        // 4 KiB up to 8 GiB, and twice that for each doubling, up to 32 KiB.
-        const Offset scale = std::bit_ceil((size - 1) / (8192 * mebibyte) + 1);
-        return plan_with(Type::fat32, total, page_sectors * std::min<std::uint32_t>(scale, 8));
+        return plan_as(Type::fat32, total);
     }
-    // Drivers disagree on the type of a volume whose cluster count is close to a limit.
-    constexpr std::uint32_t margin = 16;
-    for (std::uint32_t cluster = size < 2 * mebibyte ? 1 : page_sectors;; cluster *= 2) {
-        const Plan narrow = plan_with(Type::fat12, total, cluster);
-        if (narrow.clusters <= max_fat12_clusters - margin) {
-            return narrow;
-        }
-        const Plan wide = plan_with(Type::fat16, total, cluster);
-        if (wide.clusters > max_fat12_clusters + margin &&
-            wide.clusters <= max_fat16_clusters - margin) {
-            return wide;
+    for (std::uint32_t cluster = usual_cluster(Type::fat12, size);; cluster *= 2) {
+        for (const Type type : {Type::fat12, Type::fat16}) {
+            if (const Plan plan = plan_with(type, total, cluster);
+                !has_too_few(plan) && !has_too_many(plan)) {
+                return plan;
+            }
         }
     }
 }
 
-std::array<std::byte, sector_size> boot_sector(const Plan& plan, std::uint32_t serial) {
+std::array<std::byte, sector_size> boot_sector(const Plan& plan, std::uint32_t serial,
+                                               const ShortName& label) {
     const bool fat32 = plan.type == Type::fat32;
     const bool small = plan.total <= 0xffff;
     const auto code = static_cast<std::uint8_t>(sizeof(BootParameters) + sizeof(BootExtension) +
@@ -85,7 +139,7 @@ std::array<std::byte, sector_size> boot_sector(const Plan& plan, std::uint32_t s
         .sectors_16 = static_cast<std::uint16_t>(small ? plan.total : 0),
         .media = fixed_media,
         .table_sectors_16 = static_cast<std::uint16_t>(fat32 ? 0 : plan.table),
-        .track_sectors = 32,
+        .track_sectors = static_cast<std::uint16_t>(std::gcd(plan.total, 32U)), // whole tracks
         .heads = 64,
         .hidden_sectors = 0,
         .sectors_32 = small ? 0 : plan.total,
@@ -105,7 +159,7 @@ std::array<std::byte, sector_size> boot_sector(const Plan& plan, std::uint32_t s
         .state = 0,
         .signature = BootExtension::full_signature,
         .serial = serial,
-        .label = {'N', 'O', ' ', 'N', 'A', 'M', 'E', ' ', ' ', ' ', ' '},
+        .label = label,
         .type = {'F', 'A', 'T', static_cast<char>('0' + bits / 10),
                  static_cast<char>('0' + bits % 10), ' ', ' ', ' '},
     });
@@ -115,12 +169,15 @@ std::array<std::byte, sector_size> boot_sector(const Plan& plan, std::uint32_t s
     return sector;
 }
 
-Result<void> write_volume(Device& device, const Plan& plan, std::uint32_t serial) {
+Result<void> write_volume(Device& device, const Plan& plan, const volume::Blank& blank,
+                          const ShortSlot& label) {
     const auto put = [&device](Offset sector, ConstBytes bytes) {
         return device.write(sector * sector_size, bytes);
     };
     const bool fat32 = plan.type == Type::fat32;
-    TRY(write_zeros(device, 0, Offset{plan.data_start + plan.cluster} * sector_size));
+    if (!blank.is_zeroed) {
+        TRY(block::make_zero(device, 0, Offset{plan.data_start + plan.cluster} * sector_size));
+    }
 
     // The media type and an end mark; on FAT32, the root's end mark too.
     const std::array<std::uint32_t, 3> wide = {0x0fffff00 | fixed_media, 0x0fffffff, 0x0fffffff};
@@ -130,7 +187,11 @@ Result<void> write_volume(Device& device, const Plan& plan, std::uint32_t serial
     for (std::uint32_t copy = 0; copy < tables; ++copy) {
         TRY(put(plan.reserved + copy * plan.table, first_entries));
     }
-    const auto boot = boot_sector(plan, serial);
+    if (label.name != no_label) {
+        TRY(put(plan.reserved + tables * plan.table, bytes_of(label))); // the root's first slot
+    }
+    const auto boot =
+        boot_sector(plan, static_cast<std::uint32_t>(blank.identifier(0)), label.name);
     if (fat32) {
         const InfoSector info{.free_clusters = plan.clusters - 1, .next_free = 2};
         TRY(put(info_sector, bytes_of(info)));
@@ -143,23 +204,32 @@ Result<void> write_volume(Device& device, const Plan& plan, std::uint32_t serial
     return device.flush();
 }
 
-} // namespace
-
-std::expected<void, std::string> format_if_blank(Device& device, std::uint32_t serial) {
-    const Result<bool> blank = block::is_blank(device);
-    if (!blank) {
-        return std::unexpected("can't format: the device can't be read");
+std::expected<void, std::string> try_format(Device& device, const volume::Blank& blank, Stamp now) {
+    const Result<bool> is_blank = blank.is_zeroed ? Result<bool>(true) : block::is_blank(device);
+    if (!is_blank) {
+        return Refusal("the device can't be read");
     }
-    if (!*blank) {
+    if (!*is_blank) {
         return {};
     }
-    if (device.size() < min_size) {
-        return std::unexpected("can't format: a volume takes at least 64 KiB");
-    }
-    if (!write_volume(device, plan_for(device.size()), serial)) {
-        return std::unexpected("can't format: the device can't be written");
+    const Plan plan = TRY(plan_for(device.size(), blank.variant));
+    const ShortName name = TRY(parse_label(blank.label));
+    const ShortSlot label{.name = name,
+                          .attributes = attribute_label,
+                          .modified_time = now.time,
+                          .modified_date = now.date};
+    if (!write_volume(device, plan, blank, label)) {
+        return Refusal("the device can't be written");
     }
     return {};
+}
+
+} // namespace
+
+std::expected<void, std::string> format_if_blank(Device& device, const volume::Blank& blank,
+                                                 Stamp now) {
+    const auto made = try_format(device, blank, now);
+    return made ? made : Refusal("can't format: " + made.error());
 }
 
 } // namespace fat

@@ -127,6 +127,9 @@ std::expected<Geometry, std::string> lay_out(ConstBytes head, Offset device_size
     if (signature == BootExtension::short_signature || signature == BootExtension::full_signature) {
         geometry.state_offset = extension + offsetof(BootExtension, state);
     }
+    if (signature == BootExtension::full_signature) {
+        geometry.label = load<BootExtension>(head, extension).label;
+    }
     return geometry;
 }
 

@@ -5,28 +5,24 @@
 #include <string>
 #include <utility>
 
-#include "servers/fat/device.h"
+#include "libfs/volume/dos/chain.h"
 #include "servers/fat/layout/on_disk.h"
 
 namespace fat {
 
-enum class Cluster : std::uint32_t { none = 0, first = 2 };
-
-constexpr Cluster operator+(Cluster cluster, std::uint32_t count) {
-    return Cluster{std::to_underlying(cluster) + count};
-}
-
 // The value is the width of a table entry in bits.
 enum class Type : std::uint8_t { fat12 = 12, fat16 = 16, fat32 = 32 };
+
+inline std::string name_of(Type type) {
+    return "fat" + std::to_string(std::to_underlying(type));
+}
 
 constexpr std::uint32_t max_fat12_clusters = 4084;
 constexpr std::uint32_t max_fat16_clusters = 65524;
 constexpr std::uint32_t max_fat32_clusters = 0x0ffffff5;
 
-struct Geometry {
+struct Geometry : Heap {
     Type type = Type::fat12;
-    std::uint32_t cluster_size = 0;
-    std::uint32_t clusters = 0;
     std::uint32_t whole_clusters = 0; // the first so many lie on the device, which may end early
     Offset table_offset = 0;          // of the table to read
     Offset table_size = 0;
@@ -34,19 +30,10 @@ struct Geometry {
     Offset root_offset = 0;         // before FAT32 the root is a fixed array
     std::uint32_t root_slots = 0;
     Cluster root_cluster = Cluster::none;
-    Offset data_offset = 0;
     Offset info_offset = 0;  // of the InfoSector; 0 if there is none
     Offset state_offset = 0; // of BootExtension::state; 0 if there is none
+    ShortName label{};       // as the boot sector has it
 
-    [[nodiscard]] bool holds(Cluster cluster) const {
-        return cluster >= Cluster::first && cluster < Cluster::first + clusters;
-    }
-    [[nodiscard]] Offset offset_of(Cluster cluster) const {
-        return data_offset + Offset{std::to_underlying(cluster) - 2} * cluster_size;
-    }
-    [[nodiscard]] std::uint32_t clusters_for(Offset bytes) const {
-        return static_cast<std::uint32_t>((bytes + cluster_size - 1) / cluster_size);
-    }
     [[nodiscard]] std::uint32_t max_directory_clusters() const {
         return max_directory_slots * slot_size / cluster_size;
     }

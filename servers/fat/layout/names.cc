@@ -9,10 +9,6 @@
 namespace fat {
 namespace {
 
-constexpr char32_t high_surrogates = 0xd800;
-constexpr char32_t low_surrogates = 0xdc00;
-constexpr char32_t surrogate_mask = 0x3ff;
-constexpr char32_t first_supplementary = 0x10000;
 constexpr std::size_t base_size = 8;
 constexpr std::uint32_t numbered_aliases = 4;
 constexpr std::string_view hex_digits = "0123456789ABCDEF";
@@ -21,9 +17,8 @@ enum class Use : std::uint8_t { anywhere, long_names, nowhere };
 
 constexpr auto ascii_uses = [] {
     std::array<Use, 128> uses{};
-    std::fill_n(uses.begin(), ' ', Use::nowhere);
-    for (const char each : std::string_view("\"*/:<>?\\|")) {
-        uses[each] = Use::nowhere;
+    for (char32_t each = 0; each < uses.size(); ++each) {
+        uses[each] = is_refused(each) ? Use::nowhere : Use::anywhere;
     }
     for (const char each : std::string_view("+,;=[] .\x7f")) {
         uses[each] = Use::long_names;
@@ -206,21 +201,8 @@ Result<NewName> NewName::parse(std::string_view text) {
     if (name.text_.empty()) {
         return fail(Error::invalid_argument);
     }
-    std::size_t length = name.text_.size();
-    if (!fs::is_portable_name(name.text_)) {
-        length = 0;
-        for (std::string_view rest = name.text_; !rest.empty();) {
-            const std::optional<char32_t> character = fs::take_utf8(rest);
-            if (!character || use_of(*character) == Use::nowhere) {
-                return fail(Error::invalid_argument);
-            }
-            length += *character < first_supplementary ? 1 : 2;
-            if (length > max_name_units) {
-                return fail(Error::name_too_long);
-            }
-        }
-    }
-    name.length_ = length;
+    name.length_ =
+        fs::is_portable_name(name.text_) ? name.text_.size() : TRY(count_units(name.text_));
 
     // A dot with only dots and spaces before it starts no extension.
     std::size_t dot = name.text_.rfind('.');
@@ -290,16 +272,7 @@ void NewName::spell(const ShortName& alias, std::span<LongSlot> slots) const {
     if (length_ == text_.size()) {
         end = std::ranges::copy(text_, end).out; // It is ASCII.
     } else {
-        for (std::string_view rest = text_; !rest.empty();) {
-            const char32_t character = fs::take_utf8(rest).value_or(0);
-            if (character < first_supplementary) {
-                *end++ = static_cast<char16_t>(character);
-            } else {
-                const char32_t bits = character - first_supplementary;
-                *end++ = static_cast<char16_t>(high_surrogates | bits >> 10);
-                *end++ = static_cast<char16_t>(low_surrogates | (bits & surrogate_mask));
-            }
-        }
+        end = to_utf16(text_, end);
     }
     // One zero ends the name if there is room for it, and 0xffff fills the rest.
     *end++ = 0;
@@ -348,40 +321,13 @@ int NameReader::dots() const {
     return units_[1] == 0 ? 1 : (units_[1] == u'.' && units_[2] == 0 ? 2 : 0);
 }
 
-std::string_view NameReader::long_name() {
-    const auto among = [](char32_t unit, char32_t surrogates) {
-        return (unit & ~surrogate_mask) == surrogates;
-    };
-    units_[slots_ * LongSlot::units] = 0;
-    const char16_t* unit = units_.data();
-    char* end = text_.data();
-    for (;; ++unit) {
-        char32_t character = *unit;
-        if (character >= ' ' && character < 0x80 && character != '/') [[likely]] {
-            *end++ = static_cast<char>(character);
-            continue;
-        }
-        if (character == 0) {
-            break;
-        }
-        if (among(character, high_surrogates) && among(unit[1], low_surrogates)) {
-            character = first_supplementary +
-                        ((character & surrogate_mask) << 10 | (*++unit & surrogate_mask));
-        } else if (among(character, high_surrogates) || among(character, low_surrogates) ||
-                   character < 0x80) {
-            return {};
-        }
-        std::string bytes;
-        fs::append_utf8(bytes, character);
-        end = std::ranges::copy(bytes, end).out;
-    }
-    const std::string_view text(text_.data(), end);
-    return unit > &units_[max_name_units] || trim_name(text).empty() ? std::string_view() : text;
-}
-
 std::string_view NameReader::name_of(const ShortSlot& entry, std::uint32_t long_slots,
                                      const CodePage& code_page) {
-    std::string_view name = long_slots != 0 ? long_name() : std::string_view();
+    std::string_view name;
+    if (long_slots != 0) {
+        units_[slots_ * LongSlot::units] = 0;
+        name = from_utf16(units_.data(), text_.data());
+    }
     if (name.empty()) {
         name = plain_text(entry.name, entry.case_flags, std::span(text_).first<plain_size>());
     }

@@ -5,19 +5,11 @@
 #include <string>
 
 #include "libfs/common/name_hash.h"
-#include "servers/fat/device.h"
+#include "libfs/volume/dos/names.h"
 #include "servers/fat/layout/code_page.h"
 #include "servers/fat/layout/on_disk.h"
 
 namespace fat {
-
-// Without the trailing dots and spaces, which FAT ignores.
-constexpr std::string_view trim_name(std::string_view name) {
-    while (!name.empty() && (name.back() == '.' || name.back() == ' ')) {
-        name.remove_suffix(1);
-    }
-    return name;
-}
 
 // Both ignore letter case, and trailing dots and spaces.
 [[nodiscard, gnu::always_inline]] inline std::uint32_t hash_name(std::string_view name) {
@@ -86,9 +78,6 @@ public:
     [[nodiscard]] int dots() const;
 
 private:
-    // Empty if it is unfit.
-    [[nodiscard]] std::string_view long_name();
-
     std::array<char16_t, max_long_slots * LongSlot::units + 1> units_;
     std::array<char, 3 * max_long_slots * LongSlot::units> text_;
     std::uint32_t slots_ = 0;

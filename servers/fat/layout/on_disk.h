@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "servers/fat/device.h"
+
 namespace fat {
 
 static_assert(std::endian::native == std::endian::little);
@@ -28,7 +30,7 @@ struct [[gnu::packed]] BootExtension {
     std::uint8_t state;
     std::uint8_t signature;
     std::uint32_t serial;
-    std::array<char, 11> label;
+    ShortName label;
     std::array<char, 8> type;
 
     static constexpr std::uint8_t state_dirty = 1;
@@ -91,7 +93,6 @@ struct InfoSector {
 static_assert(sizeof(InfoSector) == 512);
 
 // A directory is an array of slots. An entry is a ShortSlot, after the LongSlots of its long name.
-constexpr std::uint32_t slot_size = 32;
 constexpr std::uint32_t max_directory_slots = 65536;
 constexpr std::uint8_t mark_end = 0x00;
 constexpr std::uint8_t mark_erased = 0xe5;
@@ -142,7 +143,6 @@ struct LongSlot {
 };
 static_assert(sizeof(LongSlot) == slot_size);
 
-constexpr std::size_t max_name_units = 255;
 constexpr std::size_t max_long_slots = 20;
 constexpr std::uint64_t max_file_size = 0xffffffff;
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "servers/fat/chain.h"
+#include "servers/fat/layout/geometry.h"
 
 namespace fat {
 

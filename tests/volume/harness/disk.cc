@@ -65,6 +65,13 @@ std::string Disk::show_to(const std::string& tool) const {
     return file.give_to(tool);
 }
 
+bool Disk::equals(const Disk& other) const {
+    const auto agrees = [&](const auto& page) {
+        return peek(page.first, page_size) == other.peek(page.first, page_size);
+    };
+    return std::ranges::all_of(pages_, agrees) && std::ranges::all_of(other.pages_, agrees);
+}
+
 void Disk::poke(Offset offset, std::string_view bytes) {
     static const std::string zeros(page_size, '\0');
     while (!bytes.empty()) {
@@ -104,6 +111,11 @@ std::string Disk::peek(Offset offset, std::size_t length) const {
 Result<void> Disk::read(Offset offset, Bytes bytes) {
     if (offset + bytes.size() > size_) {
         FAIL("a read beyond the device");
+    }
+    for (const Extent& bad : unreadable) {
+        if (offset < bad.offset + bad.length && bad.offset < offset + bytes.size()) {
+            return fail(Error::input_output);
+        }
     }
     bytes_read += bytes.size();
     copy_out(offset, {reinterpret_cast<char*>(bytes.data()), bytes.size()});

@@ -33,6 +33,8 @@ public:
     Result<void> write(Offset offset, ConstBytes bytes) override;
     Result<void> flush() override;
 
+    // Whether both hold the same bytes.
+    [[nodiscard]] bool equals(const Disk& other) const;
     void cut_to(Offset size) { size_ = size; }
     void poke(Offset offset, std::string_view bytes);
     [[nodiscard]] std::string peek(Offset offset, std::size_t length) const;
@@ -56,6 +58,7 @@ public:
     std::size_t flushes = 0;
     bool recording = false;
     std::vector<Event> events;
+    std::vector<Extent> unreadable;
     bool failing_writes = false;
     bool failing_flushes = false;
 

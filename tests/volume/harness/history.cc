@@ -6,22 +6,30 @@
 namespace volume::test {
 namespace {
 
+Time birth_in(const fs::Attributes& attributes) {
+    return attributes.created != 0
+               ? attributes.created
+               : static_cast<Time>(attributes.generation << 24 ^ attributes.identity);
+}
+
 Result<void> read_below(Volume& volume, Disk& disk, Node& directory, Time birth, Items& items) {
     std::vector<std::pair<std::string, fs::Attributes>> entries;
     TRY(volume.list(directory, 0, [&](std::string_view name, const auto& attributes, auto) {
-        entries.emplace_back(name, attributes);
+        if (name != "lost+found") {
+            entries.emplace_back(name, attributes);
+        }
         return true;
     }));
     for (const auto& [name, attributes] : entries) {
         Node& node = *TRY(volume.open(directory, name, fs::read_rights, 0));
         std::string bytes(node.is_file() ? attributes.size : 0, '?');
         if (node.is_directory()) {
-            TRY(read_below(volume, disk, node, attributes.created, items));
+            TRY(read_below(volume, disk, node, birth_in(attributes), items));
         } else {
             TRY(volume.read(node, 0, std::as_writable_bytes(std::span(bytes)), disk));
         }
         const Item item{birth, name, node.is_directory(), std::make_shared<std::string>(bytes)};
-        if (!items.emplace(attributes.created, item).second) {
+        if (!items.emplace(birth_in(attributes), item).second) {
             return fail(Error::already_exists);
         }
         volume.close(node);
@@ -90,7 +98,7 @@ void History::record(bool synced) {
 Time History::birth_of(const std::string& path) {
     std::string canonical;
     const auto attributes = volume->lookup(volume.root(), path, canonical);
-    return attributes && !path.empty() ? attributes->created : 0;
+    return attributes && !path.empty() ? birth_in(*attributes) : 0;
 }
 
 std::string History::path_of(Time item) const {
@@ -129,7 +137,7 @@ std::string History::noise(std::size_t length) const {
 }
 
 void History::note_written(Node& node, Offset offset, std::string_view data) {
-    Item& item = items_.at(volume->attributes(node).created);
+    Item& item = items_.at(birth_in(volume->attributes(node)));
     std::string bytes = *item.bytes;
     bytes.resize(std::max(bytes.size(), offset + data.size()));
     item.bytes = std::make_shared<std::string>(bytes.replace(offset, data.size(), data));

@@ -7,7 +7,8 @@
 
 namespace volume::test {
 
-// Files and directories go by their time of birth, which is made to differ. The root's is 0.
+// Files and directories go by their time of birth, which is made to differ, or else by their
+// identity and generation. The root's is 0. A lost+found is left out.
 struct Item {
     Time parent = 0;
     std::string name; // none once it is removed

@@ -9,9 +9,11 @@ Settings settings_of(const Options& options) {
         arguments.push_back(key.c_str());
     }
     return {.keys = fs::Options(static_cast<int>(arguments.size()), arguments.data()),
-            .read_only = options.read_only,
+            .read_only = options.read_only || options.salvage,
             .format = options.format,
-            .restarted = options.restarted};
+            .restarted = options.restarted,
+            .salvage = options.salvage,
+            .blank = options.blank};
 }
 
 } // namespace

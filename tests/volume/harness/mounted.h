@@ -31,6 +31,8 @@ struct Options {
     bool read_only = false;
     bool format = false;
     bool restarted = false;
+    bool salvage = false;
+    Blank blank{};
 };
 
 template <typename T>

@@ -143,6 +143,7 @@ public:
     }
     long list(const std::string& path, Names& names) override {
         names = volume_.list(path.substr(1));
+        std::erase(names, "lost+found");
         return 0;
     }
     void rest() override { rest_(); }

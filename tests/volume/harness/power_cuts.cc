@@ -1,5 +1,6 @@
 #include "tests/volume/harness/power_cuts.h"
 
+#include <cstdlib>
 #include <set>
 
 namespace volume::test {
@@ -28,6 +29,32 @@ std::string PowerCuts::run(const Disk& empty, const History& history) {
                    ++states;
                    return examine(left, history, events);
                });
+}
+
+std::string PowerCuts::run_workload(const Disk& empty, unsigned seed, int steps) {
+    Mounted volume(mounter_, empty);
+    History history(volume);
+    std::mt19937 choices(seed);
+    for (int count = 0; count < steps; ++count) {
+        history.do_something(choices);
+    }
+    history.remount();
+    times_full += history.times_full;
+    return run(empty, history);
+}
+
+std::string PowerCuts::run_workloads(const std::function<Disk(unsigned)>& empty, std::size_t usual,
+                                     int steps) {
+    std::size_t wanted = std::getenv("BAKLAVA_TEST_LONG") != nullptr ? 10'000 : usual;
+    if (const char* text = std::getenv("CRASH_STATES")) {
+        wanted = std::strtoul(text, nullptr, 10);
+    }
+    for (unsigned seed = 0; states < wanted; ++seed) {
+        if (const std::string fault = run_workload(empty(seed), seed, steps); !fault.empty()) {
+            return "seed " + std::to_string(seed) + ", " + fault;
+        }
+    }
+    return "";
 }
 
 std::string PowerCuts::cut(Disk durable, const Events& events, int count,

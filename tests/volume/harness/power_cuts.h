@@ -18,10 +18,18 @@ public:
     // Gives the first broken promise. `empty` is the disk as the history found it.
     std::string run(const Disk& empty, const History& history);
 
+    // The same for a seeded workload of `steps` operations.
+    std::string run_workload(const Disk& empty, unsigned seed, int steps = 120);
+    // Runs such workloads on `empty(seed)` until there were enough states: `usual`, or 10,000 with
+    // BAKLAVA_TEST_LONG, or as many as CRASH_STATES says.
+    std::string run_workloads(const std::function<Disk(unsigned)>& empty, std::size_t usual,
+                              int steps = 120);
+
     bool barriers = true; // if not, the device honours only the last flush of a sync
     int tries = 3;        // for each write
     std::size_t states = 0;
     std::size_t second_cuts = 0;
+    std::size_t times_full = 0; // in the workloads
 
 protected:
     // What a format adds. Each string is a fault, or empty.

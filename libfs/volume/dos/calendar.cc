@@ -1,4 +1,4 @@
-#include "servers/fat/layout/calendar.h"
+#include "libfs/volume/dos/calendar.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <chrono>
 #include <limits>
 
-namespace fat {
+namespace dos {
 namespace {
 
 namespace chrono = std::chrono;
@@ -70,13 +70,16 @@ Time Calendar::decode(Stamp stamp) const {
     return time_of(local - (next - 1)->seconds_east, stamp);
 }
 
+std::int64_t Calendar::seconds_east_at(Time time) const {
+    return (std::ranges::upper_bound(periods_, time / hundredth / 100, {}, &Period::start) - 1)
+        ->seconds_east;
+}
+
 Stamp Calendar::encode(Time time) const {
     constexpr std::int64_t earliest = seconds_at(first_year, 1) * 100;
     constexpr std::int64_t latest = seconds_at(first_year + 128, 1) * 100 - 1;
-    const Period& period =
-        *(std::ranges::upper_bound(periods_, time / hundredth / 100, {}, &Period::start) - 1);
     const std::int64_t local =
-        std::clamp(time / hundredth + period.seconds_east * 100, earliest, latest);
+        std::clamp(time / hundredth + seconds_east_at(time) * 100, earliest, latest);
     const chrono::year_month_day day{chrono::sys_days(chrono::days(local / 100 / day_seconds))};
     const auto second = static_cast<unsigned>(local / 100 % day_seconds);
     const auto year = static_cast<unsigned>(static_cast<int>(day.year()) - first_year);
@@ -89,4 +92,4 @@ Stamp Calendar::encode(Time time) const {
     };
 }
 
-} // namespace fat
+} // namespace dos

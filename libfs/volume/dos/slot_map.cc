@@ -1,8 +1,9 @@
-#include "servers/fat/directories/slot_map.h"
+#include "libfs/volume/dos/slot_map.h"
 
 #include <algorithm>
+#include <bit>
 
-namespace fat {
+namespace dos {
 
 void SlotMap::grow(std::uint32_t count) {
     const SlotRange added{size_, count};
@@ -76,4 +77,4 @@ std::optional<SlotRange> SlotMap::find_across_atoms(std::uint32_t count) const {
     return std::nullopt;
 }
 
-} // namespace fat
+} // namespace dos

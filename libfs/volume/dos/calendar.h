@@ -1,13 +1,13 @@
-// FAT keeps local time, from 1980 to 2107.
+// Times as DOS stored them: local, from 1980 to 2107.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <vector>
 
-#include "servers/fat/device.h"
+#include "libfs/volume/dos/heap.h"
 
-namespace fat {
+namespace dos {
 
 struct Stamp {
     std::uint16_t date = 0;
@@ -27,8 +27,10 @@ public:
     // clocks its time in seconds since 1970, and the new offset.
     explicit Calendar(std::string_view zone);
 
-    // A time outside FAT's years becomes the nearest one inside.
+    // A time outside those years becomes the nearest one inside.
     [[nodiscard]] Stamp encode(Time time) const;
+    // The offset that encode applies.
+    [[nodiscard]] std::int64_t seconds_east_at(Time time) const;
     // A month or day of zero, which devices without a clock write, counts as the first. An hour
     // that the clocks skipped or repeated has the offset from before that change.
     [[nodiscard]] Time decode(Stamp stamp) const;
@@ -92,4 +94,4 @@ private:
     Stamp stamp_;
 };
 
-} // namespace fat
+} // namespace dos

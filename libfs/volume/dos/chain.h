@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "servers/fat/layout/geometry.h"
+#include "libfs/volume/dos/heap.h"
 
-namespace fat {
+namespace dos {
 
 struct Run {
     Cluster first = Cluster::none;
@@ -62,35 +62,47 @@ public:
         return run;
     }
 
+    [[nodiscard]] Run run(std::size_t index) const {
+        return index == 0 ? first_ : (*rest_)[index - 1].run;
+    }
+
+    // The cluster that has `index` others before it.
+    [[nodiscard]] Cluster at(std::uint32_t index) const {
+        if (index < first_.count) {
+            return first_.first + index;
+        }
+        const Piece& piece = *(std::ranges::upper_bound(*rest_, index, {}, &Piece::index) - 1);
+        return piece.run.first + (index - piece.index);
+    }
+
     template <typename Visit>
     void for_each_cluster(Visit visit) const {
         for (std::size_t index = 0; index < runs(); ++index) {
-            const Run run = index == 0 ? first_ : (*rest_)[index - 1].run;
-            for (Cluster cluster = run.first; cluster != run.end(); cluster = cluster + 1) {
+            const Run each = run(index);
+            for (Cluster cluster = each.first; cluster != each.end(); cluster = cluster + 1) {
                 visit(cluster);
             }
         }
     }
 
     // The device's bytes from `offset`, which the chain must cover, to the end of their run.
-    [[nodiscard]] fs::Extent extent_at(const Geometry& geometry, Offset offset) const {
+    [[nodiscard]] fs::Extent extent_at(const Heap& heap, Offset offset) const {
         Run run = first_;
-        if (offset >= Offset{run.count} * geometry.cluster_size) {
-            const Offset index = offset / geometry.cluster_size;
+        if (offset >= Offset{run.count} * heap.cluster_size) {
+            const Offset index = offset / heap.cluster_size;
             const Piece& piece = *(std::ranges::upper_bound(*rest_, index, {}, &Piece::index) - 1);
-            offset -= Offset{piece.index} * geometry.cluster_size;
+            offset -= Offset{piece.index} * heap.cluster_size;
             run = piece.run;
         }
-        return {geometry.offset_of(run.first) + offset,
-                Offset{run.count} * geometry.cluster_size - offset};
+        return {heap.offset_of(run.first) + offset, Offset{run.count} * heap.cluster_size - offset};
     }
 
     // Calls `visit(extent, done)` for each extent of a range that the chain covers.
     template <typename Visit>
-    [[nodiscard]] Result<void> for_each_extent(const Geometry& geometry, Offset offset,
-                                               Offset length, Visit visit) const {
+    [[nodiscard]] Result<void> for_each_extent(const Heap& heap, Offset offset, Offset length,
+                                               Visit visit) const {
         for (Offset done = 0; done < length;) {
-            fs::Extent extent = extent_at(geometry, offset + done);
+            fs::Extent extent = extent_at(heap, offset + done);
             extent.length = std::min<Offset>(extent.length, length - done);
             TRY(visit(extent, done));
             done += extent.length;
@@ -110,4 +122,4 @@ private:
     std::unique_ptr<std::vector<Piece>> rest_; // never empty
 };
 
-} // namespace fat
+} // namespace dos

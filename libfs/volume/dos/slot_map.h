@@ -4,12 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "servers/fat/device.h"
-#include "servers/fat/layout/on_disk.h"
+#include "libfs/volume/dos/heap.h"
 
-namespace fat {
-
-constexpr std::uint32_t atom_slots = atom_size / slot_size;
+namespace dos {
 
 struct SlotRange {
     std::uint32_t first = 0;
@@ -49,4 +46,4 @@ private:
     std::vector<std::uint8_t> longest_;
 };
 
-} // namespace fat
+} // namespace dos
