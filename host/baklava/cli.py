@@ -12,7 +12,10 @@ import typer
 from baklava import debian, ending
 
 # Each is the function of that name in the module of that name in commands/.
-COMMANDS = ("run", "mount", "unmount", "check", "conform", "iso", "new-layer", "build", "test")
+COMMANDS = (
+    *("run", "mount", "unmount", "get", "put"),
+    *("check", "conform", "iso", "new-layer", "build", "test"),
+)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,5 +1,7 @@
 #include "host/proxy/loop.h"
 
+#include <sys/signalfd.h>
+
 #include <csignal>
 
 namespace proxy {
@@ -31,6 +33,11 @@ void Loop::run_until(const std::function<bool()>& is_done, bool often) {
             last_work_ = Clock::now();
         }
     }
+}
+
+void Loop::run_once() {
+    static_cast<void>(handle_events(0));
+    appliance_.serve();
 }
 
 // Says whether there was work.
@@ -75,7 +82,10 @@ bool Loop::handle_events(int milliseconds) {
         watchers_.admit(!appliance_.is_running());
     }
     if (events[signals].revents != 0) {
-        was_signalled_ = !read_available(signals_).empty() || was_signalled_;
+        signalfd_siginfo heard{};
+        if (read(signals_.get(), &heard, sizeof heard) > 0 && signal_ == 0) {
+            signal_ = int(heard.ssi_signo);
+        }
     }
     appliance_.handle(std::span(events).subspan<machine>());
     return true;

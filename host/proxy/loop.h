@@ -21,7 +21,11 @@ public:
     // `is_done` is asked again at least a few times a second if `often`, and else after any event.
     void run_until(const std::function<bool()>& is_done, bool often = false);
 
-    [[nodiscard]] bool was_signalled() const { return was_signalled_; }
+    // Does what is due, and waits for nothing.
+    void run_once();
+
+    [[nodiscard]] bool was_signalled() const { return signal_ != 0; }
+    [[nodiscard]] int signal() const { return signal_; } // the first
 
     Session* session = nullptr;
 
@@ -36,7 +40,7 @@ private:
     Descriptor signals_;
     Pace pace_;
     Clock::time_point last_work_ = Clock::now();
-    bool was_signalled_ = false;
+    int signal_ = 0;
 };
 
 } // namespace proxy

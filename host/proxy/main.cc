@@ -1,8 +1,11 @@
-// The proxy of `baklava mount`: FUSE on one side, and on the other a virtual machine that it
-// doesn't trust. It knows no on-disk format. docs/internals/appliance.md has the design.
+// The proxy of `baklava mount`, `get`, `put` and `create`: FUSE or a folder on one side, and on the
+// other a virtual machine that it doesn't trust. It knows no on-disk format.
+// docs/internals/appliance.md has the design.
 //
-//   main, loop   a mount's life; the one thread that has any state
-//   fuse/        the kernel's requests, which are one face of
+//   main         a mount's life
+//   core, loop   the machine's life; the one thread that has any state
+//   fuse/        the kernel's requests, and
+//   copy/        copies to and from a folder, which are the two faces of
 //   tree/        the nodes, what is cached of them, and the operations on them
 //   machine/     the guest: its process, its console, its two channels, and how long it may take
 //   image/       where bytes may be read and written, what the image still lacks, and who must wait
@@ -12,12 +15,11 @@
 #include <set>
 
 #include "host/proxy/background.h"
-#include "host/proxy/loop.h"
+#include "host/proxy/copy/copy.h"
 
 namespace proxy {
 namespace {
 
-constexpr unsigned reader_count = 4;
 constexpr int failure = Appliance::failed_status;
 
 // How long an opener of the mounted image is held up for it to be made whole.
@@ -28,14 +30,10 @@ struct Ending {
     bool is_harmless = false; // the machine has failed, but is known to have stored every change
 };
 
-class Mount {
+class Mount : Core {
 public:
     Mount(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
-        : settings_(settings), journal_(journal),
-          image_(std::move(settings.image), settings.source),
-          backlog_(openers_, settings.predictable),
-          appliance_(settings, image_, backlog_, readers_, journal),
-          loop_(appliance_, parts(), watchers, std::move(signals)) {}
+        : Core(settings, journal, watchers, std::move(signals)) {}
 
     Ending run(const std::function<void()>& on_ready) {
         claim_device();
@@ -54,11 +52,6 @@ public:
     }
 
 private:
-    [[nodiscard]] Tree::Parts parts() {
-        return {image_,   openers_, backlog_, appliance_.leases, appliance_.gateway,
-                readers_, journal_};
-    }
-
     [[nodiscard]] bool is_over() const {
         return loop_.was_signalled() || session_->descriptor() < 0;
     }
@@ -70,26 +63,6 @@ private:
                 Descriptor(must(open(image_.file().path().c_str(), O_RDONLY | O_EXCL | O_CLOEXEC),
                                 settings_.source.c_str()));
         }
-    }
-
-    bool boot() {
-        std::optional<Result<>> found;
-        tree_.start([&](const Result<>& started) {
-            found = started;
-            if (started) {
-                give_top_to_user();
-            }
-        });
-        loop_.run_until([&] { return found || loop_.was_signalled(); });
-        if (!found) {
-            appliance_.kill("interrupted");
-            loop_.run_until([&] { return found.has_value(); });
-        } else if (!*found && appliance_.is_running()) {
-            journal_.report("cannot read a directory at the top of the stack: " +
-                            describe(found->error()));
-        }
-        settings_.again.keep(appliance_.end_boot(settings_.memory));
-        return found->has_value();
     }
 
     // Without an image nothing outlasts the mount, and its top is the user's, as a tmpfs's is.
@@ -107,6 +80,7 @@ private:
     }
 
     bool attach() {
+        give_top_to_user();
         loop_.session = &session_.emplace(tree_, settings_);
         const std::filesystem::path directory(settings_.directory);
         parent_ = Descriptor(open(directory.parent_path().c_str(), O_PATH | O_CLOEXEC));
@@ -186,12 +160,8 @@ private:
 
     // The mount goes last, so whoever sees it vanish after a signal finds the volume clean.
     Ending finish() {
-        appliance_.stop();
-        loop_.run_until([this] { return !appliance_.is_running() && readers_.idle(); });
-        appliance_.serve();
-        const bool is_stored = check_storage();
-        const int status =
-            std::max(image_.is_spoiled() ? 0 : appliance_.status(), is_stored ? 0 : failure);
+        const bool is_stored = stop();
+        const int status = Core::status(is_stored);
         // Whatever the stack has told of may be a loss that came before the last flush.
         const bool is_safe =
             backlog_.is_untouched() || (backlog_.is_synced() && !journal_.has_news_of_stack());
@@ -201,35 +171,17 @@ private:
         return {status, status == Appliance::crashed_status && is_stored && is_safe};
     }
 
-    // Reports what went wrong on the host's side, and says whether nothing did.
-    bool check_storage() {
-        const Result<> flushed = image_.flush();
-        if (!flushed) {
-            journal_.report(describe_failure("flush", flushed.error()));
-        }
-        const auto misplacement = image_.misplacement();
-        if (misplacement) {
-            journal_.report(*misplacement);
-        }
-        if (backlog_.has_lost_pages) {
-            journal_.report("what programs wrote through mappings may not all be stored");
-        }
-        return flushed && !misplacement && !backlog_.has_lost_pages && !image_.is_spoiled();
-    }
-
-    Settings& settings_;
-    Journal& journal_;
-    Image image_;
     Descriptor claim_;
-    Openers openers_{image_};
-    Backlog backlog_;
-    Workers readers_{reader_count};
-    Appliance appliance_;
-    Tree tree_{parts(), settings_.predictable};
-    Loop loop_;
     Descriptor parent_; // of the mount point; it may get another path
     std::optional<Session> session_;
 };
+
+int copy_files(Settings settings, Journal& journal) {
+    Watchers nobody{Descriptor()};
+    const int status = copy::Copy(settings, journal, nobody, take_over_signals()).run();
+    settings.again.start_if_kept();
+    return status;
+}
 
 int serve(Settings settings, Journal& journal) {
     std::optional<Background> background;
@@ -259,7 +211,9 @@ int serve(Settings settings, Journal& journal) {
 int main(int argc, char** argv) {
     proxy::Journal journal;
     try {
-        return proxy::serve(proxy::parse_settings(argc, argv), journal);
+        proxy::Settings settings = proxy::parse_settings(argc, argv);
+        const auto face = settings.copy.verb.empty() ? proxy::serve : proxy::copy_files;
+        return face(std::move(settings), journal);
     } catch (const std::exception& error) {
         journal.report(error.what());
         return proxy::failure;

@@ -23,12 +23,35 @@ Clock::duration seconds_in(std::string_view text) {
     return std::chrono::round<Clock::duration>(seconds);
 }
 
-Again again_in(const fs::Options& keys) {
-    std::vector<std::string> command;
-    while (const auto word = keys.text("again." + std::to_string(command.size()))) {
-        command.emplace_back(*word);
+// Those of NAME.0, NAME.1 and so on.
+std::vector<std::string> words_in(const fs::Options& keys, const std::string& name) {
+    std::vector<std::string> words;
+    while (const auto word = keys.text(name + '.' + std::to_string(words.size()))) {
+        words.emplace_back(*word);
     }
+    return words;
+}
+
+Again again_in(const fs::Options& keys) {
+    std::vector<std::string> command = words_in(keys, "again");
     return command.empty() ? Again() : Again(hidden(keys.number("again", -1)), std::move(command));
+}
+
+copy::Order order_in(const fs::Options& keys) {
+    const auto number = [&](std::string_view key) {
+        return keys.text(key) ? std::optional(keys.number(key, 0)) : std::nullopt;
+    };
+    return {.verb = std::string(keys.text("copy.verb").value_or("")),
+            .sources = words_in(keys, "copy.sources"),
+            .destination = std::string(keys.text("copy.destination").value_or("")),
+            .here = keys.text("here") ? hidden(keys.number("here", -1)) : Descriptor(),
+            .images = words_in(keys, "copy.images"),
+            .copies_extended = keys.flag("copy.copies_extended", true),
+            .keeps_parts = keys.flag("copy.keeps_parts", false),
+            .makes_parents = keys.flag("copy.makes_parents", false),
+            .owner = number("copy.owner.0"),
+            .group = number("copy.owner.1"),
+            .epoch = number("copy.epoch")};
 }
 
 } // namespace
@@ -37,14 +60,14 @@ Settings parse_settings(int argc, char** argv) {
     char** const end = argv + argc;
     char** const dashes = std::find(argv, end, std::string_view("--"));
     const fs::Options keys(int(dashes - argv), argv);
-    if (end - dashes < 2 || !keys.text("directory")) {
-        throw std::runtime_error("this program is started by `baklava mount`");
+    if (end - dashes < 2 || !(keys.text("directory") || keys.text("copy.verb"))) {
+        throw std::runtime_error("this program is started by `baklava`");
     }
     const auto optional = [&](std::string_view key) {
         return keys.text(key) ? hidden(keys.number(key, -1)) : Descriptor();
     };
     return {
-        .directory = std::string(*keys.text("directory")),
+        .directory = std::string(keys.text("directory").value_or("")),
         .source = std::string(keys.text("source").value_or("baklava")),
         .hint = std::string(keys.text("hint").value_or("")),
         .image = optional("image"),
@@ -54,6 +77,7 @@ Settings parse_settings(int argc, char** argv) {
         .disk = {std::uint64_t(keys.number("disk_offset", 0)), optional("disk_doorbell")},
         .listener = optional("listener"),
         .again = again_in(keys),
+        .copy = order_in(keys),
         .read_only = keys.number("read_only", 0) != 0,
         .allow_other = keys.number("allow_other", 0) != 0,
         .predictable = keys.number("predictable", 1) != 0,

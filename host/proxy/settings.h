@@ -1,10 +1,11 @@
-// The proxy's command line, which `baklava mount` writes: KEY=VALUE... -- COMMAND...
+// The proxy's command line, which host/baklava/appliance writes: KEY=VALUE... -- COMMAND...
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "host/proxy/again.h"
+#include "host/proxy/copy/order.h"
 #include "host/proxy/system/system.h"
 
 namespace proxy {
@@ -25,6 +26,7 @@ struct Settings {
     ChannelPlace disk;   // with the image
     Descriptor listener; // optional: see watchers.h
     Again again;         // optional
+    copy::Order copy;    // in place of a `directory`
     bool read_only = false;
     bool allow_other = false;
     bool predictable = true;     // a file has one path, and reads as it was written

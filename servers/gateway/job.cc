@@ -320,8 +320,8 @@ Result<void> Job::perform(const Gateway::Flush& /*flush*/) const {
     return place_.handle->flush();
 }
 
-Result<void> Job::perform(Gateway::Volume& volume) const {
-    volume.figures = TRY(place_.handle->volume());
+Result<void> Job::perform(Gateway::Volume& volume) {
+    volume.figures = TRY(TRY(target(0))->volume());
     return {};
 }
 

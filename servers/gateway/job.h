@@ -45,7 +45,7 @@ private:
     Result<void> perform(Gateway::Reserve& reserve) const;
     Result<void> perform(Gateway::Filter& filter) const;
     Result<void> perform(const Gateway::Flush& flush) const;
-    Result<void> perform(Gateway::Volume& volume) const;
+    Result<void> perform(Gateway::Volume& volume);
     Result<void> perform(const Gateway::Idle& idle) const;
     Result<void> perform(const Gateway::Stop& stop);
 

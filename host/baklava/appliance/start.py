@@ -12,9 +12,10 @@ from typing import NoReturn
 
 from baklava import debian, locations
 from baklava.appliance import again, mounts
+from baklava.appliance.copying import Order
 from baklava.errors import BaklavaError, Status
 from baklava.host_files import when_released
-from baklava.machine import disks, loading, passphrases, qemu
+from baklava.machine import disks, loading, passphrases, qemu, saving
 from baklava.machine.disks import Devices
 from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
@@ -26,6 +27,8 @@ from baklava.stack.model import Doorbell, Stack
 # The regions that the proxy shares with the two tasks.
 GATEWAY_MEMORY = 12 * MIB
 DISK_MEMORY = 2 * MIB
+
+PATIENCE = 15  # Seconds; the guest's own watchdog takes 10.
 
 FUSE_DEVICE = Path("/dev/fuse")
 APPARMOR_PROFILE = Path("/etc/apparmor.d/fusermount3")
@@ -42,19 +45,23 @@ class Manner:
     """What the user has asked of the proxy, whatever the stack: see host/proxy/settings.h."""
 
     source: Path
-    read_only: bool
-    allow_other: bool
-    foreground: bool
-    verbose: bool
-    patience: int
+    read_only: bool = False
+    allow_other: bool = False
+    foreground: bool = False
+    verbose: bool = False
+    patience: int = PATIENCE
+
+
+def check_proxy() -> None:
+    debian.require("run")
+    if not locations.PROXY.exists():
+        raise BaklavaError(f"{locations.PROXY} has not been built")
 
 
 def check_host(directory: str) -> Path:
     """Gives the directory's resolved path, if the user can mount there."""
-    debian.require("run")
+    check_proxy()
     debian.require("mount")
-    if not locations.PROXY.exists():
-        raise BaklavaError(f"{locations.PROXY} has not been built")
     try:
         os.close(os.open(FUSE_DEVICE, os.O_RDWR))
     except OSError as error:
@@ -137,20 +144,19 @@ def _become(command: list[str], descriptors: Collection[int]) -> NoReturn:
 
 def serve(
     stack: Stack,
-    directory: Path,
+    face: Path | Order,
     settings: Settings,
     manner: Manner,
     keys: passphrases.Passphrases | None = None,
 ) -> NoReturn:
-    """`stack` has at most one disk, which is on the host. `directory` comes from check_host."""
+    """`stack` has at most one disk, which is on the host. A directory to mount it at comes from
+    check_host."""
     inquiry = Inquiry(stack, may_grow=settings.memory is None)
     stack = gateway.with_gateway(inquiry.stack)
     [gateway_name] = stack.apps
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
     options = asdict(manner) | {
-        "directory": directory,
-        "hint": refusal_hint(directory),
         "predictable": stack.is_cacheable,
         "read_only": manner.read_only or any(disk.read_only for disk in stack.disks.values()),
     }
@@ -162,13 +168,21 @@ def serve(
         for name, disk in stack.disks.items():
             assert disk.image
             is_device = disk.image.is_block_device()
-            options["fuseblk"] = as_fuseblk = is_device and not disk.read_only and os.getuid() == 0
+            is_mounted_by_root = isinstance(face, Path) and os.getuid() == 0
+            options["fuseblk"] = as_fuseblk = (
+                is_device and not disk.read_only and is_mounted_by_root
+            )
             descriptors["image"] = _open_image(disk.image, disk.read_only, as_fuseblk, files)
             if is_device:
                 sector_size = disks.sector_size_of(descriptors["image"])
                 stack.servers[name] = stack.servers[name].with_keys({"sector_size": sector_size})
             capacities[name], channels["disk"] = DISK_MEMORY, (name, parts.DOORBELL)
-        descriptors["listener"] = _listen(directory, files)
+        if isinstance(face, Order):
+            options |= face.options([image.absolute() for image in saving.images_of(stack)])
+            descriptors["here"] = os.open(".", os.O_PATH)
+        else:
+            options |= {"directory": face, "hint": refusal_hint(face)}
+            descriptors["listener"] = _listen(face, files)
         keys = passphrases.gather(stack, stdin=0, known=keys)
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)
         files.enter_context(closing(memory))
@@ -178,7 +192,7 @@ def serve(
         for channel, (name, doorbell) in channels.items():
             descriptors[f"{channel}_doorbell"] = _doorbell(doorbell, devices, files)
             options[f"{channel}_offset"] = memory.regions[name].offset
-        same = partial(serve, directory=directory, settings=settings, manner=manner, keys=keys)
+        same = partial(serve, face=face, settings=settings, manner=manner, keys=keys)
         descriptors["again"], next_boot = again.prepare(inquiry, same)
         words = [
             f"{key}={int(value) if isinstance(value, bool) else value}"

@@ -1,35 +1,13 @@
 // The attributes of files and of the volume.
 #include <sys/statvfs.h>
-#include <sys/sysmacros.h>
 
 #include "host/proxy/fuse/face.h"
 
 namespace proxy {
 namespace {
 
-constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
-
-// By kind_*.
-constexpr auto file_types =
-    std::to_array<mode_t>({0, S_IFREG, S_IFDIR, S_IFLNK, S_IFIFO, S_IFSOCK, S_IFCHR, S_IFBLK});
-static_assert(file_types.size() == protocol::kind_block_device + 1);
-
-timespec to_timespec(std::int64_t time) {
-    const auto [seconds, rest] = std::div(time, nanoseconds_per_second);
-    return rest < 0 ? timespec{seconds - 1, rest + nanoseconds_per_second}
-                    : timespec{seconds, rest};
-}
-
 std::int64_t time_to_set(const timespec& time, bool is_given, bool is_now) {
-    constexpr std::int64_t last_second = INT64_MAX / nanoseconds_per_second - 1;
-    if (!is_given || is_now) {
-        return is_now ? protocol::time_now : protocol::time_keep;
-    }
-    const std::int64_t exact =
-        std::clamp<std::int64_t>(time.tv_sec, -last_second, last_second) * nanoseconds_per_second +
-        time.tv_nsec;
-    const bool is_taken = exact == protocol::time_keep || exact == protocol::time_now;
-    return is_taken ? std::min(protocol::time_keep, protocol::time_now) - 1 : exact;
+    return is_now ? protocol::time_now : is_given ? from_timespec(time) : protocol::time_keep;
 }
 
 void reply_attributes(fuse_req_t request, const Node& node, const fs::Attributes& attributes) {
@@ -80,21 +58,18 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
 }
 
 void on_volume(fuse_req_t request, fuse_ino_t /*id*/) {
-    Face::of(request).tree.volume(replying(request, [request](const fs::VolumeStatus& volume) {
-        struct statvfs status{};
-        status.f_bsize = status.f_frsize = volume.block_size;
-        status.f_blocks = volume.blocks;
-        status.f_bfree = status.f_bavail = volume.free_blocks;
-        status.f_namemax = std::min<std::uint64_t>(volume.max_name, NAME_MAX);
-        fuse_reply_statfs(request, &status);
-    }));
+    Tree& tree = Face::of(request).tree;
+    tree.volume(tree.root(), replying(request, [request](const fs::VolumeStatus& volume) {
+                    struct statvfs status{};
+                    status.f_bsize = status.f_frsize = volume.block_size;
+                    status.f_blocks = volume.blocks;
+                    status.f_bfree = status.f_bavail = volume.free_blocks;
+                    status.f_namemax = std::min<std::uint64_t>(volume.max_name, NAME_MAX);
+                    fuse_reply_statfs(request, &status);
+                }));
 }
 
 } // namespace
-
-std::uint64_t kind_of(mode_t mode) {
-    return std::ranges::find(file_types, mode & S_IFMT) - file_types.begin();
-}
 
 // A volume's own numbers where they last, with high bits that tell the volumes of a view apart.
 ino_t inode_number(const Face& face, const Node& node) {
@@ -110,7 +85,6 @@ ino_t inode_number(const Face& face, const Node& node) {
 }
 
 struct stat status_of(const Face& face, const Node& node, const fs::Attributes& attributes) {
-    constexpr std::uint32_t minor_mask = (1U << protocol::device_minor_bits) - 1;
     const Permissions permissions = permissions_of(node, fs::is_read_only(attributes));
     struct stat status{};
     status.st_ino = inode_number(face, node);
@@ -119,8 +93,7 @@ struct stat status_of(const Face& face, const Node& node, const fs::Attributes& 
     status.st_nlink = node.has_inode() ? attributes.links : node.is_removed() ? 0 : 1;
     status.st_uid = permissions.owner;
     status.st_gid = permissions.group;
-    status.st_rdev =
-        makedev(attributes.device >> protocol::device_minor_bits, attributes.device & minor_mask);
+    status.st_rdev = to_dev(attributes.device);
     status.st_size = off_t(attributes.size);
     status.st_blocks = blkcnt_t((attributes.allocated + 511) / 512);
     status.st_blksize = protocol::gateway_buffer_bytes;

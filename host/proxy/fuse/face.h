@@ -9,6 +9,7 @@
 #include <fuse3/fuse_lowlevel.h>
 
 #include "host/proxy/fuse/spellings.h"
+#include "host/proxy/tree/posix.h"
 #include "host/proxy/tree/tree.h"
 
 namespace proxy {
@@ -63,7 +64,6 @@ inline auto acknowledging(fuse_req_t request) {
 
 // attributes.cc
 
-[[nodiscard]] std::uint64_t kind_of(mode_t mode);
 [[nodiscard]] ino_t inode_number(const Face& face, const Node& node);
 [[nodiscard]] struct stat status_of(const Face& face, const Node& node,
                                     const fs::Attributes& attributes);

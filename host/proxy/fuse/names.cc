@@ -4,8 +4,6 @@
 // the others when one is removed, so there it may keep no name of a file, and none that is absent.
 // For a directory it has only ever one, which it may keep if that is the canonical one. spellings.h
 // says how a rename from one spelling to another gets past it.
-#include <sys/sysmacros.h>
-
 #include "host/proxy/fuse/face.h"
 
 namespace proxy {
@@ -84,8 +82,7 @@ void make_other(fuse_req_t request, fuse_ino_t directory, const char* name, mode
     Face& face = Face::of(request);
     with_spelling(request, {face.node(directory), name}, [=, &face](const Spelled& spelled) {
         const fs::call::MakeNode node{.kind = kind_of(mode),
-                                      .device = major(device) << protocol::device_minor_bits |
-                                                minor(device),
+                                      .device = from_dev(device),
                                       .made = creation_by(request, *spelled.directory, mode),
                                       .target = target};
         face.tree.make_node(spelled, node, replying_with_new(request, spelled, node.made));

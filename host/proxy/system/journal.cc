@@ -60,6 +60,18 @@ void Journal::inform(std::string_view line) {
     emit(LOG_INFO, printable(line));
 }
 
+void Journal::name_loss(std::string_view problem) {
+    show_progress("");
+    std::fprintf(stderr, "baklava: %s\n", printable(problem).c_str());
+}
+
+void Journal::show_progress(std::string_view text) {
+    if (shows_progress_ || (!text.empty() && isatty(STDERR_FILENO) != 0)) {
+        std::fprintf(stderr, "\r%.*s\033[K", int(text.size()), text.data());
+        shows_progress_ = !text.empty();
+    }
+}
+
 std::string Journal::take_news() {
     if (left_out_ != 0) {
         news_ += "baklava: lines that are left out here: " + std::to_string(left_out_) + '\n';
@@ -81,6 +93,7 @@ void Journal::emit(int priority, const std::string& line) {
                            ? line.c_str()
                            : "baklava: too many messages; the rest of this minute's are dropped";
     if (syslog_prefix_.empty()) {
+        show_progress("");
         std::fprintf(stderr, "%s\n", text);
     } else {
         syslog(priority, "%s%s", syslog_prefix_.c_str(), text);

@@ -24,6 +24,10 @@ public:
     void relay(std::string_view line);        // the stack's
     void report_end(std::string_view reason); // of the guest, which no flood of its own hides
     void inform(std::string_view line);
+    void name_loss(std::string_view problem); // of a file, which no limit may hide
+
+    // On a terminal it stands below all lines, until the next one or an empty one.
+    void show_progress(std::string_view text);
 
     // What `unmount` is to pass on, a line each: all since the last such question, within limits.
     [[nodiscard]] std::string take_news();
@@ -39,6 +43,7 @@ private:
     std::uint64_t left_out_ = 0;
     Clock::time_point minute_began_;
     unsigned lines_this_minute_ = 0;
+    bool shows_progress_ = false;
 };
 
 } // namespace proxy

@@ -59,6 +59,9 @@ public:
     // Leads to the same file, wherever that has moved.
     [[nodiscard]] std::string path() const { return "/proc/self/fd/" + std::to_string(number_); }
 
+    // For a caller that closes it, and wants to know how that went.
+    [[nodiscard]] int release() { return std::exchange(number_, -1); }
+
     void close() {
         if (is_open()) {
             ::close(std::exchange(number_, -1));

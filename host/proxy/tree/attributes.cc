@@ -46,8 +46,8 @@ void Tree::settle(Then<> then) {
     call({Request::of(Ask::Idle{}, Effect::settlement)}, std::move(then));
 }
 
-void Tree::volume(Then<fs::VolumeStatus> then) {
-    call({Request::of(Ask::Volume{}), {root()}}, std::move(then),
+void Tree::volume(const NodePointer& node, Then<fs::VolumeStatus> then) {
+    call({Request::of(Ask::Volume{}), {node}}, std::move(then),
          [](const Answer& answer) -> Result<fs::VolumeStatus> {
              const fs::VolumeStatus volume = TRY(answer.as<Ask::Volume>()).figures;
              if (volume.block_size == 0 || volume.block_size > INT32_MAX ||

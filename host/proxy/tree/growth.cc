@@ -63,7 +63,8 @@ void Tree::append(const FilePointer& file, fs::Offset offset, fs::ConstBytes dat
         if (append_here(*file, offset, data, then)) {
             return;
         }
-        if (offset != file->node->size || !is_worth_asking(growth, data.size())) {
+        if (growth.is_planned || offset != file->node->size ||
+            !is_worth_asking(growth, data.size())) {
             return write_through_guest(file, offset, data, Effect::change, then);
         }
     }
@@ -73,24 +74,37 @@ void Tree::append(const FilePointer& file, fs::Offset offset, fs::ConstBytes dat
     }
 }
 
+void Tree::reserve(const FilePointer& file, fs::Offset length, Then<> then) {
+    handles_.make({Request::of(Ask::Reserve{length}, Effect::bookkeeping, {file->handle})},
+                  [this, file, then = std::move(then)](const Result<Answer>& answer) {
+                      const auto told = answer ? answer->as<Ask::Reserve>() : fail(answer.error());
+                      file->growth.is_allowed = told.has_value();
+                      file->growth.lease = told ? parts_.leases.find(told->number) : nullptr;
+                      then(told ? Result<>() : fail(told.error()));
+                  });
+}
+
+fs::Offset Tree::room_in_reserve(const OpenFile& file) {
+    const auto lease = file.growth.lease.lock();
+    const fs::Offset end = file.node->size;
+    return lease && lease->filled == end && lease->allows(protocol::right_write, end, end)
+               ? lease->map.end() - end
+               : 0;
+}
+
 // A refusal is never the write's: the guest then says exactly how much fits, or why nothing does.
 void Tree::ask_for_reserve(const FilePointer& file) {
     file->growth.has_asked = true;
-    const Ask::Reserve reserve{std::clamp(2 * file->node->size, least_reserve, most_reserve)};
-    handles_.make({Request::of(reserve, Effect::bookkeeping, {file->handle})},
-                  [this, file](const Result<Answer>& answer) {
-                      const auto told = answer ? answer->as<Ask::Reserve>() : fail(answer.error());
-                      Growth& growth = file->growth;
-                      growth.is_allowed = told.has_value();
-                      growth.lease = told ? parts_.leases.find(told->number) : nullptr;
-                      for (const Growth::Write& write : std::exchange(growth.waiting, {})) {
-                          if (!append_here(*file, write.offset, write.data, write.then)) {
-                              growth.writes_to_wait = growth.served == 0 ? writes_between_tries : 0;
-                              write_through_guest(file, write.offset, write.data, Effect::change,
-                                                  write.then);
-                          }
-                      }
-                  });
+    const fs::Offset length = std::clamp(2 * file->node->size, least_reserve, most_reserve);
+    reserve(file, length, [this, file](const Result<>& /*result*/) {
+        Growth& growth = file->growth;
+        for (const Growth::Write& write : std::exchange(growth.waiting, {})) {
+            if (!append_here(*file, write.offset, write.data, write.then)) {
+                growth.writes_to_wait = growth.served == 0 ? writes_between_tries : 0;
+                write_through_guest(file, write.offset, write.data, Effect::change, write.then);
+            }
+        }
+    });
 }
 
 } // namespace proxy

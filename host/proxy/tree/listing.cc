@@ -49,12 +49,17 @@ void Tree::list(const FilePointer& directory, std::size_t index, Then<> then) {
          });
 }
 
-Entry Tree::take_entry(OpenFile& directory) {
-    const Listed listed = std::move(directory.unread.front());
+Listed Tree::skip_entry(OpenFile& directory) {
+    Listed listed = std::move(directory.unread.front());
     directory.unread.pop_front();
     const std::size_t next = ++directory.unread_index;
     directory.positions.resize(std::max(directory.positions.size(), next + 1));
     directory.positions[next] = listed.next;
+    return listed;
+}
+
+Entry Tree::take_entry(OpenFile& directory) {
+    const Listed listed = skip_entry(directory);
     return enter(directory.node, listed.name, listed.attributes);
 }
 

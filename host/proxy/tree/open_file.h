@@ -38,6 +38,7 @@ struct Growth {
     unsigned writes_to_wait = 2; // before it asks. Most files are written in fewer
     bool has_asked = false;
     bool is_allowed = false;
+    bool is_planned = false; // the face asks for reserves itself
 };
 
 // A small file's bytes that were asked for with its open: see read_ahead.cc.

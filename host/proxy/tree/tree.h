@@ -63,7 +63,7 @@ public:
 
     // Whether the stack has declared that volume_* flag.
     [[nodiscard]] bool has(std::uint64_t feature) const { return (features_ & feature) != 0; }
-    void volume(Then<fs::VolumeStatus> then);
+    void volume(const NodePointer& node, Then<fs::VolumeStatus> then); // the one that it is on
 
     // Makes the image whole.
     void settle(Then<> then);
@@ -115,10 +115,16 @@ public:
     void write(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
                bool is_from_mapping, Then<std::size_t> then);
 
+    // For a face that knows how far a file will grow: see Growth::is_planned. A write at the
+    // file's end may be as long as the room, and is then done at once.
+    void reserve(const FilePointer& file, fs::Offset length, Then<> then);
+    [[nodiscard]] static fs::Offset room_in_reserve(const OpenFile& file);
+
     // Gives `directory.unread` the entries from that index on, or none at the end. An index is 0,
     // or one more than that of an entry that has been taken.
     void list(const FilePointer& directory, std::size_t index, Then<> then);
     [[nodiscard]] Entry take_entry(OpenFile& directory);
+    static Listed skip_entry(OpenFile& directory); // it gets no node
 
 private:
     class Transfer;

@@ -19,7 +19,11 @@ constexpr std::size_t servers_memory = 4 << 20; // what borrowing leaves free
 class VolumeService final : public fs::Service, private Environment {
 public:
     VolumeService(fs::Options keys, Mounter mounter, On on)
-        : keys_(std::move(keys)), mounter_(mounter), on_(on) {}
+        : keys_(std::move(keys)), mounter_(mounter), on_(on) {
+        if (keys_.text("clock")) {
+            fixed_time_ = keys_.number("clock", 0);
+        }
+    }
 
     Result<void> start(std::vector<fs::Handle> below) override {
         if (const auto mounted = mount(std::move(below)); !mounted) {
@@ -57,12 +61,16 @@ public:
 
 private:
     // Without an alarm, metadata waits for the next sync, which is as safe.
-    void commit_soon() override { static_cast<void>(wake_after(commit_delay)); }
+    void commit_soon() override {
+        if (!fixed_time_) {
+            static_cast<void>(wake_after(commit_delay));
+        }
+    }
     void call_promises_in() override { serving_->call_promises_in(); }
     void note_leaving(const Node& directory) override {
         RouteNode::lapse_all_within(*serving_, directory);
     }
-    Time now() override { return task::now(); }
+    Time now() override { return fixed_time_ ? *fixed_time_ : task::now(); }
     Bytes keepsake() override { return task::keepsake().first(keepsake_size); }
 
     // A name from the image must not steer the user's terminal.
@@ -159,6 +167,9 @@ private:
     fs::Options keys_;
     Mounter mounter_;
     On on_;
+    // Where the host wants the same bytes from the same calls, time stands still. So no alarm comes
+    // either, whose commit would change what lies where.
+    std::optional<Time> fixed_time_;
     fs::Handle below_;
     std::optional<block::HandleDevice> device_;
     std::unique_ptr<Volume> volume_;

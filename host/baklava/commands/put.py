@@ -1,0 +1,52 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from baklava.appliance.copying import KEEP, Order, owner_of
+from baklava.appliance.start import PATIENCE, Manner
+from baklava.commands.copy_options import (
+    Image,
+    Memory,
+    NoXattrs,
+    StackFile,
+    Timeout,
+    copy,
+    settings_of,
+)
+from baklava.commands.options import Acceleration, Verbose, opens_image
+from baklava.machine import Accelerator
+from baklava.stack.choices import NO_CHOICES, Choices
+
+
+@opens_image()
+def put(
+    image: Image,
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="On the host. folder/. stands for its contents."),
+    ],
+    path: Annotated[str, Argument(metavar="PATH", help="A directory of the volume.")],
+    parents: Annotated[bool, Option("-p", "--parents", help="Make PATH if it is missing.")] = False,
+    owner: Annotated[
+        str,
+        Option(metavar=f"UID:GID|{KEEP}", help="Who owns the copies; by default as on the host."),
+    ] = KEEP,
+    no_xattrs: NoXattrs = False,
+    choices: Choices = NO_CHOICES,
+    stack_file: StackFile = None,
+    timeout: Timeout = PATIENCE,
+    memory: Memory = None,
+    accel: Acceleration = Accelerator.AUTO,
+    verbose: Verbose = False,
+) -> None:
+    """Copy files into an image, as cp -a does."""
+    order = Order(
+        "put",
+        sources,
+        path,
+        copies_extended=not no_xattrs,
+        makes_parents=parents,
+        owner=owner_of(owner),
+    )
+    manner = Manner(image, verbose=verbose, patience=timeout)
+    copy(order, choices, stack_file, settings_of(accel, memory), manner)
