@@ -1,5 +1,4 @@
-// The face of the tree for `baklava get`, `put` and `create`. docs/internals/copying.md has the
-// design.
+// The face of the tree for `baklava get`, `put` and `create`.
 //
 //   copy      what both directions share: paths in the volume, losses and progress
 //   get       walks the volume, and
