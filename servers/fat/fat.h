@@ -71,7 +71,7 @@ public:
                       volume::Lister& lister) override;
     Result<bool> is_empty(volume::Node& directory) override;
     Result<std::vector<std::uint32_t>> name_hashes(volume::Node& directory) override;
-    Result<void> check_name(std::string_view name) const override;
+    Result<void> check_name(std::string_view name) const override { return dos::check_name(name); }
     Result<void> check_new_name(std::string_view name) const override;
     std::string_view stored_name(const Place& place) override;
     [[nodiscard]] std::string spell(std::string_view name) const override;

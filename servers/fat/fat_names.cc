@@ -43,16 +43,6 @@ Result<std::vector<std::uint32_t>> Fat::name_hashes(volume::Node& directory) {
     return entries.hashes();
 }
 
-Result<void> Fat::check_name(std::string_view name) const {
-    if (name.size() > max_name_units) [[unlikely]] {
-        if (const auto parsed = NewName::parse(name);
-            !parsed && parsed.error() == Error::name_too_long) {
-            return fail(Error::name_too_long);
-        }
-    }
-    return trim_name(name).empty() ? fail(Error::invalid_argument) : Result<void>();
-}
-
 // A bad name is refused when it is stored, too. This only keeps it from marking the volume dirty.
 Result<void> Fat::check_new_name(std::string_view name) const {
     if (!store_.write_back.started()) {

@@ -21,6 +21,16 @@ using fs::Result;
 using volume::Environment;
 using volume::Time;
 
+template <typename T>
+std::span<std::byte> bytes_of(T& object) {
+    return std::as_writable_bytes(std::span(&object, 1));
+}
+
+template <typename T>
+std::span<const std::byte> bytes_of(const T& object) {
+    return std::as_bytes(std::span(&object, 1));
+}
+
 constexpr std::uint32_t slot_size = 32;
 constexpr std::uint32_t atom_slots = atom_size / slot_size;
 

@@ -25,6 +25,15 @@ constexpr std::string_view trim_name(std::string_view name) {
 // The length in UTF-16 of a name that may be stored, or else invalid_argument or name_too_long.
 [[nodiscard]] Result<std::uint32_t> count_units(std::string_view name);
 
+// As volume::Format::check_name.
+[[nodiscard]] inline Result<void> check_name(std::string_view name) {
+    name = trim_name(name);
+    if (name.size() > max_name_units && count_units(name) == fail(Error::name_too_long)) {
+        return fail(Error::name_too_long);
+    }
+    return name.empty() ? fail(Error::invalid_argument) : Result<void>();
+}
+
 // For a name that count_units accepts. Gives the end of what it wrote.
 char16_t* to_utf16(std::string_view name, char16_t* units);
 

@@ -9,7 +9,7 @@
 #include <memory>
 
 #include "libfs/volume/hash_index.h"
-#include "servers/fat/directories/entries.h"
+#include "servers/fat/directories/node.h"
 #include "servers/fat/directories/scan.h"
 #include "servers/fat/layout/names.h"
 
@@ -108,7 +108,7 @@ private:
     Store& store_;
     Node& node_;
     volume::HashIndex names_;
-    Entries entries_;
+    Entries<Node> entries_;
     SlotMap slots_;
     Findings findings_;
     std::size_t weight_ = 0; // as the cache knows it

@@ -7,16 +7,13 @@
 #include <new>
 #include <string>
 
-#include "libfs/volume/dos/slot_map.h"
+#include "libfs/volume/dos/entries.h"
 #include "libfs/volume/node.h"
 #include "servers/fat/layout/geometry.h"
 
 namespace fat {
 
 class Directory;
-
-// What malloc adds to each block, on average.
-constexpr std::size_t block_overhead = 16;
 
 // A hundred thousand of these are in memory at once, so one block holds a node and its name.
 class Node final : public volume::Node {

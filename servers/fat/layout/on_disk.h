@@ -12,16 +12,6 @@ namespace fat {
 
 static_assert(std::endian::native == std::endian::little);
 
-template <typename T>
-std::span<std::byte> bytes_of(T& object) {
-    return std::as_writable_bytes(std::span(&object, 1));
-}
-
-template <typename T>
-std::span<const std::byte> bytes_of(const T& object) {
-    return std::as_bytes(std::span(&object, 1));
-}
-
 // Eight characters and three, padded with spaces, in the volume's code page.
 using ShortName = std::array<std::uint8_t, 11>;
 

@@ -1,5 +1,5 @@
 // Which of a directory's slots each entry has, and the nodes of those entries that are in memory.
-// An entry goes by its short slot, which is its last. Without its node it costs a few bytes.
+// An entry goes by its last slot. Without its node it costs a few bytes.
 #pragma once
 
 #include <algorithm>
@@ -8,10 +8,15 @@
 #include <memory>
 #include <vector>
 
-#include "servers/fat/directories/node.h"
+#include "libfs/volume/dos/slot_map.h"
 
-namespace fat {
+namespace dos {
 
+// What malloc adds to each block, on average.
+constexpr std::size_t block_overhead = 16;
+
+// A Node has its `slots`, and its `weight()` in bytes.
+template <typename Node>
 class Entries {
 public:
     static constexpr std::uint32_t none = 0xffffffff;
@@ -130,4 +135,4 @@ private:
     std::size_t weight_ = 0; // of the nodes
 };
 
-} // namespace fat
+} // namespace dos
