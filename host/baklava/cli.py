@@ -5,17 +5,21 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, cast
+from dataclasses import dataclass
+from typing import Annotated
 
 import typer
+from typer.core import TyperCommand
 
 from baklava import debian, ending
 
-# Each is the function of that name in the module of that name in commands/.
+# Each is the function of that name in the module of that name in commands/. The module's
+# class `Parser`, if it has one, reads the arguments.
 COMMANDS = (
     *("run", "mount", "unmount", "get", "put"),
     *("check", "conform", "iso", "new-layer", "build", "test"),
 )
+OTHER_NAMES = {"umount": "unmount"}
 
 
 def _show_version(wanted: bool) -> None:
@@ -35,37 +39,49 @@ def _own_options(
     pass
 
 
-def _own_command(name: str) -> Callable[..., None]:
-    function = name.replace("-", "_")
+@dataclass(frozen=True)
+class _Command:
+    function: Callable[..., None]
+    parser: type[TyperCommand] | None = None
+
+
+def _own_command(name: str) -> _Command:
+    function = OTHER_NAMES.get(name, name).replace("-", "_")
     module = importlib.import_module(f"baklava.commands.{function}")
-    return cast(Callable[..., None], getattr(module, function))
+    return _Command(getattr(module, function), getattr(module, "Parser", None))
 
 
-def _commands(wanted: str | None) -> dict[str, Callable[..., None]]:
+def _commands(wanted: str | None) -> dict[str, _Command]:
     """The wanted one, or all if there is none of that name."""
-    if wanted in COMMANDS:
+    if wanted in COMMANDS or wanted in OTHER_NAMES:
         return {wanted: _own_command(wanted)}
     from baklava import project  # Here, so that the others don't wait.
 
     added = project.declared("baklava.commands")
     if wanted in added:
-        return {wanted: added[wanted].load()}
-    own = {name: _own_command(name) for name in COMMANDS}
-    return own | {name: point.load() for name, point in added.items()}
+        return {wanted: _Command(added[wanted].load())}
+    own = {name: _own_command(name) for name in (*COMMANDS, *OTHER_NAMES)}
+    return own | {name: _Command(point.load()) for name, point in added.items()}
 
 
 def application(wanted: str | None = None) -> typer.Typer:
+    commands = _commands(wanted)
     app = typer.Typer(
         help="A stackable file system of isolated servers on an L4 microkernel.",
         callback=_own_options,
         no_args_is_help=True,
-        add_completion=False,
+        add_completion=wanted not in commands,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name, function in _commands(wanted).items():
-        app.command(name, context_settings={"ignore_unknown_options": name == "test"})(function)
+    for name, command in commands.items():
+        app.command(
+            name,
+            cls=command.parser,
+            help=f"Another name for {OTHER_NAMES[name]}." if name in OTHER_NAMES else None,
+            context_settings={"ignore_unknown_options": name == "test"},
+        )(command.function)
     return app
 
 

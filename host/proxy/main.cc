@@ -82,6 +82,9 @@ private:
     bool attach() {
         give_top_to_user();
         loop_.session = &session_.emplace(tree_, settings_);
+        if (!session_->check_options(journal_)) {
+            return false;
+        }
         const std::filesystem::path directory(settings_.directory);
         parent_ = Descriptor(open(directory.parent_path().c_str(), O_PATH | O_CLOEXEC));
         claim_.close();

@@ -54,6 +54,15 @@ copy::Order order_in(const fs::Options& keys) {
             .epoch = number("copy.epoch")};
 }
 
+MountOptions mount_options_in(const fs::Options& keys) {
+    const auto given = [&](std::string_view key) {
+        return keys.text(key) ? std::optional(unsigned(keys.number(key, 0))) : std::nullopt;
+    };
+    return {.allow_other = keys.number("allow_other", 0) != 0,
+            .no_exec = keys.number("noexec", 0) != 0,
+            .ownership = {given("uid"), given("gid"), given("fmask"), given("dmask")}};
+}
+
 } // namespace
 
 Settings parse_settings(int argc, char** argv) {
@@ -79,7 +88,7 @@ Settings parse_settings(int argc, char** argv) {
         .again = again_in(keys),
         .copy = order_in(keys),
         .read_only = keys.number("read_only", 0) != 0,
-        .allow_other = keys.number("allow_other", 0) != 0,
+        .mount_options = mount_options_in(keys),
         .predictable = keys.number("predictable", 1) != 0,
         .is_device_ours = keys.number("fuseblk", 0) != 0,
         .foreground = keys.number("foreground", 0) != 0,

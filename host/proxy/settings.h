@@ -6,6 +6,7 @@
 
 #include "host/proxy/again.h"
 #include "host/proxy/copy/order.h"
+#include "host/proxy/fuse/mount_options.h"
 #include "host/proxy/system/system.h"
 
 namespace proxy {
@@ -28,7 +29,7 @@ struct Settings {
     Again again;         // optional
     copy::Order copy;    // in place of a `directory`
     bool read_only = false;
-    bool allow_other = false;
+    MountOptions mount_options;
     bool predictable = true;     // a file has one path, and reads as it was written
     bool is_device_ours = false; // a block device that is to be claimed, and mounted as fuseblk
     bool foreground = false;

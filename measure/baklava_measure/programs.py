@@ -29,8 +29,8 @@ def run(*command: str | Path, environment: Mapping[str, str] | None = None) -> s
     return text
 
 
-def make_ext4(image: Path, size: int) -> None:
+def make_ext4(image: Path, size: int, *options: str | Path) -> None:
     """With the blocks of any large volume, and nothing left to initialise during a measurement."""
     image.unlink(missing_ok=True)
     eager = "lazy_itable_init=0,lazy_journal_init=0,root_owner"
-    run("mkfs.ext4", "-q", "-b", "4096", "-E", eager, image, f"{size // KIB}k")
+    run("mkfs.ext4", "-q", "-b", "4096", "-E", eager, *options, image, f"{size // KIB}k")

@@ -25,8 +25,8 @@ AT_THE_LIMITS = dict(zip(SLOW, (2, 100 * MIB, 700e6, 0.5, 1000, 0.019), strict=T
     [
         (figures.MOUNT, 2, []),
         (figures.MOUNT, 2.01, [0]),
-        (figures.MEMORY, 101 * MIB, [1]),
-        (figures.READ, 199e6, [2, 3]),
+        (figures.MEMORY, 101 * MIB, [2]),
+        (figures.READ, 199e6, [1, 3]),
         (figures.READ, 699e6, [3]),
         (figures.LISTING, 0.51, [4]),
         (figures.POSTMARK, 999, [5]),
@@ -49,12 +49,23 @@ def test_the_jobs_are_judged_by_their_best_times():
     for ours, theirs in (9, 4), (2, 5), (3, 6):
         found.add_jobs("baklava", dict.fromkeys(CORE, ours) | {"save": ours * 2**14})
         found.add_jobs("fuse2fs", dict.fromkeys(CORE, theirs))
-    (target,) = json.loads(found.json())["targets"]
-    assert (target["found"], target["met"]) == (pytest.approx(2 ** (1 / 13)), False)
+        found.add_jobs("baklava-ext4", dict.fromkeys(CORE, ours))
+    targets = [(each["found"], each["met"]) for each in json.loads(found.json())["targets"]]
+    assert targets == [(pytest.approx(2 ** (1 / 13)), False), (pytest.approx(0.5), True)]
+    assert "Share, ext4" in found.tables()
+
+
+def test_each_kind_of_image_has_its_own_targets():
+    found = figures.Figures()
+    found.add("baklava-qcow2", {figures.MOUNT: 2.1, figures.READ: 200e6})
+    found.add("guestmount-qcow2", SLOW)
+    found.add("baklava-1tib", {figures.MOUNT: 2, figures.MEMORY: 129 * MIB})
+    assert [verdict.met for verdict in found.verdicts()] == [False, True, True, False]
+    assert "ext4 in qcow2, guestmount" in found.tables()
 
 
 def test_a_job_runs_on_the_mount(fuse, baklava, tmp_path):
-    options = "--quick", "--only", "create_tree", "--json", "samples.json"
+    options = "--quick", "--only", "create_tree", "--volume", "fat", "--json", "samples.json"
     assert CORE["create_tree"] in baklava("bench", "mount", *options, timeout=300).text
     document = json.loads((tmp_path / "samples.json").read_text())
     assert document["jobs"]["baklava"]["create_tree"][0] > 0
@@ -64,7 +75,6 @@ def test_a_job_runs_on_the_mount(fuse, baklava, tmp_path):
 # The command with less to do. It has a process of its own, since it waits for all its children.
 SHORTENED = """
 from baklava import cli
-from baklava_measure.jobs.suite import CORE
 from baklava_measure.mount import session, trials
 trials.LARGE_SIZE, trials.DIRECTORIES = 1 << 20, 1
 trials.POSTMARK_FILES, trials.TRANSACTIONS = 10, 50
@@ -74,7 +84,7 @@ cli.main()
 
 
 def test_a_quick_run(fuse, tmp_path):
-    options = "--quick", "--json", "my samples.json", "--markdown", "a.md"
+    options = "--quick", "--volume", "fat", "--json", "my samples.json", "--markdown", "a.md"
     tables = tool(sys.executable, "-Pc", SHORTENED, "bench", "mount", *options, cwd=tmp_path)
     document = json.loads((tmp_path / "my samples.json").read_text())
     ours = document["samples"]["baklava"]

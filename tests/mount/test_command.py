@@ -340,7 +340,10 @@ def test_refusals(baklava, mount_point, card, tmp_path):
         ([card, here, "--key-file", "no-tree"], "holds no LUKS volume"),
         ([here], "give IMAGE and DIR"),
         ([here, "--stack", "no-tree"], "give an IMAGE for [server.disk]"),
-        ([card, here, "-o", "allow_other,suid"], "-o: there is no option 'suid'"),
+        ([card, here, "-o", "allow_other,sync"], "-o: there is no option 'sync'"),
+        ([card, here, "-o", "umask=8"], "-o umask: give an octal mask"),
+        ([card, here, "-o", "uid=-1"], "-o uid: '-1' is neither a name"),
+        ([card, here, "-o", "utc_offset=noon"], "--utc-offset: 'noon' is not an offset"),
         ([card, here, "--memory", "8M"], "is too little"),
         ([card, here, "--stack", "two-disks"], "it has several: disk, other"),
         ([card, here, "--stack", "no-tree"], "needs a directory tree"),
@@ -352,7 +355,9 @@ def test_refusals(baklava, mount_point, card, tmp_path):
 
 def test_a_mount_of_another_kind_is_left_alone(monkeypatch, tmp_path):
     assert mounts.mount_at(Path("/proc")).type == b"proc"
-    monkeypatch.setattr(mounts, "mount_at", lambda path: mounts.Mount(path, b"fuse.sshfs", b""))
+    monkeypatch.setattr(
+        mounts, "mount_at", lambda path: mounts.Mount(path, b"fuse.sshfs", path, b"")
+    )
     with pytest.raises(BaklavaError, match="is not a Baklava mount"):
         stop.unmount(str(tmp_path), force=True)
 

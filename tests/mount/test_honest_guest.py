@@ -97,13 +97,13 @@ def test_the_guest_holds_handles_in_few_branches(mount_mock):
 
 @pytest.mark.parametrize("features", [0, wire.idl.volume_has_extended_attributes])
 def test_a_write_or_a_lookup_is_one_request(mount_mock, features):
-    """Linux wants to know a file's "security.capability" before each write."""
+    """Linux wants to know a file's "security.capability" before each write. A new one has none."""
     rig = mount_mock(before_boot=[("declare", features)])
     file = rig.open("folder/new", os.O_WRONLY | os.O_CREAT)
     rig.guest.seen()
     for _ in range(2):
         os.write(file, b"more")
-    assert rig.guest.seen() == ["get_extended"] * bool(features) + ["write"] * 2
+    assert rig.guest.seen() == ["write"] * 2
     assert not (rig.path / "folder/absent").exists()
     assert rig.guest.seen() in (["lookup"], ["lookup", "filter"])  # Nobody waits for that.
     start = tree.place_of(len(tree.FILES + tree.FOLDERS), 0)

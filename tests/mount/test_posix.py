@@ -162,6 +162,26 @@ def check_extended_attributes(top):
         assert os.listxattr(top / "file") == ["user.empty"]
 
 
+def check_acls(top):
+    run("setfacl", "-m", f"d:u:{ADA}:rwx,d:g::r-x,d:o::-", top)
+    run(
+        "sh", "-c", "umask 077; touch file; mkdir folder; ln -s file link; cp -p file copy", cwd=top
+    )
+    run("setfacl", "-m", f"g:{STAFF}:r,m::rwx,o::r", top / "copy")
+    (top / "folder").chmod(0o710)
+    assert [owners(top / name)[0] for name in ("file", "folder", "copy")] == [0o660, 0o710, 0o674]
+    assert run("getfacl", "-cnE", "file", "folder", cwd=top).split() == [
+        *("user::rw-", f"user:{ADA}:rwx", "group::r-x", "mask::rw-", "other::---"),
+        *("user::rwx", f"user:{ADA}:rwx", "group::r-x", "mask::--x", "other::---"),
+        *("default:user::rwx", f"default:user:{ADA}:rwx", "default:group::r-x"),
+        *("default:mask::rwx", "default:other::---"),
+    ]
+    run("setfacl", "-b", top / "copy", top)
+    run("sh", "-c", "umask 077; touch plain", cwd=top)
+    assert [owners(top / name)[0] for name in ("copy", "plain")] == [0o654, 0o600]
+    assert os.listxattr(top / "copy") == os.listxattr(top / "plain") == []
+
+
 def check_holes(top):
     with (top / "sparse").open("w+b", buffering=0) as file:
 
@@ -240,7 +260,7 @@ def test_what_the_volume_stores(baklava, mount):
     with served(mount, None, "--stack", baklava.stack(STACK)) as mounted:
         for check in (
             *(check_symbolic_links, check_hard_links, check_special_files, check_times),
-            *(check_extended_attributes, check_holes, check_renames, check_locks),
+            *(check_extended_attributes, check_acls, check_holes, check_renames, check_locks),
             *(check_names_are_bytes, check_git_keeps_executable_bits),
         ):
             (folder := mounted.path / check.__name__).mkdir()
@@ -279,6 +299,11 @@ def test_linux_checks_what_other_users_do(baklava, mount):
             assert outcome((top / "public/file").chmod, 0o777) == "EPERM"
             (top / "shared/file").write_text("")
             assert owners(top / "shared/file")[0] == 0o777
+        run("setfacl", "-m", f"u:{BOB}:r", mounted.path / "public/file")
+        run("setfacl", "-m", f"u:{BOB}:-", mounted.path / "shared/file")
+        with acting_as(BOB, mounted) as top:
+            assert (top / "public/file").read_text() == "Ada's"
+            assert outcome((top / "shared/file").read_text) == "EACCES"
 
 
 @as_root

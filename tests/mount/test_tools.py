@@ -249,6 +249,17 @@ def check_a_removed_working_directory(top):
     assert run("sh", "-c", script, cwd=top / "gone") == "0\n"
 
 
+def check_allocation(top):
+    run("fallocate", "-l", 70_000, top / "allocated")
+    with (top / "allocated").open("r+b") as file:
+        os.posix_fallocate(file.fileno(), 60_000, 40_000)
+        assert file.read() == bytes(100_000)
+        with refused(errno.ENOSPC):
+            os.posix_fallocate(file.fileno(), 0, 1 << 30)
+    assert (top / "allocated").stat().st_size == 100_000
+    (top / "allocated").unlink()
+
+
 def check_a_full_volume(top):
     before, path = space(top), top / "filler"
     contents, written = noise(before[2] + MIB), 0
@@ -272,6 +283,7 @@ def test_mappings_and_space(mount, make_image):
         run(sys.executable, "-c", MAPPING, top / "mapped")
         check_a_removed_open_file(top)
         check_a_removed_working_directory(top)
+        check_allocation(top)
         check_a_full_volume(top)
         (top / "kept").write_bytes(noise(100_001))
         found = space(top)

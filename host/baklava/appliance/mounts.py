@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def resolve(directory: str) -> Path:
 class Mount:
     directory: Path
     type: bytes
+    source: Path
     options: bytes
 
     @property
@@ -43,17 +45,33 @@ class Mount:
         return int(self.options.partition(b"user_id=")[2].partition(b",")[0])
 
 
-def _unescape(field: bytes) -> bytes:
-    return re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field)
+def _path(field: bytes) -> Path:
+    return Path(os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), field)))
+
+
+def _mounts() -> Iterator[Mount]:
+    """The latest first."""
+    for line in reversed(Path("/proc/self/mountinfo").read_bytes().split(b"\n")[:-1]):
+        fields = line.split(b" ")
+        yield Mount(_path(fields[4]), type=fields[-3], source=_path(fields[-2]), options=fields[-1])
 
 
 def mount_at(directory: Path) -> Mount | None:
     """The topmost one. `directory` is resolved."""
-    for line in reversed(Path("/proc/self/mountinfo").read_bytes().split(b"\n")[:-1]):
-        fields = line.split(b" ")
-        if _unescape(fields[4]) == bytes(directory):
-            return Mount(directory, type=fields[-3], options=fields[-1])
-    return None
+    return next((mount for mount in _mounts() if mount.directory == directory), None)
+
+
+def find(place: str) -> Mount | None:
+    """By its directory, or by the image that it serves."""
+    try:
+        return mount_at(resolve(place))
+    except BaklavaError:
+        if not (image := Path(place)).exists():
+            raise
+    found = [mount for mount in _mounts() if mount.is_ours and mount.source == image.resolve()]
+    if len(directories := {str(mount.directory) for mount in found}) > 1:
+        raise BaklavaError(f"{place} is mounted at {' and '.join(sorted(directories))}; name one")
+    return next((mount for mount in found if mount == mount_at(mount.directory)), None)
 
 
 def control_address(directory: Path, owner: int) -> str:

@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Collection
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -46,7 +46,7 @@ class Manner:
 
     source: Path
     read_only: bool = False
-    allow_other: bool = False
+    mount_options: dict[str, int] = field(default_factory=dict)
     foreground: bool = False
     verbose: bool = False
     patience: int = PATIENCE
@@ -181,7 +181,8 @@ def serve(
             options |= face.options([image.absolute() for image in saving.images_of(stack)])
             descriptors["here"] = os.open(".", os.O_PATH)
         else:
-            options |= {"directory": face, "hint": refusal_hint(face)}
+            options |= {"directory": face, "hint": refusal_hint(face), **manner.mount_options}
+        del options["mount_options"]
             descriptors["listener"] = _listen(face, files)
         keys = passphrases.gather(stack, stdin=0, known=keys)
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)

@@ -65,6 +65,11 @@ def _fusermount(directory: Path, *options: str) -> bool:
     raise BaklavaError(complaint, Status.FAILURE)
 
 
+def detach(directory: Path) -> None:
+    """The proxy serves the files that are open, and flushes after the last one's close."""
+    _fusermount(directory, "-z")
+
+
 def _is_dead(directory: Path) -> bool:
     """The proxy fails a call that the VM does not answer in time.
 
@@ -79,7 +84,7 @@ def _is_dead(directory: Path) -> bool:
 
 def unmount(directory: str, force: bool) -> None:
     debian.require("mount")
-    mount = mounts.mount_at(mounts.resolve(directory))
+    mount = mounts.find(directory)
     if not mount or not mount.is_ours:
         raise BaklavaError(f"{directory} is not {'a Baklava mount' if mount else 'mounted'}")
     os.chdir("/")
@@ -102,7 +107,7 @@ def unmount(directory: str, force: bool) -> None:
                     Status.FAILURE,
                 )
             # The proxy needs the mount's path to collect the pages of mappings, so this comes last.
-            at_last.callback(_fusermount, mount.directory, "-z")
+            at_last.callback(detach, mount.directory)
             if process:
                 with suppress(ProcessLookupError):
                     os.kill(process, signal.SIGTERM)

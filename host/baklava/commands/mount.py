@@ -1,10 +1,13 @@
+import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+from typer.core import TyperCommand
 
-from baklava.appliance import start
+from baklava.appliance import mount_options, start
+from baklava.appliance.mount_options import MountOptions
 from baklava.commands.options import Acceleration, Verbose, opens_image, size_of
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings
@@ -13,11 +16,33 @@ from baklava.stack import Choices, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES
 
 
-def _allows_others(options: list[str]) -> bool:
-    words = {word for each in options for word in each.split(",") if word}
-    if unknown := words - {"allow_other"}:
-        raise BaklavaError(f"-o: there is no option '{min(unknown)}'; there is only allow_other")
-    return bool(words)
+class Parser(TyperCommand):
+    """Takes `-o key_file=a` for `--key-file=a`, since fstab has no other place for an option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, _, _ = self.make_parser(ctx).parse_args(list(args))
+        known = {name for each in self.params for name in each.opts}
+        own, others = [], []
+        for word in mount_options.split(given.get("options") or []):
+            key, equals, value = word.partition("=")
+            if (option := f"--{key.replace('_', '-')}") in known:
+                own.append(option + equals + value)
+            else:
+                others.append(word)
+        rest = super().parse_args(ctx, [*own, *args])
+        ctx.params["options"] = others
+        return rest
+
+
+def _complete_words(ctx: Context, incomplete: str) -> list[str]:
+    before = incomplete[: incomplete.rfind(",") + 1]
+    own = (
+        name[2:].replace("-", "_") + ("" if getattr(each, "is_flag", False) else "=")
+        for each in ctx.command.params
+        for name in each.opts
+        if name.startswith("--") and not getattr(each, "hidden", False)
+    )
+    return [before + word for word in (*mount_options.OWN, *own)]
 
 
 def _image_and_directory(places: list[str], has_stack: bool) -> tuple[Path | None, str]:
@@ -45,7 +70,13 @@ def mount(
     ] = None,
     options: Annotated[
         list[str] | None,
-        Option("-o", metavar="OPTIONS", help="allow_other lets other users enter DIR."),
+        Option(
+            "-o",
+            metavar="OPTIONS",
+            help="With commas between: ro, noexec, allow_other; for a volume without owners"
+            " uid=, gid=, umask=, fmask= and dmask=; or any option here, as key_file=FILE.",
+            autocompletion=_complete_words,
+        ),
     ] = None,
     foreground: Annotated[
         bool, Option("--foreground", help="Stay until DIR is unmounted; Ctrl-C unmounts.")
@@ -57,22 +88,27 @@ def mount(
     memory: Annotated[str | None, Option(metavar="SIZE", help="The guest's memory.")] = None,
     accel: Acceleration = Accelerator.AUTO,
     verbose: Verbose = False,
+    fake: Annotated[bool, Option("--fake", help="Check the options, and mount nothing.")] = False,
 ) -> None:
     """Serve an image at DIR from an isolated VM. Returns when DIR is ready."""
     image, directory = _image_and_directory(places, stack_file is not None)
-    allow_other = _allows_others(options or [])
+    asked = MountOptions.parse(options or [])
     settings = Settings(accelerator=accel, memory=size_of("--memory", memory))
-    choices = replace(choices, mounted=image)
+    choices = replace(choices, mounted=image, read_only=choices.read_only or asked.read_only)
     place = start.check_host(directory)
     stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
     if not image and stack.disks:
         raise BaklavaError(f"--stack: give an IMAGE for [server.{next(iter(stack.disks))}]")
-    for warning in stack.warnings:
+    for warning in (*stack.warnings, *asked.warnings):
         say(f"warning: {warning}")
+    if asked.keys.get("uid", os.getuid()) != os.getuid() and "allow_other" not in asked.keys:
+        say(f"warning: the user {asked.keys['uid']} can enter {directory} only with -o allow_other")
+    if fake:
+        return
     manner = start.Manner(
         source=Path(image or stack_file or "").resolve(),
         read_only=choices.read_only,
-        allow_other=allow_other,
+        mount_options=asked.keys,
         foreground=foreground,
         verbose=verbose,
         patience=timeout,

@@ -57,16 +57,26 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
     face.tree.change(node, face.file(info), change, replying(request, reply));
 }
 
-void on_volume(fuse_req_t request, fuse_ino_t /*id*/) {
-    Tree& tree = Face::of(request).tree;
-    tree.volume(tree.root(), replying(request, [request](const fs::VolumeStatus& volume) {
-                    struct statvfs status{};
-                    status.f_bsize = status.f_frsize = volume.block_size;
-                    status.f_blocks = volume.blocks;
-                    status.f_bfree = status.f_bavail = volume.free_blocks;
-                    status.f_namemax = std::min<std::uint64_t>(volume.max_name, NAME_MAX);
-                    fuse_reply_statfs(request, &status);
-                }));
+// A tree may have several volumes.
+void on_volume(fuse_req_t request, fuse_ino_t id) {
+    Face& face = Face::of(request);
+    Node* directory = face.node(id).get();
+    if (directory->is_removed()) {
+        directory = face.tree.root().get();
+    } else if (!directory->is_directory()) {
+        directory = directory->parent();
+    }
+    face.tree.volume(
+        directory->shared_from_this(), replying(request, [request](const fs::VolumeStatus& volume) {
+            struct statvfs status{};
+            status.f_bsize = status.f_frsize = volume.block_size;
+            status.f_blocks = volume.blocks;
+            status.f_bfree = status.f_bavail = volume.free_blocks;
+            status.f_files = volume.files;
+            status.f_ffree = status.f_favail = std::min(volume.free_files, volume.files);
+            status.f_namemax = std::min<std::uint64_t>(volume.max_name, NAME_MAX);
+            fuse_reply_statfs(request, &status);
+        }));
 }
 
 } // namespace
@@ -85,7 +95,7 @@ ino_t inode_number(const Face& face, const Node& node) {
 }
 
 struct stat status_of(const Face& face, const Node& node, const fs::Attributes& attributes) {
-    const Permissions permissions = permissions_of(node, fs::is_read_only(attributes));
+    const Permissions permissions = permissions_of(face, node, fs::is_read_only(attributes));
     struct stat status{};
     status.st_ino = inode_number(face, node);
     status.st_mode = file_types.at(node.kind) | permissions.mode;

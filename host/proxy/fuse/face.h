@@ -8,6 +8,7 @@
 
 #include <fuse3/fuse_lowlevel.h>
 
+#include "host/proxy/fuse/mount_options.h"
 #include "host/proxy/fuse/spellings.h"
 #include "host/proxy/tree/posix.h"
 #include "host/proxy/tree/tree.h"
@@ -25,7 +26,9 @@ struct KeptFile {
 struct Face {
     Tree& tree;
     const bool linux_checks_modes; // default_permissions: see permissions.cc
+    const bool linux_checks_acls;
     const bool never_changes;
+    const Ownership ownership;
 
     Inodes inodes{tree.root()};
     Spellings spellings;
@@ -71,10 +74,11 @@ inline auto acknowledging(fuse_req_t request) {
 // permissions.cc
 
 // What a node shows: what the volume stores, and for the rest what the proxy remembers.
-[[nodiscard]] Permissions permissions_of(const Node& node, bool is_read_only = false);
+[[nodiscard]] Permissions permissions_of(const Face& face, const Node& node,
+                                         bool is_read_only = false);
 void remember_permissions(Face& face, const NodePointer& node, Permissions wanted);
 
-// For what the caller makes in `directory`. The kernel has applied the umask.
+// For what the caller makes in `directory`.
 [[nodiscard]] protocol::Creation creation_by(fuse_req_t request, const Node& directory,
                                              mode_t mode);
 

@@ -147,7 +147,14 @@ fuse_entry_param give_entry(Face& face, const Entry& entry, std::string_view ask
 
 fuse_entry_param give_new_entry(Face& face, const Entry& entry, std::string_view asked,
                                 const protocol::Creation& made) {
-    remember_permissions(face, entry.node, {made.mode, made.owner, made.group});
+    // All that a new file can have are the ACLs that its directory passes on.
+    if (const Node* directory = entry.node->parent();
+        face.tree.predictable && directory != nullptr) {
+        const bool may_inherit = face.tree.has(protocol::volume_has_posix_acls) &&
+                                 directory->extended != Node::Extended::none;
+        entry.node->extended = may_inherit ? Node::Extended::no_capability : Node::Extended::none;
+    }
+    remember_permissions(face, entry.node, {made.mode & ALLPERMS, made.owner, made.group});
     return give_entry(face, entry, asked);
 }
 

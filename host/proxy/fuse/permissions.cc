@@ -1,12 +1,14 @@
 // Modes and owners, and who checks them.
 //
 // A volume without modes stores one bit of them, the read-only attribute of a file, which stands
-// for its owner's right to write. The proxy remembers the rest for as long as the mount lasts.
+// for its owner's right to write. The proxy remembers the rest for as long as the mount lasts,
+// but for what the options uid, gid, fmask and dmask have fixed, as they do on Linux's vfat.
 //
 // Linux checks them if other users may enter the mount, or if root has mounted a volume that has
 // owners. Otherwise the one user who can enter could read and change the image anyway, and is
 // given the rights of each file's owner. So an archive of root's files is of use to anyone. An
 // owner can lift any mode, so where nothing can be changed, no mode keeps that user from reading.
+// ACLs say nothing new of an owner, and don't bind root, so they matter only for other users.
 #include "host/proxy/fuse/face.h"
 
 namespace proxy {
@@ -25,6 +27,14 @@ Permissions usual_permissions(const Node& node, bool is_read_only) {
     const mode_t of_file = is_read_only ? 0444 : 0644;
     const mode_t of_other = node.kind == protocol::kind_symbolic_link ? ACCESSPERMS : of_file;
     return {node.is_directory() ? 0755 : of_other, user(), group};
+}
+
+Permissions as_fixed(const Ownership& fixed, const Node& node, Permissions shown,
+                     bool is_read_only) {
+    const auto mask = node.is_directory() ? fixed.directory_mask : fixed.file_mask;
+    const mode_t all = is_read_only && !node.is_directory() ? 0555 : ACCESSPERMS;
+    return {mask && node.kind != protocol::kind_symbolic_link ? all & ~*mask : shown.mode,
+            fixed.owner.value_or(shown.owner), fixed.group.value_or(shown.group)};
 }
 
 // This is how git asks whether a new repository's file system keeps the executable bit. If it were
@@ -55,30 +65,37 @@ void on_access(fuse_req_t request, fuse_ino_t id, int access) {
 } // namespace
 
 // The read-only attribute has the last word, since a restart can undo a change to it.
-Permissions permissions_of(const Node& node, bool is_read_only) {
+Permissions permissions_of(const Face& face, const Node& node, bool is_read_only) {
     Permissions shown = notes_on(node).permissions.value_or(usual_permissions(node, is_read_only));
     if (node.kind == protocol::kind_file) {
         shown.mode = is_read_only ? shown.mode & ~S_IWUSR : shown.mode | S_IWUSR;
     }
+    shown = as_fixed(face.ownership, node, shown, is_read_only);
     return {node.stores(protocol::field_mode) ? node.mode : shown.mode,
             node.stores(protocol::field_owner) ? node.owner : shown.owner,
             node.stores(protocol::field_group) ? node.group : shown.group};
 }
 
 void remember_permissions(Face& face, const NodePointer& node, Permissions wanted) {
-    const bool is_needless = fs::includes(node->known, permission_fields) ||
-                             wanted == usual_permissions(*node, (wanted.mode & S_IWUSR) == 0);
+    const bool is_read_only = (wanted.mode & S_IWUSR) == 0;
+    const bool is_needless =
+        fs::includes(node->known, permission_fields) ||
+        as_fixed(face.ownership, *node, wanted, is_read_only) ==
+            as_fixed(face.ownership, *node, usual_permissions(*node, is_read_only), is_read_only);
     face.inodes.set_permissions(node, is_needless ? std::nullopt : std::optional(wanted));
 }
 
-// A set-group-ID directory passes on its group, and that bit to a directory.
+// A set-group-ID directory passes on its group, and that bit to a directory. Only the volume knows
+// whether a default ACL takes the place of the umask.
 protocol::Creation creation_by(fuse_req_t request, const Node& directory, mode_t mode) {
     const fuse_ctx& caller = *fuse_req_ctx(request);
     const bool inherits = directory.stores(protocol::field_mode) && (directory.mode & S_ISGID) != 0;
+    const mode_t masked = mode & caller.umask & ACCESSPERMS;
     return {.given = permission_fields,
-            .mode = (mode & ALLPERMS) | (inherits && S_ISDIR(mode) ? S_ISGID : 0),
+            .mode = (mode & ALLPERMS & ~masked) | masked << protocol::masked_mode_shift |
+                    (inherits && S_ISDIR(mode) ? S_ISGID : 0),
             .owner = caller.uid,
-            .group = inherits ? permissions_of(directory).group : caller.gid};
+            .group = inherits ? permissions_of(Face::of(request), directory).group : caller.gid};
 }
 
 // The mark has to last even if the kernel forgets the node.
@@ -86,13 +103,14 @@ void watch_for_git(Face& face, const NodePointer& node, std::string_view old_nam
     if (old_name == "config.lock" && node->name() == "config" &&
         !node->stores(protocol::field_mode)) {
         notes_to_change(*node).git_thread = thread;
-        face.inodes.set_permissions(node, permissions_of(*node));
+        face.inodes.set_permissions(node, permissions_of(face, *node));
     }
 }
 
 Result<Permissions> changed_permissions(fuse_req_t request, const Node& node,
                                         const struct stat& wanted, int which) {
-    const Permissions old = permissions_of(node);
+    const Face& face = Face::of(request);
+    const Permissions old = permissions_of(face, node);
     const Permissions changed{(which & FUSE_SET_ATTR_MODE) != 0 ? wanted.st_mode & ALLPERMS
                                                                 : old.mode,
                               (which & FUSE_SET_ATTR_UID) != 0 ? wanted.st_uid : old.owner,
@@ -100,7 +118,10 @@ Result<Permissions> changed_permissions(fuse_req_t request, const Node& node,
     const bool gives_away = (changed.owner != old.owner && changed.owner != user()) ||
                             (changed.group != old.group && changed.group != getgid() &&
                              group_member(changed.group) == 0);
-    if ((gives_away && user() != 0 && !Face::of(request).linux_checks_modes) ||
+    const bool is_fixed = !node.stores(protocol::field_owner) &&
+                          ((face.ownership.owner && changed.owner != old.owner) ||
+                           (face.ownership.group && changed.group != old.group));
+    if (is_fixed || (gives_away && user() != 0 && !face.linux_checks_modes) ||
         is_test_by_git(node, thread_of(request), old.mode, changed.mode)) {
         return fail(EPERM);
     }
@@ -111,7 +132,7 @@ bool permits(const Face& face, const Node& node, int access) {
     if (face.linux_checks_modes) {
         return true;
     }
-    const mode_t mode = permissions_of(node).mode;
+    const mode_t mode = permissions_of(face, node).mode;
     if (user() == 0 || face.never_changes) {
         return (access & X_OK) == 0 || node.is_directory() || (mode & 0111) != 0;
     }

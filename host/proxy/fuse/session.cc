@@ -10,8 +10,9 @@
 namespace proxy {
 namespace {
 
-void on_start(void* face, fuse_conn_info* connection) {
-    const Tree& tree = static_cast<Face*>(face)->tree;
+void on_start(void* context, fuse_conn_info* connection) {
+    const Face& face = *static_cast<Face*>(context);
+    const Tree& tree = face.tree;
     // The kernel's copy of a file is never out of date, and a listing always has attributes.
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
     connection->want |= tree.predictable ? connection->capable & FUSE_CAP_CACHE_SYMLINKS : 0;
@@ -20,6 +21,7 @@ void on_start(void* face, fuse_conn_info* connection) {
     if (tree.has(protocol::volume_has_owners)) {
         connection->want &= ~FUSE_CAP_ATOMIC_O_TRUNC;
     }
+    connection->want |= FUSE_CAP_DONT_MASK | (face.linux_checks_acls ? FUSE_CAP_POSIX_ACL : 0);
     connection->max_write = protocol::gateway_buffer_bytes; // which bounds reads too
     connection->max_background = protocol::gateway_depth;
 }
@@ -58,6 +60,9 @@ bool admit(Face& face, const fuse_in_header& header) {
         face.node(header.nodeid)->is_directory()) {
         return true;
     }
+    if (face.linux_checks_acls && header.opcode == FUSE_GETXATTR) {
+        return true;
+    }
     return face.spellings.admit(pid_t(header.pid), uses_node && Inodes::is_stand_in(header.nodeid));
 }
 
@@ -65,8 +70,29 @@ bool admit(Face& face, const fuse_in_header& header) {
 
 Session::Session(Tree& tree, const Settings& settings)
     : settings_(settings),
-      face_{tree, settings.allow_other || (tree.has(protocol::volume_has_owners) && getuid() == 0),
-            settings.read_only || (tree.predictable && tree.has(protocol::volume_read_only))} {}
+      face_{.tree = tree,
+            .linux_checks_modes = settings.mount_options.allow_other ||
+                                  (tree.has(protocol::volume_has_owners) && getuid() == 0),
+            .linux_checks_acls =
+                settings.mount_options.allow_other && tree.has(protocol::volume_has_posix_acls),
+            .never_changes =
+                settings.read_only || (tree.predictable && tree.has(protocol::volume_read_only)),
+            .ownership = settings.mount_options.ownership} {}
+
+// Linux's ext4 refuses these options too. Its files' owners are facts, which a mount must not hide.
+bool Session::check_options(Journal& journal) const {
+    const Tree& tree = face_.tree;
+    if (!face_.ownership.is_given() || !tree.has(protocol::volume_has_owners)) {
+        return true;
+    }
+    const std::string options = "-o uid, gid, umask, fmask and dmask ";
+    if (tree.predictable && tree.root()->stores(protocol::field_owner)) {
+        journal.report(options + "don't apply to this volume, which stores its files' owners");
+        return false;
+    }
+    journal.report("warning: " + options + "apply only to the volumes that store no owners");
+    return true;
+}
 
 fuse_session* Session::new_session(const Descriptor* device) {
     const Tree& tree = face_.tree;
@@ -78,8 +104,11 @@ fuse_session* Session::new_session(const Descriptor* device) {
     if (face_.linux_checks_modes) {
         fuse_opt_add_opt(&options, "default_permissions");
     }
-    if (settings_.allow_other) {
+    if (settings_.mount_options.allow_other) {
         fuse_opt_add_opt(&options, "allow_other");
+    }
+    if (settings_.mount_options.no_exec) {
+        fuse_opt_add_opt(&options, "noexec");
     }
     // Linux answers access(2) by modes alone if it checks them, so it has to be told.
     const bool must_be_told = face_.linux_checks_modes && face_.never_changes;

@@ -13,6 +13,9 @@ public:
     Session& operator=(const Session&) = delete;
     ~Session(); // detaches the mount, if it is still there
 
+    // False if they can mean nothing on this tree; the journal has then been told.
+    [[nodiscard]] bool check_options(Journal& journal) const;
+
     // False if the mount is refused; libfuse has then said why. With a `device` it is a fuseblk,
     // which only root may make: Linux claims the device, and an umount waits for this object's end.
     [[nodiscard]] bool mount(const Descriptor* device);

@@ -70,7 +70,7 @@ Result<> Tree::learn(Node& node, const fs::Attributes& attributes) {
         }
         node.replaced = true;
         ++node.changes;
-        node.lacks_capability = false;
+        node.extended = Node::Extended::unknown;
         if (node.handle != 0) {
             handles_.leave(node);
         }

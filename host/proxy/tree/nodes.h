@@ -83,11 +83,14 @@ struct Node : std::enable_shared_from_this<Node> {
 
     std::uint32_t refreshes = 0; // calls in flight that will bring new attributes
 
-    bool outdated = false;         // its attributes may have changed since they were last asked for
-    bool replaced = false;         // since its last open, a restart may have put another file here
-    bool lacks_capability = false; // the extended attribute that Linux asks for at each write
-    bool has_grown_here = false;   // so while it is not current, the size in its slot isn't either
-    bool was_read = false;         // since its last change
+    bool outdated = false;       // its attributes may have changed since they were last asked for
+    bool replaced = false;       // since its last open, a restart may have put another file here
+    bool has_grown_here = false; // so while it is not current, the size in its slot isn't either
+    bool was_read = false;       // since its last change
+
+    // What is known of its extended attributes. Linux asks for the capability at each write.
+    enum class Extended : std::uint8_t { unknown, none, no_capability, any };
+    Extended extended = Extended::unknown;
 
     // For handles.h.
     std::uint32_t calls_on_name = 0; // in flight, that move or remove one of its names

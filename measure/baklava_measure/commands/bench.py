@@ -13,6 +13,14 @@ class Rival(StrEnum):
     FUSE2FS = "fuse2fs"
 
 
+class MountedVolume(StrEnum):
+    FAT = "fat"
+    EXFAT = "exfat"
+    EXT4 = "ext4"
+    QCOW2 = "qcow2"
+    HUGE = "1tib"
+
+
 def bench(
     suites: Annotated[
         list[str] | None,
@@ -53,6 +61,10 @@ def bench(
             " group core or further. Repeatable.",
         ),
     ] = None,
+    volume: Annotated[
+        list[MountedVolume] | None,
+        Option(help="For mount: measure only on this kind of image. Repeatable."),
+    ] = None,
     counts: Annotated[
         bool, Option("--counts", help="Count instructions, and measure no time: one boot.")
     ] = False,
@@ -87,11 +99,13 @@ def bench(
             [out, sources, kernel, counts, profile, Rival.LINUX in rivals]
         ):
             raise BaklavaError(
-                "mount runs alone, and takes only --quick, --only, --json, --markdown,"
+                "mount runs alone, and takes only --quick, --only, --volume, --json, --markdown,"
                 " --vs guestmount and --vs fuse2fs"
             )
-        mount.run(quick, rivals, only or [], json, markdown)
+        mount.run(quick, rivals, only or [], volume or [], json, markdown)
         return
+    if volume:
+        raise BaklavaError("--volume goes with the suite mount")
     if others := rivals - {Rival.LINUX}:
         raise BaklavaError(f"--vs {min(others)} goes with the suite mount")
     if sources and any([suites, quick, kernel, only, vs, counts, profile]):

@@ -11,8 +11,9 @@ from baklava.sizes import MIB
 
 from ..jobs.suite import CORE, GROUPS, TITLES
 from .systems import BAKLAVA, FUSE2FS, GUESTMOUNT, PASS_THROUGH
+from .volumes import EXFAT, EXT4, FAT, HUGE, KINDS, QCOW2, Kind
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,30 @@ _COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 class Target:
     title: str
     quantity: Quantity
-    over: str  # The figure is this system's median, divided by that of `under` if there is one.
+    over: str  # The figure is this system's median, divided by that of `under` or else as shown.
     under: str | None
     sign: str
     limit: float
 
 
+def _beside_guestmount(kind: Kind) -> tuple[Target, Target]:
+    ours, theirs = kind.label(BAKLAVA), kind.label(GUESTMOUNT)
+    return (
+        Target(f"{kind.title}: mount, times as fast as guestmount", MOUNT, theirs, ours, "≥", 15),
+        Target(f"{kind.title}: read, times as fast as guestmount", READ, ours, theirs, "≥", 10),
+    )
+
+
 TARGETS = (
-    Target("Mount, times as fast as guestmount", MOUNT, GUESTMOUNT, BAKLAVA, "≥", 15),
+    *(target for kind in (FAT, EXFAT, EXT4, QCOW2) for target in _beside_guestmount(kind)),
     Target("Peak memory, share of guestmount's", MEMORY, BAKLAVA, GUESTMOUNT, "≤", 0.2),
-    Target("Read, times as fast as guestmount", READ, BAKLAVA, GUESTMOUNT, "≥", 10),
     Target("Read, share of the pass-through's speed", READ, BAKLAVA, PASS_THROUGH, "≥", 0.7),
     Target("`ls -lR`, times as fast as guestmount", LISTING, GUESTMOUNT, BAKLAVA, "≥", 3),
     Target("PostMark, times as fast as guestmount", POSTMARK, BAKLAVA, GUESTMOUNT, "≥", 10),
-    Target("CPU when idle, share of a core", IDLE, BAKLAVA, None, "<", 0.02),
+    Target("CPU when idle, % of a core", IDLE, BAKLAVA, None, "<", 2),
+    Target(f"{HUGE.title}: mount, s", MOUNT, HUGE.label(BAKLAVA), None, "≤", 2),
+    Target(f"{HUGE.title}: peak memory, MiB", MEMORY, HUGE.label(BAKLAVA), None, "≤", 128),
 )
-JOBS_TARGET = ("Core jobs, share of fuse2fs's time", "≤", 1.0)
 
 
 @dataclass(frozen=True)
@@ -100,24 +109,54 @@ class Figures:
         for job, value in seconds.items():
             self._jobs[system].setdefault(job, []).append(value)
 
-    def _share_of_fuse2fs(self, jobs: Collection[str]) -> float | None:
+    def _share_of_fuse2fs(self, kind: Kind, jobs: Collection[str]) -> float | None:
         """The geometric mean of the shares of the best times, if all of `jobs` were measured."""
-        theirs = self._jobs.get(FUSE2FS, {})
-        if any(job not in theirs for job in jobs):
+        ours, theirs = (self._jobs.get(system, {}) for system in (kind.label(BAKLAVA), FUSE2FS))
+        if any(job not in ours or job not in theirs for job in jobs):
             return None
-        return geometric_mean(min(self._jobs[BAKLAVA][job]) / min(theirs[job]) for job in jobs)
+        return geometric_mean(min(ours[job]) / min(theirs[job]) for job in jobs)
 
     def _job_table(self) -> str:
+        kinds = [kind for kind in (FAT, EXT4) if kind.label(BAKLAVA) in self._jobs]
+        compared = kinds if FUSE2FS in self._jobs else []
+
+        def shares(jobs: Collection[str]) -> list[str]:
+            found = (self._share_of_fuse2fs(kind, jobs) for kind in compared)
+            return [f"{share:.2f}" for share in found if share]
+
         rows = []
         for group, jobs in GROUPS.items():
-            for job in (job for job in jobs if job in self._jobs[BAKLAVA]):
+            for job in (job for job in jobs if job in self._jobs[kinds[0].label(BAKLAVA)]):
                 best = [f"{1000 * min(times[job]):,.1f}" for times in self._jobs.values()]
-                share = self._share_of_fuse2fs([job])
-                rows.append([TITLES[job], *best, *([f"{share:.2f}"] if share else [])])
-            if mean := self._share_of_fuse2fs(jobs):
-                rows.append([f"**Geometric mean of the {group} jobs**", "", "", f"{mean:.2f}"])
-        shares = ["Share"] if FUSE2FS in self._jobs else []
-        return _table(["Job, best time in ms", *self._jobs, *shares], rows)
+                rows.append([TITLES[job], *best, *shares([job])])
+            if means := shares(jobs):
+                title = f"**Geometric mean of the {group} jobs**"
+                rows.append([title, *[""] * len(self._jobs), *means])
+        systems = [*(kind.title for kind in kinds), *([FUSE2FS] if compared else [])]
+        return _table(
+            ["Job, best time in ms", *systems, *(f"Share, {kind.title}" for kind in compared)], rows
+        )
+
+    def _table_of_kinds(self) -> str:
+        quantities = MOUNT, READ, MEMORY
+        rows = [
+            [
+                f"{kind.title}, {system}",
+                *(self._cell(kind.label(system), each) for each in quantities),
+            ]
+            for kind in KINDS.values()
+            for system in (BAKLAVA, GUESTMOUNT)
+            if kind is not FAT and kind.label(system) in self._samples
+        ]
+        return _table(["", *(each.title for each in quantities)], rows) if rows else ""
+
+    def _table_of_fat(self) -> str:
+        systems = [name for name in (BAKLAVA, GUESTMOUNT, PASS_THROUGH) if name in self._samples]
+        rows = [
+            [quantity.title, *(self._cell(system, quantity) for system in systems)]
+            for quantity in QUANTITIES
+        ]
+        return _table([FAT.title, *systems], rows) if systems else ""
 
     def verdicts(self) -> list[Verdict]:
         """Of the targets whose systems were measured."""
@@ -127,19 +166,20 @@ class Figures:
                 found = median(self._samples[target.over][target.quantity])
                 if target.under:
                     found /= median(self._samples[target.under][target.quantity])
+                else:
+                    found *= target.quantity.scale
                 verdicts.append(Verdict(target.title, target.sign, target.limit, found))
-        if share := self._share_of_fuse2fs(CORE):
-            verdicts.append(Verdict(*JOBS_TARGET, share))
+        for kind in FAT, EXT4:
+            if share := self._share_of_fuse2fs(kind, CORE):
+                title = f"{kind.title}: core jobs, share of fuse2fs's time"
+                verdicts.append(Verdict(title, "≤", 1, share))
         return verdicts
 
     def tables(self) -> str:
-        rows = [
-            [quantity.title, *(self._cell(system, quantity) for system in self._samples)]
-            for quantity in QUANTITIES
-        ]
         targets = [verdict.cells for verdict in self.verdicts()]
         parts = [
-            _table(["", *self._samples], rows) if self._samples else "",
+            self._table_of_fat(),
+            self._table_of_kinds(),
             self._job_table() if self._jobs else "",
             _table(["Target", "Found", "Limit", "Verdict"], targets) if targets else "",
         ]
@@ -152,13 +192,12 @@ class Figures:
         return middle if least == most else f"{middle} ({least} to {most})"
 
     def markdown(self) -> str:
-        rounds = len(self._samples.get(BAKLAVA, {}).get(MOUNT, []))
-        medians = f"The first table has medians, with their ranges. Rounds: {rounds}.\n"
+        medians = "Where there were several rounds, a cell has their median and their range.\n"
         return (
             "# Figures for `mount`\n\n"
             "Written by `baklava bench mount --markdown`, by"
-            " [this method](measurements.md#mounting-on-the-host).\n"
-            f"{medians if rounds else ''}\n{self.tables()}"
+            " [this method](mount.md).\n"
+            f"{medians if self._samples else ''}\n{self.tables()}"
         )
 
     def json(self) -> str:

@@ -63,7 +63,7 @@ def fuse2fs() -> System:
     return System(FUSE2FS, ("fuse2fs", SOURCE))
 
 
-def guestmount() -> System:
+def guestmount(image_format: str) -> System:
     """Its appliance is built from the host's packages and this kernel, by the first mount."""
     debian.require("guestmount")
     if not HOST_MODULES.is_dir():
@@ -79,5 +79,5 @@ def guestmount() -> System:
         "LIBGUESTFS_BACKEND_SETTINGS": "force_tcg",
     }
     # /dev/sda is the image, as the appliance sees it. guestmount gives the appliance no network.
-    command = ("guestmount", "--format=raw", "--add", SOURCE, "--mount", "/dev/sda")
+    command = ("guestmount", f"--format={image_format}", "--add", SOURCE, "--mount", "/dev/sda")
     return System(GUESTMOUNT, command, environment)

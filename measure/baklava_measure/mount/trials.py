@@ -5,7 +5,6 @@ import os
 import random
 import subprocess
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from baklava.errors import BaklavaError, Status
@@ -13,32 +12,19 @@ from baklava.sizes import KIB, MIB
 
 from ..programs import PATIENCE, run
 
-VOLUME_SIZE = 512 * MIB
 LARGE, LARGE_SIZE = "large.bin", 64 * MIB
 TREE, DIRECTORIES, FILES_EACH = "tree", 20, 100
 POSTMARK_FILES, TRANSACTIONS = 500, 1000
 
 
-@dataclass(frozen=True)
-class Contents:
-    """The same files twice."""
-
-    folder: Path
-    image: Path
-
-    @classmethod
-    def make(cls, work: Path) -> "Contents":
-        folder, image = work / "files", work / "volume.img"
-        noise = random.Random(0)
-        for directory in range(DIRECTORIES):
-            parent = folder / TREE / f"Album {directory:02}"
-            parent.mkdir(parents=True)
-            for file in range(FILES_EACH):
-                (parent / f"Picture {file:03}.jpeg").write_bytes(noise.randbytes(KIB))
-        (folder / LARGE).write_bytes(noise.randbytes(LARGE_SIZE))
-        run("mkfs.fat", "-C", "-F", "32", image, str(VOLUME_SIZE // KIB))
-        run("mcopy", "-s", "-i", image, folder / LARGE, folder / TREE, "::/")
-        return cls(folder, image)
+def make_files(folder: Path) -> None:
+    noise = random.Random(0)
+    for directory in range(DIRECTORIES):
+        parent = folder / TREE / f"Album {directory:02}"
+        parent.mkdir(parents=True)
+        for file in range(FILES_EACH):
+            (parent / f"Picture {file:03}.jpeg").write_bytes(noise.randbytes(KIB))
+    (folder / LARGE).write_bytes(noise.randbytes(LARGE_SIZE))
 
 
 def warm_copy(source: Path, copy: Path) -> None:
@@ -58,7 +44,7 @@ def _digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def read_large(directory: Path, contents: Contents) -> float:
+def read_large(directory: Path, files: Path) -> float:
     """Bytes a second, from open to close."""
     buffer, total = bytearray(b"\xff") * MIB, 0
     start = time.perf_counter()
@@ -66,9 +52,16 @@ def read_large(directory: Path, contents: Contents) -> float:
         while count := file.readinto(buffer):
             total += count
     seconds = time.perf_counter() - start
-    if total != LARGE_SIZE or _digest(directory / LARGE) != _digest(contents.folder / LARGE):
+    if total != LARGE_SIZE or _digest(directory / LARGE) != _digest(files / LARGE):
         raise BaklavaError(f"{LARGE} was read wrongly", Status.FAILURE)
     return total / seconds
+
+
+def save_one(directory: Path) -> None:
+    """So that the volume has loaded what it needs to allocate and to commit."""
+    with (directory / "saved").open("wb", buffering=0) as file:
+        file.write(bytes(4 * KIB))
+        os.fsync(file.fileno())
 
 
 def list_tree(directory: Path) -> float:
