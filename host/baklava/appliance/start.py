@@ -160,6 +160,7 @@ def serve(
         "predictable": stack.is_cacheable,
         "read_only": manner.read_only or any(disk.read_only for disk in stack.disks.values()),
     }
+    del options["mount_options"]
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     capacities[gateway_name] = GATEWAY_MEMORY
     channels = {"gateway": (gateway_name, gateway.DOORBELL)}
@@ -182,7 +183,6 @@ def serve(
             descriptors["here"] = os.open(".", os.O_PATH)
         else:
             options |= {"directory": face, "hint": refusal_hint(face), **manner.mount_options}
-        del options["mount_options"]
             descriptors["listener"] = _listen(face, files)
         keys = passphrases.gather(stack, stdin=0, known=keys)
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)
