@@ -46,6 +46,9 @@ class Process:
     def ends(self, seconds=PATIENCE) -> bool:
         return bool(select.select([self._handle], [], [], seconds)[0])
 
+    def count_writes(self) -> int:
+        return int(Path(f"/proc/{self.pid}/io").read_text().partition("syscw:")[2].split()[0])
+
     def close(self):
         self.send(signal.SIGKILL)
         self.ends()

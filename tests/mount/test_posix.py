@@ -182,6 +182,23 @@ def check_acls(top):
     assert os.listxattr(top / "copy") == os.listxattr(top / "plain") == []
 
 
+def check_privileges(top):
+    """A change of the bytes ends a file's capabilities, and one of its owner the set-ID bits."""
+    if os.getuid() != 0:
+        return
+    path, may_ping = top / "program", bytes.fromhex("0100000200200000") + bytes(12)
+    with path.open("wb", buffering=0) as file:
+        for change in lambda: file.write(b"x"), lambda: path.open("wb").close():
+            file.write(b"x")
+            os.setxattr(path, "security.capability", may_ping)
+            change()
+            assert os.listxattr(path) == []
+    for before, after in (0o6755, 0o755), (0o6745, 0o2745):
+        path.chmod(before)
+        os.chown(path, -1, STAFF)
+        assert owners(path)[0] == after
+
+
 def check_holes(top):
     with (top / "sparse").open("w+b", buffering=0) as file:
 
@@ -261,10 +278,16 @@ def test_what_the_volume_stores(baklava, mount):
         for check in (
             *(check_symbolic_links, check_hard_links, check_special_files, check_times),
             *(check_extended_attributes, check_acls, check_holes, check_renames, check_locks),
-            *(check_names_are_bytes, check_git_keeps_executable_bits),
+            *(check_privileges, check_names_are_bytes, check_git_keeps_executable_bits),
         ):
             (folder := mounted.path / check.__name__).mkdir()
             check(folder)
+
+        with (folder / "log").open("wb", buffering=0) as log:
+            before = mounted.proxy.count_writes()
+            for _ in range(50):
+                log.write(b"line\n")
+            assert mounted.proxy.count_writes() - before < 75  # A reply each, and none on xattrs.
 
         (mounted.path / "sealed").mkdir()
         (mounted.path / "way").symlink_to("sealed")
@@ -318,31 +341,39 @@ def test_other_users_on_a_volume_without_owners(mount, make_image):
 
 LONE_USER = """
     stat -c '%u %a' .; mkdir new; echo text >new/file
-    stat -c %u new/file; cat new/file; chmod 0 new/file; cat new/file; : >>new/file
+    stat -c %u new/file; cat new/file; chmod 0 new/file; cat new/file; true >>new/file
+
+    chmod 4755 new/file; chown -R 0:42 new; stat -c '%u %g %a' new/file
+    chmod 4750 new/file; echo more >>new/file; sed -i 1d new/file
+    cp -a new copy && install -o 7 -g 8 -m 640 new/file installed
+    stat -c '%u %g %a' new/file copy/file installed; cat copy/file
 """
 
 
 def as_lone_user(script, folder, *arguments):
-    """A user namespace stands in for one who is not root, and might not open /dev/fuse."""
-    unshare = ["unshare", "--map-user=1201", "--map-group=1201", "--keep-caps", "--mount"]
-    if subprocess.run([*unshare, "true"], capture_output=True).returncode != 0:
-        pytest.skip("no user namespace")
-    enter = """ "$@" "$0" && trap 'cd /; umount "$0"' EXIT && cd "$0" || exit\n"""
-    command = [*Baklava.COMMAND, "mount", "--accel", "tcg", *arguments]
-    return subprocess.run(
-        [*unshare, "sh", "-c", enter + script, folder, *command],
-        env=ENVIRONMENT,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
+    """Ada mounts and runs `script`. Only for the first does she keep what it takes to open
+    /dev/fuse, and to reach the test's private folders."""
+    ada = ["setpriv", f"--reuid={ADA}", f"--regid={ADA}", "--clear-groups"]
+    kept = "+sys_admin,+dac_override"
+    able = [*ada, "--securebits=+no_setuid_fixup", f"--inh-caps={kept}", f"--ambient-caps={kept}"]
+    if subprocess.run([*able, "true"], capture_output=True).returncode != 0:
+        pytest.skip("root can't pass on its capabilities")
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": PATIENCE}
+    run(*able, *Baklava.COMMAND, "mount", "--accel", "tcg", *arguments, folder)
+    enter = "env", "-C", folder, "setpriv", "--inh-caps=-all", "--ambient-caps=-all"
+    done = subprocess.run([*able, *enter, "sh", "-c", script], **options)
+    folder.unmount()
+    return done
 
 
 @as_root
-def test_a_user_who_is_not_root_owns_the_top_of_a_stack_without_a_disk(baklava, mount_point):
+def test_a_user_who_is_not_root_has_each_owners_rights(baklava, mount_point):
     done = as_lone_user(LONE_USER, mount_point(), "--stack", baklava.stack(STACK))
-    assert done.stdout == "1201 1777\n1201\ntext\n", done.stderr
-    assert done.stderr.count("Permission denied") == 2
+    assert done.stdout.splitlines() == [
+        *("1201 1777", "1201", "text"),
+        *("0 42 755", "0 42 4750", "0 42 4750", "7 8 640", "more"),
+    ], done.stderr
+    assert done.stderr.count("Permission denied") == done.stderr.count("\n") == 2, done.stderr
 
 
 @as_root

@@ -15,6 +15,14 @@ void reply_attributes(fuse_req_t request, const Node& node, const fs::Attributes
     fuse_reply_attr(request, &status, cache_seconds);
 }
 
+// `cp -p` and `sed -i` give a file its owner and then its ACL, which Linux lets only the owner set.
+// So it is told that the caller still is, in attributes that are too old for any stat to show.
+void reply_as_callers(fuse_req_t request, const Node& node, const fs::Attributes& attributes) {
+    struct stat status = status_of(Face::of(request), node, attributes);
+    status.st_uid = fuse_req_ctx(request)->uid;
+    fuse_reply_attr(request, &status, 0);
+}
+
 void on_get_attributes(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info*/) {
     Face& face = Face::of(request);
     const NodePointer node = face.node(id);
@@ -35,9 +43,11 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
     if (has(FUSE_SET_ATTR_SIZE) && info == nullptr && !permits(face, *node, W_OK)) {
         return refuse(request, EACCES);
     }
+    const bool sets_mode =
+        has(FUSE_SET_ATTR_MODE) || permissions->mode != permissions_of(face, *node).mode;
     const Ask::Change change{
         .resizes = has(FUSE_SET_ATTR_SIZE) ? 1U : 0U,
-        .mask = (has(FUSE_SET_ATTR_MODE) ? protocol::field_mode : 0) |
+        .mask = (sets_mode ? protocol::field_mode : 0) |
                 (has(FUSE_SET_ATTR_UID) ? protocol::field_owner : 0) |
                 (has(FUSE_SET_ATTR_GID) ? protocol::field_group : 0),
         .values = {.size = fs::Offset(wanted->st_size),
@@ -52,7 +62,8 @@ void on_set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, i
         if (mask != 0) {
             remember_permissions(face, node, *permissions);
         }
-        reply_attributes(request, *node, attributes);
+        acts_for_owner(face, *node) ? reply_as_callers(request, *node, attributes)
+                                    : reply_attributes(request, *node, attributes);
     };
     face.tree.change(node, face.file(info), change, replying(request, reply));
 }

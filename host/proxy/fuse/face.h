@@ -35,6 +35,7 @@ struct Face {
     std::unordered_map<std::uint64_t, FilePointer> files;
     std::vector<KeptFile> kept;
     std::uint64_t last_file = 0;
+    std::uint32_t further_start_flags = 0; // see session.cc
 
     static Face& of(fuse_req_t request) { return *static_cast<Face*>(fuse_req_userdata(request)); }
 
@@ -84,6 +85,9 @@ void remember_permissions(Face& face, const NodePointer& node, Permissions wante
 
 // For a node that `thread` has just renamed.
 void watch_for_git(Face& face, const NodePointer& node, std::string_view old_name, pid_t thread);
+
+// Whether the node is another user's, and the one who has mounted acts with that user's rights.
+[[nodiscard]] bool acts_for_owner(const Face& face, const Node& node);
 
 // What a chmod or chown would leave, if it is allowed.
 [[nodiscard]] Result<Permissions> changed_permissions(fuse_req_t request, const Node& node,

@@ -4,10 +4,12 @@
 // for its owner's right to write. The proxy remembers the rest for as long as the mount lasts,
 // but for what the options uid, gid, fmask and dmask have fixed, as they do on Linux's vfat.
 //
-// Linux checks them if other users may enter the mount, or if root has mounted a volume that has
-// owners. Otherwise the one user who can enter could read and change the image anyway, and is
-// given the rights of each file's owner. So an archive of root's files is of use to anyone. An
-// owner can lift any mode, so where nothing can be changed, no mode keeps that user from reading.
+// Linux checks them if other users may enter the mount. Otherwise the one user who can enter could
+// read and change the image anyway, and is given the rights of each file's owner. Like root, that
+// user may also give a file away, and write to one without ending its set-ID bits. So anyone can
+// edit a root file system and leave its owners as they were. An owner can lift any mode, so where
+// nothing can be changed, no mode keeps that user from reading.
+//
 // ACLs say nothing new of an owner, and don't bind root, so they matter only for other users.
 #include "host/proxy/fuse/face.h"
 
@@ -35,6 +37,12 @@ Permissions as_fixed(const Ownership& fixed, const Node& node, Permissions shown
     const mode_t all = is_read_only && !node.is_directory() ? 0555 : ACCESSPERMS;
     return {mask && node.kind != protocol::kind_symbolic_link ? all & ~*mask : shown.mode,
             fixed.owner.value_or(shown.owner), fixed.group.value_or(shown.group)};
+}
+
+// Without the group's right to execute, the set-group-ID bit grants nothing, and stays.
+mode_t after_chown(const Node& node, mode_t mode) {
+    const mode_t ended = (mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID;
+    return node.is_directory() ? mode : mode & ~ended;
 }
 
 // This is how git asks whether a new repository's file system keeps the executable bit. If it were
@@ -107,21 +115,27 @@ void watch_for_git(Face& face, const NodePointer& node, std::string_view old_nam
     }
 }
 
+bool acts_for_owner(const Face& face, const Node& node) {
+    return !face.linux_checks_modes && user() != 0 && node.stores(protocol::field_owner) &&
+           node.owner != user();
+}
+
 Result<Permissions> changed_permissions(fuse_req_t request, const Node& node,
                                         const struct stat& wanted, int which) {
     const Face& face = Face::of(request);
     const Permissions old = permissions_of(face, node);
-    const Permissions changed{(which & FUSE_SET_ATTR_MODE) != 0 ? wanted.st_mode & ALLPERMS
-                                                                : old.mode,
+    const bool is_chown = (which & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) != 0;
+    const mode_t mode = is_chown ? after_chown(node, old.mode) : old.mode;
+    const Permissions changed{(which & FUSE_SET_ATTR_MODE) != 0 ? wanted.st_mode & ALLPERMS : mode,
                               (which & FUSE_SET_ATTR_UID) != 0 ? wanted.st_uid : old.owner,
                               (which & FUSE_SET_ATTR_GID) != 0 ? wanted.st_gid : old.group};
     const bool gives_away = (changed.owner != old.owner && changed.owner != user()) ||
                             (changed.group != old.group && changed.group != getgid() &&
                              group_member(changed.group) == 0);
-    const bool is_fixed = !node.stores(protocol::field_owner) &&
-                          ((face.ownership.owner && changed.owner != old.owner) ||
-                           (face.ownership.group && changed.group != old.group));
-    if (is_fixed || (gives_away && user() != 0 && !face.linux_checks_modes) ||
+    const bool is_fixed = (face.ownership.owner && changed.owner != old.owner) ||
+                          (face.ownership.group && changed.group != old.group);
+    const bool is_refused = is_fixed || (gives_away && user() != 0 && !face.linux_checks_modes);
+    if ((is_refused && !node.stores(protocol::field_owner)) ||
         is_test_by_git(node, thread_of(request), old.mode, changed.mode)) {
         return fail(EPERM);
     }

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <linux/fuse.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 
 #include <cstdlib>
 
@@ -11,19 +12,35 @@ namespace proxy {
 namespace {
 
 void on_start(void* context, fuse_conn_info* connection) {
-    const Face& face = *static_cast<Face*>(context);
+    Face& face = *static_cast<Face*>(context);
     const Tree& tree = face.tree;
     // The kernel's copy of a file is never out of date, and a listing always has attributes.
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS_AUTO);
     connection->want |= tree.predictable ? connection->capable & FUSE_CAP_CACHE_SYMLINKS : 0;
-    // The kernel clears set-user-ID bits, but for an O_TRUNC only if that is a request of its own.
+    // Where the kernel clears set-ID bits, it asks for "security.capability" before every write,
+    // and clears them for an O_TRUNC only if that is a request of its own.
     connection->want &= ~FUSE_CAP_HANDLE_KILLPRIV;
-    if (tree.has(protocol::volume_has_owners)) {
+    if (!face.linux_checks_modes) {
+        face.further_start_flags = FUSE_HANDLE_KILLPRIV_V2;
+    } else if (tree.has(protocol::volume_has_owners)) {
         connection->want &= ~FUSE_CAP_ATOMIC_O_TRUNC;
     }
     connection->want |= FUSE_CAP_DONT_MASK | (face.linux_checks_acls ? FUSE_CAP_POSIX_ACL : 0);
     connection->max_write = protocol::gateway_buffer_bytes; // which bounds reads too
     connection->max_background = protocol::gateway_depth;
+}
+
+// libfuse 3.14 can't ask for every flag, so they are added to the reply that follows on_start.
+ssize_t send_reply(int device, iovec* parts, int count, void* context) {
+    std::uint32_t& flags = static_cast<Face*>(context)->further_start_flags;
+    if (flags != 0 && count == 2) {
+        static_cast<fuse_init_out*>(parts[1].iov_base)->flags |= std::exchange(flags, 0);
+    }
+    return writev(device, parts, count);
+}
+
+ssize_t receive_request(int device, void* buffer, std::size_t size, void* /*context*/) {
+    return read(device, buffer, size);
 }
 
 fuse_lowlevel_ops operations_on(const Tree& tree) {
@@ -71,8 +88,7 @@ bool admit(Face& face, const fuse_in_header& header) {
 Session::Session(Tree& tree, const Settings& settings)
     : settings_(settings),
       face_{.tree = tree,
-            .linux_checks_modes = settings.mount_options.allow_other ||
-                                  (tree.has(protocol::volume_has_owners) && getuid() == 0),
+            .linux_checks_modes = settings.mount_options.allow_other,
             .linux_checks_acls =
                 settings.mount_options.allow_other && tree.has(protocol::volume_has_posix_acls),
             .never_changes =
@@ -102,10 +118,7 @@ fuse_session* Session::new_session(const Descriptor* device) {
         fuse_opt_add_opt(&options, ("blkdev,blksize=" + std::to_string(size)).c_str());
     }
     if (face_.linux_checks_modes) {
-        fuse_opt_add_opt(&options, "default_permissions");
-    }
-    if (settings_.mount_options.allow_other) {
-        fuse_opt_add_opt(&options, "allow_other");
+        fuse_opt_add_opt(&options, "allow_other,default_permissions");
     }
     if (settings_.mount_options.no_exec) {
         fuse_opt_add_opt(&options, "noexec");
@@ -138,7 +151,8 @@ bool Session::mount(const Descriptor* device) {
     fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK);
     session_ = session;
     state_ = State::mounted;
-    return true;
+    const fuse_custom_io transport{.writev = send_reply, .read = receive_request};
+    return fuse_session_custom_io(session, &transport, descriptor()) == 0;
 }
 
 Session::~Session() {
