@@ -73,6 +73,10 @@ def _precompile(env: Any, folder: str, costly: list[str]) -> tuple[Any, Any]:
     name = "-".join([f"{folder}/precompiled", *(Path(each).stem for each in costly)]) + ".h"
     if name not in _headers:
         text = "".join(f'#include "{each}"\n' for each in [STANDARD_HEADERS, *costly])
+        # clang knows a header by its absolute path, so in a copy of the checkout it would read
+        # ours a second time.
+        if env.get("PRECOMPILING") and any((TOP / each).is_file() for each in costly):
+            text += f'static_assert(true, "{hashlib.sha256(bytes(TOP)).hexdigest()[:8]}");\n'
         header = env.Command(name, env.Value(text), Action(_write, None))[0]
         command = f"$CXX -o $TARGET -c -xc++-header $PRECOMPILING {CXX_FLAGS} $SOURCE"
         compiled = env.Command(
