@@ -24,6 +24,8 @@ OPTIMIZED = (
     "libfs/block/",
     "libfs/common/",
     "libfs/volume/",
+    "servers/exfat/layout/",
+    "servers/exfat/store.cc",
     "servers/fat/",
     "tests/volume/harness/disk.cc",
 )

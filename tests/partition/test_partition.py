@@ -76,7 +76,7 @@ def test_several_are_listed_and_numbered_as_sfdisk_does(baklava, tmp_path, volum
 
 def test_an_efi_partition_is_no_default_beside_data(baklava, tmp_path, volume):
     script = "label: gpt\n1MiB,4MiB,U\n6MiB,8MiB,EBD0A0A2-B9E5-4433-87C0-68B6B72699C7\n"
-    contents = {1: volume("EFI"), 6: b"\xeb\x76\x90EXFAT   "}
+    contents = {1: volume("EFI"), 6: b"\xeb\x52\x90NTFS    "}
     stick = partitioned(tmp_path / "stick.img", script, contents)
     before = stick.read_bytes()
 
@@ -84,7 +84,7 @@ def test_an_efi_partition_is_no_default_beside_data(baklava, tmp_path, volume):
 
     assert run.stderr.splitlines()[1:] == [
         '  partition 1: 4 MiB, EFI, FAT, "EFI"',
-        "  partition 2: 8 MiB, exFAT",
+        "  partition 2: 8 MiB, NTFS",
     ]
     assert stick.read_bytes() == before
 
@@ -124,9 +124,9 @@ def test_a_backup_gpt_is_used_and_not_restored(baklava, tmp_path, volume):
 
 
 def test_fat_says_what_a_single_foreign_partition_is(baklava, tmp_path):
-    exfat = b"\xeb\x76\x90EXFAT   "
-    disk = partitioned(tmp_path / "disk.img", "label: dos\n1MiB,,7\n", {1: exfat})
+    ntfs = b"\xeb\x52\x90NTFS    "
+    disk = partitioned(tmp_path / "disk.img", "label: dos\n1MiB,,7\n", {1: ntfs})
 
     run = baklava.shell("ls", options=["--image", disk], status=1, timeout=40)
 
-    assert "fat: not a FAT volume: it is exFAT" in run.stderr
+    assert "fat: not a FAT volume: it is NTFS" in run.stderr
