@@ -27,6 +27,7 @@ OPTIMIZED = (
     "servers/exfat/layout/",
     "servers/exfat/store.cc",
     "servers/fat/",
+    "servers/qcow2/",
     "tests/volume/harness/disk.cc",
 )
 

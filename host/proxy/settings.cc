@@ -63,6 +63,15 @@ MountOptions mount_options_in(const fs::Options& keys) {
             .ownership = {given("uid"), given("gid"), given("fmask"), given("dmask")}};
 }
 
+std::vector<LowerImage> lower_images_in(const fs::Options& keys) {
+    std::vector<LowerImage> images;
+    for (std::string key; keys.text(key = "lower." + std::to_string(images.size()));) {
+        images.push_back(
+            {hidden(keys.number(key, -1)), std::uint64_t(keys.number(key + "_offset", 0))});
+    }
+    return images;
+}
+
 } // namespace
 
 Settings parse_settings(int argc, char** argv) {
@@ -84,6 +93,8 @@ Settings parse_settings(int argc, char** argv) {
         .gateway = {std::uint64_t(keys.number("gateway_offset", 0)),
                     hidden(keys.number("gateway_doorbell", -1))},
         .disk = {std::uint64_t(keys.number("disk_offset", 0)), optional("disk_doorbell")},
+        .lower_images = lower_images_in(keys),
+        .grows = keys.number("grows", 0) != 0,
         .listener = optional("listener"),
         .again = again_in(keys),
         .copy = order_in(keys),

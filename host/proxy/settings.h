@@ -16,6 +16,12 @@ struct ChannelPlace {
     Descriptor doorbell;      // a stream socket
 };
 
+// A further image, which is only read.
+struct LowerImage {
+    Descriptor file;      // locked
+    std::uint64_t offset; // of its channel, in `memory`
+};
+
 // These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
@@ -24,7 +30,9 @@ struct Settings {
     Descriptor image;   // locked; none if the stack has no disk
     Descriptor memory;  // the guest's RAM, sealed against shrinking
     ChannelPlace gateway;
-    ChannelPlace disk;   // with the image
+    ChannelPlace disk; // with the image
+    std::vector<LowerImage> lower_images;
+    bool grows = false;  // `image` may
     Descriptor listener; // optional: see watchers.h
     Again again;         // optional
     copy::Order copy;    // in place of a `directory`

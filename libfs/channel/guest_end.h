@@ -30,8 +30,10 @@ Memory* find_memory() {
 template <typename Memory>
 class GuestEnd : public Rings<decltype(Memory::guest), decltype(Memory::host)> {
 public:
-    GuestEnd(Memory& memory, const fs::Options& options)
-        : GuestEnd::Rings(memory.guest, memory.host),
+    // Tasks that share a doorbell can take each other's ring, and so need short naps.
+    GuestEnd(Memory& memory, const fs::Options& options,
+             std::uint64_t nap_microseconds = 10'000'000)
+        : GuestEnd::Rings(memory.guest, memory.host), later_nap_microseconds_(nap_microseconds),
           port_(static_cast<std::uint16_t>(options.number("doorbell_port", 0))),
           line_(static_cast<unsigned>(options.number("doorbell_line", 0))) {
         l4::write_port(port_ + modem_control, interrupt_gate);
@@ -60,7 +62,6 @@ private:
     static constexpr std::uint8_t data_ready = 0x01;
 
     static constexpr unsigned looks_between_clock_readings = 2048;
-    static constexpr std::uint64_t later_nap_microseconds = 10'000'000;
 
     [[nodiscard]] bool poll() const {
         for (std::uint64_t deadline = 0;;) {
@@ -79,7 +80,7 @@ private:
 
     void nap() {
         this->begin_nap();
-        for (std::uint64_t time = first_nap_microseconds;; time = later_nap_microseconds) {
+        for (std::uint64_t time = first_nap_microseconds;; time = later_nap_microseconds_) {
             while ((l4::read_port(port_ + line_status) & data_ready) != 0) {
                 l4::read_port(port_);
             }
@@ -92,6 +93,7 @@ private:
         this->end_nap();
     }
 
+    std::uint64_t later_nap_microseconds_;
     std::uint16_t port_;
     unsigned line_;
 };

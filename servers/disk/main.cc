@@ -1,4 +1,4 @@
-// A real disk, as one file of a fixed size.
+// A real disk, as one file. Its size is fixed, unless QEMU's host says that it `grows`.
 //
 //   main      the file interface
 //   store     bytes to sectors; what errors and resets mean for a flush
@@ -23,10 +23,17 @@ constexpr std::int64_t default_timeout_seconds = 30;
 
 class File final : public fs::Object {
 public:
-    File(Found found, bool read_only, fs::Offset image_bytes)
+    File(Found found, bool read_only, fs::Offset image_bytes, bool grows)
         : device_(std::move(found.device)),
           store_(*device_, found.geometry, read_only, task::report) {
-        store_.end_with_image(image_bytes);
+        if (grows) {
+            // The keepsake's start is drivers.cc's.
+            auto& growth = *reinterpret_cast<Growth*>(task::keepsake().last(sizeof(Growth)).data());
+            growth = task::is_restart() ? growth : Growth{image_bytes, image_bytes, image_bytes};
+            store_.grow_with(growth);
+        } else {
+            store_.end_with_image(image_bytes);
+        }
         if (task::is_restart()) {
             store_.inherit_unflushed();
         }
@@ -60,6 +67,7 @@ public:
         return noting_doubt(store_.write(offset, data));
     }
 
+    fs::Result<void> resize(fs::Offset size) override { return store_.resize(size); }
     fs::Result<void> flush() override { return noting_doubt(store_.flush()); }
     fs::Result<void> stop() { return store_.stop(); }
 
@@ -90,7 +98,8 @@ public:
         task::log(format("%lu sectors of %lu bytes at %s", found->geometry.sectors,
                          found->geometry.sector_size, found->place.c_str()));
         file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false),
-                                       options_.number("image_bytes", 0));
+                                       options_.number("image_bytes", 0),
+                                       options_.flag("grows", false));
         return {};
     }
 

@@ -58,7 +58,7 @@ fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {
     if (data.empty()) {
         return 0;
     }
-    const fs::Offset end = size() - size() % sector_size();
+    const fs::Offset end = size() - (growth_ != nullptr ? 0 : size() % sector_size());
     if (offset >= end) {
         return fs::fail(fs::Error::no_space);
     }
@@ -66,9 +66,27 @@ fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {
     TRY(recover());
     TRY(read_edges(piece));
     std::memcpy(&device_.buffer()[piece.skip], data.data(), piece.length);
+    const fs::Offset reach = (piece.sector + piece.count) * sector_size();
+    if (growth_ != nullptr) {
+        growth_->touched = std::max(growth_->touched, offset + piece.length);
+    }
     TRY(execute({Operation::write, piece.sector, piece.count}));
+    if (growth_ != nullptr) {
+        growth_->stored = std::max(growth_->stored, reach);
+    }
     unflushed_ = true;
     return piece.length;
+}
+
+fs::Result<void> Store::resize(fs::Offset size) {
+    if (growth_ == nullptr || read_only_ || size < growth_->touched) {
+        return fs::fail(fs::Error::invalid_argument);
+    }
+    if (size > capacity()) {
+        return fs::fail(fs::Error::no_space);
+    }
+    growth_->size = size;
+    return {};
 }
 
 // Every read lands at the start of the buffer, so the last sector comes first.
@@ -89,6 +107,10 @@ fs::Result<void> Store::read_edges(const Piece& piece) {
 fs::Result<void> Store::flush() {
     if (read_only_) {
         return {};
+    }
+    if (growth_ != nullptr && growth_->stored < size()) {
+        constexpr std::byte zero{};
+        TRY(write(size() - 1, {&zero, 1}));
     }
     TRY(recover());
     const auto flushed = execute({Operation::flush});

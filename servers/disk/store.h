@@ -13,6 +13,14 @@ namespace disk {
 // Refuses what a Store can't work with.
 [[nodiscard]] Attempt<> check(const Geometry& geometry);
 
+// Of an image file on QEMU's host that grows as it is written. The device is then larger than the
+// file, and reads as zeros behind it. All three are in bytes.
+struct Growth {
+    fs::Offset size;    // that clients see
+    fs::Offset stored;  // the file is at least this long,
+    fs::Offset touched; // and all is zeros from here on
+};
+
 class Store {
 public:
     using Report = void (*)(std::string_view);
@@ -28,8 +36,12 @@ public:
         padding_ = bytes < size() && size() - bytes < sector_size() ? size() - bytes : 0;
     }
 
+    void grow_with(Growth& growth) { growth_ = &growth; }
+    // It shrinks only by what was never written. The host's file has the size after a flush.
+    [[nodiscard]] fs::Result<void> resize(fs::Offset size);
+
     [[nodiscard]] fs::Offset size() const {
-        return geometry_.sectors * geometry_.sector_size - padding_;
+        return growth_ != nullptr ? growth_->size : capacity() - padding_;
     }
     [[nodiscard]] std::size_t sector_size() const { return geometry_.sector_size; }
     [[nodiscard]] bool read_only() const { return read_only_; }
@@ -56,6 +68,7 @@ private:
         std::size_t length;
     };
 
+    [[nodiscard]] fs::Offset capacity() const { return geometry_.sectors * geometry_.sector_size; }
     [[nodiscard]] Piece piece_at(fs::Offset offset, std::size_t length) const;
     [[nodiscard]] fs::Result<void> read_edges(const Piece& piece);
     [[nodiscard]] fs::Result<void> execute(const Command& command);
@@ -66,6 +79,7 @@ private:
     const bool read_only_;
     const Report report_;
     fs::Offset padding_ = 0;
+    Growth* growth_ = nullptr;
     bool needs_reset_ = false;
     bool unflushed_ = false;
     bool writes_in_doubt_ = false;

@@ -288,7 +288,9 @@ Result<void> Job::perform(Gateway::Lease& lease) {
     } else if (route.covers(lease.offset)) {
         const Result<std::uint64_t> number = fs::lease(route.target);
         lease.number = number.value_or(0);
-        lease.unleased.length = number == fail(Error::not_supported) ? fs::max_offset : 0;
+        if (number == fail(Error::not_supported)) {
+            lease.unleased = {route.start, route.end - route.start};
+        }
     }
     return give_status(place_);
 }

@@ -14,11 +14,14 @@ namespace {
 using fs::Result;
 using protocol::HostDisk;
 
+constexpr std::uint64_t nap_microseconds = 10'000;
+
 class Image final : public fs::Object, private fs::Lessor {
 public:
     Image(channel::DiskMemory& memory, const fs::Options& options)
-        : host_(memory, options), sector_size_(options.number("sector_size", 512)),
-          read_only_(options.flag("read_only", false)) {}
+        : host_(memory, options, nap_microseconds),
+          sector_size_(options.number("sector_size", 512)),
+          read_only_(options.flag("read_only", false)), grows_(options.flag("grows", false)) {}
 
     Result<void> attach() {
         if (host_.unanswered() != 0) { // a predecessor's
@@ -78,6 +81,24 @@ public:
         return {};
     }
 
+    Result<void> resize(fs::Offset size) override {
+        if (!grows_) {
+            return fs::fail(fs::Error::invalid_argument);
+        }
+        TRY(ask(HostDisk::Resize{size}));
+        size_ = size;
+        return {};
+    }
+
+    // A claim that reaches beyond the end says how far its owner may grow the file.
+    Result<void> claim(const fs::Claim& claim) override {
+        TRY(Object::claim(claim));
+        if (grows_ && claim.writes) {
+            TRY(ask(HostDisk::Bound{claim.range.offset + claim.range.length}));
+        }
+        return {};
+    }
+
     fs::Lessor* lessor() override { return this; }
 
 private:
@@ -87,6 +108,7 @@ private:
         }
         static_assert(protocol::max_extents * sizeof(fs::Extent) <=
                       protocol::host_disk_buffer_bytes);
+        rights &= ~protocol::right_change; // to the host, a reserve is a lease like any other
         return TRY(ask(HostDisk::Grant{rights, layout.start, layout.extents})).lease;
     }
 
@@ -126,6 +148,7 @@ private:
     channel::GuestEnd<channel::DiskMemory> host_;
     const std::uint64_t sector_size_;
     const bool read_only_;
+    const bool grows_;
     fs::Offset size_ = 0;
 };
 

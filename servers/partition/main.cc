@@ -6,7 +6,7 @@
 #include <task/task.h>
 
 #include "libfs/block/handle_device.h"
-#include "libfs/server/object.h"
+#include "libfs/server/forwarder.h"
 #include "libfs/server/options.h"
 #include "libfs/server/report.h"
 #include "servers/partition/choice.h"
@@ -125,7 +125,12 @@ public:
             }
             kept = *bytes;
         }
-        range_ = std::make_shared<Range>(std::move(below.front()), kept);
+        // A file that has no table must not be held to its first size.
+        if (kept.offset == 0 && keys_.flag("grows", false)) {
+            range_ = std::make_shared<fs::Forwarder>(std::move(below.front()), true);
+        } else {
+            range_ = std::make_shared<Range>(std::move(below.front()), kept);
+        }
         return {};
     }
 
@@ -185,7 +190,7 @@ private:
     }
 
     fs::Options keys_;
-    std::shared_ptr<Range> range_;
+    std::shared_ptr<fs::Object> range_;
 };
 
 } // namespace

@@ -20,7 +20,7 @@ import pytest
 
 from baklava.appliance import mounts
 from mount.mock.rig import Rig
-from support import ENVIRONMENT, Baklava, Run
+from support import ENVIRONMENT, Baklava, Run, tool
 
 PATIENCE = 60
 
@@ -138,6 +138,16 @@ def mount(mount_point, baklava):
         return point
 
     return mount
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=1M", "small", folder]
+    if (made := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
+        pytest.skip(f"no small disk: {made.stderr}")
+    yield folder
+    tool("umount", "--lazy", folder)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from mount.served import LONG, PATIENCE, checked, served, tree
+from mount.served import LONG, PATIENCE, served, tree
 from support import MIB
 
 BLOCK = 4096
@@ -69,12 +69,13 @@ class Workload:
                 assert set(data) <= set(b"u\0"), name
 
 
-def test_synced_data_outlives_the_proxy(mount, make_image):
+def kill_under_a_writer(mount, make, *options):
+    """Gives the image that `make` made of some files, unmounted cleanly, and its workload."""
     files = {"/kept": None, "/blocks": bytes(BLOCKS * BLOCK), "/state": contents(0)}
-    card, workload = make_image(files, size=64 * MIB), Workload()
+    card, workload = make(files), Workload()
     moments = random.Random(1)
     for _ in range(50 if LONG else 2):
-        mounted, started = mount(card), threading.Event()
+        mounted, started = mount(card, *options), threading.Event()
         with ThreadPoolExecutor(1) as pool:
             try:
                 workload.check(tree(mounted.path))
@@ -88,8 +89,14 @@ def test_synced_data_outlives_the_proxy(mount, make_image):
         assert job.exception().errno in (errno.ENOTCONN, errno.ECONNABORTED)
         assert mounted.proxy.ends() and mounted.qemu.ends()
         mounted.unmount(status=3)
-    with checked(mount, card) as top:
-        workload.check(tree(top))
+    with served(mount, card, *options) as mounted:
+        workload.check(tree(mounted.path))
+    return card, workload
+
+
+def test_synced_data_outlives_the_proxy(mount, make_image):
+    card, workload = kill_under_a_writer(mount, lambda files: make_image(files, size=64 * MIB))
+    card.fsck()
     workload.check(card.tree())
 
 

@@ -5,7 +5,6 @@ import json
 import mmap
 import os
 import signal
-import subprocess
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from mount.mock import wire
 from mount.mock.rig import outcome
 from mount.mock.wire import Gateway
 from mount.served import run
-from support import BIN, MIB, tool
+from support import BIN, MIB
 
 DATA = bytes(range(256)) * 100
 LOSS = "may be lost"
@@ -147,16 +146,6 @@ def test_an_image_that_is_only_moved_or_touched(mount, card):
     (mounted.path / "new").write_bytes(DATA)
     assert mounted.unmount().stderr == ""
     assert card.read("/new") == DATA
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    (folder := tmp_path / "disk").mkdir()
-    command = ["mount", "-t", "tmpfs", "-o", "size=1M", "small", folder]
-    if (made := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
-        pytest.skip(f"no small disk: {made.stderr}")
-    yield folder
-    tool("umount", "--lazy", folder)
 
 
 @pytest.mark.parametrize("what", ["data", "metadata"])

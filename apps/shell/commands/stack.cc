@@ -116,8 +116,9 @@ posix::Result<void> print_route(Invocation& call, const std::string& path) {
         return posix::fail(EISDIR);
     }
     fs::Handle& handle = opened.handle;
-    const auto reading = first_route(handle, protocol::right_read);
+    // This first, since marking a volume dirty may move bytes, and so end a route for reading.
     const auto writing = first_route(handle, protocol::right_write);
+    const auto reading = first_route(handle, protocol::right_read);
     call.print("base " + name_of(handle.base().server) + "\n");
     call.print("read " + (reading ? name_of(reading->target.server) : "-") + "\n");
     call.print("write " + (writing ? name_of(writing->target.server) : "-") + "\n");

@@ -149,16 +149,18 @@ def serve(
     manner: Manner,
     keys: passphrases.Passphrases | None = None,
 ) -> NoReturn:
-    """`stack` has at most one disk, which is on the host. A directory to mount it at comes from
-    check_host."""
+    """The stack's disks are on the host, and all but one are read-only. A directory to mount it
+    at comes from check_host."""
     inquiry = Inquiry(stack, may_grow=settings.memory is None)
-    stack = gateway.with_gateway(inquiry.stack)
+    stack = gateway.with_gateway(inquiry.stack.with_growth())
     [gateway_name] = stack.apps
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
+    in_order = sorted(stack.disks.items(), key=lambda each: each[1].read_only)
+    first, lower = in_order[:1], dict(in_order[1:])
     options = asdict(manner) | {
         "predictable": stack.is_cacheable,
-        "read_only": manner.read_only or any(disk.read_only for disk in stack.disks.values()),
+        "read_only": manner.read_only or any(disk.read_only for _, disk in first),
     }
     del options["mount_options"]
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
@@ -166,8 +168,13 @@ def serve(
     channels = {"gateway": (gateway_name, gateway.DOORBELL)}
     descriptors = {}
     with ExitStack() as files:
-        for name, disk in stack.disks.items():
+        for index, (name, disk) in enumerate(lower.items()):
+            assert disk.image and disk.read_only
+            descriptors[f"lower.{index}"] = disks.open_locked(disk.image, True, files)
+            capacities[name] = DISK_MEMORY
+        for name, disk in first:
             assert disk.image
+            options["grows"] = disk.grows
             is_device = disk.image.is_block_device()
             is_mounted_by_root = isinstance(face, Path) and os.getuid() == 0
             options["fuseblk"] = as_fuseblk = (
@@ -193,6 +200,8 @@ def serve(
         for channel, (name, doorbell) in channels.items():
             descriptors[f"{channel}_doorbell"] = _doorbell(doorbell, devices, files)
             options[f"{channel}_offset"] = memory.regions[name].offset
+        for index, name in enumerate(lower):
+            options[f"lower.{index}_offset"] = memory.regions[name].offset
         same = partial(serve, face=face, settings=settings, manner=manner, keys=keys)
         descriptors["again"], next_boot = again.prepare(inquiry, same)
         words = [

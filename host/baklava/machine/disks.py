@@ -12,6 +12,7 @@ from pathlib import Path
 from baklava.errors import BaklavaError
 from baklava.host_files import when_released
 from baklava.machine import locks
+from baklava.sizes import MIB, round_up
 from baklava.stack.model import Bus, Disk, Stack
 
 _BLKROGET, _BLKSSZGET = 0x125E, 0x1268
@@ -67,11 +68,26 @@ def drive_name(disk: Disk) -> str:
     return f"{disk.bus}{disk.index}"
 
 
-def _arguments(disk: Disk, descriptor: int, snapshot: bool) -> list[str]:
+def _describe_growth(image: int, files: ExitStack) -> int:
+    """QEMU's raw driver never writes behind a file's end. Its VMDK driver does, if a descriptor
+    calls the file a longer "flat extent". So the file is never longer than what was written to it.
+    """
+    host = os.fstatvfs(image)
+    sectors = round_up(os.fstat(image).st_size + host.f_bavail * host.f_frsize + 1, MIB) // 512
+    descriptor = os.memfd_create("growing-disk")
+    files.callback(os.close, descriptor)
+    text = 'version=1\nCID=fffffffe\nparentCID=ffffffff\ncreateType="monolithicFlat"\n'
+    text += f'RW {sectors} FLAT "/proc/self/fd/{image}" 0\n'
+    os.write(descriptor, text.encode().ljust(4096, b"\0"))
+    return descriptor
+
+
+def _arguments(disk: Disk, descriptor: int, snapshot: bool, is_transient: bool) -> list[str]:
     """Each disk has a controller of its own, so its index is its place on the command line."""
     name = drive_name(disk)
-    drive = f"id={name},if=none,format=raw,file=/proc/self/fd/{descriptor}"
-    drive += ",werror=report,rerror=report"
+    drive = f"id={name},if=none,file=/proc/self/fd/{descriptor},werror=report,rerror=report"
+    drive += ",format=vmdk,extents.0.locking=off" if disk.grows else ",format=raw"
+    drive += ",cache=unsafe" if is_transient else ""
     drive += ",file.locking=off"  # QEMU reopens the file, and would take our locks for a rival's.
     if disk.read_only:  # QEMU has no read-only ATA disk, but a snapshot leaves the file alone too.
         drive += ",snapshot=on" if disk.bus is Bus.AHCI else ",readonly=on"
@@ -102,5 +118,10 @@ def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
             if disk.image:
                 read_only = disk.read_only or snapshot
                 devices.descriptors.append(open_locked(disk.image, read_only, files))
-                devices.arguments += _arguments(disk, devices.descriptors[-1], snapshot)
+                is_transient = os.fstat(devices.descriptors[-1]).st_nlink == 0
+                if disk.grows:
+                    devices.descriptors.append(_describe_growth(devices.descriptors[-1], files))
+                devices.arguments += _arguments(
+                    disk, devices.descriptors[-1], snapshot, is_transient
+                )
         yield devices

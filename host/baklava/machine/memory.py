@@ -11,7 +11,7 @@ import fcntl
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baklava.machine.disks import open_locked
@@ -89,6 +89,12 @@ class Memory:
     def fill(self, name: str, image: Path) -> None:
         region = self.regions[name]
         copy_image(image, region.size, self.descriptor, region.offset)
+
+    def note_growth(self, name: str) -> None:
+        """After the run, for a ramdisk that can grow: its last word says how much of it counts."""
+        region = self.regions[name]
+        word = os.pread(self.descriptor, 8, region.offset + region.size - 8)
+        self.regions[name] = replace(region, size=min(int.from_bytes(word, "little"), region.size))
 
     def dump(self, name: str, descriptor: int) -> None:
         """Writes a ramdisk to an empty file."""

@@ -106,7 +106,7 @@ def _boot(
     saves: Mapping[str, Path],
     keys: Passphrases,
 ) -> Outcome:
-    stack, kernel = inquiry.stack, Kernel.find(settings.kernel)
+    stack, kernel = inquiry.stack.with_growth(), Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
     sized = partial(loading.allot_for_stack, stack, kernel, settings, capacities)
     first_input = b""
@@ -135,6 +135,9 @@ def _boot(
             outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])
+        for name in saves:
+            if outcome.clean and stack.ramdisks[name].room is not None:
+                memory.note_growth(name)
         outcome = outcome.adding(*errors.causes(session.complaints))
         outcome = _save(saves, memory, outcome, images, reserved)
     if not outcome.status and (number := signals.received()):  # It came after the guest's end.

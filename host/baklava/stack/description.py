@@ -45,6 +45,7 @@ class Description:
     per_app: bool = False
     hands_over: bool = False
     judges: bool = False
+    grows: bool = False
     listed: bool = True
     most_memory: int = 0
     suffixes: Sequence[str] = ()
@@ -67,7 +68,7 @@ COMMON_KEYS = {
     "restart": Key(Kind.FLAG),
 }
 
-_FLAGS = "cacheable read_only ignores_case layer per_app hands_over judges listed"
+_FLAGS = "cacheable read_only ignores_case layer per_app hands_over judges grows listed"
 _FIELDS = {
     "version": Key(Kind.NUMBER, one_of=[VERSION]),
     "on": Key(Kind.TEXT, one_of=["nothing", "file", "tree", "either"]),
@@ -96,7 +97,7 @@ _SINGLE = (
 # It reads these by their names: the first two of any server, the others beside a host file.
 _KNOWN = {"read_only": Kind.FLAG, "bypass": Kind.FLAG}
 _KNOWN_BESIDE = {
-    Kind.LOADED_FILE: {"size": Kind.SIZE},
+    Kind.LOADED_FILE: {"size": Kind.SIZE, "room": Kind.SIZE},
     Kind.ATTACHED_FILE: {"bus": Kind.TEXT, "index": Kind.NUMBER, "sector_size": Kind.NUMBER},
 }
 

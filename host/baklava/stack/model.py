@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from baklava import locations
+from baklava.sizes import MIB, round_up
 from baklava.stack.code_pages import characters_of
 from baklava.stack.description import Description, Shape
 from baklava.stack.keys import HOST_FILES, Kind, Mount
@@ -41,10 +42,15 @@ class Ramdisk:
 
     image: Path | None
     size: int | None
+    room: int | None = None  # To grow into, if it can. The memory's last word then has its length.
+
+    @property
+    def length(self) -> int:
+        return self.image.stat().st_size if self.image else self.size or 0
 
     @property
     def capacity(self) -> int:
-        return self.image.stat().st_size if self.image else self.size or 0
+        return self.length if self.room is None else round_up(self.length + self.room + 8, MIB)
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Disk:
     index: int
     sector_size: int
     read_only: bool
+    grows: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,18 +141,21 @@ class Server:
     def ramdisk(self) -> Ramdisk | None:
         if not self.has(Kind.LOADED_FILE):
             return None
-        return Ramdisk(self.value_of(Kind.LOADED_FILE), self._known("size", None))
+        room = self._known("room", None) if self.told.get("grows") else None
+        return Ramdisk(self.value_of(Kind.LOADED_FILE), self._known("size", None), room)
 
     @property
     def disk(self) -> Disk | None:
         if not self.has(Kind.ATTACHED_FILE):
             return None
+        image = self.value_of(Kind.ATTACHED_FILE)
         return Disk(
-            self.value_of(Kind.ATTACHED_FILE),
+            image,
             Bus(self._known("bus", Bus.VIRTIO)),
             self._known("index", 0),
             self._known("sector_size", 512),
             self.read_only,
+            bool(self.told.get("grows") and image and image.is_file() and not self.read_only),
         )
 
     @property
@@ -163,10 +173,16 @@ class Server:
             if key.kind is Kind.MOUNTS:
                 value = [_mount_options(point, mount) for point, mount in self.mounts.items()]
             options[key.argument or name] = value
+        options |= self.told
         if (disk := self.disk) and disk.image and disk.image.is_file():
             size = disk.image.stat().st_size
-            options |= {"image_bytes": size} if size % max(disk.sector_size, 1) else {}
-        return options | dict(self.told)
+            is_told = disk.grows or size % max(disk.sector_size, 1)
+            options |= {"image_bytes": size} if is_told else {}
+        if disk and not disk.grows:
+            options.pop("grows", None)
+        if (ramdisk := self.ramdisk) and ramdisk.room is not None:
+            options["image_bytes"] = ramdisk.length
+        return options
 
 
 def _mount_options(point: str, mount: Mount) -> dict[str, Any]:
@@ -248,6 +264,17 @@ class Stack:
     @property
     def disks(self) -> dict[str, Disk]:
         return {name: found for name, each in self.servers.items() if (found := each.disk)}
+
+    def with_growth(self) -> "Stack":
+        """Tells the servers below one that `grows` its file that this must be able to."""
+        servers = dict(self.servers)
+        for server in self.servers.values():
+            passes = server.description.grows and not server.read_only
+            while passes and server.on and not server.on[0].path:
+                name = server.on[0].server
+                server = servers[name] = servers[name].telling(grows=True)
+                passes = server.is_layer and not server.description.grows
+        return replace(self, servers=servers)
 
     @property
     def key_files(self) -> dict[str, Path | None]:

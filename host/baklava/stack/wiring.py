@@ -137,7 +137,7 @@ def check_disks(stack: Stack, problems: Problems) -> None:
     drivers: dict[tuple[Bus, int], str] = {}
     for name, disk in stack.disks.items():
         first = drivers.setdefault((disk.bus, disk.index), name)
-        if first != name:
+        if first != name and "bus" in stack.servers[name].description.keys:
             message = f"'{first}' is {disk.bus} disk {disk.index} already"
             problems.add(f"server.{name}", "index", message)
         if disk.bus is Bus.AHCI and disk.sector_size != 512:

@@ -34,6 +34,9 @@ Image::Image(Descriptor file, std::string path)
     : file_(std::move(file)), path_(std::move(path)),
       size_(file_.is_open() ? must(lseek(file_.get(), 0, SEEK_END), "the image") : 0),
       read_only_(!file_.is_open() || (fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    struct stat status{};
+    is_transient_ =
+        fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0;
     if (!read_only_) { // if the user has no watch left, only a cut is noticed, and only in the end
         watch_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
         inotify_add_watch(watch_.get(), file_.path().c_str(), IN_MODIFY);
@@ -77,8 +80,39 @@ Result<> Image::write(fs::Offset offset, fs::ConstBytes data) {
     return read(offset, held) && std::ranges::equal(held, data) ? Result<>() : written;
 }
 
+void Image::bound(fs::Offset size) {
+    bound_ = bound_.value_or(std::min(size, fs::max_offset));
+}
+
+// Taking the room now means that a full disk refuses growth, and no write of a table later on.
+Result<> Image::resize(fs::Offset size) {
+    if (read_only_ || !bound_ || size > std::max(*bound_, size_.load())) {
+        return fail(EPERM);
+    }
+    look_for_others();
+    if (is_spoiled_) {
+        return fail(ESTALE);
+    }
+    is_written_ = true;
+    int error = EOPNOTSUPP;
+    if (size > size_) {
+        error = fallocate(file_.get(), 0, off_t(size_), off_t(size - size_)) == 0 ? 0 : errno;
+    }
+    if (error == EOPNOTSUPP) {
+        error = ftruncate(file_.get(), off_t(size)) == 0 ? 0 : errno;
+    } else if (error != 0 && ftruncate(file_.get(), off_t(size_)) != 0) { // it may have got some
+        error = errno;
+    }
+    static_cast<void>(read_available(watch_));
+    if (error != 0) {
+        return fail(error);
+    }
+    size_ = size;
+    return {};
+}
+
 Result<> Image::flush() {
-    if (!read_only_ && fdatasync(file_.get()) != 0) {
+    if (!read_only_ && !is_transient_ && fdatasync(file_.get()) != 0) {
         flush_error_ = errno;
     }
     return flush_error_ == 0 ? Result<>() : fail(flush_error_);
@@ -95,7 +129,7 @@ std::optional<std::string> Image::misplacement() const {
     }
     struct stat ours{};
     struct stat named{};
-    if (!is_written_ || fstat(file_.get(), &ours) != 0 || !S_ISREG(ours.st_mode)) {
+    if (!is_written_ || is_transient_ || fstat(file_.get(), &ours) != 0 || !S_ISREG(ours.st_mode)) {
         return std::nullopt;
     }
     const bool is_replaced = stat(path_.c_str(), &named) == 0 &&

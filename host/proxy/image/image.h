@@ -1,5 +1,5 @@
 // The image file or block device. All of the proxy's I/O passes here, and none reaches past its
-// end.
+// end. A file that has no name is thrown away in the end, so nobody waits for its flushes.
 //
 // Once another program has written to it, it holds some other volume than the one that the guest
 // knows. So nothing more is written.
@@ -20,7 +20,8 @@ public:
     [[nodiscard]] fs::Offset size() const { return size_; }
     [[nodiscard]] bool read_only() const { return read_only_; }
     [[nodiscard]] bool contains(fs::Extent extent) const {
-        return extent.offset <= size_ && extent.length <= size_ - extent.offset;
+        const fs::Offset size = size_;
+        return extent.offset <= size && extent.length <= size - extent.offset;
     }
     [[nodiscard]] const Descriptor& file() const { return file_; }
 
@@ -28,6 +29,10 @@ public:
     [[nodiscard]] Result<> read(fs::Offset offset, fs::Bytes buffer) const;
     [[nodiscard]] Result<> write(fs::Offset offset, fs::ConstBytes data);
     [[nodiscard]] Result<> flush();
+
+    // It can be resized once it has a bound, and up to that. Only the first bound counts.
+    void bound(fs::Offset size);
+    [[nodiscard]] Result<> resize(fs::Offset size);
 
     // Fails rather than wait for the device.
     [[nodiscard]] Result<> read_cached(fs::Offset offset, fs::Bytes buffer) const;
@@ -46,8 +51,10 @@ public:
 private:
     Descriptor file_;
     std::string path_;
-    fs::Offset size_;
+    std::atomic<fs::Offset> size_;
+    std::optional<fs::Offset> bound_;
     bool read_only_;
+    bool is_transient_ = false;
     Descriptor watch_; // reports each write; our own are taken out at once
     bool is_spoiled_ = false;
     bool is_written_ = false;
@@ -55,7 +62,7 @@ private:
 };
 
 [[nodiscard]] constexpr bool is_lack_of_space(int error) {
-    return error == ENOSPC || error == EDQUOT;
+    return error == ENOSPC || error == EDQUOT || error == EFBIG;
 }
 
 // For the user. `verb` is what could not be done to the image.

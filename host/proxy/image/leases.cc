@@ -13,18 +13,18 @@ std::size_t weight_of(const fs::ExtentMap& map) {
 
 } // namespace
 
-fs::Result<std::uint64_t> Leases::grant(fs::Rights rights, fs::Offset start,
+fs::Result<std::uint64_t> Leases::grant(Image& image, fs::Rights rights, fs::Offset start,
                                         std::span<const fs::Extent> extents) {
-    if (image_.read_only() && (rights & protocol::right_write) != 0) {
+    if (image.read_only() && (rights & protocol::right_write) != 0) {
         return fs::fail(fs::Error::read_only);
     }
     // This refuses any extent outside the image.
-    auto map = TRY(fs::ExtentMap::identity(image_.size()).compose(start, extents, extents.size()));
+    auto map = TRY(fs::ExtentMap::identity(image.size()).compose(start, extents, extents.size()));
     if (weight_ + weight_of(map) > max_weight) {
         return fs::fail(fs::Error::no_memory);
     }
     weight_ += weight_of(map);
-    by_number_[++last_number_] = std::make_shared<Lease>(Lease{std::move(map), rights});
+    by_number_[++last_number_] = std::make_shared<Lease>(Lease{image, std::move(map), rights});
     return last_number_;
 }
 
@@ -57,9 +57,12 @@ fs::Offset Leases::measure(std::uint64_t number, bool stops) {
     return ended != ended_.end() ? ended->second : 0;
 }
 
-void Leases::revoke_all() {
-    while (!by_number_.empty()) {
-        revoke(by_number_.begin()->first);
+void Leases::revoke_all(const Image* image) {
+    for (auto next = by_number_.begin(); next != by_number_.end();) {
+        const auto& [number, lease] = *next++;
+        if (image == nullptr || &lease->image == image) {
+            revoke(number);
+        }
     }
 }
 

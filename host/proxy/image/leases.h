@@ -1,4 +1,4 @@
-// The parts of the image that the guest lets the proxy read and overwrite for its files.
+// The parts of the images that the guest lets the proxy read and overwrite for its files.
 #pragma once
 
 #include <map>
@@ -12,6 +12,7 @@
 namespace proxy {
 
 struct Lease {
+    Image& image;
     fs::ExtentMap map;
     fs::Rights rights;
     fs::Offset filled = map.start(); // how far appends have got, if it is on a reserve
@@ -42,10 +43,8 @@ struct Lease {
 
 class Leases {
 public:
-    explicit Leases(const Image& image) : image_(image) {}
-
     // Gives the lease's number.
-    [[nodiscard]] fs::Result<std::uint64_t> grant(fs::Rights rights, fs::Offset start,
+    [[nodiscard]] fs::Result<std::uint64_t> grant(Image& image, fs::Rights rights, fs::Offset start,
                                                   std::span<const fs::Extent> extents);
 
     // Null if there is none, or no longer.
@@ -56,11 +55,10 @@ public:
 
     // No I/O starts under a revoked lease, but some may still be in flight.
     void revoke(std::uint64_t number);
-    void revoke_all();
+    void revoke_all(const Image* image = nullptr); // by default of every image
     [[nodiscard]] bool have_drained();
 
 private:
-    const Image& image_;
     std::unordered_map<std::uint64_t, std::shared_ptr<Lease>> by_number_;
     std::vector<std::shared_ptr<Lease>> draining_;
     std::map<std::uint64_t, fs::Offset> ended_; // what was filled under the latest that only wrote

@@ -19,20 +19,30 @@ std::string in_seconds(Clock::duration time) {
 
 Appliance::Appliance(Settings& settings, Image& image, Backlog& backlog, Workers& workers,
                      Journal& journal)
-    : leases(image),
-      gateway(map_channel<channel::GatewayMemory>(settings.memory, settings.gateway.offset),
+    : gateway(map_channel<channel::GatewayMemory>(settings.memory, settings.gateway.offset),
               std::move(settings.gateway.doorbell), backlog, journal),
       image_(image), journal_(journal), patience_(settings.patience),
       console_(journal, settings.verbose), emulator_(settings.command) {
+    const auto add_disk = [&](Image& its_image, std::uint64_t offset) -> Disk& {
+        Descriptor doorbell(
+            must(fcntl(settings.disk.doorbell.get(), F_DUPFD_CLOEXEC, 0), "a doorbell"));
+        return disks_.emplace_back(map_channel<channel::DiskMemory>(settings.memory, offset),
+                                   std::move(doorbell), its_image, leases, workers, journal);
+    };
     if (settings.disk.doorbell.is_open()) {
-        disk_.emplace(map_channel<channel::DiskMemory>(settings.memory, settings.disk.offset),
-                      std::move(settings.disk.doorbell), image, leases, workers, journal);
+        add_disk(image, settings.disk.offset).takes_bound = settings.grows;
+    }
+    for (LowerImage& lower : settings.lower_images) {
+        add_disk(lower_images_.emplace_back(std::move(lower.file), ""), lower.offset);
     }
     settings.for_command.clear(); // one of them holds the passphrase
 }
 
 std::string Appliance::end_boot(const Descriptor& memory) {
     is_watched_ = true;
+    for (Disk& disk : disks_) {
+        disk.takes_bound = false;
+    }
     hear_out();
     release_zeros(memory, emulator_);
     std::string log = std::exchange(console_.boot_log, {}).value_or("");
@@ -55,7 +65,10 @@ bool Appliance::serve() {
     }
     try {
         const std::uint64_t progress = gateway.progress();
-        const bool has_used_disk = disk_ && disk_->serve();
+        bool has_used_disk = false;
+        for (Disk& disk : disks_) {
+            has_used_disk = disk.serve() || has_used_disk;
+        }
         const bool has_used_gateway = gateway.serve();
         watch(gateway.progress() != progress, has_used_disk);
         return has_used_disk || has_used_gateway;
@@ -76,7 +89,7 @@ void Appliance::watch(bool has_answered, bool has_used_disk) {
     last_look_ = now;
     without_answer_ += step;
     without_progress_ += step;
-    if (has_used_disk || (disk_ && disk_->is_working())) {
+    if (has_used_disk || std::ranges::any_of(disks_, &Disk::is_working)) {
         without_progress_ = {};
     }
     if (without_progress_ > patience_ || without_answer_ > patiences_without_answer * patience_) {
@@ -88,8 +101,8 @@ std::array<int, Appliance::descriptor_count> Appliance::descriptors() const {
     if (!is_running_) {
         return {-1, -1, -1, -1};
     }
-    return {gateway.guest.doorbell(), disk_ ? disk_->guest.doorbell() : -1, emulator_.errors.get(),
-            emulator_.output.get()};
+    return {gateway.guest.doorbell(), disks_.empty() ? -1 : disks_.front().guest.doorbell(),
+            emulator_.errors.get(), emulator_.output.get()};
 }
 
 void Appliance::handle(std::span<const pollfd, descriptor_count> events) {
@@ -97,7 +110,7 @@ void Appliance::handle(std::span<const pollfd, descriptor_count> events) {
         gateway.guest.silence_doorbell();
     }
     if (events[1].revents != 0) {
-        disk_->guest.silence_doorbell();
+        disks_.front().guest.silence_doorbell();
     }
     if (events[2].revents != 0) {
         console_.feed_emulator_errors(read_available(emulator_.errors));
@@ -117,22 +130,22 @@ void Appliance::handle(std::span<const pollfd, descriptor_count> events) {
 
 void Appliance::set_poll_time(std::chrono::microseconds time) {
     gateway.guest.set_poll_time(time);
-    if (disk_) {
-        disk_->guest.set_poll_time(time);
+    for (Disk& disk : disks_) {
+        disk.guest.set_poll_time(time);
     }
 }
 
 void Appliance::begin_nap() {
     gateway.guest.begin_nap();
-    if (disk_) {
-        disk_->guest.begin_nap();
+    for (Disk& disk : disks_) {
+        disk.guest.begin_nap();
     }
 }
 
 void Appliance::end_nap() {
     gateway.guest.end_nap();
-    if (disk_) {
-        disk_->guest.end_nap();
+    for (Disk& disk : disks_) {
+        disk.guest.end_nap();
     }
 }
 

@@ -6,6 +6,8 @@
 
 #include <poll.h>
 
+#include <deque>
+
 #include "host/proxy/machine/console.h"
 #include "host/proxy/machine/disk.h"
 #include "host/proxy/machine/gateway.h"
@@ -61,7 +63,8 @@ private:
     const Image& image_;
     Journal& journal_;
     const Clock::duration patience_;
-    std::optional<Disk> disk_;
+    std::deque<Image> lower_images_;
+    std::deque<Disk> disks_; // the first is that of `image_`, and hears the doorbell for all
     Console console_;
     Process emulator_;
     bool is_running_ = true;

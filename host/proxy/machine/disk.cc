@@ -43,7 +43,7 @@ bool Disk::serve() {
 }
 
 fs::Result<void> Disk::take(const HostDisk::Attach& /*attach*/) {
-    leases_.revoke_all();
+    leases_.revoke_all(&image_);
     when_drained_ = [this] { answer(HostDisk::Attach{.size = image_.size()}); };
     return {};
 }
@@ -82,7 +82,7 @@ fs::Result<void> Disk::take(const HostDisk::Flush& flush) {
 }
 
 fs::Result<void> Disk::take(HostDisk::Grant grant) {
-    const auto number = leases_.grant(grant.rights, grant.offset, grant.extents);
+    const auto number = leases_.grant(image_, grant.rights, grant.offset, grant.extents);
     if (number == fs::fail(fs::Error::out_of_range)) {
         journal_.report("refused the guest extents outside the image");
     }
@@ -112,6 +112,24 @@ fs::Result<void> Disk::take(const HostDisk::Revoke& revoke) {
 
 fs::Result<void> Disk::take(const HostDisk::Measure& measure) {
     answer(HostDisk::Measure{.end = leases_.measure(measure.lease, measure.stops != 0)});
+    return {};
+}
+
+fs::Result<void> Disk::take(const HostDisk::Bound& bound) {
+    if (takes_bound) {
+        image_.bound(bound.size);
+    }
+    answer(bound);
+    return {};
+}
+
+// A guest that is refused tries again with less, so a lack of space is not yet worth a report.
+fs::Result<void> Disk::take(const HostDisk::Resize& resize) {
+    const Result<> resized = image_.resize(resize.size);
+    if (!resized && (resized.error() == EPERM || is_lack_of_space(resized.error()))) {
+        return fs::fail(fs::Error::no_space);
+    }
+    answer_io(resize, "resize", resized);
     return {};
 }
 

@@ -1,4 +1,4 @@
-// Answers the guest's disk: idl/host_disk.idl.
+// Answers one of the guest's disks: idl/host_disk.idl.
 #pragma once
 
 #include "host/proxy/image/leases.h"
@@ -22,6 +22,7 @@ public:
     [[nodiscard]] bool is_working() const { return working_; }
 
     HostEnd<channel::DiskMemory> guest;
+    bool takes_bound = false; // see HostDisk::Bound
 
 private:
     using HostDisk = protocol::HostDisk;
@@ -35,6 +36,8 @@ private:
     fs::Result<void> take(const HostDisk::Collect& collect);
     fs::Result<void> take(const HostDisk::Revoke& revoke);
     fs::Result<void> take(const HostDisk::Measure& measure);
+    fs::Result<void> take(const HostDisk::Bound& bound);
+    fs::Result<void> take(const HostDisk::Resize& resize);
 
     fs::Result<void> check_range(fs::Extent range);
     std::uint64_t was_written(std::uint64_t lease);

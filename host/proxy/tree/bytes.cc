@@ -89,7 +89,7 @@ private:
     // What the host has cached is read at once. A worker waits for the rest.
     void read_image(const std::shared_ptr<Lease>& held, std::size_t length,
                     const Then<fs::ConstBytes>& then) const {
-        const Image& image = tree_.parts_.image;
+        const Image& image = held->image;
         const fs::Offset offset = range_.offset;
         const fs::Bytes buffer = fs::Bytes(tree_.read_buffer_).first(length);
         if (held->for_each_piece(offset, buffer, std::bind_front(&Image::read_cached, &image))) {
@@ -144,7 +144,7 @@ Result<std::size_t> Tree::write_image(Node& node, Lease& lease, fs::Offset offse
     count_change(node);
     parts_.backlog.note_overwrite();
     const Result<> written =
-        lease.for_each_piece(offset, data, std::bind_front(&Image::write, &parts_.image));
+        lease.for_each_piece(offset, data, std::bind_front(&Image::write, &lease.image));
     return written ? Result<std::size_t>(data.size()) : image_failure("write", written.error());
 }
 

@@ -15,6 +15,7 @@
 
 #include "libfs/client/capability.h"
 #include "libfs/client/token.h"
+#include "libfs/client/transfers/lending.h"
 #include "libfs/client/transfers/ring_channel.h"
 #include "libfs/common/pages.h"
 
@@ -85,7 +86,8 @@ Result<Written> write_string(const FileId& target, Offset offset, ConstBytes dat
 
 // A mapped file's pages can go in mid-call, and the server would then have stored a hole.
 bool can_lend(ConstBytes buffer) {
-    return !task::PagedRegion::contains(buffer.data());
+    return !task::PagedRegion::contains(buffer.data()) &&
+           address_of(buffer) - address_of(clients_window) >= clients_window.size();
 }
 
 // The front of a buffer, lent to a server for one call. A part of a page travels in the bounce

@@ -97,7 +97,11 @@ Result<l4::Word> CapabilityHandler::lease(l4::ThreadId caller, CapabilityId id) 
 }
 
 Result<l4::Word> CapabilityHandler::reserve(l4::ThreadId caller, CapabilityId id, Offset length) {
-    Capability& file = *TRY(exports_.authorize_file(caller, id, growth_rights));
+    Capability& file = *TRY(exports_.authorize_file(caller, id, protocol::right_write));
+    if (file.extents != nullptr && is_from_server(caller)) {
+        return exports_.leases().grant(file, true);
+    }
+    TRY(exports_.authorize_file(caller, id, growth_rights));
     file.holds_state = true;
     file.object->end_trays();
     return file.object->reserve_for_host(length);

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 
+#include "libfs/client/transfers/lending.h"
 #include "libfs/common/pages.h"
 #include "libfs/server/dispatch/only_once.h"
 
@@ -176,6 +177,7 @@ Result<Bytes> TransferHandler::window_of(l4::ThreadId caller, Word length) const
     if (found == windows_.end()) {
         return fail(Error::invalid_argument);
     }
+    clients_window = found->second.bytes;
     return found->second.bytes.first(std::min(length, protocol::window_bytes));
 }
 

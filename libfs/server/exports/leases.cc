@@ -4,7 +4,7 @@
 
 namespace fs {
 
-Result<std::uint64_t> Leases::grant(Capability& capability) {
+Result<std::uint64_t> Leases::grant(Capability& capability, bool is_reserve) {
     if (const auto known = by_capability_.find(&capability); known != by_capability_.end()) {
         return known->second.number;
     }
@@ -15,7 +15,9 @@ Result<std::uint64_t> Leases::grant(Capability& capability) {
     const ExtentMap map = capability.extents != nullptr
                               ? *capability.extents
                               : ExtentMap::identity(TRY(capability.object->size()));
-    const Rights rights = capability.rights & (protocol::right_read | protocol::right_write);
+    const Rights rights = is_reserve
+                              ? growth_rights
+                              : capability.rights & (protocol::right_read | protocol::right_write);
     const std::uint64_t number = TRY(lessor->grant(rights, {map.start(), map.extents()}));
     by_capability_.emplace(&capability, Lease{&capability, number});
     return number;

@@ -12,8 +12,9 @@ class Leases {
 public:
     explicit Leases(const CapabilityTable& table) : table_(table) {}
 
-    // Gives the capability a lease, or names the one that it has.
-    [[nodiscard]] Result<std::uint64_t> grant(Capability& capability);
+    // Gives the capability a lease, or names the one that it has. The Lessor knows a reserve by
+    // right_change among its rights.
+    [[nodiscard]] Result<std::uint64_t> grant(Capability& capability, bool is_reserve = false);
 
     // Returns once the host has let go.
     void recall(const Capability& capability) {
