@@ -3,6 +3,7 @@
 
 #include "servers/fat/layout/blank.h"
 #include "servers/fat/layout/label.h"
+#include "servers/fat/recovery/remains.h"
 #include "servers/fat/recovery/repair.h"
 #include "servers/fat/recovery/survey.h"
 
@@ -66,6 +67,9 @@ Fat::Fat(volume::Mount& mount, const Geometry& geometry, Cluster next_free)
 }
 
 volume::Mounted mount(volume::Mount& mount) {
+    if (mount.salvage) {
+        return mount_remains(mount);
+    }
     Device& device = mount.device;
     if (mount.format) {
         const auto calendar = std::make_unique<Calendar>(mount.keys.text("zone").value_or(""));

@@ -13,6 +13,8 @@
 // A volume that was left dirty is surveyed at mount, and perhaps repaired: see repair.h. A clean
 // one is surveyed before the first byte of a file is read, and before its first change. Nothing
 // read from the device is trusted: see block::Health for what a contradiction leads to.
+//
+// None of this serves a mount with `salvage`: see recovery/remains.h.
 #pragma once
 
 #include "libfs/volume/dos/calendar.h"

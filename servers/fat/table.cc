@@ -197,7 +197,8 @@ Result<Cluster> Table::next_difference(Table& other, Cluster from) {
 Result<Chain> Table::follow(Cluster first, std::uint32_t limit, std::string_view owner,
                             std::uint32_t enough) {
     const auto damage = [&](const char* what) {
-        return health_.damage("the cluster chain of \"" + std::string(owner) + "\" " + what);
+        return report_damage(health_,
+                             "the cluster chain of \"" + std::string(owner) + "\" " + what);
     };
     Chain chain;
     std::uint32_t entry = std::to_underlying(first);

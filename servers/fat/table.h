@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "libfs/volume/dos/salvage.h"
 #include "servers/fat/layout/geometry.h"
 
 namespace fat {

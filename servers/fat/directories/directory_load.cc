@@ -87,8 +87,8 @@ Result<Node*> Directory::fetch(std::uint32_t wanted, Nearby nearby) {
             reader.name_of(entry, reader.slots_of(entry.name), store_.code_page);
         const Hashes hashes = hashes_of(entry, slots, name);
         if (!names_.contains(hashes.name, each) || !names_.contains(hashes.alias, each)) {
-            return store_.health.damage("the directory \"" + std::string(node_.name()) +
-                                        "\" has changed on the device");
+            return report_damage(store_.health, "the directory \"" + std::string(node_.name()) +
+                                                    "\" has changed on the device");
         }
         make_node(entry, slots, name);
         reweigh();

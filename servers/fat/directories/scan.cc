@@ -8,20 +8,6 @@ namespace {
 constexpr std::uint32_t slots_a_read = 1024;
 constexpr std::uint32_t max_repeats = 256;
 
-bool is_in_use(const ShortSlot& slot) {
-    return slot.name[0] != mark_end && slot.name[0] != mark_erased;
-}
-
-bool is_long(const ShortSlot& slot) {
-    return is_in_use(slot) && (slot.attributes & attribute_mask) == attribute_long_name;
-}
-
-bool has_dot(std::span<const ShortSlot> slots, const Geometry& geometry, Cluster first) {
-    return std::ranges::any_of(slots, [&](const ShortSlot& slot) {
-        return dots_in(slot.name) == 1 && geometry.cluster_of(slot) == first;
-    });
-}
-
 // How many slots from `position` on lie on the device.
 Offset slots_present(const Device& device, Offset position) {
     return (device.size() - std::min(device.size(), position)) / slot_size;
@@ -76,7 +62,7 @@ private:
     }
 
     std::unexpected<Error> damage(const std::string& what) {
-        return store_.health.damage("the directory \"" + std::string(name_) + "\" " + what);
+        return report_damage(store_.health, "the directory \"" + std::string(name_) + "\" " + what);
     }
 
     // What could be read is still shown, for the sake of the files in it.
@@ -210,6 +196,12 @@ private:
 Result<Findings> scan_directory(Store& store, const Chain& chain, std::string_view name,
                                 EntryTaker& taker) {
     return Scan(store, chain, name, taker).run();
+}
+
+bool has_dot(std::span<const ShortSlot> slots, const Geometry& geometry, Cluster first) {
+    return std::ranges::any_of(slots, [&](const ShortSlot& slot) {
+        return dots_in(slot.name) == 1 && geometry.cluster_of(slot) == first;
+    });
 }
 
 bool starts_with_dot(Store& store, Cluster first) {

@@ -65,6 +65,8 @@ protected:
 }
 
 // Whether the first atom has a "." that names `first`, which shows a directory to be one.
+[[nodiscard]] bool has_dot(std::span<const ShortSlot> slots, const Geometry& geometry,
+                           Cluster first);
 [[nodiscard]] bool starts_with_dot(Store& store, Cluster first);
 
 } // namespace fat

@@ -32,14 +32,15 @@ Result<Chain> chain_of_file(Store& store, const ShortSlot& entry, std::string_vi
         chain = TRY(store.table.follow(first, geometry.clusters, name, enough));
     }
     if (chain.clusters() < needed) {
-        return store.health.damage("\"" + std::string(name) +
-                                   "\" is larger than its cluster chain");
+        return report_damage(store.health,
+                             "\"" + std::string(name) + "\" is larger than its cluster chain");
     }
     return chain;
 }
 
 std::unexpected<Error> lacks_cluster(Store& store, std::string_view directory) {
-    return store.health.damage("the directory \"" + std::string(directory) + "\" has no cluster");
+    return report_damage(store.health,
+                         "the directory \"" + std::string(directory) + "\" has no cluster");
 }
 
 // Nothing tells whose bytes a shared cluster holds, so no file gets them. A directory is still
@@ -78,11 +79,12 @@ Result<void> Tree::load(Node& node) {
         while (above != nullptr && above != &directory) {
             above = above->node().home();
         }
-        return store_.health.damage(
+        return report_damage(
+            store_.health,
             "the directory \"" + std::string(node.name()) + "\" " +
-            (above != nullptr
-                 ? "contains itself"
-                 : "is cross-linked with \"" + std::string(directory.node().name()) + "\""));
+                (above != nullptr
+                     ? "contains itself"
+                     : "is cross-linked with \"" + std::string(directory.node().name()) + "\""));
     }
     if (const Result<void> loaded = directory.load(); !loaded) {
         directories_.erase(place);

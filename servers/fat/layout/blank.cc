@@ -25,7 +25,7 @@ constexpr std::uint32_t margin = 16;
 constexpr std::uint8_t tables = 2;
 constexpr std::uint8_t fixed_media = 0xf8;
 constexpr std::uint16_t info_sector = 1;
-constexpr std::uint16_t backup_sector = 6;
+constexpr std::uint16_t backup_sector = BootParameters32::usual_backup_sector;
 
 // All in sectors, but for the last two.
 struct Plan {

@@ -84,6 +84,8 @@ std::expected<Geometry, std::string> lay_out(ConstBytes head, Offset device_size
     const Offset size = sector * (boot.sectors_16 != 0 ? boot.sectors_16 : boot.sectors_32);
 
     Geometry geometry;
+    geometry.media = boot.media;
+    geometry.size = size;
     geometry.cluster_size = std::uint32_t{boot.sector_size} * boot.cluster_sectors;
     geometry.table_offset = sector * boot.reserved_sectors;
     geometry.table_size = sector * (fat32 ? more.table_sectors : boot.table_sectors_16);
@@ -161,9 +163,7 @@ std::optional<BootParameters> parameters_of_dos_1(Device& device) {
     return std::nullopt;
 }
 
-} // namespace
-
-std::expected<Geometry, std::string> read_geometry(Device& device) {
+std::expected<Geometry, std::string> read_first_sector(Device& device) {
     std::vector<std::byte> head(std::min<Offset>(device.size(), atom_size));
     if (!device.read(0, head)) {
         return Refusal("the volume's first sector can't be read");
@@ -191,6 +191,34 @@ std::expected<Geometry, std::string> read_geometry(Device& device) {
         return cut_short(device.size(), "a boot sector alone takes 512");
     }
     return Refusal("not a FAT volume, or a damaged one: its boot sector gives " + flaw);
+}
+
+} // namespace
+
+std::expected<Geometry, std::string> read_geometry(Device& device) {
+    auto geometry = read_first_sector(device);
+    if (!geometry && read_backup_geometry(device)) {
+        geometry.error() += "; --salvage opens it by the backup of a FAT32 boot sector";
+    }
+    return geometry;
+}
+
+std::optional<Geometry> read_backup_geometry(Device& device) {
+    for (Offset sector_size = atom_size; sector_size <= 4096; sector_size *= 2) {
+        std::array<std::byte, atom_size> head{};
+        const Offset place = sector_size * BootParameters32::usual_backup_sector;
+        if (place + atom_size > device.size() || !device.read(place, head)) {
+            continue;
+        }
+        const auto boot = load<BootParameters>(head, 0);
+        if (boot.sector_size == sector_size && boot.table_sectors_16 == 0 &&
+            impossible_field(boot).empty()) {
+            if (const auto geometry = lay_out(head, device.size())) {
+                return *geometry;
+            }
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace fat

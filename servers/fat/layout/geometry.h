@@ -2,6 +2,7 @@
 #pragma once
 
 #include <expected>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -23,6 +24,8 @@ constexpr std::uint32_t max_fat32_clusters = 0x0ffffff5;
 
 struct Geometry : Heap {
     Type type = Type::fat12;
+    std::uint8_t media = 0; // each table starts with it
+    Offset size = 0;
     std::uint32_t whole_clusters = 0; // the first so many lie on the device, which may end early
     Offset table_offset = 0;          // of the table to read
     Offset table_size = 0;
@@ -51,5 +54,7 @@ struct Geometry : Heap {
 
 // The error is a sentence for the user, which says what the device holds if it is not FAT.
 [[nodiscard]] std::expected<Geometry, std::string> read_geometry(Device& device);
+// By the copy of its boot sector that FAT32 keeps.
+[[nodiscard]] std::optional<Geometry> read_backup_geometry(Device& device);
 
 } // namespace fat

@@ -56,6 +56,7 @@ struct [[gnu::packed]] BootParameters32 {
     std::uint16_t backup_sector;
     std::array<std::uint8_t, 12> reserved;
 
+    static constexpr std::uint16_t usual_backup_sector = 6;
     static constexpr std::uint16_t flag_no_mirroring = 0x80;
     static constexpr std::uint16_t active_table_mask = 0x0f;
 };
@@ -116,6 +117,14 @@ static_assert(sizeof(ShortSlot) == slot_size);
 
 constexpr bool is_directory(const ShortSlot& entry) {
     return (entry.attributes & attribute_directory) != 0;
+}
+
+constexpr bool is_in_use(const ShortSlot& slot) {
+    return slot.name[0] != mark_end && slot.name[0] != mark_erased;
+}
+
+constexpr bool is_long(const ShortSlot& slot) {
+    return is_in_use(slot) && (slot.attributes & attribute_mask) == attribute_long_name;
 }
 
 struct LongSlot {

@@ -132,7 +132,7 @@ void recover(Store& store, Environment& environment, bool read_only) {
         const bool finished = !read_only && !leftovers.marked.empty() &&
                               store.health.vital(finish_only_renames(store, leftovers));
         environment.note_leftovers(opening + "; whatever was being written to it is kept, for " +
-                                   "fsck.fat to recover" + (finished ? renamed : ""));
+                                   "fsck.fat or --salvage to recover" + (finished ? renamed : ""));
     }
 }
 

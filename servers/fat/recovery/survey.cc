@@ -101,11 +101,11 @@ private:
     }
 
     Result<void> damage(std::string_view name, std::string_view what) {
-        return store_.health.damage("\"" + std::string(name) + "\" " + std::string(what));
+        return report_damage(store_.health, "\"" + std::string(name) + "\" " + std::string(what));
     }
 
     std::unexpected<Error> crowded() {
-        return store_.health.damage("a great many entries lead into the same clusters");
+        return report_damage(store_.health, "a great many entries lead into the same clusters");
     }
 
     Result<void> claim(const ShortSlot& entry, std::string_view name) {
@@ -258,11 +258,11 @@ private:
             found_.foreign = found_.foreign || tail.last == Cluster::none;
             return {};
         }
-        return store_.health.damage(
-            "a chain runs on beyond its file's size, " +
-            (geometry_.holds(stretch.beyond)
-                 ? "and loops or is cross-linked at cluster " + number(stretch.beyond)
-                 : "into a free cluster or out of the volume"));
+        return report_damage(store_.health, "a chain runs on beyond its file's size, " +
+                                                (geometry_.holds(stretch.beyond)
+                                                     ? "and loops or is cross-linked at cluster " +
+                                                           number(stretch.beyond)
+                                                     : "into a free cluster or out of the volume"));
     }
 
     // Old bytes may name any cluster. An entry is a file's if it has a whole chain to itself.
