@@ -18,6 +18,8 @@ NOTICES = {
     "newlib": "Red Hat",
     "bearssl": "Thomas Pornin",
     "argon2": "Khovratovich",
+    "zlib": "Mark Adler",
+    "zstd": "Yann Collet",
     "libgcc": "RUNTIME LIBRARY EXCEPTION",
     "libstdc++": "RUNTIME LIBRARY EXCEPTION",
     "libfuse": "Miklos Szeredi",
