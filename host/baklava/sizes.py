@@ -27,7 +27,7 @@ def parse_size(value: object) -> int:
 
 
 def format_size(size: int) -> str:
-    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+    for unit, name in ((GIB << 10, "TiB"), (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size >= unit:
             return f"{round(size / unit, 1):g} {name}"
     return f"{size} bytes"

@@ -3,8 +3,9 @@
 namespace proxy {
 
 Core::Core(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
-    : settings_(settings), journal_(journal), image_(std::move(settings.image), settings.source),
-      backlog_(openers_, settings.predictable),
+    : settings_(settings), journal_(journal),
+      image_(std::move(settings.image), settings.image_path),
+      backlog_(openers_, settings.predictable && settings.is_one_volume),
       appliance_(settings, image_, backlog_, readers_, journal),
       loop_(appliance_, parts(), watchers, std::move(signals)) {}
 

@@ -87,6 +87,8 @@ Settings parse_settings(int argc, char** argv) {
     return {
         .directory = std::string(keys.text("directory").value_or("")),
         .source = std::string(keys.text("source").value_or("baklava")),
+        .image_path =
+            std::string(keys.text("image_path").value_or(keys.text("source").value_or(""))),
         .hint = std::string(keys.text("hint").value_or("")),
         .image = optional("image"),
         .memory = hidden(keys.number("memory", -1)),
@@ -101,6 +103,7 @@ Settings parse_settings(int argc, char** argv) {
         .read_only = keys.number("read_only", 0) != 0,
         .mount_options = mount_options_in(keys),
         .predictable = keys.number("predictable", 1) != 0,
+        .is_one_volume = keys.number("is_one_volume", 1) != 0,
         .is_device_ours = keys.number("fuseblk", 0) != 0,
         .foreground = keys.number("foreground", 0) != 0,
         .verbose = keys.number("verbose", 0) != 0,

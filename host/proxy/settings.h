@@ -25,10 +25,11 @@ struct LowerImage {
 // These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
-    std::string source; // the image's path, or else the stack file's
-    std::string hint;   // why Linux may refuse to mount there
-    Descriptor image;   // locked; none if the stack has no disk
-    Descriptor memory;  // the guest's RAM, sealed against shrinking
+    std::string source;     // the image's path, or else the stack file's
+    std::string image_path; // `source`, or an overlay on it
+    std::string hint;       // why Linux may refuse to mount there
+    Descriptor image;       // locked; none if the stack has no disk
+    Descriptor memory;      // the guest's RAM, sealed against shrinking
     ChannelPlace gateway;
     ChannelPlace disk; // with the image
     std::vector<LowerImage> lower_images;
@@ -39,6 +40,7 @@ struct Settings {
     bool read_only = false;
     MountOptions mount_options;
     bool predictable = true;     // a file has one path, and reads as it was written
+    bool is_one_volume = true;   // a flush of any file covers all the others
     bool is_device_ours = false; // a block device that is to be claimed, and mounted as fuseblk
     bool foreground = false;
     bool verbose = false;

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "libfs/block/foreign.h"
+#include "libfs/common/utf8.h"
 
 namespace block {
 namespace {
@@ -81,14 +81,22 @@ public:
         });
     }
 
-    // Its character set is not known here.
     [[nodiscard]] std::string label(const Format& format) const {
         const auto found = std::ranges::find_if(
             format.labels, [this](const Label& each) { return passes(each.tests); });
-        std::string text = found != format.labels.end() ? bytes_at(found->place) : "";
-        text.erase(text.find_last_not_of(std::string_view(" \0", 2)) + 1);
-        std::ranges::replace_if(
-            text, [](unsigned char each) { return each < ' ' || each > '~'; }, '?');
+        return found != format.labels.end() ? text_at(found->place) : "";
+    }
+
+    // No code page is known here, so what isn't UTF-8 can't be shown.
+    [[nodiscard]] std::string text_at(Extent place) const {
+        std::string bytes = bytes_at(place);
+        bytes.resize(std::min(bytes.find('\0'), bytes.size()));
+        bytes.erase(bytes.find_last_not_of(' ') + 1);
+        std::string text;
+        for (std::string_view rest = bytes; !rest.empty();) {
+            const char32_t each = fs::take_utf8(rest).value_or(0);
+            fs::append_utf8(text, each < ' ' || (each >= 0x7f && each < 0xa0) ? U'?' : each);
+        }
         return text;
     }
 
@@ -106,7 +114,8 @@ public:
 private:
     // None if they can't all be read.
     [[nodiscard]] std::string bytes_at(Extent place) const {
-        if (place.offset > file_.size() || place.length > file_.size() - place.offset) {
+        if (place.length == 0 || place.offset > file_.size() ||
+            place.length > file_.size() - place.offset) {
             return {};
         }
         std::string bytes(place.length, '\0');
@@ -167,16 +176,20 @@ fs::Result<Contents> Signatures::recognise(Device& device, Extent file) const {
     Window window(device, file);
     TRY(window.load());
     const Sample sample(window);
-    for (const Format& format : formats_) {
-        if (sample.passes(format.tests)) {
-            return Contents{format.type, format.title, sample.label(format), sample.size(format),
-                            format.reach <= atom_size};
-        }
+    const auto own = std::ranges::find_if(
+        formats_, [&](const Format& each) { return sample.passes(each.tests); });
+    const bool is_found = own != formats_.end();
+    const bool is_sure = is_found && own->reach <= atom_size;
+    const Foreign* foreign = is_sure ? nullptr : find_foreign(window);
+    if (foreign != nullptr && (!is_found || (foreign->offset + atom_size <= own->reach))) {
+        return Contents{.title = foreign->title,
+                        .label = sample.text_at(foreign->label),
+                        .by_first_sector = foreign->offset < atom_size,
+                        .foreign = foreign};
     }
-    const Foreign* foreign = find_foreign(window);
-    return foreign == nullptr
-               ? Contents{}
-               : Contents{.title = foreign->title, .by_first_sector = foreign->offset < atom_size};
+    return is_found
+               ? Contents{own->type, own->title, sample.label(*own), sample.size(*own), is_sure}
+               : Contents{};
 }
 
 std::string_view Signatures::title_of(std::string_view type) const {

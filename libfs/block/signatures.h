@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "libfs/block/device.h"
+#include "libfs/block/foreign.h"
 #include "libfs/server/options.h"
 
 namespace block {
@@ -14,9 +14,10 @@ namespace block {
 struct Contents {
     std::string_view type;  // of the server that opens it; empty if none does
     std::string_view title; // of its format; empty if that is unknown
-    std::string label;      // printable ASCII
+    std::string label;      // printable UTF-8
     fs::Offset size = 0;    // as the volume states it, or 0
     bool by_first_sector = false;
+    const Foreign* foreign = nullptr; // if it has a title, but no type
 };
 
 class Signatures {

@@ -23,7 +23,7 @@ inline void report_misfit() {
 // One fact, as a JSON object.
 class Fact {
 public:
-    explicit Fact(std::string_view kind) : line_("report " + std::string(kind) + " ") {}
+    explicit Fact(std::string_view kind) : line_("report " + std::string(kind) + " {") {}
 
     Fact& number(std::string_view key, std::uint64_t value) {
         return add(key, std::to_string(value));
@@ -31,11 +31,16 @@ public:
 
     Fact& flag(std::string_view key, bool value) { return add(key, value ? "true" : "false"); }
 
-    // Left out if it is empty. It must hold no control character.
+    // Left out if it is empty. Bytes that are no UTF-8 reach the host as they are.
     Fact& text(std::string_view key, std::string_view value) {
         std::string quoted = "\"";
-        for (const char each : value) {
-            quoted.append(each == '"' || each == '\\' ? "\\" : "") += each;
+        for (const unsigned char each : value) {
+            if (each < ' ' || each == '"' || each == '\\' || each == 0x7f) {
+                constexpr std::string_view digits = "0123456789abcdef";
+                quoted.append("\\u00") += {digits[each >> 4], digits[each & 15]};
+            } else {
+                quoted += static_cast<char>(each);
+            }
         }
         return value.empty() ? *this : add(key, quoted + '"');
     }
@@ -44,7 +49,7 @@ public:
 
 private:
     Fact& add(std::string_view key, const std::string& value) {
-        line_.append(line_.ends_with(' ') ? "{\"" : ", \"").append(key).append("\": ") += value;
+        line_.append(line_.ends_with('{') ? "\"" : ", \"").append(key).append("\": ") += value;
         return *this;
     }
 

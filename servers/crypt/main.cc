@@ -95,8 +95,11 @@ bool asks_for_memory(const Header& header) {
 }
 
 // The refusal is empty if the host is to try again with more memory.
-// `source` is "input", "host" or "prompt". Only someone at the console can try again.
+// `source` is "input", "host", "prompt" or "nobody". Only someone at the console can try again.
 Explained<Unlocked> obtain_key(Device& device, std::string_view source, bool may_ask) {
+    if (source == "nobody") {
+        return Refusal("no LUKS passphrase was given; type it, or give --key-file FILE");
+    }
     // Taken first, so that it is wiped even if the header is refused.
     std::optional<Secret> given;
     if (source != "prompt") {

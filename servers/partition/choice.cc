@@ -138,33 +138,21 @@ public:
         return checked(*found);
     }
 
-    // An EFI partition holds a boot loader, so it is the default only on a disk without data.
-    [[nodiscard]] Explained<Extent> holding(std::span<const std::string_view> types,
-                                            std::string& remark) const {
+    [[nodiscard]] Explained<Extent> holding(const Wish& wish, std::string& remark) const {
         const Partitions all = usable();
-        const auto is_data = [](const Partition* each) {
-            return each->purpose == Purpose::data && each->bytes.offset != 0;
-        };
-        const bool has_data = std::ranges::any_of(all, is_data);
-        Partitions found;
+        const Partitions found = TRY(candidates(wish));
         std::vector<std::string_view> types_found;
-        for (const Partition* partition : all) {
-            const fs::Result<Contents>& contents = inspector_.look_into(*partition);
-            if (!contents) {
-                return Refusal(title(*partition) + " can't be read: Input/output error");
-            }
-            if (std::ranges::count(types, contents->type) != 0 && partition->bytes.offset != 0 &&
-                (is_data(partition) || !has_data)) {
-                found.push_back(partition);
-                if (std::ranges::count(types_found, contents->type) == 0) {
-                    types_found.push_back(contents->type);
-                }
+        for (const Partition* partition : found) {
+            if (std::ranges::count(types_found, contents_of(*partition).type) == 0) {
+                types_found.push_back(contents_of(*partition).type);
             }
         }
         if (found.size() > 1) {
-            return Refusal(
-                "several partitions hold " + titles_of(inspector_.signatures, types_found) +
-                "; choose one with --partition N, or with `number` in a stack file:" + list(found));
+            return Refusal("several partitions hold " +
+                           titles_of(inspector_.signatures, types_found) +
+                           "; choose with --partition N or --partition all, or with `number` in a "
+                           "stack file:" +
+                           list(found));
         }
         if (all.size() == 1) {
             return checked(*all.front());
@@ -172,13 +160,13 @@ public:
         if (found.size() == 1) {
             const Extent bytes = TRY(checked(*found.front()));
             remark = "using " + describe(*found.front()) + ", of " + std::to_string(all.size()) +
-                     "; --partition N chooses another";
+                     "; --partition all shows each, and --partition N chooses another";
             return bytes;
         }
         for (const Partition* partition : all) {
             TRY(inside_disk(*partition)); // the likely reason why none was found
         }
-        const std::string wanted = titles_of(inspector_.signatures, types);
+        const std::string wanted = titles_of(inspector_.signatures, wish.types);
         if (std::ranges::count(all, Purpose::efi, &Partition::purpose) != 0) {
             return Refusal("no data partition holds " + wanted +
                            ", and an EFI partition is opened only with --partition N; the disk " +
@@ -193,8 +181,9 @@ public:
         for (const Partition* partition : usable()) {
             const bool is_chosen =
                 chosen && chosen->offset == partition->bytes.offset && partition->bytes.length != 0;
-            result.push_back(
-                {partition->number, partition->bytes, contents_of(*partition), is_chosen});
+            const Explained<Extent> sound = checked(*partition);
+            result.push_back({partition->number, partition->bytes, contents_of(*partition),
+                              is_chosen, sound ? "" : sound.error()});
         }
         return result;
     }
@@ -212,18 +201,53 @@ private:
         return partitions;
     }
 
+    // Those with a wanted type that nothing goes before. macOS gives each stick an empty EFI
+    // partition, which is never meant. Beside a system's own partitions it is a boot volume, as a
+    // Raspberry Pi's first partition is.
+    [[nodiscard]] Explained<Partitions> candidates(const Wish& wish) const {
+        Partitions found;
+        for (const Partition* partition : usable()) {
+            const fs::Result<Contents>& contents = inspector_.look_into(*partition);
+            if (!contents) {
+                return Refusal(title(*partition) + " can't be read: Input/output error");
+            }
+            if (std::ranges::count(wish.types, contents->type) != 0 &&
+                partition->bytes.offset != 0) {
+                found.push_back(partition);
+            }
+        }
+        const auto is_efi = [](const Partition* each) { return each->purpose == Purpose::efi; };
+        const auto is_lesser = [&](const Partition* each) {
+            return std::ranges::count(wish.preferred, contents_of(*each).type) == 0;
+        };
+        // Linux's partitions had Windows's type before they got one of their own.
+        const auto is_of_stick = [&](const Partition& each) {
+            return each.purpose == Purpose::exchange && contents_of(each).title != "ext";
+        };
+        if (std::ranges::any_of(table_.partitions, is_of_stick) &&
+            std::ranges::count(table_.partitions, Purpose::firmware, &Partition::purpose) == 0) {
+            std::erase_if(found, is_efi);
+        }
+        if (!std::ranges::all_of(found, is_lesser)) {
+            std::erase_if(found, is_lesser);
+        }
+        if (!std::ranges::all_of(found, is_efi)) {
+            std::erase_if(found, is_efi);
+        }
+        return found;
+    }
+
     [[nodiscard]] Contents contents_of(const Partition& partition) const {
-        Contents contents = inspector_.look_into(partition).value_or(Contents{});
-        contents.label = contents.label.empty() ? partition.name : contents.label;
-        return contents;
+        return inspector_.look_into(partition).value_or(Contents{});
     }
 
     [[nodiscard]] std::string describe(const Partition& partition) const {
         const Contents contents = contents_of(partition);
+        const std::string& label = contents.label.empty() ? partition.name : contents.label;
         std::string text = title(partition) + ": " + size_text(partition.bytes.length);
         text += partition.purpose == Purpose::efi ? ", EFI" : "";
         text += contents.title.empty() ? "" : ", " + std::string(contents.title);
-        return contents.label.empty() ? text : text + ", \"" + contents.label + "\"";
+        return label.empty() ? text : text + ", \"" + label + "\"";
     }
 
     [[nodiscard]] std::string list(const Partitions& partitions) const {
@@ -263,11 +287,11 @@ private:
                 return damaged("overlaps the table itself");
             }
         }
-        for (const Partition* other : usable()) {
+        for (const Partition& other : table_.partitions) {
             // A hybrid ISO image has an entry for all of itself, around its EFI partition.
-            if (other != &partition && other->bytes.offset != 0 &&
-                overlap(partition.bytes, other->bytes)) {
-                return damaged("overlaps " + title(*other));
+            if (&other != &partition && !other.extended && other.bytes.offset != 0 &&
+                overlap(partition.bytes, other.bytes)) {
+                return damaged("overlaps " + title(other));
             }
         }
         return Extent{partition.bytes.offset,
@@ -281,6 +305,11 @@ private:
 
 } // namespace
 
+Choice choose_whole(Device& disk, const block::Signatures& signatures) {
+    const Extent all{0, disk.size()};
+    return {all, {{{}, all, signatures.recognise(disk, all).value_or(Contents{}), true}}};
+}
+
 Choice choose(Device& disk, Offset block_size, const block::Signatures& signatures,
               const Wish& wish) {
     Inspector inspector(disk, signatures);
@@ -288,17 +317,16 @@ Choice choose(Device& disk, Offset block_size, const block::Signatures& signatur
     if (!found) {
         return {.bytes = Refusal(found.error()), .has_read_table = false};
     }
-    Choice choice{.bytes = Extent{0, disk.size()}};
     if (const std::optional<Table>& table = *found) {
         const Chooser chooser(inspector, *table);
-        choice.bytes = wish.number ? chooser.numbered(*wish.number)
-                                   : chooser.holding(wish.types, choice.remark);
+        Choice choice;
+        choice.bytes =
+            wish.number ? chooser.numbered(*wish.number) : chooser.holding(wish, choice.remark);
         choice.volumes = chooser.volumes(choice.bytes);
         choice.warnings = table->warnings;
         return choice;
     }
-    const Extent all = *choice.bytes;
-    choice.volumes.push_back({{}, all, inspector.look_into(all).value_or(Contents{}), true});
+    Choice choice = choose_whole(disk, signatures);
     if (wish.number) {
         choice.bytes = Refusal("there is no partition " + std::to_string(*wish.number) +
                                ": the disk has no partition table");

@@ -10,15 +10,17 @@ namespace partition {
 
 struct Wish {
     std::optional<std::uint64_t> number;
-    std::vector<std::string_view> types; // without a number: the one that such a server opens
+    std::vector<std::string_view> types;       // without a number: the one that such a server opens
+    std::vector<std::string_view> preferred{}; // these types go before the others
 };
 
 // A partition, or all of a disk that has no table.
 struct Volume {
     std::optional<unsigned> number;
     Extent bytes;
-    block::Contents contents; // its label is the GPT's name for the partition, if it has no other
+    block::Contents contents;
     bool chosen = false;
+    std::string flaw{}; // why it could not be chosen
 };
 
 struct Choice {
@@ -32,5 +34,8 @@ struct Choice {
 // `block_size` is the disk's, which an image in it need not have been made for.
 [[nodiscard]] Choice choose(Device& disk, Offset block_size, const block::Signatures& signatures,
                             const Wish& wish);
+
+// Takes all of the disk, and looks for no table.
+[[nodiscard]] Choice choose_whole(Device& disk, const block::Signatures& signatures);
 
 } // namespace partition

@@ -58,8 +58,14 @@ Purpose purpose_of(const Guid& type) {
     constexpr std::string_view microsoft_reserved =
         "\x16\xe3\xc9\xe3\x5c\x0b\xb8\x4d\x81\x7d\xf9\x2d\xf0\x02\x15\xae";
     constexpr std::string_view bios_boot = "Hah!IdontNeedEFI";
+    constexpr std::string_view basic_data =
+        "\xa2\xa0\xd0\xeb\xe5\xb9\x33\x44\x87\xc0\x68\xb6\xb7\x26\x99\xc7";
+    constexpr std::string_view of_apple = "\xaa\x11\xaa\x11\x00\x30\x65\x43\xec\xac"sv;
     if (bytes == efi_system) {
         return Purpose::efi;
+    }
+    if (bytes == basic_data || bytes.ends_with(of_apple)) {
+        return Purpose::exchange;
     }
     return bytes == microsoft_reserved || bytes == bios_boot ? Purpose::firmware : Purpose::data;
 }

@@ -1,7 +1,9 @@
 // The `partition` server: consumes a disk, and exports one range of it as a file. Clients get a
 // route to that range below, so their reads and writes never come here.
 //
-// In a stack that the host has guessed, it also reports what the disk holds if the guess is wrong.
+// In a stack that the host has guessed, it also reports what the disk holds, and checks the guess.
+// docs/internals/recognition.md has its arguments for that.
+#include <protocol/lifecycle.h>
 #include <task/restart.h>
 #include <task/task.h>
 
@@ -80,31 +82,26 @@ private:
     Extent bytes_;
 };
 
-// Whether the stack above, which the host has built for a volume of type `expected`, is wrong for
-// the disk. Contents that nothing recognises go to that server, unless the host insists.
-bool is_misfit(const Choice& choice, std::string_view expected, bool insists) {
-    const auto chosen = std::ranges::find(choice.volumes, true, &Volume::chosen);
-    if (chosen != choice.volumes.end()) {
-        // With no table here, the number that was refused may be meant for one in a container.
-        return chosen->contents.type.empty() ? insists
-                                             : chosen->contents.type != expected || !choice.bytes;
-    }
-    // If there are such volumes, the refusal says why none was taken.
-    return insists && choice.has_read_table &&
-           std::ranges::none_of(choice.volumes, [&](const Volume& each) {
-               return !expected.empty() && each.contents.type == expected;
-           });
+// Has the root task start the server of this type above, if the host has provided for that.
+bool choose_server(std::string_view type) {
+    return protocol::Lifecycle::Client{{task::own_startup().root_thread}}.choose(type).has_value();
 }
 
 void report_volumes(const Choice& choice) {
     for (const Volume& volume : choice.volumes) {
+        const block::Contents& contents = volume.contents;
         fs::Fact fact("volume");
         if (volume.number) {
             fact.number("partition", *volume.number);
         }
         fact.number("offset", volume.bytes.offset).number("size", volume.bytes.length);
-        fact.text("type", volume.contents.type).text("title", volume.contents.title);
-        fact.text("label", volume.contents.label).flag("chosen", volume.chosen).report();
+        fact.text("type", contents.type).text("title", contents.title);
+        fact.text("label", contents.label).text("flaw", volume.flaw);
+        if (contents.foreign != nullptr) {
+            fact.text("foreign", contents.foreign->words());
+            fact.flag("is_packed", contents.foreign->is_packed);
+        }
+        fact.flag("chosen", volume.chosen).report();
     }
 }
 
@@ -143,15 +140,55 @@ public:
     }
 
 private:
+    [[nodiscard]] std::vector<std::string_view> array(const std::string& key) const {
+        std::vector<std::string_view> items;
+        while (const auto item = keys_.text(key + "." + std::to_string(items.size()))) {
+            items.push_back(*item);
+        }
+        return items;
+    }
+
     [[nodiscard]] Wish wish() const {
-        Wish wish;
+        Wish wish{{}, array("wanted"), array("preferred")};
         if (keys_.text("number")) {
             wish.number = keys_.number("number", 0);
         }
-        while (const auto type = keys_.text("wanted." + std::to_string(wish.types.size()))) {
-            wish.types.push_back(*type);
-        }
         return wish;
+    }
+
+    // Whether the stack above, which the host has built for a volume of type `expected`, is wrong
+    // for the disk. Contents that nothing recognises go to that server, unless the host insists.
+    [[nodiscard]] bool is_misfit(const Choice& choice, std::string_view expected) const {
+        const bool insists = keys_.flag("insist", false);
+        const auto chosen = std::ranges::find(choice.volumes, true, &Volume::chosen);
+        if (chosen == choice.volumes.end()) {
+            // If there are such volumes, the refusal says why none was taken.
+            return insists && std::ranges::none_of(choice.volumes, [&](const Volume& each) {
+                       return each.contents.type == expected;
+                   });
+        }
+        const block::Contents& contents = chosen->contents;
+        if (contents.foreign != nullptr) {
+            return insists || contents.foreign->is_packed || !keys_.flag("whole", false);
+        }
+        // With no table here, the number that was refused may be meant for one in a container.
+        return contents.type.empty() ? insists : contents.type != expected || !choice.bytes;
+    }
+
+    // Gives the verdict. There is none on a disk that is refused in any stack.
+    [[nodiscard]] bool stops_boot(const Choice& choice, std::string_view expected) const {
+        if (!choice.has_read_table) {
+            return false;
+        }
+        report_volumes(choice);
+        if (keys_.flag("survey", false) || is_misfit(choice, expected)) {
+            fs::report_misfit();
+            return true;
+        }
+        if (choice.bytes) {
+            fs::report_fit();
+        }
+        return false;
     }
 
     // The refusal is empty if the host is to try another stack.
@@ -167,24 +204,24 @@ private:
             return Refusal("`on` names a directory, but a disk is a file");
         }
         block::HandleDevice disk(below.front(), attributes->size);
-        const Choice choice =
-            choose(disk, attributes->block_size, block::Signatures(keys_), wish());
-        const auto expected = keys_.text("expect");
-        const bool misfit = expected && is_misfit(choice, *expected, keys_.flag("insist", false));
-        // The next stack has the partition's number, so it will repeat only the warnings.
-        for (const std::string& warning : misfit ? std::vector<std::string>() : choice.warnings) {
-            task::report(warning);
+        const block::Signatures signatures(keys_);
+        const Choice choice = keys_.flag("whole", false)
+                                  ? choose_whole(disk, signatures)
+                                  : choose(disk, attributes->block_size, signatures, wish());
+        if (!keys_.flag("quiet", false)) {
+            std::ranges::for_each(choice.warnings, task::report);
+            if (!choice.remark.empty() && !keys_.flag("survey", false)) {
+                task::report(choice.remark);
+            }
         }
-        if (!choice.remark.empty()) {
-            task::report(choice.remark);
+        std::optional<std::string_view> expected = keys_.text("expect");
+        const auto chosen = std::ranges::find(choice.volumes, true, &Volume::chosen);
+        if (keys_.flag("may_choose", false) && chosen != choice.volumes.end() &&
+            choose_server(chosen->contents.type) && expected) {
+            expected = chosen->contents.type;
         }
-        if (misfit) {
-            report_volumes(choice);
-            fs::report_misfit();
+        if (expected && stops_boot(choice, *expected)) {
             return Refusal("");
-        }
-        if (expected) {
-            fs::report_fit();
         }
         return choice.bytes;
     }

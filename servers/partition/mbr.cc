@@ -12,27 +12,15 @@ constexpr std::uint8_t protective_type = 0xee;
 constexpr unsigned first_logical_number = 5;
 constexpr std::size_t max_records = 256;
 
-struct Entry {
-    std::uint8_t status;
-    std::array<std::uint8_t, 3> first_address;
-    std::uint8_t type;
-    std::array<std::uint8_t, 3> last_address;
-    std::uint32_t start;
-    std::uint32_t sectors;
+using block::mbr_entries;
+using block::MbrEntry;
 
-    [[nodiscard]] bool used() const { return sectors != 0; }
-    [[nodiscard]] bool extended() const {
-        return used() && (type == 0x05 || type == 0x0f || type == 0x85);
+Purpose purpose_of(const MbrEntry& entry) {
+    constexpr std::array<std::uint8_t, 6> exchange{0x06, 0x07, 0x0b, 0x0c, 0x0e, 0xaf};
+    if (entry.type == 0xef) {
+        return Purpose::efi;
     }
-    [[nodiscard]] Purpose purpose() const { return type == 0xef ? Purpose::efi : Purpose::data; }
-    [[nodiscard]] Extent bytes(Offset base, Offset sector_size) const {
-        return {base + start * sector_size, sectors * sector_size};
-    }
-};
-static_assert(sizeof(Entry) == 16);
-
-std::array<Entry, 4> entries_of(const Record& record) {
-    return load<std::array<Entry, 4>>(record, 446);
+    return std::ranges::count(exchange, entry.type) != 0 ? Purpose::exchange : Purpose::data;
 }
 
 class Chain {
@@ -58,9 +46,9 @@ public:
                 return {};
             }
             table_.own_bytes.push_back({at, sector_size_});
-            const auto entries = entries_of(record);
+            const auto entries = mbr_entries(record);
             add_logical(entries, at, extended);
-            const auto* link = std::ranges::find_if(entries, &Entry::extended);
+            const auto* link = std::ranges::find_if(entries, &MbrEntry::extended);
             if (link == entries.end()) {
                 return {};
             }
@@ -79,15 +67,15 @@ private:
         return table_.own_bytes.size() > max_records ? "is too long" : "";
     }
 
-    void add_logical(const std::array<Entry, 4>& entries, Offset record, Extent extended) {
+    void add_logical(const block::MbrEntries& entries, Offset record, Extent extended) {
         for (std::size_t place = 0; place < entries.size(); ++place) {
-            const Entry& entry = entries[place];
+            const MbrEntry& entry = entries[place];
             const Extent bytes = entry.bytes(record, sector_size_);
             // Some tools leave rubbish in the last two entries.
             const bool rubbish = place >= 2 && end_of(bytes) > end_of(extended);
             if (entry.used() && !entry.extended() && !rubbish) {
                 table_.partitions.push_back(
-                    {next_number_++, bytes, {}, false, {}, entry.purpose()});
+                    {next_number_++, bytes, {}, false, {}, purpose_of(entry)});
             }
         }
     }
@@ -104,23 +92,18 @@ Scheme scheme_of(const Record& first) {
     if (!has_boot_signature(first)) {
         return Scheme::none;
     }
-    const auto entries = entries_of(first);
-    if (std::ranges::any_of(entries, [](const Entry& each) {
+    const auto entries = mbr_entries(first);
+    if (std::ranges::any_of(entries, [](const MbrEntry& each) {
             return each.type == protective_type && each.start == 1;
         })) {
         return Scheme::gpt;
     }
-    // A volume's boot sector has code or text here. mformat adds an entry for the volume itself.
-    const auto sound = [](const Entry& each) { return (each.status & 0x7f) == 0; };
-    const auto apart = [](const Entry& each) { return each.used() && each.start != 0; };
-    return std::ranges::all_of(entries, sound) && std::ranges::any_of(entries, apart)
-               ? Scheme::mbr
-               : Scheme::none;
+    return block::has_partition_table(first) ? Scheme::mbr : Scheme::none;
 }
 
 Offset last_protected_sector(const Record& first) {
-    const auto entries = entries_of(first);
-    const auto* entry = std::ranges::find(entries, protective_type, &Entry::type);
+    const auto entries = mbr_entries(first);
+    const auto* entry = std::ranges::find(entries, protective_type, &MbrEntry::type);
     return entry != entries.end() ? entry->sectors : 0;
 }
 
@@ -129,11 +112,12 @@ Explained<Table> read_mbr(Device& disk, const Record& first, Offset sector_size)
     table.own_bytes.push_back({0, sector_size});
     Chain chain(disk, sector_size, table);
     unsigned number = 0;
-    for (const Entry& entry : entries_of(first)) {
+    for (const MbrEntry& entry : mbr_entries(first)) {
         ++number;
         const Extent bytes = entry.bytes(0, sector_size);
         if (entry.used()) {
-            table.partitions.push_back({number, bytes, {}, entry.extended(), {}, entry.purpose()});
+            table.partitions.push_back(
+                {number, bytes, {}, entry.extended(), {}, purpose_of(entry)});
         }
         if (entry.extended()) {
             TRY(chain.follow(bytes));

@@ -7,10 +7,12 @@
 #include <vector>
 
 #include "libfs/block/device.h"
+#include "libfs/block/mbr.h"
 
 namespace partition {
 
 using block::Device;
+using block::has_boot_signature;
 using fs::Extent;
 using fs::Offset;
 
@@ -25,6 +27,7 @@ using Record = std::array<std::byte, 512>;
 // What a partition is for, by its type.
 enum class Purpose : std::uint8_t {
     data,
+    exchange, // data, in one of the types that Windows and macOS give to a stick's
     efi,
     firmware, // boot code, or room that a system reserves
 };
@@ -67,10 +70,6 @@ T load(fs::ConstBytes bytes, std::size_t offset) {
     T value;
     std::memcpy(&value, bytes.subspan(offset, sizeof value).data(), sizeof value);
     return value;
-}
-
-inline bool has_boot_signature(const Record& record) {
-    return load<std::uint16_t>(record, 510) == 0xaa55;
 }
 
 inline Offset end_of(const Extent& extent) {

@@ -238,17 +238,21 @@ private:
     // The refusal is empty if the host is to try another stack.
     Explained<void> check_backing(const Header& header, bool has_one) const {
         const bool is_asked = keys_.flag("may_ask_backing", false);
-        if (!header.backing_name.empty() && !has_one) {
-            if (!is_asked) {
-                return Refusal("the image needs its backing file '" + header.backing_name +
-                               "'; allow that with --backing, or name it as the second of `on`");
-            }
+        const bool lacks_one = !header.backing_name.empty() && !has_one;
+        const bool names_another = has_one && !header.backing_name.empty() &&
+                                   (keys_.text("backing_name") != header.backing_name ||
+                                    keys_.text("backing_format") != header.backing_format);
+        if (is_asked && (lacks_one || names_another)) {
             fs::Fact("backing")
                 .text("name", header.backing_name)
                 .text("format", header.backing_format)
                 .report();
             fs::report_misfit();
             return Refusal("");
+        }
+        if (lacks_one) {
+            return Refusal("the image needs its backing file '" + header.backing_name +
+                           "'; allow that with --backing, or name it as the second of `on`");
         }
         if (is_asked) {
             fs::report_fit();

@@ -282,6 +282,10 @@ Result<void> Directory::perform_here(fs::Call& call) {
     }
     if (features != nullptr) {
         features->flags = flags_with(features->flags);
+        // Whoever asks at the top must not conclude that nothing beneath can change.
+        if (point_ != nullptr && NameSpace::has_writable_mount(*point_)) {
+            features->flags &= ~protocol::volume_read_only;
+        }
     }
     return {};
 }

@@ -118,6 +118,13 @@ std::uint64_t NameSpace::features(const Point& point) const {
     return all;
 }
 
+bool NameSpace::has_writable_mount(const Point& point) {
+    return (point.is_mount_point() && !point.mount->read_only &&
+            (point.mount->features & protocol::volume_read_only) == 0) ||
+           std::ranges::any_of(point.children,
+                               [](const auto& each) { return has_writable_mount(*each); });
+}
+
 Result<std::string> NameSpace::spell(const Point& start, std::string_view path) const {
     const auto [last, rest] = follow(start, path);
     std::string key;

@@ -51,6 +51,7 @@ public:
     // The flags of `point`'s own volume, joined with those of the volumes beneath it. A layer above
     // asks once, for all that it judges.
     [[nodiscard]] std::uint64_t features(const Point& point) const;
+    [[nodiscard]] static bool has_writable_mount(const Point& point); // at or beneath it
     [[nodiscard]] fs::Result<std::string> spell(const Point& start, std::string_view path) const;
     [[nodiscard]] Split follow(const Point& start, std::string_view path) const;
 

@@ -40,6 +40,25 @@ def test_only_a_wrong_guess_takes_a_second_boot(baklava, make_image, archive):
         assert (run.text, boots(run)) == ("inside", count)
 
 
+def test_another_writable_format_takes_no_second_boot_or_derivation(baklava, tmp_path):
+    (key := tmp_path / "key").write_bytes(b"secret")
+    (card := tmp_path / "card.img").write_bytes(bytes(4 * MIB))
+    tool("mkfs.exfat", card)
+    locked = luks.encrypt_luks2(card, tmp_path / "luks.img", key)
+    run = baklava.shell("mkdir new", options=["-v", "--image", locked, "--key-file", key])
+    assert boots(run) == 1
+    assert "root: exfat started" in run.stderr
+
+
+def test_salvage_is_read_only_and_for_formats_that_have_it(baklava, make_image, archive):
+    card = make_image({"name": b"inside"}, MIB)
+    options = ["--salvage", "--disk", card]
+    run = baklava.shell("cat name", "rm name", options=options, status=1)
+    assert (run.text, "Read-only" in run.stderr) == ("inside", True)
+    run = baklava.shell("ls", options=["--salvage", "--image", archive], status=2)
+    assert "is tar, which has no such mode" in run.stderr
+
+
 def test_a_volume_in_a_container_in_a_partition(baklava, tmp_path, archive):
     (key := tmp_path / "key").write_bytes(b"secret")
     volume = luks.encrypt_luks2(archive, tmp_path / "luks.img", key)

@@ -110,7 +110,7 @@ TEST_CASE("several FAT partitions are listed, and so are several without") {
     CHECK_SAYS(image.outcome(), "no partition holds FAT; the disk has:\n  partition 1: 4 KiB\n");
 }
 
-TEST_CASE("an EFI partition is the default only on a disk without data") {
+TEST_CASE("an EFI partition is never the default on a stick") {
     Image image;
     image.mbr_entry(0, 0, 0xef, 8, 20);
     image.fat(8, 20, "EFI        ");
@@ -120,7 +120,48 @@ TEST_CASE("an EFI partition is the default only on a disk without data") {
     CHECK(image.outcome(1) == "8+20");
     image.fat(100, 40, "DATA       ");
     CHECK(image.outcome() ==
-          "using partition 2: 20 KiB, FAT, \"DATA\", of 2; --partition N chooses another\n100+40");
+          "using partition 2: 20 KiB, FAT, \"DATA\", of 2; --partition all shows each, and "
+          "--partition N chooses another\n100+40");
+}
+
+TEST_CASE("a boot volume stays the default beside a system that opens too") {
+    for (const auto& [boot, system] : {std::pair{0x0c, 0x83}, {0xef, 0x83}, {0xef, 0x07}}) {
+        Image image;
+        image.mbr_entry(0, 0, boot, 8, 20);
+        image.fat(8, 20);
+        image.mbr_entry(0, 1, system, 100, 40);
+        image.text(102, 56, "\x53\xef");
+        const auto start_for = [&](const Wish& wish) {
+            return choose(image, 512, known_formats(), wish).bytes.value_or(Extent{}).offset / 512;
+        };
+        CHECK(start_for({{}, {"ext", "fat"}, {"fat"}}) == 8);
+        CHECK(start_for({{}, {"ext"}, {"fat"}}) == 100);
+    }
+}
+
+TEST_CASE("what no server opens is known by name, and a packed disk has a remedy") {
+    using namespace std::string_view_literals;
+    for (const auto& [at, magic, title, remedy] :
+         {std::tuple{3, "NTFS    "sv, "NTFS", ""},
+          {0x10040, "_BHRfS_M", "Btrfs", ""},
+          {0, "XFSB", "XFS", ""},
+          {0x200, "LABELONE\1\0\0\0\0\0\0\0crc.\x20\0\0\0LVM2 001"sv, "LVM", ""},
+          {0, "KDMV", "VMDK", "-f vmdk"},
+          {0, "vhdxfile", "VHDX", "-f vhdx"},
+          {64, "\x7f\x10\xda\xbe", "VDI", "-f vdi"},
+          {0, "\x1f\x8b\x08", "gzip", "`gzip "},
+          {0, "\xfd\x37zXZ", "xz", "`xz "},
+          {0, "\x28\xb5\x2f\xfd", "zstd", "`zstd "},
+          {0, "BZh91AY&SY", "bzip2", "`bzip2 "},
+          {0, "PK\3\4", "zip", "`unzip "}}) {
+        Image image;
+        image.text(0, at, magic);
+        const block::Contents found = *known_formats().recognise(image, {0, image.size()});
+        REQUIRE(found.title == title);
+        CHECK(found.type.empty());
+        CHECK(found.foreign->is_packed == (*remedy != '\0'));
+        CHECK(found.foreign->words().contains(remedy));
+    }
 }
 
 TEST_CASE("an impossible MBR is refused with its cause") {

@@ -24,6 +24,9 @@ inline const block::Signatures& known_formats() {
         "formats.2.type=crypt",
         "formats.2.title=LUKS",
         "formats.2.match=0=4c554b53babe",
+        "formats.3.type=ext",
+        "formats.3.title=ext",
+        "formats.3.match=1080=53ef",
     };
     static const block::Signatures signatures({arguments.size(), arguments.data()});
     return signatures;

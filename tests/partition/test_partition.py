@@ -4,22 +4,8 @@ import os
 
 import pytest
 
+from partition.disks import partitioned
 from support import MIB, Image, tool
-
-
-def partitioned(path, script, volumes, sector=512):
-    """A disk of 24 MiB with the table of an sfdisk script, and `volumes` at offsets in MiB."""
-    with path.open("wb") as disk:
-        disk.truncate(24 * MIB)
-        for offset, volume in volumes.items():
-            disk.seek(offset * MIB)
-            disk.write(volume)
-    script_file = path.with_suffix(".sfdisk")
-    script_file.write_text(script)
-    # sfdisk takes no sector size for a file, but fdisk does, and loads the same scripts.
-    keys = f"I\n{script_file}\nw\n".encode()
-    tool("fdisk", "-b", str(sector), "--wipe-partitions", "never", path, input=keys)
-    return path
 
 
 @pytest.fixture
@@ -123,10 +109,10 @@ def test_a_backup_gpt_is_used_and_not_restored(baklava, tmp_path, volume):
     assert disk.read_bytes() == before
 
 
-def test_fat_says_what_a_single_foreign_partition_is(baklava, tmp_path):
+def test_a_single_foreign_partition_is_named(baklava, tmp_path):
     ntfs = b"\xeb\x52\x90NTFS    "
     disk = partitioned(tmp_path / "disk.img", "label: dos\n1MiB,,7\n", {1: ntfs})
 
     run = baklava.shell("ls", options=["--image", disk], status=1, timeout=40)
 
-    assert "fat: not a FAT volume: it is NTFS" in run.stderr
+    assert run.stderr == f"baklava: partition 1 of {disk} is NTFS, which Baklava does not open\n"

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from baklava import ending
 from baklava.errors import Status
+from baklava.machine import drafts
 from baklava.stack.inquiry import MAX_LOG_BYTES, Inquiry
 from baklava.stack.model import Stack
 
@@ -36,6 +37,7 @@ def _resume() -> NoReturn:
         inquiry.hear(file.read(MAX_LOG_BYTES))
     if Path(folder).is_dir():
         os.chdir(folder)
+    drafts.take_back(inquiry)
     if stack := inquiry.next_stack():
         serve(stack)
     sys.exit(Status.FAILURE)

@@ -15,13 +15,14 @@ from baklava.appliance import again, mounts
 from baklava.appliance.copying import Order
 from baklava.errors import BaklavaError, Status
 from baklava.host_files import when_released
-from baklava.machine import disks, loading, passphrases, qemu, saving
+from baklava.machine import disks, drafts, loading, passphrases, qemu, saving
 from baklava.machine.disks import Devices
 from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
 from baklava.sizes import MIB
 from baklava.stack import gateway, parts
 from baklava.stack.inquiry import Inquiry
+from baklava.stack.keys import Kind
 from baklava.stack.model import Doorbell, Stack
 
 # The regions that the proxy shares with the two tasks.
@@ -156,11 +157,9 @@ def serve(
     [gateway_name] = stack.apps
     kernel = Kernel.find(None)
     settings = _for_appliance(settings)
-    in_order = sorted(stack.disks.items(), key=lambda each: each[1].read_only)
-    first, lower = in_order[:1], dict(in_order[1:])
     options = asdict(manner) | {
         "predictable": stack.is_cacheable,
-        "read_only": manner.read_only or any(disk.read_only for _, disk in first),
+        "is_one_volume": not stack.having(Kind.MOUNTS),
     }
     del options["mount_options"]
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
@@ -168,13 +167,17 @@ def serve(
     channels = {"gateway": (gateway_name, gateway.DOORBELL)}
     descriptors = {}
     with ExitStack() as files:
+        stack = drafts.provide(stack, inquiry, files)
+        in_order = sorted(stack.disks.items(), key=lambda each: each[1].read_only)
+        first, lower = in_order[:1], dict(in_order[1:])
+        options["read_only"] = manner.read_only or any(disk.read_only for _, disk in first)
         for index, (name, disk) in enumerate(lower.items()):
             assert disk.image and disk.read_only
             descriptors[f"lower.{index}"] = disks.open_locked(disk.image, True, files)
             capacities[name] = DISK_MEMORY
         for name, disk in first:
             assert disk.image
-            options["grows"] = disk.grows
+            options |= {"grows": disk.grows, "image_path": disk.image.resolve()}
             is_device = disk.image.is_block_device()
             is_mounted_by_root = isinstance(face, Path) and os.getuid() == 0
             options["fuseblk"] = as_fuseblk = (

@@ -79,8 +79,8 @@ def _choices(
         Option(metavar="FILE", help="Changes go to this qcow2 image, which is made if missing."),
     ] = None,
     backing: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="Let a qcow2 image use this backing file. Repeatable."),
+        list[str] | None,
+        Option(metavar="[NAME=]FILE", help="Let a qcow2 image use this backing file. Repeatable."),
     ] = None,
 ) -> Choices:
     """Its parameters are the options about an image."""

@@ -39,7 +39,7 @@ from baklava.machine.memory import ALIGNMENT
 from baklava.machine.qemu import GDB_ADDRESS
 from baklava.messages import say
 from baklava.sizes import MIB, format_size, round_up
-from baklava.stack import Choices, Stack, default_stack, load_stack
+from baklava.stack import Choices, Stack, backing, default_stack, load_stack
 from baklava.stack.choices import NO_CHOICES, assign_to_ramdisks
 from baklava.stack.model import SHELL, Bus
 from baklava.terminal import raw_input_mode
@@ -84,12 +84,24 @@ def _run_stack(
     if editing:
         kept = "and saves" if saves else "and forgets all changes (see --save)"
         kept = "cleanly" if disks else kept
+        is_transient = any(not draft.path for draft in stack.drafts.values())
+        kept = "and forgets all changes" if is_transient else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
     # Between two boots, a prompt for a passphrase needs the terminal to edit lines.
     raw = partial(raw_input_mode, 0, interrupt_reaches_guest=True)
     return run_stack(
         stack, settings, streams, batch, saves, while_up=raw if editing else nullcontext
     )
+
+
+def _check_saves(choices: Choices, save: list[str]) -> None:
+    if save and (choices.transient or choices.overlay):
+        raise BaklavaError("--save: with --transient or --overlay, no change reaches the ramdisk")
+    for value in save:
+        paths = [path for text in (value, value.partition("=")[2]) if (path := Path(text)).exists()]
+        for each in backing.allowed_by(choices):
+            if any(map(each.file.samefile, paths)):
+                raise BaklavaError(f"--save: {each.file} is a backing file; name another")
 
 
 @opens_image()
@@ -179,6 +191,7 @@ def run(
         with raw_input_mode(0, interrupt_reaches_guest=False):
             outcome = run_root_task(root_task, settings, streams)
     else:
+        _check_saves(choices, save or [])
         stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
         outcome = _run_stack(stack, settings, streams, batch_of(commands, script), save or [])
     say(outcome.problem)

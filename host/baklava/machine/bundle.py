@@ -9,7 +9,7 @@ from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
 from baklava.stack.keys import Kind
-from baklava.stack.model import SHELL, Stack
+from baklava.stack.model import SHELL, Server, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -44,12 +44,19 @@ class Bundle:
             self._members[self._programs[path]] = path.read_bytes()
         return self._programs[path]
 
-    def _passphrase(self, passphrase: bytes | None) -> Record:
-        if passphrase is None:
+    def _passphrase(self, name: str, passphrases: Passphrases | None) -> Record:
+        if passphrases is None:
             return [("argument", f"passphrase_from={'host' if self._framed else 'prompt'}")]
+        if name not in passphrases:
+            return [("argument", "passphrase_from=nobody")]
         member = f"passphrase{len(self._records)}"
-        self._members[member] = passphrase
+        self._members[member] = passphrases[name]
         return [("argument", "passphrase_from=input"), ("input", member)]
+
+    def _server(self, kind: str, name: str, server: Server) -> Record:
+        record: Record = [("kind", kind), ("name", name), ("type", server.type)]
+        record.append(("program", self._program(server.program)))
+        return record + [("argument", f"{key}={value}") for key, value in flatten(server.options)]
 
     def add_servers(
         self, stack: Stack, memory: Mapping[str, Record], passphrases: Passphrases | None = None
@@ -57,18 +64,17 @@ class Bundle:
         """`memory` has the keys that say where each ramdisk's bytes are. Only a bundle that
         stays in memory may be given `passphrases`."""
         for name, server in stack.servers.items():
-            record: Record = [("kind", "server"), ("name", name), ("type", server.type)]
-            record += [("program", self._program(server.program)), *_places(server.connections)]
-            record += [("argument", f"{key}={value}") for key, value in flatten(server.options)]
+            record = [*self._server("server", name, server), *_places(server.connections)]
             for key, setting in (("patience", server.patience), ("restart", server.restart)):
                 if setting is not None:
                     record.append((key, int(setting)))
             if server.disk:
                 record.append(("driver", 1))
             if server.has(Kind.SECRET):
-                record += self._passphrase(passphrases[name] if passphrases else None)
+                record += self._passphrase(name, passphrases)
             record += memory.get(name, [])
             self._records.append(record)
+            self._records += [self._server("alternative", *x) for x in server.alternatives.items()]
 
     def add_apps(
         self,
@@ -77,6 +83,9 @@ class Bundle:
         terminal: bool,
         memory: Mapping[str, Record] | None = None,
     ) -> None:
+        """With no apps and an empty list of commands, the servers only start and stop."""
+        if not stack.apps and commands == []:
+            return
         if not stack.apps:
             raise BaklavaError(
                 'the stack has no app to run; add [app.shell] with program = "shell"'

@@ -29,7 +29,7 @@ def _read_key_file(path: Path, stdin: int | None) -> bytes:
     return key
 
 
-def _ask(stack: Stack, name: str, stdin: int | None) -> bytes:
+def _ask(stack: Stack, name: str, stdin: int | None) -> bytes | None:
     """An empty line is an empty passphrase, but no line at all is none."""
     if stdin is not None and os.isatty(stdin):
         with suppress(EOFError):
@@ -39,12 +39,15 @@ def _ask(stack: Stack, name: str, stdin: int | None) -> bytes:
         with open(stdin, "rb", buffering=0, closefd=False) as file:
             if line := file.readline(MAX_SIZE):
                 return line.removesuffix(b"\n")
+    if name in stack.spare:
+        return None
     kind = "".join(f"{each.title} " for each in stack.servers[name].description.formats[:1])
     raise BaklavaError(f"'{name}' needs a {kind}passphrase; type it, or give --key-file FILE")
 
 
 def gather(stack: Stack, stdin: int | None, known: Passphrases | None = None) -> Passphrases:
-    """In the order in which the servers start. What is `known` is not asked for, or read, again."""
+    """In the order in which the servers start. What is `known` is not asked for, or read, again.
+    A spare server may be left without one."""
     known = known or {}
     missing = {name: path for name, path in stack.key_files.items() if name not in known}
     paths = dict.fromkeys(missing.values())
@@ -55,9 +58,11 @@ def gather(stack: Stack, stdin: int | None, known: Passphrases | None = None) ->
         name: keys[path] if path in keys else _ask(stack, name, stdin)
         for name, path in missing.items()
     }
-    return {name: new[name] if name in new else known[name] for name in stack.key_files}
+    given = {name: new[name] if name in new else known[name] for name in stack.key_files}
+    return {name: key for name, key in given.items() if key is not None}
 
 
-def for_console(passphrases: Passphrases) -> bytes:
+def for_console(stack: Stack, passphrases: Passphrases) -> bytes:
     """As servers/crypt/passphrase.h receives them."""
-    return "".join(f"{len(each):08x}{each.hex()}" for each in passphrases.values()).encode()
+    keys = [passphrases.get(name, b"") for name in stack.key_files]
+    return "".join(f"{len(each):08x}{each.hex()}" for each in keys).encode()

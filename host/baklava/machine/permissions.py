@@ -48,10 +48,10 @@ def _forbidden_by(source: Path, copy: int) -> int:
     return stat.S_IRWXG | stat.S_IRWXO
 
 
-def grant(new: int, target: Path, sources: Iterable[Path]) -> None:
+def grant(new: int, target: Path | None, sources: Iterable[Path]) -> None:
     """As `target` has them, or as for any new file, but to nobody who can't read all `sources`."""
     os.umask(umask := os.umask(0o077))
-    mode = _inherit(target, new) if target.exists() else 0o666 & ~umask
+    mode = _inherit(target, new) if target and target.exists() else 0o666 & ~umask
     for source in sources:
         try:
             mode &= ~_forbidden_by(source, new)

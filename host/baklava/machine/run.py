@@ -3,13 +3,13 @@
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from baklava import host_files, signals
 from baklava.errors import BaklavaError, Status
-from baklava.machine import boot, disks, loading, passphrases, qemu, saving
+from baklava.machine import boot, disks, drafts, loading, passphrases, qemu, saving
 from baklava.machine.disk_errors import DiskErrors
 from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
@@ -19,6 +19,7 @@ from baklava.machine.qemu import Boot, Settings
 from baklava.machine.session import Outcome, Session, Streams
 from baklava.stack.inquiry import Inquiry
 from baklava.stack.model import Stack
+from baklava.stack.reports import disbelief
 
 SETTLE_SECONDS = 120
 
@@ -82,7 +83,7 @@ def run_stack(
 def settle(stack: Stack) -> Stack:
     """Has the guest check the stack's guesses, as far as it can without a passphrase."""
     settings = Settings(timeout=SETTLE_SECONDS, snapshot=True)
-    while stack.guesses and not stack.key_files:
+    while (stack.guesses or stack.spare) and not stack.key_files:
         inquiry = Inquiry(stack)
         outcome = _boot(inquiry, settings, Streams(), [], {}, {})
         if outcome.status > Status.FAILURE and inquiry.is_open:
@@ -91,6 +92,28 @@ def settle(stack: Stack) -> Stack:
             break
         stack = following
     return stack
+
+
+@dataclass
+class Interview:
+    """Boots stacks that have no app, for their servers' reports."""
+
+    settings: Settings
+    streams: Streams
+    keys: Passphrases | None = None
+
+    def ask(self, stack: Stack) -> Stack:
+        """Gives the stack that its answers call for."""
+        self.keys = passphrases.gather(stack, self.streams.stdin, self.keys)
+        inquiry = Inquiry(stack)
+        outcome = _boot(inquiry, self.settings, self.streams, [], {}, self.keys)
+        if following := _next_stack(inquiry, outcome):
+            return following
+        if outcome.status:
+            raise BaklavaError(outcome.problem, outcome.status)
+        if inquiry.is_open or not stack.revise:
+            raise disbelief("it left a question unanswered")
+        return replace(stack.revise(inquiry.report()), boot_memory=stack.boot_memory)
 
 
 def _next_stack(inquiry: Inquiry, outcome: Outcome) -> Stack | None:
@@ -112,6 +135,7 @@ def _boot(
     first_input = b""
     images = saving.images_of(stack)
     with ExitStack() as resources:
+        stack = drafts.provide(stack, inquiry, resources)
         if settings.boot is Boot.DIRECT:
             memory = resources.enter_context(closing(sized()))
             medium = loading.load_directly(stack, kernel, memory, keys, commands, streams.terminal)
@@ -119,7 +143,7 @@ def _boot(
             iso = Iso(stack, commands, framed=True, terminal=streams.terminal)
             memory = resources.enter_context(closing(sized(iso)))
             medium = boot.from_cd(iso, settings.boot)
-            first_input = passphrases.for_console(keys)
+            first_input = passphrases.for_console(stack, keys)
         loader = resources.enter_context(medium)
         # Only now, as an image that was just copied may be one of these too.
         devices = resources.enter_context(disks.attach(stack, settings.snapshot))
@@ -128,7 +152,7 @@ def _boot(
         writes = any(not disk.read_only for disk in stack.disks.values())
         has_work_to_keep = saves or (writes and not settings.snapshot)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
-        resources.enter_context(_recording(settings, memory, images, list(stack.servers)))
+        resources.enter_context(_recording(settings, memory, images, stack.names))
         alarm = resources.enter_context(signals.postponed()) if has_work_to_keep else None
         with qemu.start(settings, memory, devices, errors.devices, loader) as process:
             session = Session(process, streams, kernel.profile.stop_message, True, alarm, inquiry)

@@ -58,7 +58,9 @@ def check_destinations(paths: Mapping[str, Path], option: str = "--save") -> Non
 
 def images_of(stack: Stack) -> list[Path]:
     """Bytes of any of them may be in whatever a run of `stack` writes."""
-    return [each.image for each in (stack.ramdisks | stack.disks).values() if each.image]
+    unnamed = [name for name, draft in stack.drafts.items() if not draft.path]
+    held = (stack.ramdisks | stack.disks).items()
+    return [each.image for name, each in held if each.image and name not in unnamed]
 
 
 def reserve(paths: Iterable[Path], files: ExitStack) -> list[int]:

@@ -30,7 +30,12 @@ class Choices:
     salvage: bool = False
     transient: bool = False
     overlay: Path | None = None
-    backing: Sequence[Path] = ()
+    backing: Sequence[str] = ()  # Each is [NAME=]FILE.
+
+    @property
+    def covers(self) -> bool:
+        """Whether an overlay goes on the image."""
+        return bool(self.overlay) or (self.transient and not self.read_only)
 
 
 NO_CHOICES = Choices()
@@ -105,22 +110,27 @@ def _only(stack: Stack, kind: Kind, option: str, key: str | None = None) -> list
     return names
 
 
-def _put_on_host(stack: Stack, image: Path) -> None:
-    """The image is the stack's one disk, or else takes the place of a ramdisk."""
-    try:
-        host_files.check_disk(image)
-    except ValueError as error:
-        raise BaklavaError(str(error)) from error
+def image_server(stack: Stack, option: str, image: str) -> str:
+    """The image is the stack's one disk, or else a ramdisk."""
     names, usual = list(stack.disks or stack.ramdisks), parts.bottom_name()
     if not stack.disks and usual in names:
         names = [usual]
     if len(names) != 1:
         found = f"several: {', '.join(names)}" if names else "neither"
         raise BaklavaError(
-            f"--stack: needs one disk, or else one ramdisk or [server.{usual}], to stand for"
+            f"{option}: needs one disk, or else one ramdisk or [server.{usual}], to stand for"
             f" {image}; it has {found}"
         )
-    stack.servers[names[0]] = parts.on_host(stack.servers[names[0]], image)
+    return names[0]
+
+
+def _put_on_host(stack: Stack, image: Path) -> None:
+    try:
+        host_files.check_disk(image)
+    except ValueError as error:
+        raise BaklavaError(str(error)) from error
+    name = image_server(stack, "--stack", str(image))
+    stack.servers[name] = parts.on_host(stack.servers[name], image)
 
 
 def conventions(choices: Choices) -> dict[str, dict[str, object]]:
@@ -141,18 +151,25 @@ def conventions(choices: Choices) -> dict[str, dict[str, object]]:
     return found
 
 
+def who_salvages() -> str:
+    """The end of a refusal."""
+    able = catalog.types_that(lambda description: "salvage" in description.keys)
+    return f"; it is for {able}" if able else ""
+
+
 def _salvage(stack: Stack) -> None:
     able = [name for name, each in stack.formats.items() if "salvage" in each.description.keys]
     if not able:
         types = one_of({each.type: 0 for each in stack.formats.values()}) or "this stack"
-        can = catalog.types_that(lambda description: "salvage" in description.keys)
-        raise BaklavaError(f"--salvage: {types} has no such mode" + f"; {can} has" * bool(can))
+        raise BaklavaError(f"--salvage: {types} has no such mode{who_salvages()}")
     _update(stack, able, {"salvage": True})
 
 
 def apply_choices(stack: Stack, choices: Choices) -> None:
-    if choices.transient or choices.overlay or choices.backing or choices.partition == ALL:
-        raise BaklavaError("--transient, --overlay, --backing and --partition all are not built")
+    if choices.partition == ALL:
+        raise BaklavaError("--partition all takes no stack file; there a view joins partitions")
+    if choices.backing and not choices.overlay:
+        raise BaklavaError("--backing takes no stack file; there `on` names an image's backing")
     if choices.mounted:
         _put_on_host(stack, choices.mounted)
     for option, keys in conventions(choices).items():

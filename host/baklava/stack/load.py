@@ -8,7 +8,7 @@ from typing import Any
 from baklava import host_files
 from baklava.errors import BaklavaError
 from baklava.sizes import MIB
-from baklava.stack import wiring
+from baklava.stack import overlays, wiring
 from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.keys import Reader
 from baklava.stack.model import Stack
@@ -85,7 +85,7 @@ def parse_stack(
     problems.refuse_if_any()
     wiring.warn_of_idle_patterns(stack, problems)
     tell_formats(stack)
-    return stack
+    return overlays.cover_stack_file(stack, choices) if choices.covers else stack
 
 
 def _check_bounds(value: object, path: Path, key: str = "", depth: int = 0) -> None:

@@ -11,6 +11,7 @@ from baklava.sizes import MIB, round_up
 from baklava.stack.code_pages import characters_of
 from baklava.stack.description import Description, Shape
 from baklava.stack.keys import HOST_FILES, Kind, Mount
+from baklava.stack.reports import Report
 from baklava.stack.time_zones import changes_of
 from baklava.stack.values import Place, names_of
 
@@ -76,6 +77,8 @@ class Server:
     # These two are the root task's business, and don't reach the server's program.
     patience: int | None = None
     restart: bool | None = None
+    # By name. A server below may have one of them run in this one's place.
+    alternatives: Mapping[str, "Server"] = field(default_factory=dict)
 
     def has(self, kind: Kind) -> bool:
         return self.description.key_of(kind) is not None
@@ -91,10 +94,13 @@ class Server:
             name = self.description.key_of(key) if isinstance(key, Kind) else key
             if name and name in self.description.keys:
                 changed[name] = value
-        return replace(self, keys={key: each for key, each in changed.items() if each is not None})
+        changed = {key: each for key, each in changed.items() if each is not None}
+        others = {name: each.with_keys(keys) for name, each in self.alternatives.items()}
+        return replace(self, keys=changed, alternatives=others)
 
     def telling(self, **arguments: object) -> "Server":
-        return replace(self, told={**self.told, **arguments})
+        others = {name: each.telling(**arguments) for name, each in self.alternatives.items()}
+        return replace(self, told={**self.told, **arguments}, alternatives=others)
 
     def _known(self, name: str, otherwise: Any) -> Any:
         """A key whose name means something to the host, unless the server is undescribed."""
@@ -135,7 +141,8 @@ class Server:
     def memory(self) -> int:
         """What its keys claim of the guest's."""
         described = self.description.keys.items()
-        return sum(self.keys.get(name, 0) for name, key in described if key.memory)
+        own: int = sum(self.keys.get(name, 0) for name, key in described if key.memory)
+        return max([own, *(each.memory for each in self.alternatives.values())])
 
     @property
     def ramdisk(self) -> Ramdisk | None:
@@ -217,30 +224,11 @@ class App:
 
 
 @dataclass(frozen=True)
-class Volume:
-    """A partition, or all of a file that has no table, as the guest has reported it."""
+class Draft:
+    """An overlay's file that the host provides, empty, for each boot."""
 
-    offset: int
-    size: int
-    chosen: bool
-    partition: int | None = None
-    type: str | None = None  # Of the server that opens it.
-    title: str | None = None
-    label: str | None = None
-
-
-@dataclass(frozen=True)
-class Guess:
-    """What a stack takes a file to hold. The server that picks its partition checks that."""
-
-    type: str
-    wanted: Sequence[str]  # The types to choose a partition by.
-    insist: bool  # Contents that nothing recognises don't do.
-    revise: Callable[[Sequence[Volume]], "Stack"]
-
-    @property
-    def arguments(self) -> dict[str, object]:
-        return {"expect": self.type, "wanted": self.wanted, "insist": self.insist}
+    path: Path | None  # None for one that has no name, and ends with the machine.
+    was_empty: bool = False  # It was there already.
 
 
 @dataclass
@@ -250,7 +238,11 @@ class Stack:
     servers: dict[str, Server]
     apps: dict[str, App]
     warnings: list[str] = field(default_factory=list)
-    guesses: Mapping[str, Guess] = field(default_factory=dict)
+    # The arguments that ask servers to check what the host has guessed.
+    guesses: dict[str, Mapping[str, object]] = field(default_factory=dict)
+    spare: set[str] = field(default_factory=set)  # Another stack can do without these servers.
+    revise: Callable[[Report], "Stack"] | None = None  # Gives that other stack.
+    drafts: dict[str, Draft] = field(default_factory=dict)
     # What servers have asked for. They start one after another, and each gives it back.
     boot_memory: Mapping[str, int] = field(default_factory=dict)
 
@@ -288,7 +280,29 @@ class Stack:
     @property
     def is_cacheable(self) -> bool:
         """Whether what the top answers changes only through the top."""
-        return all(server.description.cacheable for server in self.servers.values())
+        for server in self.servers.values():
+            trees = [name for each in server.mounts.values() for name in self._trees(each.on)]
+            has_two_paths = len(trees) != len(set(trees))
+            if has_two_paths or not server.description.cacheable:
+                return False
+        return True
+
+    def beneath(self, top: str) -> set[str]:
+        """`top`, and the servers that it is on, directly or not."""
+        reached = {top}
+        for name, server in reversed(self.servers.items()):
+            if name in reached:
+                reached |= {place.server for place in server.below}
+        return reached
+
+    def _trees(self, place: Place) -> list[str]:
+        below = self.beneath(place.server)
+        return [name for name in below if self.servers[name].description.exports is not Shape.FILE]
+
+    @property
+    def names(self) -> list[str]:
+        """All under which a server may run."""
+        return [x for name, each in self.servers.items() for x in (name, *each.alternatives)]
 
     def ignores_case(self, name: str) -> bool:
         """False also where no description says."""

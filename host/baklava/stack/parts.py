@@ -8,8 +8,11 @@ from typing import Any
 
 from baklava import locations
 from baklava.stack import catalog
-from baklava.stack.keys import Kind
-from baklava.stack.model import Doorbell, Server
+from baklava.stack.keys import Kind, Reader
+from baklava.stack.model import Doorbell, Server, Stack
+from baklava.stack.problems import Problems
+from baklava.stack.tables import read_server
+from baklava.stack.values import Place
 
 DOORBELL = Doorbell(0x3E8, 5)
 
@@ -21,6 +24,23 @@ def table() -> dict[str, Any]:
 
 def bottom_name() -> str:
     return str(table()["bottom"])
+
+
+def server(kind: str, *on: str, **keys: object) -> Server:
+    """A built-in one. `keys` are as in a stack file."""
+    problems = Problems("")
+    below = {"on": on[0]} if on else {}
+    made = read_server(Reader(problems, kind), {"type": kind, **below, **keys}, Path())
+    problems.refuse_if_any()
+    assert made
+    return replace(made, on=[Place(name) for name in on])
+
+
+def beside(stack: Stack, bottom: Server, file: Path, read_only: bool) -> Server:
+    """A disk for one more host file, which reaches the guest in the way that `bottom`'s does."""
+    disk = bottom if bottom.disk else server(table()["attached"])
+    keys = {Kind.ATTACHED_FILE: file, "index": len(stack.disks), "read_only": read_only}
+    return disk.with_keys(keys | {"sector_size": 512})
 
 
 def on_host(old: Server, image: Path) -> Server:

@@ -1,6 +1,9 @@
-"""Tells each server that picks a partition which formats there are, and which of them to take."""
+"""Tells servers which formats there are: to pick a partition by, or to name what they refuse."""
 
-from baklava.stack import catalog
+from collections.abc import Mapping
+from functools import cache
+
+from baklava.stack import catalog, parts
 from baklava.stack.description import Description
 from baklava.stack.keys import Kind
 from baklava.stack.model import Stack
@@ -18,13 +21,31 @@ def _openers_of(stack: Stack, lowest: str) -> dict[str, Description]:
     return found
 
 
+@cache
+def openers() -> dict[str, Description]:
+    """The types that recognise a format; those of volumes before those of containers."""
+    found = [(name, each) for name, each in catalog.types().items() if each.formats]
+    return dict(sorted(found, key=lambda item: not item[1].is_format))
+
+
+def signatures(types: Mapping[str, Description]) -> list[dict[str, object]]:
+    return [
+        {"type": kind, **signature.arguments}
+        for kind, description in types.items()
+        for signature in description.formats
+    ]
+
+
 def tell_formats(stack: Stack) -> None:
     for name, server in stack.having(Kind.PARTITION_NUMBER).items():
         above = _openers_of(stack, name)
-        known = above | {kind: each for kind, each in catalog.types().items() if each.formats}
-        formats = [
-            {"type": kind, **signature.arguments}
-            for kind, description in known.items()
-            for signature in description.formats
-        ]
-        stack.servers[name] = server.telling(formats=formats, wanted=list(above or known))
+        known = above | openers()
+        stack.servers[name] = server.telling(
+            formats=signatures(known),
+            wanted=list(above or known),
+            preferred=parts.table()["preferred"],
+        )
+    for name, server in stack.formats.items():
+        if server.type in openers():
+            told = server.telling(formats=signatures(openers()), own_type=server.type)
+            stack.servers[name] = told

@@ -8,6 +8,8 @@
 
 #include <algorithm>
 
+#include "libfs/block/signatures.h"
+#include "libfs/server/report.h"
 #include "libfs/volume/serving/route_node.h"
 
 namespace volume {
@@ -26,11 +28,15 @@ public:
     }
 
     Result<void> start(std::vector<fs::Handle> below) override {
-        if (const auto mounted = mount(std::move(below)); !mounted) {
+        const auto mounted = mount(std::move(below));
+        if (!mounted && !keys_.flag("quiet", false)) {
             warn(mounted.error());
-            return fail(Error::input_output);
         }
-        return {};
+        if (keys_.flag("tell_nameplate", false)) { // No app will come, so nothing has failed.
+            tell_nameplate();
+            return {};
+        }
+        return mounted ? Result<void>() : fail(Error::input_output);
     }
 
     Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
@@ -136,6 +142,29 @@ private:
                 .is_zeroed = keys_.flag("is_zeroed", false)};
     }
 
+    void tell_nameplate() {
+        if (volume_) {
+            const Nameplate plate = volume_->format().nameplate().value_or(Nameplate{});
+            fs::Fact fact("nameplate");
+            fact.text("variant", plate.variant).text("label", plate.label).report();
+        }
+        fs::report_fit();
+    }
+
+    // A format knows nothing of the others, but the host gives their signatures with a stack file.
+    std::string explain(const std::string& refusal, block::Device& device) {
+        const block::Signatures known(keys_);
+        const auto found = known.recognise(device, {0, device.size()});
+        const std::string_view own = keys_.text("own_type").value_or("");
+        if (!found || found->type.empty() || found->type == own) {
+            return refusal;
+        }
+        const std::string title(known.title_of(own));
+        return (title.find_first_of("aeiou") == 0 ? "not an " : "not a ") + title +
+               " volume: it is " + std::string(found->title) + ", which `type = \"" +
+               std::string(found->type) + "\"` opens";
+    }
+
     std::expected<void, std::string> mount(std::vector<fs::Handle> below) {
         const bool on_file = on_ != On::nothing;
         if (below.size() != (on_file ? 1 : 0)) {
@@ -148,14 +177,22 @@ private:
         } else {
             device_.emplace(below_, 0);
         }
-        const Settings settings{.keys = keys_,
-                                .read_only = read_only,
-                                .format = keys_.flag("format", false),
-                                .restarted = task::is_restart(),
-                                .salvage = salvage,
-                                .first_identity = fs::first_identity(),
-                                .blank = blank()};
-        volume_ = TRY(Volume::mount(*device_, *this, settings, mounter_));
+        Settings settings{.keys = keys_,
+                          .read_only = read_only,
+                          .format = keys_.flag("format", false),
+                          .restarted = task::is_restart(),
+                          .salvage = salvage,
+                          .first_identity = fs::first_identity(),
+                          .blank = blank()};
+        auto mounted = Volume::mount(*device_, *this, settings, mounter_);
+        if (!mounted && read_only && !salvage && keys_.flag("may_salvage", false)) {
+            settings.salvage = true;
+            mounted = Volume::mount(*device_, *this, settings, mounter_);
+        }
+        if (!mounted) {
+            return std::unexpected(explain(mounted.error(), *device_));
+        }
+        volume_ = *std::move(mounted);
         serving_.emplace(Serving{.volume = *volume_,
                                  .device = *device_,
                                  .bypass = on_file && keys_.flag("bypass", true),

@@ -57,26 +57,15 @@ void check_kernel() {
     }
 }
 
-Task& load_first(Task& task, const TaskRecord& record, const Loader& loader,
-                 const Device& device = {}, std::string_view input = {}) {
-    const auto loaded =
-        loader.load(task, record, {.startup = loader.common, .input = input, .device = device});
-    if (!loaded) {
-        give_up(Status::failure,
-                Line{"cannot start %s: its program %s", task.name.c_str(), loaded.error().reason});
-    }
-    return task;
-}
-
 void start_console(Task& console, const Manifest& manifest, const Loader& loader) {
     const std::vector<std::string> devices = this_pc::console_arguments();
     TaskRecord record{.name = console.name,
                       .program = manifest.console,
                       .arguments = {manifest.framed ? "framed=1" : "framed=0"}};
     record.arguments.insert(record.arguments.end(), devices.begin(), devices.end());
-    load_first(console, record, loader,
-               {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
-               this_pc::font());
+    loader.load_first(console, record,
+                      {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
+                      this_pc::font());
     if (!console.run()) {
         give_up(Status::crash, Line{"the kernel would not start the console"});
     }
@@ -108,12 +97,12 @@ void boot() {
     start_console(console, manifest, loader);
     Supervisor supervisor{tasks, loader};
     for (const TaskRecord& record : manifest.servers) {
-        Task& server = *tasks.create(Role::server, record.name);
-        supervisor.servers.add(record, load_first(server, record, loader));
+        supervisor.servers.add(record, *tasks.create(Role::server, record.name));
     }
     for (const TaskRecord& record : manifest.apps) {
         Task& app = *tasks.create(Role::app, record.name);
-        supervisor.add_app(record, load_first(app, record, loader));
+        loader.load_first(app, record);
+        supervisor.add_app(record, app);
     }
     if (!Director::start() || !watchdog::start() || !DeathNotices::start_courier()) {
         give_up(Status::crash, Line{"the kernel would not start a thread"});

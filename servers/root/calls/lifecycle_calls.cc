@@ -88,6 +88,10 @@ idl::Deferrable<void> LifecycleCalls::failed(l4::ThreadId caller, l4::Word error
     return idl::deferred;
 }
 
+Result<void> LifecycleCalls::choose(l4::ThreadId caller, std::string_view type) {
+    return supervisor_.servers.choose(*TRY(starting_server_of(caller)), type);
+}
+
 Result<WiredServer*> LifecycleCalls::server_of(l4::ThreadId caller) {
     const Task* task = supervisor_.sender(caller);
     if (task == nullptr || task->role != Role::server) {

@@ -18,6 +18,7 @@ public:
     protocol::Result<void> vouch_operator(l4::ThreadId caller, l4::Word id);
     protocol::Result<void> started(l4::ThreadId caller, l4::Word per_app);
     idl::Deferrable<void> failed(l4::ThreadId caller, l4::Word error, l4::Word on);
+    protocol::Result<void> choose(l4::ThreadId caller, std::string_view type);
 
 private:
     protocol::Result<WiredServer*> server_of(l4::ThreadId caller);

@@ -35,4 +35,13 @@ std::expected<void, LoadError> Loader::load(Task& task, const TaskRecord& record
     return task.load(ProgramFile{required_member(bundle, record.program)}, launch);
 }
 
+void Loader::load_first(Task& task, const TaskRecord& record, const Device& device,
+                        std::string_view input) const {
+    const auto loaded = load(task, record, {.startup = common, .input = input, .device = device});
+    if (!loaded) {
+        give_up(Status::failure,
+                Line{"cannot start %s: its program %s", task.name.c_str(), loaded.error().reason});
+    }
+}
+
 } // namespace root

@@ -16,6 +16,10 @@ struct Loader {
     [[nodiscard]] std::expected<void, LoadError> load(Task& task, const TaskRecord& record,
                                                       Launch launch) const;
 
+    // At boot, where a failure ends the run.
+    void load_first(Task& task, const TaskRecord& record, const Device& device = {},
+                    std::string_view input = {}) const;
+
     std::string_view bundle;
     task::Startup common; // what every task's startup block begins with
 };

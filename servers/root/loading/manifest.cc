@@ -138,6 +138,12 @@ Parsed<void> add_task(Manifest& manifest, const std::vector<Field>& fields) {
         record.memory.size > task::layout::device.size / 2) {
         return refuse("gives a task unaligned or too much memory", record.name);
     }
+    if (kind == "alternative" && !manifest.servers.empty()) {
+        TaskRecord& usual = manifest.servers.back();
+        record.on = usual.on;
+        usual.alternatives.push_back(std::move(record));
+        return {};
+    }
     if (kind != "server" && kind != "app") {
         return refuse("has a task that is neither server nor app", record.name);
     }

@@ -3,6 +3,7 @@
 #include <l4/kip.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "servers/root/machine/interrupts.h"
 #include "servers/root/memory/physical_memory.h"
@@ -32,6 +33,23 @@ void Servers::add(const TaskRecord& record, Task& task) {
     servers_.push_back(
         {.record = &record, .index = servers_.size(), .id = task.id, .below = below});
     task.principal = servers_.size();
+    servers_.back().is_undecided = !record.alternatives.empty();
+    if (record.alternatives.empty()) {
+        loader_.load_first(task, record);
+    }
+}
+
+protocol::Result<void> Servers::choose(const WiredServer& chooser, std::string_view type) {
+    for (WiredServer& server : servers_) {
+        const std::vector<TaskRecord>& others = server.record->alternatives;
+        const auto found = std::ranges::find(others, type, &TaskRecord::type);
+        if (server.is_undecided && server.below[chooser.index] && found != others.end()) {
+            server.record = &*found;
+            task_of(server).name = found->name;
+            return {};
+        }
+    }
+    return std::unexpected(protocol::Error::not_found);
 }
 
 void Servers::started(WiredServer& server) {
@@ -170,7 +188,9 @@ bool Servers::has_turn(const WiredServer& server) const {
 
 void Servers::launch(WiredServer& server) {
     Task* task = &task_of(server);
-    if (task->ending) {
+    if (std::exchange(server.is_undecided, false)) {
+        loader_.load_first(*task, *server.record);
+    } else if (task->ending) {
         task = &tasks_.renew(*task);
         server.id = task->id;
         ++server.restarts;

@@ -28,8 +28,11 @@ class Servers {
 public:
     Servers(TaskTable& tasks, const Loader& loader, Director& director);
 
-    // Its program is loaded, and starts when its turn comes.
+    // Its program starts when its turn comes.
     void add(const TaskRecord& record, Task& task);
+
+    // Settles which alternative runs for a server above `chooser`.
+    protocol::Result<void> choose(const WiredServer& chooser, std::string_view type);
 
     [[nodiscard]] std::span<WiredServer> all() { return servers_; }
     [[nodiscard]] WiredServer& of(const Task& server) { return servers_[server.principal - 1]; }

@@ -103,6 +103,7 @@ void Supervisor::interrupt() {
 
 void Supervisor::end(Task& task, task::Ending how) {
     if (task.role == Role::server && phase_ == Phase::booting) {
+        director_.log(Line{"%s did not start: it ended", task.name.c_str()});
         worsen(how.crashed ? Status::crash : Status::failure);
         servers.lose(servers.of(task), Death::killed);
         fail_boot();

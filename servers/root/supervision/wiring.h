@@ -30,6 +30,7 @@ struct WiredServer {
     ServerSet below; // directly or not
     State state = State::waiting;
     bool per_app = false;
+    bool is_undecided = false; // it has alternatives, and nothing is loaded yet
 
     l4::Word restarts = 0;
     l4::Word losses = 0;

@@ -88,7 +88,7 @@ public:
 
     const task::Id id;
     const Role role;
-    const std::string name;
+    std::string name;                                   // final once it is loaded
     task::Id app = role == Role::app ? id : task::Id{}; // whose quota it counts against
     AddressSpace memory;
     task::Range heap{};

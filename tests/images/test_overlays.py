@@ -1,0 +1,106 @@
+"""qcow2 images in the default stack, and --overlay, --transient and --backing."""
+
+import json
+import shlex
+
+import pytest
+
+from qcow2.images import packed, unpacked
+from support import MIB, tool
+
+
+@pytest.fixture
+def card(make_image):
+    return make_image({"name": b"inside"}, MIB).path
+
+
+def boots(run):
+    return run.stderr.count("root: disk started")
+
+
+def on_top(path, name, kind):
+    tool("qemu-img", "create", "-f", "qcow2", "-u", "-b", name, "-F", kind, path, "1M")
+    return path
+
+
+def test_a_compressed_image_is_changed_through_an_overlay(baklava, card, tmp_path):
+    image, overlay = packed(card, "-c"), tmp_path / "my, changes.qcow2"
+    image.chmod(0o400)
+    before, options = image.read_bytes(), ["-v", "--disk", image, "--overlay", overlay]
+
+    first = baklava.shell("cp name copy", options=options)
+    second = baklava.shell("cat copy", "rm name", options=[*options, "--transient"])
+
+    assert (boots(first), boots(second), second.text) == (1, 1, "inside")
+    assert image.read_bytes() == before
+    assert overlay.stat().st_mode & 0o077 == 0
+    recorded = json.loads(tool("qemu-img", "info", "--output=json", overlay))
+    assert recorded["backing-filename"] == image.name
+    assert recorded["backing-filename-format"] == "qcow2"
+    assert unpacked(overlay).tree() == {"name": b"inside", "copy": b"inside"}
+
+
+def test_a_new_overlay_records_what_the_image_is_whatever_its_name(baklava, card, tmp_path):
+    image, overlay = packed(card).rename(tmp_path / "cloud.img"), tmp_path / "changes"
+    baklava.shell("cp name copy", options=["--image", image, "--overlay", overlay])
+    assert unpacked(overlay).read("copy") == b"inside"
+    assert baklava.shell("cat copy", options=["--disk", image, "--overlay", overlay]).text
+
+
+def test_transient_changes_are_seen_and_leave_nothing(baklava, card, tmp_path):
+    stack = baklava.stack("""
+        server.disk = { type = "disk" }
+        server.fat = { type = "fat", on = "disk" }
+        app.shell = { program = "shell", root = "fat" }
+    """)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    options = [stack, "--disk", card, "--transient"]
+    assert baklava.shell("mv name new", "cat new", options=options).text == "inside"
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_chain_opens_as_far_as_the_user_allows(baklava, card, tmp_path):
+    middle = on_top(tmp_path / "the middle.img", card.name, "raw")
+    top = on_top(tmp_path / "top.qcow2", middle.name, "qcow2")
+    before, options = [card.read_bytes(), middle.read_bytes()], ["--disk", top, "--backing", middle]
+
+    said = baklava.shell("ls", options=options, status=1).stderr
+    remedy = shlex.split(said.rpartition(", add ")[2])
+    baklava.shell("cp name copy", options=[*options, *remedy])
+
+    assert remedy == ["--backing", str(card)]
+    assert unpacked(top).read("copy") == b"inside"
+    assert [card.read_bytes(), middle.read_bytes()] == before
+
+
+def test_a_header_that_a_vm_wrote_into_a_raw_image_is_not_followed(baklava, card, tmp_path):
+    raw = on_top(tmp_path / "vm.img", card.name, "raw")
+    overlay = on_top(tmp_path / "changes.qcow2", raw.name, "raw")
+    for options in ["--disk", raw, "--overlay", overlay], ["--disk", overlay, "--backing", raw]:
+        said = baklava.shell("cat name", options=[*options, "--backing", card], status=1).stderr
+        assert "starts with a qcow2 header, which is not followed" in said
+
+
+def test_an_overlay_of_another_image_is_left_alone(baklava, card, tmp_path):
+    overlay = on_top(tmp_path / "changes.qcow2", "other.img", "raw")
+    before, options = overlay.read_bytes(), ["--disk", card, "--overlay", overlay]
+
+    said = baklava.shell("rm name", options=options, status=1).stderr
+
+    assert f"names the backing file 'other.img', so it is no --overlay of {card}" in said
+    assert overlay.read_bytes() == before
+    remedy = shlex.split(said.rpartition(", add ")[2])
+    assert baklava.shell("cat name", options=[*options, *remedy]).text == "inside"
+
+
+def test_an_overlay_is_kept_only_for_an_image_that_opens(baklava, card, tmp_path):
+    (noise := tmp_path / "noise.img").write_bytes(b"x" * MIB)
+    baklava.shell("ls", options=["--disk", noise, "--overlay", "new.qcow2"], status=1)
+    assert not (tmp_path / "new.qcow2").exists()
+    for options, words in (
+        (["--overlay", card], "is the image itself"),
+        (["--overlay", "new.qcow2", "--read-only"], "has not been made"),
+        (["--transient", "--save", "out.img"], "no change reaches the ramdisk"),
+        (["--backing", noise, "--save", noise], "is a backing file"),
+    ):
+        assert words in baklava.shell("ls", options=["--image", card, *options], status=2).stderr
