@@ -19,9 +19,10 @@ DOCUMENTATION = Path("/usr/share/doc")
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 SOURCES = """\
 baklava-proxy contains libfuse and the GNU C Library, which are under the GNU Lesser General Public
-License, version 2.1 (common-licenses/LGPL-2.1). You may change them, and link the proxy with your
-versions: install those, and build a wheel from Baklava's source. Whoever passes this wheel on must
-offer Baklava's source and theirs with it.
+License, version 2.1 (common-licenses/LGPL-2.1). The ext server contains libext2fs, which is under
+the GNU Library General Public License, version 2 (common-licenses/LGPL-2). You may change them, and
+link those programs with your versions: install those, and build a wheel from Baklava's source.
+Whoever passes this wheel on must offer Baklava's source and theirs with it.
 
 It was built on {release}, where these commands fetch the source of all that is linked in:
 

@@ -20,6 +20,7 @@ NOTICES = {
     "argon2": "Khovratovich",
     "zlib": "Mark Adler",
     "zstd": "Yann Collet",
+    "libext2fs": "Theodore Ts'o",
     "libgcc": "RUNTIME LIBRARY EXCEPTION",
     "libstdc++": "RUNTIME LIBRARY EXCEPTION",
     "libfuse": "Miklos Szeredi",

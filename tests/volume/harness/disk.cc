@@ -42,27 +42,42 @@ public:
 } // namespace
 
 Disk Disk::made_by(const std::string& tool, Offset size) {
-    const ImageFile file(size);
-    const std::string output = file.give_to(tool);
-    REQUIRE_MESSAGE(!output.contains("failed: "), output);
     Disk disk(size);
-    std::string page(page_size, '\0');
-    for (off_t at = 0; (at = lseek(file.descriptor, at, SEEK_DATA)) >= 0; at += page_size) {
-        const ssize_t length = pread(file.descriptor, page.data(), page_size, at);
-        disk.poke(at, std::string_view(page).substr(0, length));
-    }
+    const std::string output = disk.give_to(tool);
+    REQUIRE_MESSAGE(!output.contains("failed: "), output);
     return disk;
+}
+
+void Disk::save(int file) const {
+    for (const auto& [offset, page] : pages_) {
+        const auto length = static_cast<ssize_t>(std::min(page_size, size_ - offset));
+        if (pwrite(file, page->data(), length, static_cast<off_t>(offset)) != length) {
+            FAIL("the image can't be saved");
+        }
+    }
+}
+
+void Disk::load(int file) {
+    pages_.clear();
+    std::string page(page_size, '\0');
+    for (off_t at = 0; (at = lseek(file, at, SEEK_DATA)) >= 0; at += page_size) {
+        const ssize_t length = pread(file, page.data(), page_size, at);
+        poke(at, std::string_view(page).substr(0, length));
+    }
 }
 
 std::string Disk::show_to(const std::string& tool) const {
     const ImageFile file(size_);
-    for (const auto& [offset, page] : pages_) {
-        const auto length = static_cast<ssize_t>(std::min(page_size, size_ - offset));
-        if (pwrite(file.descriptor, page->data(), length, static_cast<off_t>(offset)) != length) {
-            return "the image can't be saved";
-        }
-    }
+    save(file.descriptor);
     return file.give_to(tool);
+}
+
+std::string Disk::give_to(const std::string& tool) {
+    const ImageFile file(size_);
+    save(file.descriptor);
+    std::string output = file.give_to(tool);
+    load(file.descriptor);
+    return output;
 }
 
 bool Disk::equals(const Disk& other) const {

@@ -52,6 +52,8 @@ public:
 
     // What the tool says of a copy, and its exit status if that is not 0.
     [[nodiscard]] std::string show_to(const std::string& tool) const;
+    // The same, but the disk becomes what the tool made of it.
+    std::string give_to(const std::string& tool);
 
     Offset bytes_read = 0;
     std::size_t writes = 0;
@@ -67,6 +69,8 @@ private:
 
     using Page = std::array<char, page_size>;
 
+    void save(int file) const;
+    void load(int file);
     void copy_out(Offset offset, std::span<char> bytes) const;
 
     Offset size_;
