@@ -49,6 +49,7 @@ copy::Order order_in(const fs::Options& keys) {
             .copies_extended = keys.flag("copy.copies_extended", true),
             .keeps_parts = keys.flag("copy.keeps_parts", false),
             .makes_parents = keys.flag("copy.makes_parents", false),
+            .removes_first = keys.flag("copy.removes_first", false),
             .owner = number("copy.owner.0"),
             .group = number("copy.owner.1"),
             .epoch = number("copy.epoch")};

@@ -23,6 +23,7 @@ class Order:
     copies_extended: bool = True
     keeps_parts: bool = False
     makes_parents: bool = False
+    removes_first: bool = False
     owner: tuple[int, int] | None = None
     epoch: int | None = None
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 from typer import Argument, Option
 
 from baklava.appliance import start
-from baklava.appliance.copying import Order
+from baklava.appliance.copying import KEEP, Order
 from baklava.commands.options import size_of
 from baklava.machine import Accelerator, Settings
 from baklava.messages import say
@@ -18,6 +18,9 @@ StackFile = Annotated[
     Path | None, Option("--stack", metavar="STACK", help="Use this stack, with IMAGE as its disk.")
 ]
 NoXattrs = Annotated[bool, Option("--no-xattrs", help="Leave extended attributes out.")]
+Owner = Annotated[
+    str, Option(metavar=f"UID:GID|{KEEP}", help="Who owns the copies; by default as on the host.")
+]
 Timeout = Annotated[
     int, Option(metavar="SECONDS", min=1, max=3600, help="How long the VM may leave calls waiting.")
 ]

@@ -8,6 +8,7 @@ from baklava.commands.copy_options import (
     Image,
     Memory,
     NoXattrs,
+    Owner,
     StackFile,
     Timeout,
     copy,
@@ -27,10 +28,11 @@ def put(
     ],
     path: Annotated[str, Argument(metavar="PATH", help="A directory of the volume.")],
     parents: Annotated[bool, Option("-p", "--parents", help="Make PATH if it is missing.")] = False,
-    owner: Annotated[
-        str,
-        Option(metavar=f"UID:GID|{KEEP}", help="Who owns the copies; by default as on the host."),
-    ] = KEEP,
+    owner: Owner = KEEP,
+    remove_destination: Annotated[
+        bool,
+        Option("--remove-destination", help="Make room: remove a file before replacing it."),
+    ] = False,
     no_xattrs: NoXattrs = False,
     choices: Choices = NO_CHOICES,
     stack_file: StackFile = None,
@@ -46,6 +48,7 @@ def put(
         path,
         copies_extended=not no_xattrs,
         makes_parents=parents,
+        removes_first=remove_destination,
         owner=owner_of(owner),
     )
     manner = Manner(image, verbose=verbose, patience=timeout)

@@ -35,10 +35,12 @@ std::string draft_name() {
 
 Copy::Copy(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
     : Core(settings, journal, watchers, std::move(signals)), order(settings.copy),
-      strands([this](const Strands::Condition& is_answered) {
-          appliance_.serve();
-          loop_.run_until(is_answered);
-      }) {
+      strands(
+          [this](const Strands::Condition& is_answered) {
+              appliance_.serve();
+              loop_.run_until(is_answered);
+          },
+          order.epoch.has_value()) {
     openers_.note_that_umount_waits(); // the command returns only when the image is whole
 }
 
@@ -63,7 +65,9 @@ int Copy::run() {
     const int ending = status(stop());
     journal_.show_progress("");
     if (signal != 0) {
-        journal_.report("interrupted; files that were copied whole: " + std::to_string(files));
+        journal_.report(order.verb == "create" ? "interrupted"
+                                               : "interrupted; files that were copied whole: " +
+                                                     std::to_string(files));
         return ending != 0 ? ending : signalled_status + signal;
     }
     return std::max(ending, has_lost_ ? Appliance::failed_status : 0);
@@ -123,11 +127,12 @@ void Copy::attend() {
 
 void Copy::count_bytes(std::uint64_t count) {
     bytes_ += count;
-    if (bytes_ - bytes_at_attendance_ >= bytes_between_attendances) {
-        attend();
-    }
     if (bytes_ - bytes_at_write_back_ >= bytes_between_write_backs && !image_.read_only()) {
         start_writing_back();
+    }
+    if (bytes_ - bytes_at_attendance_ >= bytes_between_attendances) {
+        attend();
+        strands.yield();
     }
 }
 

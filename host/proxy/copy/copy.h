@@ -50,10 +50,13 @@ public:
 
     // Serves the guest and the user. Work that waits for nothing must call it often.
     void attend();
+    // It may give other strands a turn.
     void count_bytes(std::uint64_t count);
 
     // Says whether it succeeded, and tells the user if not.
     bool check(const std::string& path, const Tried<>& outcome);
+    // For what is no failure. The same words are said once.
+    void remark(std::string_view words) { journal_.report(words); }
 
     const Order& order;
     Tree& tree = tree_;

@@ -15,10 +15,6 @@ bool is_root() {
     return answer;
 }
 
-bool has_mode(const fs::Attributes& attributes) {
-    return (attributes.known & protocol::field_mode) != 0;
-}
-
 // Without a mode of its own, it has what the umask leaves, as anything new has.
 mode_t first_mode(const fs::Attributes& attributes) {
     if (attributes.kind == protocol::kind_directory) {
@@ -83,10 +79,12 @@ Tried<> Draft::resize(fs::Offset size) const {
     return ftruncate(file_.get(), off_t(size)) == 0 ? Tried<>() : cannot("write its copy");
 }
 
+Tried<bool> Folder::make(const std::string& path, const fs::Attributes& attributes) {
+    const bool is_new = mkdir(path.c_str(), first_mode(attributes)) == 0;
+    return is_new || errno == EEXIST ? Tried<bool>(is_new) : cannot("make the folder");
+}
+
 Tried<Descriptor> Folder::open(const std::string& path) {
-    if (mkdir(path.c_str(), ACCESSPERMS) != 0 && errno != EEXIST) {
-        return cannot("make the folder");
-    }
     Descriptor folder(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!folder.is_open()) {
         return fail(errno);
@@ -131,6 +129,14 @@ Tried<> Folder::describe(const Descriptor& file, const Metadata& metadata) {
                           attempt(chown(path.c_str(), attributes.owner, attributes.group),
                                   "give its copy its owner") &&
                           attributes.owner != uid_t(-1) && attributes.group != gid_t(-1);
+    if (!is_root() && (attributes.known & protocol::field_group) != 0) { // if it is the user's
+        std::ignore = chown(path.c_str(), uid_t(-1), attributes.group);
+    }
+    for (const char* const list : access_lists) { // that the host's directory has handed down
+        if (has_mode(attributes) && !has_name(metadata.extended, list)) {
+            removexattr(path.c_str(), list);
+        }
+    }
     for (const bool lists : {false, true}) {
         for (const auto& [name, value] : metadata.extended) {
             if (name.starts_with("system.posix_acl_") == lists &&

@@ -14,6 +14,10 @@ struct Metadata {
     std::vector<Extended> extended;
 };
 
+[[nodiscard]] inline bool has_mode(const fs::Attributes& attributes) {
+    return (attributes.known & protocol::field_mode) != 0;
+}
+
 // Anything but a directory, until it is whole. Unless it is placed, it is removed.
 class Draft {
 public:
@@ -45,7 +49,9 @@ class Folder {
 public:
     explicit Folder(const std::set<Inode>& images) : images_(images) {}
 
-    // The user has named it, so it may be a link. It is made if it is missing.
+    // The user has named it, so it may be a link. Making it gives false if it was there.
+    [[nodiscard]] static Tried<bool> make(const std::string& path,
+                                          const fs::Attributes& attributes);
     [[nodiscard]] static Tried<Descriptor> open(const std::string& path);
 
     // Makes it if it is missing. One with a mode of its own is private until it is described.

@@ -1,5 +1,4 @@
-// Copies out of the volume. The first strand walks its directories, and starts one for each other
-// name.
+// Copies out of the volume. The first strand walks its directories, and queues each other name.
 #include <map>
 
 #include "host/proxy/copy/copy.h"
@@ -11,6 +10,7 @@ namespace {
 using fs::Offset;
 
 constexpr Offset chunk = protocol::gateway_buffer_bytes;
+constexpr Offset longest_send = 8 << 20;
 constexpr Offset sector = 512;
 constexpr Offset most_probes = 4096; // for the end of the unreadable bytes, in a whole file
 
@@ -18,6 +18,13 @@ constexpr Offset most_probes = 4096; // for the end of the unreadable bytes, in 
 constexpr std::size_t spare_repeats = 1000;
 // A view can show a directory in several places.
 constexpr unsigned most_showings = 16;
+// A loop whose directories all seem to differ gets too deep in more places than could be visited.
+constexpr unsigned most_depths = 64;
+// For the names of the directories that the walk is in. It holds four million of usual length.
+constexpr std::size_t room_for_names = 512 << 20;
+constexpr std::size_t bytes_beside_name = 96;
+// Directories that the walk has left, and whose files are still queued. Each holds a descriptor.
+constexpr unsigned most_lingering = 256;
 
 // One of the host's, while it is being filled.
 struct Directory {
@@ -51,7 +58,7 @@ public:
             Result<Entry> found = copy_.find(path);
             if (!found) {
                 copy_.check(path, fail(found.error()));
-            } else if (!copy_.check(copy_.order.destination, open_top())) {
+            } else if (!copy_.check(copy_.order.destination, open_top(*found, path))) {
                 return;
             } else if (found->name = name_for_copy(path); found->name.empty()) {
                 copy_.check(path, copy_contents(found->node, path, top_));
@@ -59,31 +66,56 @@ public:
                 copy_entry(*found, path, top_);
             }
         }
+        if (top_ != nullptr) {
+            leave_for_good(*top_);
+        }
     }
 
 private:
-    Tried<> open_top() {
-        if (top_ == nullptr) {
-            Descriptor folder = TRY(Folder::open(copy_.order.destination));
-            top_ = std::make_shared<Directory>(Directory{std::move(folder), "", "."});
+    // A new folder for the contents of one directory is that directory's copy.
+    Tried<> open_top(const Entry& first, const std::string& source) {
+        if (top_ != nullptr) {
+            return {};
+        }
+        const std::string& path = copy_.order.destination;
+        const bool is_copy = copy_.order.sources.size() == 1 && name_for_copy(source).empty() &&
+                             has_mode(first.attributes);
+        const fs::Attributes plain{.kind = protocol::kind_directory};
+        const bool is_new = TRY(Folder::make(path, is_copy ? first.attributes : plain));
+        Descriptor folder = TRY(Folder::open(path));
+        top_ = std::make_shared<Directory>(Directory{std::move(folder), source, "."});
+        if (is_new && is_copy) {
+            top_->metadata = metadata_of(first, nullptr, source);
         }
         return {};
     }
 
     void copy_entry(const Entry& entry, const std::string& source, const DirectoryPointer& into) {
         if (entry.node->is_directory()) {
+            depths_ = into == top_ ? 0 : depths_;
             copy_.check(source, copy_directory(entry, source, *into));
             return;
         }
         ++into->users;
-        strands_.start(entry.attributes.size, [=, this] {
+        strands_.queue(entry.attributes.size, [=, this] {
             copy_.files += copy_.check(source, copy_name(entry, source, *into)) ? 1 : 0;
             leave(*into);
         });
     }
 
+    // For the walk.
+    void leave_for_good(Directory& directory) {
+        ++lingering_;
+        leave(directory);
+        strands_.wait_until([this] { return lingering_ < most_lingering; });
+    }
+
     void leave(Directory& directory) {
-        if (--directory.users == 0 && directory.metadata) {
+        if (--directory.users != 0) {
+            return;
+        }
+        --lingering_;
+        if (directory.metadata) {
             copy_.check(directory.source,
                         Folder::describe(directory.descriptor, *directory.metadata));
         }
@@ -91,7 +123,11 @@ private:
 
     Tried<> copy_directory(const Entry& entry, const std::string& source, const Directory& parent) {
         const std::string path = join(parent.path, entry.name);
+        if (depths_ >= most_depths) {
+            return lose("too much beside it is too deep, as in a tree that goes round");
+        }
         if (path.size() >= protocol::max_path) {
+            ++depths_;
             return lose("the tree is too deep: a path has at most 4,095 bytes");
         }
         if (++visits_[entry.node->identity] > (tree_.predictable ? 1 : most_showings)) {
@@ -102,7 +138,7 @@ private:
             std::make_shared<Directory>(Directory{std::move(entered), source, path});
         directory->metadata = metadata_of(entry, nullptr, source);
         const Tried<> listed = copy_contents(entry.node, source, directory);
-        leave(*directory);
+        leave_for_good(*directory);
         return listed;
     }
 
@@ -110,9 +146,12 @@ private:
     Tried<> copy_contents(const NodePointer& node, const std::string& source,
                           const DirectoryPointer& into) {
         visits_.try_emplace(node->identity, 1);
-        std::vector<Entry> directories;
+        std::deque<Entry> directories;
+        const std::size_t held_before = held_;
         const Result<> listed = list(node, source, [&](Entry entry) {
+            held_ += entry.name.size() + bytes_beside_name;
             if (entry.node->is_directory()) {
+                held_ += sizeof(Entry) + sizeof(Node) + 2 * (entry.name.size() + bytes_beside_name);
                 directories.push_back(std::move(entry));
             } else {
                 copy_entry(entry, join(source, entry.name), into);
@@ -123,6 +162,7 @@ private:
                 copy_entry(entry, join(source, entry.name), into);
             }
         }
+        held_ = held_before;
         return listed ? Tried<>() : cannot("list all of it", listed.error());
     }
 
@@ -138,6 +178,9 @@ private:
             }
             if (unread.empty() || copy_.is_over()) {
                 return unread.empty() ? Result<>() : fail(EINTR);
+            }
+            if (held_ > room_for_names) {
+                return fail(ENOMEM);
             }
             if (names.insert(unread.front().name).second) {
                 take(tree_.take_entry(*directory.file));
@@ -156,6 +199,9 @@ private:
 
     // Where the host can't link, the file is copied again.
     Tried<> copy_name(const Entry& entry, const std::string& source, const Directory& into) {
+        if (copy_.is_over()) {
+            return fail(EINTR);
+        }
         if (!entry.node->has_inode() || entry.attributes.links < 2) {
             TRY(copy_anew(entry, source, into));
             return {};
@@ -266,9 +312,23 @@ private:
     Tried<Offset> copy_range(const FilePointer& file, fs::Extent range, const Draft& draft) {
         const Offset end = range.offset + range.length;
         Offset missing = 0;
+        bool can_send = true;
         for (Offset offset = range.offset, most = chunk; offset < end;) {
             if (copy_.is_over()) {
                 return fail(EINTR);
+            }
+            // After a failure, reading and writing apart will show whose it is.
+            if (can_send && end - offset > chunk) {
+                const auto sent = strands_.await<Offset>([&](auto then) {
+                    const fs::Extent part{offset, std::min(longest_send, end - offset)};
+                    tree_.send(file, part, draft.file(), then);
+                });
+                can_send = sent.has_value();
+                if (sent.value_or(0) != 0) {
+                    offset += *sent;
+                    copy_.count_bytes(*sent);
+                    continue;
+                }
             }
             const Offset length = std::min(most, end - offset);
             Tried<> written;
@@ -329,6 +389,9 @@ private:
     Strands& strands_;
     Folder folder_{copy_.images};
     DirectoryPointer top_;
+    unsigned lingering_ = 0;
+    unsigned depths_ = 0;  // the places that were too deep, beneath this entry of the top
+    std::size_t held_ = 0; // of the room for names
     std::map<std::uint64_t, unsigned> visits_; // of directories, by identity
     std::map<std::pair<std::uint64_t, std::uint64_t>, Original> originals_;
 };

@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
 #include <set>
 #include <vector>
 
@@ -41,6 +43,13 @@ struct Extended {
     std::string name;
     std::vector<std::byte> value;
 };
+
+// The extended attributes that hold a file's access list, and the one that a directory hands down.
+inline constexpr std::array access_lists{"system.posix_acl_access", "system.posix_acl_default"};
+
+[[nodiscard]] inline bool has_name(const std::vector<Extended>& all, std::string_view name) {
+    return std::ranges::find(all, name, &Extended::name) != all.end();
+}
 
 // Empty parts count, so "a/" has two.
 [[nodiscard]] inline std::vector<std::string> split(std::string_view text, char separator) {

@@ -18,6 +18,7 @@ struct Order {
     bool copies_extended = true;
     bool keeps_parts = false;           // of files that can't all be read
     bool makes_parents = false;         // the destination in the volume, if it is missing
+    bool removes_first = false;         // a file that is replaced, to make room
     std::optional<std::uint32_t> owner; // of all that is put, in place of its own
     std::optional<std::uint32_t> group;
     // In seconds. No time is later, and the same sources make the same requests in the same order.

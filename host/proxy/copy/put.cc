@@ -1,5 +1,4 @@
-// Copies into the volume. The first strand makes the directories, and starts one for each other
-// source.
+// Copies into the volume. The first strand makes the directories, and queues each other source.
 //
 // Something new is made under its own name, and removed if it can't be made whole. What replaces
 // something is made under another name first, which costs a rename and its flushes.
@@ -20,17 +19,19 @@ constexpr Offset chunk = 256 << 10;
 constexpr Offset worth_a_reserve = 64 << 10;
 constexpr Offset longest_reserve = 64 << 20;
 constexpr Offset bytes_between_tries = 4 << 20; // after a reserve was refused
+constexpr Offset worth_a_look = 1 << 20;        // at the free space, once that has run out
 constexpr Offset always_fits = INT32_MAX;       // as the size of a file
 constexpr std::uint64_t ownership = protocol::field_owner | protocol::field_group;
 
 // One of the volume's, while it is being filled.
 struct Directory {
     Entry entry;
-    const Source* source = nullptr; // none for the destination, which stays as it is
+    const Source* source = nullptr; // none for a destination that stays as it is
     std::uint64_t features = 0;
     bool is_new = false;
-    std::set<std::string> taken; // the canonical names that sources have
-    unsigned users = 1;          // the last one describes it
+    bool hands_list_down = false; // what is made in it gets an access list
+    std::set<std::string> taken;  // the canonical names that sources have
+    unsigned users = 1;           // the last one describes it
 
     [[nodiscard]] bool has(std::uint64_t feature) const { return (features & feature) != 0; }
 };
@@ -69,7 +70,8 @@ Tried<> check_kind(mode_t mode, const Directory& directory) {
     if (S_ISLNK(mode) && !directory.has(protocol::volume_has_symbolic_links)) {
         return lose("the volume can't store a symbolic link");
     }
-    if (!S_ISLNK(mode) && !S_ISREG(mode) && !directory.has(protocol::volume_has_special_files)) {
+    const bool is_special = !S_ISLNK(mode) && !S_ISREG(mode) && !S_ISDIR(mode);
+    if (is_special && !directory.has(protocol::volume_has_special_files)) {
         return lose("the volume can't store a FIFO, a socket or a device");
     }
     return {};
@@ -83,7 +85,7 @@ public:
     Tried<> run() {
         const auto top = std::make_shared<Directory>();
         top->entry = TRY(copy_.find(order_.destination + "/", order_.makes_parents));
-        top->features = features_of(top->entry.node);
+        look_at(*top);
         if (top->has(protocol::volume_read_only)) {
             return fail(EROFS);
         }
@@ -92,16 +94,13 @@ public:
             copy_.attend();
             return !copy_.is_over();
         });
-        if (is_creating() && order_.owner && top->has(protocol::volume_has_owners)) {
-            const fs::Attributes values{.modified = protocol::time_keep,
-                                        .accessed = protocol::time_keep,
-                                        .owner = *order_.owner,
-                                        .group = *order_.group};
-            TRY(change(top->entry.node, nullptr, {.mask = ownership, .values = values}));
-        }
         copy_all(sources, top);
         strands_.wait_for_others();
-        return {};
+        for (const Strands::Work& work : std::exchange(second_tries_, {})) {
+            work();
+        }
+        return is_creating() && top->has(protocol::volume_has_owners) ? describe_root(*top)
+                                                                      : Tried<>();
     }
 
 private:
@@ -110,13 +109,41 @@ private:
     // A new image that lacks something is thrown away.
     [[nodiscard]] bool is_over() const { return copy_.is_over() || (is_full_ && is_creating()); }
 
-    std::uint64_t features_of(const NodePointer& directory) {
-        const auto told = copy_.ask(directory, nullptr, fs::call::Features{});
-        return told ? told->flags : protocol::volume_spells;
+    // For one that was there before.
+    void look_at(Directory& directory) {
+        const NodePointer& node = directory.entry.node;
+        const auto told = copy_.ask(node, nullptr, fs::call::Features{});
+        directory.features = told ? told->flags : protocol::volume_spells;
+        directory.hands_list_down =
+            directory.has(protocol::volume_has_posix_acls) &&
+            copy_.ask(node, nullptr, fs::call::GetExtended{.name = access_lists.back()});
+    }
+
+    // That of a new volume is the copy of its one source.
+    Tried<> describe_root(const Directory& root) {
+        if (!order_.sources.empty()) {
+            const Source folder = examine("", order_.sources.front());
+            return folder.error == 0 ? describe(folder, root.entry.node, nullptr, root)
+                                     : fail(folder.error);
+        }
+        if (order_.owner && order_.group) {
+            const fs::Attributes values{.modified = protocol::time_keep,
+                                        .accessed = protocol::time_keep,
+                                        .owner = *order_.owner,
+                                        .group = *order_.group};
+            TRY(change(root.entry.node, nullptr, {.mask = ownership, .values = values}));
+        }
+        return {};
     }
 
     void copy_all(const std::vector<Source>& sources, const DirectoryPointer& into) {
+        bool is_after_tilde = false;
         for (const Source& source : sources) {
+            // Such names come first, and must be there before the volume makes up an alias.
+            const bool has_tilde = source.name.contains('~');
+            if (std::exchange(is_after_tilde, has_tilde) && !has_tilde) {
+                strands_.wait_for_others();
+            }
             if (is_over()) {
                 return;
             }
@@ -128,19 +155,22 @@ private:
             } else if (S_ISDIR(source.status.st_mode)) {
                 copy_.check(source.path, explained(copy_directory(source, *into)));
             } else {
-                ++into->users;
-                strands_.start(weight_of(source), [&source, into, this] {
-                    copy_.files += copy_.check(source.path, explained(copy_name(source, *into)));
-                    leave(*into);
-                });
+                queue(source, into);
             }
         }
     }
 
     // Another's request can end a reserve, and how far that is filled by then is a matter of time.
-    [[nodiscard]] std::uint64_t weight_of(const Source& source) const {
-        const Offset size = S_ISREG(source.status.st_mode) ? source.status.st_size : 0;
-        return order_.epoch && size >= worth_a_reserve ? Strands::capacity : size;
+    // So where the bytes must be the same each time, a file that takes one goes alone.
+    void queue(const Source& source, const DirectoryPointer& into) {
+        ++into->users;
+        if (order_.epoch && Offset(source.status.st_size) >= worth_a_reserve) {
+            strands_.wait_for_others();
+            copy_name(source, into);
+        } else {
+            strands_.queue(source.status.st_size,
+                           [&source, into, this] { copy_name(source, into); });
+        }
     }
 
     void leave(Directory& directory) {
@@ -153,6 +183,7 @@ private:
     // Only the volume knows which names are one. It may also take a name for another file's alias,
     // or drop a part of it.
     Tried<Berth> find_berth(const Source& source, Directory& directory) {
+        TRY(is_over() ? fail(EINTR) : check_kind(source.status.st_mode, directory));
         Berth berth{{directory.entry.node, source.name, source.name}};
         if (!directory.is_new || !fs::is_portable_name(source.name)) {
             berth.old = TRY(copy_.look_up(berth.name.place()));
@@ -186,7 +217,11 @@ private:
         const Berth berth = TRY(find_berth(source, parent));
         const auto directory = std::make_shared<Directory>(Directory{berth.old, &source});
         directory->is_new = berth.old.node == nullptr;
-        directory->features = directory->is_new ? parent.features : features_of(berth.old.node);
+        directory->features = parent.features;
+        directory->hands_list_down = parent.hands_list_down;
+        if (!directory->is_new) {
+            look_at(*directory);
+        }
         for (unsigned tries = 0; directory->entry.node == nullptr; ++tries) {
             const auto made = strands_.await<Entry>(
                 [&](auto then) { tree_.make_directory(berth.name, creation_of(source), then); });
@@ -204,21 +239,34 @@ private:
         return {};
     }
 
-    // The files that are under way may all lack room, although some of them would fit.
-    Tried<> copy_name(const Source& source, Directory& directory) {
-        TRY(check_kind(source.status.st_mode, directory));
-        const Berth berth = TRY(find_berth(source, directory));
-        Tried<> outcome = link_or_copy(source, berth, directory, false);
-        if (!outcome && outcome.error().number == ENOSPC) {
-            strands_.go_alone();
-            outcome = link_or_copy(source, berth, directory, true);
-            is_full_ = is_full_ || (!outcome && outcome.error().number == ENOSPC);
+    // The files that are under way may all lack room, although some of them would fit. So each has
+    // a second try, alone.
+    void copy_name(const Source& source, const DirectoryPointer& into) {
+        const Tried<Berth> berth = find_berth(source, *into);
+        const Tried<> outcome =
+            berth ? link_or_copy(source, *berth, *into) : std::unexpected(berth.error());
+        if (outcome || !berth || outcome.error().number != ENOSPC) {
+            return finish(source, *into, outcome);
         }
-        return outcome;
+        has_lacked_room_ = true;
+        second_tries_.emplace_back([&source, into, berth = *berth, this] {
+            Tried<> second = link_or_copy(source, berth, *into);
+            if (!second && second.error().number == ENOSPC) {
+                is_full_ = true;
+                if (berth.old.node != nullptr && !order_.removes_first) {
+                    second.error().reason += "; --remove-destination gives up the old file first";
+                }
+            }
+            finish(source, *into, second);
+        });
     }
 
-    Tried<> link_or_copy(const Source& source, const Berth& berth, const Directory& directory,
-                         bool is_alone) {
+    void finish(const Source& source, Directory& directory, const Tried<>& outcome) {
+        copy_.files += copy_.check(source.path, explained(outcome)) ? 1 : 0;
+        leave(directory);
+    }
+
+    Tried<> link_or_copy(const Source& source, const Berth& berth, const Directory& directory) {
         Original only;
         const bool is_shared =
             source.status.st_nlink > 1 && directory.has(protocol::volume_has_hard_links);
@@ -232,10 +280,6 @@ private:
         if (!made && made.error().number == EXDEV) {
             made = store(source, berth, directory, nullptr);
         }
-        if (!made && made.error().number == ENOSPC && is_alone &&
-            fits_only_in_place(source, berth)) {
-            made = store_in_place(source, berth, directory);
-        }
         original = {made.value_or(original.node)};
         return made ? Tried<>() : std::unexpected(made.error());
     }
@@ -243,11 +287,17 @@ private:
     // Links `original`, if there is one.
     Tried<NodePointer> store(const Source& source, const Berth& berth, const Directory& directory,
                              const NodePointer& original) {
-        const bool replaces = berth.old.node != nullptr;
-        const std::string draft = draft_name();
-        const Spelled name = replaces ? Spelled{berth.name.directory, draft, draft} : berth.name;
+        if (order_.removes_first && berth.old.node != nullptr && berth.name.node() != nullptr) {
+            if (S_ISREG(source.status.st_mode)) {
+                TRY(SourceFile::open(source));
+            }
+            TRY(remove(berth.name));
+        }
+        const bool replaces = berth.old.node != nullptr && !order_.removes_first;
+        const std::string own = replaces ? draft_name() : source.name;
+        const Spelled name{berth.name.directory, own, own};
         NodePointer node;
-        Tried<> outcome = make(source, name, directory, original, node);
+        Tried<> outcome = make(source, {name, berth.old}, directory, original, node);
         if (outcome && replaces) {
             outcome = strands_.await([&](auto then) { tree_.rename(name, berth.name, then); });
         }
@@ -260,38 +310,16 @@ private:
         return std::unexpected(outcome.error());
     }
 
-    // Whether the volume has room for it once the old file is gone, and only then.
-    bool fits_only_in_place(const Source& source, const Berth& berth) {
-        const fs::Attributes& old = berth.old.attributes;
-        if (berth.old.node == nullptr || old.links > 1 || !S_ISREG(source.status.st_mode)) {
+    // Else each large file would fill the volume anew, only to be removed.
+    bool is_in_vain(const Source& source, const Directory& directory) {
+        const Offset needed = directory.has(protocol::volume_has_holes) ? source.stored_bytes()
+                                                                        : source.status.st_size;
+        if (!has_lacked_room_ || needed < worth_a_look) {
             return false;
         }
         const auto volume = strands_.await<fs::VolumeStatus>(
-            [&](auto then) { tree_.volume(berth.name.directory, then); });
-        if (!volume) {
-            return false;
-        }
-        const auto blocks = [&](Offset bytes) {
-            return (bytes + volume->block_size - 1) / volume->block_size;
-        };
-        Offset needed = blocks(source.status.st_size);
-        if (berth.old.node->has_inode()) { // it keeps where they are in blocks too
-            needed += needed / 128 + 8;
-        }
-        return volume->free_blocks < needed &&
-               needed <= volume->free_blocks + blocks(old.allocated);
-    }
-
-    // A signal has to wait for this, or there would be neither file.
-    Tried<NodePointer> store_in_place(const Source& source, const Berth& berth,
-                                      const Directory& directory) {
-        TRY(SourceFile::open(source));
-        TRY(remove(berth.name));
-        must_finish_ = true;
-        const Tried<NodePointer> made =
-            store(source, {{berth.name.directory, source.name, source.name}}, directory, nullptr);
-        must_finish_ = false;
-        return made ? made : lose(made.error().reason + "; the old file was removed to make room");
+            [&](auto then) { tree_.volume(directory.entry.node, then); });
+        return volume && volume->free_blocks * volume->block_size < needed;
     }
 
     Result<> remove(const Spelled& name) {
@@ -299,8 +327,9 @@ private:
     }
 
     // Sets `node` as soon as the name is taken.
-    Tried<> make(const Source& source, const Spelled& name, const Directory& directory,
+    Tried<> make(const Source& source, const Berth& berth, const Directory& directory,
                  const NodePointer& original, NodePointer& node) {
+        const Spelled& name = berth.name;
         if (original != nullptr) {
             node = TRY(strands_.await<Entry>([&](auto then) {
                        tree_.link(original, name, then);
@@ -312,6 +341,9 @@ private:
             return describe(source, node, nullptr, directory);
         }
         const SourceFile input = TRY(SourceFile::open(source));
+        if (is_in_vain(source, directory)) {
+            return fail(ENOSPC);
+        }
         const Created created = TRY(strands_.await<Created>([&](auto then) {
             tree_.create(name, fs::all_rights, protocol::open_exclusive, creation_of(source), then);
         }));
@@ -321,6 +353,9 @@ private:
         TRY(describe(source, node, opened.file, directory));
         if (node->size != input.size()) {
             return fail(EIO);
+        }
+        if (berth.old.node != nullptr) { // else a power cut could leave neither file
+            TRY(strands_.await([&](auto then) { tree_.flush(*opened.file, then); }));
         }
         return {};
     }
@@ -376,15 +411,23 @@ private:
         return {};
     }
 
-    // Access lists and security labels are to a volume without owners what modes are.
+    // A volume that has none leaves them out, as it would modes.
     Tried<> copy_extended(const Source& source, const NodePointer& node, const FilePointer& file,
                           const Directory& directory) {
         const std::vector<Extended> all = TRY(source.extended());
-        for (const Extended& each : all) {
-            if (!directory.has(protocol::volume_has_owners) &&
-                (each.name.starts_with("system.") || each.name.starts_with("security."))) {
-                continue;
+        if (!directory.has(protocol::volume_has_extended_attributes)) {
+            if (std::ranges::any_of(all,
+                                    [](auto& each) { return each.name.starts_with("user."); })) {
+                copy_.remark("the volume stores no extended attributes, so they are left out");
             }
+            return {};
+        }
+        for (const char* const list : access_lists) {
+            if (directory.hands_list_down && !has_name(all, list)) {
+                static_cast<void>(copy_.ask(node, file, fs::call::RemoveExtended{.name = list}));
+            }
+        }
+        for (const Extended& each : all) {
             const auto set = copy_.ask(
                 node, file, fs::call::SetExtended{.value = each.value, .name = each.name});
             if (!set) {
@@ -426,7 +469,7 @@ private:
     // Into reserves, which are as long as the bytes, or else through the guest.
     Tried<> append(const SourceFile& input, const FilePointer& file, Offset offset, Offset end) {
         for (Offset next_try = offset; offset < end;) {
-            if (copy_.is_over() && !must_finish_) {
+            if (copy_.is_over()) {
                 return fail(EINTR);
             }
             if (Tree::room_in_reserve(*file) == 0 && end - offset >= worth_a_reserve &&
@@ -460,8 +503,9 @@ private:
     Strands& strands_;
     std::unique_ptr<Buffer> buffer_ = std::make_unique<Buffer>();
     std::map<Inode, Original> originals_;
-    bool is_full_ = false;
-    bool must_finish_ = false;
+    std::vector<Strands::Work> second_tries_;
+    bool has_lacked_room_ = false;
+    bool is_full_ = false; // even for something that was alone
 };
 
 } // namespace

@@ -44,10 +44,7 @@ Result<std::vector<std::string>> names_in(const std::string& path) {
 
 // Links are not followed, so it ends at the latest where a path gets too long.
 Source look_at(std::string name, std::string path, const Test& goes_on) {
-    Source source{std::move(name), std::move(path)};
-    if (lstat(source.path.c_str(), &source.status) != 0) {
-        source.error = errno;
-    }
+    Source source = examine(std::move(name), std::move(path));
     if (goes_on(source) && S_ISDIR(source.status.st_mode)) {
         const auto names = names_in(source.path);
         source.error = names ? 0 : names.error();
@@ -108,6 +105,14 @@ Tried<std::vector<Extended>> Source::extended() const {
         found.push_back({name, {value.begin(), value.end()}});
     }
     return found;
+}
+
+Source examine(std::string name, std::string path) {
+    Source source{std::move(name), std::move(path)};
+    if (lstat(source.path.c_str(), &source.status) != 0) {
+        source.error = errno;
+    }
+    return source;
 }
 
 std::vector<Source> find_sources(const std::vector<std::string>& paths, const Test& goes_on) {

@@ -20,6 +20,9 @@ struct Source {
     [[nodiscard]] Tried<std::vector<Extended>> extended() const;
 };
 
+// Without its children.
+[[nodiscard]] Source examine(std::string name, std::string path);
+
 // Gives the children that the destination is to have, in an order that depends only on their names.
 // Directories of the very same name are one. It gives up once `goes_on` is false.
 [[nodiscard]] std::vector<Source> find_sources(const std::vector<std::string>& paths,

@@ -16,8 +16,7 @@ constexpr std::size_t first_stack_bytes = 32 << 20;
 constexpr std::size_t usual_stack_bytes = 512 << 10;
 constexpr std::size_t guard_bytes = 64 << 10;
 
-// More would push small files' bytes out of the tree's read-ahead.
-constexpr std::uint64_t most_strands = 16;
+constexpr std::size_t most_unfinished = 16384;
 
 Strands* running = nullptr; // makecontext passes no pointer
 
@@ -42,7 +41,7 @@ void go(ucontext_t& from, const ucontext_t& to, fs::ConstBytes its_stack) {
 
 } // namespace
 
-Strands::Strand::Strand(std::size_t stack_bytes) {
+Strands::Strand::Strand(std::deque<Work>& queued, std::size_t stack_bytes) : queued(queued) {
     void* const memory = must(mmap(nullptr, stack_bytes, PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0),
                               "a stack");
@@ -57,58 +56,55 @@ Strands::Strand::~Strand() {
     munmap(stack.data(), stack.size());
 }
 
-// A stack serves one strand after another.
 void Strands::enter() {
     running->scheduler_stack_ = note_arrival(nullptr);
-    for (Strand& strand = running->current_.front();;) {
-        std::exchange(strand.work, nullptr)();
-        running->load_ -= strand.weight;
+    for (Strand& strand = *running->current_;;) {
+        Work work = std::move(strand.queued.front());
+        strand.queued.pop_front();
+        std::exchange(work, nullptr)();
+        --running->unfinished_;
         strand.awaited = nullptr;
+        strand.awaits_answer = false;
         go(strand.context, running->scheduler_, running->scheduler_stack_);
     }
-}
-
-void Strands::add(std::uint64_t weight, Work work) {
-    spare_.front().work = std::move(work);
-    load_ += spare_.front().weight = weight;
-    queue_.splice(queue_.end(), spare_, spare_.begin());
 }
 
 // All stacks are made here, where a failure can be thrown.
 void Strands::run(Work first) {
     running = this;
-    spare_.emplace_back(first_stack_bytes);
-    add(0, std::move(first));
-    while (spare_.size() < most_strands) {
-        spare_.emplace_back(usual_stack_bytes);
-    }
-    while (!queue_.empty()) {
-        current_.splice(current_.end(), queue_, queue_.begin());
-        Strand& strand = current_.front();
-        if (strand.awaited != nullptr && strand.awaits_answer) {
-            serve_(*strand.awaited);
+    std::deque<Work> walk{std::move(first)};
+    strands_.emplace_back(walk, first_stack_bytes);
+    for (Lane& lane : lanes_) {
+        for (unsigned count = 0; count < lane.width; ++count) {
+            strands_.emplace_back(lane.queued, usual_stack_bytes);
         }
-        if (strand.awaited == nullptr || (*strand.awaited)()) {
-            go(scheduler_, strand.context, strand.stack);
-        }
-        std::list<Strand>& next = strand.awaited != nullptr ? queue_ : spare_;
-        next.splice(next.end(), current_);
     }
+    const Condition is_any_ready = [this] {
+        return std::ranges::any_of(strands_, &Strand::is_ready);
+    };
+    for (unfinished_ = 1; unfinished_ != 0;) {
+        for (Strand& strand : strands_) {
+            if (strand.awaits_answer) {
+                serve_(keeps_turns_ ? *strand.awaited : is_any_ready);
+            }
+            if (strand.is_ready()) {
+                current_ = &strand;
+                go(scheduler_, strand.context, strand.stack);
+            }
+        }
+    }
+    strands_.clear();
 }
 
-void Strands::start(std::uint64_t weight, Work work) {
-    weight = std::clamp(weight, capacity / most_strands, capacity);
-    wait_until([&] { return wanting_solitude_ == 0 && load_ + weight <= capacity; });
-    add(weight, std::move(work));
+void Strands::queue(std::uint64_t size, Work work) {
+    wait_until([this] { return unfinished_ < most_unfinished; });
+    ++unfinished_;
+    const auto fits = [size](const Lane& lane) { return size <= lane.largest; };
+    std::ranges::find_if(lanes_, fits)->queued.push_back(std::move(work));
 }
 
-void Strands::go_alone() {
-    Strand& strand = current_.front();
-    load_ -= strand.weight;
-    ++wanting_solitude_;
-    wait_until([this] { return load_ == 0; });
-    --wanting_solitude_;
-    load_ = strand.weight = capacity;
+void Strands::yield() {
+    suspend([] { return true; }, false);
 }
 
 void Strands::wait_until(const Condition& condition) {
@@ -118,7 +114,7 @@ void Strands::wait_until(const Condition& condition) {
 }
 
 void Strands::suspend(const Condition& condition, bool is_answer) {
-    Strand& strand = current_.front();
+    Strand& strand = *current_;
     strand.awaited = &condition;
     strand.awaits_answer = is_answer;
     go(strand.context, scheduler_, scheduler_stack_);

@@ -1,12 +1,16 @@
 // Keeps many requests in flight, although the code that copies a file reads from top to bottom.
 //
-// A strand is a stack of its own, on the proxy's one thread. It runs until it waits. Strands go on
-// in the order in which they began to wait, whichever answer comes first. So the order of their
-// requests depends on nothing but the answers, and never on when those arrive.
+// A strand is a stack of its own, on the proxy's one thread. It runs until it waits, and then the
+// next one has its turn. The first strand walks a tree, and queues work for the others.
+//
+// Small files keep the guest busy, and large ones the host. So each size has a lane of its own,
+// and the walk runs far enough ahead to find work for both processors.
 #pragma once
 
 #include <ucontext.h>
 
+#include <array>
+#include <deque>
 #include <functional>
 #include <list>
 #include <optional>
@@ -20,25 +24,24 @@ public:
     using Work = std::function<void()>;
     using Condition = std::function<bool()>;
 
-    // What the strands that run at once may weigh together.
-    static constexpr std::uint64_t capacity = 32 << 20;
-
     // `serve` does what has to be done now, and then brings answers in until the condition holds.
-    explicit Strands(std::function<void(const Condition&)> serve) : serve_(std::move(serve)) {}
+    // With `keeps_turns` no strand is passed over because its answer is late. So the order of the
+    // requests depends on nothing but the answers, and never on when those arrive.
+    Strands(std::function<void(const Condition&)> serve, bool keeps_turns)
+        : serve_(std::move(serve)), keeps_turns_(keeps_turns) {}
 
-    // Runs the first strand, and all that it starts, to their ends. None may throw.
+    // Runs the first strand, and all that it queues, to their ends. None may throw.
     void run(Work first);
 
-    // The rest is for strands to call. This waits until there is room for that weight.
-    void start(std::uint64_t weight, Work work);
+    // These two are for the first strand. `size` is that of the file.
+    void queue(std::uint64_t size, Work work);
+    void wait_for_others() {
+        wait_until([this] { return unfinished_ == 1; });
+    }
 
     // For something that another strand brings about.
     void wait_until(const Condition& condition);
-    void wait_for_others() {
-        wait_until([this] { return load_ == 0 && wanting_solitude_ == 0; });
-    }
-    // Waits for the other strands, and keeps new ones from starting until this one ends.
-    void go_alone();
+    void yield();
 
     // `ask` gets a function to call with the answer, at once or later.
     template <typename T = void>
@@ -52,32 +55,42 @@ public:
     }
 
 private:
+    struct Lane {
+        std::uint64_t largest; // of its files
+        unsigned width;
+        std::deque<Work> queued;
+    };
+
     struct Strand {
-        explicit Strand(std::size_t stack_bytes);
+        Strand(std::deque<Work>& queued, std::size_t stack_bytes);
         Strand(const Strand&) = delete;
         Strand& operator=(const Strand&) = delete;
         ~Strand();
 
+        [[nodiscard]] bool is_ready() const {
+            return awaited != nullptr ? (*awaited)() : !queued.empty();
+        }
+
+        std::deque<Work>& queued;
         fs::Bytes stack;
         ucontext_t context{};
-        Work work; // until it begins
-        std::uint64_t weight = 0;
-        const Condition* awaited = nullptr; // null before it begins, and after its end
+        const Condition* awaited = nullptr; // null while it has no work
         bool awaits_answer = false;
     };
 
     static void enter();
-    void add(std::uint64_t weight, Work work);
     void suspend(const Condition& condition, bool is_answer);
 
     std::function<void(const Condition&)> serve_;
-    std::list<Strand> queue_;
-    std::list<Strand> current_;
-    std::list<Strand> spare_; // that have ended
+    const bool keeps_turns_;
+    // More small files would push each other out of the tree's read-ahead. The largest go one by
+    // one, so that neither disk has to seek between them.
+    std::array<Lane, 3> lanes_{{{256 << 10, 12}, {32 << 20, 3}, {UINT64_MAX, 1}}};
+    std::list<Strand> strands_;
+    Strand* current_ = nullptr;
     ucontext_t scheduler_{};
     fs::ConstBytes scheduler_stack_;
-    std::uint64_t load_ = 0;
-    unsigned wanting_solitude_ = 0;
+    std::size_t unfinished_ = 0; // all work that is queued or begun
 };
 
 } // namespace proxy::copy

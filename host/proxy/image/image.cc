@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -58,6 +59,15 @@ Result<> Image::read_cached(fs::Offset offset, fs::Bytes buffer) const {
         const iovec piece{data, size};
         return preadv2(file_.get(), &piece, 1, at, RWF_NOWAIT);
     });
+}
+
+Result<fs::Offset> Image::send(fs::Extent extent, const Descriptor& to, fs::Offset offset) const {
+    if (!contains(extent) || lseek(to.get(), off_t(offset), SEEK_SET) < 0) {
+        return fail(ERANGE);
+    }
+    auto from = off_t(extent.offset);
+    const ssize_t count = sendfile(to.get(), file_.get(), &from, extent.length);
+    return count > 0 ? Result<fs::Offset>(count) : fail(count < 0 ? errno : EIO);
 }
 
 Result<> Image::write(fs::Offset offset, fs::ConstBytes data) {

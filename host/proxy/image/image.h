@@ -37,6 +37,11 @@ public:
     // Fails rather than wait for the device.
     [[nodiscard]] Result<> read_cached(fs::Offset offset, fs::Bytes buffer) const;
 
+    // Copies at least a byte of the extent to that offset in another file, and gives how many. Any
+    // thread may.
+    [[nodiscard]] Result<fs::Offset> send(fs::Extent extent, const Descriptor& to,
+                                          fs::Offset offset) const;
+
     // When it is readable, call look_for_others().
     [[nodiscard]] int watch() const { return watch_.get(); }
     void look_for_others();

@@ -170,6 +170,29 @@ void Tree::read(const FilePointer& file, fs::Extent range, Then<fs::ConstBytes> 
     }
 }
 
+void Tree::send(const FilePointer& file, fs::Extent range, const Descriptor& to,
+                Then<fs::Offset> then) {
+    const auto held = file->reading.lease.lock();
+    if (!held || !held->allows(protocol::right_read, range.offset, range.offset + 1)) {
+        return then(0);
+    }
+    const fs::Offset end = std::min(range.offset + range.length, held->map.end());
+    ++held->reads_in_flight;
+    parts_.readers.start(
+        [held, &to, start = range.offset, end]() -> Result<> {
+            for (fs::Offset offset = start; offset < end;) {
+                fs::Extent piece = held->map.locate(offset).value_or(fs::Extent{});
+                piece.length = std::min(piece.length, end - offset);
+                offset += TRY(held->image.send(piece, to, offset));
+            }
+            return {};
+        },
+        [held, count = end - range.offset, then = std::move(then)](Result<> result) {
+            --held->reads_in_flight;
+            then(result ? Result<fs::Offset>(count) : fail(result.error()));
+        });
+}
+
 void Tree::write(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
                  bool is_from_mapping, Then<std::size_t> then) {
     const Transfer transfer(*this, file, protocol::right_write, {offset, data.size()});

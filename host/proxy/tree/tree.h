@@ -111,6 +111,11 @@ public:
     // At most gateway_buffer_bytes. The bytes that `then` gets last only while it runs.
     void read(const FilePointer& file, fs::Extent range, Then<fs::ConstBytes> then);
 
+    // Has Linux copy the range, or a start of it, to the same place in one of the host's files, on
+    // another thread. It gives how many bytes: none unless a read has brought a lease on them.
+    void send(const FilePointer& file, fs::Extent range, const Descriptor& to,
+              Then<fs::Offset> then);
+
     // No program hears how a write `is_from_mapping` ends, so a failure counts as a loss.
     void write(const FilePointer& file, fs::Offset offset, fs::ConstBytes data,
                bool is_from_mapping, Then<std::size_t> then);

@@ -147,6 +147,10 @@ class Guest:
     def declare(self, features):
         self._tree.declared = features
 
+    def plant(self, names):
+        """They replace those of the root."""
+        self._tree.handles[idl.gateway_root].names = names
+
     def lie(self, operation, **fields):
         """From now on its replies have these fields, attributes or outputs, or else are true."""
         self._lies[operation] = fields

@@ -67,10 +67,18 @@ class Remote:
 
 
 class Rig:
-    """`before_boot` has calls that the guest makes on itself before it answers anything."""
+    """`before_boot` has calls that the guest makes on itself before it answers anything.
+    `prefix` goes before the proxy's command."""
 
     def __init__(
-        self, point, read_only=False, patience=TIME_LIMIT, before_boot=(), image=None, **settings
+        self,
+        point,
+        read_only=False,
+        patience=TIME_LIMIT,
+        before_boot=(),
+        image=None,
+        prefix=(),
+        **settings,
     ):
         self.point, self.path = point, point.path
         self.image = image or self.path.with_suffix(".img")
@@ -84,12 +92,14 @@ class Rig:
         self.guest = Remote(self._control)
         self._control.send(list(before_boot))
         with theirs:
-            self.proxy = self._start(theirs.fileno(), read_only, settings | {"patience": patience})
+            self.proxy = self._start(
+                theirs.fileno(), read_only, prefix, settings | {"patience": patience}
+            )
         # Nothing else frees a test that waits for a stuck proxy.
         self._watchdog = threading.Timer(TIME_LIMIT, self.proxy.kill)
         self._watchdog.start()
 
-    def _start(self, control, read_only, settings):
+    def _start(self, control, read_only, prefix, settings):
         memory = os.memfd_create("mock-guest", os.MFD_ALLOW_SEALING)
         os.ftruncate(memory, wire.MEMORY_BYTES)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
@@ -100,6 +110,7 @@ class Rig:
         own = {
             "listener": listener.detach(),
             "image": os.open(self.image, os.O_RDONLY if read_only else os.O_RDWR),
+            "here": os.open(self.path.parent, os.O_PATH),
             "memory": memory,
             "gateway_doorbell": gateway[0],
             "disk_doorbell": disk[0],
@@ -113,7 +124,7 @@ class Rig:
             "foreground": 1,
             "read_only": int(read_only),
         }
-        command = [PROXY, *(f"{key}={value}" for key, value in settings.items()), "--"]
+        command = [*prefix, PROXY, *(f"{key}={value}" for key, value in settings.items()), "--"]
         command += [sys.executable, "-S", "-m", "mount.mock.guest", *map(str, guests)]
         declared = {protocol.VARIABLE: json.dumps(protocol.DECLARED)}
         with contextlib.ExitStack() as passed:
