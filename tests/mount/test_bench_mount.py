@@ -64,6 +64,25 @@ def test_each_kind_of_image_has_its_own_targets():
     assert "ext4 in qcow2, guestmount" in found.tables()
 
 
+# As SHORTENED below.
+SMALL_TREE = """
+from baklava import cli
+from baklava_measure.mount import copying
+copying.CONTENTS = [(pattern, 2, size >> 8) for pattern, _, size in copying.CONTENTS]
+cli.main()
+"""
+
+
+def test_get_and_put_run_beside_mcopy(tmp_path):
+    options = "--quick", "--only", "copy", "--vs", "mcopy", "--json", "samples.json"
+    tool(sys.executable, "-Pc", SMALL_TREE, "bench", "mount", *options, cwd=tmp_path)
+    document = json.loads((tmp_path / "samples.json").read_text())
+    ours, theirs = document["samples"]["baklava-copy"], document["samples"]["mcopy"]
+    assert [target["found"] for target in document["targets"]] == [
+        ours[key][0] / theirs[key][0] for key in ("put_seconds", "get_seconds")
+    ]
+
+
 def test_a_job_runs_on_the_mount(fuse, baklava, tmp_path):
     options = "--quick", "--only", "create_tree", "--volume", "fat", "--json", "samples.json"
     assert CORE["create_tree"] in baklava("bench", "mount", *options, timeout=300).text

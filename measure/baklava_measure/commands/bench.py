@@ -11,6 +11,7 @@ class Rival(StrEnum):
     LINUX = "linux"
     GUESTMOUNT = "guestmount"
     FUSE2FS = "fuse2fs"
+    MCOPY = "mcopy"
 
 
 class MountedVolume(StrEnum):
@@ -58,7 +59,7 @@ def bench(
         Option(
             metavar="NAME",
             help="Measure only this operation or job, such as stat or save, or the jobs of the"
-            " group core or further. Repeatable.",
+            " group core or further; for mount also copy. Repeatable.",
         ),
     ] = None,
     volume: Annotated[
@@ -81,8 +82,8 @@ def bench(
     vs: Annotated[
         list[Rival] | None,
         Option(
-            help="Also measure Debian's Linux kernel, which this fetches; or for mount, guestmount"
-            " or fuse2fs. Repeatable."
+            help="Also measure Debian's Linux kernel, which this fetches; or for mount,"
+            " guestmount, fuse2fs or mcopy. Repeatable."
         ),
     ] = None,
 ) -> None:
@@ -100,7 +101,7 @@ def bench(
         ):
             raise BaklavaError(
                 "mount runs alone, and takes only --quick, --only, --volume, --json, --markdown,"
-                " --vs guestmount and --vs fuse2fs"
+                " and --vs guestmount, fuse2fs or mcopy"
             )
         mount.run(quick, rivals, only or [], volume or [], json, markdown)
         return

@@ -10,7 +10,7 @@ from statistics import geometric_mean, median
 from baklava.sizes import MIB
 
 from ..jobs.suite import CORE, GROUPS, TITLES
-from .systems import BAKLAVA, FUSE2FS, GUESTMOUNT, PASS_THROUGH
+from .systems import BAKLAVA, COPYING, FUSE2FS, GUESTMOUNT, MCOPY, PASS_THROUGH
 from .volumes import EXFAT, EXT4, FAT, HUGE, KINDS, QCOW2, Kind
 
 VERSION = 2
@@ -34,6 +34,9 @@ LISTING = Quantity("listing_seconds", "`ls -lR` of 2,000 files, ms", 1000, 0)
 POSTMARK = Quantity("transactions_per_second", "PostMark, transactions a second", 1, 0)
 IDLE = Quantity("idle_share_of_a_core", "CPU when idle, % of a core", 100, 1)
 QUANTITIES = MOUNT, MEMORY, READ, LISTING, POSTMARK, IDLE
+PUT = Quantity("put_seconds", "`put`, s", 1, 2)
+PUT_DURABLY = Quantity("durable_put_seconds", "`put`, until the disk has it, s", 1, 2)
+GET = Quantity("get_seconds", "`get`, s", 1, 2)
 
 _COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
 
@@ -65,6 +68,8 @@ TARGETS = (
     Target("CPU when idle, % of a core", IDLE, BAKLAVA, None, "<", 2),
     Target(f"{HUGE.title}: mount, s", MOUNT, HUGE.label(BAKLAVA), None, "≤", 2),
     Target(f"{HUGE.title}: peak memory, MiB", MEMORY, HUGE.label(BAKLAVA), None, "≤", 128),
+    Target("`put` of 1 GiB, times as long as mcopy", PUT, COPYING, MCOPY, "≤", 2),
+    Target("`get` of 1 GiB, times as long as mcopy", GET, COPYING, MCOPY, "≤", 2),
 )
 
 
@@ -150,13 +155,13 @@ class Figures:
         ]
         return _table(["", *(each.title for each in quantities)], rows) if rows else ""
 
-    def _table_of_fat(self) -> str:
-        systems = [name for name in (BAKLAVA, GUESTMOUNT, PASS_THROUGH) if name in self._samples]
+    def _table_of(self, title: str, names: list[str], quantities: Collection[Quantity]) -> str:
+        systems = [name for name in names if name in self._samples]
         rows = [
             [quantity.title, *(self._cell(system, quantity) for system in systems)]
-            for quantity in QUANTITIES
+            for quantity in quantities
         ]
-        return _table([FAT.title, *systems], rows) if systems else ""
+        return _table([title, *systems], rows) if systems else ""
 
     def verdicts(self) -> list[Verdict]:
         """Of the targets whose systems were measured."""
@@ -178,9 +183,10 @@ class Figures:
     def tables(self) -> str:
         targets = [verdict.cells for verdict in self.verdicts()]
         parts = [
-            self._table_of_fat(),
+            self._table_of(FAT.title, [BAKLAVA, GUESTMOUNT, PASS_THROUGH], QUANTITIES),
             self._table_of_kinds(),
             self._job_table() if self._jobs else "",
+            self._table_of("A tree of 1 GiB", [COPYING, MCOPY], (PUT, PUT_DURABLY, GET)),
             _table(["Target", "Found", "Limit", "Verdict"], targets) if targets else "",
         ]
         return "\n".join(filter(None, parts))

@@ -13,7 +13,7 @@ from baklava.messages import say
 from .. import suites
 from ..jobs.suite import ON_RAMDISK
 from ..publish import write_text
-from . import figures, processes, systems, trials
+from . import copying, figures, processes, systems, trials
 from .figures import Figures, Quantity
 from .jobs import time_jobs
 from .systems import System
@@ -31,12 +31,32 @@ def run(
     json: Path | None,
     markdown: Path | None,
 ) -> None:
-    """`only` names jobs, and then nothing else is measured."""
+    """`only` names jobs or the copying, and then nothing else is measured."""
     for option, path in ("--json", json), ("--markdown", markdown):
         if path:
             saving.check_destinations({"figures": path}, option)
     if markdown and markdown.suffix != ".md":
         raise BaklavaError(f"--markdown: {markdown} does not end in .md")
+    found = Figures()
+    jobs = [name for name in only if name != copying.NAME]
+    if jobs or not only:
+        _measure_mounts(found, quick, rivals, jobs, volumes)
+    if systems.MCOPY in rivals or copying.NAME in only:
+        copying.measure(found, systems.MCOPY in rivals, quick)
+    print(found.tables(), end="")
+    if json:
+        write_text("--json", json, found.json())
+    if markdown:
+        write_text("--markdown", markdown, found.markdown())
+
+
+def _measure_mounts(
+    found: Figures,
+    quick: bool,
+    rivals: Collection[str],
+    only: Sequence[str],
+    volumes: Collection[str],
+) -> None:
     debian.require("bench-mount")
     (workload,) = suites.plan([ON_RAMDISK], quick, only)
     kinds = [kind for name, kind in KINDS.items() if name in volumes or not volumes]
@@ -53,16 +73,10 @@ def run(
     }
     systems.build_programs()
     processes.adopt_daemons()
-    found = Figures()
     if not only:
         _measure(found, kinds, guestmounts, quick)
     if only or systems.FUSE2FS in rivals or not quick:
         _measure_jobs(found, for_jobs, [case.op for case in workload.cases], quick)
-    print(found.tables(), end="")
-    if json:
-        write_text("--json", json, found.json())
-    if markdown:
-        write_text("--markdown", markdown, found.markdown())
 
 
 def _measure_jobs(

@@ -19,6 +19,7 @@ from ..programs import run
 from . import processes
 
 BAKLAVA, GUESTMOUNT, FUSE2FS, PASS_THROUGH = "baklava", "guestmount", "fuse2fs", "pass-through"
+COPYING, MCOPY = "baklava-copy", "mcopy"  # which mount nothing
 SOURCE = Path("SOURCE")  # stands for the image or folder in a command
 HOST_MODULES = Path("/lib/modules")
 
