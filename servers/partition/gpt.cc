@@ -7,6 +7,7 @@
 
 #include "libfs/common/utf8.h"
 #include "servers/partition/crc32.h"
+#include "servers/partition/gpt_layout.h"
 #include "servers/partition/table.h"
 
 namespace partition {
@@ -14,41 +15,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-using Guid = std::array<std::uint8_t, 16>;
-
-constexpr std::string_view signature = "EFI PART";
 constexpr std::string_view missing = "is missing";
 constexpr Offset max_array_bytes = 1 << 20; // 64 times the usual
-
-struct [[gnu::packed]] Header {
-    std::array<char, 8> signature;
-    std::uint32_t revision;
-    std::uint32_t size;
-    std::uint32_t checksum;
-    std::uint32_t reserved;
-    std::uint64_t own_sector;
-    std::uint64_t other_sector;
-    std::uint64_t first_usable;
-    std::uint64_t last_usable;
-    Guid disk;
-    std::uint64_t array_sector;
-    std::uint32_t entries;
-    std::uint32_t entry_size;
-    std::uint32_t array_checksum;
-
-    [[nodiscard]] Offset array_bytes() const { return Offset{entries} * entry_size; }
-};
-static_assert(sizeof(Header) == 92);
-
-struct GptEntry {
-    Guid type;
-    Guid identity;
-    std::uint64_t first;
-    std::uint64_t last;
-    std::uint64_t attributes;
-    std::array<char16_t, 36> name;
-};
-static_assert(sizeof(GptEntry) == 128);
 
 // On a disk, a GUID's first three fields are little-endian.
 Purpose purpose_of(const Guid& type) {
@@ -110,7 +78,7 @@ public:
     }
 
 private:
-    Explained<Header> header_at(Offset sector) {
+    Explained<GptHeader> header_at(Offset sector) {
         if (sector >= sectors_) {
             return Refusal(missing);
         }
@@ -118,14 +86,14 @@ private:
         if (!disk_.read(sector * sector_size_, bytes)) {
             return Refusal("can't be read (Input/output error)");
         }
-        if (std::memcmp(bytes.data(), signature.data(), signature.size()) != 0) {
+        if (std::memcmp(bytes.data(), gpt_signature.data(), gpt_signature.size()) != 0) {
             return Refusal(missing);
         }
-        const auto header = load<Header>(bytes, 0);
+        const auto header = load<GptHeader>(bytes, 0);
         if (header.size < sizeof header || header.size > bytes.size()) {
             return Refusal("has a header of an impossible size");
         }
-        std::memset(&bytes[offsetof(Header, checksum)], 0, sizeof header.checksum);
+        std::memset(&bytes[offsetof(GptHeader, checksum)], 0, sizeof header.checksum);
         if (crc32(std::span(bytes).first(header.size)) != header.checksum) {
             return Refusal("has a wrong checksum in its header");
         }
@@ -140,7 +108,7 @@ private:
     }
 
     Explained<Table> table_at(Offset sector) {
-        const Header header = TRY(header_at(sector));
+        const GptHeader header = TRY(header_at(sector));
         const Extent array{to_bytes(header.array_sector), header.array_bytes()};
         if (end_of(array) > disk_.size()) {
             return Refusal("has its entries beyond the end of the disk");
@@ -166,7 +134,7 @@ private:
         return table;
     }
 
-    [[nodiscard]] Partition describe(const Header& header, const GptEntry& entry,
+    [[nodiscard]] Partition describe(const GptHeader& header, const GptEntry& entry,
                                      unsigned number) const {
         Partition partition{number, {to_bytes(entry.first), 0}, name_of(entry), false,
                             {},     purpose_of(entry.type)};

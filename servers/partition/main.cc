@@ -12,6 +12,7 @@
 #include "libfs/server/options.h"
 #include "libfs/server/report.h"
 #include "servers/partition/choice.h"
+#include "servers/partition/new_table.h"
 
 namespace partition {
 namespace {
@@ -35,6 +36,12 @@ public:
         status.blocks = bytes_.length / std::max<Offset>(status.block_size, 1);
         status.free_blocks = 0;
         return status;
+    }
+
+    // It is of the disk's one partition, which has just got its volume.
+    Result<void> write_table(const fs::Options& keys) {
+        block::HandleDevice disk(below_, TRY(below_.attributes()).size);
+        return write_new_table(keys, disk, bytes_);
     }
 
     Result<Offset> size() override { return bytes_.length; }
@@ -139,6 +146,11 @@ public:
         return range_;
     }
 
+    Result<void> stop() override {
+        const bool is_new = range_ && keys_.text("new_table");
+        return is_new ? static_cast<Range&>(*range_).write_table(keys_) : Result<void>();
+    }
+
 private:
     [[nodiscard]] std::vector<std::string_view> array(const std::string& key) const {
         std::vector<std::string_view> items;
@@ -202,6 +214,9 @@ private:
         }
         if (attributes->kind != protocol::kind_file) {
             return Refusal("`on` names a directory, but a disk is a file");
+        }
+        if (keys_.text("new_table")) {
+            return plan_partition(keys_, attributes->size);
         }
         block::HandleDevice disk(below.front(), attributes->size);
         const block::Signatures signatures(keys_);

@@ -3,12 +3,12 @@
 // (counted from the extended partition). Logical partitions are numbered from 5 in chain order.
 #include <algorithm>
 
+#include "servers/partition/gpt_layout.h"
 #include "servers/partition/table.h"
 
 namespace partition {
 namespace {
 
-constexpr std::uint8_t protective_type = 0xee;
 constexpr unsigned first_logical_number = 5;
 constexpr std::size_t max_records = 256;
 

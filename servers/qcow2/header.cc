@@ -255,7 +255,7 @@ Result<bool> is_blank(File& file) {
     return is_all_zeros(start);
 }
 
-Explained<void> make_empty_image(File& file, Offset size, std::string_view backing_name,
+Explained<void> make_empty_image(File& file, Offset size, std::optional<std::string_view> backing,
                                  std::string_view backing_format) {
     Header header{.size = round_up(size, block::atom_size)}; // QEMU ignores a part of a sector
     const Offset cluster = header.cluster_size();
@@ -264,8 +264,9 @@ Explained<void> make_empty_image(File& file, Offset size, std::string_view backi
     if (header.l1_table.length > max_l1_table) {
         return Refusal("the disk is too large for a qcow2 image");
     }
-    if (backing_name.empty() || backing_name.size() > max_backing_name ||
-        std::ranges::any_of(backing_name, is_control)) {
+    const std::string_view backing_name = backing.value_or("");
+    if (backing && (backing_name.empty() || backing_name.size() > max_backing_name ||
+                    std::ranges::any_of(backing_name, is_control))) {
         return Refusal("the name of a backing file must have from 1 to 1023 bytes, and no "
                        "control character");
     }
@@ -280,13 +281,15 @@ Explained<void> make_empty_image(File& file, Offset size, std::string_view backi
     store<uint32_t>(bytes, field::refcount_clusters, 1);
     store<uint32_t>(bytes, field::refcount_order, header.refcount_order);
     store<uint32_t>(bytes, field::length, length_of_version_3);
-    store<uint32_t>(bytes, length_of_version_3, extension::backing_format);
-    store<uint32_t>(bytes, length_of_version_3 + 4, backing_format.size());
-    const std::size_t name =
-        round_up(put_text(bytes, length_of_version_3 + 8, backing_format), 8) + 8;
-    store<uint64_t>(bytes, field::backing_offset, name);
-    store<uint32_t>(bytes, field::backing_length, backing_name.size());
-    put_text(bytes, name, backing_name);
+    if (backing) {
+        store<uint32_t>(bytes, length_of_version_3, extension::backing_format);
+        store<uint32_t>(bytes, length_of_version_3 + 4, backing_format.size());
+        const std::size_t name =
+            round_up(put_text(bytes, length_of_version_3 + 8, backing_format), 8) + 8;
+        store<uint64_t>(bytes, field::backing_offset, name);
+        store<uint32_t>(bytes, field::backing_length, backing_name.size());
+        put_text(bytes, name, backing_name);
+    }
     if (!write_image(file, header, bytes)) {
         return Refusal("the new image can't be written; is there room for it?");
     }

@@ -1,6 +1,8 @@
 // The first cluster of an image, as QEMU's docs/interop/qcow2.txt defines it.
 #pragma once
 
+#include <optional>
+
 #include "servers/qcow2/base.h"
 
 namespace qcow2 {
@@ -54,7 +56,7 @@ struct Header {
 [[nodiscard]] Result<bool> is_blank(File& file);
 
 [[nodiscard]] Explained<void> make_empty_image(File& file, Offset size,
-                                               std::string_view backing_name,
+                                               std::optional<std::string_view> backing,
                                                std::string_view backing_format);
 
 // The most that writing to a disk of that size can add to its image.

@@ -227,12 +227,14 @@ private:
         if (!is_blank(file).value_or(false)) {
             return {};
         }
-        if (backing == nullptr) {
-            return Refusal("`format` needs a backing image as the second of `on`");
+        if ((backing != nullptr) == keys_.text("size").has_value()) {
+            return Refusal(
+                "`format` needs either `size`, or a backing image as the second of `on`");
         }
-        TRY(file.claim(true, most_growth(backing->size())));
-        return make_empty_image(file, backing->size(), keys_.text("backing_name").value_or(""),
-                                keys_.text("backing_format").value_or("raw"));
+        const Offset size = backing != nullptr ? backing->size() : keys_.number("size", 0);
+        const auto name = backing != nullptr ? keys_.text("backing_name") : std::nullopt;
+        TRY(file.claim(true, most_growth(size)));
+        return make_empty_image(file, size, name, keys_.text("backing_format").value_or("raw"));
     }
 
     // The refusal is empty if the host is to try another stack.

@@ -74,6 +74,7 @@ def save(
     option: str = "--save",
     sources: Iterable[Path] = (),
     reserved: Iterable[int] = (),
+    replaces: bool = True,
 ) -> None:
     """The file is no more readable than any of `sources`. `reserved` is from `reserve`."""
     target = _target(path)
@@ -82,7 +83,9 @@ def save(
             write(descriptor)
             permissions.grant(descriptor, target, sources)
             os.fsync(descriptor)
-            if target.exists():
+            if not replaces:  # Even one that has appeared meanwhile.
+                os.close(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions.PRIVATE))
+            elif target.exists():
                 now = target.stat()
                 if not any(os.path.samestat(os.fstat(each), now) for each in reserved):
                     open_locked(path, False, files)

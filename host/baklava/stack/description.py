@@ -14,6 +14,7 @@ from typing import Any
 from baklava.errors import BaklavaError
 from baklava.stack.keys import HOST_FILES, MAX_BELOW, Key, Kind, Reader
 from baklava.stack.options import flatten
+from baklava.stack.partition_types import PARTITION_TYPES, PartitionType, read_partition_type
 from baklava.stack.problems import Problems, suggest
 from baklava.stack.signatures import FORMATS, Signature, read_signature
 
@@ -50,6 +51,7 @@ class Description:
     most_memory: int = 0
     suffixes: Sequence[str] = ()
     formats: Sequence[Signature] = ()
+    partition_types: Sequence[PartitionType] = ()
     keys: Mapping[str, Key] = field(default_factory=dict)
     is_written: bool = False  # Without a server.toml, any key reaches the program.
 
@@ -79,6 +81,7 @@ _FIELDS = {
     "most_memory": Key(Kind.SIZE),
     "suffixes": Key(Kind.TEXT, array=True),
     "formats": FORMATS,
+    "partition_types": PARTITION_TYPES,
     "keys": Key(Kind.ANY),
 }
 _KEY_FIELDS = {
@@ -174,6 +177,10 @@ def parse_description(text: bytes, source: str) -> Description:
     fields["formats"] = [
         read_signature(reader, each, f"formats[{index}]")
         for index, each in enumerate(fields["formats"])
+    ]
+    fields["partition_types"] = [
+        read_partition_type(reader, each, f"partition_types[{index}]")
+        for index, each in enumerate(fields["partition_types"])
     ]
     problems.refuse_if_any()
     description = Description(**fields, is_written=True)
