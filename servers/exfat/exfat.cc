@@ -2,6 +2,7 @@
 #include "servers/exfat/exfat.h"
 
 #include "servers/exfat/layout/blank.h"
+#include "servers/exfat/recovery/remains.h"
 #include "servers/exfat/recovery/repair.h"
 
 namespace exfat {
@@ -9,7 +10,7 @@ namespace exfat {
 // The volume's own table decides about case, and it is never quite fs::fold_case.
 Exfat::Exfat(volume::Mount& mount, const Geometry& geometry)
     : Format({.flags = protocol::volume_ignores_case | protocol::volume_spells |
-                       (geometry.other_table_offset != 0 ? protocol::volume_read_only : 0),
+                       (geometry.is_texfat ? protocol::volume_read_only : 0),
               .block_size = geometry.cluster_size,
               .max_name = max_name_units,
               .exact_space = true}),
@@ -18,22 +19,24 @@ Exfat::Exfat(volume::Mount& mount, const Geometry& geometry)
 }
 
 volume::Mounted mount(volume::Mount& mount) {
+    if (mount.salvage) {
+        return mount_remains(mount);
+    }
     if (mount.format) {
         TRY(format_if_blank(mount.device, mount.blank));
     }
-    const Geometry geometry = TRY(read_geometry(mount.device, mount.salvage));
+    const Geometry geometry = TRY(read_geometry(mount.device, false));
     auto exfat = std::make_unique<Exfat>(mount, geometry);
     Store& store = exfat->store_;
     if (!store.marks.read()) {
         return std::unexpected("the volume's boot sector can't be read");
     }
-    const bool is_texfat = geometry.other_table_offset != 0;
-    if (is_texfat && !mount.read_only) {
+    if (geometry.is_texfat && !mount.read_only) {
         mount.environment.warn("the volume is TexFAT, with two tables, and is opened read-only");
     }
     store.read_root();
     if (store.marks.is_dirty()) {
-        recover(store, mount.read_only || is_texfat);
+        recover(store, mount.read_only || geometry.is_texfat);
     }
     // The root records no size, and it must not seem to change when it is first listed.
     std::ignore = exfat->load(exfat->root());

@@ -14,7 +14,8 @@
 // Only metadata is cached. A file's bytes are always on the device, where routes reach them too.
 // A volume that was left dirty is surveyed at mount, and perhaps repaired: see repair.h. A clean
 // one is surveyed before the first byte of a file is read, and before its first change. Nothing
-// read from the device is trusted: see block::Health for what a contradiction leads to.
+// read from the device is trusted: see block::Health for what a contradiction leads to. A mount
+// with `salvage` uses none of the first four layers: see remains.h.
 #pragma once
 
 #include "servers/exfat/directories/tree.h"

@@ -1,7 +1,9 @@
 // A file's bytes and its size.
 //
-// Only the bytes before the valid length are stored. The rest have clusters, but read as zeros, so
-// a file grows without a write, and no route shows what those clusters held before.
+// Only the bytes before the valid length are stored. The rest have clusters, but read as zeros, and
+// no route shows what those clusters held before. Older drivers of Linux and exfat-fuse do show it,
+// so a file that grows here gets real zeros.
+#include "libfs/block/zeros.h"
 #include "servers/exfat/exfat.h"
 
 namespace exfat {
@@ -78,7 +80,8 @@ Result<void> Exfat::set_size(Node& node, Offset size, Offset valid) {
     return write_head(node);
 }
 
-// Writes zeros from the valid length up to `offset`, and then the data.
+// Writes zeros from the valid length up to `offset`, and then the data. The entry changes only once
+// they are on the device. A failure leaves the file's size and clusters as they were.
 Result<void> Exfat::put_bytes(Node& node, Offset offset, ConstBytes data, Device& through) {
     const Offset start = std::min(offset, node.valid());
     const auto for_each_extent = [&](Offset from, Offset length, auto write) {
@@ -90,16 +93,22 @@ Result<void> Exfat::put_bytes(Node& node, Offset offset, ConstBytes data, Device
             });
     };
     store_.write_back.note_data_written();
-    TRY(for_each_extent(start, offset - start, [&](fs::Extent extent, Offset /*done*/) {
-        return write_zeros(store_.device, extent.offset, extent.length);
-    }));
-    return for_each_extent(offset, data.size(), [&](fs::Extent extent, Offset done) {
+    const auto clear = [&](fs::Extent extent, Offset /*done*/) {
+        return block::make_zero(store_.device, extent.offset, extent.length);
+    };
+    const auto fill = [&](fs::Extent extent, Offset done) {
         return through.write(extent.offset, data.subspan(done, extent.length));
-    });
+    };
+    Result<void> put = for_each_extent(start, offset - start, clear);
+    put = put ? for_each_extent(offset, data.size(), fill) : put;
+    if (!put) {
+        TRY(shorten(node));
+        return put;
+    }
+    const Offset end = offset + data.size();
+    return end > node.valid() ? set_size(node, std::max(end, node.size()), end) : put;
 }
 
-// The entry changes only once the bytes are on the device. A failure leaves the file's size and
-// clusters as they were.
 Result<std::size_t> Exfat::write(volume::Node& file, Offset offset, ConstBytes data,
                                  Device& through) {
     Node& node = own(file);
@@ -107,13 +116,7 @@ Result<std::size_t> Exfat::write(volume::Node& file, Offset offset, ConstBytes d
         TRY(make_resizable(node));
     }
     const Offset end = TRY(lengthen(node, offset + 1, offset + data.size()));
-    if (const Result<void> put = put_bytes(node, offset, data.first(end - offset), through); !put) {
-        TRY(shorten(node));
-        return fail(put.error());
-    }
-    if (end > node.valid()) {
-        TRY(set_size(node, std::max(end, node.size()), end));
-    }
+    TRY(put_bytes(node, offset, data.first(end - offset), through));
     return end - offset;
 }
 
@@ -125,7 +128,7 @@ Result<void> Exfat::resize(volume::Node& file, Offset size) {
     TRY(make_resizable(node));
     if (size > node.size()) {
         TRY(lengthen(node, size, size));
-        return set_size(node, size, node.valid());
+        return put_bytes(node, size, {}, store_.device);
     }
     // Here already, so that the commit below never leaves the new size with the old time.
     times_.set_modified(node.head.file, store_.environment.now());

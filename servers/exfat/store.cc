@@ -47,17 +47,16 @@ Result<void> Store::read_up_case(const Slot& slot) {
 void Store::read_root() {
     std::optional<Slot> table_slot;
     std::ignore = search_root(*this, [&](const Slot& slot) {
-        const bool is_second = (slot.detail & 1) != 0;
-        if (slot.type == type_bitmap && !bitmap_place_ && is_second == geometry.second_is_active &&
-            slot.size >= (Offset{geometry.clusters} + 7) / 8) {
+        if (!bitmap_place_ && is_active_bitmap(slot, geometry)) {
             bitmap_place_ = Allocation::of(slot.first, slot.size, 0);
         } else if (slot.type == type_up_case && !table_slot) {
             table_slot = slot;
         }
         return bitmap_place_ && table_slot;
     });
+    root_has_gap = !bitmap_place_ || !table_slot;
     if (!bitmap_place_) {
-        std::ignore = health.damage("its root has no allocation bitmap");
+        std::ignore = report_damage(health, "its root has no allocation bitmap");
     }
     if (!table_slot || !read_up_case(*table_slot)) {
         std::ignore = health.damage("its up-case table is missing, or has a wrong checksum");
@@ -85,11 +84,7 @@ Result<void> Store::load_bitmap() {
 Result<std::string> Store::read_label() {
     std::string label;
     TRY(search_root(*this, [&](const Slot& slot) {
-        const auto text = std::bit_cast<TextSlot>(slot);
-        if (slot.type == type_label && text.detail != 0 && text.units[0] != 0) {
-            const std::size_t length = std::min<std::size_t>(text.detail, TextSlot::room);
-            label = shown_text({text.units.data(), length});
-        }
+        label = slot.type == type_label ? label_in(slot) : "";
         return slot.type == type_label;
     }));
     return label;

@@ -1,7 +1,7 @@
 // The parts of a mounted volume that its files and directories share.
 #pragma once
 
-#include "libfs/volume/format.h"
+#include "libfs/volume/dos/salvage.h"
 #include "libfs/volume/identities.h"
 #include "servers/exfat/recovery/ownership.h"
 #include "servers/exfat/write_back.h"
@@ -19,8 +19,7 @@ struct Store {
     Store(volume::Mount& mount, const Geometry& layout)
         : device(mount.device), environment(mount.environment), health(mount.health),
           cache(mount.cache), keepsake(*reinterpret_cast<Keepsake*>(environment.keepsake().data())),
-          geometry(layout),
-          table(device, geometry, health, geometry.table_offset, environment.free_memory() / 32),
+          geometry(layout), table(device, geometry, health, environment.free_memory() / 32),
           bitmap(device, geometry), marks(device, geometry),
           write_back(device, environment, geometry, table, bitmap, marks, health),
           identities(keepsake.identities) {}
@@ -36,7 +35,7 @@ struct Store {
     // Anything but the whole allocation is damage.
     [[nodiscard]] Result<Chain> chain_of(const Allocation& allocation, std::string_view owner);
     [[nodiscard]] std::unexpected<Error> damage(std::string_view owner, std::string_view what) {
-        return health.damage('"' + std::string(owner) + "\" " + std::string(what));
+        return report_damage(health, '"' + std::string(owner) + "\" " + std::string(what));
     }
 
     Device& device;
@@ -52,7 +51,8 @@ struct Store {
     volume::Identities identities;
     UpCase up_case{{}};
     Ownership ownership;
-    Set scratch; // spares each write an allocation
+    bool root_has_gap = false; // it lacks an entry that every root has
+    Set scratch;               // spares each write an allocation
 
 private:
     [[nodiscard]] Result<void> read_up_case(const Slot& slot);

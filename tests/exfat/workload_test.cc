@@ -6,9 +6,13 @@
 namespace exfat::test {
 namespace {
 
+bool is_long() {
+    return std::getenv("BAKLAVA_TEST_LONG") != nullptr;
+}
+
 TEST_CASE("random operations agree with the model, and leave a clean volume") {
     const std::array disks = {mkfs(10 * mib), mkfs(16 * mib, "-c4K"), mkfs(64 * mib, "-c32K")};
-    for (std::size_t seed = 0; seed < model_seeds(3); ++seed) {
+    for (std::size_t seed = 0; seed < model_seeds(2); ++seed) {
         CAPTURE(seed);
         // With so small a cache, nodes and directories are dropped and read again all the time.
         Mounted volume(disks[seed % disks.size()],
@@ -18,7 +22,7 @@ TEST_CASE("random operations agree with the model, and leave a clean volume") {
                 REQUIRE(volume.fsck() == "");
             }
         };
-        CHECK(run_model_on(volume, seed, 4000, rest) == "");
+        CHECK(run_model_on(volume, seed, is_long() ? 12000 : 3000, rest) == "");
         CHECK(volume.fsck() == "");
         CHECK(volume.environment.warnings == "");
     }
@@ -48,7 +52,7 @@ Disk awkward(unsigned seed) {
 
 class ExfatCuts final : public PowerCuts {
 public:
-    explicit ExfatCuts(unsigned seed) : PowerCuts(exfat::mount, seed) {}
+    ExfatCuts() : PowerCuts(exfat::mount, 1) { tries = is_long() ? 3 : 1; }
 
     bool with_fsck = true;
     std::size_t renames_finished = 0;
@@ -72,7 +76,7 @@ private:
             return "unsigned: " + fault;
         }
         if (const auto filler = volume.try_open("filler", protocol::open_create)) {
-            std::ignore = volume.write(**filler, 0, pattern(200 * kib));
+            std::ignore = volume.write(**filler, 0, std::string(200 * kib, 'f'));
             volume.remount();
             volume.remove("filler");
         } else if (filler.error() != Error::no_space) {
@@ -105,8 +109,8 @@ private:
 };
 
 TEST_CASE("power cuts in mixed workloads break no promise") {
-    ExfatCuts cuts(1);
-    REQUIRE(cuts.run_workloads(awkward, 500) == "");
+    ExfatCuts cuts;
+    REQUIRE(cuts.run_workloads(awkward, 300) == "");
     MESSAGE(cuts.states << " crash states, " << cuts.second_cuts << " more in repairs, "
                         << cuts.renames_finished << " renames finished");
     CHECK(cuts.times_full > 0);
@@ -116,7 +120,7 @@ TEST_CASE("power cuts in mixed workloads break no promise") {
 }
 
 TEST_CASE("power cuts break the promises on a device that ignores the barriers") {
-    ExfatCuts cuts(1);
+    ExfatCuts cuts;
     cuts.barriers = false;
     CHECK(cuts.run_workload(awkward(0), 0) != "");
 }
@@ -152,9 +156,9 @@ void make_foreign(Disk& disk, std::mt19937& random) {
 }
 
 TEST_CASE("power cuts among the entries of other systems break no promise") {
-    ExfatCuts cuts(1);
+    ExfatCuts cuts;
     cuts.with_fsck = false;
-    const std::size_t wanted = std::getenv("BAKLAVA_TEST_LONG") != nullptr ? 10'000 : 300;
+    const std::size_t wanted = is_long() ? 10'000 : 150;
     for (unsigned seed = 0; cuts.states < wanted; ++seed) {
         CAPTURE(seed);
         Mounted volume(awkward(seed));

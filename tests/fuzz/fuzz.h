@@ -71,6 +71,7 @@ private:
 [[nodiscard]] bool is_printable(std::string_view text);
 
 void try_fat(std::string_view input);
+void try_exfat(std::string_view input);
 void try_tar(std::string_view input);
 void try_partition(std::string_view input);
 void try_luks(std::string_view input);

@@ -18,6 +18,7 @@ struct Target {
 
 constexpr std::array targets{
     Target{"--target=fat", try_fat, true},
+    Target{"--target=exfat", try_exfat, true},
     Target{"--target=tar", try_tar, true},
     Target{"--target=partition", try_partition, true},
     Target{"--target=luks", try_luks, false},
@@ -113,7 +114,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
         }
     }
     if (fuzz::target == nullptr) {
-        std::fputs("give --target=fat, tar, partition, luks or configuration\n", stderr);
+        std::fputs("give --target=fat, exfat, tar, partition, luks or configuration\n", stderr);
         std::exit(2);
     }
     return 0;

@@ -7,7 +7,7 @@ import struct
 import tarfile
 
 from luks_volumes import PBKDF2, argon2, cryptsetup
-from support import BIN, MIB, Image, tool
+from support import BIN, MIB, Baklava, Image, tool
 
 LINE = 32
 
@@ -49,6 +49,30 @@ def fat(folder):
         disk[new + 11 : new + 32] = disk[old + 11 : old + 32]
         disk[old + 18 : old + 20], disk[new + 18 : new + 20] = b"\x98\xff", b"\x99\xff"
         yield lines(disk, b"\0" + choices.randbytes(17))
+
+
+def exfat(folder):
+    path = folder / "exfat.img"
+    path.write_bytes(bytes(128 * 1024))
+    tool("mkfs.exfat", "-c512", "-b512", "-L", "año", path)
+    commands = ["mkdir -p /D/E /D/F", "echo 1 > /A", "echo 2 > /B", "truncate -s 1100 /A"]
+    commands += ["touch /D/0 /D/1 /D/2 /D/3", "echo 3 > '/D/E/Ünï 名, of two slots'"]
+    Baklava(folder).shell(*commands, options=["--image", path, "--save", path])
+    disk = bytearray(path.read_bytes())
+    # All that would only soak up mutations: boot code, the backup's, and most of the up-case table.
+    for start, end in (120, 6144), (6144 + 120, 12288):
+        disk[start:end] = bytes(end - start)
+    table = disk.index("\1\2\3\4".encode("utf-16-le"), 12288) - 2
+    disk[table + 256 : table + 5836] = bytes(5836 - 256)
+    choices = random.Random(1)
+    for flags, way in (0, 0), (0xA, 0), (2, 0), (0, 2):  # Left by Baklava, by another; salvaged.
+        disk[106] = flags
+        yield lines(disk, bytes([way]) + choices.randbytes(17))
+    # Both names of a rename that a power cut interrupted.
+    old, new = (disk.index(b"\xc1\0" + name + b"\0\0") - 64 for name in (b"A", b"B"))
+    disk[new : new + 64] = disk[old : old + 64]
+    disk[old + 16 : old + 20], disk[new + 16 : new + 20] = b"\x1c\xb8\x9f\xff", b"\x1d\xb8\x9f\xff"
+    yield lines(disk, b"\0" + choices.randbytes(17))
 
 
 def tar(folder):
@@ -122,4 +146,4 @@ def configuration(_folder):
     )
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (fat, tar, partition, luks, configuration)}
+TARGETS = {seeds.__name__: seeds for seeds in (fat, exfat, tar, partition, luks, configuration)}

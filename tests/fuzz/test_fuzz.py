@@ -11,7 +11,14 @@ from support import ROOT
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", "0"))
 BUILD = ROOT / "build/fuzz"
-SHORT_RUNS = {"fat": 150, "tar": 300, "partition": 400, "luks": 400, "configuration": 600}
+SHORT_RUNS = {
+    "fat": 150,
+    "exfat": 150,
+    "tar": 300,
+    "partition": 400,
+    "luks": 400,
+    "configuration": 600,
+}
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -24,6 +24,27 @@ namespace dos {
 // gives false.
 bool read_or_zero(Device& device, Offset offset, Bytes bytes);
 
+// A device whose reads all go through that.
+class Forgiving final : public Device {
+public:
+    explicit Forgiving(Device& below) : below_(below) {}
+
+    [[nodiscard]] Offset size() const override { return below_.size(); }
+    Result<void> read(Offset offset, Bytes bytes) override {
+        failures += read_or_zero(below_, offset, bytes) ? 0 : 1;
+        return {};
+    }
+    Result<void> write(Offset /*offset*/, ConstBytes /*bytes*/) override {
+        return fail(Error::read_only);
+    }
+    Result<void> flush() override { return {}; }
+
+    std::size_t failures = 0;
+
+private:
+    Device& below_;
+};
+
 // What a directory says of a file or directory.
 struct Record {
     enum class Standing : std::uint8_t {
@@ -44,6 +65,7 @@ struct Record {
     bool is_directory = false;
     bool is_read_only = false;
     bool is_contiguous = false; // its clusters are neighbours, whatever the table says
+    bool may_hold_more = false; // a cut may have kept `valid` from covering all that was written
 };
 
 // Nothing here fails: what can't be read is unknown.
@@ -64,6 +86,7 @@ public:
         Record root; // without a first cluster, scan() gets an empty chain for it
         Offset max_directory_size = 0;
         bool has_second_table = false; // a copy of the first: the `table` below is 0 or 1
+        bool has_stale_links = false; // the table may say anything of a cluster that is in no chain
     };
 
     // A cluster of the heap, end_mark, or none for anything else.

@@ -362,7 +362,9 @@ private:
         Record record = file.record;
         record.name += ".guess";
         record.size = std::min(size, present(chain));
-        if (record.size > present(file.chain)) {
+        record.valid = record.may_hold_more ? fs::max_offset : record.valid;
+        if (std::min(record.size, record.valid) >
+            std::min(present(file.chain), file.record.valid)) {
             Find& guess = finds_.add(&found_directory(), std::move(record));
             guess.chain = std::move(chain);
             finds_.show(guess);
@@ -375,11 +377,11 @@ private:
         for (std::size_t index = 0, end = finds_.all().size(); index < end && !is_out_of_memory();
              ++index) {
             Find& file = finds_.all()[index];
-            if (!file.is_file() || file.trouble == Trouble::none ||
-                file.record.standing == Standing::unlisted) {
+            if (!file.is_file() || file.record.standing == Standing::unlisted) {
                 continue;
             }
-            if (file.chain.clusters() < claims_.needed_by(file.record)) {
+            if (file.chain.clusters() < claims_.needed_by(file.record) ||
+                (file.record.may_hold_more && file.record.valid < file.record.size)) {
                 add_guess(file, claims_.guess(file), file.record.size);
             } else if (file.trouble == Trouble::overlong) {
                 tails_[claims_.link(file.chain.last())] = &file;
@@ -394,7 +396,9 @@ private:
             marks_.set(cluster, claimed);
             chain.append({cluster, 1});
             const Cluster next = claims_.link(cluster);
-            const bool adjoins = next == Cluster::none && heap_.holds(cluster + 1) &&
+            const bool is_stale = outline_.has_stale_links && !marks_.has(cluster, linked) &&
+                                  !(heap_.holds(next) && marks_.is_lost(next));
+            const bool adjoins = (next == Cluster::none || is_stale) && heap_.holds(cluster + 1) &&
                                  !marks_.has(cluster + 1, linked);
             cluster = adjoins ? cluster + 1 : next;
         }

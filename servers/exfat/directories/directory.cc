@@ -62,9 +62,12 @@ Result<void> Directory::load() {
                 return store_.damage(node_.name, "has thousands of entries of unknown kinds");
             }
         } else if ((found->kind == Kind::file || found->kind == Kind::hidden) && shows(*found)) {
-            extent_ = found->kind == Kind::hidden ? Extent::gapped : extent_;
             TRY(add_entry(*found));
         }
+    }
+    if (ownership.gapped.contains(node_.chain.first()) ||
+        (node_.is_root() && store_.root_has_gap)) {
+        extent_ = Extent::gapped;
     }
     if (scanner.is_cut_short()) {
         std::ignore = report_cut_short(store_, node_.name);

@@ -1,6 +1,21 @@
 #include "servers/exfat/directories/scanner.h"
 
 namespace exfat {
+namespace {
+
+// At the start of the slots, or else none.
+SetView remnant_in(SetView slots) {
+    std::size_t count = slots[0].type == type_file ? 1 : 0;
+    if (count == slots.size() || slots[count++].type != type_stream) {
+        return {};
+    }
+    while (count < slots.size() && slots[count].type == type_name) {
+        ++count;
+    }
+    return slots.first(count);
+}
+
+} // namespace
 
 Result<std::size_t> read_present(Device& device, const Geometry& geometry, const Chain& chain,
                                  Offset offset, Bytes bytes) {
@@ -44,15 +59,21 @@ Result<std::optional<Found>> Scanner::classify(Slot slot) {
         return std::nullopt;
     }
     const bool is_secondary = (slot.type & type_secondary) != 0;
-    const SetView set = TRY(view(is_secondary ? 1 : slot.detail + 1));
+    SetView set = TRY(view(is_secondary ? 1 : slot.detail + 1));
     if (is_file_set(set)) [[likely]] {
         return found(is_behind ? Kind::hidden : Kind::file, set);
+    }
+    if (reach_ == Reach::remnants) {
+        if (const SetView remnant = remnant_in(TRY(view(max_set_slots))); !remnant.empty()) {
+            return found(Kind::remnant, remnant);
+        }
+        set = TRY(view(set.size()));
     }
     if (is_behind) {
         return std::nullopt;
     }
-    if (is_secondary) {
-        return found(Kind::stray, set);
+    if (is_secondary) { // Flash that was erased reads as all ones.
+        return found(slot.type != 0xff ? Kind::stray : Kind::broken, set);
     }
     if ((slot.type & type_benign) != 0) {
         // TexFAT's padding has no checksum, and no clusters.

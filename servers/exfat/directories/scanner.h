@@ -21,12 +21,13 @@ namespace exfat {
 
 struct Found {
     enum class Kind : std::uint8_t {
-        file,   // or directory
-        hidden, // the same, behind the end mark
-        benign, // such as a volume's GUID
-        volume, // the bitmap, the up-case table or the label
-        stray,  // a secondary slot of no set
-        broken, // a set that doesn't add up, or a slot of an unknown kind that must be understood
+        file,    // or directory
+        hidden,  // the same, behind the end mark
+        benign,  // such as a volume's GUID
+        volume,  // the bitmap, the up-case table or the label
+        stray,   // a secondary slot of no set
+        remnant, // a stream slot of no whole set, with the primary and names that adjoin it
+        broken,  // a set that doesn't add up, or a slot of an unknown kind that must be understood
     };
 
     Kind kind;
@@ -36,7 +37,7 @@ struct Found {
 
 class Scanner {
 public:
-    enum class Reach : std::uint8_t { to_end_mark, all };
+    enum class Reach : std::uint8_t { to_end_mark, all, remnants };
 
     // The chain must outlive it.
     Scanner(Device& device, const Geometry& geometry, const Chain& chain, Reach reach)
@@ -47,6 +48,8 @@ public:
     [[nodiscard]] std::uint32_t size() const { return size_; }
     // Nothing, in the end.
     [[nodiscard]] Result<std::optional<Found>> next();
+
+    [[nodiscard]] bool is_behind_end() const { return at_ > end_; }
 
     // These hold once all is read. The end is the first end mark, or else the size.
     [[nodiscard]] std::uint32_t end() const { return end_; }

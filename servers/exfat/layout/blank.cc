@@ -87,7 +87,7 @@ Result<void> write_volume(Device& device, const volume::Blank& blank, const Text
         return first;
     };
     std::array root{
-        std::bit_cast<Slot>(label), Slot{.type = type_bitmap, .size = (plan.clusters + 7) / 8},
+        std::bit_cast<Slot>(label), Slot{.type = type_bitmap, .size = plan.bitmap_size()},
         Slot{
             .type = type_up_case, .word = add_up(0U, up_case_bytes), .size = up_case_bytes.size()}};
     root[1].first = take(root[1].size);

@@ -75,6 +75,12 @@ struct Allocation {
     return shown_text({units.data(), head.stream.name_length});
 }
 
+[[nodiscard]] inline std::string label_in(const Slot& slot) {
+    const auto text = std::bit_cast<TextSlot>(slot);
+    const std::size_t length = std::min<std::size_t>(text.detail, TextSlot::room);
+    return length != 0 && text.units[0] != 0 ? shown_text({text.units.data(), length}) : "";
+}
+
 // The benign slots behind a name, which go wherever the entry goes.
 [[nodiscard]] inline Set extras_of(SetView set) {
     Set extras;

@@ -65,14 +65,12 @@ Parsed parse(const BootSector& boot, Offset device_size) {
     }
     geometry.whole_clusters = std::min<Offset>(boot.clusters, (device_size - geometry.data_offset) /
                                                                   geometry.cluster_size);
-    geometry.table_offset = bytes(boot.table_sector);
-    if (boot.tables == 2) {
-        geometry.other_table_offset = geometry.table_offset + bytes(boot.table_sectors);
-        geometry.second_is_active = (boot.flags & BootSector::second_table_active) != 0;
-        if (geometry.second_is_active) {
-            std::swap(geometry.table_offset, geometry.other_table_offset);
-        }
-    }
+    geometry.is_dirty = (boot.flags & BootSector::dirty) != 0;
+    geometry.is_texfat = boot.tables == 2;
+    geometry.second_is_active =
+        geometry.is_texfat && (boot.flags & BootSector::second_table_active) != 0;
+    geometry.table_offset =
+        bytes(boot.table_sector) + (geometry.second_is_active ? bytes(boot.table_sectors) : 0);
     return geometry;
 }
 
@@ -101,7 +99,7 @@ Region find_backup(Device& device) {
     for (unsigned shift = min_sector_shift; shift <= max_sector_shift; ++shift) {
         Region backup = read_region(device, region_sectors << shift);
         if (backup.geometry && backup.geometry->sector_size == 1U << shift) {
-            backup.geometry->by_backup = true;
+            backup.geometry->source = Geometry::Source::backup;
             return backup;
         }
     }
@@ -133,7 +131,9 @@ std::expected<Geometry, std::string> read_geometry(Device& device, bool salvage)
         }
     }
     if (salvage && (main.geometry || backup.geometry)) {
-        return backup.adds_up || !main.geometry ? backup.geometry : main.geometry;
+        Geometry chosen = backup.adds_up || !main.geometry ? *backup.geometry : *main.geometry;
+        chosen.source = backup.adds_up ? chosen.source : Geometry::Source::unchecked;
+        return chosen;
     }
     const bool can_salvage = main.geometry || backup.geometry;
     return std::unexpected(

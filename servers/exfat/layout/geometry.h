@@ -8,15 +8,19 @@
 namespace exfat {
 
 struct Geometry : Heap {
+    enum class Source : std::uint8_t { main, backup, unchecked }; // which boot region
+
     std::uint32_t sector_size = 0;
     std::uint32_t whole_clusters = 0; // the first so many lie on the device, which may end early
     Offset table_offset = 0;          // of the active one
-    Offset other_table_offset = 0;    // 0 but for TexFAT
+    bool is_texfat = false;           // it has two tables, and two bitmaps
     bool second_is_active = false;
-    bool by_backup = false; // the main boot region is damaged
+    bool is_dirty = false; // at the mount
+    Source source = Source::main;
     Cluster root = Cluster::none;
 
     [[nodiscard]] Cluster end() const { return Cluster::first + clusters; }
+    [[nodiscard]] Offset bitmap_size() const { return (Offset{clusters} + 7) / 8; }
     [[nodiscard]] Offset bytes_in(const Chain& chain) const {
         return Offset{chain.clusters()} * cluster_size;
     }
@@ -25,6 +29,11 @@ struct Geometry : Heap {
         return size / cluster_size + (size % cluster_size != 0 ? 1 : 0);
     }
 };
+
+[[nodiscard]] inline bool is_active_bitmap(const Slot& slot, const Geometry& geometry) {
+    return slot.type == type_bitmap && (slot.detail & 1) == (geometry.second_is_active ? 1 : 0) &&
+           slot.size >= geometry.bitmap_size();
+}
 
 // Of all but the last sector of a boot region.
 [[nodiscard]] std::uint32_t boot_checksum(ConstBytes sectors);

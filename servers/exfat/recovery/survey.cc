@@ -163,6 +163,9 @@ private:
             steps_ += run.count / 64;
             owns = store_.bitmap.taken().has_all(run) && !owners_.claimed.has_any(run);
         }
+        if (!has_bitmap_) {
+            owners_.gapped.insert(hidden.directory);
+        }
         if (!owns) {
             owners_.phantoms.push_back(hidden.position);
             return {};

@@ -11,7 +11,7 @@ constexpr std::size_t max_transfer = 65536;
 Result<void> Bitmap::load(Chain chain, std::size_t memory) {
     using Words = ClusterSet::Words;
     ClusterSet taken(geometry_.clusters);
-    const Offset size = (Offset{geometry_.clusters} + 7) / 8;
+    const Offset size = geometry_.bitmap_size();
     std::vector<Words> pages;
     for (Offset start = 0; start < size; start += max_transfer) {
         const Offset length = std::min<Offset>(size - start, max_transfer);

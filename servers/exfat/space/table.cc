@@ -45,7 +45,7 @@ Result<Table::Page*> Table::page_of(Cluster cluster) {
     const Offset size = (Offset{geometry_.clusters} + 2) * sizeof(Cluster);
     const Offset left = (size - start + atom_size - 1) / atom_size * atom_size;
     const Bytes bytes = bytes_of(page.entries).first(std::min(left, sizeof page.entries));
-    if (const Result<void> read = device_.read(offset_ + start, bytes); !read) {
+    if (const Result<void> read = device_.read(geometry_.table_offset + start, bytes); !read) {
         pages_.erase(number);
         return fail(read.error());
     }
@@ -78,7 +78,7 @@ Result<void> Table::write_changes() {
         const Offset from = std::countr_zero(page.changed_atoms) * atom_size;
         const Offset to = std::bit_width(page.changed_atoms) * atom_size;
         written_ = true;
-        TRY(device_.write(offset_ + page.number * sizeof page.entries + from,
+        TRY(device_.write(geometry_.table_offset + page.number * sizeof page.entries + from,
                           bytes_of(page.entries).subspan(from, to - from)));
         page.changed_atoms = 0;
     }

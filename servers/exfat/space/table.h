@@ -21,9 +21,8 @@ struct Followed {
 class Table {
 public:
     // It caches about `memory` bytes.
-    Table(Device& device, const Geometry& geometry, Health& health, Offset offset,
-          std::size_t memory)
-        : device_(device), geometry_(geometry), health_(health), offset_(offset),
+    Table(Device& device, const Geometry& geometry, Health& health, std::size_t memory)
+        : device_(device), geometry_(geometry), health_(health),
           max_pages_(std::max<std::size_t>(memory / sizeof(Page), 16)) {}
 
     // It never looks beyond the size. Fails only if the table can't be read.
@@ -56,7 +55,6 @@ private:
     Device& device_;
     const Geometry& geometry_;
     Health& health_;
-    const Offset offset_;
     const std::size_t max_pages_;
     std::map<std::uint32_t, Page> pages_;
     std::vector<Page*> changed_;

@@ -16,25 +16,6 @@ using Atom = std::span<const ShortSlot, atom_slots>;
 // An atom with so many impossible slots is no directory's.
 constexpr int noise_level = 4;
 
-// A sector that fails costs the table only its own entries, which read as free.
-class Forgiving final : public Device {
-public:
-    explicit Forgiving(Device& below) : below_(below) {}
-
-    [[nodiscard]] Offset size() const override { return below_.size(); }
-    Result<void> read(Offset offset, Bytes bytes) override {
-        read_or_zero(below_, offset, bytes);
-        return {};
-    }
-    Result<void> write(Offset /*offset*/, ConstBytes /*bytes*/) override {
-        return fail(Error::read_only);
-    }
-    Result<void> flush() override { return {}; }
-
-private:
-    Device& below_;
-};
-
 class FatRemains final : public Remains {
 public:
     FatRemains(volume::Mount& mount, const Geometry& geometry)
@@ -257,7 +238,7 @@ private:
     }
 
     Device& device_;
-    Forgiving forgiving_;
+    Forgiving forgiving_; // A sector that fails costs a table only its own entries.
     const Geometry geometry_;
     const CodePage code_page_;
     const Calendar calendar_;
