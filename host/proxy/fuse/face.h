@@ -32,6 +32,7 @@ struct Face {
 
     Inodes inodes{tree.root()};
     Spellings spellings;
+    std::unordered_map<std::uint64_t, bool> has_spellings; // by volume, where a view joins several
     std::unordered_map<std::uint64_t, FilePointer> files;
     std::vector<KeptFile> kept;
     std::uint64_t last_file = 0;

@@ -9,10 +9,29 @@
 namespace proxy {
 namespace {
 
+constexpr std::uint64_t spelling_features = protocol::volume_ignores_case | protocol::volume_spells;
+
+std::uint64_t volume_of(const Node& node) {
+    return node.identity >> protocol::identity_bits;
+}
+
+// The root has the features of all volumes together. Until another has answered, those count.
+void learn_of_volume(Face& face, const NodePointer& directory) {
+    const std::uint64_t volume = volume_of(*directory);
+    if (face.tree.predictable && face.tree.has(spelling_features) &&
+        volume != volume_of(*face.tree.root()) && face.has_spellings.emplace(volume, true).second) {
+        face.tree.ask(directory, nullptr, fs::call::Features{}, [&face, volume](const auto& told) {
+            face.has_spellings[volume] = !told || (told->flags & spelling_features) != 0;
+        });
+    }
+}
+
 // A name that the kernel keeps is not checked against its directory's mode by the proxy either.
-bool keeps_all_names(const Face& face) {
+bool keeps_all_names(const Face& face, const Node* directory) {
+    const auto known = directory != nullptr ? face.has_spellings.find(volume_of(*directory))
+                                            : face.has_spellings.end();
     const bool has_spellings =
-        face.tree.has(protocol::volume_ignores_case | protocol::volume_spells);
+        known != face.has_spellings.end() ? known->second : face.tree.has(spelling_features);
     return face.tree.predictable &&
            (face.never_changes || (!has_spellings && is_search_free(face)));
 }
@@ -23,7 +42,7 @@ void reply_lookup(fuse_req_t request, fuse_ino_t directory, const Place& place,
     const Spellings::Reply reply =
         face.spellings.judge(thread_of(request), {*place.node, Inodes::is_stand_in(directory),
                                                   place.name, found.name, found.attributes.kind});
-    if (found.node == nullptr && keeps_all_names(face)) {
+    if (found.node == nullptr && keeps_all_names(face, place.node.get())) {
         return reply_entry(request, {.entry_timeout = cache_seconds});
     }
     if (found.node == nullptr || reply == Spellings::Reply::absent) {
@@ -49,6 +68,7 @@ void on_lookup(fuse_req_t request, fuse_ino_t directory, const char* name) {
     if (!permits(face, *place.node, X_OK)) {
         return refuse(request, EACCES);
     }
+    learn_of_volume(face, place.node);
     face.tree.look_up(place, [=](const Result<Entry>& found) {
         if (!found) { // a name that the volume can't hold isn't there
             return refuse(request, found.error() == EINVAL ? ENOENT : found.error());
@@ -138,7 +158,8 @@ fuse_entry_param give_entry(Face& face, const Entry& entry, std::string_view ask
     // A file that has a second link is judged by the name that was looked up last.
     const bool may_stay =
         asked == entry.name &&
-        (node.is_directory() ? face.tree.predictable : keeps_all_names(face) && node.links <= 1);
+        (node.is_directory() ? face.tree.predictable
+                             : keeps_all_names(face, node.parent()) && node.links <= 1);
     return {.ino = node.id,
             .attr = status_of(face, node, entry.attributes),
             .attr_timeout = cache_seconds,
