@@ -2,6 +2,7 @@
 #include "servers/ext/layout/blank.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "libfs/block/foreign.h"
 #include "libfs/block/zeros.h"
@@ -15,24 +16,90 @@ constexpr Offset least_size = 128 << 10;
 constexpr Offset least_size_for_journal = 2 * mib;
 constexpr std::uint16_t inode_size = 256;
 
-// Writes straight through, and leaves a sparse file as sparse as it can.
+// Leaves a sparse file as sparse as it can: formatting never clears what it has written itself.
+//
+// For each block of ext3's journal, the library reads and writes the same few others. So the
+// latest stay here. They are aligned and of one size, and thus never overlap.
 class Direct final : public Channel {
 public:
     Direct(Device& device, bool is_zeroed) : device_(device), is_zeroed_(is_zeroed) {}
 
-    Result<void> read(Offset offset, Bytes bytes) override { return device_.read(offset, bytes); }
-    Result<void> write(Offset offset, ConstBytes bytes) override {
-        return device_.write(offset, bytes);
+    Result<void> read(Offset offset, Bytes bytes) override {
+        if (const Kept* const kept = TRY(find(offset, bytes.size()))) {
+            std::memcpy(bytes.data(), kept->bytes.data(), bytes.size());
+            return {};
+        }
+        TRY(device_.read(offset, bytes));
+        return can_keep(offset, bytes.size()) ? keep(offset, bytes, false) : Result<void>();
     }
-    Result<void> flush() override { return device_.flush(); }
+
+    Result<void> write(Offset offset, ConstBytes bytes) override {
+        if (Kept* const kept = TRY(find(offset, bytes.size()))) {
+            std::memcpy(kept->bytes.data(), bytes.data(), bytes.size());
+            kept->is_changed = true;
+            return {};
+        }
+        if (is_zeroed_ && block::is_all_zeros(bytes)) {
+            return {};
+        }
+        return can_keep(offset, bytes.size()) ? keep(offset, bytes, true)
+                                              : device_.write(offset, bytes);
+    }
+
+    Result<void> flush() override {
+        TRY(keep_only(0));
+        return device_.flush();
+    }
 
     Result<void> clear(Offset offset, Offset length) override {
-        return is_zeroed_ ? Result<void>() : block::make_zero(device_, offset, length);
+        if (is_zeroed_) {
+            return {};
+        }
+        TRY(keep_only(0));
+        return block::make_zero(device_, offset, length);
     }
 
 private:
+    struct Kept {
+        Offset offset;
+        std::vector<std::byte> bytes;
+        bool is_changed;
+    };
+
+    static bool can_keep(Offset offset, std::size_t size) {
+        return size != 0 && size <= 4096 && offset % size == 0;
+    }
+
+    // Null if it isn't kept, and then nothing that overlaps it is.
+    Result<Kept*> find(Offset offset, std::size_t size) {
+        if (!can_keep(offset, size) || (!kept_.empty() && kept_.front().bytes.size() != size)) {
+            TRY(keep_only(0));
+        }
+        const auto found = std::ranges::find(kept_, offset, &Kept::offset);
+        if (found == kept_.end()) {
+            return nullptr;
+        }
+        std::rotate(kept_.begin(), found, found + 1);
+        return &kept_.front();
+    }
+
+    Result<void> keep(Offset offset, ConstBytes bytes, bool is_changed) {
+        kept_.insert(kept_.begin(), {offset, {bytes.begin(), bytes.end()}, is_changed});
+        return keep_only(8);
+    }
+
+    Result<void> keep_only(std::size_t count) {
+        for (; kept_.size() > count; kept_.pop_back()) {
+            if (const Kept& last = kept_.back(); last.is_changed) {
+                TRY(device_.write(last.offset, last.bytes));
+            }
+        }
+        return {};
+    }
+
     Device& device_;
     bool is_zeroed_;
+    std::vector<Kept> kept_; // the latest first
 };
 
 Offset bytes_per_inode(Offset size) {
