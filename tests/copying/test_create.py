@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from copying.folders import PLAIN, TIME, contents, make_plain
+from copying.folders import PLAIN, TIME, contents, everything, make_plain, make_system
 from support import ENVIRONMENT, LONG, MIB, Baklava, Image, tool
 
 CREATE = "create", "--accel", "tcg"
@@ -37,6 +37,7 @@ def identify(volume) -> dict[str, str]:
         ("fat32 --efi", "FAT32", "C12A7328-F81F-11D2-BA4B-00A0C93EC93B"),
         ("exfat --table mbr", "exfat", "7"),
         ("exfat --table gpt", "exfat", BASIC_DATA),
+        ("ext3 --table gpt", "ext3", "0FC63DAF-8483-4772-8E79-3D69D8477DE4"),
     ],
 )
 def test_a_volume_in_a_partition(baklava, tmp_path, options, volume, partition_type):
@@ -54,6 +55,16 @@ def test_a_volume_in_a_partition(baklava, tmp_path, options, volume, partition_t
     (tmp_path / "volume").write_bytes(disk.read_bytes()[MIB:][: found["size"] * 512])
     told = identify(tmp_path / "volume")
     assert volume in (told["TYPE"], told.get("VERSION")) and told["LABEL"] == "MY DISK"
+
+
+def test_a_root_file_system_comes_back_the_same(baklava, tmp_path):
+    tree = make_system(tmp_path / "tree")
+    options = "--format", "ext4", "--size", "1T", "--from", tree
+    assert not baklava(*CREATE, "root.img", *options).stderr
+    assert (tmp_path / "root.img").stat().st_blocks * 512 < 64 * MIB
+    tool("e2fsck", "-fn", tmp_path / "root.img")
+    assert not baklava("get", "--accel", "tcg", "root.img", "/", "out").stderr
+    assert everything(tmp_path / "out") == everything(tree)
 
 
 def test_a_volume_in_a_container(baklava, tmp_path):
@@ -85,7 +96,7 @@ def disturb(command: subprocess.Popen):
             signal.pidfd_send_signal(handle, signal.SIGCONT)
 
 
-@pytest.mark.parametrize("options", ["fat32 --efi", "exfat"])
+@pytest.mark.parametrize("options", ["fat32 --efi", "exfat", "ext4 --table mbr"])
 def test_the_same_bytes_each_time(tmp_path, options):
     sizes = PLAIN | {f"Mixed {n // 2}/{n}": n % 2 * 300_000 + 5 for n in range(12)}
     digests = set()
@@ -145,7 +156,7 @@ def test_an_interruption_leaves_nothing(tmp_path):
         ("--format fat --size lots", 2, "--size"),
         ("--format fat --size 0", 2, "--size"),
         ("--format fat --size 8M --from absent", 2, "not a folder"),
-        ("--format exfat --size 8M --efi", 2, "--efi"),
+        ("--format ext4 --size 8M --efi", 2, "--efi"),
         ("--format qcow2 --size 8M --label X", 2, "an empty disk"),
         ("--format fat32 --size 1M", 1, "at least 33 MiB"),
         ("--format fat --size 8M --label TWELVE_CHARS", 1, "label"),

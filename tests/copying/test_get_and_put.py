@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from copying.folders import contents, make_plain
+from copying import folders
+from copying.folders import contents, everything, make_plain, make_system
 from support import ENVIRONMENT, MIB, Baklava, tool
 
 TCG = "--accel", "tcg"
@@ -156,6 +157,35 @@ def test_a_bad_destination_changes_nothing(baklava, make_image, tmp_path, argume
     assert card.path.read_bytes() == before
 
 
+# ---- ext
+
+
+def test_get_keeps_all_that_mke2fs_has_stored(baklava, tmp_path):
+    tree = make_system(tmp_path / "top/tree")
+    (tree / "linked link").unlink()  # mke2fs would make it a link of its own.
+    tool("mkfs.ext4", "-q", "-d", tree.parent, tmp_path / "disk.img", "64M")
+    (tmp_path / "out").mkdir()
+    os.setxattr(tmp_path / "out", "system.posix_acl_default", folders.access_list(79))
+    for _ in range(2):  # The second finds the first's copies in its way.
+        assert not baklava("get", *TCG, "disk.img", "/tree", "out").stderr
+        assert everything(tmp_path / "out/tree", SECOND) == everything(tree, SECOND)
+
+
+def test_put_keeps_all_in_ext4_inside_qcow2(baklava, tmp_path):
+    tree, raw, disk = make_system(tmp_path / "tree"), tmp_path / "raw", tmp_path / "disk.qcow2"
+    tool("mkfs.ext4", "-q", "-I", "256", raw, "64M")
+    tool("qemu-img", "convert", "-O", "qcow2", raw, disk)
+    for _ in range(2):  # The second replaces each file, under a default access list too.
+        assert not baklava("put", *TCG, disk, "tree", "/").stderr
+    tool("qemu-img", "check", disk)
+    tool("qemu-img", "convert", "-O", "raw", disk, raw)
+    tool("e2fsck", "-fn", raw)
+    run = baklava("get", *TCG, disk, "/tree", "/tree/relative/linked", "out")
+    assert not run.stderr
+    assert everything(tmp_path / "out/tree") == everything(tree)
+    assert (tmp_path / "out/linked").samefile(tmp_path / "out/tree/one byte")
+
+
 def test_an_overlay_takes_the_changes(baklava, make_image, tmp_path):
     old, new = os.urandom(MIB), os.urandom(MIB)
     card = make_image({"/old": old})
@@ -165,6 +195,22 @@ def test_an_overlay_takes_the_changes(baklava, make_image, tmp_path):
     baklava("get", *TCG, "--overlay", "top.qcow2", card, "/", "out")
     assert [(tmp_path / "out" / name).read_bytes() for name in ("old", "new")] == [old, new]
     assert card.path.read_bytes() == before
+
+
+def test_a_user_who_is_not_root(tmp_path):
+    tree = tmp_path / "tree"
+    (tree / "closed").mkdir(parents=True)
+    (tree / "closed/su").write_text("program")
+    (tree / "closed/su").chmod(0o4755)
+    (tree / "closed").chmod(0o500)
+    command = [*folders.not_as_root(), *Baklava.COMMAND]
+    options = "--format", "ext2", "--size", "4M", "--from", "tree", "--owner", "0:0"
+    tool(*command, "create", *TCG, "disk.img", *options, cwd=tmp_path)
+    told = tool("debugfs", "-R", "stat /closed/su", tmp_path / "disk.img").decode().split()
+    assert [told[told.index(each) + 1] for each in ("Mode:", "User:")] == ["04755", "0"]
+    tool(*command, "get", *TCG, "disk.img", "/closed", "out", cwd=tmp_path)
+    assert stat.filemode((tmp_path / "out/closed/su").stat().st_mode) == "-rwxr-xr-x"
+    assert stat.filemode((tmp_path / "out/closed").stat().st_mode) == "dr-x------"
 
 
 def test_exfat_both_ways(baklava, tmp_path):
