@@ -5,9 +5,10 @@
 namespace qcow2 {
 namespace {
 
-// So many clusters are counted in one pass over the L2 tables, which bounds the memory.
+// So many clusters are counted in one pass, which bounds the memory. The first pass reads all L2
+// tables, and each later one only those that name some of its clusters.
 constexpr Offset window = 1 << 22;
-constexpr Offset max_passes = 64;
+constexpr Offset max_passes = 64; // the bits of a word in `passes_`
 
 struct Tally {
     static constexpr std::uint32_t most_uses = (1 << 29) - 1;
@@ -22,7 +23,8 @@ class Auditor {
 public:
     Auditor(File& file, const Header& header, const Inventory& inventory, bool repairs)
         : file_(file), header_(header), inventory_(inventory), repairs_(repairs),
-          file_clusters_(round_up(file.size(), header.cluster_size()) >> header.cluster_bits) {}
+          file_clusters_(round_up(file.size(), header.cluster_size()) >> header.cluster_bits),
+          passes_(inventory.parts.size()) {}
 
     Result<Audit> run() {
         if (header_.has_unknown_parts) {
@@ -49,10 +51,12 @@ private:
         }
     }
 
-    void count(Extent range, Tally more) {
+    // Gives the passes that a range of the disk's belongs to.
+    std::uint64_t count(Extent range, Tally more) {
+        const Offset start = range.offset >> header_.cluster_bits;
         const Offset end = ((end_of(range) - 1) >> header_.cluster_bits) + 1;
         used_ = std::max(used_, end);
-        for (Offset cluster = std::max(first_, range.offset >> header_.cluster_bits);
+        for (Offset cluster = std::max(first_, start);
              cluster < std::min(end, first_ + tallies_.size()); ++cluster) {
             Tally& tally = tallies_[cluster - first_];
             if (tally.is_structure != 0) {
@@ -63,6 +67,11 @@ private:
             tally.is_sole |= more.is_sole;
             tally.is_unflagged |= more.is_unflagged;
         }
+        return pass_of(start) | pass_of(end - 1);
+    }
+
+    static std::uint64_t pass_of(Offset cluster) {
+        return std::uint64_t{1} << cluster / window % max_passes;
     }
 
     // How much of its storage must be there. Growing a file that lacks it would make up zeros.
@@ -75,7 +84,7 @@ private:
         return std::clamp<Offset>(std::bit_width(entry.present) * subcluster, 1, last_of_disk);
     }
 
-    void count_entries(ConstBytes entries, const Inventory::Part& table) {
+    void count_entries(ConstBytes entries, const Inventory::Part& table, std::uint64_t& passes) {
         for (std::size_t at = 0; at < entries.size(); at += 1U << header_.entry_bits()) {
             const auto entry = decode(header_, entries.subspan(at));
             if (!entry) {
@@ -87,8 +96,9 @@ private:
             if (entry->storage.offset + needed_of(*entry) > file_.size()) {
                 return complain("a cluster lies behind the end of the file");
             }
-            count(entry->storage, {table.uses, false, table.is_active && entry->is_sole,
-                                   table.is_active && !entry->is_sole && !entry->is_compressed});
+            passes |= count(entry->storage,
+                            {table.uses, false, table.is_active && entry->is_sole,
+                             table.is_active && !entry->is_sole && !entry->is_compressed});
         }
     }
 
@@ -96,10 +106,11 @@ private:
         for (const Inventory::Part& part : inventory_.parts) {
             count(part.range, {part.uses, true, part.is_sole, part.is_active && !part.is_sole});
         }
-        for (const Inventory::Part& part : inventory_.parts) {
-            if (part.is_l2_table && found_.problem.empty()) {
+        for (std::size_t index = 0; index < passes_.size() && found_.problem.empty(); ++index) {
+            const Inventory::Part& part = inventory_.parts[index];
+            if (part.is_l2_table && (first_ == 0 || (passes_[index] & pass_of(first_)) != 0)) {
                 TRY(read_in_pieces(file_, part.range, [&](Bytes entries, Offset) {
-                    count_entries(entries, part);
+                    count_entries(entries, part, passes_[index]);
                     return Result<void>();
                 }));
             }
@@ -179,8 +190,9 @@ private:
     const Inventory& inventory_;
     const bool repairs_;
     const Offset file_clusters_;
-    Offset first_ = 0; // the cluster of tallies_[0]
-    Offset used_ = 0;  // how many clusters lie before the end of the last that is in use
+    std::vector<std::uint64_t> passes_; // for each of the inventory's parts
+    Offset first_ = 0;                  // the cluster of tallies_[0]
+    Offset used_ = 0; // how many clusters lie before the end of the last that is in use
     std::vector<Tally> tallies_;
     Audit found_;
 };

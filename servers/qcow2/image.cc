@@ -8,6 +8,10 @@ namespace {
 
 constexpr std::string_view remedy = "; `qemu-img check -r all` may repair it";
 
+// An image with more bytes of tables is audited at its first change, so that no reader waits for
+// that. With the usual clusters, these map about 60 GiB.
+constexpr Offset audited_at_once = 8 * mib;
+
 // A client asks about a hole at each read, so a long look would be wasted.
 constexpr Offset hole_clusters = 32;
 // Enough for any reserve.
@@ -29,20 +33,28 @@ Explained<std::unique_ptr<Image>> Image::open(File& file, const Header& header,
 Explained<void> Image::examine(bool read_only) {
     read_only_ = read_only;
     inventory_ = TRY(take_inventory(file_, header_));
-    std::string problem =
-        header_.has(Header::corrupt) ? "QEMU has marked the image as corrupt" : inventory_.problem;
-    if (problem.empty() && !read_only) {
-        if (auto found = audit(file_, header_, inventory_, false)) {
-            audit_ = *std::move(found);
-            problem = audit_.problem;
-        } else {
-            health_.unreadable();
-        }
+    distrust(header_.has(Header::corrupt) ? "QEMU has marked the image as corrupt"
+                                          : inventory_.problem);
+    if (!is_read_only() && inventory_.parts.size() << header_.cluster_bits <= audited_at_once) {
+        take_audit();
     }
+    return {};
+}
+
+void Image::take_audit() {
+    is_audited_ = true;
+    if (auto found = audit(file_, header_, inventory_, false)) {
+        audit_ = *std::move(found);
+        distrust(audit_.problem);
+    } else {
+        health_.unreadable();
+    }
+}
+
+void Image::distrust(std::string problem) {
     if (!problem.empty()) {
         static_cast<void>(health_.damage(problem.append(remedy)));
     }
-    return {};
 }
 
 // 0 if there is none.

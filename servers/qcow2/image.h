@@ -98,6 +98,8 @@ private:
 
     Image(File& file, Header header, block::Device* backing, Environment& environment);
     [[nodiscard]] Explained<void> examine(bool read_only);
+    void take_audit();
+    void distrust(std::string problem);
 
     [[nodiscard]] Offset l1_entry_of(Offset offset) const {
         return header_.l1_table.offset + 8 * (offset >> header_.span_bits());
@@ -113,6 +115,7 @@ private:
     [[nodiscard]] Result<Piece> stretch(Offset start, Offset end);
     [[nodiscard]] Result<Placement> around(const Piece& piece, bool only_owned);
 
+    [[nodiscard]] Result<Piece> stretch_if_owned(Offset start, Offset end);
     [[nodiscard]] Result<std::size_t> write_some(Offset offset, ConstBytes data);
     [[nodiscard]] Result<Offset> own_table(Offset offset);
     [[nodiscard]] Result<Offset> homeless_length(Offset table, Offset start, Offset end);
@@ -129,6 +132,7 @@ private:
     Tables tables_{file_, header_, environment_};
     Unpacker unpacker_{file_, header_, health_};
     bool read_only_ = true;
+    bool is_audited_ = false;
     // These two until the first change. By then the audit has checked every entry.
     Inventory inventory_;
     Audit audit_;

@@ -4,6 +4,9 @@
 namespace qcow2 {
 
 Result<void> Image::begin_changes() {
+    if (!is_read_only() && !is_audited_) {
+        take_audit();
+    }
     if (is_read_only() || health_.failed()) {
         return fail(health_.failed() ? Error::input_output : Error::read_only);
     }
@@ -77,8 +80,14 @@ Result<std::size_t> Image::write(Offset offset, ConstBytes data) {
     return data.size();
 }
 
+// What is not owned is dealt with in short runs, so a long look before each would be wasted.
+Result<Image::Piece> Image::stretch_if_owned(Offset start, Offset end) {
+    const Piece first = TRY(piece_at(start));
+    return stretch(start, first.is_owned ? end : std::min(first.end, end));
+}
+
 Result<std::size_t> Image::write_some(Offset offset, ConstBytes data) {
-    const Piece piece = TRY(stretch(offset, offset + data.size()));
+    const Piece piece = TRY(stretch_if_owned(offset, offset + data.size()));
     const ConstBytes part = data.first(piece.end - offset);
     if (piece.is_owned) {
         TRY(file_.write(piece.at.offset + (offset - piece.start), part));
@@ -204,7 +213,7 @@ Result<Reserve> Image::reserve(Extent range) {
 // Only clusters that lie wholly in the reserve can wait. Nothing is copied to those.
 Result<void> Image::lengthen(Reserve& reserve, Offset end) {
     const Offset at = end_of(reserve.range);
-    const Piece piece = TRY(stretch(at, end));
+    const Piece piece = TRY(stretch_if_owned(at, end));
     Extent extent{piece.at.offset + (at - piece.start), piece.end - at};
     if (!piece.is_owned) {
         const bool is_whole = (at | end) % header_.cluster_size() == 0;

@@ -74,6 +74,7 @@ void try_fat(std::string_view input);
 void try_exfat(std::string_view input);
 void try_tar(std::string_view input);
 void try_partition(std::string_view input);
+void try_qcow2(std::string_view input);
 void try_luks(std::string_view input);
 void try_configuration(std::string_view input);
 

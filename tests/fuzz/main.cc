@@ -21,6 +21,7 @@ constexpr std::array targets{
     Target{"--target=exfat", try_exfat, true},
     Target{"--target=tar", try_tar, true},
     Target{"--target=partition", try_partition, true},
+    Target{"--target=qcow2", try_qcow2, true},
     Target{"--target=luks", try_luks, false},
     Target{"--target=configuration", try_configuration, false},
 };
@@ -114,7 +115,8 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
         }
     }
     if (fuzz::target == nullptr) {
-        std::fputs("give --target=fat, exfat, tar, partition, luks or configuration\n", stderr);
+        std::fputs("give --target=fat, exfat, tar, partition, qcow2, luks or configuration\n",
+                   stderr);
         std::exit(2);
     }
     return 0;

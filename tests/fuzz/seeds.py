@@ -110,6 +110,23 @@ def partition(folder):
         yield lines(disk)
 
 
+def qcow2(folder):
+    path, choices = folder / "seed.qcow2", random.Random(1)
+    writes = "write -z 3k 9k", "write -c -P 1 16k {}", "write -P 0 40k 1k", "write -P 2 41k 9"
+    for cluster, options, then in (
+        (512, "compat=0.10", ()),
+        (512, "refcount_bits=2,compression_type=zstd", ("snapshot", "-c", "s", path)),
+        (1024, "refcount_bits=64,lazy_refcounts=on", ("bitmap", "--add", path, "b")),
+        (16384, "extended_l2=on", ("rebase", "-u", "-b", "b", "-F", "raw", path)),
+    ):
+        tool("qemu-img", "create", "-fqcow2", f"-ocluster_size={cluster},{options}", path, "128k")
+        tool("qemu-io", "-tunsafe", *(f"-c{each.format(cluster)}" for each in writes), path)
+        if then:
+            tool("qemu-img", *then)
+        image = path.read_bytes()
+        yield lines(image, bytes([-(-len(image) // 1024), 0, 0]) + choices.randbytes(13))
+
+
 def luks(folder):
     path, key = folder / "luks.img", folder / "key"
     key.write_text("secret")
@@ -146,4 +163,6 @@ def configuration(_folder):
     )
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (fat, exfat, tar, partition, luks, configuration)}
+TARGETS = {
+    seeds.__name__: seeds for seeds in (fat, exfat, tar, partition, qcow2, luks, configuration)
+}

@@ -16,6 +16,7 @@ SHORT_RUNS = {
     "exfat": 150,
     "tar": 300,
     "partition": 400,
+    "qcow2": 200,
     "luks": 400,
     "configuration": 600,
 }

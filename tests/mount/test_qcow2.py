@@ -15,6 +15,7 @@ from mount.served import served, tree
 from mount.test_durability import kill_under_a_writer, write_synced
 from mount.test_growth import append_while_the_vm_stands, appending, check_against_a_model
 from qcow2.images import packed, partitioned, unpacked
+from qcow2.test_stacks import IN_A_DISK, SHELL
 from support import MIB, tool
 
 DATA = random.Random(1).randbytes(700_000)
@@ -86,6 +87,16 @@ def test_a_full_host_disk_loses_nothing(small_disk, mount, make_image, stack):
         files = tree(mounted.path)
     (card := unpacked(Path(shutil.copy(image, small_disk.parent)))).fsck()
     assert card.tree() == files and files["kept"] == DATA
+
+
+def test_a_full_host_disk_under_run(small_disk, baklava, make_image):
+    image = small_disk / "vm.qcow2"
+    image.write_bytes(packed(make_image({"/old": DATA}), "-o", "cluster_size=4k").read_bytes())
+    options = [baklava.stack(IN_A_DISK.format(image) + SHELL)]
+    run = baklava.shell("cp /old /new || rm /new", options=options)
+    assert run.stderr.count("\n") == 1 and "No space left" in run.stderr
+    (card := unpacked(Path(shutil.copy(image, small_disk.parent)))).fsck()
+    assert card.tree() == {"old": DATA}
 
 
 @linux_oracle.needed

@@ -1,15 +1,17 @@
 """qcow2 among other servers, in `baklava run`."""
 
+import os
 import random
 import re
 
 import pytest
 
+from baklava.stack import load_stack
 from conform.test_conform import READS, WRITES, conform
 from qcow2.images import packed, partitioned, unpacked
 from restart.test_restart import check, volume
 from restart.torture import needs_restart, torture
-from support import MIB, Image, tool
+from support import LONG, MIB, Image, tool
 
 DATA = random.Random(1).randbytes(700_000)
 SHELL = 'app.shell = { program = "shell", root = "fat" }\n'
@@ -139,6 +141,35 @@ def test_a_compressed_image_and_the_disk_that_grows_below_it_conform(baklava, ma
     report = conform(baklava, stack, "--all")
     assert [cases[READS] + cases[WRITES] for cases in report.values()] == ["okok"] * 3
     assert image.read_bytes() == before
+
+
+def test_a_disk_of_a_pc_is_not_taken_for_its_image(baklava, make_image):
+    stack = load_stack(baklava.stack(IN_A_DISK.format(packed(make_image()).name) + SHELL))
+    assert stack.with_growth().disks["disk"].grows
+    assert not stack.with_growth(has_host=False).disks["disk"].grows
+
+
+@pytest.mark.skipif(not LONG, reason="set BAKLAVA_TEST_LONG=1")
+def test_a_large_image_is_audited_in_passes_at_its_first_change(baklava, make_image):
+    image = packed(make_image({"/old": b"old"}))
+    tool("qemu-img", "resize", "--preallocation=metadata", image, "300G")
+    stack = baklava.stack(IN_A_DISK.format(image.name) + SHELL)
+    baklava.shell("cp /old /new", options=[stack])
+    tool("qemu-img", "check", image)
+
+    with image.open("r+b") as file:
+
+        def table(index):
+            file.seek(40)
+            file.seek(int.from_bytes(file.read(8)) + 8 * index)
+            return int.from_bytes(file.read(8)[1:])
+
+        first, last = table(0), table(599)
+        os.pwrite(file.fileno(), os.pread(file.fileno(), 8, last), first + 8000)
+    changed = image.stat().st_mtime_ns
+    run = baklava.shell("cat /new", "rm /new", options=[stack], status=1)
+    assert (run.text, image.stat().st_mtime_ns) == ("old", changed)
+    assert "a cluster is shared, and is not marked so" in run.stderr
 
 
 @needs_restart

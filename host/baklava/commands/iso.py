@@ -60,7 +60,8 @@ def iso(
         if source and source.exists() and output.exists() and output.samefile(source):
             raise BaklavaError(f"-o: {output} is one of the stack's own files")
     saving.check_destinations({"image": output}, "-o")
-    contents = Iso(stack.with_growth(), batch_of(commands, script), framed=False, terminal=True)
+    stack = stack.with_growth(has_host=False)
+    contents = Iso(stack, batch_of(commands, script), framed=False, terminal=True)
     with contents.build() as built:
 
         def write(target: int) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from baklava.errors import BaklavaError
 from baklava.host_files import when_released
 from baklava.machine import locks
-from baklava.sizes import MIB, round_up
+from baklava.sizes import round_up
 from baklava.stack.model import Bus, Disk, Stack
 
 _BLKROGET, _BLKSSZGET = 0x125E, 0x1268
@@ -73,7 +73,9 @@ def _describe_growth(image: int, files: ExitStack) -> int:
     calls the file a longer "flat extent". So the file is never longer than what was written to it.
     """
     host = os.fstatvfs(image)
-    sectors = round_up(os.fstat(image).st_size + host.f_bavail * host.f_frsize + 1, MIB) // 512
+    free = host.f_bavail * host.f_frsize
+    # The host's own bookkeeping needs some of it. Past this the guest knows that space is lacking.
+    sectors = round_up(os.fstat(image).st_size + free - free // 64 + 1, 4096) // 512
     descriptor = os.memfd_create("growing-disk")
     files.callback(os.close, descriptor)
     text = 'version=1\nCID=fffffffe\nparentCID=ffffffff\ncreateType="monolithicFlat"\n'

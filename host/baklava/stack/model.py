@@ -257,14 +257,16 @@ class Stack:
     def disks(self) -> dict[str, Disk]:
         return {name: found for name, each in self.servers.items() if (found := each.disk)}
 
-    def with_growth(self) -> "Stack":
-        """Tells the servers below one that `grows` its file that this must be able to."""
+    def with_growth(self, has_host: bool = True) -> "Stack":
+        """Tells the servers below one that `grows` its file that this must be able to. Without a
+        host, a disk is a real one, whatever its `image`."""
         servers = dict(self.servers)
         for server in self.servers.values():
             passes = server.description.grows and not server.read_only
             while passes and server.on and not server.on[0].path:
                 name = server.on[0].server
-                server = servers[name] = servers[name].telling(grows=True)
+                server = servers[name]
+                servers[name] = server.telling(grows=has_host or not server.disk)
                 passes = server.is_layer and not server.description.grows
         return replace(self, servers=servers)
 
