@@ -8,9 +8,9 @@ namespace {
 
 constexpr std::string_view remedy = "; `qemu-img check -r all` may repair it";
 
-// An image with more bytes of tables is audited at its first change, so that no reader waits for
-// that. With the usual clusters, these map about 60 GiB.
-constexpr Offset audited_at_once = 8 * mib;
+// An image with more bytes of tables has its census at its first change, so that no reader waits
+// for that. With the usual clusters, these map about 60 GiB.
+constexpr Offset counted_at_once = 8 * mib;
 
 // A client asks about a hole at each read, so a long look would be wasted.
 constexpr Offset hole_clusters = 32;
@@ -35,17 +35,17 @@ Explained<void> Image::examine(bool read_only) {
     inventory_ = TRY(take_inventory(file_, header_));
     distrust(header_.has(Header::corrupt) ? "QEMU has marked the image as corrupt"
                                           : inventory_.problem);
-    if (!is_read_only() && inventory_.parts.size() << header_.cluster_bits <= audited_at_once) {
-        take_audit();
+    if (!is_read_only() && inventory_.parts.size() << header_.cluster_bits <= counted_at_once) {
+        judge_refcounts();
     }
     return {};
 }
 
-void Image::take_audit() {
-    is_audited_ = true;
-    if (auto found = audit(file_, header_, inventory_, false)) {
-        audit_ = *std::move(found);
-        distrust(audit_.problem);
+void Image::judge_refcounts() {
+    has_census_ = true;
+    if (auto found = take_census(file_, header_, inventory_, false)) {
+        census_ = *std::move(found);
+        distrust(census_.problem);
     } else {
         health_.unreadable();
     }

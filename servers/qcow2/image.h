@@ -2,7 +2,7 @@
 //
 //   header, entry   the format
 //   inventory       where the image's own structures lie
-//   audit           whether its refcounts can be believed, and so whether it may be written
+//   census          whether its refcounts can be believed, and so whether it may be written
 //   tables, space   the cache of tables; free clusters, and the order that survives a power cut
 //   compressed      zlib and zstd
 //
@@ -84,7 +84,7 @@ public:
     // Comes before the first change by itself. It repairs refcounts, and marks what the changes
     // will put out of date.
     [[nodiscard]] Result<void> begin_changes();
-    [[nodiscard]] bool needs_repair() const { return audit_.needs_repair; }
+    [[nodiscard]] bool needs_repair() const { return census_.needs_repair; }
 
 private:
     // Bytes that are all alike. `at` is the place of `start`, or that of the compressed bytes.
@@ -98,7 +98,7 @@ private:
 
     Image(File& file, Header header, block::Device* backing, Environment& environment);
     [[nodiscard]] Explained<void> examine(bool read_only);
-    void take_audit();
+    void judge_refcounts();
     void distrust(std::string problem);
 
     [[nodiscard]] Offset l1_entry_of(Offset offset) const {
@@ -132,10 +132,10 @@ private:
     Tables tables_{file_, header_, environment_};
     Unpacker unpacker_{file_, header_, health_};
     bool read_only_ = true;
-    bool is_audited_ = false;
-    // These two until the first change. By then the audit has checked every entry.
+    bool has_census_ = false;
+    // These two until the first change. By then the census has checked every entry.
     Inventory inventory_;
-    Audit audit_;
+    Census census_;
     std::optional<Space> space_; // from then on
 };
 

@@ -4,8 +4,8 @@
 namespace qcow2 {
 
 Result<void> Image::begin_changes() {
-    if (!is_read_only() && !is_audited_) {
-        take_audit();
+    if (!is_read_only() && !has_census_) {
+        judge_refcounts();
     }
     if (is_read_only() || health_.failed()) {
         return fail(health_.failed() ? Error::input_output : Error::read_only);
@@ -22,9 +22,9 @@ Result<void> Image::begin_changes() {
         TRY(health_.vital(file_.flush()));
     }
     // A predecessor's last entries may not be durable yet, and the old ones name what seems free.
-    if (audit_.needs_repair) {
+    if (census_.needs_repair) {
         TRY(health_.vital(file_.flush()));
-        TRY(audit(file_, header_, inventory_, true));
+        TRY(take_census(file_, header_, inventory_, true));
     }
     if (!inventory_.tracking_flags.empty()) {
         environment_.warn("the image's dirty bitmaps are not kept up, and are now marked as "
@@ -38,7 +38,7 @@ Result<void> Image::begin_changes() {
         header_.incompatible &= ~std::uint64_t{Header::dirty};
         TRY(health_.vital(update_header(file_, header_)));
     }
-    space_.emplace(file_, header_, tables_, health_, std::exchange(audit_, {}));
+    space_.emplace(file_, header_, tables_, health_, std::exchange(census_, {}));
     inventory_ = {};
     return {};
 }

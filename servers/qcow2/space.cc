@@ -11,10 +11,11 @@ constexpr std::size_t max_releases = 16384;
 
 } // namespace
 
-Space::Space(File& file, Header& header, Tables& tables, block::Health& health, const Audit& audit)
-    : file_(file), header_(header), tables_(tables), health_(health), end_(audit.end),
+Space::Space(File& file, Header& header, Tables& tables, block::Health& health,
+             const Census& census)
+    : file_(file), header_(header), tables_(tables), health_(health), end_(census.end),
       zeros_from_(file.size()) {
-    for (const Extent& run : audit.free) {
+    for (const Extent& run : census.free) {
         free_.emplace(run.offset, end_of(run));
     }
 }

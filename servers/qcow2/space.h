@@ -10,10 +10,10 @@
 //
 // So whatever part of a step a power cut keeps, an entry names only a cluster that is counted and
 // wholly written, and no refcount is too low. One that is too high is a leak, which the next
-// writer's audit frees.
+// writer's census frees.
 #pragma once
 
-#include "servers/qcow2/audit.h"
+#include "servers/qcow2/census.h"
 #include "servers/qcow2/tables.h"
 
 namespace qcow2 {
@@ -25,7 +25,7 @@ struct Run : Extent {
 
 class Space {
 public:
-    Space(File& file, Header& header, Tables& tables, block::Health& health, const Audit& audit);
+    Space(File& file, Header& header, Tables& tables, block::Health& health, const Census& census);
 
     // At least one free cluster, and at most `length` bytes. The image doesn't know of that until
     // claim(), so a run that is only taken can't leak. Then a commit needs no more room for it.

@@ -215,8 +215,8 @@ private:
 // Fills the image's free clusters, and some room behind them.
 void add_stale_bytes(Rig& rig) {
     const Header header = read_header(rig.file).value();
-    const Audit found =
-        audit(rig.file, header, take_inventory(rig.file, header).value(), false).value();
+    const Census found =
+        take_census(rig.file, header, take_inventory(rig.file, header).value(), false).value();
     for (const Extent& run : found.free) {
         rig.file.bytes.replace(run.offset, run.length, run.length, stale);
     }

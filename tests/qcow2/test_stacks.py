@@ -150,7 +150,7 @@ def test_a_disk_of_a_pc_is_not_taken_for_its_image(baklava, make_image):
 
 
 @pytest.mark.skipif(not LONG, reason="set BAKLAVA_TEST_LONG=1")
-def test_a_large_image_is_audited_in_passes_at_its_first_change(baklava, make_image):
+def test_a_large_image_is_counted_in_passes_at_its_first_change(baklava, make_image):
     image = packed(make_image({"/old": b"old"}))
     tool("qemu-img", "resize", "--preallocation=metadata", image, "300G")
     stack = baklava.stack(IN_A_DISK.format(image.name) + SHELL)

@@ -1,4 +1,4 @@
-#include "servers/qcow2/audit.h"
+#include "servers/qcow2/census.h"
 
 #include "servers/qcow2/entry.h"
 
@@ -19,14 +19,14 @@ struct Tally {
     std::uint32_t is_unflagged : 1; // an active entry names it, and lacks the "sole" flag
 };
 
-class Auditor {
+class Counter {
 public:
-    Auditor(File& file, const Header& header, const Inventory& inventory, bool repairs)
+    Counter(File& file, const Header& header, const Inventory& inventory, bool repairs)
         : file_(file), header_(header), inventory_(inventory), repairs_(repairs),
           file_clusters_(round_up(file.size(), header.cluster_size()) >> header.cluster_bits),
           passes_(inventory.parts.size()) {}
 
-    Result<Audit> run() {
+    Result<Census> run() {
         if (header_.has_unknown_parts) {
             used_ = file_clusters_;
         }
@@ -194,13 +194,14 @@ private:
     Offset first_ = 0;                  // the cluster of tallies_[0]
     Offset used_ = 0; // how many clusters lie before the end of the last that is in use
     std::vector<Tally> tallies_;
-    Audit found_;
+    Census found_;
 };
 
 } // namespace
 
-Result<Audit> audit(File& file, const Header& header, const Inventory& inventory, bool repairs) {
-    return Auditor(file, header, inventory, repairs).run();
+Result<Census> take_census(File& file, const Header& header, const Inventory& inventory,
+                           bool repairs) {
+    return Counter(file, header, inventory, repairs).run();
 }
 
 } // namespace qcow2

@@ -10,7 +10,7 @@ namespace qcow2 {
 // More stay unused until the next start.
 constexpr std::size_t max_free_runs = 1 << 16;
 
-struct Audit {
+struct Census {
     std::string problem;       // why the image must not be written, if there is a reason
     bool needs_repair = false; // it has leaked clusters, or lazy refcounts that are out of date
     Offset end = 0;            // of the last cluster in use
@@ -19,7 +19,7 @@ struct Audit {
 
 // With `repairs` it corrects the refcounts, which is safe in any order. Use that only on an image
 // in which no problem was found.
-[[nodiscard]] Result<Audit> audit(File& file, const Header& header, const Inventory& inventory,
-                                  bool repairs);
+[[nodiscard]] Result<Census> take_census(File& file, const Header& header,
+                                         const Inventory& inventory, bool repairs);
 
 } // namespace qcow2
