@@ -21,19 +21,11 @@ from support import MIB, tool
 DATA = random.Random(1).randbytes(700_000)
 
 
-@pytest.fixture
-def stack(baklava):
-    return "--stack", baklava.stack("""
-server.disk = { type = "disk" }
-server.qcow2 = { type = "qcow2", on = "disk" }
-server.partition = { type = "partition", on = "qcow2" }
-server.fat = { type = "fat", on = "partition" }
-""")
-
-
-def test_bytes_go_past_the_vm(mount, make_image, stack):
-    image = packed(partitioned(make_image({"/old": DATA}, size=16 * MIB, mkfs=("-s", "4"))))
-    with served(mount, image, *stack) as mounted, ThreadPoolExecutor(1) as pool:
+def test_bytes_go_past_the_vm(mount, make_image):
+    """The old ones are in the backing image, and the new ones go to the overlay."""
+    base = packed(partitioned(make_image({"/old": DATA}, size=16 * MIB, mkfs=("-s", "4"))))
+    image = base.with_name("overlay.qcow2")
+    with served(mount, base, "--overlay", image) as mounted, ThreadPoolExecutor(1) as pool:
         with (mounted.path / "old").open("rb", buffering=0) as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
             assert os.pread(file.fileno(), 1, 300_000) == DATA[300_000:][:1]
@@ -52,12 +44,12 @@ def test_bytes_go_past_the_vm(mount, make_image, stack):
     assert card.tree() == {"old": DATA, "new": b"new" * (length // 3)}
 
 
-def test_a_compressed_image_with_a_snapshot_against_a_model(mount, make_image, stack):
+def test_a_compressed_image_with_a_snapshot_against_a_model(mount, make_image):
     card = make_image({"/old": b"OLD" * MIB}, size=16 * MIB, mkfs=("-s", "4"))
     card.mtools("mdel", "::/old")
     image = packed(card, "-c", "-o", "compression_type=zstd,cluster_size=16k")
     tool("qemu-img", "snapshot", "-c", "before", image)
-    with served(mount, image, *stack) as mounted:
+    with served(mount, image) as mounted:
         model = check_against_a_model(mounted.path, random.Random(2))
     (after := unpacked(image)).fsck()
     assert after.tree() == {"log": model}
@@ -65,19 +57,19 @@ def test_a_compressed_image_with_a_snapshot_against_a_model(mount, make_image, s
     assert before.path.read_bytes() == card.path.read_bytes()
 
 
-def test_synced_data_outlives_the_proxy(mount, make_image, stack):
+def test_synced_data_outlives_the_proxy(mount, make_image):
     def make(files):
         return packed(make_image(files, size=64 * MIB), "-o", "cluster_size=4k")
 
-    image, workload = kill_under_a_writer(mount, make, *stack)
+    image, workload = kill_under_a_writer(mount, make)
     (card := unpacked(image)).fsck()
     workload.check(card.tree())
 
 
-def test_a_full_host_disk_loses_nothing(small_disk, mount, make_image, stack):
+def test_a_full_host_disk_loses_nothing(small_disk, mount, make_image):
     image = small_disk / "vm.qcow2"
     image.write_bytes(packed(make_image(size=16 * MIB), "-o", "cluster_size=4k").read_bytes())
-    with served(mount, image, *stack) as mounted:
+    with served(mount, image) as mounted:
         write_synced(mounted.path / "kept", DATA)
         with appending(mounted.path / "big") as file, pytest.raises(OSError) as caught:
             while True:
@@ -100,13 +92,13 @@ def test_a_full_host_disk_under_run(small_disk, baklava, make_image):
 
 
 @linux_oracle.needed
-def test_linux_and_a_mount_take_turns(mount, make_image, stack):
+def test_linux_and_a_mount_take_turns(mount, make_image):
     options = "-c", "-o", "lazy_refcounts=on,extended_l2=on"
     image = packed(partitioned(make_image({"/old": DATA}, size=64 * MIB)), *options)
     disks = [linux_oracle.Disk(image, "vfat", format="qcow2", partition=1)]
     linux_oracle.boot(disks, "cp 0/old 0/theirs")
     tool("qemu-img", "snapshot", "-c", "theirs", image)
-    with served(mount, image, *stack) as mounted:
+    with served(mount, image) as mounted:
         assert tree(mounted.path) == {"old": DATA, "theirs": DATA}
         write_synced(mounted.path / "old", b"changed", "r+b", 100_000)
         (mounted.path / "ours").write_bytes(DATA * 20)

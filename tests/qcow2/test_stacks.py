@@ -14,11 +14,11 @@ from restart.torture import needs_restart, torture
 from support import LONG, MIB, Image, tool
 
 DATA = random.Random(1).randbytes(700_000)
-SHELL = 'app.shell = { program = "shell", root = "fat" }\n'
+SHELL = 'app.shell = { program = "shell", root = "volume" }\n'
 IN_A_DISK = """
 server.disk = {{ type = "disk", image = "{}" }}
 server.qcow2 = {{ type = "qcow2", on = "disk" }}
-server.fat = {{ type = "fat", on = "qcow2" }}
+server.volume = {{ type = "fat", on = "qcow2" }}
 """
 
 
@@ -48,7 +48,7 @@ def test_a_partition_in_an_image_on_a_disk_that_grows(baklava, make_image):
 server.disk = {{ type = "disk", image = "{image.name}" }}
 server.qcow2 = {{ type = "qcow2", on = "disk" }}
 server.partition = {{ type = "partition", on = "qcow2" }}
-server.fat = {{ type = "fat", on = "partition" }}
+server.volume = {{ type = "fat", on = "partition" }}
 """
     copy_and_route(baklava, servers, image)
     check_copy(unpacked(image, start=MIB))
@@ -61,7 +61,7 @@ def test_an_image_in_a_partition_uses_the_room_there(baklava, make_image):
 server.disk = {{ type = "disk", image = "{disk.name}" }}
 server.partition = {{ type = "partition", on = "disk", number = 1 }}
 server.qcow2 = {{ type = "qcow2", on = "partition" }}
-server.fat = {{ type = "fat", on = "qcow2" }}
+server.volume = {{ type = "fat", on = "qcow2" }}
 """
     copy_and_route(baklava, servers, disk)
     run = baklava.shell("cp /old /more || rm /more", options=["stack.toml"])
@@ -72,6 +72,25 @@ server.fat = {{ type = "fat", on = "qcow2" }}
     check_copy(Image(disk))
 
 
+def test_ext4_in_a_partition_in_an_image_in_a_partition(baklava, tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/old").write_bytes(DATA)
+    tool("mkfs.ext4", "-q", "-d", "files", "volume.img", "8M", cwd=tmp_path)
+    disk = partitioned(packed(partitioned(tmp_path / "volume.img")), room=2 * MIB)
+    servers = f"""
+server.disk = {{ type = "disk", image = "{disk.name}" }}
+server.outer = {{ type = "partition", on = "disk", number = 1 }}
+server.qcow2 = {{ type = "qcow2", on = "outer" }}
+server.inner = {{ type = "partition", on = "qcow2" }}
+server.volume = {{ type = "ext", on = "inner" }}
+"""
+    copy_and_route(baklava, servers, disk)
+    (image := tmp_path / "after.qcow2").write_bytes(disk.read_bytes()[MIB:])
+    tool("qemu-img", "check", image)
+    tool("qemu-img", "convert", image, disk)
+    tool("e2fsck", "-fn", f"{disk}?offset={MIB}")
+
+
 def test_an_image_that_is_a_file_of_a_volume(baklava, make_image):
     image = packed(make_image({"/old": DATA}, size=4 * MIB), "-o", "cluster_size=4k")
     outer = make_image({"/vm.qcow2": image.read_bytes()}, size=4 * MIB)
@@ -79,7 +98,7 @@ def test_an_image_that_is_a_file_of_a_volume(baklava, make_image):
 server.disk = {{ type = "ramdisk", image = "{outer.path.name}" }}
 server.outer = {{ type = "fat", on = "disk" }}
 server.qcow2 = {{ type = "qcow2", on = "outer:/vm.qcow2" }}
-server.fat = {{ type = "fat", on = "qcow2" }}
+server.volume = {{ type = "fat", on = "qcow2" }}
 """
     saved = Image(baklava.folder / "saved.img")
     copy_and_route(baklava, servers, saved.path, "--save", saved)
@@ -99,7 +118,7 @@ server.base = {{ type = "ramdisk", image = "{base.name}" }}
 server.file = {{ type = "ramdisk", image = "{middle.name}" }}
 server.middle = {{ type = "qcow2", on = ["file", "base"], read_only = true }}
 server.disk = {{ type = "ramdisk", size = "64KiB", room = "4MiB" }}
-server.fat = {{ type = "fat", on = "top" }}
+server.volume = {{ type = "fat", on = "top" }}
 {SHELL}
 [server.top]
 type = "qcow2"
@@ -111,7 +130,7 @@ backing_format = "qcow2"
     top = tmp_path / "top.qcow2"
     options = stack, "--save", f"disk={top}"
     text = baklava.shell("route /old", "cp /old /new", "route /new", options=options).text
-    _, old, new = text.split("base fat")
+    _, old, new = text.split("base volume")
     # The file's start shares a cluster with the volume's dirty mark.
     start, at, length = map(int, re.search(r" base\nextent (.*)", old)[1].split())
     assert before[at : at + length] == DATA[start:] and start < 65536
