@@ -245,6 +245,43 @@ TEST_CASE("a lost directory keeps all the names within it") {
     CHECK(volume.get("FOUND.000/DIR0000.CHK/Day two/A long name.txt") == "text");
 }
 
+TEST_CASE("a lost directory is found though the hole took its start too") {
+    for (const unsigned sectors : {1, 4}) {
+        Mounted volume(mkfs(mib, "-F12 -s" + std::to_string(sectors)));
+        volume.make_directory("D");
+        for (unsigned number = 0; number < 20; ++number) {
+            volume.put("D/" + std::to_string(number), photo(number));
+        }
+        const Offset start = volume.geometry.offset_of(volume.first_cluster("D"));
+        volume.options.salvage = true;
+        volume.offline([&] {
+            volume.disk.poke(volume.root_slot(0), std::string(atom_size, '\0'));
+            volume.disk.poke(start, std::string(atom_size, '\0'));
+        });
+        CHECK(volume.list("FOUND.000/DIR0000.CHK") == Names{"14", "15", "16", "17", "18", "19"});
+        CHECK(volume.get("FOUND.000/DIR0000.CHK/19") == photo(19));
+    }
+}
+
+TEST_CASE("a lost file of zeros isn't read through in search of a directory") {
+    Mounted volume(fat16());
+    volume.put("Z", std::string(mib, '\0'));
+    volume.options.salvage = true;
+    volume.offline([&] {
+        volume.disk.poke(volume.root_slot(0), "\xe5");
+        volume.disk.bytes_read = 0;
+    });
+    CHECK(volume.disk.bytes_read < 100 * kib);
+    CHECK(volume.stat("FOUND.000/FILE0000.CHK").size == mib);
+}
+
+TEST_CASE("a directory of entries without dates is no lost chain") {
+    Card card;
+    card.fill(card.maker.root_slot(0), slot_size);
+    card.disk.poke(card.maker.root_slot(0), "EMPTY   TXT\x20");
+    CHECK(card.salvage().list("FOUND.000") == Names{"DIR0000.CHK"});
+}
+
 TEST_CASE("the rest of a directory whose chain is broken is a lost one") {
     Card card;
     card.link(card.maker.first_cluster("DCIM"), Cluster::none);

@@ -27,7 +27,7 @@ public:
         disputed = 8,
         visited = 16, // read as a directory's, or put in a guess
         taken = 32,   // so the table says
-        linked = 64,  // a lost cluster leads to it
+        linked = 64,  // a lost cluster leads to it, by a link or an entry
         named = 128,  // a lost directory has it as a subdirectory's
     };
 

@@ -283,10 +283,29 @@ private:
         return find;
     }
 
+    // The hole that took a directory's entry may have taken its first clusters too. Gives the first
+    // of a lost chain that isn't blank. It gives up soon, since a rescued image may have gigabytes
+    // of zeros in lost files.
+    Cluster pass_blanks(Cluster cluster, std::vector<Chain>& peeked) {
+        constexpr std::uint32_t most = 4;
+        Chain blanks;
+        while (is_unread(cluster) && marks_.is_lost(cluster) &&
+               heap_.holds(claims_.link(cluster)) && blanks.clusters() < most &&
+               remains_.look_at(cluster) == Look::blank) {
+            marks_.set(cluster, visited);
+            blanks.append({cluster, 1});
+            cluster = claims_.link(cluster);
+        }
+        if (!blanks.empty()) {
+            lost_weight_ += 4 * sizeof(Chain) * blanks.runs();
+            peeked.push_back(std::move(blanks));
+        }
+        return is_unread(cluster) && marks_.is_lost(cluster) ? cluster : Cluster::none;
+    }
+
     // Says whether the lost cluster starts a directory, and marks the subdirectories of that.
     bool peek_into(Cluster first, std::vector<Chain>& peeked) {
-        if (marks_.has(first, linked | plain | visited) || !is_present(first) ||
-            !has_entries(first)) {
+        if (first == Cluster::none || marks_.has(first, plain) || !has_entries(first)) {
             return false;
         }
         bool any = remains_.look_at(first) == Look::directory_start;
@@ -294,6 +313,11 @@ private:
         lost_weight_ += 4 * sizeof(Chain) * peeked.back().runs();
         remains_.scan(peeked.back(), [&](const Record& record) {
             any = true;
+            // Its files need no look.
+            if (!record.is_directory && record.standing == Standing::plain && record.size != 0 &&
+                heap_.holds(record.first) && marks_.is_lost(record.first)) {
+                marks_.set(record.first, linked);
+            }
             std::uint64_t left = record.is_contiguous ? claims_.needed_by(record) : 1;
             for (Cluster cluster = record.first;
                  record.is_directory && left-- != 0 && heap_.holds(cluster) &&
@@ -311,8 +335,11 @@ private:
         std::vector<Cluster> starts;
         std::vector<Chain> peeked;
         marks_.for_each_lost([&](Cluster cluster) {
-            if (!is_out_of_memory() && peek_into(cluster, peeked)) {
-                starts.push_back(cluster);
+            if (marks_.has(cluster, linked | plain) || !is_present(cluster) || is_out_of_memory()) {
+                return;
+            }
+            if (const Cluster first = pass_blanks(cluster, peeked); peek_into(first, peeked)) {
+                starts.push_back(first);
             }
         });
         for (const Chain& chain : peeked) {

@@ -63,6 +63,10 @@ public:
     Look look_at(Cluster cluster) override {
         std::array<ShortSlot, atom_slots> atom{};
         read_or_zero(device_, geometry_.offset_of(cluster), bytes_of(atom));
+        const bool starts_blank = block::is_all_zeros(bytes_of(atom));
+        if (starts_blank) {
+            look_behind_hole(cluster, bytes_of(atom));
+        }
         if (has_dot(atom, geometry_, cluster)) {
             return Look::directory_start;
         }
@@ -73,8 +77,7 @@ public:
             }
             balance += std::to_underlying(judge(slot));
         }
-        return balance > 0 ? Look::entries
-                           : (block::is_all_zeros(bytes_of(atom)) ? Look::blank : Look::other);
+        return balance > 0 ? Look::entries : (starts_blank ? Look::blank : Look::other);
     }
 
     bool scan(const Chain& chain, const std::function<void(Record)>& take) override {
@@ -157,6 +160,15 @@ private:
         return copies;
     }
 
+    // Gives the cluster's next atom that isn't zeros, if it has one. It takes one read.
+    void look_behind_hole(Cluster cluster, Bytes atom) {
+        std::vector<std::byte> rest(geometry_.cluster_size - atom_size);
+        read_or_zero(device_, geometry_.offset_of(cluster) + atom_size, rest);
+        for (std::size_t at = 0; at < rest.size() && block::is_all_zeros(atom); at += atom_size) {
+            std::copy_n(&rest[at], atom_size, atom.begin());
+        }
+    }
+
     // An erased slot is judged as what it was.
     [[nodiscard]] Verdict judge(const ShortSlot& slot) const {
         if (slot.name[0] == mark_end) {
@@ -178,9 +190,11 @@ private:
         }
         const unsigned month = slot.modified_date >> 5 & 15;
         const bool is_dated = month >= 1 && month <= 12 && (slot.modified_date & 31) != 0;
+        const bool is_usual =
+            slot.attributes == attribute_archive || slot.attributes == attribute_label;
         const bool has_place = is_directory(slot) ? slot.size == 0 && geometry_.holds(first)
                                : slot.size != 0   ? fits && geometry_.holds(first)
-                                                  : first == Cluster::none && is_dated;
+                                                : first == Cluster::none && (is_dated || is_usual);
         const bool is_spelled = slot.name[0] != ' ' && !std::ranges::count(slot.name, 0) &&
                                 (slot.case_flags & ~(case_lower_base | case_lower_extension)) == 0;
         return has_place && is_spelled ? Verdict::convincing : Verdict::possible;
