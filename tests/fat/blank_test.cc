@@ -55,6 +55,14 @@ TEST_CASE("formatting clears old bytes from the tables, and writes no zeros over
     CHECK(volume.fsck() == "");
 }
 
+TEST_CASE("the seed alone decides the serial number") {
+    const auto made = [](std::uint64_t seed) {
+        return Mounted(Disk(mib), {.format = true, .blank = {.seed = {1, seed}}}).disk;
+    };
+    CHECK(made(2).equals(made(2)));
+    CHECK(made(2).peek(39, 4) != made(3).peek(39, 4));
+}
+
 TEST_CASE("a label that doesn't fit is refused") {
     for (const std::string label : {"TWELVE CHARS", "A.B", "A/B", " A", "A\tB", "CAFÉ"}) {
         Disk disk(mib);

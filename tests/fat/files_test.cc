@@ -287,5 +287,27 @@ TEST_CASE("what FAT can't store is refused as Linux's vfat refuses it, and nothi
     CHECK(volume->spell("Caf\u00e9. /.../a.b .") == "CAF\u00c9/.../A.B");
 }
 
+TEST_CASE("allocating takes the room at once or not at all, and shows no old bytes") {
+    Mounted volume(floppy());
+    volume.put("old", pattern(volume.free_blocks() * 512));
+    volume.remove("old");
+    volume.put("F", "start");
+    Node& file = volume.open("F");
+    const Offset free = volume.free_blocks();
+    CHECK(error_of(volume->allocate(file, {0, (free + 1) * 512 + 1}, 0)) == Error::no_space);
+    CHECK(error_of(volume->allocate(file, {max_file_size, 1}, 0)) == Error::file_too_large);
+    must(volume->allocate(file, {1, 4}, protocol::allocate_keeps_size));
+    must(volume->allocate(file, {0, 2}, 0));
+    CHECK(volume.get("F") == "start");
+    CHECK(volume.free_blocks() == free);
+
+    must(volume->allocate(file, {free * 512, 512}, 0));
+    CHECK(volume.free_blocks() == 0);
+    CHECK(volume.write(file, (free + 1) * 512 - 1, "!") == 1);
+    volume->close(file);
+    CHECK(volume.fsck() == "");
+    CHECK(volume.get("F") == "start" + std::string((free + 1) * 512 - 6, '\0') + "!");
+}
+
 } // namespace
 } // namespace fat::test

@@ -100,3 +100,19 @@ def test_an_empty_file_that_owns_a_cluster_is_no_bar_after_a_restart(baklava, ca
 def test_virtual_disks_are_named(baklava, make_image, kind, words):
     tool("qemu-img", "convert", "-O", kind, make_image(size=MIB), baklava.folder / "disk")
     assert words in baklava.shell("ls", options=["--image", "disk"], status=1).stderr
+
+
+def test_salvage_gives_a_cut_file_up_to_the_cut_and_fails(baklava, card):
+    photo = PHOTOS["/DCIM/IMG_0007.JPG"]
+    raw = card.path.read_bytes()
+    (first,) = struct.unpack_from("<H", raw, card.find(b"IMG_0007JPG") + 26)
+    (reserved,), (table,) = struct.unpack_from("<H", raw, 14), struct.unpack_from("<I", raw, 36)
+    for start in reserved, reserved + table:
+        card.poke(start * 512 + (first + 2) * 4, bytes(4))
+    card.poke(0, bytes(512))
+
+    assert "--salvage opens it" in baklava.shell("ls", options=["--image", card], status=1).stderr
+    options = ["--salvage", "--disk", card]
+    run = baklava.shell("cat /DCIM/IMG_0007.JPG", options=options, status=1)
+    assert run.stdout == photo[:1536]
+    assert "the first 1536 of its 5000 bytes can be read" in run.stderr

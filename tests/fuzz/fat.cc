@@ -1,4 +1,5 @@
-// Mounts (and so repairs) a FAT volume for a round, with a judge of who owns each cluster.
+// Salvages a FAT volume, and then mounts (and so repairs) it for a round, with a judge of who owns
+// each cluster.
 #include "servers/fat/fat.h"
 
 #include "tests/fuzz/ownership.h"
@@ -27,6 +28,9 @@ void try_fat(std::string_view input) {
     const auto choices = SparseDisk::choices_of(input).bytes;
     FatWorld world;
     world.disk.fill(input);
+    if (choices[18] % 2 == 0) {
+        try_salvage(world, fat::mount);
+    }
     const auto geometry = fat::read_geometry(world);
     if (!geometry) {
         INVARIANT(is_printable(geometry.error()));

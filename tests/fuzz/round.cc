@@ -151,6 +151,33 @@ private:
     std::vector<Found> found_;
 };
 
+// Where the bytes of all files lie, as far as each can be read.
+std::vector<fs::Extent> extents_in(volume::Volume& volume) {
+    std::vector<fs::Extent> extents;
+    for (std::vector waiting{&volume.root()}; !waiting.empty();) {
+        volume::Node& node = *waiting.back();
+        waiting.pop_back();
+        if (node.is_directory()) {
+            std::ignore =
+                volume.list_nodes(node, 0, [&](std::string_view name, volume::Node& child, auto) {
+                    if (!name.ends_with(".guess")) {
+                        waiting.push_back(&child);
+                    }
+                    return true;
+                });
+        }
+        for (Offset offset = 0; node.is_file() && offset < volume.describe(node).size;) {
+            const auto piece = volume.format().locate(node, offset, false);
+            if (!piece || piece->kind != volume::Piece::Kind::stored) {
+                break;
+            }
+            extents.push_back({piece->at, piece->length});
+            offset += piece->length;
+        }
+    }
+    return extents;
+}
+
 } // namespace
 
 fs::Result<void> World::read(Offset offset, Bytes bytes) {
@@ -185,6 +212,19 @@ bool try_volume(World& world, volume::Volume& volume, std::span<const std::uint8
     round.close_all();
     INVARIANT(volume.status() && volume.stop());
     return changed;
+}
+
+void try_salvage(World& world, volume::Mounter mounter) {
+    const bool read_only = std::exchange(world.read_only, true);
+    if (const auto volume =
+            volume::Volume::mount(world, world, {.read_only = true, .salvage = true}, mounter)) {
+        std::vector<fs::Extent> extents = extents_in(**volume);
+        std::ranges::sort(extents, {}, &fs::Extent::offset);
+        INVARIANT(std::ranges::adjacent_find(extents, overlap) == extents.end());
+        INVARIANT(!try_volume(world, **volume, std::array<std::uint8_t, 16>{}));
+    }
+    world.read_only = read_only;
+    world.warnings.clear();
 }
 
 } // namespace fuzz

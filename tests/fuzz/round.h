@@ -40,4 +40,8 @@ private:
 // Takes 16 bytes of choices, stops the volume in the end, and says whether it was changed.
 bool try_volume(World& world, volume::Volume& volume, std::span<const std::uint8_t, 16> choices);
 
+// Mounts with `salvage`, if that opens the volume. Nothing is written, and no byte of the device
+// is given as two files', unless one is a guess.
+void try_salvage(World& world, volume::Mounter mounter);
+
 } // namespace fuzz

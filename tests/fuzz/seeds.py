@@ -38,12 +38,16 @@ def fat(folder):
         disk = bytearray(image.path.read_bytes()[:MIB])
         disk[96:510] = bytes(414)  # Boot code would only soak up mutations.
         if width == 32:  # mtools takes a smaller one for FAT12.
-            disk[32:36], disk[3072:4096] = struct.pack("<I", 1400), bytes(1024)
+            disk[32:36] = struct.pack("<I", 1400)
+            disk[3072:4096] = disk[:96].ljust(1024, b"\0")
         for dirty in 0, 0xB9, 1:  # Clean, left by Baklava, and left by another system.
             disk[65 if width == 32 else 37] = dirty
             if width == 32:
                 disk[516] = dirty & 0xFC
             yield lines(disk, b"\0" + choices.randbytes(17))
+        # A hole in the root, which loses a directory.
+        hole = disk.index(b"D          \x10")
+        yield lines(disk[:hole] + bytes(LINE) + disk[hole + LINE :], b"\0" + choices.randbytes(17))
         # Both names of a rename that a power cut interrupted.
         old, new = disk.index(b"B          "), disk.index(b"EMPTY      ")
         disk[new + 11 : new + 32] = disk[old + 11 : old + 32]

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import subprocess
 
 import pytest
 
@@ -53,3 +54,30 @@ def test_times_follow_a_zone_that_tz_spells_out(mount, make_image, monkeypatch):
     mounted.unmount()
     hours = [card.path.read_bytes()[card.find(name.encode()) + 23] >> 3 for name in times]
     assert hours == [13, 14]
+
+
+def test_salvage_lets_cp_keep_the_start_of_a_cut_file(mount, make_image, tmp_path):
+    card = make_image({"/A": ONE, "/B": TWO, "/C": THREE}, fat=16)
+    card.poke(card.find(b"A          "), bytes(32))
+    os.truncate(card, card.find(THREE) + 3 * 4096)
+    top = mount(card, "--salvage").path
+    assert sorted(each.name for each in top.iterdir()) == ["B", "C", "FOUND.000"]
+    assert (top / "B").read_bytes() == TWO
+    assert (top / "FOUND.000/FILE0000.CHK").read_bytes().startswith(ONE)
+    assert subprocess.run(["cp", top / "C", tmp_path], capture_output=True).returncode == 1
+    assert (tmp_path / "C").read_bytes() == THREE[: 3 * 4096]
+
+
+def test_fallocate_shows_none_of_a_cards_old_bytes(mount, make_image):
+    card = make_image({"/OLD": ONE * 45}, MIB)
+    mounted = mount(card)
+    (mounted.path / "OLD").unlink()
+    with (mounted.path / "new").open("w+b", buffering=0) as file:
+        file.write(b"start")
+        os.posix_fallocate(file.fileno(), 100, 800_000)
+        with pytest.raises(OSError, match="No space"):
+            os.posix_fallocate(file.fileno(), 0, MIB)
+        assert os.pread(file.fileno(), MIB, 0) == b"start".ljust(800_100, b"\0")
+    mounted.unmount()
+    card.fsck()
+    assert card.read("/new") == b"start".ljust(800_100, b"\0")
