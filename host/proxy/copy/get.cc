@@ -1,4 +1,5 @@
 // Copies out of the volume. The first strand walks its directories, and queues each other name.
+#include <cstring>
 #include <map>
 
 #include "host/proxy/copy/copy.h"
@@ -126,7 +127,7 @@ private:
         if (depths_ >= most_depths) {
             return lose("too much beside it is too deep, as in a tree that goes round");
         }
-        if (path.size() >= protocol::max_path) {
+        if (path.size() - std::strlen("./") >= protocol::max_path) {
             ++depths_;
             return lose("the tree is too deep: a path has at most 4,095 bytes");
         }
