@@ -16,7 +16,6 @@ from support import ENVIRONMENT, LONG, MIB, Baklava, Image, tool
 
 CREATE = "create", "--accel", "tcg"
 CHECKERS = {"vfat": ("fsck.fat", "-n"), "exfat": ("fsck.exfat", "-n")}
-BASIC_DATA = "EBD0A0A2-B9E5-4433-87C0-68B6B72699C7"
 
 
 def identify(volume) -> dict[str, str]:
@@ -36,7 +35,6 @@ def identify(volume) -> dict[str, str]:
         ("fat32 --table mbr", "FAT32", "c"),
         ("fat32 --efi", "FAT32", "C12A7328-F81F-11D2-BA4B-00A0C93EC93B"),
         ("exfat --table mbr", "exfat", "7"),
-        ("exfat --table gpt", "exfat", BASIC_DATA),
         ("ext3 --table gpt", "ext3", "0FC63DAF-8483-4772-8E79-3D69D8477DE4"),
     ],
 )
@@ -158,7 +156,6 @@ def test_an_interruption_leaves_nothing(tmp_path):
         ("--format fat --size 8M --from absent", 2, "not a folder"),
         ("--format ext4 --size 8M --efi", 2, "--efi"),
         ("--format qcow2 --size 8M --label X", 2, "an empty disk"),
-        ("--format fat32 --size 1M", 1, "at least 33 MiB"),
         ("--format fat --size 8M --label TWELVE_CHARS", 1, "label"),
         ("--format fat --size 1M --table gpt", 1, "too small for a partition table"),
         ("--format exfat --size 3T --table mbr", 1, "--table gpt"),

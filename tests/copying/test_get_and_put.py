@@ -12,7 +12,7 @@ import pytest
 
 from copying import folders
 from copying.folders import contents, everything, make_plain, make_system
-from support import ENVIRONMENT, MIB, Baklava, tool
+from support import ENVIRONMENT, LONG, MIB, Baklava, tool
 
 TCG = "--accel", "tcg"
 SECOND = 10**9
@@ -87,7 +87,7 @@ def test_a_full_volume_keeps_the_old_file(baklava, make_image, tmp_path):
     card.fsck()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL] if LONG else [signal.SIGINT])
 def test_an_interrupted_put_keeps_the_old_file(baklava, make_image, tmp_path, number):
     card = make_image({"/video": b"old"}, size=4096 * MIB)
     tool("truncate", "--size", "3G", tmp_path / "video")

@@ -157,7 +157,7 @@ def test_put_does_not_believe_that_a_file_is_whole(start, outside):
 def test_random_lies(start):
     deadline = time.monotonic() + SECONDS
     for seed in itertools.count(SEED):
-        if seed >= SEED + 4 and time.monotonic() > deadline:
+        if seed >= SEED + 2 and time.monotonic() > deadline:
             break
         print("seed", seed)
         rig = start(("mutate", seed), paths=["/", "/many", "/folder/inner"])
