@@ -17,7 +17,10 @@ public:
             found_[index].bytes = sample(node);
             for (const std::string& name : names_in(node)) {
                 const auto child = volume_.open(node, name, fs::read_rights, protocol::open_itself);
-                INVARIANT(child.has_value());
+                INVARIANT(child.has_value() || !world_.surveys);
+                if (!child) {
+                    continue;
+                }
                 if (std::ranges::count(found_, *child, &Found::node) == 0) {
                     found_.push_back({*child, &node, name, {}});
                 } else {
@@ -206,11 +209,11 @@ bool try_volume(World& world, volume::Volume& volume, std::span<const std::uint8
         changed = round.change(choices[at], choices[at + 1]) || changed;
     }
     changed = changed || world.writes != 0;
-    if (changed) {
+    if (changed && world.surveys) {
         round.check_bystanders();
     }
     round.close_all();
-    INVARIANT(volume.status() && volume.stop());
+    INVARIANT((volume.status() && volume.stop()) || (!world.surveys && !world.warnings.empty()));
     return changed;
 }
 

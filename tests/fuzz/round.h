@@ -31,6 +31,8 @@ public:
     SparseDisk disk;
     std::size_t writes = 0;
     bool read_only = false;
+    // If not, damage that the format has yet to meet may harm other files, or fail any call.
+    bool surveys = true;
     std::string warnings;
 
 private:

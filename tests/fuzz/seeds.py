@@ -3,11 +3,13 @@
 import io
 import os
 import random
+import re
 import struct
+import subprocess
 import tarfile
 
 from luks_volumes import PBKDF2, argon2, cryptsetup
-from support import BIN, MIB, Baklava, Image, tool
+from support import BIN, ENVIRONMENT, MIB, Baklava, Image, tool
 
 LINE = 32
 
@@ -77,6 +79,41 @@ def exfat(folder):
     disk[new : new + 64] = disk[old : old + 64]
     disk[old + 16 : old + 20], disk[new + 16 : new + 20] = b"\x1c\xb8\x9f\xff", b"\x1d\xb8\x9f\xff"
     yield lines(disk, b"\0" + choices.randbytes(17))
+
+
+def ext(folder):
+    script = f"""
+        rmdir lost+found\nmkdir d\nmkdir d/e\nsymlink link {"t" * 70}\nmknod pipe p
+        write small a\nea_set a user.a {"v" * 120}\nea_set d user.b c\nln a d/twin
+        sif a links_count 2\nwrite sparse b\nwrite small orphan\nunlink orphan
+        sif <17> links_count 0\nssv last_orphan 17
+    """
+    (folder / "small").write_bytes(b"text")
+    with (folder / "sparse").open("wb") as file:
+        for block in 0, 2, 4, 6, 13, 300:
+            file.seek(block * 1024)
+            file.write(b"x")
+    names = "".join(f"ln d/twin d/{n}{'n' * 240}\nexpand_dir d\n" for n in range(5))
+    log = "jo {}\njw -b 300,301 -r 302 sparse\njw -b 302 sparse\njc\n".format
+    choices = random.Random(1)
+    # Checksums would stop most mutations, so only one volume has them.
+    for options, more in (
+        ("-t ext2 -I 128", ""),
+        ("-t ext2 -I 128", names),
+        ("-t ext3 -I 128 -O extent", log("-c")),
+        ("-t ext4 -O ^metadata_csum,inline_data,bigalloc -C 2048", log("")),
+        ("-t ext4 -I 128", log("-c -v 3")),
+    ):
+        path = folder / "ext.img"
+        path.write_bytes(bytes(2 * MIB))
+        tool("mke2fs", "-qF", "-b1024", "-N24", "-O", "^resize_inode", *options.split(), path)
+        tool("debugfs", "-w", "-f", "-", path, input=(script + more).encode(), cwd=folder)
+        if more == names:
+            subprocess.run(["e2fsck", "-fyD", path], env=ENVIRONMENT, capture_output=True)
+        # The padding of bitmaps would only soak up mutations.
+        disk = re.sub(rb"\xff{600,}", lambda run: bytes(len(run[0])), path.read_bytes())
+        for read_only in b"\0", b"\2":
+            yield lines(disk, read_only + choices.randbytes(17))
 
 
 def tar(folder):
@@ -168,5 +205,5 @@ def configuration(_folder):
 
 
 TARGETS = {
-    seeds.__name__: seeds for seeds in (fat, exfat, tar, partition, qcow2, luks, configuration)
+    seeds.__name__: seeds for seeds in (fat, exfat, ext, tar, partition, qcow2, luks, configuration)
 }

@@ -14,6 +14,7 @@ BUILD = ROOT / "build/fuzz"
 SHORT_RUNS = {
     "fat": 150,
     "exfat": 150,
+    "ext": 150,
     "tar": 300,
     "partition": 400,
     "qcow2": 200,
