@@ -25,6 +25,7 @@ COSTLY_HEADERS = (
     "doctest/doctest.h",
     "host/proxy/machine/gateway.h",
     "libfs/client/handle.h",
+    "servers/ext/store.h",
     "libfs/volume/format.h",
 )
 INCLUDE = re.compile(r'^#include ["<](.*)[">]', re.MULTILINE)
@@ -79,6 +80,8 @@ def _precompile(env: Any, folder: str, costly: list[str]) -> tuple[Any, Any]:
             text += f'static_assert(true, "{hashlib.sha256(bytes(TOP)).hexdigest()[:8]}");\n'
         header = env.Command(name, env.Value(text), Action(_write, None))[0]
         command = f"$CXX -o $TARGET -c -xc++-header $PRECOMPILING {CXX_FLAGS} $SOURCE"
+        if any(each.startswith("servers/") for each in costly):  # It may include a package's.
+            command += " $CPPFLAGS"
         compiled = env.Command(
             f"{name}.gch",
             header,
