@@ -104,3 +104,15 @@ def test_we_recover_the_cuts_of_linux(mount, tmp_path):
             with served(mount, image, *options) as mounted:
                 assert tree_of(mounted.path) == tree
         fsck(image)
+
+
+@linux_oracle.needed
+def test_what_only_a_fast_commit_holds_is_never_missed(mount, tmp_path):
+    image = mkfs(tmp_path / "root.img", 64 * MIB, "-t ext4 -b 4096 -O fast_commit")
+    script = "cd 0; echo old > a; sync; echo b > b; sync b; echo new >> a; sync a; cut_power"
+    linux_oracle.boot([Disk(image, "ext4", "commit=600")], script)
+
+    refused = mount(image, "--read-only", status=None).run
+
+    assert refused.status != 0
+    assert "fast commits" in refused.stderr
