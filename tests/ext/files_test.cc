@@ -264,6 +264,22 @@ TEST_CASE("a file of many pieces, far apart, is built and taken down in any orde
     }
 }
 
+TEST_CASE("bytes behind a file's end never show, here or on Linux") {
+    Mounted volume(mkfs(2 * mib, "-t ext4 -b 1024"));
+    volume.put("left", std::string(1000, 'x'));
+    volume.put("cut", std::string(1000, 'x'));
+    volume.debug("sif left size 10"); // as a power cut leaves it
+    for (const auto& [path, size] : {std::pair("left", 500), {"cut", 10}}) {
+        volume::Node& file = volume.open(path);
+        must(volume->resize(file, size));
+        volume->close(file);
+    }
+    volume.debug("sif cut size 500"); // Linux clears nothing when a file grows.
+    for (const char* path : {"left", "cut"}) {
+        CHECK(volume.get(path) == std::string(10, 'x') + std::string(490, '\0'));
+    }
+}
+
 Options making(std::string_view variant, std::string_view label = {}, std::uint64_t seed = 1) {
     return {.format = true,
             .blank = {.variant = variant, .label = label, .seed = {seed}, .is_zeroed = true}};
