@@ -183,7 +183,7 @@ public:
                 chosen && chosen->offset == partition->bytes.offset && partition->bytes.length != 0;
             const Explained<Extent> sound = checked(*partition);
             result.push_back({partition->number, partition->bytes, contents_of(*partition),
-                              is_chosen, sound ? "" : sound.error()});
+                              is_chosen, sound ? read_error(*partition) : sound.error()});
         }
         return result;
     }
@@ -207,11 +207,7 @@ private:
     [[nodiscard]] Explained<Partitions> candidates(const Wish& wish) const {
         Partitions found;
         for (const Partition* partition : usable()) {
-            const fs::Result<Contents>& contents = inspector_.look_into(*partition);
-            if (!contents) {
-                return Refusal(title(*partition) + " can't be read: Input/output error");
-            }
-            if (std::ranges::count(wish.types, contents->type) != 0 &&
+            if (std::ranges::count(wish.types, contents_of(*partition).type) != 0 &&
                 partition->bytes.offset != 0) {
                 found.push_back(partition);
             }
@@ -234,7 +230,22 @@ private:
         if (!std::ranges::all_of(found, is_efi)) {
             std::erase_if(found, is_efi);
         }
+        // One that can't be read stops the choice only if it might have gone before these.
+        if (found.empty() || is_lesser(found.front()) || is_efi(found.front())) {
+            for (const Partition* partition : usable()) {
+                if (const std::string why = read_error(*partition); !why.empty()) {
+                    return Refusal(why + "; choose another with --partition N; the disk has:" +
+                                   list(usable()));
+                }
+            }
+        }
         return found;
+    }
+
+    [[nodiscard]] std::string read_error(const Partition& partition) const {
+        return inspector_.look_into(partition)
+                   ? ""
+                   : title(partition) + " can't be read: Input/output error";
     }
 
     [[nodiscard]] Contents contents_of(const Partition& partition) const {

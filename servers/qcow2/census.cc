@@ -94,7 +94,7 @@ private:
                 continue;
             }
             if (entry->storage.offset + needed_of(*entry) > file_.size()) {
-                return complain("a cluster lies behind the end of the file");
+                return complain("a cluster lies behind the end of the file, which is cut short");
             }
             passes |= count(entry->storage,
                             {table.uses, false, table.is_active && entry->is_sole,

@@ -115,7 +115,7 @@ Result<Image::Piece> Image::piece_at(Offset offset) {
     const Offset at = entry.storage.offset + (start - cluster);
     end = std::min(end, start + (file_.size() - std::min(file_.size(), at)));
     if (offset >= end) {
-        return health_.damage("a cluster lies behind the end of the file");
+        return health_.damage("a cluster lies behind the end of the file, which is cut short");
     }
     return Piece{Source::file, start, end, {at}, entry.is_sole && entry.present == Entry::all};
 }

@@ -17,7 +17,7 @@ class Volume:
     type: str | None = None  # Of the server that opens it.
     title: str | None = None
     label: str = ""
-    flaw: str | None = None  # In the table, which keeps it from being opened.
+    flaw: str | None = None  # What keeps it from being opened.
     foreign: str | None = None  # Completes "it is ...", if it is known and no server opens it.
     is_packed: bool = False
 
