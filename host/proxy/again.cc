@@ -4,8 +4,8 @@
 
 namespace proxy {
 
-Again::Again(Descriptor file, std::vector<std::string> command)
-    : file_(std::move(file)), first_size_(lseek(file_.get(), 0, SEEK_END)),
+Again::Again(Descriptor file, Descriptor lock, std::vector<std::string> command)
+    : file_(std::move(file)), lock_(std::move(lock)), first_size_(lseek(file_.get(), 0, SEEK_END)),
       command_(std::move(command)) {}
 
 void Again::keep(std::string_view log) const {
@@ -23,6 +23,9 @@ void Again::start_if_kept() const {
         words[index] = const_cast<char*>(command_[index].c_str());
     }
     must(fcntl(file_.get(), F_SETFD, 0), "fcntl");
+    if (lock_.is_open()) {
+        must(fcntl(lock_.get(), F_SETFD, 0), "fcntl");
+    }
     must(execv(words[0], words.data()), "starting the next boot");
 }
 

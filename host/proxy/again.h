@@ -12,17 +12,18 @@ namespace proxy {
 class Again {
 public:
     Again() = default;
-    // `file` may hold passphrases.
-    Again(Descriptor file, std::vector<std::string> command);
+    // `file` may hold passphrases. `lock` is optional, and stays open for the command.
+    Again(Descriptor file, Descriptor lock, std::vector<std::string> command);
 
     void keep(std::string_view log) const;
-    void give_up() { file_.close(); }
+    void give_up() { *this = {}; }
 
     // Becomes the command if a log was kept, by this process or by a child.
     void start_if_kept() const;
 
 private:
     Descriptor file_;
+    Descriptor lock_;
     off_t first_size_ = 0;
     std::vector<std::string> command_;
 };

@@ -34,7 +34,12 @@ std::vector<std::string> words_in(const fs::Options& keys, const std::string& na
 
 Again again_in(const fs::Options& keys) {
     std::vector<std::string> command = words_in(keys, "again");
-    return command.empty() ? Again() : Again(hidden(keys.number("again", -1)), std::move(command));
+    if (command.empty()) {
+        return {};
+    }
+    return {hidden(keys.number("again", -1)),
+            keys.text("again_lock") ? hidden(keys.number("again_lock", -1)) : Descriptor(),
+            std::move(command)};
 }
 
 copy::Order order_in(const fs::Options& keys) {

@@ -1,12 +1,15 @@
 """qcow2 images in the default stack, and --overlay, --transient and --backing."""
 
 import json
+import os
 import shlex
+import time
 
 import pytest
 
-from qcow2.images import packed, unpacked
-from support import MIB, tool
+from baklava.stack import base_stamp
+from qcow2.images import packed, partitioned, unpacked
+from support import ENVIRONMENT, MIB, tool
 
 
 @pytest.fixture
@@ -104,3 +107,71 @@ def test_an_overlay_is_kept_only_for_an_image_that_opens(baklava, card, tmp_path
         (["--backing", noise, "--save", noise], "is a backing file"),
     ):
         assert words in baklava.shell("ls", options=["--image", card, *options], status=2).stderr
+
+
+def test_an_overlay_is_refused_once_its_image_has_changed(baklava, card, tmp_path):
+    overlay = tmp_path / "changes.qcow2"
+    options = ["--disk", card, "--overlay", overlay]
+    baklava.shell("cp name copy", options=options)
+    try:
+        os.setxattr(card, "user.trial", b"")  # Nor is this a change of its bytes.
+    except OSError:
+        pytest.skip("the folder for tests has no extended attributes")
+    base_stamp.check(overlay, card)
+    tool("qemu-img", "commit", overlay)
+    base_stamp.check(overlay, card)
+
+    time.sleep(0.02)  # A tick of the clock that files' times come from.
+    tool("mdel", "-i", card, "::name")
+    before = overlay.read_bytes()
+    for each in options, ["--disk", overlay, "--backing", card]:
+        said = baklava.shell("rm copy", options=each, status=1).stderr
+        assert f"{card} has changed since {overlay} was made" in said
+    assert overlay.read_bytes() == before
+    tool(*shlex.split(said.rpartition(", run ")[2]))
+    base_stamp.check(overlay, card)
+
+
+def meanwhile(monkeypatch, tmp_path, event, condition, script):
+    """Runs a shell script as the command's Python first comes to that point."""
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import os, sys
+def hook(event, arguments):
+    if event == {event!r} and {condition} and not os.path.exists("{tmp_path}/met"):
+        os.system("cd {tmp_path} && touch met && {script}")
+sys.addaudithook(hook)
+""")
+    paths = filter(None, [str(tmp_path), ENVIRONMENT.get("PYTHONPATH")])
+    monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", os.pathsep.join(paths))
+
+
+def test_an_overlay_that_another_has_just_filled_is_not_taken_back(baklava, tmp_path, monkeypatch):
+    (tmp_path / "noise.img").write_bytes(b"x" * MIB)
+    meanwhile(monkeypatch, tmp_path, "fcntl.flock", "True", "echo theirs > new")
+    said = baklava.shell("ls", options=["--disk", "noise.img", "--overlay", "new"], status=2).stderr
+    assert "new is in use" in said and (tmp_path / "new").read_text() == "theirs\n"
+
+
+def test_nobody_gets_a_new_overlay_before_it_is_taken_back(baklava, tmp_path, monkeypatch):
+    (tmp_path / "noise.img").write_bytes(b"x" * MIB)
+    is_after_the_boot = "arguments[0] == 'baklava.appliance.copying' and sys.argv[0] == '-c'"
+    meanwhile(monkeypatch, tmp_path, "import", is_after_the_boot, "flock -n new touch got")
+    baklava("put", "--accel", "tcg", "noise.img", "noise.img", "/", "--overlay", "new", status=1)
+    assert [(tmp_path / each).exists() for each in ("met", "got", "new")] == [True, False, False]
+
+
+def test_an_image_that_ends_before_its_second_partition_opens_as_its_first(baklava, make_image):
+    disk = partitioned(make_image({"name": b"inside"}, MIB), room=MIB)
+    table = b"label: dos\n1MiB,1MiB,c\n2MiB,,83\n"
+    tool("sfdisk", "--no-tell-kernel", "--no-reread", disk, input=table)
+    with disk.open("r+b") as file:
+        file.seek(2 * MIB)
+        file.write(b"x" * 65536)
+    image = packed(disk)
+    os.truncate(image, image.stat().st_size - 65536)
+
+    run = baklava.shell("cat name", options=["--disk", image])
+    listed = baklava("info", "--accel", "tcg", image)
+
+    assert run.text == "inside" and "cut short" in run.stderr
+    assert "partition 2 can't be read" in listed.stderr.rpartition("is not looked into")[2]

@@ -167,7 +167,7 @@ def serve(
     channels = {"gateway": (gateway_name, gateway.DOORBELL)}
     descriptors = {}
     with ExitStack() as files:
-        stack = drafts.provide(stack, inquiry, files)
+        stack, locked = drafts.provide(stack, inquiry, files)
         in_order = sorted(stack.disks.items(), key=lambda each: each[1].read_only)
         first, lower = in_order[:1], dict(in_order[1:])
         options["read_only"] = manner.read_only or any(disk.read_only for _, disk in first)
@@ -183,7 +183,11 @@ def serve(
             options["fuseblk"] = as_fuseblk = (
                 is_device and not disk.read_only and is_mounted_by_root
             )
-            descriptors["image"] = _open_image(disk.image, disk.read_only, as_fuseblk, files)
+            if name in locked:
+                descriptors["image"] = locked[name]
+                descriptors["again_lock"] = os.dup(locked[name])
+            else:
+                descriptors["image"] = _open_image(disk.image, disk.read_only, as_fuseblk, files)
             if is_device:
                 sector_size = disks.sector_size_of(descriptors["image"])
                 stack.servers[name] = stack.servers[name].with_keys({"sector_size": sector_size})
@@ -206,7 +210,9 @@ def serve(
         for index, name in enumerate(lower):
             options[f"lower.{index}_offset"] = memory.regions[name].offset
         same = partial(serve, face=face, settings=settings, manner=manner, keys=keys)
-        descriptors["again"], next_boot = again.prepare(inquiry, same)
+        descriptors["again"], next_boot = again.prepare(
+            inquiry, same, descriptors.get("again_lock")
+        )
         words = [
             f"{key}={int(value) if isinstance(value, bool) else value}"
             for key, value in (options | descriptors | next_boot).items()

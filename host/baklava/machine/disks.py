@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,8 +105,9 @@ def _arguments(disk: Disk, descriptor: int, snapshot: bool, is_transient: bool) 
 
 
 @contextmanager
-def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
-    """A disk with no image is left to the caller's own QEMU arguments."""
+def attach(stack: Stack, snapshot: bool, locked: Mapping[str, int]) -> Iterator[Devices]:
+    """A disk with no image is left to the caller's own QEMU arguments. `locked` has the descriptors
+    of those that are open already."""
     disks = sorted(stack.disks.items(), key=lambda item: item[1].index)
     taken = {(disk.bus, disk.index) for _, disk in disks}
     devices = Devices()
@@ -119,7 +120,9 @@ def attach(stack: Stack, snapshot: bool = False) -> Iterator[Devices]:
                 )
             if disk.image:
                 read_only = disk.read_only or snapshot
-                devices.descriptors.append(open_locked(disk.image, read_only, files))
+                devices.descriptors.append(
+                    locked[name] if name in locked else open_locked(disk.image, read_only, files)
+                )
                 is_transient = os.fstat(devices.descriptors[-1]).st_nlink == 0
                 if disk.grows:
                     devices.descriptors.append(_describe_growth(devices.descriptors[-1], files))

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from baklava.errors import BaklavaError
-from baklava.machine import locks, permissions, saving
+from baklava.machine import disks, permissions, saving
+from baklava.stack import base_stamp
 from baklava.stack.inquiry import Inquiry
 from baklava.stack.keys import Kind
 from baklava.stack.model import Draft, Stack
@@ -36,15 +37,6 @@ def _unnamed(files: ExitStack) -> Path:
     raise BaklavaError("--transient: there is no folder for a temporary file; set TMPDIR to one")
 
 
-def _create(draft: Draft, path: Path) -> int:
-    flags = os.O_WRONLY if draft.was_empty else os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    descriptor = os.open(path, flags, permissions.PRIVATE)
-    if os.fstat(descriptor).st_size:
-        os.close(descriptor)
-        raise BaklavaError(f"--overlay: {draft.path} is in use; another program has just filled it")
-    return descriptor
-
-
 def _sync_folder(path: Path) -> None:
     folder = os.open(path.parent, os.O_RDONLY)
     try:
@@ -53,33 +45,45 @@ def _sync_folder(path: Path) -> None:
         os.close(folder)
 
 
-def provide(stack: Stack, inquiry: Inquiry, files: ExitStack) -> Stack:
-    """For one boot. Closing `files` calls `take_back`, after all that is added to them later."""
-    servers = dict(stack.servers)
+def _make(draft: Draft, path: Path, inquiry: Inquiry, files: ExitStack) -> int:
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT, permissions.PRIVATE))
+    target = Path(os.path.realpath(path))
+    descriptor = disks.open_locked(path, False, files)
+    if os.fstat(descriptor).st_size:
+        raise BaklavaError(f"--overlay: {path} is in use; another program has just filled it")
+    files.callback(take_back, inquiry)
+    if draft.image:
+        base_stamp.record(descriptor, draft.image)
+    sources = [each for each in saving.images_of(inquiry.stack) if each != path]
+    permissions.grant(descriptor, target if draft.was_empty else None, sources)
+    _sync_folder(target)
+    return descriptor
+
+
+def provide(stack: Stack, inquiry: Inquiry, files: ExitStack) -> tuple[Stack, dict[str, int]]:
+    """For one boot. Also gives the descriptors that it has locked, by server.
+
+    Closing `files` calls `take_back`, after all that is added to them later."""
+    servers, locked = dict(stack.servers), {}
     for name, draft in stack.drafts.items():
         if not draft.path:
             servers[name] = servers[name].with_keys({Kind.ATTACHED_FILE: _unnamed(files)})
             continue
-        target = Path(os.path.realpath(draft.path))
         try:
-            with os.fdopen(_create(draft, target), "wb") as file:
-                files.callback(take_back, inquiry)
-                sources = [each for each in saving.images_of(stack) if each != draft.path]
-                permissions.grant(file.fileno(), target if draft.was_empty else None, sources)
-            _sync_folder(target)
+            locked[name] = _make(draft, draft.path, inquiry, files)
         except OSError as error:
             raise BaklavaError(f"--overlay: {draft.path}: {error.strerror}") from error
-    return replace(stack, servers=servers)
+    return replace(stack, servers=servers), locked
 
 
 def take_back(inquiry: Inquiry) -> None:
-    """After a boot in which no app has run. The overlay may record a wrong guess at the image."""
+    """After a boot in which no app has run. The lock must have been held since `provide`, or else
+    another command's changes could be in the file."""
     for draft in inquiry.stack.drafts.values():
         if draft.path and inquiry.has_run_nothing:
             target = Path(os.path.realpath(draft.path))
-            with suppress(OSError), target.open("r+b") as file:
-                locks.take(file.fileno(), read_only=False)  # Else another has begun to use it.
+            with suppress(OSError):
                 if draft.was_empty:
-                    file.truncate()
+                    os.truncate(target, 0)
                 else:
                     target.unlink()

@@ -135,7 +135,7 @@ def _boot(
     first_input = b""
     images = saving.images_of(stack)
     with ExitStack() as resources:
-        stack = drafts.provide(stack, inquiry, resources)
+        stack, locked = drafts.provide(stack, inquiry, resources)
         if settings.boot is Boot.DIRECT:
             memory = resources.enter_context(closing(sized()))
             medium = loading.load_directly(stack, kernel, memory, keys, commands, streams.terminal)
@@ -146,7 +146,7 @@ def _boot(
             first_input = passphrases.for_console(stack, keys)
         loader = resources.enter_context(medium)
         # Only now, as an image that was just copied may be one of these too.
-        devices = resources.enter_context(disks.attach(stack, settings.snapshot))
+        devices = resources.enter_context(disks.attach(stack, settings.snapshot, locked))
         reserved = saving.reserve(saves.values(), resources)
         errors = DiskErrors(stack, resources)
         writes = any(not disk.read_only for disk in stack.disks.values())

@@ -14,7 +14,7 @@ from pathlib import Path
 from baklava import host_files
 from baklava.errors import BaklavaError, Status
 from baklava.messages import printable, quoted, quoted_path
-from baklava.stack import parts
+from baklava.stack import base_stamp, parts
 from baklava.stack.choices import Choices
 from baklava.stack.reports import Backing
 
@@ -83,6 +83,7 @@ def find(chain: Sequence[Path], backing: Backing, choices: Choices) -> Path:
     if len(chain) > MAX_CHAIN:
         raise _refusal(image, backing, f"so the chain has more than {MAX_CHAIN} backing files")
     if found:
+        base_stamp.check(image, found)
         return found
     # A file of the same name may well be another one of the chain, so that takes the user's word.
     unused = [each.file for each in allowed if not any(map(each.file.samefile, above))]

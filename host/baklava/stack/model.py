@@ -229,6 +229,7 @@ class Draft:
 
     path: Path | None  # None for one that has no name, and ends with the machine.
     was_empty: bool = False  # It was there already.
+    image: Path | None = None  # Its backing file, if it has a name.
 
 
 @dataclass

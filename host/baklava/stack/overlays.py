@@ -9,7 +9,7 @@ from pathlib import Path
 
 from baklava import host_files
 from baklava.errors import BaklavaError, Status
-from baklava.stack import backing, parts
+from baklava.stack import backing, base_stamp, parts
 from baklava.stack.choices import Choices, image_server
 from baklava.stack.keys import Kind
 from baklava.stack.model import Draft, Server, Stack
@@ -43,10 +43,11 @@ def _draft_of(choices: Choices, overlay: Path, image: Path) -> Draft | None:
             host_files.check_disk(overlay)
         except ValueError as error:
             raise BaklavaError(f"--overlay: {error}") from error
+        base_stamp.check(overlay, image)
         return None
     if choices.read_only or choices.transient:
         raise BaklavaError(f"--overlay: {overlay} has not been made, and now it would only be read")
-    return Draft(overlay, was_empty=overlay.exists())
+    return Draft(overlay, was_empty=overlay.exists(), image=image)
 
 
 def _add(stack: Stack, name: str, file: Server, backed_by: str, keys: dict[str, object]) -> None:
