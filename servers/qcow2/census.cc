@@ -75,16 +75,21 @@ private:
     }
 
     // How much of its storage must be there. Growing a file that lacks it would make up zeros.
-    [[nodiscard]] Offset needed_of(const Entry& entry) const {
+    // `place` is the entry's, in its table.
+    [[nodiscard]] Offset needed_of(const Entry& entry, Offset place) const {
         if (entry.is_compressed) {
             return entry.storage.length - std::min<Offset>(entry.storage.length - 1, 511);
         }
         const Offset subcluster = header_.cluster_size() >> Entry::subcluster_shift;
-        const Offset last_of_disk = (header_.size - 1) % header_.cluster_size() + 1;
-        return std::clamp<Offset>(std::bit_width(entry.present) * subcluster, 1, last_of_disk);
+        // The file may end where the disk does. Any table may be the one that maps that place.
+        const Offset start = place >> header_.entry_bits() << header_.cluster_bits;
+        const Offset end = (header_.size - 1) % header_.span() + 1;
+        const Offset most = start < end ? end - start : header_.cluster_size();
+        return std::clamp<Offset>(std::bit_width(entry.present) * subcluster, 1, most);
     }
 
-    void count_entries(ConstBytes entries, const Inventory::Part& table, std::uint64_t& passes) {
+    void count_entries(ConstBytes entries, Offset place, const Inventory::Part& table,
+                       std::uint64_t& passes) {
         for (std::size_t at = 0; at < entries.size(); at += 1U << header_.entry_bits()) {
             const auto entry = decode(header_, entries.subspan(at));
             if (!entry) {
@@ -93,7 +98,7 @@ private:
             if (entry->storage.length == 0) {
                 continue;
             }
-            if (entry->storage.offset + needed_of(*entry) > file_.size()) {
+            if (entry->storage.offset + needed_of(*entry, place + at) > file_.size()) {
                 return complain("a cluster lies behind the end of the file, which is cut short");
             }
             passes |= count(entry->storage,
@@ -109,8 +114,8 @@ private:
         for (std::size_t index = 0; index < passes_.size() && found_.problem.empty(); ++index) {
             const Inventory::Part& part = inventory_.parts[index];
             if (part.is_l2_table && (first_ == 0 || (passes_[index] & pass_of(first_)) != 0)) {
-                TRY(read_in_pieces(file_, part.range, [&](Bytes entries, Offset) {
-                    count_entries(entries, part, passes_[index]);
+                TRY(read_in_pieces(file_, part.range, [&](Bytes entries, Offset done) {
+                    count_entries(entries, done, part, passes_[index]);
                     return Result<void>();
                 }));
             }

@@ -125,6 +125,17 @@ TEST_CASE("An image that ends early gives what it has, and makes nothing up") {
     check_read_only(rig, "behind the end of the file");
 }
 
+TEST_CASE("The file may end within the disk's last cluster, and within no other") {
+    Rig whole("new -o preallocation=metadata i 65k");
+    whole.file.bytes.resize(6 * cluster + kib);
+    CHECK(!whole.open().is_read_only());
+
+    Rig cut("new i 65k; io 'write -P 7 0 64k'");
+    cut.file.bytes.resize(5 * cluster + kib);
+    cut.open();
+    check_read_only(cut, "cut short");
+}
+
 TEST_CASE("A compressed cluster must unpack to exactly a cluster") {
     for (const bool is_zstd : {false, true}) {
         for (const Offset length : {cluster - 1, cluster, cluster + 1, 64 * cluster}) {
