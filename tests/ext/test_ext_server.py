@@ -28,6 +28,17 @@ def test_a_volume_is_recognised_in_its_partition_and_routed(baklava, tmp_path):
     assert tool("debugfs", "-R", "cat /etc/motd", volume) == b"text\n"
 
 
+def test_a_reserve_that_spans_many_groups(baklava, tmp_path):
+    volume, data = tmp_path / "volume", random.Random(0).randbytes(9 * MIB)
+    tool("mkfs.ext4", "-q", "-b", "1024", "-g", "512", "-O", "^resize_inode", volume, "16M")
+    (tmp_path / "large").write_bytes(data)
+
+    baklava("put", "--accel", "tcg", volume, "large", "/")
+
+    fsck(volume)
+    assert tool("debugfs", "-R", "cat /large", volume) == data
+
+
 def test_random_operations_with_and_without_bypass(baklava, tmp_path):
     settings = [(mode, bypass) for mode in MODES for bypass in ("true", "false")]
     settings = settings if LONG else settings[:2]

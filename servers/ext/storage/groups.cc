@@ -155,6 +155,9 @@ Result<Span> Groups::next_free(Block from, Block wanted) {
         const Block first = bits::find(bitmap, from - all.first, all.count, false);
         const Block end = bits::find(bitmap, first, std::min(all.count, first + wanted), true);
         Span found{all.first + first, end - first};
+        if (found.count == 0) { // what is set aside there is the next group's
+            return found;
+        }
         from = found.first;
         for (const Span& aside : aside_spans_) {
             if (aside.first <= found.first && found.first < aside.end()) {
