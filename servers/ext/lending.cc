@@ -8,8 +8,20 @@ Store& store_of(ext2_filsys library) {
     return *static_cast<Store*>(library->priv_data);
 }
 
+// The allocator must see them all. Else it would verify no bitmap, and believe one that has never
+// been written.
+struct AllFeatures {
+    explicit AllFeatures(Store& store) : store(store) {
+        store.super.s_feature_ro_compat |= store.lending.hidden_features;
+    }
+    ~AllFeatures() { store.super.s_feature_ro_compat &= ~store.lending.hidden_features; }
+
+    Store& store;
+};
+
 errcode_t lend_block(ext2_filsys library, blk64_t /*goal*/, blk64_t* block) {
     Store& store = store_of(library);
+    const AllFeatures shown(store);
     const Result<Block> taken =
         store.lending.is_refused ? fail(Error::no_space) : store.groups.take_one();
     if (!taken) {
@@ -22,6 +34,7 @@ errcode_t lend_block(ext2_filsys library, blk64_t /*goal*/, blk64_t* block) {
 
 void note_counted(ext2_filsys library, blk64_t block, int change) {
     Store& store = store_of(library);
+    const AllFeatures shown(store);
     store.groups.uncount(block, change);
     store.lending.clusters += change;
     if (change < 0) {

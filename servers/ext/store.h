@@ -88,7 +88,8 @@ public:
         Number owner = 0;
         Role role = Role::unchecked;
         bool is_refused = false;
-        std::int64_t clusters = 0; // taken, less those freed
+        std::int64_t clusters = 0;         // taken, less those freed
+        std::uint32_t hidden_features = 0; // from the library, of s_feature_ro_compat
     } lending;
 
 private:

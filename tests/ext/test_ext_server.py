@@ -29,6 +29,7 @@ def test_a_volume_is_recognised_in_its_partition_and_routed(baklava, tmp_path):
 
 
 def test_a_reserve_that_spans_many_groups(baklava, tmp_path):
+    """The block for its extents is then the first that a group gives out."""
     volume, data = tmp_path / "volume", random.Random(0).randbytes(9 * MIB)
     tool("mkfs.ext4", "-q", "-b", "1024", "-g", "512", "-O", "^resize_inode", volume, "16M")
     (tmp_path / "large").write_bytes(data)

@@ -178,7 +178,9 @@ private:
         : map_(map), store_(map.store_), node_(node), features_(store_.super.s_feature_ro_compat),
           sectors_(node.inode.i_blocks), more_sectors_(node.inode.osd2.linux2.l_i_blocks_hi) {
         ext2fs_clear_feature_metadata_csum(&store_.super);
-        store_.lending = {.owner = node.id(), .role = Role::extents};
+        store_.lending = {.owner = node.id(),
+                          .role = Role::extents,
+                          .hidden_features = features_ ^ store_.super.s_feature_ro_compat};
         node.latest = {};
     }
 
