@@ -87,6 +87,36 @@ TEST_CASE("a broken chain fails its file alone, and salvage gives its start") {
     }
 }
 
+TEST_CASE("a false link into free clusters never shows their old bytes") {
+    const Cluster old{300};
+    // The table keeps the links of files that are gone.
+    for (const Cluster last_link : {Cluster::none, old + 4}) {
+        Card card;
+        card.offline([&, first = card.first_cluster("clip")] {
+            card.set_table(first + 1, old);
+            for (std::uint32_t index = 0; index < 4; ++index) {
+                card.set_table(old + index, index < 3 ? old + index + 1 : last_link);
+            }
+        });
+        CHECK(card.fails("clip"));
+        card.check_frozen("\"clip\"");
+        card.salvage();
+        CHECK(card.try_read(card.open("clip"), 0, 1024) == pattern(1024));
+        CHECK(error_of(card.try_read(card.open("clip"), 1024, 1)) == Error::input_output);
+    }
+}
+
+TEST_CASE("a file reads although the table lacks its end mark, with salvage too") {
+    Card card;
+    card.edit_head("note", [&](Head& head) {
+        head.stream.flags = may_allocate;
+        card.set_table(head.stream.first, Cluster::none);
+    });
+    CHECK(card.get("note") == "text");
+    card.salvage();
+    CHECK(card.try_get("note") == "text");
+}
+
 TEST_CASE("no read and no route reaches another's clusters, or the volume's own") {
     Card sound;
     for (const Cluster first : {sound.first_cluster(photo_name(3)), sound.first_cluster("DCIM"),
@@ -151,6 +181,29 @@ TEST_CASE("a sector of a directory is lost, and those behind it are not") {
     }
 }
 
+TEST_CASE("the loss of a directory's last sector is told, and its files' clusters are kept") {
+    Card card;
+    card.fill(card.offset_of("DCIM") + Offset{3} * atom_size, atom_size);
+    CHECK(card.whole_photos() == photos - 5);
+    CHECK(card.warned("no entry has them"));
+    card.put("new", std::string(card.free_blocks() * cluster_size - 512, 'n'));
+    card.salvage();
+    CHECK(card.get("FOUND.000/FILE0000.CHK").starts_with(photo(15)));
+}
+
+TEST_CASE("an entry with a wrong checksum gets no free cluster from salvage, and spoils no file") {
+    for (const Offset field : {offsetof(StreamSlot, first), offsetof(StreamSlot, size)}) {
+        Card card;
+        card.offline([&, at = card.offset_of("DCIM") + slot_size + field + 1] {
+            const unsigned bit = field == offsetof(StreamSlot, first) ? 1 : 0x40;
+            card.disk.set<std::uint8_t>(at, card.disk.get<std::uint8_t>(at) ^ bit);
+        });
+        card.salvage();
+        CHECK(card.whole_photos() == photos - 1);
+        CHECK(card.fails(photo_path(0)));
+    }
+}
+
 TEST_CASE("salvage reads a file whose entry has lost its checksum, its first slot or its name") {
     for (const Offset at : {Offset{9}, Offset{0}, Offset{2} * slot_size}) {
         Card card;
@@ -201,6 +254,25 @@ TEST_CASE("an image that ends early gives its whole files, and never grows") {
     CHECK(card.get("new") == photo(0));
 }
 
+TEST_CASE("directories that overlap are not all read") {
+    Mounted volume(mkfs(2 * mib, "-c4K -b4K"));
+    for (int number = 0; number < 30; ++number) {
+        volume.put(std::to_string(number));
+    }
+    for (std::uint32_t number = 0; number < 30; ++number) {
+        volume.edit_head(std::to_string(number), [&](Head& head) {
+            head.file.attributes = attribute_directory;
+            head.stream = {.flags = may_allocate | no_chain,
+                           .name_length = head.stream.name_length,
+                           .first = Cluster{100 + number},
+                           .size = mib};
+        });
+    }
+    volume.disk.bytes_read = 0;
+    CHECK(error_of(volume.try_open("new", protocol::open_create)) == Error::read_only);
+    CHECK(volume.disk.bytes_read < 5 * mib);
+}
+
 TEST_CASE("only salvage uses the backup boot region") {
     for (const fs::Extent damage :
          {fs::Extent{0, 512}, {offsetof(BootSector, heap_sector), 1}, {5000, 1}}) {
@@ -223,7 +295,10 @@ TEST_CASE("a recording that another system left is kept, and salvage finds it") 
     // That system may have ignored the signature of an earlier cut of ours.
     for (const std::uint16_t flags : {0x2, 0xa}) {
         Card card;
-        card.edit_head("clip", [](Head& head) { head.stream.valid = 0; });
+        card.edit_head("clip", [](Head& head) {
+            head.stream.valid = 0;
+            head.file.accessed = 0xff9fbf7d; // the last time there is, and no MoveMark
+        });
         card.offline([&] {
             const Cluster first{300};
             card.disk.poke(card.geometry.offset_of(first), recording);
@@ -247,9 +322,20 @@ TEST_CASE("a recording that another system left is kept, and salvage finds it") 
 
 TEST_CASE("salvage shows a sound volume as it is, and says nothing") {
     Card card;
+    card.make_directory("littered");
+    card.fill(card.offset_of("littered") + slot_size, slot_size, '\x9c');
+    for (const Cluster first : {Cluster::none, end_of_chain}) {
+        const std::string name = first == Cluster::none ? "bare" : "bare too";
+        card.put(name);
+        card.edit_head(name, [&](Head& head) {
+            head.file.attributes = attribute_directory;
+            head.stream.first = first;
+        });
+    }
     card.edit_head("clip", [](Head& head) { head.stream.valid = 1; });
     const auto view = [&] {
         return std::tuple(card.list(), card.list("DCIM"), card.get("clip"), card.whole_photos(),
+                          card.listing_fails("bare") || card.listing_fails("bare too"),
                           card.stat("note").modified, card.free_blocks(),
                           must(card->format().nameplate()).label);
     };

@@ -128,7 +128,7 @@ TEST_CASE("the volume's own table says which names are the same") {
     CHECK(volume.get("é") == "é");
     CHECK(volume.get("Ā") == "last");
     CHECK(head_of(volume.set_of("ÿ")).stream.name_hash == 1);
-    CHECK(volume.environment.warnings == "");
+    CHECK(!volume.warned("damaged"));
 }
 
 TEST_CASE("names that no path can hold, and twins, stay reachable") {

@@ -81,8 +81,8 @@ public:
     using enum ClusterMarks::Mark;
 
     Claims(const Remains::Outline& outline, Remains& remains, ClusterMarks& marks)
-        : heap_(outline.heap), remains_(remains), marks_(marks),
-          last_table_(outline.has_second_table ? 1 : 0),
+        : heap_(outline.heap), remains_(remains), marks_(marks), root_(outline.root.first),
+          has_stale_links_(outline.has_stale_links), last_table_(outline.has_second_table ? 1 : 0),
           budget_(std::int64_t{16} * heap_.clusters + 65536) {}
 
     [[nodiscard]] std::uint64_t needed_by(const Record& record) const {
@@ -144,12 +144,16 @@ public:
 
     // After the last claim, and before any call of yield.
     void mark_overlaps() {
-        std::ranges::sort(overlaps_, {}, &Run::first);
-        Cluster cluster = Cluster::first;
-        for (const Run run : overlaps_) {
-            for (cluster = std::max(cluster, run.first); cluster < run.end();
-                 cluster = cluster + 1) {
-                marks_.set(cluster, disputed);
+        for (const bool is_plain : {false, true}) {
+            std::ranges::sort(overlaps_[is_plain], {}, &Run::first);
+            Cluster cluster = Cluster::first;
+            for (const Run run : overlaps_[is_plain]) {
+                for (cluster = std::max(cluster, run.first); cluster < run.end();
+                     cluster = cluster + 1) {
+                    if (marks_.has(cluster, claimed) && (is_plain || !marks_.has(cluster, plain))) {
+                        marks_.set(cluster, disputed);
+                    }
+                }
             }
         }
     }
@@ -217,24 +221,39 @@ private:
     };
     using Trials = std::array<Trial, 2>; // by table
 
+    // Where links may be stale, a bitmap says what is taken. One that lacks the root is of no use,
+    // or has not been read yet.
+    [[nodiscard]] bool has_bitmap() const { return has_stale_links_ && marks_.has(root_, taken); }
+    [[nodiscard]] bool is_free(Cluster cluster) const {
+        return has_bitmap() && !marks_.has(cluster, taken);
+    }
+    static bool is_hidden(const Record& record) {
+        return record.standing == Record::Standing::hidden;
+    }
+
     // Follows one table for `needed` clusters, none of which may have any of the marks `stops`.
     Trial try_chain(unsigned table, const Record& record, Cluster cluster, std::uint64_t needed,
                     unsigned stops) {
         Trial trial;
         // A loop comes back to a landmark that is moved at each power of two.
         Cluster landmark = Cluster::none;
+        bool has_free = false;
         for (std::uint32_t count = 1; count <= needed; ++count) {
             if (!heap_.holds(cluster) || marks_.has(cluster, stops) || cluster == landmark ||
                 --budget_ < 0) {
                 return {};
             }
             trial.chain.append({cluster, 1});
+            has_free = has_free || is_free(cluster);
             landmark = std::has_single_bit(count) ? cluster : landmark;
             cluster = record.is_contiguous ? cluster + 1 : remains_.link(table, cluster);
         }
+        if (has_free && is_hidden(record)) {
+            return {};
+        }
         if (record.is_contiguous || cluster == Remains::end_mark) {
             trial.fit = Fit::exact;
-        } else if (cluster != Cluster::none && !repeats(trial.chain)) {
+        } else if (cluster != Cluster::none && !has_free && !repeats(trial.chain)) {
             trial.fit = Fit::overlong;
         }
         return trial;
@@ -284,9 +303,14 @@ private:
         file.chain = std::move(chain);
     }
 
-    // A cluster for which no table has a link may never have been written. It counts if the one
-    // before it leads there, or if it is a file's first and the rest of that seems to follow.
+    // A free cluster counts only for a sound entry, and not behind a jump. Without a bitmap, one
+    // for which no table has a link may never have been written. It counts if the one before it
+    // leads there, or if it is a file's first and the rest of that seems to follow.
     bool is_borne_out(const Find& file, Cluster cluster) {
+        if (has_bitmap()) {
+            return !is_free(cluster) || (!is_hidden(file.record) &&
+                                         (file.chain.empty() || cluster == file.chain.last() + 1));
+        }
         if (file.record.is_contiguous || link(cluster) != Cluster::none) {
             return true;
         }
@@ -336,12 +360,13 @@ private:
     void contest(const Find& file, Cluster cluster, bool is_plain) {
         const Record& record = file.record;
         const std::uint64_t left = needed_by(record) - file.chain.clusters();
-        if (file.chain.empty() && !is_plain && marks_.has(cluster, plain)) {
+        // An old or broken entry takes nothing from a sound one, unless live links bear it out.
+        if ((file.chain.empty() || has_stale_links_) && !is_plain && marks_.has(cluster, plain)) {
             return;
         }
         if (record.is_contiguous) {
             if (left <= heap_.clusters - (std::to_underlying(cluster) - 2)) {
-                overlaps_.push_back({cluster, static_cast<std::uint32_t>(left)});
+                overlaps_[is_plain].push_back({cluster, static_cast<std::uint32_t>(left)});
             }
             return;
         }
@@ -370,11 +395,13 @@ private:
     const Heap& heap_;
     Remains& remains_;
     ClusterMarks& marks_;
+    const Cluster root_;
+    const bool has_stale_links_;
     const unsigned last_table_;
     std::int64_t budget_;
     std::size_t runs_ = 0;
-    std::array<std::size_t, 2> failures_{}; // files that only the other table has
-    std::vector<Run> overlaps_;
+    std::array<std::size_t, 2> failures_{};    // files that only the other table has
+    std::array<std::vector<Run>, 2> overlaps_; // by whether the newcomer is plain
     std::map<const Find*, Chain> likely_;
 };
 

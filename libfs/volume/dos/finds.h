@@ -16,6 +16,7 @@ enum class Trouble : std::uint8_t {
     one_table,   // the first table doesn't have its chain, or the two differ
     overlong,    // its chain doesn't end where its size does
     broken,      // its chain ends before its size does
+    bad_entry,   // see Record::ends_in_doubt
     crossed,     // something else has its clusters too
     ambiguous,   // each table has a chain for it
     cut_off,     // the device ends before it does

@@ -19,6 +19,8 @@ const char* wording_of(Trouble trouble) {
         return "has a cluster chain that doesn't end where its size does";
     case Trouble::broken:
         return "has a broken cluster chain";
+    case Trouble::bad_entry:
+        return "has a damaged entry, which gives it two sizes";
     case Trouble::crossed:
         return "is cross-linked";
     case Trouble::ambiguous:
@@ -89,6 +91,9 @@ public:
     Result<volume::Piece> locate(volume::Node& node, Offset offset, bool /*for_writing*/) override {
         const Find& file = own(node);
         if (offset >= file.record.valid) {
+            if (file.record.ends_in_doubt) {
+                return fail(Error::input_output);
+            }
             return volume::Piece::hole(file.record.size - offset);
         }
         if (offset >= Offset{file.chain.clusters()} * heap_.cluster_size) {

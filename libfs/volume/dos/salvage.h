@@ -55,7 +55,7 @@ struct Record {
     };
 
     std::string name;              // one that a path can hold
-    Offset size = 0;               // a directory of size 0 reaches as far as its chain does
+    Offset size = 0;               // a chained directory of size 0 reaches as far as its chain does
     Offset valid = fs::max_offset; // the bytes from here on read as zeros
     Time modified = 0;
     Time accessed = 0;
@@ -66,6 +66,7 @@ struct Record {
     bool is_read_only = false;
     bool is_contiguous = false; // its clusters are neighbours, whatever the table says
     bool may_hold_more = false; // a cut may have kept `valid` from covering all that was written
+    bool ends_in_doubt = false; // `valid` or `size` may be wrong, so no zeros lie between them
 };
 
 // Nothing here fails: what can't be read is unknown.

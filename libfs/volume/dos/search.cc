@@ -119,11 +119,13 @@ private:
     }
 
     void read_directory(Find& directory) {
+        if (directory.record.is_contiguous && directory.record.size == 0) {
+            return;
+        }
         const Cluster first = directory.record.first;
         const bool is_root = directory.parent() == nullptr;
         const bool is_lost = !is_root && directory.parent() == found_;
-        const Followed followed =
-            follow_directory(directory.record, is_lost, claimed | firm | rank());
+        Followed followed = follow_directory(directory.record, is_lost, claimed | firm | rank());
         if (followed.chain.empty() && !is_root) {
             directory.trouble = heap_.holds(first) ? Trouble::crossed : Trouble::lost_entries;
             if (heap_.holds(first) && is_plain(directory)) {
@@ -139,6 +141,9 @@ private:
         });
         if (!is_intact || !(followed.is_whole || followed.chain.empty() || is_lost)) {
             directory.trouble = Trouble::lost_entries;
+        } else if (directory.record.size != 0) {
+            lost_weight_ += 4 * sizeof(Run) * followed.chain.runs();
+            directory.chain = std::move(followed.chain);
         }
     }
 
@@ -373,6 +378,8 @@ private:
                     std::min({record.size, record.valid,
                               Offset{find.chain.clusters()} * heap_.cluster_size})) {
                     find.trouble = Trouble::cut_off;
+                } else if (record.ends_in_doubt && !find.chain.empty()) {
+                    find.trouble = Trouble::bad_entry;
                 }
             } else if (heap_.holds(record.first) && marks_.has(record.first, disputed) &&
                        find.parent() != nullptr) {
@@ -458,6 +465,13 @@ private:
 
     // Each from its start, and then the loops, which have none.
     void add_lost_chains() {
+        // Rubbish behind a sound directory's end doesn't look like its own, but is no lost file.
+        for (const Find& find : finds_.all()) {
+            if (find.is_directory()) {
+                find.chain.for_each_cluster(
+                    [this](Cluster cluster) { marks_.set(cluster, claimed); });
+            }
+        }
         mark_linked();
         for (const unsigned passed_over : {unsigned{linked}, 0U}) {
             marks_.for_each_lost([&](Cluster cluster) {

@@ -79,7 +79,7 @@ Result<std::optional<Found>> Scanner::classify(Slot slot) {
         // TexFAT's padding has no checksum, and no clusters.
         const auto follows = [](const Slot& each) { return each.type >= type_stream; };
         const bool adds_up =
-            checksum_of(set) == slot.checksum && std::ranges::all_of(set.subspan(1), follows);
+            std::ranges::all_of(set.subspan(1), follows) && checksum_of(set) == slot.checksum;
         return adds_up ? found(Kind::benign, set) : Found{Kind::benign, {at_, 1}, {}};
     }
     const bool is_volume =
@@ -87,8 +87,24 @@ Result<std::optional<Found>> Scanner::classify(Slot slot) {
     return found(is_volume ? Kind::volume : Kind::broken, has_file_shape(set) ? set : set.first(1));
 }
 
+// A small image may claim any number of huge directories behind its end.
+bool Scanner::pass_missing() {
+    const fs::Extent rest = chain_.extent_at(geometry_, Offset{at_} * slot_size);
+    if (rest.offset < device_.size()) {
+        return false;
+    }
+    present_ = std::min(present_, at_);
+    end_ = std::min(end_, at_);
+    const Offset missing = reach_ == Reach::to_end_mark ? size_ : rest.length / slot_size;
+    at_ = std::min<Offset>(at_ + missing, size_);
+    return true;
+}
+
 Result<std::optional<Found>> Scanner::next() {
     while (at_ < size_) {
+        if (at_ >= window_start_ + window_.size() && pass_missing()) {
+            continue;
+        }
         const Slot slot = TRY(view(1))[0];
         if (slot.type == type_end) {
             end_ = std::min(end_, at_);

@@ -61,6 +61,7 @@ private:
     // Fewer, if the directory ends before.
     [[nodiscard]] Result<SetView> view(std::uint32_t count);
     [[nodiscard]] Result<std::optional<Found>> classify(Slot slot);
+    [[nodiscard]] bool pass_missing();
 
     Device& device_;
     const Geometry& geometry_;

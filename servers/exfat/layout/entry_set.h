@@ -24,10 +24,12 @@ struct Allocation {
     [[nodiscard]] static Allocation of_root(Cluster first) {
         return {first, Kind::whole_chain, max_directory_size};
     }
-    // Some devices record no size for a directory that has clusters.
+    // Some devices record no size for a directory that has clusters, and some an end mark for one
+    // that has none.
     [[nodiscard]] static Allocation of(const Head& head) {
         const StreamSlot& stream = head.stream;
-        if (head.is_directory() && stream.size == 0 && stream.first != Cluster::none) {
+        if (head.is_directory() && stream.size == 0 && stream.first != Cluster::none &&
+            stream.first != end_of_chain) {
             return (stream.flags & no_chain) != 0 ? of(stream.first, 1, no_chain)
                                                   : of_root(stream.first);
         }

@@ -10,12 +10,13 @@ namespace exfat {
 
 // While an entry moves, its old and its new set both carry a mark in place of their time of access:
 // 23:MM:56 and 23:MM:58 on 31 December 2107. Moves that follow each other differ in MM. That tells
-// the two sets from two files that share clusters.
+// the two sets from two files that share clusters. MM is never 59, since other systems store the
+// last time there is for any later one.
 struct MoveMark {
     std::uint32_t turn;
     bool is_arriving;
 
-    static constexpr std::uint32_t turns = 60;
+    static constexpr std::uint32_t turns = 59;
 
     [[nodiscard]] constexpr std::uint32_t stamp() const {
         return 127U << 25 | 12U << 21 | 31U << 16 | 23U << 11 | turn << 5 | (is_arriving ? 29 : 28);

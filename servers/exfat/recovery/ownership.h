@@ -15,7 +15,7 @@ struct Ownership {
     Depth depth = Depth::none;
     bool sound = false;    // all could be read, and there is no damage
     bool gave_up = false;  // so nothing is known
-    bool has_lost = false; // clusters that are not ours to free; known from the first change on
+    bool has_lost = false; // it was clean, and had lost clusters; known at the full depth
 
     ClusterSet claimed; // dropped at the first change
     ClusterSet shared;

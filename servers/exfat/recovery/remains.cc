@@ -101,6 +101,9 @@ public:
 private:
     // A hole may have taken a directory's first sectors.
     Set first_written_atom(Cluster cluster) {
+        if (geometry_.offset_of(cluster) >= device_.size()) {
+            return {};
+        }
         for (const std::uint32_t length : {atom_size, std::min(geometry_.cluster_size, 1U << 17)}) {
             Set slots(length / slot_size);
             std::ignore = device_.read(geometry_.offset_of(cluster),
@@ -141,7 +144,9 @@ private:
 
     [[nodiscard]] Record record_of(const Head& head, std::string name) const {
         const Allocation allocation = Allocation::of(head);
-        const bool is_contiguous = allocation.kind == Allocation::Kind::neighbours;
+        // A directory without a cluster is as empty as a file without one.
+        const bool is_contiguous =
+            allocation.kind == Allocation::Kind::neighbours || allocation.size == 0;
         return {.name = std::move(name),
                 .size = is_contiguous ? allocation.size : head.stream.size,
                 .valid = head.stream.valid < head.stream.size ? head.stream.valid : fs::max_offset,
@@ -186,6 +191,8 @@ private:
         Record record =
             record_of(head, has_name ? name_of(set) : (has_part ? name_of(set) : "FILE") + ".CHK");
         record.standing = Standing::hidden;
+        record.ends_in_doubt = !record.is_directory && stream.valid != stream.size;
+        record.may_hold_more = record.may_hold_more || record.ends_in_doubt;
         take(std::move(record));
     }
 

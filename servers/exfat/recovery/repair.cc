@@ -7,35 +7,6 @@ namespace {
 
 using Standing = WriteBack::Standing;
 
-// Calls `visit(cluster)` for each that is taken, has no owner and is not bad, until it returns
-// false.
-template <typename Visit>
-Result<void> for_each_lost(Store& store, Visit visit) {
-    Result<void> result;
-    for_each_unclaimed(store.geometry, store.bitmap.taken(), store.ownership.claimed, [&](Run run) {
-        for (Cluster cluster = run.first; cluster != run.end(); cluster = cluster + 1) {
-            const Result<Cluster> next = store.table.next(cluster);
-            if (!next) {
-                result = fail(next.error());
-            }
-            if (!next || (*next != bad_cluster && !visit(cluster))) {
-                return false;
-            }
-        }
-        return true;
-    });
-    return result;
-}
-
-// It stops counting beyond `most`.
-Result<std::uint64_t> count_lost(Store& store, std::uint64_t most) {
-    std::uint64_t count = 0;
-    if (store.bitmap.taken().count() != store.ownership.claimed.count()) {
-        TRY(for_each_lost(store, [&](Cluster /*cluster*/) { return ++count <= most; }));
-    }
-    return count;
-}
-
 Result<void> erase_each(WriteBack& write_back, std::span<const Offset> positions) {
     for (const Offset position : positions) {
         TRY(write_back.begin_change());
@@ -121,10 +92,7 @@ Result<void> start_changing(Store& store) {
     if (store.health.damaged()) {
         return fail(Error::read_only);
     }
-    if (ownership.claimed.count() != 0) {
-        ownership.has_lost = !store.marks.is_dirty() && TRY(count_lost(store, 0)) != 0;
-        ownership.claimed = {};
-    }
+    ownership.claimed = {};
     if (store.marks.is_dirty()) {
         return start(store, Standing::left_dirty);
     }

@@ -86,7 +86,8 @@ private:
                max_weight_;
     }
     [[nodiscard]] bool gives_up() const {
-        return store_.table.followed() + steps_ > max_steps_ || is_too_heavy();
+        return store_.table.followed() + steps_ > max_steps_ ||
+               scanned_ > Offset{2} * geometry_.clusters || is_too_heavy();
     }
 
     Result<void> claim(const Owner& owner) {
@@ -111,11 +112,34 @@ private:
             directories_.add({chain.first(), 1});
             waiting_.push_back(owner);
         }
-        if (dirty_ && owner.allocation.kind != Allocation::Kind::neighbours &&
-            TRY(store_.table.next(chain.last())) != end_of_chain) {
-            found_.loose_ends.push_back(chain.last());
+        if (owner.allocation.kind != Allocation::Kind::neighbours) {
+            TRY(check_links(owner, chain));
         }
         return take(owner.name, chain);
+    }
+
+    // No checksum covers a link, and free clusters keep those of files that are gone. So a chain
+    // that has such clusters counts only if it ends just where it should.
+    Result<void> check_links(const Owner& owner, const Chain& chain) {
+        const bool strays = !owner.is_directory && chain.clusters() > 1 && !is_taken(chain);
+        if (!(dirty_ || strays) || TRY(store_.table.next(chain.last())) == end_of_chain) {
+            return {};
+        }
+        if (strays) {
+            broken_.push_back(owner.allocation);
+            return store_.damage(owner.name, "has a cluster chain that runs into free clusters");
+        }
+        found_.loose_ends.push_back(chain.last());
+        return {};
+    }
+
+    // As far as is known.
+    [[nodiscard]] bool is_taken(const Chain& chain) const {
+        bool taken = true;
+        for (std::size_t index = 0; has_bitmap_ && taken && index < chain.runs(); ++index) {
+            taken = store_.bitmap.taken().has_all(chain.run(index));
+        }
+        return taken;
     }
 
     // Gives the first cluster of the run that has an owner already, or else its end.
@@ -179,7 +203,7 @@ private:
     Result<void> read_directory(const Owner& directory) {
         using Kind = Found::Kind;
         const Chain chain = TRY(store_.chain_of(directory.allocation, directory.name));
-        steps_ += chain.clusters();
+        scanned_ += chain.clusters();
         const bool whole = owners_.depth == Ownership::Depth::all;
         Scanner scanner(store_.device, geometry_, chain,
                         whole ? Scanner::Reach::all : Scanner::Reach::to_end_mark);
@@ -274,7 +298,8 @@ private:
     const std::uint64_t max_steps_;
     const std::size_t max_weight_;
     std::uint64_t steps_ = 0;
-    ClusterSet directories_; // their first clusters
+    std::uint64_t scanned_ = 0; // clusters of directories
+    ClusterSet directories_;    // their first clusters
     std::vector<Owner> waiting_;
     std::vector<Hidden> hidden_;
     std::vector<Allocation> broken_;
@@ -284,10 +309,25 @@ private:
 
 } // namespace
 
+Result<std::uint64_t> count_lost(Store& store, std::uint64_t most) {
+    std::uint64_t count = 0;
+    if (store.bitmap.taken().count() != store.ownership.claimed.count()) {
+        TRY(for_each_lost(store, [&](Cluster /*cluster*/) { return ++count <= most; }));
+    }
+    return count;
+}
+
+// Lost clusters on a clean volume are all that shows of a zeroed sector at a directory's end. They
+// are no proof of one, since many systems leak some.
 Leftovers survey(Store& store, Ownership::Depth depth) {
     Leftovers leftovers = Survey(store, depth).run();
     if (!store.ownership.sound) {
         store.health.unreadable();
+    } else if (depth == Ownership::Depth::all && !store.marks.is_dirty() &&
+               count_lost(store, 0) != 0) {
+        store.ownership.has_lost = true;
+        store.environment.warn("some clusters are in use, but no entry has them; they are kept, "
+                               "and if files are missing, --salvage shows their bytes");
     }
     return leftovers;
 }

@@ -34,19 +34,25 @@ void survey_for_reading(Store& store);
                                                    const Found& found);
 [[nodiscard]] std::unexpected<Error> report_cut_short(Store& store, std::string_view directory);
 
-// Calls `visit(run)` for the clusters that are taken, but not `claimed`, until it returns false.
+// Calls `visit(cluster)` for each that is taken, has no owner and is not bad, until it returns
+// false. This needs a survey that found the volume sound.
 template <typename Visit>
-void for_each_unclaimed(const Geometry& geometry, const ClusterSet& taken,
-                        const ClusterSet& claimed, Visit visit) {
-    for (Run gap{Cluster::first, 0}; gap.end() != geometry.end();) {
-        gap = claimed.next_run(gap.end(), geometry.end(), false);
-        for (Run run{gap.first, 0}; run.end() != gap.end();) {
-            run = taken.next_run(run.end(), gap.end(), true);
-            if (run.count != 0 && !visit(run)) {
-                return;
+[[nodiscard]] Result<void> for_each_lost(Store& store, Visit visit) {
+    const Cluster end = store.geometry.end();
+    for (Run gap{Cluster::first, 0}; gap.end() != end;) {
+        gap = store.ownership.claimed.next_run(gap.end(), end, false);
+        for (Cluster cluster = store.bitmap.taken().next(gap.first, gap.end(), true);
+             cluster != gap.end();
+             cluster = store.bitmap.taken().next(cluster + 1, gap.end(), true)) {
+            if (TRY(store.table.next(cluster)) != bad_cluster && !visit(cluster)) {
+                return {};
             }
         }
     }
+    return {};
 }
+
+// It stops counting beyond `most`.
+[[nodiscard]] Result<std::uint64_t> count_lost(Store& store, std::uint64_t most);
 
 } // namespace exfat
