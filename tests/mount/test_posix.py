@@ -350,16 +350,36 @@ LONE_USER = """
 """
 
 
-def as_lone_user(script, folder, *arguments):
-    """Ada mounts and runs `script`. Only for the first does she keep what it takes to open
-    /dev/fuse, and to reach the test's private folders."""
+def mount_as_ada(folder, *arguments) -> list[str]:
+    """She keeps what it takes to open /dev/fuse, and to reach the test's private folders. Gives
+    what goes before a command for that."""
     ada = ["setpriv", f"--reuid={ADA}", f"--regid={ADA}", "--clear-groups"]
     kept = "+sys_admin,+dac_override"
     able = [*ada, "--securebits=+no_setuid_fixup", f"--inh-caps={kept}", f"--ambient-caps={kept}"]
     if subprocess.run([*able, "true"], capture_output=True).returncode != 0:
         pytest.skip("root can't pass on its capabilities")
-    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": PATIENCE}
     run(*able, *Baklava.COMMAND, "mount", "--accel", "tcg", *arguments, folder)
+    return able
+
+
+@as_root
+def test_a_create_never_opens_another_users_file(make_image, mount_point):
+    """The proxy can't see Bob's system calls, so it takes these four for a rename's two walks."""
+    card, folder = make_image({"/secret": b"Ada's"}, size=2 * MIB), mount_point()
+    mount_as_ada(folder, card, "-o", "allow_other,fmask=077,dmask=0")
+    with acting_as(BOB, folder.path) as top:
+        os.close(os.open(top / "secret", os.O_PATH))
+        outcome((top / "SECRET").mkdir)
+        os.close(os.open(top / "secret", os.O_PATH))
+        assert outcome((top / "SECRET").write_text, "Bob's") == "EACCES"
+    folder.unmount()
+    assert card.read("/secret") == b"Ada's"
+
+
+def as_lone_user(script, folder, *arguments):
+    """Ada mounts, and runs `script` with no capability."""
+    able = mount_as_ada(folder, *arguments)
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": PATIENCE}
     enter = "env", "-C", folder, "setpriv", "--inh-caps=-all", "--ambient-caps=-all"
     done = subprocess.run([*able, *enter, "sh", "-c", script], **options)
     folder.unmount()

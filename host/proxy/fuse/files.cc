@@ -71,16 +71,22 @@ void on_open_directory(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info
     open_node(request, id, fs::read_rights, protocol::open_directory);
 }
 
+// Linux takes the name for absent, and so has checked no file's mode. If a file is there after all,
+// as spellings.h or a second path can bring about, ESTALE makes it look again.
 void create_file(fuse_req_t request, const Place& place, mode_t mode, int flags,
                  std::function<void(const fuse_entry_param&, const FilePointer&)> reply) {
     Face& face = Face::of(request);
     with_spelling(request, place, [=, &face](const Spelled& name) {
         const protocol::Creation made = creation_by(request, *name.directory, mode);
-        face.tree.create(name, rights_for(flags), flags_for(flags), made,
-                         replying(request, [=, &face](const Created& created) {
-                             reply(give_new_entry(face, created.entry, name.asked, made),
-                                   created.file);
-                         }));
+        const auto then = [=, &face](const Result<Created>& created) {
+            if (!created) {
+                const bool was_hidden = created.error() == EEXIST && (flags & O_EXCL) == 0;
+                return refuse(request, was_hidden ? ESTALE : created.error());
+            }
+            reply(give_new_entry(face, created->entry, name.asked, made), created->file);
+        };
+        face.tree.create(name, rights_for(flags),
+                         flags_for(face.linux_checks_modes ? flags | O_EXCL : flags), made, then);
     });
 }
 
