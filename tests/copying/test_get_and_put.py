@@ -73,6 +73,15 @@ def test_what_fat_cannot_hold_is_named_and_the_rest_is_copied(baklava, make_imag
     assert card.tree("/d") == old | {"Folder": None} | {name: name.encode() for name in good}
 
 
+def test_a_replacement_is_not_replaced_by_another_spelling(baklava, make_image, tmp_path):
+    card = make_image({"/Readme": b"old"})
+    names = ["README", *(f"between{number}" for number in range(40)), "readme"]
+    for name in names:
+        (tmp_path / name).write_text(name)
+    assert list(losses(baklava("put", *TCG, card, *names, "/", status=1))) == ["readme"]
+    assert card.read("/README") == b"README"
+
+
 def test_a_full_volume_keeps_the_old_file(baklava, make_image, tmp_path):
     old, new = b"old" * MIB, b"new" * MIB
     card = make_image({"/kernel": old, "/config": b"old"}, size=5 * MIB)

@@ -154,6 +154,17 @@ def test_put_does_not_believe_that_a_file_is_whole(start, outside):
     assert "outside/victim: Input/output error" in rig.messages
 
 
+def test_put_notices_a_source_that_changes_in_place(start, tmp_path):
+    (source := tmp_path / "out.txt").write_text("before")
+    os.utime(source, (0, 0))
+    rig = start(("hold", Gateway.write), order=Order("put", [source.name], "/"))
+    rig.await_held(1)
+    source.write_text("after!")
+    rig.guest.release()
+    assert rig.proxy.wait() == 1
+    assert "out.txt: it changed while it was read" in rig.messages
+
+
 def test_random_lies(start):
     deadline = time.monotonic() + SECONDS
     for seed in itertools.count(SEED):

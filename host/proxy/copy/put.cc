@@ -197,6 +197,7 @@ private:
         if (!directory.taken.insert(stored).second) {
             return fail(EEXIST);
         }
+        directory.taken.insert(source.name); // what is replaced gets the source's spelling
         if (berth.old.node && berth.old.node->is_directory() != S_ISDIR(source.status.st_mode)) {
             return lose(berth.old.node->is_directory()
                             ? "a directory has its name in the volume"
@@ -350,7 +351,7 @@ private:
         node = created.entry.node;
         const Opened opened{tree_, created.file};
         TRY(copy_bytes(input, opened.file, directory));
-        TRY(describe(source, node, opened.file, directory));
+        TRY(describe({source.name, source.path, input.status()}, node, opened.file, directory));
         if (node->size != input.size()) {
             return fail(EIO);
         }

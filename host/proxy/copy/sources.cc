@@ -21,7 +21,7 @@ constexpr Offset zero_block = 64 << 10;
 // Scanning further for the end of a run of data would only keep the guest waiting.
 constexpr Offset longest_scan = 64 << 20;
 
-constexpr std::string_view changed = "its size changed while it was read";
+constexpr std::string_view changed = "it changed while it was read";
 
 Result<std::vector<std::string>> names_in(const std::string& path) {
     const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
@@ -139,7 +139,7 @@ Tried<SourceFile> SourceFile::open(const Source& source) {
     if (inode_of(status) != inode_of(source.status) || !S_ISREG(status.st_mode)) {
         return lose("it was replaced during the copy");
     }
-    return SourceFile(std::move(file), status.st_size);
+    return SourceFile(std::move(file), status);
 }
 
 // Without an answer, all is data.
@@ -195,12 +195,16 @@ Tried<> SourceFile::read(Offset offset, fs::Bytes buffer) const {
     return {};
 }
 
-// It has a last byte, and none behind that.
+// It has a last byte, none behind that, and its old time. The sizes in /proc say nothing.
 Tried<> SourceFile::check_end() const {
     std::array<std::byte, 2> bytes{};
     const Offset last = std::min<Offset>(size_, 1);
     const ssize_t count = pread(file_.get(), bytes.data(), bytes.size(), off_t(size_ - last));
-    return count == ssize_t(last) ? Tried<>() : lose(std::string(changed));
+    struct stat now{};
+    const bool is_same = count == ssize_t(last) && fstat(file_.get(), &now) == 0 &&
+                         now.st_mtim.tv_sec == status_.st_mtim.tv_sec &&
+                         now.st_mtim.tv_nsec == status_.st_mtim.tv_nsec;
+    return is_same ? Tried<>() : lose(std::string(changed));
 }
 
 } // namespace proxy::copy

@@ -36,6 +36,8 @@ public:
 
     [[nodiscard]] static Tried<SourceFile> open(const Source& source);
 
+    // As it was opened, which may be long after it was found.
+    [[nodiscard]] const struct stat& status() const { return status_; }
     [[nodiscard]] fs::Offset size() const { return size_; }
 
     // The first bytes from `offset` on that are no hole. They are none, at its end, if all are.
@@ -45,12 +47,14 @@ public:
     [[nodiscard]] Tried<> check_end() const;
 
 private:
-    SourceFile(Descriptor file, fs::Offset size) : file_(std::move(file)), size_(size) {}
+    SourceFile(Descriptor file, const struct stat& status)
+        : file_(std::move(file)), status_(status), size_(status.st_size) {}
 
     [[nodiscard]] fs::Offset seek(fs::Offset offset, int wanted) const;
     [[nodiscard]] Tried<bool> has_zeros_at(fs::Offset offset) const;
 
     Descriptor file_;
+    struct stat status_;
     fs::Offset size_;
 };
 
