@@ -1,4 +1,4 @@
-"""What `get`, `put` and `create` share."""
+"""What `get`, `put` and `create` share, in part with `mount`."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -8,6 +8,7 @@ from typer.core import TyperCommand
 
 from baklava.appliance import mount_options, start
 from baklava.appliance.mount_options import MountOptions
+from baklava.commands.copy_options import Memory, StackFile, Timeout
 from baklava.commands.options import Acceleration, Verbose, opens_image, size_of
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings
@@ -64,10 +65,7 @@ def mount(
         ),
     ],
     choices: Choices = NO_CHOICES,
-    stack_file: Annotated[
-        Path | None,
-        Option("--stack", metavar="STACK", help="Serve this stack, with IMAGE as its disk."),
-    ] = None,
+    stack_file: StackFile = None,
     options: Annotated[
         list[str] | None,
         Option(
@@ -81,11 +79,8 @@ def mount(
     foreground: Annotated[
         bool, Option("--foreground", help="Stay until DIR is unmounted; Ctrl-C unmounts.")
     ] = False,
-    timeout: Annotated[
-        int,
-        Option(metavar="SECONDS", min=1, max=3600, help="How long the VM may leave calls waiting."),
-    ] = 15,
-    memory: Annotated[str | None, Option(metavar="SIZE", help="The guest's memory.")] = None,
+    timeout: Timeout = start.PATIENCE,
+    memory: Memory = None,
     accel: Acceleration = Accelerator.AUTO,
     verbose: Verbose = False,
     fake: Annotated[bool, Option("--fake", help="Check the options, and mount nothing.")] = False,
