@@ -35,6 +35,11 @@ def test_words(text, keys):
     assert MountOptions.parse(split([text])) == MountOptions(keys=keys)
 
 
+def test_a_word_takes_no_other_for_its_value(baklava, card, tmp_path):
+    run = baklava("mount", "--fake", card, tmp_path, "-o", "overlay,read_only", status=2)
+    assert "-o overlay: give it a value, as overlay=FILE" in run.stderr
+
+
 @as_root
 def test_owners_and_masks_hold_for_every_file_as_on_vfat(mount, card):
     words = f"uid={ADA},gid={STAFF},fmask=027,dmask=007,allow_other"

@@ -22,11 +22,14 @@ class Parser(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         given, _, _ = self.make_parser(ctx).parse_args(list(args))
-        known = {name for each in self.params for name in each.opts}
+        known = {name: each for each in self.params for name in each.opts}
         own, others = [], []
         for word in mount_options.split(given.get("options") or []):
             key, equals, value = word.partition("=")
             if (option := f"--{key.replace('_', '-')}") in known:
+                if not equals and not getattr(known[option], "is_flag", False):
+                    example = known[option].metavar or "VALUE"
+                    raise BaklavaError(f"-o {key}: give it a value, as {key}={example}")
                 own.append(option + equals + value)
             else:
                 others.append(word)
