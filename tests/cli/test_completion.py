@@ -20,6 +20,7 @@ CASES = {
     "mount --acc": "--accel",
     "run --accel t": "tcg",
     "mount -o ro,key": "ro,key_file=",
+    "create --format exf": "exfat",
     "mount --stack my": "",  # So the shell offers paths.
 }
 

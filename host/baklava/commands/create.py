@@ -19,7 +19,7 @@ from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, saving
 from baklava.messages import say
 from baklava.stack import parts
-from baklava.stack.blank import RAW, Table, blank_of, blank_stack
+from baklava.stack.blank import RAW, Table, blank_of, blank_stack, format_names
 from baklava.stack.choices import NO_CHOICES, Choices
 
 LAST_EPOCH = (1 << 63) // 10**9 - 1  # The file interface counts nanoseconds.
@@ -53,7 +53,10 @@ def create(
     format_name: Annotated[
         str,
         Option(
-            "--format", metavar="F", help="Such as fat, fat32, exfat or ext4; or an empty qcow2."
+            "--format",
+            metavar="F",
+            help="Such as fat, fat32, exfat or ext4; or an empty qcow2.",
+            autocompletion=format_names,
         ),
     ],
     size: Annotated[str, Option("--size", metavar="SIZE", help="Of the whole disk, as 64MiB.")],

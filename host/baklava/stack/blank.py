@@ -62,6 +62,10 @@ def _volumes() -> dict[str, tuple[str, str | None]]:
     return found
 
 
+def format_names() -> list[str]:
+    return [*_volumes(), *_containers()]
+
+
 def blank_of(image: Path, size: int, format_name: str, container: str | None) -> Blank:
     """As in other tools, "disk.qcow2" is in that container, unless the user names another."""
     volumes, containers = _volumes(), _containers()
