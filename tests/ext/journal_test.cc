@@ -208,6 +208,29 @@ TEST_CASE("a removal that takes several transactions is finished after a cut") {
     CHECK(partly_freed > 0);
 }
 
+TEST_CASE("no transaction outgrows the smallest journal") {
+    Mounted volume(mkfs(320 * mib, "-t ext4 -b 1024 -g 256 -I 1024 -N 10000 -J size=1 -O "
+                                   "^resize_inode,meta_bg"));
+    SUBCASE("when many removed nodes are closed at once") {
+        std::vector<volume::Node*> nodes;
+        while (nodes.size() < 1100) {
+            must(volume->make_node(volume.root(), "pipe", protocol::kind_fifo, 0, ""));
+            nodes.push_back(must(volume->open(volume.root(), "pipe", 0, protocol::open_itself)));
+            volume.remove("pipe");
+        }
+        for (volume::Node* node : nodes) {
+            volume->close(*node);
+        }
+    }
+    SUBCASE("when a reserve spans many groups that were never used") {
+        volume::Node& file = volume.open("file", protocol::open_create);
+        must(must(volume->format().reserve(file, 290 * mib))->release());
+        volume->close(file);
+    }
+    CHECK(volume->sync());
+    CHECK(volume.fsck() == "");
+}
+
 TEST_CASE("without a journal, a volume that says that it is clean is so") {
     Disk durable = crowded("-t ext2");
     Mounted volume(durable);

@@ -10,6 +10,10 @@ Result<bool> Contents::erase(Node& node, bool may_commit) {
     if (store_.health.damaged() || store_.health.failed()) {
         return fail(Error::input_output);
     }
+    if (store_.is_overdue() && !may_commit) {
+        return false;
+    }
+    TRY(end_step());
     if (node.has_map() && !TRY(release(node, 0, Map::end_of_extents, may_commit))) {
         return false;
     }

@@ -23,6 +23,7 @@ public:
     // It may end sooner.
     Result<void> extend(Block first, Block end) {
         while (first < end && runs_.size() + 1 < protocol::max_extents) {
+            TRY(contents_.end_step()); // The search writes the bitmap of a group that had none.
             const Block stop = std::min(end, (first + longest_run) & ~store_.cluster_mask);
             const Block goal = runs_.empty() ? 0 : runs_.back().at + runs_.back().count;
             const Run run = TRY(store_.map.plan(file_, {first, stop - first}, goal));
