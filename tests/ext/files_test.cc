@@ -160,6 +160,20 @@ TEST_CASE("inline files and directories are read, and changed") {
     CHECK(volume.get("d/a") == bytes + std::string(1930, '\0') + "end");
 }
 
+TEST_CASE("a short link may have its target in a block, as on old volumes") {
+    Mounted volume(mkfs(2 * mib, "-t ext3 -b 1024 -I 128"));
+    const Offset free = volume.free_blocks();
+    volume.debug("symlink slow ../" + std::string(80, 't') +
+                 "\nsif slow size 2\nzap_block -f slow -o 2 -l 90 0\n"
+                 "symlink fast ..\nea_set fast security.selinux label");
+    for (const char* name : {"slow", "fast"}) {
+        CHECK(must(volume->read_link(volume.root(), name)).text == "..");
+        volume.remove(name);
+    }
+    CHECK(volume.free_blocks() == free);
+    CHECK(volume.fsck() == "");
+}
+
 TEST_CASE("times, owners and devices are stored as Linux reads them") {
     Mounted volume(mkfs(2 * mib, "-t ext4"));
     must(

@@ -76,6 +76,12 @@ Result<Node*> Inodes::load(Number number) {
         (node->is_inline() && !ext2fs_has_feature_inline_data(&store_.super))) {
         return store_.damage("inode", number, "is corrupt");
     }
+    // As on Linux, its count of blocks tells. With ea_inode that has other inodes' blocks in it.
+    const Offset attributes = ext2fs_file_acl_block(store_.library.get(), node->small()) != 0
+                                  ? store_.block_size << store_.cluster_bits
+                                  : 0;
+    node->has_target_block = node->is_link() && storage_of(*node, store_.super) > attributes &&
+                             ext2fs_has_feature_ea_inode(&store_.super) == 0;
     store_.cache.add_weight(node_weight);
     return &table_.adopt(node.release());
 }

@@ -28,6 +28,7 @@ struct Node : volume::Node {
     Node* previous_orphan = nullptr;
     std::uint32_t changed_index = 0; // from 1, while the table's block has an older version
     bool was_shortened = false;      // since the last commit, to within a cluster
+    bool has_target_block = false;   // it is a link, however short, that is not in i_block
     bool has_inner_attributes = false;
     bool has_bad_index = false;
     bool has_lost_entries = false;
@@ -39,8 +40,8 @@ struct Node : volume::Node {
     [[nodiscard]] Offset size() const { return Offset{inode.i_size_high} << 32 | inode.i_size; }
     // Whether i_block maps blocks, and is not bytes, a link's target or a device's number.
     [[nodiscard]] bool has_map() const {
-        return !is_inline() &&
-               (is_file() || is_directory() || (is_link() && size() >= sizeof inode.i_block));
+        return !is_inline() && (is_file() || is_directory() || has_target_block ||
+                                (is_link() && size() >= sizeof inode.i_block));
     }
 };
 
