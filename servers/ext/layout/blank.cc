@@ -14,6 +14,8 @@ constexpr Offset mib = 1 << 20;
 constexpr Offset tib = mib << 20;
 constexpr Offset least_size = 128 << 10;
 constexpr Offset least_size_for_journal = 2 * mib;
+// The library maps them one by one.
+constexpr blk_t most_ext3_journal_blocks = 32768;
 constexpr std::uint16_t inode_size = 256;
 
 // Leaves a sparse file as sparse as it can: formatting never clears what it has written itself.
@@ -212,6 +214,9 @@ std::expected<void, errcode_t> write_volume(Device& device, const volume::Blank&
     if (blank.variant != "ext2" && device.size() >= least_size_for_journal) {
         ext2fs_journal_params sizes{};
         TRY(check(ext2fs_get_journal_params(&sizes, library)));
+        if (blank.variant == "ext3") {
+            sizes.num_journal_blocks = std::min(sizes.num_journal_blocks, most_ext3_journal_blocks);
+        }
         TRY(check(ext2fs_add_journal_inode3(library, &sizes, ~0ULL, EXT2_MKJOURNAL_NO_MNT_CHECK)));
     }
     // The first superblock comes last, so that a half-made volume never mounts.
