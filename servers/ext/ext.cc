@@ -68,7 +68,8 @@ Result<volume::Nameplate> Ext::nameplate() {
 }
 
 Result<void> Ext::begin_change() {
-    if (store_->health.failed()) {
+    store_->survey.before_changing();
+    if (store_->health.failed() || store_->health.damaged()) {
         return fail(Error::input_output);
     }
     TRY(finish_destroying());
@@ -109,6 +110,7 @@ Result<void> Ext::stop() {
 Result<void> Ext::load(volume::Node& node) {
     const bool is_closed =
         own(node).has(EXT4_ENCRYPT_FL) || node.number == store_->super.s_journal_inum;
+    store_->survey.before_reading();
     return is_closed ? fail(Error::access_denied) : Result<void>();
 }
 

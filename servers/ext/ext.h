@@ -15,7 +15,7 @@
 
 namespace ext {
 
-// For tests it has the key `cache_bytes`, a lower limit for each cache.
+// For tests it has the keys `cache_bytes`, a lower limit for each cache, and `survey_steps`.
 [[nodiscard]] volume::Mounted mount(volume::Mount& mount);
 
 class Ext : public volume::Format {

@@ -41,7 +41,7 @@ Store::Store(volume::Mount& mount, Library opened, Replay replay)
       super(*library->super), cluster_bits(library->cluster_ratio_bits),
       cluster_mask((Block{1} << cluster_bits) - 1),
       end(ext2fs_blocks_count(&super) & ~cluster_mask), groups(*this), inodes(*this),
-      batch_(device, block_size), committed_(super) {
+      survey(*this, mount), batch_(device, block_size), committed_(super) {
     serve_library();
 }
 
@@ -70,7 +70,7 @@ Explained<std::unique_ptr<Journal>> Store::find_journal() {
     const bool has_own = ext2fs_has_feature_journal(&super) != 0 && super.s_journal_inum != 0;
     Result<std::vector<Run>> runs;
     if (has_own) {
-        std::vector<Block> map_blocks;
+        std::set<Block> map_blocks;
         const Result<Node*> node = inodes.load(super.s_journal_inum);
         runs = node && (*node)->is_file() && (*node)->has_map() ? map.find_all(**node, map_blocks)
                                                                 : fail(Error::input_output);
@@ -85,7 +85,7 @@ Explained<std::unique_ptr<Journal>> Store::find_journal() {
         }
         are_apart = zones.settle() && are_apart;
     }
-    if (!are_apart && end << block_bits <= device.size()) {
+    if (!are_apart && !is_cut_short()) {
         std::ignore = health.damage("parts of its metadata overlap");
     }
     if (!runs) {
@@ -136,7 +136,7 @@ Explained<std::unique_ptr<Store>> Store::open(volume::Mount& mount) {
     }
 
     std::string reason = why_read_only(store->super);
-    if (store->end << store->block_bits > mount.device.size()) {
+    if (store->is_cut_short()) {
         reason = "the image is cut short";
     } else if (reason.empty() && ext2fs_has_feature_journal(&store->super) != 0) {
         reason = replay ? (*journal)->why_read_only() : replay.error();

@@ -16,6 +16,7 @@
 #include "servers/ext/inodes/orphans.h"
 #include "servers/ext/journal/journal.h"
 #include "servers/ext/storage/groups.h"
+#include "servers/ext/survey.h"
 
 namespace ext {
 
@@ -26,6 +27,7 @@ public:
     [[nodiscard]] static Explained<std::unique_ptr<Store>> open(volume::Mount& mount);
     [[nodiscard]] bool is_writable() const { return is_writable_; }
     [[nodiscard]] bool has_journal() const { return journal_ != nullptr; }
+    [[nodiscard]] bool is_cut_short() const { return end << block_bits > device.size(); }
 
     // Committing: store.cc.
     [[nodiscard]] bool has_changes() const;
@@ -82,6 +84,7 @@ public:
     Orphans orphans{super, inodes};
     Map map{*this};
     Extended extended{*this};
+    Survey survey;
 
     // What the blocks are for that the library writes, takes and frees in its present call.
     struct Lending {

@@ -4,6 +4,9 @@
 namespace ext::test {
 namespace {
 
+// As a volume is that has too many files.
+const Options unsurveyed{.keys = {"survey_steps=0"}};
+
 // `d` has an index, if the volume has those.
 Disk sample(const std::string& options) {
     Mounted volume(mkfs(2 * mib, "-b 1024 " + options));
@@ -82,11 +85,53 @@ TEST_CASE("no file reaches the volume's own metadata") {
     }
 }
 
+TEST_CASE("a block that has two owners is neither read nor written as a file's") {
+    Mounted made(sample("-t ext3"));
+    made.put("third", "text");
+    made.debug("ea_set third user.long " + std::string(300, 'v') + "\nsymlink link " +
+               std::string(80, 't'));
+    const Disk disk = made.disk;
+    for (const Offset block :
+         {ask(disk, "bmap d 1"), ask(disk, "bmap third 0"), ask(disk, "bmap link 0"),
+          ask(disk, "bmap file 1"), ask(disk, "stat file", "(IND):"),
+          ask(disk, "stat third", "ACL: ")}) {
+        CAPTURE(block);
+        const Disk crossed = edited(disk, "sif file block[0] " + std::to_string(block));
+        CHECK(error_of(Mounted(crossed, {.read_only = true}).try_get("file")) ==
+              Error::input_output);
+        Mounted volume(crossed);
+        CHECK(!volume->place(volume.open("file"), 0, true, 8));
+        CHECK(volume.list("d").size() == 20);
+        check_damaged(volume);
+    }
+}
+
+TEST_CASE("no block is given away that a file has and the bitmap calls free") {
+    const Disk disk = sample("-t ext3");
+    const std::string block = std::to_string(ask(disk, "bmap other 0"));
+    const Disk wrong = edited(disk, "freeb " + block + "\nsetb 2047");
+    Mounted volume(wrong);
+    CHECK(error_of(volume.try_open("new", protocol::open_create)) == Error::input_output);
+    check_damaged(volume);
+
+    Mounted large(wrong, unsurveyed);
+    CHECK(error_of(large->place(large.open("other"), 0, true, 8)) == Error::input_output);
+    Mounted again(wrong, unsurveyed);
+    CHECK(error_of(again.write(again.open("other"), 0, "x")) == Error::input_output);
+    check_damaged(again);
+}
+
+TEST_CASE("a directory that has one block many times gives its names once") {
+    const Disk disk = sample("-t ext2 -O ^dir_index");
+    Mounted volume(edited(disk, "sif d block[2] " + std::to_string(ask(disk, "bmap d 1"))));
+    CHECK(count_until_error(volume, "d") < 20);
+}
+
 TEST_CASE("a bitmap that is wrong gives no block away") {
     const Disk disk = sample("-t ext3");
     const std::string table = std::to_string(ask(disk, "stats", "inode table at "));
     for (const std::string& commands : {"freeb " + table, "freeb " + table + "\nsetb 2047"}) {
-        Mounted volume(edited(disk, commands));
+        Mounted volume(edited(disk, commands), unsurveyed);
         CHECK(error_of(volume.write(volume.open("other"), 9 * kib, "x")) == Error::input_output);
         check_damaged(volume);
     }

@@ -17,6 +17,9 @@ Result<Piece> Contents::locate(Node& file, Offset offset, bool for_writing) {
     }
     const Block logical = offset >> store_.block_bits;
     Run run = TRY(store_.map.find(file, logical));
+    if (for_writing && run.is_stored()) {
+        TRY(store_.survey.check_overwriting({run.at, run.count}));
+    }
     if (file.reserve != nullptr) {
         const auto reserved = std::ranges::upper_bound(*file.reserve, logical, {}, &Run::end);
         run = reserved != file.reserve->end() && reserved->contains(logical) ? *reserved : run;
@@ -73,6 +76,9 @@ Result<void> Contents::clear(Node& file, Offset start, Offset end) {
         const Piece piece = TRY(locate(file, start, false));
         const Offset length = std::min(piece.length, end - start);
         if (piece.kind == Piece::Kind::stored) {
+            const Block first = piece.at >> store_.block_bits;
+            TRY(store_.survey.check_overwriting(
+                {first, store_.blocks_in(piece.at + length) - first}));
             TRY(block::write_zeros(store_.device, piece.at, length));
         }
         start += length;
@@ -140,6 +146,8 @@ Result<std::size_t> Contents::write_some(Node& file, Offset offset, ConstBytes d
     if (whole.is_hole()) {
         run = TRY(map.plan(file, run, 0, allowance != 0));
         allowance -= std::min(allowance, store_.clusters_of({run.at, run.count}).count);
+    } else {
+        TRY(store_.survey.check_overwriting({run.at, run.count}));
     }
     data = data.first(std::min(data.size(), (run.end() << store_.block_bits) - offset));
     if (whole.is_stored()) {

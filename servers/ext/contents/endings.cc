@@ -86,6 +86,12 @@ Result<void> Contents::empty_orphan_file() {
 // A list that loops comes to an inode that is done, whose time of deletion is 0 or no inode.
 Result<void> Contents::recover_orphans() {
     Superblock& super = store_.super;
+    if (super.s_last_orphan != 0 || ext2fs_has_feature_orphan_present(&super) != 0) {
+        store_.survey.before_changing();
+    }
+    if (store_.health.damaged()) {
+        return fail(Error::input_output);
+    }
     while (super.s_last_orphan != 0) {
         Node& node = *TRY(load_orphan(super.s_last_orphan));
         if (node.inode.i_dtime > super.s_inodes_count) {

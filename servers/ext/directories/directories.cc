@@ -59,8 +59,10 @@ Result<Directories::Page> Directories::read(Node& directory, Block logical) {
             0) {
         buffer.role = Role::directory;
         buffer.owner = directory.id();
+        buffer.logical = logical;
     }
-    if (buffer.role != Role::directory || buffer.owner != directory.id()) {
+    if (buffer.role != Role::directory || buffer.owner != directory.id() ||
+        buffer.logical != logical) {
         return store_.damage("directory", directory.id(), "has a corrupt block");
     }
     return Page{entries, logical, &buffer};
@@ -181,6 +183,7 @@ Result<Directories::Page> Directories::grow(Node& directory) {
         return fail(Error::no_space);
     }
     Buffer* buffer = TRY(store_.map.add_block(directory, logical, Role::directory));
+    buffer->logical = logical;
     store_.inodes.set_size(directory, size);
     const Entries entries({buffer->bytes.get(), store_.block_size}, tail_);
     entries.clear();

@@ -31,6 +31,7 @@ Result<Run> Map::look_up(Node& node, Block logical) {
     const bool has_extents = node.has(EXT4_EXTENTS_FL);
     const Run run = TRY(has_extents ? find_extent(node, logical) : find_pointers(node, logical));
     if (!run.is_hole() && (!store_.may_be_owned({run.at, run.count}) ||
+                           store_.survey.disputes(node, {run.at, run.count}) ||
                            ((run.at - run.first) & store_.cluster_mask) != 0 ||
                            (!has_extents && store_.cluster_mask))) {
         return store_.damage("inode", node.id(), "claims blocks that can't be a file's");
@@ -38,32 +39,37 @@ Result<Run> Map::look_up(Node& node, Block logical) {
     return node.latest = run;
 }
 
-Result<std::vector<Run>> Map::find_all(Node& node, std::vector<Block>& map_blocks) {
+Result<Run> Map::trace(Node& node, Block logical, std::set<Block>& map_blocks) {
+    visited_ = &map_blocks;
+    const Result<Run> run = look_up(node, logical);
+    visited_ = nullptr;
+    return run;
+}
+
+Result<std::vector<Run>> Map::find_all(Node& node, std::set<Block>& map_blocks) {
     std::vector<Run> runs;
     const Block end = std::min(node.size() >> store_.block_bits, store_.end);
     const std::size_t most_runs = store_.environment.free_memory() / 8 / sizeof(Run);
     for (Block logical = 0; logical < end; logical = runs.back().end()) {
-        visited_ = &map_blocks;
-        const Result<Run> run = find(node, logical);
-        visited_ = nullptr;
-        if (!TRY(run).is_stored() || runs.size() == most_runs) {
+        const Run run = TRY(trace(node, logical, map_blocks));
+        if (!run.is_stored() || runs.size() == most_runs) {
             return store_.damage("inode", node.id(), "has a hole, or too many pieces");
         }
-        runs.push_back(run->from(logical, end));
+        runs.push_back(run.from(logical, end));
     }
     return runs;
 }
 
 Result<Buffer*> Map::map_block(const Node& node, Block number, Role role) {
-    if (!store_.may_be_owned({number, 1})) {
+    if (!store_.may_be_owned({number, 1}) || store_.survey.disputes(node, {number, 1})) {
         return store_.damage("inode", node.id(), "claims blocks that can't be a file's");
     }
     Buffer* buffer = TRY(store_.blocks.get(number));
     if (buffer->role != Role::unchecked && (buffer->role != role || buffer->owner != node.id())) {
         return store_.damage("block", number, "has two owners");
     }
-    if (visited_ != nullptr && buffer->role == Role::unchecked) {
-        visited_->push_back(number);
+    if (visited_ != nullptr) {
+        visited_->insert(number);
     }
     return buffer;
 }

@@ -30,7 +30,9 @@ public:
         return node.latest.contains(logical) ? node.latest : look_up(node, logical);
     }
     // All of a file that has no holes. `map_blocks` gets the blocks of the map itself.
-    [[nodiscard]] Result<std::vector<Run>> find_all(Node& node, std::vector<Block>& map_blocks);
+    [[nodiscard]] Result<std::vector<Run>> find_all(Node& node, std::set<Block>& map_blocks);
+    // Like find(), and adds the blocks of the map that lead there.
+    [[nodiscard]] Result<Run> trace(Node& node, Block logical, std::set<Block>& map_blocks);
 
     // Storage for the start of `hole`, or no_space. It stays free until claim(), which must come
     // before any other change unless the clusters are set aside. `goal` is the block that it should
@@ -76,7 +78,7 @@ private:
     [[nodiscard]] Result<void> clear_pointers(Node& node, Run run);
 
     Store& store_;
-    std::vector<Block>* visited_ = nullptr;
+    std::set<Block>* visited_ = nullptr;
 };
 
 } // namespace ext

@@ -22,7 +22,8 @@ struct Buffer : Link {
     Block number = 0;
     Buffer* chain = nullptr;
     std::unique_ptr<std::byte[]> bytes;
-    Number owner = 0; // the inode that it was checked for
+    Number owner = 0;          // the inode that it was checked for
+    std::uint32_t logical = 0; // its place in that inode, if it holds names
     Role role = Role::unchecked;
     bool is_new = false;     // it is changed, and nothing on the device refers to it
     bool is_changed = false; // since the last commit

@@ -244,6 +244,12 @@ Result<Block> Groups::take_one() {
 }
 
 Result<void> Groups::check_taken(Span span) {
+    // To ask for the bitmap of such a group would write an empty one.
+    for (Block at = span.first; at < span.end(); at = span_of(group_of(at)).end()) {
+        if (is_uninitialised(group_of(at), EXT2_BG_BLOCK_UNINIT)) {
+            return store_.damage("group", group_of(at), "is marked unused, but has a file's block");
+        }
+    }
     return each_bitmap(span, [&](dgrp_t group, Buffer& bitmap, Block from, Block end) {
         return bits::find(bitmap, from, end, false) == end
                    ? Result<void>()
@@ -308,6 +314,18 @@ Result<Groups::Slot> Groups::find_inode(Number near) {
     const bool is_first = index * EXT2_INODE_SIZE(&store_.super) % store_.block_size == 0;
     const bool are_rest_free = bits::find(*TRY(inode_bitmap(group)), index, count, true) == count;
     return Slot{number, is_first && index >= inodes_touched(group) && are_rest_free};
+}
+
+Result<std::vector<Number>> Groups::inodes_in_use(dgrp_t group) {
+    const std::uint32_t count = store_.super.s_inodes_per_group;
+    std::vector<Number> numbers;
+    if (ext2fs_bg_free_inodes_count(library_, group) < count && inodes_touched(group) != 0) {
+        const Buffer& bitmap = *TRY(inode_bitmap(group));
+        for (Block index = 0; (index = bits::find(bitmap, index, count, true)) != count;) {
+            numbers.push_back(group * count + ++index);
+        }
+    }
+    return numbers;
 }
 
 Result<void> Groups::mark_inode(Number number, bool taken) {

@@ -52,6 +52,7 @@ public:
     [[nodiscard]] Result<Slot> find_inode(Number near);
     [[nodiscard]] Result<void> take_inode(Number number, bool is_directory);
     [[nodiscard]] Result<void> retire_inode(Number number, bool is_directory);
+    [[nodiscard]] Result<std::vector<Number>> inodes_in_use(dgrp_t group);
     // How many inodes at the start of a group's table have ever been used.
     [[nodiscard]] std::uint32_t inodes_touched(dgrp_t group) const;
 
