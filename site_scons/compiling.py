@@ -1,4 +1,4 @@
-"""Turns sources into objects, each by itself, so that its private names really are private.
+"""Turns sources into objects: each by itself, unless the environment JOINS them (joining.py).
 
 Most of a C++ source's compile time would go to its headers, so the standard ones are precompiled,
 together with the first of COSTLY_HEADERS that the source includes anyway. All that is compiled with
@@ -16,6 +16,8 @@ from typing import Any
 from SCons.Action import Action
 from SCons.Scanner import ScannerBase
 from SCons.Tool import CScanner
+
+import joining
 
 TOP = Path(__file__).resolve().parent.parent
 STANDARD_HEADERS = "site_scons/precompiled.h"
@@ -93,19 +95,50 @@ def _precompile(env: Any, folder: str, costly: list[str]) -> tuple[Any, Any]:
     return _headers[name]
 
 
-def _object(env: Any, folder: str, header_folder: str, source: Any) -> Any:
-    target = f"{folder}/{source.path}.o"
-    if target not in _objects:
-        if source.suffix == ".cc":
-            reached = _reached(source.path, set())
-            costly = [header for header in COSTLY_HEADERS if header in reached]
-            header, compiled = _precompile(env, header_folder, costly[:1])
-            flags = [*env["CXXFLAGS"], "-Winvalid-pch", "-include", header.path]
-            _objects[target] = env.Object(target, source, CXXFLAGS=flags)[0]
-            env.Depends(_objects[target], compiled)
+def _object(env: Any, target: str, header_folder: str, source: Any, members: list[Any]) -> Any:
+    """`members` are the sources that it holds: itself, unless it is a unit."""
+    if target in _objects:
+        return _objects[target]
+    if source.suffix == ".cc":
+        reached = set().union(*(_reached(member.path, set()) for member in members))
+        costly = [header for header in COSTLY_HEADERS if header in reached]
+        header, compiled = _precompile(env, header_folder, costly[:1])
+        flags = [*env["CXXFLAGS"], "-Winvalid-pch", "-include", header.path]
+        if len(members) == 1:
+            made = env.Object(target, source, CXXFLAGS=flags)
         else:
-            _objects[target] = env.Object(target, source)[0]
-    return _objects[target]
+            action = Action(_compile_unit, "compile $MEMBERS", varlist=["CXXCOM"])
+            keywords = {"CXXFLAGS": flags, "MEMBERS": members, "source_scanner": CScanner}
+            made = env.Command(target, source, action, **keywords)
+        env.Depends(made, compiled)
+    else:
+        made = env.Object(target, source)
+    return _objects.setdefault(target, made[0])
+
+
+def _compile_unit(target: list[Any], source: list[Any], env: Any) -> int:
+    """If its sources clash after all, or one is wrong, each is compiled by itself."""
+
+    def run(command: str, made: Any, sources: Any, **streams: Any) -> int:
+        words = env.subst_list(command, target=made, source=sources)[0]
+        return subprocess.run(list(map(str, words)), cwd=TOP, env=env["ENV"], **streams).returncode
+
+    if run("$CXXCOM -Werror", target, source, stderr=subprocess.DEVNULL) == 0:
+        return 0
+    parts = [env.File(f"{target[0].abspath}.{number}") for number in range(len(env["MEMBERS"]))]
+    failed = [
+        run("$CXXCOM", [part], [member]) for part, member in zip(parts, env["MEMBERS"], strict=True)
+    ]
+    return max(failed) or run("ld -r -o $TARGET $SOURCES", target, parts)
+
+
+def _unit(env: Any, folder: str, header_folder: str, members: list[Any]) -> Any:
+    text = joining.text([Path(member.path) for member in members])
+    name = f"{folder}/units/{hashlib.sha256(text.encode()).hexdigest()[:8]}.cc"
+    if f"{name}.o" in _objects:
+        return _objects[f"{name}.o"]
+    source = env.Command(name, env.Value(text), Action(_write, None))[0]
+    return _object(env, f"{name}.o", header_folder, source, members)
 
 
 def _folder(env: Any, flags: str) -> str:
@@ -118,11 +151,20 @@ def files(env: Any, sources: Any) -> list[Any]:
 
 
 def objects(env: Any, sources: Any, **variables: Any) -> list[Any]:
-    """An object for each source. Objects among them stay as they are, and archives go last."""
+    """Objects among the sources stay as they are, and archives go last."""
     env = env.Clone(**variables) if variables else env  # A builder of an Override leaks it.
-    folders = _folder(env, f"{HEADER_FLAGS} $CPPFLAGS"), _folder(env, HEADER_FLAGS)
-    built = [
-        node if node.suffix in (".o", ".a") else _object(env, *folders, node)
-        for node in files(env, sources)
-    ]
+    folder, header_folder = _folder(env, f"{HEADER_FLAGS} $CPPFLAGS"), _folder(env, HEADER_FLAGS)
+    nodes = {Path(node.path): node for node in files(env, sources)}
+    # Also for the sources of a unit, since clang-tidy looks up the command of each.
+    alone = {
+        path: _object(env, f"{folder}/{path}.o", header_folder, node, [node])
+        for path, node in nodes.items()
+        if node.suffix not in (".o", ".a")
+    }
+    built = []
+    for group in joining.groups(list(nodes)) if env.get("JOINS") else [[path] for path in nodes]:
+        if len(group) > 1:
+            built.append(_unit(env, folder, header_folder, [nodes[path] for path in group]))
+        else:
+            built.append(alone.get(group[0], nodes[group[0]]))
     return sorted(built, key=lambda node: node.suffix == ".a")

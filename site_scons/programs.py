@@ -133,11 +133,12 @@ def host_test(env: Any, name: str, sources: Any, **variables: Any) -> Any:
 
 def fuzzer(env: Any, targets: Any, parsers: Any, **variables: Any) -> None:
     """One libFuzzer program, twice. build/fuzz/quick has the host tests' objects, which only count
-    coverage. build/fuzz/fast is optimised, and also tells libFuzzer what it compares."""
+    coverage. build/fuzz/fast is optimised, has all of UBSan, and tells libFuzzer what it compares.
+    """
     linking = env.Clone(**variables)
     linking.Append(LINKFLAGS=["-fsanitize=fuzzer"])
     linking.Program("#build/fuzz/quick", _sanitized_objects(env, [parsers, targets]))
-    flags = {"COVERAGE": "-fsanitize=fuzzer", "OPTIMIZATION": "-O2"}
+    flags = {"COVERAGE": "-fsanitize=fuzzer", "OPTIMIZATION": "-O2", "UNCHECKED": ""}
     linking.Program("#build/fuzz/fast", compiling.objects(env, [parsers, targets], **flags))
 
 

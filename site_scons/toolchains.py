@@ -111,13 +111,16 @@ def sanitized(parent: Any) -> Any:
         CC="clang-19",
         CXX="clang++-19",
         OPTIMIZATION="-O0",
+        JOINS=True,
+        # These take a third of the compile time. ASan finds what most of them would.
+        UNCHECKED="-fno-sanitize=alignment,function,null,object-size,vptr",
         COVERAGE="-fsanitize-coverage=inline-8bit-counters,pc-table",
         # With times in it, a header that was rewritten unchanged would pass for another file.
         PRECOMPILING=["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"],
     )
     defines = ["-D_GLIBCXX_ASSERTIONS", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
     env.Append(
-        CCFLAGS=["$OPTIMIZATION", "$COVERAGE", *SANITIZERS, *defines],
+        CCFLAGS=["$OPTIMIZATION", "$COVERAGE", *SANITIZERS, "$UNCHECKED", *defines],
         # SCons knows when a header has changed. clang would go by its time and its absolute path.
         CXXFLAGS=["-Xclang", "-fno-validate-pch"],
         LINKFLAGS=SANITIZERS,

@@ -8,10 +8,11 @@ import shlex
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from baklava import units
 from baklava.locations import ROOT
 
 # GCC's flags that clang lacks. clang also refuses the `long double` in the C library's headers
@@ -20,17 +21,6 @@ GCC_ONLY = ("-fno-tree-", "-mgeneral-regs-only", "-mtune-ctrl", "--param")
 # These change only the code that is made, and would keep sources apart.
 FOR_CODE = ("-O", "-fsanitize", "-fno-sanitize")
 CLANG_EXTRAS = ("-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument")
-
-# Formatted code starts a line with what it declares outside any class or function. Functions that
-# differ in their parameters can stand together.
-DECLARED = re.compile(
-    r"(?:(?:struct|class|enum class|enum) |(?!using namespace|template)[\w\[][^(={;]*?[ *&])"
-    r"(\w+(?:\(\S*|(?=[{;]| [={:])))"
-)
-
-INCLUDE = re.compile(r'^#include (["<](.*)[">])', re.MULTILINE)
-# Opens a namespace, or defines a function of one.
-ADDS_TO_A_NAMESPACE = re.compile(r"^namespace \w|^[\w\[][^(=]* [a-z][\w:]*::\w+\(", re.MULTILINE)
 
 # Beyond this a unit saves little more, and the processors would wait for the last one.
 MOST_SOURCES = 60
@@ -47,66 +37,22 @@ def _flags(entry: dict[str, str]) -> tuple[str, ...]:
     return (*(flag for flag in kept if ROOT / flag != source), *target, *CLANG_EXTRAS)
 
 
-def _text(source: Path) -> str:
-    return (ROOT / source).read_text(encoding="utf-8")
-
-
-def _is_leaf(source: Path) -> bool:
-    """As a program or a test mostly is. All that it declares can go into a namespace of its own."""
-    return source.suffix == ".cc" and not ADDS_TO_A_NAMESPACE.search(_text(source))
-
-
-def _declared_names(source: Path) -> set[tuple[str, ...]]:
+def _declared_names(source: Path) -> set[Hashable]:
     names: set[tuple[str, ...]] = set()
     scope: list[str] = []
-    for line in [] if _is_leaf(source) else _text(source).splitlines():
+    for line in [] if units.is_leaf(source) else units.read(source).splitlines():
         if opened := re.fullmatch(r"namespace (\S+) {", line):
             scope.append(opened[1])
         elif line.startswith("} // namespace "):
             del scope[-1:]
-        elif declared := DECLARED.match(line):
+        elif declared := units.DECLARED.match(line):
             names.add((*scope, declared[1]))
     return {name for name in names if not name[-1].startswith("main(")}
 
 
-def _without_namesakes(sources: Sequence[Path]) -> list[list[Path]]:
-    groups: list[tuple[set[tuple[str, ...]], list[Path]]] = []
-    for source in sources:
-        names = _declared_names(source)
-        for taken, members in groups:
-            if taken.isdisjoint(names) and len(members) < MOST_SOURCES:
-                taken |= names
-                members.append(source)
-                break
-        else:
-            groups.append((names, [source]))
-    return [members for _, members in groups]
-
-
-def _headers(source: Path) -> Iterator[str]:
-    for spelled, name in INCLUDE.findall(_text(source)):
-        is_beside = spelled.startswith('"') and (ROOT / source.parent / name).exists()
-        yield f'"{source.parent / name}"' if is_beside else spelled
-
-
-def _unit(sources: Sequence[Path]) -> str:
-    """A leaf's headers come first, so that they stay outside its namespace."""
-    lines = []
-    for number, source in enumerate(sorted(sources, key=_is_leaf, reverse=True)):
-        include = f'#include "{source}"'
-        if len(sources) == 1:
-            lines += [include]
-        elif _is_leaf(source):
-            lines += [f"#include {header}" for header in _headers(source)]
-            lines += [f"namespace source{number} {{", include, "}"]
-        else:
-            lines += [f"#define main main{number}", include, "#undef main"]
-    return "".join(f"{line} // NOLINT\n" for line in lines)
-
-
 def _check_together(sources: Sequence[Path], flags: Sequence[str]) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=sources[0].suffix, encoding="utf-8") as unit:
-        unit.write(_unit(sources))
+        unit.write(units.text(sources, units.is_leaf))
         unit.flush()
         tidy = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", unit.name, "--", *flags]
         run = subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True)
@@ -135,7 +81,7 @@ def check(files: Sequence[Path]) -> bool:
     groups = [
         (group, flags)
         for (_, flags), members in alike.items()
-        for group in _without_namesakes(members)
+        for group in units.grouped(members, _declared_names, _declared_names, MOST_SOURCES)
     ]
     groups.sort(key=lambda pair: -len(pair[0]))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
