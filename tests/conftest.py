@@ -16,7 +16,7 @@ pytest.register_assert_rewrite("support")
 from support import Baklava, Image  # noqa: E402
 
 # Each takes as long as dozens of others.
-LONGEST = "test_host_program[fat]", "volume[fsx]", "a_quick_run_gives", "the_installed_wheel"
+LONGEST = "test_host_program[fat]", "a_quick_run_gives", "the_installed_wheel"
 
 
 def pytest_collection_modifyitems(items):

@@ -60,12 +60,15 @@ def test_servers_are_sorted_lowest_first():
 def test_keys_reach_servers_flat_with_defaults():
     own = {"type": str(BIN / "console"), "on": [], "level": 3, "log": {"to": ["a", "b"]}}
     servers = stack_with(fat={"utc_offset": "-03:30"}, mine=own).servers
-    assert dict(flatten(servers["fat"].options)) == {
+    told = "formats", "own_type"  # so that it can name what it refuses
+    keys = {key: value for key, value in servers["fat"].options.items() if key not in told}
+    assert dict(flatten(keys)) == {
         "bypass": "true",
         "characters": bytes(range(128, 256)).decode("cp437"),
         "zone": "-12600",
         "read_only": "false",
         "format": "false",
+        "salvage": "false",
     }
     assert dict(flatten(servers["mine"].options)) == {
         "level": "3",

@@ -90,8 +90,9 @@ def test_the_host_names_no_type_of_server():
     # These are also words for what an option or a machine has, and may stand in names and prose.
     unusual = types - {"access", "cache", "disk", "partition", "ramdisk", "view"}
     word = re.compile(rf"(?<![\w./-])({'|'.join(unusual)})(?![\w/-])")
-    # A key of a guest's report, a channel of the proxy, and the help for an overlay.
+    # A key of a guest's report, a channel of the proxy, an option, and the examples in the help.
     allowed = {("inquiry.py", "partition"), ("start.py", "disk"), ("options.py", "qcow2")}
+    allowed |= {("create.py", name) for name in ("partition", "fat", "exfat", "qcow2")}
     for path in (ROOT / "host/baklava").rglob("*.py"):
         text = path.read_text(encoding="utf-8")
         strings = {node.value for node in ast.walk(ast.parse(text)) if type(node) is ast.Constant}

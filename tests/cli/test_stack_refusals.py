@@ -37,7 +37,7 @@ REFUSALS = [
     ("[server.disk]\n", "[server.disk] type: is missing; choose from access, audit"),
     ("[server.disk]\ntype = 3\n", "[server.disk] type: unknown type 3"),
     (server("a", "ramdsk"), "[server.a] type: unknown type 'ramdsk'; did you mean 'ramdisk'?"),
-    (server("a", "ext4"), "[server.a] type: unknown type 'ext4'; choose from access, audit"),
+    (server("a", "btrfs"), "[server.a] type: unknown type 'btrfs'; choose from access, audit"),
     (server("a", "ramdisk"), "[server.a] image: is missing; a ramdisk needs image or size"),
     (server("a", "ramdisk", 'image = "no.img"'), "[server.a] image: no.img: No such file"),
     (server("a", "ramdisk", 'image = "folder"'), "[server.a] image: folder: Is a directory"),

@@ -23,13 +23,14 @@ def record_writes(folder, monkeypatch):
     log.touch()
     logged = (
         "driver=blklogwrites,log-super-update-interval=1,log.driver=file,log.filename=writes.log,"
-        "file.driver=file,file.filename="
+        "file.driver=file"
     )
     wrapper = folder / "bin" / QEMU
     wrapper.parent.mkdir()
     wrapper.write_text(
         f"#!{sys.executable}\nimport os, sys\nos.chdir({str(folder)!r})\n"
-        f"words = [word.replace('format=raw,file=', {logged!r}) for word in sys.argv]\n"
+        f"words = [word.replace('format=raw', {logged!r}) for word in sys.argv]\n"
+        f"words = [word.replace('if=none,file=', 'if=none,file.filename=') for word in words]\n"
         f"os.execv({shutil.which(QEMU)!r}, words)\n"
     )
     wrapper.chmod(0o755)

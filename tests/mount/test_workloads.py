@@ -50,16 +50,10 @@ def fsx_program():
     return program
 
 
-@pytest.fixture(autouse=True)
-def build_fsx_first():
-    """Compiling it can take longer than a mount's watchdog waits."""
-    fsx_program()
-
-
 def fsx(directory, scratch):
     settings = scratch / "fsx.toml"
     settings.write_text(FSX_SETTINGS)
-    options = "-f", settings, "-P", scratch, "-S", 1, "-N", 100_000 if LONG else 500
+    options = "-f", settings, "-P", scratch, "-S", 1, "-N", 100_000
     path = directory / "fsx file"
     path.touch()
     with ThreadPoolExecutor(1) as pool:
@@ -140,16 +134,24 @@ def volume(mount, folder, encrypted):
     assert [name for name in seen if stored[name] != seen[name]] == []
 
 
-WORKLOADS = fsx, fio, postmark, sqlite
+WORKLOADS = (fsx, fio, postmark, sqlite) if LONG else (fio, postmark, sqlite)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.fixture
+def workload(request):
+    """Compiling fsx takes a minute, which is longer than a mount's watchdog waits."""
+    if request.param is fsx:
+        fsx_program()
+    return request.param
+
+
+@pytest.mark.parametrize("workload", WORKLOADS, indirect=True)
 def test_on_a_plain_volume(mount, tmp_path, workload):
     with volume(mount, tmp_path, encrypted=False) as directory:
         workload(directory, tmp_path)
 
 
-@pytest.mark.parametrize("workload", WORKLOADS if LONG else [fsx])
+@pytest.mark.parametrize("workload", WORKLOADS if LONG else [fio], indirect=True)
 def test_behind_luks(mount, tmp_path, workload):
     """Here all data goes through shared memory."""
     with volume(mount, tmp_path, encrypted=True) as directory:

@@ -1,4 +1,4 @@
-"""Notices that an image has changed under its overlay, for which qcow2 itself has no means.
+"""Notices that an image has changed under its overlay, for which its format has no means.
 
 A new overlay gets the image's size and time as an extended attribute. The usual ways to copy files
 keep both times and attributes, or else lose the attribute, so a copy is not taken for a change.
