@@ -294,6 +294,27 @@ TEST_CASE("bytes behind a file's end never show, here or on Linux") {
     }
 }
 
+TEST_CASE("e2fsck leaves no old bytes behind a file that was filling a reserve") {
+    Mounted volume(mkfs(2 * mib, "-t ext4 -b 1024"));
+    volume::Node& file = volume.open("file", protocol::open_create);
+    const auto reserve = must(volume->format().reserve(file, 64 * kib));
+    const std::string bytes = pattern(1500);
+    volume.disk.poke(must(volume->format().locate(file, 0, false)).at, bytes);
+    must(reserve->take_in(bytes.size()));
+    must(volume->format().set_extended(file, "user.a", "reloads the inode"));
+    must(volume->format().sync());
+
+    Disk cut = volume.disk;
+    cut.give_to("e2fsck -fy");
+    debugfs(cut, "sif file size 2048"); // Linux clears nothing when a file grows.
+    CHECK(Mounted(cut).get("file") == bytes.substr(0, kib) + std::string(kib, '\0'));
+
+    must(reserve->release());
+    volume->close(file);
+    CHECK(volume.fsck() == "");
+    CHECK(volume.get("file") == bytes);
+}
+
 Options making(std::string_view variant, std::string_view label = {}, std::uint64_t seed = 1) {
     return {.format = true,
             .blank = {.variant = variant, .label = label, .seed = {seed}, .is_zeroed = true}};

@@ -1,6 +1,6 @@
 // Storage behind a file's end. It is set aside in memory only, and mapped as it is taken in, so a
-// power cut leaves nothing of it to free. Meanwhile the file is an orphan, so that whoever recovers
-// the volume clears the rest of its last block.
+// power cut leaves nothing of it to free. Meanwhile the file is an orphan, and ends on the device
+// with its last whole block, so that no recovery leaves old bytes behind its end.
 #include <protocol/capability.h>
 
 #include "servers/ext/contents/contents.h"
@@ -40,7 +40,7 @@ public:
             TRY(contents_.end_step());
             const Run part = runs_.front().from(runs_.front().first, end);
             TRY(store_.map.claim(file_, part));
-            has_mapped_ = true;
+            file_.has_dirty_tail = true;
             store_.inodes.set_size(file_, std::min(size, part.end() << store_.block_bits));
             runs_.front() = runs_.front().from(part.end());
             if (runs_.front().count == 0) {
@@ -57,7 +57,11 @@ public:
             store_.groups.put_back(span);
         }
         store_.orphans.remove_if_named(file_);
-        return has_mapped_ ? contents_.clear_tail(file_) : Result<void>();
+        if (!std::exchange(file_.has_dirty_tail, false)) {
+            return {};
+        }
+        store_.inodes.change(file_);
+        return contents_.clear_tail(file_);
     }
 
 private:
@@ -66,7 +70,6 @@ private:
     Node& file_;
     std::vector<Run> runs_; // what is not mapped yet
     std::vector<Span> aside_;
-    bool has_mapped_ = false;
 };
 
 // Only for the usual file, whose blocks end where its bytes do. Others grow through write().

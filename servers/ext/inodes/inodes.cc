@@ -87,7 +87,9 @@ Result<Node*> Inodes::load(Number number) {
 }
 
 Result<void> Inodes::reload(Node& node) {
+    const std::uint32_t size = node.inode.i_size;
     copy_in(node, *TRY(find(node.id())));
+    node.inode.i_size = node.has_dirty_tail ? size : node.inode.i_size;
     return {};
 }
 
@@ -159,6 +161,9 @@ Result<void> Inodes::store(Node& node) {
     if (node.changed_index != 0) {
         ext2_inode_large* stored = TRY(find(node.id(), true));
         std::memcpy(stored, &node.inode, std::min(fixed_size(node.inode), sizeof node.inode));
+        if (node.has_dirty_tail) { // e2fsck frees an orphan's further blocks, but clears no bytes
+            stored->i_size &= ~(store_.block_size - 1);
+        }
         ext2fs_inode_csum_set(store_.library.get(), node.id(), stored);
         drop_change(node);
     }

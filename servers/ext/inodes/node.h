@@ -28,6 +28,7 @@ struct Node : volume::Node {
     Node* previous_orphan = nullptr;
     std::uint32_t changed_index = 0; // from 1, while the table's block has an older version
     bool was_shortened = false;      // since the last commit, to within a cluster
+    bool has_dirty_tail = false;     // a reserve has left old bytes behind its end, in its block
     bool has_target_block = false;   // it is a link, however short, that is not in i_block
     bool has_inner_attributes = false;
     bool has_bad_index = false;
