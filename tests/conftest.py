@@ -13,7 +13,7 @@ import itertools
 import pytest
 
 pytest.register_assert_rewrite("support")
-from support import Baklava, Image  # noqa: E402
+from support import LONG, Baklava, Image  # noqa: E402
 
 # Each takes as long as dozens of others.
 LONGEST = "test_host_program[fat]", "a_quick_run_gives", "the_installed_wheel"
@@ -21,6 +21,9 @@ LONGEST = "test_host_program[fat]", "a_quick_run_gives", "the_installed_wheel"
 
 def pytest_collection_modifyitems(items):
     """The longest start first, so that no worker is left with one while the others are idle."""
+    for item in items:
+        if item.get_closest_marker("long") and not LONG:
+            item.add_marker(pytest.mark.skip(reason="set BAKLAVA_TEST_LONG=1"))
     items.sort(key=lambda item: not any(words in item.name for words in LONGEST))
 
 

@@ -23,6 +23,8 @@ outlives_a_task = pytest.mark.skipif(
 )
 MACHINE = ("--accel", "tcg", *(("--kernel", str(Path(KERNEL).resolve())) if KERNEL else ()))
 
+MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
+
 # BAKLAVA_TEST_LONG=1 runs workloads, models and power cuts at full length.
 LONG = bool(os.environ.get("BAKLAVA_TEST_LONG"))
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import ROOT
+from support import LONG, ROOT
 
 PROGRAMS = sorted((ROOT / "build/host-tests").glob("*"))
 
@@ -12,6 +12,10 @@ PROGRAMS = sorted((ROOT / "build/host-tests").glob("*"))
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
 def test_host_program(program, tmp_path):
     run = subprocess.run(
-        [program], cwd=tmp_path, capture_output=True, errors="replace", timeout=300
+        [program],
+        cwd=tmp_path,
+        capture_output=True,
+        errors="replace",
+        timeout=3600 if LONG else 300,
     )
     assert run.returncode == 0, run.stdout + run.stderr

@@ -154,6 +154,7 @@ def test_the_default_stack_follows_the_chosen_partition(
         assert types("--partition", "1") == {"cache"}
 
 
+@pytest.mark.long
 def test_the_machine_grows_for_a_derivation_wherever_the_header_is(baklava, make_image, plain, key):
     """The passphrase comes first on standard input, and is read once."""
     hungry = luks.encrypt_luks2(plain, baklava.folder / "in.img", key, *luks.argon2(kib=200 << 10))

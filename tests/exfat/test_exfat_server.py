@@ -1,14 +1,11 @@
 """The exfat server in the guest, with exfatprogs as its judge."""
 
 import random
-import re
 import zlib
 
 from restart.torture import SEED, needs_restart, torture
-from support import LONG, MACHINE, MIB, tool
-
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
-IGNORES_CASE = 2  # Of the volume_* flags in idl/file_types.idl.
+from support import MACHINE, MIB, tool
+from volume.in_the_guest import IGNORES_CASE, conform, run_model
 
 
 def mkfs(path, size=4 * MIB, *options):
@@ -39,45 +36,13 @@ def test_a_card_is_recognised_in_its_partition_and_routed(baklava, tmp_path):
 
 
 def test_random_operations_with_and_without_bypass(baklava, tmp_path):
-    settings = [(mode, bypass) for mode in MODES for bypass in ("true", "false")]
-    settings = settings if LONG else settings[:2]
-    text, saves = "", []
-    for n, (mode, bypass) in enumerate(settings):
-        text += f"""
-            [server.disk{n}]
-            type = "ramdisk"
-            size = "10MiB"
-            [server.exfat{n}]
-            type = "exfat"
-            on = "disk{n}"
-            format = true
-            bypass = {bypass}
-            [app.model{n}]
-            program = "test-model"
-            root = "exfat{n}"
-            args = ["{IGNORES_CASE}", "{n}", "1800"]
-            transfer = "{mode}"
-        """
-        saves += ["--save", f"disk{n}=out{n}.img"]
-
-    run = baklava("run", baklava.stack(text), *saves)
-
-    assert sorted(run.lines) == sorted(f"seed {n}: agreed" for n in range(len(settings)))
-    for n in range(len(settings)):
-        fsck(tmp_path / f"out{n}.img")
+    image = mkfs(tmp_path / "in.img", 10 * MIB)
+    for name in run_model(baklava, "exfat", [image], IGNORES_CASE, 1800):
+        fsck(tmp_path / name)
 
 
 def test_it_conforms(baklava):
-    stack = baklava.stack("""
-        server.disk = { type = "ramdisk", size = "16MiB" }
-        server.exfat = { type = "exfat", on = "disk", format = true }
-        app.shell = { program = "shell", root = "exfat" }
-    """)
-
-    verdicts = baklava("conform", *MACHINE, stack).text
-
-    for case in "every mode writes exactly its bytes", "rename moves and replaces":
-        assert re.search(f"^ok +{case}", verdicts, re.MULTILINE)
+    conform(baklava, "exfat")
 
 
 @needs_restart

@@ -1,15 +1,12 @@
 """The ext server in the guest, with e2fsprogs as its judge."""
 
 import random
-import re
 import zlib
 
 from ext.volumes import fsck, mkfs
 from restart.torture import SEED, needs_restart, torture
-from support import LONG, MACHINE, MIB, tool
-
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
-ALL_OF_POSIX = 2040  # Of the volume_* flags in idl/file_types.idl.
+from support import MIB, tool
+from volume.in_the_guest import ALL_OF_POSIX, conform, run_model
 
 
 def test_a_volume_is_recognised_in_its_partition_and_routed(baklava, tmp_path):
@@ -41,40 +38,14 @@ def test_a_reserve_that_spans_many_groups(baklava, tmp_path):
 
 
 def test_random_operations_with_and_without_bypass(baklava, tmp_path):
-    settings = [(mode, bypass) for mode in MODES for bypass in ("true", "false")]
-    settings = settings if LONG else settings[:2]
-    text, saves = "", []
-    for n, (mode, bypass) in enumerate(settings):
-        (tmp_path / "tree/work").mkdir(parents=True, exist_ok=True)
-        mkfs(tmp_path / f"in{n}.img", 12 * MIB, tree=tmp_path / "tree")
-        text += f"""
-            server.disk{n} = {{ type = "ramdisk", image = "in{n}.img" }}
-            server.ext{n} = {{ type = "ext", on = "disk{n}", bypass = {bypass} }}
-            app.model{n}.program = "test-model"
-            app.model{n}.root = "ext{n}:/work"
-            app.model{n}.args = ["{ALL_OF_POSIX}", "{n}", "1200"]
-            app.model{n}.transfer = "{mode}"
-        """
-        saves += ["--save", f"disk{n}=out{n}.img"]
-
-    run = baklava("run", baklava.stack(text), *saves)
-
-    assert sorted(run.lines) == sorted(f"seed {n}: agreed" for n in range(len(settings)))
-    for n in range(len(settings)):
-        fsck(tmp_path / f"out{n}.img")
+    (tmp_path / "tree/work").mkdir(parents=True)
+    image = mkfs(tmp_path / "in.img", 12 * MIB, tree=tmp_path / "tree")
+    for name in run_model(baklava, "ext", [image], ALL_OF_POSIX, 1200, root="work"):
+        fsck(tmp_path / name)
 
 
 def test_it_conforms(baklava):
-    stack = baklava.stack("""
-        server.disk = { type = "ramdisk", size = "16MiB" }
-        server.ext = { type = "ext", on = "disk", format = true }
-        app.shell = { program = "shell", root = "ext" }
-    """)
-
-    verdicts = baklava("conform", *MACHINE, stack).text
-
-    for case in "every mode writes exactly its bytes", "rename moves and replaces":
-        assert re.search(f"^ok +{case}", verdicts, re.MULTILINE)
+    conform(baklava, "ext")
 
 
 @needs_restart

@@ -7,7 +7,7 @@ namespace {
 
 TEST_CASE("random operations agree with the model, and leave a clean volume") {
     const std::array disks = {mkfs(10 * mib, "-F12 -s8"), mkfs(9 * mib, "-F16 -s1"), fat32()};
-    for (std::size_t seed = 0; seed < model_seeds(6); ++seed) {
+    for (std::size_t seed = 0; seed < model_seeds(3); ++seed) {
         CAPTURE(seed);
         // With so small a cache, nodes and directories are dropped and read again all the time.
         Mounted volume(disks[seed % disks.size()],

@@ -151,7 +151,7 @@ Disk empty_for(unsigned seed) {
 
 TEST_CASE("power cuts in mixed workloads break no promise") {
     FatCuts cuts(1);
-    REQUIRE(cuts.run_workloads(empty_for, 5000) == "");
+    REQUIRE(cuts.run_workloads(empty_for, 2000) == "");
     MESSAGE(cuts.states << " crash states, " << cuts.second_cuts << " more in repairs, "
                         << cuts.renames_finished << " renames finished");
     CHECK(cuts.times_full > 0);

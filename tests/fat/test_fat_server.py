@@ -11,8 +11,8 @@ from baklava.tracing import file
 from baklava_measure.trace import summary
 from baklava_measure.trace.requests import Analysis
 from support import KERNEL, MIB, Image
+from volume.in_the_guest import IGNORES_CASE, run_model
 
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
 LAYOUTS = {
     "fat12": {"size": 1440 * 1024},
     "fat16 with 4096-byte sectors": {"size": 32 * MIB, "fat": 16, "mkfs": ["-S4096", "-s1"]},
@@ -96,39 +96,14 @@ def test_reads_what_mtools_wrote_and_writes_what_it_reads(baklava, make_image, o
     assert out.tree("/Moved") == expected
 
 
-IGNORES_CASE = 2  # Of the volume_* flags in idl/file_types.idl.
-
-
-def test_random_operations_in_every_mode_with_and_without_bypass(baklava, make_image, tmp_path):
+def test_random_operations_with_and_without_bypass(baklava, make_image, tmp_path):
     cards = [
         make_image(size=10 * MIB, fat=12, mkfs=["-s8"]),
         make_image(size=9 * MIB, fat=16, mkfs=["-s1"]),
     ]
-    settings = [(mode, bypass) for mode in MODES for bypass in ("true", "false")]
-    text = ""
-    saves = []
-    for seed, (mode, bypass) in enumerate(settings):
-        text += f"""
-            [server.disk{seed}]
-            type = "ramdisk"
-            image = "{cards[seed // 2 % 2].path.name}"
-            [server.fat{seed}]
-            type = "fat"
-            on = "disk{seed}"
-            bypass = {bypass}
-            [app.model{seed}]
-            program = "test-model"
-            root = "fat{seed}"
-            args = ["{IGNORES_CASE}", "{seed}", "1800"]
-            transfer = "{mode}"
-        """
-        saves += ["--save", f"disk{seed}=out{seed}.img"]
-
-    run = baklava("run", baklava.stack(text), *saves)
-
-    assert sorted(run.lines) == sorted(f"seed {seed}: agreed" for seed in range(len(settings)))
-    for seed in range(len(settings)):
-        Image(tmp_path / f"out{seed}.img").fsck()
+    images = [card.path for card in cards]
+    for name in run_model(baklava, "fat", images, IGNORES_CASE, 1800):
+        Image(tmp_path / name).fsck()
 
 
 def test_reading_changes_no_byte(baklava, make_image, out):

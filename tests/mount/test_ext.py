@@ -10,7 +10,7 @@ from ext.volumes import fsck, mkfs
 from linux_oracle import Disk, tree_of
 from mount.served import run, served
 from mount.test_workloads import WORKLOADS, fsx_program
-from support import LONG, MIB, tool
+from support import MIB, tool
 
 KINDS = (
     "-t ext4 -b 4096",
@@ -43,7 +43,7 @@ def test_what_was_written_is_there_for_e2fsck_and_the_next_mount(mount, tmp_path
         assert tree_of(mounted.path) == written
 
 
-@pytest.mark.skipif(not LONG, reason="set BAKLAVA_TEST_LONG=1")
+@pytest.mark.long
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_real_programs(mount, tmp_path, workload):
     fsx_program()

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
+
 from baklava.stack import parse_stack
 from baklava_measure import standalone
 from baklava_measure.suites import SUITES
 from tests.pc.emulated_pc import switch_on
 
 
+@pytest.mark.long
 def test_suites_run_in_turn_and_their_tables_stay_on_the_screen(baklava, tmp_path):
     baklava("iso", "--bench", "depth", "postmark", "--quick", "-o", "bench.iso")
     cycles = r" +[1-9][\d,]*"

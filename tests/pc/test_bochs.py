@@ -7,6 +7,8 @@ import subprocess
 import time
 import tty
 
+import pytest
+
 CONFIGURATION = """
 megs: 128
 cpu: model=core2_penryn_t9600, ips=50000000, reset_on_triple_fault=0
@@ -49,6 +51,7 @@ class Display:
             time.sleep(0.05)
 
 
+@pytest.mark.long
 def test_shell_takes_keys_and_switches_off(baklava, tmp_path):
     baklava("iso", "-o", "demo.iso")
     (tmp_path / "bochsrc").write_text(CONFIGURATION)

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BIN, ENVIRONMENT, Image, tool
-
-MODES = ("auto", "string", "registers", "fpage", "window", "mapped", "ring")
+from support import BIN, ENVIRONMENT, MODES, Image, tool
 
 
 def on_linux(source, folder):

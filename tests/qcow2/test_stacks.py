@@ -11,7 +11,7 @@ from conform.test_conform import READS, WRITES, conform
 from qcow2.images import packed, partitioned, unpacked
 from restart.test_restart import check, volume
 from restart.torture import needs_restart, torture
-from support import LONG, MIB, Image, tool
+from support import MIB, Image, tool
 
 DATA = random.Random(1).randbytes(700_000)
 SHELL = 'app.shell = { program = "shell", root = "volume" }\n'
@@ -168,7 +168,7 @@ def test_a_disk_of_a_pc_is_not_taken_for_its_image(baklava, make_image):
     assert not stack.with_growth(has_host=False).disks["disk"].grows
 
 
-@pytest.mark.skipif(not LONG, reason="set BAKLAVA_TEST_LONG=1")
+@pytest.mark.long
 def test_a_large_image_is_counted_in_passes_at_its_first_change(baklava, make_image):
     image = packed(make_image({"/old": b"old"}))
     tool("qemu-img", "resize", "--preallocation=metadata", image, "300G")

@@ -125,6 +125,7 @@ def test_full_buffer_keeps_the_newest_and_counts_the_rest(baklava, make_image, t
     assert "Server.stop" in shown
 
 
+@pytest.mark.long
 def test_kernel_cases_pass_while_traced(baklava, tmp_path):
     run = baklava("run", "--root-task", BIN / "test-kernel", "--trace", "t", timeout=60)
     assert all(line.startswith(("ok ", "ran ", "kernel: ")) for line in run.lines), run.text

@@ -20,7 +20,7 @@ std::expected<ShortName, std::string> parse_label(std::string_view text) {
             return refuse("is not printable ASCII, as a FAT label must be");
         }
         if (is_refused(each) || std::string_view("+,.;=[]").contains(static_cast<char>(each))) {
-            return refuse(std::string("has a `") + static_cast<char>(each) +
+            return refuse("has a `" + std::string(1, static_cast<char>(each)) +
                           "`, which FAT refuses");
         }
     }
