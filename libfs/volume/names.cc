@@ -260,7 +260,7 @@ Result<void> Volume::move(const Place& from, const Place& to) {
         TRY(check_room_for_link(*to.directory));
     }
     TRY(to.node != nullptr ? begin_change() : begin_naming(to));
-    take_in_appends(node); // or a power cut could leave only a part of it under the new name
+    end_reserves(&node); // or a power cut could leave only a part of it under the new name
     TRY(format_->rename(from, to));
     const Time now = mount_.environment.now();
     const Result<void> moved = note_moved(from, *to.directory, now);

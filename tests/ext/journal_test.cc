@@ -139,7 +139,10 @@ std::string recover_by_e2fsck(Disk& disk) {
 
 class ExtCuts final : public PowerCuts {
 public:
-    explicit ExtCuts(unsigned seed) : PowerCuts(ext::mount, seed) { tries = 2; }
+    explicit ExtCuts(unsigned seed) : PowerCuts(ext::mount, seed) {
+        tries = 2;
+        cut_unit = kib;
+    }
 
 private:
     bool is_chosen() { return is_long || random() % 8 == 0; }
@@ -235,6 +238,7 @@ TEST_CASE("without a journal, a volume that says that it is clean is so") {
     Disk durable = crowded("-t ext2");
     Mounted volume(durable);
     History history(volume);
+    history.cut_unit = kib;
     std::mt19937 random(1);
     for (int count = 0; count < (is_long ? 2000 : 60); ++count) {
         history.do_something(random);

@@ -39,7 +39,8 @@ Result<void> read_below(Volume& volume, Disk& disk, Node& directory, Time birth,
 
 // Writes that were not synced may have landed in part, but each byte was this file's, in this
 // place.
-bool is_made_of(const std::string& bytes, const std::vector<const Item*>& versions) {
+bool is_made_of(const std::string& bytes, const std::vector<const Item*>& versions,
+                Offset cut_unit) {
     const auto any = [&](auto test) {
         return std::ranges::any_of(versions, [&](const Item* item) { return test(*item->bytes); });
     };
@@ -51,7 +52,10 @@ bool is_made_of(const std::string& bytes, const std::vector<const Item*>& versio
             return false;
         }
     }
-    return any([&](const std::string& old) { return old.size() == bytes.size(); });
+    const bool may_be_cut = cut_unit != 0 && bytes.size() % cut_unit == 0;
+    return any([&](const std::string& old) {
+        return may_be_cut ? old.size() <= bytes.size() : old.size() == bytes.size();
+    });
 }
 
 bool has_name_of(const Items& items, const Item& wanted) {
@@ -356,7 +360,7 @@ std::string History::judge(const Items& found, std::size_t events) const {
         if (!named_so || !names.emplace(item.parent, item.name).second) {
             return "a name that should not be there: " + item.name;
         }
-        if (!is_made_of(*item.bytes, versions)) {
+        if (!is_made_of(*item.bytes, versions, cut_unit)) {
             return "bytes that are not the file's: " + item.name;
         }
     }

@@ -47,6 +47,7 @@ public:
 
     Mounted& volume;
     std::size_t times_full = 0;
+    Offset cut_unit = 0; // if not 0, an unsynced append may end at any multiple of it
 
 private:
     struct Moment {

@@ -34,6 +34,7 @@ std::string PowerCuts::run(const Disk& empty, const History& history) {
 std::string PowerCuts::run_workload(const Disk& empty, unsigned seed, int steps) {
     Mounted volume(mounter_, empty);
     History history(volume);
+    history.cut_unit = cut_unit;
     std::mt19937 choices(seed);
     for (int count = 0; count < steps; ++count) {
         history.do_something(choices);

@@ -27,6 +27,7 @@ public:
 
     bool barriers = true; // if not, the device honours only the last flush of a sync
     int tries = 3;        // for each write
+    Offset cut_unit = 0;  // see History
     std::size_t states = 0;
     std::size_t second_cuts = 0;
     std::size_t times_full = 0; // in the workloads
