@@ -1,4 +1,4 @@
-"""Chooses which sources of a test program are compiled as one unit, which takes half the time.
+"""Chooses which sources of a program are compiled as one unit, which takes half the time.
 
 A source's private names stay its own: none joins a unit in which a word of its text is taken.
 """
@@ -13,7 +13,7 @@ from baklava import units
 # More would save little, and make each edit slow to try.
 MOST_SOURCES = 14
 # Each of their folders is one program, whatever subfolders it has.
-PROGRAMS = ("host", "servers")
+PROGRAMS = ("apps", "host", "servers")
 
 PRIVATE = re.compile(r"^namespace \{$(.*?)^\} // namespace$", re.MULTILINE | re.DOTALL)
 NO_CODE = re.compile(r'//.*|"(?:\\.|[^"\\\n])*"')

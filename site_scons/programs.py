@@ -81,6 +81,8 @@ def guest_program(
         sources = [sources, *(_packaged_library(env, package) for package in packages)]
     if floats:
         variables["REGISTERS"] = []
+    if name.startswith("test-"):
+        variables["JOINS"] = True
     script = env.File(linker_script).srcnode()
     linked = env.Program(
         f"#build/symbols/{name}",

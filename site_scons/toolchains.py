@@ -96,7 +96,7 @@ def guest(parent: Any) -> Any:
 
 def hosted(parent: Any) -> Any:
     """The host's compiler, for the product's programs that run there."""
-    env = parent.Clone()
+    env = parent.Clone(JOINS=True)
     hardening = ["-D_FORTIFY_SOURCE=2", "-D_GLIBCXX_ASSERTIONS", "-fstack-protector-strong"]
     env.Append(CCFLAGS=["-O2", *ALIASING, *hardening], LINKFLAGS=["-Wl,-z,relro,-z,now"])
     return env
