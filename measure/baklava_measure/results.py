@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from baklava.errors import BaklavaError
 from baklava.host_files import read_text
 
-from .report import Row
+from .rows import Row
 
 COLUMNS = [field.name for field in fields(Row)]
 FIGURES = [name for name in COLUMNS if name.endswith(("instructions", "ns"))]

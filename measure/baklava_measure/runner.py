@@ -10,7 +10,7 @@ from baklava.errors import BaklavaError, Status
 from baklava.machine import Accelerator, Settings, Streams, qemu, run_stack
 from baklava.stack import parse_stack
 
-from .report import Row
+from .rows import Row
 from .suites import Experiment
 from .workloads import Workload, parse_output
 

@@ -1,24 +1,21 @@
 """One `baklava bench`: progress on stderr, then tables on stdout."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
 
 from baklava import debian
 from baklava.errors import BaklavaError
 from baklava.messages import say
 
-from . import report, runner, targets
-from .jobs import boots, ratios
+from . import runner
+from .jobs import boots
 from .jobs.suite import DISKS
 from .linux import comparison
-from .publish import Destinations
-from .results import OURS, Results
+from .report import console
+from .report.publish import Destinations
+from .rows import Row
 from .suites import Experiment
 from .workloads import Workload
 
@@ -29,7 +26,7 @@ def measure(
     kernel: Path | None,
     versus_linux: bool,
     timing: bool,
-) -> list[report.Row]:
+) -> list[Row]:
     workloads = [item for item in items if isinstance(item, Workload)]
     whole_jobs = [workload for workload in workloads if workload.suite in DISKS]
     calls = [item for item in items if item not in whole_jobs]
@@ -53,7 +50,7 @@ def measure(
     def starting(what: str) -> None:
         say(f"[{next(numbers)}/{total}] {what}")
 
-    rows: list[report.Row] = []
+    rows: list[Row] = []
     for workload, each in zip(whole_jobs, systems, strict=True):
         rows += boots.measure(workload, each, rounds, starting)
     for item in calls:
@@ -63,28 +60,6 @@ def measure(
     return rows
 
 
-def _table(title: str, heading: Sequence[str], lines: Iterable[Sequence[str]]) -> Table:
-    columns = (Column(name, justify="right") for name in heading[1:])
-    table = Table(heading[0], *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
-    for line in lines:
-        table.add_row(*line)
-    return table
-
-
-def present(rows: list[report.Row], destinations: Destinations) -> None:
+def present(rows: list[Row], destinations: Destinations) -> None:
     destinations.write(rows)
-    results, tables = Results(rows), []
-    for suite, disk in DISKS.items():
-        heading, *lines = ratios.table(results.where(suite=suite), titled=False)
-        tables.append(_table(f"jobs on {disk}: millions of instructions (ms)", heading, lines))
-    tables += report.tables([row for row in rows if row.suite not in DISKS])
-    for system in OURS:
-        title = f"jobs: {system}, as a share of the better of vfat and ext4"
-        tables.append(_table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system)))
-        judged = (t for t in targets.targets(results, system) if t.instructions.found is not None)
-        tables.append(_table(f"targets: {system}", targets.HEADING, (t.cells for t in judged)))
-    # A narrower console would cut digits off.
-    console = Console(width=max(Console().width, 120))
-    for table in tables:
-        if table.rows:
-            console.print(table)
+    console.show(rows)

@@ -7,7 +7,7 @@ what to show, with a `{APP CASE-NUMBER}` in the place of each figure.
 from collections.abc import Iterator, Sequence
 
 from .jobs.suite import FURTHER
-from .report import layers_name, scale_place, size_name
+from .rows import layers_name, scale_place, size_name
 from .stacks import Table
 from .suites import Case, Experiment, plan, usual
 from .workloads import Trial, Workload

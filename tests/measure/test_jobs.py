@@ -13,10 +13,10 @@ from baklava.stack.default import default_stack
 from baklava_measure import stacks, suites
 from baklava_measure.jobs import boots
 from baklava_measure.jobs.suite import CORE, TITLES
-from baklava_measure.publish import Destinations
-from baklava_measure.report import Row
+from baklava_measure.report.publish import Destinations
+from baklava_measure.report.targets import targets
 from baklava_measure.results import Results
-from baklava_measure.targets import targets
+from baklava_measure.rows import Row
 from baklava_measure.workloads import parse_output
 from support import ROOT
 

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava_measure.findings import findings
-from baklava_measure.publish import Destinations
-from baklava_measure.report import Row, to_json
+from baklava_measure.report.findings import findings
+from baklava_measure.report.publish import Destinations
+from baklava_measure.report.targets import Check, targets
 from baklava_measure.results import Results, load
-from baklava_measure.targets import Check, targets
+from baklava_measure.rows import Row, to_json
 
 
 def row(suite, op, instructions, ns, system="baklava", **keys):

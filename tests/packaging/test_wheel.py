@@ -61,8 +61,8 @@ def check_contents(wheel):
         assert (package, measure) == ("baklava", "baklava_measure")
         assert metadata.endswith(".dist-info")
         assert not [name for name in names if "/bin/test-" in name or name.endswith(".pyc")]
-        templates = (ROOT / "measure/baklava_measure/templates").iterdir()
-        assert {f"{measure}/templates/{path.name}" for path in templates} <= set(names)
+        templates = (ROOT / "measure/baklava_measure/report/templates").iterdir()
+        assert {f"{measure}/report/templates/{path.name}" for path in templates} <= set(names)
         notices = [name for name in names if name.startswith(f"{metadata}/licenses/")]
         for part, words in NOTICES.items():
             (notice,) = (name for name in notices if part in name)

@@ -89,7 +89,8 @@ def bench(
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
     # Here, so that others don't wait.
-    from baklava_measure import publish, results, session
+    from baklava_measure import results, session
+    from baklava_measure.report import publish
     from baklava_measure.suites import plan, usual
 
     rivals = set(vs or [])

@@ -6,7 +6,7 @@ from statistics import median_low
 
 from .. import runner
 from ..profiler import recording
-from ..report import Row
+from ..rows import Row
 from ..runner import Boot
 from ..workloads import Workload
 from .suite import repeating

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from statistics import geometric_mean
 
-from ..report import EXT4, SYSTEM_NAMES, TMPFS, VFAT, Row
 from ..results import INSTRUCTIONS, MEASURES, OURS, Measure, Results
+from ..rows import EXT4, SYSTEM_NAMES, TMPFS, VFAT, Row
 from .suite import DISKS, GROUPS, TITLES
 
 PEERS = (VFAT, EXT4)

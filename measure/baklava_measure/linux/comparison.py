@@ -14,7 +14,7 @@ from baklava.errors import BaklavaError, Status
 from baklava.locations import INSTALLED, ROOT
 
 from .. import runner
-from ..report import Row
+from ..rows import Row
 from ..workloads import Workload
 from . import machine, package
 from .machine import Run

@@ -12,7 +12,7 @@ from baklava.messages import say
 
 from .. import suites
 from ..jobs.suite import ON_RAMDISK
-from ..publish import write_text
+from ..report.publish import write_text
 from . import copying, figures, processes, systems, trials
 from .figures import Figures, Quantity
 from .jobs import time_jobs

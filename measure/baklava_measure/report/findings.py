@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from .results import MEASURES, Measure, Results
+from ..results import MEASURES, Measure, Results
 
 REGISTER_BYTES = 200
 PAGE_BYTES = 4096

@@ -1,48 +1,19 @@
-"""Rows of results, as JSON and as tables."""
+"""Rows as tables on stdout."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.table import Table
+from rich.console import Console
+from rich.table import Column, Table
 
-from .suites import BARE_DEPTH, KIB, MIB
-
-VFAT, EXT4, TMPFS, FUSE = (f"linux-{name}" for name in ("vfat", "ext4", "tmpfs", "fuse"))
-SYSTEM_NAMES = {
-    "baklava": "Baklava",
-    "pistachio": "Baklava on Pistachio",
-    VFAT: "Linux vfat",
-    EXT4: "Linux ext4",
-    TMPFS: "Linux tmpfs",
-    FUSE: "Linux FUSE",
-}
+from ..jobs import ratios
+from ..jobs.suite import DISKS
+from ..results import OURS, Results
+from ..rows import Row, layers_name, scale_place, size_name
+from . import targets
 
 
-@dataclass(frozen=True)
-class Row:
-    """`instructions` and `ns` are for one operation, or one whole job."""
-
-    system: str
-    suite: str
-    op: str
-    bytes: int | None
-    mode: str | None
-    path: str | None
-    depth: int | None
-    instructions: int
-    ns: int | None  # None with --counts.
-    cold: bool | None = None  # The first access after `open`.
-    aligned: bool | None = None  # Whether the volume's clusters start on pages.
-    scale: str | None = None  # "base", the dimension that is ten times as big, or "100 files".
-
-
-def to_json(rows: list[Row]) -> str:
-    return json.dumps([asdict(row) for row in rows], indent=1) + "\n"
-
-
-def tables(rows: list[Row]) -> Iterator[Table]:
+def _grids(rows: list[Row]) -> Iterator[Table]:
     grids: dict[str, dict[str, dict[str, Row]]] = {}
     for row in rows:
         title, line, column = _place(row)
@@ -85,21 +56,27 @@ def _place(row: Row) -> tuple[str, str, str]:
     return f"{row.suite}: a round trip", size, row.op
 
 
-def scale_name(suite: str, scale: str) -> str:
-    return f"10x {scale}" if suite == "scaling" and scale != "base" else scale
+def _table(title: str, heading: Sequence[str], lines: Iterable[Sequence[str]]) -> Table:
+    columns = (Column(name, justify="right") for name in heading[1:])
+    table = Table(heading[0], *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for line in lines:
+        table.add_row(*line)
+    return table
 
 
-def scale_place(suite: str, op: str, scale: str) -> tuple[str, str]:
-    """The line and the column."""
-    return (scale, op) if suite == "lookups" else (op, scale_name(suite, scale))
-
-
-def layers_name(depth: int | None) -> str:
-    return "FAT alone" if depth == BARE_DEPTH else "view, audit, access, FAT"
-
-
-def size_name(count: int) -> str:
-    for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
-        if count >= unit:
-            return f"{count / unit:g} {name}"
-    return f"{count} B"
+def show(rows: list[Row]) -> None:
+    results, tables = Results(rows), []
+    for suite, disk in DISKS.items():
+        heading, *lines = ratios.table(results.where(suite=suite), titled=False)
+        tables.append(_table(f"jobs on {disk}: millions of instructions (ms)", heading, lines))
+    tables += _grids([row for row in rows if row.suite not in DISKS])
+    for system in OURS:
+        title = f"jobs: {system}, as a share of the better of vfat and ext4"
+        tables.append(_table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system)))
+        judged = (t for t in targets.targets(results, system) if t.instructions.found is not None)
+        tables.append(_table(f"targets: {system}", targets.HEADING, (t.cells for t in judged)))
+    # A narrower console would cut digits off.
+    console = Console(width=max(Console().width, 120))
+    for table in tables:
+        if table.rows:
+            console.print(table)

@@ -10,8 +10,8 @@ import jinja2
 from baklava.errors import BaklavaError
 from baklava.machine import saving
 
-from .report import Row, to_json
-from .results import Results
+from ..results import Results
+from ..rows import Row, to_json
 
 TEMPLATES = Path(__file__).parent / "templates"
 HTML, CSV, JSON = "report.html", "rows.csv", "rows.json"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..jobs import ratios
+from ..jobs.suite import DISKS, TITLES
+from ..results import OURS, TIME, Results
+from ..rows import FUSE, SYSTEM_NAMES, Row, layers_name, size_name
 from . import plots
 from .findings import NEARLY, Finding, findings
-from .jobs import ratios
-from .jobs.suite import DISKS, TITLES
-from .report import FUSE, SYSTEM_NAMES, Row, layers_name, size_name
-from .results import OURS, TIME, Results
 from .targets import HEADING, case_name, counterpart, targets, workloads
 
 

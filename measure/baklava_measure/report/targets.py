@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .jobs import ratios
-from .jobs.suite import CORE, ON_RAMDISK
-from .report import FUSE, TMPFS, VFAT, Row, scale_name, size_name
-from .results import INSTRUCTIONS, MEASURES, TIME, Results
-from .suites import BARE_DEPTH, KIB, LAYERED_DEPTH, MIB
+from ..jobs import ratios
+from ..jobs.suite import CORE, ON_RAMDISK
+from ..results import INSTRUCTIONS, MEASURES, TIME, Results
+from ..rows import FUSE, TMPFS, VFAT, Row, scale_name, size_name
+from ..suites import BARE_DEPTH, KIB, LAYERED_DEPTH, MIB
 
 # On instructions and on time, for the geometric mean of the core jobs and for the worst of them.
 JOB_LIMITS = {"geometric mean": (0.25, 0.6), "worst": (0.7, 1.1)}

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullLocator
 
-from .report import Row, size_name
-from .results import MEASURES, TIME, Measure, Results
-from .suites import MODES
+from ..results import MEASURES, TIME, Measure, Results
+from ..rows import Row, size_name
+from ..suites import MODES
 
 WIDTH_INCHES = 10
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
