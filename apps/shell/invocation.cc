@@ -50,6 +50,15 @@ bool Invocation::parse_options(std::string_view known) {
     return true;
 }
 
+bool Invocation::expect_operands(std::size_t count, std::string_view known) {
+    if (!parse_options(known)) {
+        return false;
+    }
+    return operands_.size() == count ||
+           misuse(operands_.size() < count ? "missing operand"
+                                           : "extra operand " + cited(operands_[count]));
+}
+
 std::optional<std::string> Invocation::take_option_among(std::string_view letters) {
     for (auto word = operands_.begin(); word != operands_.end() && *word != "--"; ++word) {
         if (word->size() > 1 && word->front() == '-' && letters.contains((*word)[1])) {

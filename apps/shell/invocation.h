@@ -21,7 +21,10 @@ public:
     // letter, then ':' if it takes a value, then perhaps its long name: "p=parents s:=size".
     [[nodiscard]] bool parse_options(std::string_view known);
 
-    // Before that: takes out the first word that is a dash and then starts with one of `letters`.
+    // The same, for a command that takes exactly `count` operands.
+    [[nodiscard]] bool expect_operands(std::size_t count, std::string_view known = "");
+
+    // Before either: takes out the first word that is a dash and then starts with one of `letters`.
     [[nodiscard]] std::optional<std::string> take_option_among(std::string_view letters);
 
     // Of options that undo each other, the one that came last; or else 0.

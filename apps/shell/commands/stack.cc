@@ -1,6 +1,7 @@
 // The commands that show and steer the stack itself.
+#include "apps/shell/commands/stack.h"
+
 #include <baklava.h>
-#include <fcntl.h>
 #include <protocol/server.h>
 #include <task/restart.h>
 #include <task/stack.h>
@@ -19,21 +20,6 @@ namespace {
 using protocol::CapabilityRecord;
 using task::ServerInfo;
 
-template <typename T>
-bool check(Invocation& call, const posix::Result<T>& result, const std::string& subject) {
-    return result || call.fail(quoted_if_needed(subject), result.error().value);
-}
-
-bool expect_operands(Invocation& call, std::size_t count, std::string_view options = "") {
-    if (!call.parse_options(options)) {
-        return false;
-    }
-    const Words& operands = call.operands();
-    return operands.size() == count ||
-           call.misuse(operands.size() < count ? "missing operand"
-                                               : "extra operand " + cited(operands[count]));
-}
-
 // Waits a little for those that are restarting, so that a script sees the outcome of its `kill`.
 std::vector<ServerInfo> list_servers(Invocation& call) {
     constexpr std::int64_t pause = 2'000'000;
@@ -49,105 +35,6 @@ std::vector<ServerInfo> list_servers(Invocation& call) {
         return {};
     }
     return *std::move(servers);
-}
-
-std::string name_of(std::uint64_t thread) {
-    return task::name_of(task::id_of(thread)).value_or("?");
-}
-
-// Opens with each right that the rules allow.
-posix::Result<fs::OpenedHandle> open_widely(const std::string& path) {
-    posix::Location location;
-    TRY(location.resolve(AT_FDCWD, path.c_str()));
-    for (const fs::Rights rights : {fs::all_rights, fs::read_rights, fs::write_rights}) {
-        if (auto opened = location.open(rights)) {
-            return *std::move(opened);
-        }
-    }
-    return TRY(location.open(fs::read_rights));
-}
-
-// The first that is no hole. A file without such bytes has none to route to, so its base server is
-// the one that answers.
-fs::Result<fs::Route> first_route(fs::Handle& handle, fs::Rights right) {
-    for (fs::Offset offset = 0;;) {
-        const fs::Route route = TRY(handle.route(right, offset));
-        if (!route.covers(offset) || !route.hole) {
-            return route.covers(offset) ? route : fs::Route{handle.base(), 0, 0};
-        }
-        offset = route.end;
-    }
-}
-
-// A route may start before `from`, up to where the file has been printed. False if it has
-// no extents, and so reaches all of its server's file.
-posix::Result<bool> print_extents(Invocation& call, const fs::Route& route, fs::Offset from) {
-    const fs::Layout layout = TRY(fs::layout_of(route.target));
-    fs::Offset offset = layout.start;
-    for (const fs::Extent& extent : layout.extents) {
-        const fs::Offset start = std::max(offset, from);
-        const fs::Offset end = std::min(offset + extent.length, route.end);
-        if (start < end) {
-            call.print("extent " + std::to_string(start) + " " +
-                       std::to_string(extent.offset + start - offset) + " " +
-                       std::to_string(end - start) + "\n");
-        }
-        offset += extent.length;
-    }
-    return !layout.extents.empty();
-}
-
-// A server that keeps the bytes to itself has no routes to tell of their holes.
-void print_holes(Invocation& call, const fs::Handle& file, fs::Offset offset, fs::Offset end) {
-    const auto seek = [&](fs::Offset from, std::uint64_t wanted) {
-        const auto sought = file.ask(fs::call::Seek{.offset = from, .wanted = wanted});
-        return sought ? std::min(sought->found, end) : end;
-    };
-    for (offset = seek(offset, protocol::seek_hole); offset < end;) {
-        const fs::Offset data = std::max(seek(offset, protocol::seek_data), offset + 1);
-        call.print("hole " + std::to_string(offset) + " " + std::to_string(data - offset) + "\n");
-        offset = std::max(seek(data, protocol::seek_hole), data);
-    }
-}
-
-posix::Result<void> print_route(Invocation& call, const std::string& path) {
-    fs::OpenedHandle opened = TRY(open_widely(path));
-    if (opened.attributes.kind == protocol::kind_directory) {
-        return posix::fail(EISDIR);
-    }
-    fs::Handle& handle = opened.handle;
-    // This first, since marking a volume dirty may move bytes, and so end a route for reading.
-    const auto writing = first_route(handle, protocol::right_write);
-    const auto reading = first_route(handle, protocol::right_read);
-    call.print("base " + name_of(handle.base().server) + "\n");
-    call.print("read " + (reading ? name_of(reading->target.server) : "-") + "\n");
-    call.print("write " + (writing ? name_of(writing->target.server) : "-") + "\n");
-    if (!reading && !writing) {
-        return {};
-    }
-    const fs::Rights right = reading ? protocol::right_read : protocol::right_write;
-    const std::uint64_t usual = (reading ? reading : writing)->target.server;
-    for (fs::Offset offset = 0; offset < opened.attributes.size;) {
-        const fs::Route route = TRY(handle.route(right, offset));
-        if (!route.covers(offset)) {
-            break;
-        }
-        const std::string range =
-            std::to_string(offset) + " " +
-            std::to_string(std::min(route.end, opened.attributes.size) - offset);
-        if (route.hole) {
-            call.print("hole " + range + "\n");
-        } else {
-            if (route.target.server != usual) {
-                call.print("range " + range + " " + name_of(route.target.server) + "\n");
-            }
-            if (!TRY(print_extents(call, route, offset))) {
-                print_holes(call, handle, offset, std::min(route.end, opened.attributes.size));
-            }
-        }
-        offset = route.end;
-    }
-    return {};
 }
 
 posix::Result<void> print_statistics(Invocation& call, const ServerInfo& server) {
@@ -234,6 +121,10 @@ void inspect_each(Invocation& call, posix::Result<void> (*print)(Invocation&, co
 
 } // namespace
 
+std::string name_of(std::uint64_t thread) {
+    return task::name_of(task::id_of(thread)).value_or("?");
+}
+
 std::string root_server_name() {
     return name_of(task::locate(0).value_or(task::first_location()).thread.raw);
 }
@@ -241,7 +132,7 @@ std::string root_server_name() {
 void commands::transfer(Invocation& call) {
     if (call.operands().empty()) {
         call.print(std::string(baklava_transfer()) + "\n");
-    } else if (expect_operands(call, 1) && baklava_set_transfer(call.operands()[0].c_str()) != 0) {
+    } else if (call.expect_operands(1) && baklava_set_transfer(call.operands()[0].c_str()) != 0) {
         std::string known;
         for (const std::string_view name : fs::mode_names) {
             known.append(name).append(", ");
@@ -251,26 +142,20 @@ void commands::transfer(Invocation& call) {
     }
 }
 
-void commands::route(Invocation& call) {
-    if (expect_operands(call, 1)) {
-        check(call, print_route(call, call.operands()[0]), call.operands()[0]);
-    }
-}
-
 void commands::stats(Invocation& call) {
-    if (expect_operands(call, 0, "m")) {
+    if (call.expect_operands(0, "m")) {
         inspect_each(call, print_statistics);
     }
 }
 
 void commands::caps(Invocation& call) {
-    if (expect_operands(call, 0)) {
+    if (call.expect_operands(0)) {
         inspect_each(call, print_capabilities);
     }
 }
 
 void commands::stack(Invocation& call) {
-    if (!expect_operands(call, 0)) {
+    if (!call.expect_operands(0)) {
         return;
     }
     std::vector<Row> rows;
@@ -285,7 +170,7 @@ void commands::stack(Invocation& call) {
 }
 
 void commands::kill(Invocation& call) {
-    if (!expect_operands(call, 1)) {
+    if (!call.expect_operands(1)) {
         return;
     }
     const std::string& name = call.operands()[0];
@@ -299,7 +184,7 @@ void commands::kill(Invocation& call) {
 }
 
 void commands::poweroff(Invocation& call) {
-    if (expect_operands(call, 0)) {
+    if (call.expect_operands(0)) {
         call.fail("cannot power off", posix::errno_of(task::power_off()));
     }
 }
