@@ -1,4 +1,4 @@
-"""The target `kit`: build/kit/, with all that `baklava build` needs beyond a compiler."""
+"""The target `kit`: build/kit/, with all that `baklava cc` and `build` need beyond a compiler."""
 
 import json
 import shutil
@@ -9,8 +9,10 @@ from typing import Any
 from SCons.Action import Action
 
 import programs
+from baklava.kit import driver
+from target import compiler_headers
+from toolchains import NO_RUNTIME
 
-VERSION = 1
 # In the order of linking, since the runtime replaces parts of newlib.
 LIBRARIES = [*(f"#build/lib/lib{name}.a" for name in programs.RUNTIME), *programs.NEWLIB]
 LINK_ADDRESS = 0xE80000
@@ -23,34 +25,82 @@ HEADERS = {
     "libfs/client/posix/include": "posix",
 }
 
+TASTE = ("-W", "-O", "-g", "-pipe", "-std=", "-fno-strict-aliasing", "-D_DEFAULT_SOURCE")
+
+# Makefiles ask for these, and libc.a holds all that is in them.
+PARTS_OF_LIBC = ("m", "pthread", "dl", "rt", "util", "stdc++")
+
+# The linker gets no folder of the host's, and none of its start files.
+SPECS = """\
+*cc1plus:
++ %{{!fexceptions:-fno-exceptions}} %{{!frtti:-fno-rtti}} -fno-threadsafe-statics
+
+*link:
+%{{shared:%ethe guest has no shared libraries: build a static one, with ar}} \
+%:remove-outfile(-lgcc) -m elf_x86_64 -nostdlib -static %{{!r:{link}}}
+
+*link_libgcc:
+%{{!r:%{{!T*:-T program.ld%s}}}}
+
+*startfile:
+
+
+*endfile:
+
+
+*link_gcc_c_sequence:
+--start-group %{{!nolibc:-lc}} libgcc.a%s --end-group
+
+"""
+
+
+def _words(env: Any, variables: str) -> list[str]:
+    return [str(word) for word in env.Override({"REGISTERS": []}).subst_list(variables)[0]]
+
 
 def _recipe(env: Any) -> str:
-    """The flags of the project's own programs, less the paths, which `baklava build` supplies."""
-
-    def flags(variables: str) -> list[str]:
-        words = map(str, env.Override({"REGISTERS": []}).subst_list(variables)[0])
-        return [word for word in words if not word.startswith("-isystem")]
-
+    """The flags of the project's own programs. `baklava cc` takes those that the machine and the C
+    library demand, and `baklava build` adds those of taste, but for warnings."""
+    flags = _words(env, "$CCFLAGS $_CPPDEFFLAGS")
+    always = [word for word in flags if not word.startswith(TASTE)]
+    app = {
+        tool: [
+            word
+            for word in _words(env, f"$CCFLAGS {variable}")
+            if word.startswith(TASTE) and not word.startswith("-W")
+        ]
+        for tool, variable in {"cc": "$CFLAGS", "c++": "$CXXFLAGS"}.items()
+    }
+    # A server keeps to the general registers, so that a call to it never switches SSE state.
+    server = {tool: [*words, *env["REGISTERS"]] for tool, words in app.items()}
+    server["c++"] += [*NO_RUNTIME, "-Werror=return-type"]
+    cxx, own = compiler_headers()
     recipe = {
-        "version": VERSION,
-        "c": flags("$CCFLAGS $CFLAGS $_CPPDEFFLAGS"),
-        "c++": flags("$CCFLAGS $CXXFLAGS $_CPPDEFFLAGS"),
-        "libraries": [Path(library).name for library in LIBRARIES],
-        "no_floats": list(env["REGISTERS"]),
-        "link": [*flags("$LINKFLAGS"), f"-Wl,--gc-sections,--defsym=link_address={LINK_ADDRESS}"],
+        "always": [*always, "-static"],
+        "app": app,
+        "server": server,
+        "compiler": {"identity": driver.identify(env["CXX"]), "c++": cxx, "own": own},
     }
     return json.dumps(recipe, indent=2) + "\n"
+
+
+def _specs(env: Any) -> str:
+    options = [word.split(",")[1:] for word in _words(env, "$LINKFLAGS") if word.startswith("-Wl,")]
+    link = " ".join(word for words in options for word in words)
+    return SPECS.format(link=f"{link} --gc-sections --defsym=link_address={LINK_ADDRESS}")
 
 
 def _place(source: Path) -> Path:
     for folder, place in reversed(HEADERS.items()):
         if source.is_relative_to(folder):
             return place / source.relative_to(folder)
+    if source.suffix == ".a":
+        return Path("lib/baklava", source.name)
     return Path("include/protocol" if source.suffix == ".h" else "lib", source.name)
 
 
 def _fill(target: list[Any], source: list[Any], env: Any) -> None:
-    recipe, *files = source
+    recipe, specs, *files = source
     kit = Path(str(target[0])).parent
     shutil.rmtree(kit)
     shutil.copytree("build/newlib/include", kit / "newlib")
@@ -60,6 +110,11 @@ def _fill(target: list[Any], source: list[Any], env: Any) -> None:
         shutil.copy(file, copy)
         if file.suffix == ".a":
             subprocess.run([env["STRIP"], "--strip-debug", copy], check=True)
+    archives = " ".join(f"baklava/{Path(library).name}" for library in LIBRARIES)
+    (kit / "lib/libc.a").write_text(f"GROUP({archives})\n")
+    for name in PARTS_OF_LIBC:
+        (kit / f"lib/lib{name}.a").write_text("!<arch>\n")
+    (kit / "lib/specs").write_text(specs.read())
     (kit / "kit.json").write_text(recipe.read())
 
 
@@ -69,5 +124,6 @@ def declare(env: Any) -> Any:
         f"#build/generated/protocol/{idl.stem}.h" for idl in sorted(Path("idl").glob("*.idl"))
     ]
     files += [*LIBRARIES, "#libl4/libc/program.ld", programs.HOT_CODE, programs.DESCRIPTION]
-    sources = [env.Value(_recipe(env)), *env.File(list(dict.fromkeys(files)))]
+    sources = [env.Value(_recipe(env)), env.Value(_specs(env))]
+    sources += env.File(list(dict.fromkeys(files)))
     return env.Alias("kit", env.Command("#build/kit/kit.json", sources, Action(_fill, "fill kit")))

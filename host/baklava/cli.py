@@ -17,7 +17,7 @@ from baklava import debian, ending
 # class `Parser`, if it has one, reads the arguments.
 COMMANDS = (
     *("run", "mount", "unmount", "info", "get", "put", "create"),
-    *("check", "conform", "iso", "new-layer", "build", "test"),
+    *("check", "conform", "iso", "new-layer", "build", "cc", "c++", "test"),
 )
 OTHER_NAMES = {"umount": "unmount"}
 
@@ -46,7 +46,7 @@ class _Command:
 
 
 def _own_command(name: str) -> _Command:
-    function = OTHER_NAMES.get(name, name).replace("-", "_")
+    function = OTHER_NAMES.get(name, name).replace("-", "_").replace("+", "x")
     module = importlib.import_module(f"baklava.commands.{function}")
     return _Command(getattr(module, function), getattr(module, "Parser", None))
 

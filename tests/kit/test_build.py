@@ -1,5 +1,7 @@
 """`new-layer` and `build`: odd folders, and what they refuse."""
 
+import os
+import re
 import tomllib
 
 import support
@@ -30,7 +32,7 @@ def test_a_wrong_handler_does_not_compile(baklava, tmp_path):
     assert "Opened()’ is private" in errors
     assert "Raed" in errors
     assert errors.endswith("layer.cc did not compile\n")
-    assert list((tmp_path / "bad/build").iterdir()) == []
+    assert not (tmp_path / "bad/build/bad").exists()
 
 
 def test_an_app_builds_from_files_as_users_save_them(baklava, tmp_path):
@@ -82,3 +84,35 @@ def test_build_names_what_is_missing(baklava, tmp_path, monkeypatch):
     (tmp_path / "main.c").touch()
     monkeypatch.setitem(support.ENVIRONMENT, "CROSS_COMPILE", "absent-")
     assert "absent-g++ is missing; on Debian" in baklava("build", ".", status=2).stderr
+
+
+def test_build_takes_flags_and_compiles_only_what_changed(baklava, tmp_path):
+    folder = tmp_path / "a $b #c"
+    folder.mkdir()
+    (tmp_path / "outside").mkdir()
+    header = tmp_path / "outside/word.h"
+    header.write_text('#define WORD "one"\n')
+    (folder / "quiet.c").write_text('#pragma message "saw quiet"\nstatic int unused;\n')
+    (folder / "main.c").write_text(
+        '#pragma message "saw main"\n#include <stdio.h>\n#include "word.h"\n'
+        'int main(void) { printf("%s %d", WORD, NUMBER); }\n'
+    )
+
+    def compiled(*flags, status=0):
+        errors = baklava("build", "-I", "outside", folder, *flags, status=status).stderr
+        assert "warning" not in errors
+        return set(re.findall(r"message: saw (\w+)", errors))
+
+    assert compiled("-DNUMBER=1") == {"main", "quiet"}
+    assert compiled("-DNUMBER=1", "-l", "m") == set()
+    assert compiled("-DNUMBER=1", "-lnowhere", status=1) == set()
+    assert compiled("-D", "NUMBER=2") == {"main", "quiet"}
+    before = header.stat()
+    header.write_text('#define WORD "two"\n')
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert compiled("-D", "NUMBER=2") == {"main"}
+    stack = baklava.stack(f"app.shell.program = '{folder}/build/{folder.name}'")
+    assert baklava("run", stack).text == "two 2"
+    (folder / "word.h").write_text(header.read_text())  # It hides the other.
+    assert "main" in compiled("-D", "NUMBER=2")
+    assert "use baklava cc" in baklava("build", folder, "-o", "x", status=2).stderr
