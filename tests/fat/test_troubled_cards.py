@@ -116,3 +116,18 @@ def test_salvage_gives_a_cut_file_up_to_the_cut_and_fails(baklava, card):
     run = baklava.shell("cat /DCIM/IMG_0007.JPG", options=options, status=1)
     assert run.stdout == photo[:1536]
     assert "the first 1536 of its 5000 bytes can be read" in run.stderr
+
+
+def test_get_with_salvage_fails_only_if_something_is_missing(baklava, card, tmp_path):
+    get = "get", "--accel", "tcg", "--salvage", card
+    baklava(*get, "/DCIM", "sound")
+    assert len(list((tmp_path / "sound/DCIM").iterdir())) == len(PHOTOS)
+
+    last = max(card.find(f"{path[6:14]}JPG".encode()) for path in PHOTOS)
+    card.poke(last // 512 * 512, bytes(512))  # This looks like the directory's end.
+    run = baklava(*get, "/DCIM", "rest", status=1)
+    assert "/DCIM: files may be missing, since the volume has lost entries" in run.stderr
+    baklava(*get, "/DCIM/" + next((tmp_path / "rest/DCIM").iterdir()).name, "one")
+    baklava(*get, "/", "all", status=1)
+    saved = {file.read_bytes()[:5000] for file in (tmp_path / "all").glob("*/*")}
+    assert saved == set(PHOTOS.values())

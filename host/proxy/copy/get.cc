@@ -66,6 +66,9 @@ public:
             } else {
                 copy_entry(*found, path, top_);
             }
+            if (found && found->node->is_directory()) {
+                copy_.check(path, check_volume(found->node));
+            }
         }
         if (top_ != nullptr) {
             leave_for_good(*top_);
@@ -73,6 +76,18 @@ public:
     }
 
 private:
+    Tried<> check_volume(const NodePointer& directory) {
+        if (!tree_.has(protocol::volume_has_lost_entries)) {
+            return {};
+        }
+        const fs::VolumeStatus volume = TRY(
+            strands_.await<fs::VolumeStatus>([&](auto then) { tree_.volume(directory, then); }));
+        if ((volume.flags & protocol::volume_has_lost_entries) != 0) {
+            return lose("files may be missing, since the volume has lost entries");
+        }
+        return {};
+    }
+
     // A new folder for the contents of one directory is that directory's copy.
     Tried<> open_top(const Entry& first, const std::string& source) {
         if (top_ != nullptr) {

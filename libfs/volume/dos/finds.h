@@ -100,8 +100,13 @@ private:
 // How many of a chain's bytes come before the first that the device lacks.
 [[nodiscard]] Offset bytes_present(const Device& device, const Heap& heap, const Chain& chain);
 
-// Fills `finds`, tells the user what it came to, and gives how many clusters are free.
-[[nodiscard]] std::expected<std::uint32_t, std::string>
+struct Outcome {
+    std::uint32_t free_clusters;
+    bool has_lost_entries;
+};
+
+// Fills `finds`, and tells the user what it came to.
+[[nodiscard]] std::expected<Outcome, std::string>
 search(volume::Mount& mount, const Remains::Outline& outline, Remains& remains, Finds& finds);
 
 } // namespace dos

@@ -34,17 +34,14 @@ const char* wording_of(Trouble trouble) {
 
 class Salvaged final : public volume::Format {
 public:
-    Salvaged(volume::Mount& mount, const Heap& heap)
-        : Format({.flags = protocol::volume_read_only | protocol::volume_ignores_case,
+    Salvaged(volume::Mount& mount, const Heap& heap, Finds finds, Outcome outcome,
+             volume::Nameplate nameplate)
+        : Format({.flags = protocol::volume_read_only | protocol::volume_ignores_case |
+                           (outcome.has_lost_entries ? protocol::volume_has_lost_entries : 0),
                   .block_size = heap.cluster_size,
                   .max_name = max_name_units}),
-          mount_(mount), heap_(heap) {}
-
-    std::expected<void, std::string> fill(const Remains::Outline& outline, Remains& remains) {
-        free_ = TRY(search(mount_, outline, remains, finds_));
-        nameplate_ = remains.nameplate();
-        return {};
-    }
+          mount_(mount), heap_(heap), finds_(std::move(finds)), nameplate_(std::move(nameplate)),
+          free_(outcome.free_clusters) {}
 
     volume::Node& root() override { return finds_.root(); }
     Result<volume::Space> space() override { return volume::Space{heap_.clusters, free_}; }
@@ -141,7 +138,7 @@ private:
     const Heap heap_;
     Finds finds_;
     volume::Nameplate nameplate_;
-    std::uint32_t free_ = 0;
+    const std::uint32_t free_;
 };
 
 } // namespace
@@ -183,9 +180,10 @@ Offset bytes_present(const Device& device, const Heap& heap, const Chain& chain)
 }
 
 volume::Mounted salvage(volume::Mount& mount, const Remains::Outline& outline, Remains& remains) {
-    auto salvaged = std::make_unique<Salvaged>(mount, outline.heap);
-    TRY(salvaged->fill(outline, remains));
-    return salvaged;
+    Finds finds;
+    const Outcome outcome = TRY(search(mount, outline, remains, finds));
+    return std::make_unique<Salvaged>(mount, outline.heap, std::move(finds), outcome,
+                                      remains.nameplate());
 }
 
 } // namespace dos

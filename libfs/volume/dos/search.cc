@@ -28,7 +28,7 @@ public:
           memory_(mount.environment.free_memory() / 4 * 3), marks_(heap_),
           claims_(outline, remains, marks_) {}
 
-    std::expected<std::uint32_t, std::string> run() {
+    std::expected<Outcome, std::string> run() {
         directories_.push_back(&finds_.add(nullptr, outline_.root));
         read_directories();
         plain_finds_ = finds_.all().size();
@@ -42,8 +42,13 @@ public:
         }
         add_guesses();
         add_lost_chains();
-        tell();
-        return heap_.clusters - std::min(heap_.clusters, taken_);
+        const auto is_damaged = [](const Find& find) { return find.trouble >= Trouble::broken; };
+        const std::size_t damaged = std::ranges::count_if(finds_.all(), is_damaged);
+        const std::size_t directories = std::ranges::count_if(
+            finds_.all(), [&](const Find& find) { return !find.is_file() && is_damaged(find); });
+        tell(damaged - directories, directories);
+        return Outcome{heap_.clusters - std::min(heap_.clusters, taken_),
+                       directories + lost_ + left_out_ != 0};
     }
 
 private:
@@ -482,12 +487,7 @@ private:
         }
     }
 
-    void tell() {
-        std::size_t files = 0;
-        std::size_t directories = 0;
-        for (const Find& find : finds_.all()) {
-            (find.is_file() ? files : directories) += find.trouble >= Trouble::broken ? 1 : 0;
-        }
+    void tell(std::size_t files, std::size_t directories) {
         std::string text;
         const auto count = [&text](const std::string& what, std::size_t number) {
             text += number != 0 ? "; " + what + ": " + std::to_string(number) : "";
@@ -531,8 +531,8 @@ private:
 
 } // namespace
 
-std::expected<std::uint32_t, std::string>
-search(volume::Mount& mount, const Remains::Outline& outline, Remains& remains, Finds& finds) {
+std::expected<Outcome, std::string> search(volume::Mount& mount, const Remains::Outline& outline,
+                                           Remains& remains, Finds& finds) {
     return Search(mount, outline, remains, finds).run();
 }
 
