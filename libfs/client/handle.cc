@@ -22,6 +22,8 @@ Handle& root() {
         if (const FileId id = made->base(); made->is_open()) {
             made->anchor_.hold(
                 id, Connection::make(0, task::Principal::own, {id, task::first_location()}));
+        } else if (task::dependency_count() != 0 && !task::is_server(task::self())) {
+            *made = Handle::connect(0).value_or(Handle()); // a child that was given none
         }
         return made;
     }();

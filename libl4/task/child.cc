@@ -1,6 +1,8 @@
+#include <protocol/family.h>
 #include <protocol/spawn.h>
 #include <protocol/stack.h>
 #include <task/child.h>
+#include <task/family.h>
 
 #include <algorithm>
 #include <vector>
@@ -16,8 +18,8 @@ protocol::Spawn::Client spawner() {
 
 } // namespace
 
-protocol::Result<Child> Child::create(std::string_view name) {
-    const auto id = spawner().create(name.substr(0, protocol::max_task_name));
+protocol::Result<Child> Child::create(std::string_view name, std::string_view app) {
+    const auto id = spawner().create(name.substr(0, protocol::max_task_name), app);
     if (!id) {
         return std::unexpected(id.error());
     }
@@ -59,11 +61,17 @@ protocol::Result<void> Child::start(const Launch& launch) const {
 }
 
 protocol::Result<Ending> Child::wait() {
-    const auto ending = spawner().wait(id_.raw);
-    if (!ending) {
-        return std::unexpected(ending.error());
+    for (;;) {
+        const std::uint64_t seen = family::bell();
+        const auto ended = protocol::Family::Client{runtime::root()}.reap(family::process_of(id_));
+        if (!ended) {
+            return std::unexpected(ended.error());
+        }
+        if (ended->process != 0) {
+            return Ending{ended->crashed != 0, int(ended->status), int(ended->signal)};
+        }
+        family::await_bell(seen);
     }
-    return Ending{ending->crashed != 0, static_cast<int>(ending->status)};
 }
 
 } // namespace task

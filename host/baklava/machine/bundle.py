@@ -92,6 +92,8 @@ class Bundle:
             )
         if commands is not None and SHELL not in stack.apps:
             raise BaklavaError(f"commands go to the app named '{SHELL}', and the stack has none")
+        # Any app may start the shell, as system() does.
+        self._records[0].append(("shell", self._program(locations.PROGRAMS / "shell")))
         for name, app in stack.apps.items():
             record: Record = [("kind", "app"), ("name", name), ("type", "app")]
             record += [("program", self._program(app.program)), *_places(app.below)]

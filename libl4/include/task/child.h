@@ -23,14 +23,17 @@ struct Launch {
 
 struct Ending {
     bool crashed; // the root task has then said where, on stderr
-    int status;   // 0 to 255
+    int status;   // 0 to 255; 128 + signal if it was killed
+    int signal = 0;
 };
 
 // Destroying a Child ends its task, if that is still there.
 class Child {
 public:
-    // `name` is for messages, and is cut to 255 bytes.
-    [[nodiscard]] static protocol::Result<Child> create(std::string_view name);
+    // `name` is for messages, and is cut to 255 bytes. Only an operator may name an `app`, whose
+    // quotas the child then counts against, and as which it may connect.
+    [[nodiscard]] static protocol::Result<Child> create(std::string_view name,
+                                                        std::string_view app = {});
 
     Child(Child&& other) noexcept : id_(std::exchange(other.id_, Id{})) {}
     Child(const Child&) = delete;
@@ -39,6 +42,9 @@ public:
     ~Child();
 
     [[nodiscard]] Id id() const { return id_; }
+
+    // Lets the task run on, for waitpid to collect.
+    void detach() { id_ = {}; }
 
     // Appends a piece, of any size, to the ELF file.
     [[nodiscard]] protocol::Result<void> load(std::span<const std::byte> piece) const;

@@ -93,7 +93,8 @@ void boot() {
         .server_slots = {task::slot_of(console.id.raw) + 1, manifest.servers.size()}};
 
     // No task gets to run before this thread first waits.
-    const Loader loader{bundle, common};
+    const Loader loader{bundle, common,
+                        manifest.shell.empty() ? "" : required_member(bundle, manifest.shell)};
     start_console(console, manifest, loader);
     Supervisor supervisor{tasks, loader};
     for (const TaskRecord& record : manifest.servers) {

@@ -12,8 +12,10 @@
 #include <array>
 
 #include "libfs/common/result.h"
+#include "servers/root/calls/family_calls.h"
 #include "servers/root/calls/hardware_calls.h"
 #include "servers/root/calls/lifecycle_calls.h"
+#include "servers/root/calls/shared_open_calls.h"
 #include "servers/root/calls/spawn_calls.h"
 #include "servers/root/calls/stack_calls.h"
 #include "servers/root/machine/interrupts.h"
@@ -27,13 +29,19 @@ namespace {
 using protocol::Error;
 using protocol::Result;
 
-class Service : public SpawnCalls, public StackCalls, public HardwareCalls, public LifecycleCalls {
+class Service : public SpawnCalls,
+                public StackCalls,
+                public HardwareCalls,
+                public LifecycleCalls,
+                public FamilyCalls,
+                public SharedOpenCalls {
 public:
     idl::Turns turns;
 
     explicit Service(Supervisor& supervisor)
         : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),
-          LifecycleCalls(supervisor), supervisor_(supervisor) {}
+          LifecycleCalls(supervisor), FamilyCalls(supervisor), SharedOpenCalls(supervisor),
+          supervisor_(supervisor) {}
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
@@ -74,7 +82,8 @@ public:
 
     idl::Deferrable<void> abort(l4::ThreadId caller, l4::Word ip) {
         Task* task = TRY(task_of(caller));
-        supervisor_.crash(*task, Line{"%s crashed: abort, ip 0x%lx", task->name.c_str(), ip});
+        supervisor_.crash(*task, Line{"%s crashed: abort, ip 0x%lx", task->name.c_str(), ip},
+                          SIGABRT);
         return idl::deferred;
     }
 
@@ -195,8 +204,9 @@ template <typename... Interfaces>
 
 void serve(Supervisor& supervisor) {
     Service service{supervisor};
-    serve_with_buffers<protocol::Memory, protocol::Task, protocol::Spawn, protocol::Stack,
-                       protocol::Hardware, protocol::Lifecycle, protocol::Direction>(service);
+    serve_with_buffers<protocol::SharedOpen, protocol::Family, protocol::Memory, protocol::Task,
+                       protocol::Spawn, protocol::Stack, protocol::Hardware, protocol::Lifecycle,
+                       protocol::Direction>(service);
 }
 
 } // namespace root

@@ -3,35 +3,94 @@
 #include <algorithm>
 
 #include "libfs/common/result.h"
+#include "servers/root/family/bell.h"
 
 namespace root {
 
 using protocol::Error;
 using protocol::Result;
 
-Result<l4::Word> SpawnCalls::create(l4::ThreadId caller, std::string_view name) {
+Result<l4::Word> SpawnCalls::create(l4::ThreadId caller, std::string_view name,
+                                    std::string_view app) {
     // A server that waited for a child would take a death notice for the answer.
     const Task* parent = supervisor_.sender(caller);
     if (parent == nullptr || (parent->role != Role::app && parent->role != Role::child)) {
         return std::unexpected(Error::access_denied);
     }
+    const Task* model = parent; // whose app the child is to be
+    if (!app.empty()) {
+        if (!supervisor_.is_operator(*parent)) {
+            return std::unexpected(Error::not_permitted);
+        }
+        model = nullptr;
+        supervisor_.tasks.for_each([&](const Task& task) {
+            model = task.role == Role::app && task.name == app ? &task : model;
+        });
+    }
+    if (model == nullptr) {
+        return std::unexpected(Error::no_such_task);
+    }
     const bool may =
-        !supervisor_.congested(parent->app) && supervisor_.quotas.may_add_task(parent->app);
+        !supervisor_.congested(model->app) && supervisor_.quotas.may_add_task(model->app);
     Task* child = !may ? nullptr : supervisor_.tasks.create(Role::child, name);
     if (child == nullptr) {
         return std::unexpected(Error::busy);
     }
     child->parent = parent->id;
-    child->app = parent->app;
+    child->group = parent->group;
+    child->app = model->app;
+    child->principal = model->principal;
+    child->is_deputy = app.empty() && supervisor_.is_operator(*parent); // if it becomes a copy
     return child->id.raw;
 }
 
 Result<void> SpawnCalls::load(l4::ThreadId caller, l4::Word id, std::span<const std::byte> piece) {
     Task* child = TRY(unstarted_child_of(caller, id));
+    if (!child->built_in.empty()) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    child->is_deputy = false;
     if (piece.size() > supervisor_.quotas.spare_bytes(child->app)) {
         return std::unexpected(Error::no_memory);
     }
     return child->program.append({reinterpret_cast<const char*>(piece.data()), piece.size()});
+}
+
+Result<void> SpawnCalls::load_built_in(l4::ThreadId caller, l4::Word id, l4::Word which) {
+    Task* child = TRY(unstarted_child_of(caller, id));
+    if (which > protocol::built_in_shell || child->program.size() != 0) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    const bool is_copy = which == protocol::built_in_self;
+    child->built_in = is_copy ? supervisor_.tasks.find(child->parent)->built_in : supervisor_.shell;
+    child->is_deputy = child->is_deputy && is_copy;
+    return child->built_in.empty() ? std::unexpected(Error::not_found) : Result<void>();
+}
+
+Result<void> SpawnCalls::bequeath(l4::ThreadId caller, l4::Word id, std::int64_t group,
+                                  l4::Word caught, l4::Word ignored,
+                                  std::span<const std::byte> legacy) {
+    Task* child = TRY(unstarted_child_of(caller, id));
+    bool may_join = group == 0 || group == -1 || group == child->group;
+    supervisor_.tasks.for_each([&](const Task& task) {
+        may_join = may_join || (task.parent == child->parent && task.group == group);
+    });
+    if (!may_join) {
+        return std::unexpected(Error::not_permitted);
+    }
+    if (legacy.size() + l4::page_size > supervisor_.quotas.spare_bytes(child->app)) {
+        return std::unexpected(Error::no_memory);
+    }
+    const task::Range place{task::family::legacy_address, legacy.size()};
+    TRY(child->memory.allocate(task::layout::startup, l4::rights::read_write));
+    TRY(child->memory.allocate({place.start, task::round_up(place.size, l4::page_size)},
+                               l4::rights::read));
+    child->memory.write(place.start, {reinterpret_cast<const char*>(legacy.data()), place.size});
+    *mailbox_of(*child) = {.legacy = place, .caught = caught, .ignored = ignored};
+    if (group != -1) {
+        child->group = group == 0 ? task::family::process_of(child->id) : int(group);
+    }
+    return {};
 }
 
 Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol::LaunchFiles& files,
@@ -46,8 +105,7 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
     launch.startup.root_directory = files.root_directory;
     launch.startup.standard_files = {files.standard_input, files.standard_output,
                                      files.standard_error};
-    child->principal =
-        files.may_connect != 0 ? supervisor_.tasks.find(child->parent)->principal : 0;
+    child->principal = files.may_connect != 0 ? child->principal : 0;
     if (const TaskRecord* app = supervisor_.record_of(child->principal);
         app != nullptr && !app->on.empty()) {
         Servers& servers = supervisor_.servers;
@@ -56,10 +114,14 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
         launch.startup.losses = location.losses;
         launch.startup.crashes = location.crashes;
     }
-    if (const auto loaded = child->load(child->program, launch); !loaded) {
+    const ProgramFile built_in{child->built_in};
+    const ProgramFile& program = child->built_in.empty() ? child->program : built_in;
+    if (const auto loaded = child->load(program, launch); !loaded) {
         return std::unexpected(loaded.error().error);
     }
     child->program.clear();
+    mailbox_of(*child)->parent = task::family::process_of(child->parent);
+    mailbox_of(*child)->group = child->group;
     // Only now is its size known. The second thread is its local pager.
     const Quotas& quotas = supervisor_.quotas;
     const bool fits = quotas.spare_bytes(child->app) != 0 && quotas.may_add_threads(child->app, 2);
@@ -72,25 +134,8 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
     return started;
 }
 
-idl::Deferrable<protocol::Spawn::WaitReply> SpawnCalls::wait(l4::ThreadId caller, l4::Word id) {
-    Task* child = TRY(child_of(caller, id));
-    if (!child->running() && !child->ending) {
-        return std::unexpected(Error::invalid_argument);
-    }
-    if (!child->waiter.is_nil() && child->waiter != caller) {
-        return std::unexpected(Error::busy);
-    }
-    child->waiter = caller;
-    supervisor_.settle(*child);
-    return idl::deferred;
-}
-
 Result<void> SpawnCalls::discard(l4::ThreadId caller, l4::Word id) {
-    Task* child = TRY(child_of(caller, id));
-    if (!child->waiter.is_nil() && child->waiter != caller) {
-        return std::unexpected(Error::busy);
-    }
-    supervisor_.discard(*child);
+    supervisor_.discard(*TRY(child_of(caller, id)));
     return {};
 }
 

@@ -32,7 +32,8 @@ std::expected<void, LoadError> Loader::load(Task& task, const TaskRecord& record
     if (!record.input.empty()) {
         launch.input = required_member(bundle, record.input);
     }
-    return task.load(ProgramFile{required_member(bundle, record.program)}, launch);
+    task.built_in = required_member(bundle, record.program);
+    return task.load(ProgramFile{task.built_in}, launch);
 }
 
 void Loader::load_first(Task& task, const TaskRecord& record, const Device& device,

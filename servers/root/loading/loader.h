@@ -21,7 +21,8 @@ struct Loader {
                     std::string_view input = {}) const;
 
     std::string_view bundle;
-    task::Startup common; // what every task's startup block begins with
+    task::Startup common;   // what every task's startup block begins with
+    std::string_view shell; // the program that any app may start; empty if there is none
 };
 
 } // namespace root

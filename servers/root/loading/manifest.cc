@@ -171,6 +171,8 @@ std::expected<Manifest, ManifestError> parse_manifest(std::string_view text) {
     for (const Field& field : console) {
         if (field.key == "console") {
             manifest.console = field.value;
+        } else if (field.key == "shell") {
+            manifest.shell = field.value;
         } else if (field.key == "framed") {
             manifest.framed = TRY(number(field)) != 0;
         } else {

@@ -48,6 +48,7 @@ struct TaskRecord {
 // Its views point into the text that it was parsed from.
 struct Manifest {
     std::string_view console;
+    std::string_view shell;
     bool framed = false;
     std::vector<TaskRecord> servers;
     std::vector<TaskRecord> apps;

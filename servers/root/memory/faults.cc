@@ -35,6 +35,17 @@ const char* describe_vector(l4::Word vector) {
     }
 }
 
+// As Linux has it.
+int signal_for(l4::Word vector) {
+    if (vector == 0 || vector == 16 || vector == 19) {
+        return SIGFPE;
+    }
+    if (vector == 1 || vector == 3) {
+        return SIGTRAP;
+    }
+    return vector == 6 ? SIGILL : SIGSEGV;
+}
+
 } // namespace
 
 void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) {
@@ -62,8 +73,10 @@ void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) 
 void handle_exception(Supervisor& supervisor, Task& task) {
     const l4::Word vector = l4::utcb().mr[l4::exception::vector];
     const l4::Word ip = l4::utcb().mr[l4::exception::rip];
-    supervisor.crash(task, Line{"%s crashed: %s (vector %lu), ip 0x%lx", task.name.c_str(),
-                                describe_vector(vector), vector, ip});
+    supervisor.crash(task,
+                     Line{"%s crashed: %s (vector %lu), ip 0x%lx", task.name.c_str(),
+                          describe_vector(vector), vector, ip},
+                     signal_for(vector));
 }
 
 } // namespace root

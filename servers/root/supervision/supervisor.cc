@@ -1,13 +1,13 @@
 #include "servers/root/supervision/supervisor.h"
 
 #include <l4/syscalls.h>
-#include <protocol/spawn.h>
 
 #include <algorithm>
 #include <ranges>
 #include <string>
 #include <utility>
 
+#include "servers/root/family/bell.h"
 #include "servers/root/machine/real_time_clock.h"
 #include "servers/root/supervision/watchdog.h"
 
@@ -43,7 +43,11 @@ void Supervisor::add_app(const TaskRecord& record, Task& app) {
 Task* Supervisor::sender(l4::ThreadId thread) {
     caller_ = task::id_of(thread.raw);
     Task* task = tasks.find(caller_);
-    return task != nullptr && task->running() ? task : nullptr;
+    if (task == nullptr || !task->running()) {
+        return nullptr;
+    }
+    task->sleepers &= ~(l4::Word{1} << task::thread_index(thread.raw)); // it has given up
+    return task;
 }
 
 const TaskRecord* Supervisor::record_of(l4::Word principal) {
@@ -55,7 +59,7 @@ const TaskRecord* Supervisor::record_of(l4::Word principal) {
 }
 
 bool Supervisor::is_operator(const Task& task) {
-    return task.role == Role::app && record_of(task.principal)->is_operator;
+    return task.role == Role::app ? record_of(task.principal)->is_operator : task.is_deputy;
 }
 
 void Supervisor::exit(Task& task, l4::Word status) {
@@ -68,12 +72,27 @@ void Supervisor::exit(Task& task, l4::Word status) {
     end(task, how);
 }
 
-void Supervisor::crash(Task& task, const Line& line) {
+void Supervisor::crash(Task& task, const Line& line, int signal) {
     director_.report(line);
     if (task.role != Role::server) {
         worsen(Status::crash);
     }
-    end(task, crashed);
+    end(task, {.crashed = true, .status = 0, .signal = signal});
+}
+
+void Supervisor::signal(Task& task, int signal, task::Id sender) {
+    if (signal != 0 && post_signal(task, signal, sender)) {
+        die_of(task, signal);
+    }
+}
+
+void Supervisor::die_of(Task& task, int signal) {
+    constexpr int killed = 128;
+    if (task.role == Role::child) {
+        end(task, {.crashed = false, .status = killed + signal, .signal = signal});
+    } else {
+        exit(task, l4::Word(killed + signal));
+    }
 }
 
 void Supervisor::kill(WiredServer& server) {
@@ -86,8 +105,8 @@ void Supervisor::discard(Task& child) {
     forget(child);
 }
 
-void Supervisor::power_off(Task& app, l4::Word status) {
-    exit(app, status);
+void Supervisor::power_off(const Task& caller, l4::Word status) {
+    exit(*tasks.find(caller.app), status);
     stop();
 }
 
@@ -125,7 +144,7 @@ void Supervisor::end(Task& task, task::Ending how) {
     } else {
         servers.deliver_notices(caller_);
         reclaim_apps();
-        settle(task);
+        tell_parent(task);
     }
 }
 
@@ -134,6 +153,7 @@ void Supervisor::tear_down(Task& task, task::Ending how) {
         return;
     }
     task.halt(how, servers.kernel_allows_restart);
+    opens.drop_all(task);
     servers.announce_end(task.id, task.app);
     tasks.for_each([&](Task& other) {
         if (other.parent == task.id) {
@@ -181,11 +201,14 @@ void Supervisor::lose(WiredServer& server, Death death) {
     }
 }
 
-void Supervisor::settle(Task& child) {
-    if (child.ending && !child.waiter.is_nil()) {
-        const protocol::Spawn::WaitReply ending{child.ending->crashed ? 1U : 0U,
-                                                l4::Word(child.ending->status)};
-        static_cast<void>(protocol::Spawn::reply_wait(child.waiter, ending));
+void Supervisor::tell_parent(Task& child) {
+    Task* parent = tasks.find(child.parent);
+    if (parent == nullptr) {
+        return;
+    }
+    signal(*parent, SIGCHLD, child.id);
+    ring(*parent);
+    if ((mailbox_of(*parent)->ignored & task::family::bit_of(SIGCHLD)) != 0) {
         forget(child);
     }
 }

@@ -13,8 +13,10 @@
 
 #include <l4/types.h>
 
+#include <csignal>
 #include <vector>
 
+#include "servers/root/family/shared_opens.h"
 #include "servers/root/supervision/output.h"
 #include "servers/root/supervision/servers.h"
 #include "servers/root/tasks/quotas.h"
@@ -24,7 +26,8 @@ namespace root {
 class Supervisor {
 public:
     Supervisor(TaskTable& tasks, const Loader& loader)
-        : tasks(tasks), common(loader.common), servers(tasks, loader, director_) {}
+        : tasks(tasks), common(loader.common), shell(loader.shell),
+          servers(tasks, loader, director_) {}
 
     void add_app(const TaskRecord& record, Task& app);
 
@@ -37,16 +40,16 @@ public:
 
     // These may remove the task from the table.
     void exit(Task& task, l4::Word status);
-    void crash(Task& task, const Line& report);
+    void crash(Task& task, const Line& report, int signal = SIGSEGV);
+    void signal(Task& task, int signal, task::Id sender);
+    void die_of(Task& task, int signal);
     void kill(WiredServer& server);
     void discard(Task& child);
-    void power_off(Task& app, l4::Word status);
+    void forget(Task& child); // one that has ended
+    void power_off(const Task& caller, l4::Word status);
 
     // The host wants the run to end now, with all that is finished kept.
     void interrupt();
-
-    // Answers the child's waiter and removes the child, if it has ended and is waited for.
-    void settle(Task& child);
 
     // True while servers are so far behind with an app's death notices that it must make no more
     // tasks.
@@ -70,15 +73,17 @@ public:
 
     TaskTable& tasks;
     const task::Startup& common;
+    const std::string_view shell; // its program; empty if the bundle has none
     Servers servers;
     Quotas quotas{tasks};
+    SharedOpens opens{tasks, quotas};
 
 private:
     enum class Phase : std::uint8_t { booting, running, stopping };
 
     void end(Task& task, task::Ending how);
     void tear_down(Task& task, task::Ending how);
-    void forget(Task& child);
+    void tell_parent(Task& child);
     void reclaim_apps();
     void lose(WiredServer& server, Death death);
     void report_unopened(const Dependency& on, protocol::Error error);

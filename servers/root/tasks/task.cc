@@ -119,7 +119,9 @@ protocol::Result<void> Task::fill(const ProgramFile& file, const Executable& exe
                         l4::rights::read_write));
     startup.heap = heap = heap_behind(executable);
     startup.device_memory = memory.attach(launch.device.memory);
-    TRY(memory.allocate(layout::startup, l4::rights::read_write));
+    if (memory.bytes_at(layout::startup.start).empty()) { // else it has the parent's bequest
+        TRY(memory.allocate(layout::startup, l4::rights::read_write));
+    }
     memory.write(layout::startup.start, {reinterpret_cast<const char*>(&startup), sizeof(startup)});
     memory.write(startup.name.start, name);
     memory.write(startup.strings.start, launch.strings);

@@ -4,6 +4,7 @@
 #include <l4/types.h>
 #include <protocol/errors.h>
 #include <task/child.h>
+#include <task/family.h>
 #include <task/id.h>
 #include <task/startup.h>
 
@@ -94,9 +95,16 @@ public:
     task::Range heap{};
     std::optional<task::Ending> ending;
 
-    // Counts from 1 through the manifest's servers, then its apps. A child has its parent's if it
+    // Counts from 1 through the manifest's servers, then its apps. A child has its app's if it
     // may connect, and otherwise 0.
     l4::Word principal = 0;
+
+    std::string_view built_in; // its program, if that is in the bundle
+    int group = task::family::process_of(id);
+    l4::Word sleepers = 0; // a bit for each thread that awaits the bell
+
+    // Of an app. It has the pipes of its children too, and so outlasts the app's end.
+    AddressSpace pipes;
 
     // Of a driver. A device may go on using it, so it is not freed with the task.
     std::vector<l4::Fpage> dma;
@@ -104,7 +112,7 @@ public:
     // Of a child.
     task::Id parent{};
     ProgramFile program;
-    l4::ThreadId waiter;
+    bool is_deputy = false; // an operator's copy of itself
 
 private:
     [[nodiscard]] protocol::Result<void> fill(const ProgramFile& file, const Executable& executable,

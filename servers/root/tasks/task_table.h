@@ -29,6 +29,10 @@ public:
 
     void remove(const Task& task);
 
+    // From 0 to `capacity`.
+    [[nodiscard]] l4::Word slot_of(task::Id id) const;
+    [[nodiscard]] Task& in_slot(l4::Word slot) const { return *slots_[slot].task; }
+
     // `visit` may remove tasks.
     void for_each(auto visit) const {
         for (const Slot& slot : slots_) {
@@ -45,7 +49,6 @@ private:
     };
 
     [[nodiscard]] task::Id next_id(l4::Word index);
-    [[nodiscard]] l4::Word slot_of(task::Id id) const;
 
     l4::Word first_number_;
     std::array<Slot, capacity> slots_;
