@@ -23,16 +23,23 @@ void remember(const Call& call, const Anchor& directory, const Anchor& new_direc
 
 Result<void> Handle::perform(const Call& call, const Handle& new_directory) const {
     const bool has_two = call.operation.paths == 2;
-    const bool is_judged = !call.path.empty() && call.operation.effect != protocol::tells_of_volume;
-    if (is_judged && (is_foreign() || (has_two && new_directory.is_foreign()))) {
+    const bool is_judged =
+        !call.path.empty() &&
+        (call.path.front() == '/' || call.operation.effect != protocol::tells_of_volume);
+    if (is_judged &&
+        (starts_at_root(call.path) || (has_two && new_directory.starts_at_root(call.new_path)))) {
         const Place from = TRY(place_for_app(call.path));
         const Place to = has_two ? TRY(new_directory.place_for_app(call.new_path)) : from;
-        return from.directory->perform(call.at(from.path, to.path), *to.directory);
+        TRY(from.directory->perform(call.at(from.path, to.path), *to.directory));
+        if (auto* spell = call.as<call::Spell>()) {
+            spell->key.insert(0, "/");
+        }
+        return {};
     }
     if (call.changes()) {
         anchor_.expect_change();
     }
-    Anchor::Attempt attempt{call.operation.once ? Token::next() : Token()};
+    Anchor::Attempt attempt{call.operation.once ? anchor_.next_token() : Token()};
     const auto done = anchor_.persist(attempt, [&](const FileId& base) -> Result<void> {
         if (has_two) {
             TRY(meet(new_directory, attempt));

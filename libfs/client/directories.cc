@@ -15,11 +15,11 @@ protocol::Directory::Client directory_at(const FileId& id) {
 
 [[gnu::flatten]] Result<Attributes> Handle::open_in(const Handle& directory, std::string_view path,
                                                     Rights rights, std::uint64_t flags) {
-    if (directory.is_foreign() && !path.empty()) [[unlikely]] {
+    if (directory.starts_at_root(path)) [[unlikely]] {
         return open_for_app(directory, path, rights, flags);
     }
     constexpr std::uint64_t only_once = protocol::open_exclusive | protocol::open_truncate;
-    Anchor::Attempt attempt{(flags & only_once) != 0 ? Token::next() : Token()};
+    Anchor::Attempt attempt{(flags & only_once) != 0 ? directory.anchor_.next_token() : Token()};
     if ((flags & (protocol::open_create | protocol::open_truncate)) != 0) {
         directory.anchor_.expect_change();
     }
@@ -54,7 +54,7 @@ Result<OpenedHandle> Handle::open(std::string_view path, Rights rights, std::uin
 }
 
 Result<Attributes> Handle::status(std::string_view path) const {
-    if (is_foreign() && !path.empty()) [[unlikely]] {
+    if (starts_at_root(path)) [[unlikely]] {
         const Place place = TRY(place_for_app(path));
         return place.directory->status(place.path);
     }
@@ -71,10 +71,12 @@ Result<Attributes> Handle::status(std::string_view path) const {
 }
 
 Result<Found> Handle::lookup(std::string_view path) const {
-    if (is_foreign() && !path.empty()) [[unlikely]] {
+    if (starts_at_root(path)) [[unlikely]] {
         const Place place = TRY(place_for_app(path));
         const Found found = TRY(place.directory->lookup(place.path));
-        return Found{found.attributes, beneath(found.canonical, anchor_.provenance().path())};
+        return Found{found.attributes, path.starts_with('/')
+                                           ? join_paths("/", found.canonical)
+                                           : beneath(found.canonical, anchor_.provenance().path())};
     }
     std::array<char, protocol::max_path> canonical;
     const auto reply = TRY(anchor_.persist([&](const FileId& base) {
@@ -98,12 +100,12 @@ Result<void> Handle::list(std::uint64_t position, Listing& listing) const {
 }
 
 Result<void> Handle::make_directory(std::string_view path) const {
-    if (is_foreign() && !path.empty()) [[unlikely]] {
+    if (starts_at_root(path)) [[unlikely]] {
         const Place place = TRY(place_for_app(path));
         return place.directory->make_directory(place.path);
     }
     anchor_.expect_change();
-    Anchor::Attempt attempt{Token::next()};
+    Anchor::Attempt attempt{anchor_.next_token()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) {
         return directory_at(base).make_directory(base.local_id, attempt.token.word(),
                                                  Creating::wanted(), path);
@@ -113,12 +115,12 @@ Result<void> Handle::make_directory(std::string_view path) const {
 }
 
 Result<void> Handle::remove(std::string_view path, std::uint64_t kind) const {
-    if (is_foreign() && !path.empty()) [[unlikely]] {
+    if (starts_at_root(path)) [[unlikely]] {
         const Place place = TRY(place_for_app(path));
         return place.directory->remove(place.path, kind);
     }
     anchor_.expect_change();
-    Anchor::Attempt attempt{Token::next()};
+    Anchor::Attempt attempt{anchor_.next_token()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) {
         return directory_at(base).remove(base.local_id, kind, attempt.token.word(), path);
     }));
@@ -142,14 +144,14 @@ Result<void> Handle::meet(const Handle& other, Anchor::Attempt& attempt) const {
 
 Result<void> Handle::rename(std::string_view path, const Handle& new_directory,
                             std::string_view new_path) const {
-    if ((is_foreign() || new_directory.is_foreign()) && !path.empty() && !new_path.empty())
-        [[unlikely]] {
+    if ((starts_at_root(path) || new_directory.starts_at_root(new_path)) && !path.empty() &&
+        !new_path.empty()) [[unlikely]] {
         const Place from = TRY(place_for_app(path));
         const Place to = TRY(new_directory.place_for_app(new_path));
         return from.directory->rename(from.path, *to.directory, to.path);
     }
     anchor_.expect_change();
-    Anchor::Attempt attempt{Token::next()};
+    Anchor::Attempt attempt{anchor_.next_token()};
     TRY(anchor_.persist(attempt, [&](const FileId& base) -> Result<void> {
         TRY(meet(new_directory, attempt));
         return directory_at(base).rename(base.local_id, new_directory.base().local_id,

@@ -134,6 +134,8 @@ public:
     void forget_route(Rights right);
 
     // Paths are as in libfs/common/path.h, and `flags` are protocol::open_*. See also Creating.
+    // A path with a leading slash starts at the root of the handle's connection, and lookup() then
+    // gives one. A handle that was only delegated has no such root.
     [[nodiscard]] Result<OpenedHandle> open(std::string_view path, Rights rights,
                                             std::uint64_t flags = 0) const;
     [[nodiscard]] Result<Found> lookup(std::string_view path) const;
@@ -189,6 +191,10 @@ private:
     [[nodiscard]] bool is_foreign() const {
         return Acting::app() != task::Principal::own && anchor_.connection() != nullptr &&
                principal() != Acting::app();
+    }
+    [[nodiscard]] bool starts_at_root(std::string_view path) const {
+        return !path.empty() &&
+               (is_foreign() || (path.front() == '/' && anchor_.connection() != nullptr));
     }
     struct Place {
         const Handle* directory; // never foreign

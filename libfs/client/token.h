@@ -22,6 +22,14 @@ public:
     [[nodiscard]] static Token next();
     [[nodiscard]] static Token next_for_append();
 
+    // Set by a server that may repeat a request through several `on`, which can lead to one server.
+    static inline bool has_branches = false;
+
+    // The token for the part of a request that goes through `on`.
+    [[nodiscard]] constexpr Token branch(std::size_t on) const {
+        return Token(word_ ^ (on * 7 & step_mask) << step_shift);
+    }
+
     // Says which request a server is at. Give an empty token afterwards.
     static void serve(Token token) {
         served_ = token.word_;

@@ -1,4 +1,5 @@
 // Paths as they travel between tasks: relative, with one slash between names, and no "." or "..".
+// A layer's paths start with a slash, and the functions from parent_path() on take those too.
 #pragma once
 
 #include <string>
@@ -40,6 +41,13 @@ namespace detail {
     return true;
 }
 
+[[gnu::noinline]] inline std::string join_at_slash(std::string_view directory,
+                                                   std::string_view path) {
+    path.remove_prefix(path.starts_with('/') ? 1 : 0);
+    const bool lacks_slash = !directory.ends_with('/') && !path.empty();
+    return std::string(directory).append(lacks_slash ? "/" : "").append(path);
+}
+
 } // namespace detail
 
 inline bool is_plain_path(std::string_view path) {
@@ -47,15 +55,23 @@ inline bool is_plain_path(std::string_view path) {
                             (!detail::has_odd_start(path) || detail::has_only_plain_names(path)));
 }
 
+// That of "/a" is "/". Those of "/" and "a" are empty.
 constexpr std::string_view parent_path(std::string_view path) {
     const std::size_t slash = path.rfind('/');
-    return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+    return path.substr(0, slash == 0                        ? std::size_t{path.size() > 1}
+                          : slash == std::string_view::npos ? 0
+                                                            : slash);
+}
+
+constexpr std::string_view base_name(std::string_view path) {
+    return path.substr(path.rfind('/') + 1);
 }
 
 // Whether `path` is `directory` or lies beneath it.
 constexpr bool is_within(std::string_view path, std::string_view directory) {
-    return directory.empty() || (path.starts_with(directory) && (path.size() == directory.size() ||
-                                                                 path[directory.size()] == '/'));
+    return directory.empty() || (path.starts_with(directory) &&
+                                 (path.size() == directory.size() ||
+                                  path[directory.size()] == '/' || directory.back() == '/'));
 }
 
 // What is left of a `path` that is within `directory`.
@@ -75,6 +91,9 @@ inline std::string beneath(std::string_view path, std::string_view directory) {
 inline std::string join_paths(std::string_view directory, std::string_view path) {
     if (directory.empty() || path.empty()) {
         return std::string(directory.empty() ? path : directory);
+    }
+    if (directory.back() == '/' || path.front() == '/') [[unlikely]] {
+        return detail::join_at_slash(directory, path);
     }
     std::string joined(directory.size() + 1 + path.size(), '/');
     std::memcpy(joined.data(), directory.data(), directory.size());

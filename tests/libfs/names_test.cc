@@ -38,6 +38,13 @@ TEST_CASE("a plain path cannot leave its directory") {
     }
     CHECK(fs::is_within("a/b", "a"));
     CHECK_FALSE(fs::is_within("ab", "a"));
+    CHECK(fs::is_within("/a", "/"));
+    CHECK(fs::parent_path("/a") == "/");
+    CHECK(fs::parent_path("/").empty());
+    CHECK(fs::base_name("/a/b") == "b");
+    CHECK(fs::join_paths("/", "a") == "/a");
+    CHECK(fs::join_paths("/a", "/b") == "/a/b");
+    CHECK(fs::join_paths("/a", "/") == "/a");
 }
 
 TEST_CASE("scanning by words agrees with scanning by bytes") {

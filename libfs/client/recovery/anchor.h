@@ -38,6 +38,13 @@ public:
     [[nodiscard]] Provenance& provenance() const { return *provenance_; }
     [[nodiscard]] Connection* connection() const { return provenance_->connection; }
 
+    // For a change of names that is about to be made through this handle.
+    [[nodiscard]] Token next_token() const {
+        const Token token = Token::next();
+        return Token::has_branches && connection() != nullptr ? token.branch(connection()->on())
+                                                              : token;
+    }
+
     // Gives `call` the capability, until a server answers it.
     template <typename Call>
     [[gnu::always_inline]] auto persist(Attempt& attempt, Call call) const

@@ -11,8 +11,9 @@ namespace fs {
 namespace {
 
 constexpr std::uint64_t open_changes = protocol::open_create | protocol::open_truncate;
-constexpr std::uint64_t open_flags =
-    open_changes | protocol::open_exclusive | protocol::open_directory | protocol::open_itself;
+constexpr std::uint64_t open_flags = open_changes | protocol::open_exclusive |
+                                     protocol::open_directory | protocol::open_itself |
+                                     protocol::open_probe;
 
 // Else an app could keep any file that it may read from being changed.
 [[gnu::cold, gnu::noinline]] bool is_mount_by_server(l4::ThreadId caller, std::uint64_t flags) {

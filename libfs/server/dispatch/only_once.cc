@@ -46,8 +46,8 @@ std::uint64_t digest_of(std::string_view path, std::uint64_t before) {
 }
 
 OnlyOnce::OnlyOnce(Token token, Deed deed, std::uint64_t digest)
-    : token_(token),
-      key_(static_cast<std::uint32_t>((digest ^ digest >> 32) << 3 | std::to_underlying(deed))) {
+    : token_(token), key_(static_cast<std::uint32_t>(((digest + token.step()) ^ digest >> 32) << 3 |
+                                                     std::to_underlying(deed))) {
     Token::serve(token);
 }
 
