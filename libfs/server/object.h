@@ -37,6 +37,9 @@ public:
     // Called when the last capability to the object has ended, and its routes with it.
     [[nodiscard]] virtual Result<void> close() { return {}; }
 
+    // Its path in this server's tree, if that can be had. Only operators ask, so it may be slow.
+    [[nodiscard]] virtual Result<std::string> path_to_show() { return fail(Error::not_found); }
+
     // The defaults that follow from attributes().
     Result<Offset> size() override;
     Result<void> claim(const Claim& claim) override;

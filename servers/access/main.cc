@@ -23,6 +23,8 @@ public:
           ticket_(gate_->open_paths(), gate_->app(), std::move(passed.path),
                   passed.opened.attributes.kind == protocol::kind_file, passed.exclusive) {}
 
+    Result<std::string> path_to_show() override { return path(); }
+
 protected:
     [[nodiscard]] const std::shared_ptr<const Gate>& gate() const { return gate_; }
     [[nodiscard]] const std::string& path() const { return ticket_.path(); }

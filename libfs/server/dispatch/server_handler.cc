@@ -148,4 +148,24 @@ Result<protocol::Inspect::CapabilitiesReply> ServerHandler::capabilities(l4::Thr
     return protocol::Inspect::CapabilitiesReply{position, records_};
 }
 
+Result<std::string_view> ServerHandler::path_of(l4::ThreadId caller, CapabilityId id) {
+    TRY(authorize_operator(caller));
+    exports_.catch_up();
+    const Capability* capability = exports_.table().find(id);
+    if (capability == nullptr || capability->object == nullptr) {
+        return fail(Error::not_found);
+    }
+    const std::shared_ptr<Object> object = capability->object;
+    path_ = TRY(object->path_to_show());
+    return path_.size() < protocol::max_path ? Result<std::string_view>(path_)
+                                             : fail(Error::not_found);
+}
+
+Result<void> ServerHandler::reset_statistics(l4::ThreadId caller) {
+    TRY(authorize_operator(caller));
+    exports_.catch_up();
+    exports_.statistics() = {};
+    return {};
+}
+
 } // namespace fs

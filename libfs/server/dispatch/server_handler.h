@@ -33,6 +33,8 @@ public:
 
     Result<protocol::Statistics> statistics(l4::ThreadId caller);
     Result<protocol::Inspect::CapabilitiesReply> capabilities(l4::ThreadId caller, Word position);
+    Result<std::string_view> path_of(l4::ThreadId caller, CapabilityId id);
+    Result<void> reset_statistics(l4::ThreadId caller);
 
 private:
     Service& service_;
@@ -40,7 +42,9 @@ private:
     TransferHandler& transfers_;
     RingHandler& rings_;
     bool stopped_ = false;
-    std::vector<protocol::CapabilityRecord> records_; // a reply points into it until it is sent
+    // A reply points into these until it is sent.
+    std::vector<protocol::CapabilityRecord> records_;
+    std::string path_;
 };
 
 } // namespace fs

@@ -109,6 +109,10 @@ public:
         Capability* found = slot(index_of(id));
         return found != nullptr && found->id_ == id && found->holder == holder ? found : nullptr;
     }
+    [[nodiscard]] const Capability* find(CapabilityId id) const {
+        const Capability* found = slot(index_of(id));
+        return found != nullptr && found->id_ == id ? found : nullptr;
+    }
     [[nodiscard]] Capability* find_child(const Capability& parent, CapabilityId id) const;
 
     // For going through them all. slot() gives null for one that nobody holds.

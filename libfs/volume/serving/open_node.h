@@ -48,6 +48,7 @@ public:
     Result<void> set_times(Time accessed, Time modified) override;
     Result<void> perform(fs::Call& call, fs::Object& new_directory) override;
     void opener_ended(std::uint64_t opener) override;
+    Result<std::string> path_to_show() override;
 
     Result<std::size_t> read(Offset offset, Bytes buffer, fs::Mode mode) override;
     Result<std::size_t> write(Offset offset, ConstBytes data, fs::Mode mode) override;

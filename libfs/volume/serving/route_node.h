@@ -32,6 +32,9 @@ public:
     Result<void> perform(fs::Call& /*call*/, fs::Object& /*new_directory*/) override {
         return fail(Error::not_supported);
     }
+    Result<std::string> path_to_show() override {
+        return directory_ != nullptr ? directory_->path_to_show() : fail(Error::not_found);
+    }
 
     Result<Attributes> status(std::string_view path) override;
     Result<fs::Opened> open(std::string_view path, fs::Rights rights, std::uint64_t flags) override;
