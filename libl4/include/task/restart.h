@@ -58,12 +58,21 @@ inline bool is_restart() {
     return own_startup().is_restart != 0;
 }
 
+// What would die with a server. Each has its own keeper, and so its own byte of Startup::unsynced.
+enum class Stake : std::uint8_t { changes, mapped_pages, locks };
+
+inline void set_stake(Stake stake, bool held) {
+    auto* flags = reinterpret_cast<volatile std::uint8_t*>(&own_startup().unsynced);
+    asm volatile("movb %1, %0" : "=m"(flags[static_cast<int>(stake)]) : "qi"(held) : "memory");
+}
+
+inline bool has_stake(const Startup& server, Stake stake) {
+    return (server.unsynced >> 8 * static_cast<int>(stake) & 0xff) != 0;
+}
+
 // Set it before taking on a change that would die with this server, and clear it once none is left.
 inline void set_unsynced(bool unsynced) {
-    asm volatile("movq %1, %0"
-                 : "=m"(own_startup().unsynced)
-                 : "er"(std::uint64_t{unsynced})
-                 : "memory");
+    set_stake(Stake::changes, unsynced);
 }
 
 // Tells the watchdog that a server is at work. libfs does so at every request and transfer.
