@@ -11,4 +11,6 @@ struct iovec {
 __BEGIN_DECLS
 ssize_t readv(int descriptor, const struct iovec* pieces, int count);
 ssize_t writev(int descriptor, const struct iovec* pieces, int count);
+ssize_t preadv(int descriptor, const struct iovec* pieces, int count, off_t offset);
+ssize_t pwritev(int descriptor, const struct iovec* pieces, int count, off_t offset);
 __END_DECLS
