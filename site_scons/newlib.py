@@ -24,7 +24,7 @@ TOP = Path(__file__).resolve().parent.parent
 SOURCES = Path("/usr/src/newlib")
 
 # Headers in the glue's include folder that change what newlib compiles to.
-CONFIGURATION = ("newlib.h", "machine/_types.h")
+CONFIGURATION = ("newlib.h", "machine/_types.h", "sys/lock.h", "sys/single_threaded.h")
 
 FOLDERS = {
     "libc.a": "ctype errno locale misc reent search signal stdio stdlib string syscalls time",
@@ -45,7 +45,10 @@ DEFINES = "_COMPILING_NEWLIB _LIBC HAVE_RENAME HAVE_FCNTL HAVE_BLKSIZE INTERNAL_
 
 # These make every conversion between bytes and wide characters reach libl4/libc/ascii.cc.
 _CONVERTERS = "mblen mblen_r mbrlen mbrtowc mbstowcs mbtowc wcrtomb wcstombs wctomb"
+# All threads share the state of these.
+_SHARED = "rand random rand48 drand48 erand48 jrand48 lcong48 lrand48 mrand48 nrand48 seed48"
 OWN_MACROS = {
+    **{name: ["-D_ONE_REENT"] for name in [*_SHARED.split(), "srand48", "strtok"]},
     "mbtowc_r": ["-D__ascii_mbtowc=__unused_mbtowc"],
     "wctomb_r": ["-D__ascii_wctomb=__unused_wctomb"],
     **{name: ["-D__locale_mb_cur_max=__no_shortcut"] for name in ("fgetwc", "fputwc")},

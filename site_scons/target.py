@@ -8,15 +8,17 @@ from pathlib import Path
 PREFIX = os.environ.get("CROSS_COMPILE", "x86_64-linux-gnu-")
 GLUE = "libl4/libc/include"
 
-# The kernel may write below a user's stack pointer, %fs has no thread block with a canary, and
-# nothing relocates or unwinds.
+# The kernel may write below a user's stack pointer, and nothing relocates. Most threads have no
+# block at %fs, with a canary; on Pistachio only its first words can be reached through %fs. The
+# unwind tables are for a crash's backtrace.
 MACHINE = [
     "-O2",
     "-mno-red-zone",
     "-fno-stack-protector",
     "-fno-pie",
     "-fcf-protection=none",
-    "-fno-asynchronous-unwind-tables",
+    "-mno-tls-direct-seg-refs",
+    "-fasynchronous-unwind-tables",
     "-ffunction-sections",
     "-fdata-sections",
 ]

@@ -86,7 +86,8 @@ def guest(parent: Any) -> Any:
     c_library = ["libfs/client/posix/include", "build/newlib/include", *builtin]
     env.Append(
         CPPPATH=[f"#{GLUE}", "#libfs/client/posix/include"],
-        CPPDEFINES=["__baklava__", "_DEFAULT_SOURCE", "_POSIX_TIMERS", "_POSIX_MONOTONIC_CLOCK"],
+        CPPDEFINES=["__baklava__", "_DEFAULT_SOURCE"],
+        LINKFLAGS=["-Wl,--eh-frame-hdr,--build-id=sha1"],
         CCFLAGS=["-nostdinc", *WIDE_TRANSFERS, *NOT_LINUX],
         CFLAGS=[f"-isystem{folder}" for folder in [GLUE, *c_library]],
         CXXFLAGS=[f"-isystem{folder}" for folder in [GLUE, *cxx, *c_library]],

@@ -42,12 +42,11 @@ constinit libc::SpareBlocks spares;
 
 } // namespace
 
-extern "C" {
-void* __dso_handle = nullptr;
+// The compiler has declared it already, for the static objects in the headers.
+void* program_handle asm("__dso_handle") = nullptr;
 
-void __cxa_pure_virtual() {
+extern "C" void __cxa_pure_virtual() {
     fail("pure virtual function called");
-}
 }
 
 namespace std {

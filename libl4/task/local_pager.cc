@@ -98,6 +98,7 @@ void runtime::start_local_pager() {
 }
 
 void runtime::adopt_thread() {
+    l4::utcb().thread_word_0 = 0; // see <newlib.h>
     l4::utcb().pager = pager;
     l4::utcb().exception_handler = root();
 }

@@ -1,33 +1,17 @@
 #pragma once
 
-#include <l4/syscalls.h>
+#include <sys/lock.h>
 
 namespace task::runtime {
 
-// A recursive lock for short stretches. A thread that finds it taken gives its time to the owner.
+// A recursive lock for short stretches, of the kind that <sys/lock.h> describes.
 class Lock {
 public:
-    void lock() {
-        const l4::Word self = l4::myself().raw;
-        l4::Word owner = 0;
-        while (!__atomic_compare_exchange_n(&owner_, &owner, self, false, __ATOMIC_ACQUIRE,
-                                            __ATOMIC_RELAXED) &&
-               owner != self) {
-            l4::thread_switch({owner});
-            owner = 0;
-        }
-        ++depth_;
-    }
-
-    void unlock() {
-        if (--depth_ == 0) {
-            __atomic_store_n(&owner_, 0, __ATOMIC_RELEASE);
-        }
-    }
+    void lock() { __lock_acquire(lock_); }
+    void unlock() { __lock_release(lock_); }
 
 private:
-    l4::Word owner_ = 0;
-    unsigned depth_ = 0;
+    _LOCK_T lock_{};
 };
 
 class Locked {

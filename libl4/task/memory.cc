@@ -1,6 +1,7 @@
 // The task picks the addresses, in its heap and its arena; the root task puts memory there.
 //
 // start.cc needs this file, which is what makes its malloc lock win over newlib's empty one.
+#include <l4/syscalls.h>
 #include <protocol/memory.h>
 #include <task/memory.h>
 #include <task/pager.h>

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "libl4/task/runtime.h"
+#include "libl4/task/threads/state.h"
 
 namespace task {
 namespace {
@@ -65,6 +66,7 @@ protocol::Result<Thread> Thread::start(void (*function)(void*), void* argument,
     }
     Control& control = control_of(*stack);
     control = {function, argument, 0};
+    runtime::share_library();
     const auto thread =
         runtime::start_thread(run_thread, &control, stack->first(stack->size() - sizeof(Control)));
     if (!thread) {

@@ -16,3 +16,17 @@
 #define _FVWRITE_IN_STREAMIO 1
 #define _WIDE_ORIENT 1
 #define _UNBUF_STREAM_OPT 1
+#define _CLOCKS_PER_SEC_ 1000000
+
+// Each POSIX thread has a struct _reent, with its errno. ThreadWord0 of its UTCB says how far that
+// lies from the main thread's, so a thread that sets nothing shares the main thread's.
+#ifndef _ONE_REENT
+#define __DYNAMIC_REENT__
+#define __getreent() ((struct _reent*)((char*)_impure_ptr + __reent_distance()))
+
+extern __inline__ __attribute__((__always_inline__, __gnu_inline__)) long __reent_distance(void) {
+    long __distance;
+    __asm__("mov %%gs:0, %0; mov -32(%0), %0" : "=r"(__distance));
+    return __distance;
+}
+#endif

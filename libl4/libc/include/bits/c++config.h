@@ -3,15 +3,12 @@
 
 #include_next <bits/c++config.h>
 
-#undef _GLIBCXX_HAS_GTHREADS
 #undef _GLIBCXX_HAVE_TLS
 #undef _GLIBCXX_HAVE_LINUX_FUTEX
 #undef _GLIBCXX_HAVE_POSIX_SEMAPHORE
 #undef _GLIBCXX_HAVE_UCHAR_H
 #undef _GLIBCXX_USE_C11_UCHAR_CXX11
-#undef _GLIBCXX_HAVE_TIMESPEC_GET
 #undef _GLIBCXX_USE_FLOAT128
-#undef _GLIBCXX_USE_SCHED_YIELD
 
 // No libstdc++.a is linked, so templates are instantiated where they are used.
 #undef _GLIBCXX_EXTERN_TEMPLATE

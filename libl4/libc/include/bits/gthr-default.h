@@ -1,4 +1,4 @@
-// The standard containers and smart pointers take no locks in the guest.
+// The C++ library's threads are POSIX threads.
 #pragma once
 
-#include <bits/gthr-single.h>
+#include <bits/gthr-posix.h>

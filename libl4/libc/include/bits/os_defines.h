@@ -3,3 +3,5 @@
 #pragma once
 
 #include <sys/features.h>
+
+#define _GLIBCXX_GTHREAD_USE_WEAK 0
