@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "apps/bench/bench.h"
+#include "apps/bench/test_file.h"
 
 namespace bench {
 namespace {
@@ -44,7 +44,7 @@ void TestFile::read_batch(Samples& samples, std::size_t size) {
     }
     Offsets offsets{};
     for (std::size_t tag = 0; tag < batch; ++tag) {
-        offsets[tag] = static_cast<off_t>(random_word() % (contents_.size() / size) * size);
+        offsets[tag] = static_cast<off_t>(random_offset(size));
         buffer_[tag * size] = ~contents_[offsets[tag]];
     }
     Completions done{};

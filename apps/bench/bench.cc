@@ -21,12 +21,17 @@ std::span<std::byte> allocate(std::size_t size) {
     return *memory;
 }
 
-std::uint64_t random_word() {
-    static std::uint64_t state = 1; // Marsaglia's xorshift
+// Marsaglia's xorshift
+std::uint64_t next_random(std::uint64_t& state) {
     state ^= state << 13;
     state ^= state >> 7;
     state ^= state << 17;
     return state;
+}
+
+std::uint64_t random_word() {
+    static std::uint64_t state = 1;
+    return next_random(state);
 }
 
 void fill_randomly(std::span<std::byte> bytes) {
@@ -45,18 +50,18 @@ Ticks ticks_per_millisecond() {
     return (ticks() - first) * 1000 / (end - start);
 }
 
-Ticks Samples::raw_median() {
+Figure Samples::figure_less(Ticks overhead) {
     const auto measured = std::span(durations_).subspan(warm_up);
     std::ranges::sort(measured);
-    return measured[measured.size() / 2];
+    return figure_of(measured.data(), measured.size(), overhead);
 }
 
-Ticks Samples::median() {
+Figure Samples::figure() {
     Samples nothing(31);
     while (nothing.wanted()) {
         nothing.time([] { return 0; });
     }
-    return raw_median() - std::min(raw_median(), nothing.raw_median());
+    return figure_less(nothing.figure_less(0).ticks);
 }
 
 } // namespace bench

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-struct baklava_ring;
+#include "apps/bench/portable/figure.h"
+#include "apps/bench/portable/marks.h"
 
 namespace bench {
 
@@ -36,6 +37,7 @@ inline void require(bool holds, const char* otherwise) {
 std::span<std::byte> allocate(std::size_t size);
 
 // The same numbers in every run.
+std::uint64_t next_random(std::uint64_t& state);
 std::uint64_t random_word();
 void fill_randomly(std::span<std::byte> bytes);
 
@@ -61,18 +63,20 @@ public:
 
     template <typename Operation>
     [[gnu::always_inline]] auto time(Operation operation) {
+        MARK(mark_start);
         const Ticks start = ticks();
         const auto result = operation();
         const Ticks end = ticks();
+        MARK(mark_stop);
         durations_.push_back(end - start);
         return result;
     }
 
     // Less the cost of reading the clock.
-    [[nodiscard]] Ticks median();
+    [[nodiscard]] Figure figure();
 
 private:
-    Ticks raw_median();
+    Figure figure_less(Ticks overhead);
 
     std::size_t count_;
     std::vector<Ticks> durations_;
@@ -82,32 +86,7 @@ private:
 [[noreturn]] void keep_table(std::span<char*> steps);
 
 [[noreturn]] void serve_echo();
-Ticks measure_ipc(const Case& wanted);
-Ticks measure_recovery(const Case& wanted);
-
-// A file of known contents, read and overwritten through the POSIX calls.
-class TestFile {
-public:
-    static constexpr std::size_t batch = 32; // the reads in one `read_batch`
-
-    // `direct` says whether the servers above the lowest are meant to stay idle.
-    TestFile(const char* path, bool direct);
-
-    Ticks measure(const Case& wanted);
-
-private:
-    void read_once(Samples& samples, std::size_t size);
-    void read_batch(Samples& samples, std::size_t size);
-    void write_once(Samples& samples, std::size_t size);
-    void map_all(bool writing);
-    void check_writes(std::size_t size);
-
-    int descriptor_;
-    bool direct_;
-    std::span<std::byte> contents_;
-    std::span<std::byte> buffer_;
-    std::vector<std::size_t> written_;
-    baklava_ring* ring_ = nullptr;
-};
+Figure measure_ipc(const Case& wanted);
+Figure measure_recovery(const Case& wanted);
 
 } // namespace bench

@@ -89,7 +89,7 @@ void serve_echo() {
     idl::serve<Echo>(server, {fpage_of(server.window), allocate(idl::buffer_bytes<Echo>)});
 }
 
-Ticks measure_ipc(const Case& wanted) {
+Figure measure_ipc(const Case& wanted) {
     static const std::span<std::byte> memory = allocate(max_echo_bytes);
     const auto server = task::find("echo");
     require(server.has_value(), "the stack has no app named echo");
@@ -105,7 +105,7 @@ Ticks measure_ipc(const Case& wanted) {
         require(wanted.operation == "map_unmap", "no such operation");
         map_and_unmap(echo, samples, memory.first(wanted.bytes));
     }
-    return samples.median();
+    return samples.figure();
 }
 
 } // namespace bench

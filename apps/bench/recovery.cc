@@ -39,7 +39,7 @@ l4::ThreadId find_fat() {
 
 } // namespace
 
-Ticks measure_recovery(const Case& wanted) {
+Figure measure_recovery(const Case& wanted) {
     plant_tree();
     const int log = open("/log", O_WRONLY | O_CREAT | O_APPEND, 0666);
     require(log >= 0, "can't open the file");
@@ -54,7 +54,7 @@ Ticks measure_recovery(const Case& wanted) {
         require(fstat(log, &status) == 0 && status.st_size == off_t(samples.taken()),
                 "an append was lost or repeated");
     }
-    return samples.median();
+    return samples.figure();
 }
 
 } // namespace bench

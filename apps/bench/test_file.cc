@@ -1,172 +1,190 @@
-// Reads and overwrites at varying offsets. A copy of the file in memory says what each read should
-// give, and the servers' statistics say whether the bytes took the path that the row will claim.
+#include "apps/bench/test_file.h"
+
 #include <baklava.h>
 #include <fcntl.h>
-#include <protocol/server.h>
 #include <task/memory.h>
-#include <task/stack.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 
-#include "apps/bench/bench.h"
 #include "libfs/client/transfers/mapped_route.h"
-#include "libfs/common/mode.h"
 
 namespace bench {
 namespace {
 
-constexpr std::size_t file_size = std::size_t{16} << 20;
 constexpr std::size_t max_size = std::size_t{4} << 20;
 
-struct Traffic {
-    std::uint64_t lowest_bytes = 0;   // that the lowest server moved in one mode, or in any
-    std::uint64_t upper_requests = 0; // of all the other servers
-};
+// Under QEMU a copy costs more between pages whose addresses agree in their low bits. A window is
+// aligned too, and whether it agreed with the buffer would depend on what else the task has mapped.
+constexpr std::size_t window_skew = 3 * l4::page_size;
 
-Traffic traffic(fs::Mode mode) {
-    const auto servers = task::servers();
-    require(servers.has_value(), "can't list the servers");
-    Traffic result;
-    for (const task::ServerInfo& server : *servers) {
-        const auto counts = protocol::Inspect::Client{server.thread}.statistics();
-        require(counts.has_value(), "can't read a server's statistics");
-        if (!server.on.empty()) {
-            result.upper_requests += counts->requests;
-            continue;
-        }
-        for (std::size_t index = 0; index < fs::mode_names.size(); ++index) {
-            if (mode == fs::Mode::automatic || mode == fs::Mode::mapped ||
-                index == std::to_underlying(mode)) {
-                result.lowest_bytes += counts->modes[index].bytes;
-            }
-        }
+Outcome<> moved(ssize_t count, std::size_t size, std::string_view what) {
+    if (std::cmp_equal(count, size)) {
+        return {};
     }
-    return result;
-}
-
-std::size_t random_offset(std::size_t size) {
-    return random_word() % (file_size / size) * size;
-}
-
-// O_CREAT is refused for "/", even where that is a ramdisk's one file.
-int open_or_create(const char* path) {
-    const int existing = open(path, O_RDWR);
-    return existing >= 0 ? existing : open(path, O_RDWR | O_CREAT, 0666);
+    return count < 0 ? failure(what) : std::unexpected(std::string(what) + ": too few bytes");
 }
 
 } // namespace
 
-TestFile::TestFile(const char* path, bool direct)
-    : descriptor_(open_or_create(path)), direct_(direct), contents_(allocate(file_size)),
-      buffer_(allocate(max_size)) {
-    require(descriptor_ >= 0, "can't open the file");
-    fill_randomly(contents_);
-    require(pwrite(descriptor_, contents_.data(), file_size, 0) == file_size,
-            "can't fill the file");
+std::unexpected<std::string> failure(std::string_view what) {
+    const char* reason = std::strerror(errno);
+    return std::unexpected(std::string(what) + ": " + reason);
 }
 
-void TestFile::read_once(Samples& samples, std::size_t size) {
+TestFile::TestFile(std::size_t size, Data data)
+    : data_(data), contents_(allocate(size).first(size)),
+      room_(allocate(std::min(size, max_size) + window_skew)), buffer_(room_) {}
+
+TestFile::~TestFile() {
+    close(descriptor_);
+}
+
+void TestFile::invent(std::span<std::byte> bytes) const {
+    fill_randomly(bytes);
+    if (data_ == Data::digits) {
+        for (std::byte& byte : bytes) {
+            byte = static_cast<std::byte>('0' + std::to_integer<int>(byte) % 10);
+        }
+    }
+}
+
+Outcome<> TestFile::open(const char* path, std::size_t step) {
+    const bool writes = data_ != Data::its_own;
+    descriptor_ = ::open(path, writes ? O_RDWR : O_RDONLY);
+    // O_CREAT is refused for "/", even where that is a ramdisk's one file.
+    if (descriptor_ < 0 && writes) {
+        descriptor_ = ::open(path, O_RDWR | O_CREAT, 0666);
+    }
+    if (descriptor_ < 0) {
+        return failure(writes ? "can't create a file" : "can't open a file");
+    }
+    invent(contents_);
+    while (filled_ < contents_.size()) {
+        std::byte* bytes = &contents_[filled_];
+        const std::size_t size = std::min(step, contents_.size() - filled_);
+        const auto at = static_cast<off_t>(filled_);
+        const ssize_t count =
+            writes ? pwrite(descriptor_, bytes, size, at) : pread(descriptor_, bytes, size, at);
+        if (count <= 0) {
+            return moved(count, size, writes ? "can't fill a file" : "can't read a file");
+        }
+        filled_ += count;
+    }
+    return {};
+}
+
+bool TestFile::reads_as_written() {
+    const std::size_t size = std::min(filled_, max_size);
+    return std::cmp_equal(pread(descriptor_, buffer_.data(), size, 0), size) &&
+           std::memcmp(buffer_.data(), contents_.data(), size) == 0;
+}
+
+fs::Mode TestFile::mode_of(const Case& wanted) {
+    const auto mode = fs::parse_mode(wanted.mode);
+    require(mode.has_value(), "no such mode");
+    baklava_set_transfer(wanted.mode);
+    return *mode;
+}
+
+std::size_t TestFile::random_offset(std::size_t size) {
+    return next_random(offsets_) % (contents_.size() / size) * size;
+}
+
+Outcome<> TestFile::read_once(Samples& samples, std::size_t size) {
     const std::size_t offset = random_offset(size);
     const std::byte* expected = &contents_[offset];
     buffer_[0] = ~expected[0];
     const ssize_t count = samples.time(
         [&] { return pread(descriptor_, buffer_.data(), size, static_cast<off_t>(offset)); });
-    require(std::cmp_equal(count, size), "a read failed");
-    require(std::memcmp(buffer_.data(), expected, size) == 0, "a read gave wrong bytes");
+    TRY(moved(count, size, "a read failed"));
+    if (std::memcmp(buffer_.data(), expected, size) != 0) {
+        return std::unexpected("a read gave wrong bytes");
+    }
+    return {};
 }
 
-void TestFile::write_once(Samples& samples, std::size_t size) {
+Outcome<> TestFile::write_once(Samples& samples, std::size_t size) {
     const std::size_t offset = random_offset(size);
-    fill_randomly(buffer_.first(size));
-    std::memcpy(&contents_[offset], buffer_.data(), size);
-    written_.push_back(offset);
+    invent(buffer_.first(size));
     const ssize_t count = samples.time(
         [&] { return pwrite(descriptor_, buffer_.data(), size, static_cast<off_t>(offset)); });
-    require(std::cmp_equal(count, size), "a write failed");
+    std::memcpy(&contents_[offset], buffer_.data(), std::max<ssize_t>(count, 0));
+    TRY(moved(count, size, "a write failed"));
+    written_.push_back(offset);
+    return {};
 }
 
-// Uses every part of the file often enough for `auto` to map it, and changes no byte.
-void TestFile::map_all(bool writing) {
-    require(fsync(descriptor_) == 0, "can't sync the file"); // so that FAT has nothing to write
-    constexpr std::size_t step = task::max_fpage_size / (4 * fs::MappedRoute::calls_before_mapping);
-    const auto touch = [&](std::size_t offset) {
-        const auto at = static_cast<off_t>(offset);
-        require((writing ? pwrite(descriptor_, &contents_[offset], 1, at)
-                         : pread(descriptor_, buffer_.data(), 1, at)) == 1,
-                "can't warm the file");
-    };
-    for (std::size_t offset = 0; offset < file_size; offset += step) {
-        touch(offset);
+Outcome<> TestFile::once(const Case& wanted, Samples& samples) {
+    if (wanted.operation == "read_batch") {
+        read_batch(samples, wanted.bytes);
+        return {};
     }
-    // The blocks at the two ends may hold too little of the file to get their share of those.
-    for (int call = 0; call <= fs::MappedRoute::calls_before_mapping; ++call) {
-        touch(0);
-        touch(file_size - 1);
-    }
-    // They are also mapped in pieces, which can be as small as a page.
-    for (std::size_t offset = 0; offset < file_size; offset += l4::page_size) {
-        touch(offset);
-    }
+    return wanted.operation == "read" ? read_once(samples, wanted.bytes)
+                                      : write_once(samples, wanted.bytes);
 }
 
-void TestFile::check_writes(std::size_t size) {
-    baklava_set_transfer("string");
-    for (const std::size_t offset : std::exchange(written_, {})) {
-        const ssize_t count = pread(descriptor_, buffer_.data(), size, static_cast<off_t>(offset));
-        require(std::cmp_equal(count, size) &&
-                    std::memcmp(buffer_.data(), &contents_[offset], size) == 0,
-                "a write stored wrong bytes");
-    }
-}
-
-Ticks TestFile::measure(const Case& wanted) {
-    const auto mode = fs::parse_mode(wanted.mode);
-    require(mode.has_value(), "no such mode");
+Outcome<> TestFile::warm_up(const Case& wanted, Samples& samples) {
     const bool batched = wanted.operation == "read_batch";
     require(batched || wanted.operation == "read" || wanted.operation == "write",
             "no such operation");
-    const std::size_t pieces = batched ? batch : 1;
-    require(wanted.bytes >= 1 && wanted.bytes <= max_size / pieces, "the size is out of range");
-    const auto single = wanted.operation == "read" ? &TestFile::read_once : &TestFile::write_once;
-    const auto once = batched ? &TestFile::read_batch : single;
-    baklava_set_transfer(wanted.mode);
+    const std::size_t most = std::min(max_size / (batched ? batch : 1), contents_.size());
+    require(wanted.bytes >= 1 && wanted.bytes <= most, "the size is out of range");
+    samples = Samples(wanted.samples);
+    written_.clear();
+    buffer_ = room_.subspan(fs::parse_mode(wanted.mode) == fs::Mode::window ? window_skew : 0);
+    offsets_ = 0x9E3779B97F4A7C15;
+    while (samples.taken() < Samples::warm_up) {
+        TRY(once(wanted, samples));
+    }
+    MARK(mark_discard);
+    return {};
+}
 
-    const bool maps = direct_ && (mode == fs::Mode::mapped || mode == fs::Mode::automatic);
-    Samples samples(wanted.samples);
-    Traffic before;
-    Traffic after;
-    // FAT writes its tables back by the clock. A mapped case, which must show no bytes, is warmed
-    // again and repeated if it met that.
-    for (int attempts = 3; attempts > 0; --attempts) {
-        if (maps) {
-            map_all(wanted.operation == "write");
-        }
-        samples = Samples(wanted.samples);
-        while (samples.taken() < Samples::warm_up) {
-            (this->*once)(samples, wanted.bytes);
-        }
-        before = traffic(*mode);
-        while (samples.wanted()) {
-            (this->*once)(samples, wanted.bytes);
-        }
-        after = traffic(*mode);
-        if (!maps || after.lowest_bytes == before.lowest_bytes) {
-            break;
+Outcome<> TestFile::take(const Case& wanted, Samples& samples) {
+    while (samples.wanted()) {
+        TRY(once(wanted, samples));
+    }
+    return {};
+}
+
+Outcome<> TestFile::touch(std::size_t offset, bool writing) {
+    const auto at = static_cast<off_t>(offset);
+    return writing ? moved(pwrite(descriptor_, &contents_[offset], 1, at), 1, "a write failed")
+                   : moved(pread(descriptor_, buffer_.data(), 1, at), 1, "a read failed");
+}
+
+Outcome<> TestFile::map_all(bool writing) {
+    if (data_ != Data::its_own && fsync(descriptor_) != 0) { // so that FAT has nothing to write
+        return failure("can't sync the file");
+    }
+    constexpr std::size_t step = task::max_fpage_size / (4 * fs::MappedRoute::calls_before_mapping);
+    for (std::size_t offset = 0; offset < contents_.size(); offset += step) {
+        TRY(touch(offset, writing));
+    }
+    // The blocks at the two ends may hold too little of the file to get their share of those.
+    for (int call = 0; call <= fs::MappedRoute::calls_before_mapping; ++call) {
+        TRY(touch(0, writing));
+        TRY(touch(contents_.size() - 1, writing));
+    }
+    // They are also mapped in pieces, which can be as small as a page.
+    for (std::size_t offset = 0; offset < contents_.size(); offset += l4::page_size) {
+        TRY(touch(offset, writing));
+    }
+    return {};
+}
+
+Outcome<> TestFile::check_writes(std::size_t size) {
+    baklava_set_transfer("string");
+    for (const std::size_t offset : std::exchange(written_, {})) {
+        const ssize_t count = pread(descriptor_, buffer_.data(), size, static_cast<off_t>(offset));
+        TRY(moved(count, size, "can't read a write back"));
+        if (std::memcmp(buffer_.data(), &contents_[offset], size) != 0) {
+            return std::unexpected("a write stored wrong bytes");
         }
     }
-
-    const std::uint64_t upper_requests = after.upper_requests - before.upper_requests;
-    if (direct_) {
-        require(upper_requests == 0, "a direct transfer went through an upper server");
-        const std::uint64_t carried = after.lowest_bytes - before.lowest_bytes;
-        require(maps ? carried == 0 : carried >= wanted.samples * pieces * wanted.bytes,
-                "the mode did not carry the bytes");
-    } else {
-        require(upper_requests >= wanted.samples, "a proxied transfer bypassed the upper servers");
-    }
-    check_writes(wanted.bytes);
-    return samples.median();
+    return {};
 }
 
 } // namespace bench

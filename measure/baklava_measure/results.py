@@ -15,8 +15,10 @@ from baklava.host_files import read_text
 from .rows import Row
 
 COLUMNS = [field.name for field in fields(Row)]
-FIGURES = [name for name in COLUMNS if name.endswith(("instructions", "ns"))]
-OURS = ("baklava", "pistachio")
+FINDINGS = ("instructions", "ns", "samples", "ns_q1", "ns_q3", "note", "version", "host")
+FREE_TEXT = ("stack", "without", "note", "version", "host")
+NATIVE = "baklava"
+OURS = (NATIVE, "pistachio")
 NAME = re.compile(r"[A-Za-z0-9][\w -]*")
 
 
@@ -43,11 +45,17 @@ TIME = Measure("ns", "Emulated time", "µs", 1000)
 MEASURES = (INSTRUCTIONS, TIME)
 
 
+def _as_text(value: object) -> object:
+    """A spreadsheet would take it for a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
 class Results:
     def __init__(self, rows: Iterable[Row]) -> None:
-        """Of two rows for one case, the later counts."""
-        case = [name for name in COLUMNS if name not in FIGURES]
-        self.rows = list({tuple(getattr(row, key) for key in case): row for row in rows}.values())
+        self._all = list(rows)
+        self.rows = [row for row in self._all if row.instructions is not None]
+        self.gaps = [row for row in self._all if row.instructions is None]
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -55,7 +63,7 @@ class Results:
     def where(self, **wanted: object) -> "Results":
         return Results(
             row
-            for row in self.rows
+            for row in self._all
             if all(getattr(row, key) == value for key, value in wanted.items())
         )
 
@@ -73,12 +81,15 @@ class Results:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(COLUMNS)
-        writer.writerows(map(astuple, self.rows))
+        writer.writerows(map(_as_text, astuple(row)) for row in self._all)
         return text.getvalue()
 
 
 def load(files: Sequence[Path]) -> list[Row]:
-    return Results(row for file in files for row in _load(file)).rows
+    """Of two rows for one case, the later counts."""
+    case = [name for name in COLUMNS if name not in FINDINGS]
+    rows = (row for file in files for row in _load(file))
+    return list({tuple(getattr(row, key) for key in case): row for row in rows}.values())
 
 
 def _load(file: Path) -> list[Row]:
@@ -96,7 +107,9 @@ def _load(file: Path) -> list[Row]:
         for key, value in zip(COLUMNS, astuple(row), strict=True):
             if isinstance(value, int) and not 0 <= value < 1 << 64:
                 raise BaklavaError(f"--from: {file}: row {number}: {key}: {value} is out of range")
-            # Rows hold only our own short names, which no page or spreadsheet takes for markup.
-            if isinstance(value, str) and not NAME.fullmatch(value):
+            fits = str.isprintable if key in FREE_TEXT else NAME.fullmatch
+            if isinstance(value, str) and not fits(value):
                 raise BaklavaError(f"--from: {file}: row {number}: {key}: {value!r} is not a name")
+        if row.instructions is None and not row.note:
+            raise BaklavaError(f"--from: {file}: row {number}: has no instructions, and no note")
     return rows

@@ -3,7 +3,9 @@
 import json
 from dataclasses import asdict, dataclass
 
-from .suites import BARE_DEPTH, KIB, MIB
+from baklava.sizes import KIB, MIB
+
+from .stacks import BARE_DEPTH
 
 VFAT, EXT4, TMPFS, FUSE = (f"linux-{name}" for name in ("vfat", "ext4", "tmpfs", "fuse"))
 SYSTEM_NAMES = {
@@ -27,11 +29,34 @@ class Row:
     mode: str | None
     path: str | None
     depth: int | None
-    instructions: int
+    instructions: int | None  # None if it could not be measured; `note` then says why.
     ns: int | None  # None with --counts.
     cold: bool | None = None  # The first access after `open`.
     aligned: bool | None = None  # Whether the volume's clusters start on pages.
     scale: str | None = None  # "base", the dimension that is ten times as big, or "100 files".
+    stack: str | None = None  # A user's, as `stack_name` gives it.
+    without: str | None = None  # The servers that were left out of it.
+    samples: int | None = None
+    ns_q1: int | None = None  # The quartiles of the samples' times.
+    ns_q3: int | None = None
+    note: str | None = None
+    version: str | None = None
+    host: str | None = None
+
+    @property
+    def spread(self) -> float | None:
+        """Half the distance between the quartiles, as a share of the median."""
+        if self.ns and self.ns_q1 is not None and self.ns_q3 is not None:
+            return (self.ns_q3 - self.ns_q1) / 2 / self.ns
+        return None
+
+    @property
+    def stack_file(self) -> str | None:
+        return self.stack and self.stack.removesuffix(stack_name("", self.without))
+
+
+def stack_name(file: str, without: str | None) -> str:
+    return f"{file} without {without}" if without else file
 
 
 def to_json(rows: list[Row]) -> str:
@@ -54,5 +79,18 @@ def layers_name(depth: int | None) -> str:
 def size_name(count: int) -> str:
     for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
         if count >= unit:
-            return f"{count / unit:g} {name}"
+            return f"{count / unit:.4g} {name}"
     return f"{count} B"
+
+
+def cost_text(row: Row | None, whole_job: bool = False) -> str:
+    """Instructions (microseconds ±spread); of a job, millions of instructions (milliseconds)."""
+    if row is None or row.instructions is None:
+        return ""
+    count = f"{row.instructions / 1e6:,.2f}" if whole_job else f"{row.instructions:,}"
+    if row.ns is None:
+        return count
+    time = row.ns / (1e6 if whole_job else 1e3)
+    digits = 1 if whole_job else 2 if time < 1 else 1 if time < 100 else 0
+    spread = "" if row.spread is None else f" ±{row.spread:.0%}"
+    return f"{count} ({time:,.{digits}f}{spread})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,9 +11,10 @@ from baklava.errors import BaklavaError, Status
 from baklava.machine import Accelerator, Settings, Streams, qemu, run_stack
 from baklava.stack import parse_stack
 
+from .figures import read_named, read_plain, with_costs
 from .rows import Row
 from .suites import Experiment
-from .workloads import Workload, parse_output
+from .workloads import Workload
 
 COUNT_INSTRUCTIONS: tuple[str, ...] = qemu.COUNT_INSTRUCTIONS
 
@@ -45,21 +47,18 @@ def measure(
     if isinstance(item, Workload):
         yield from workload_rows(system, item, counted, timed)
         return
-    found = _figures(lambda text: [int(line) for line in text.split()], counted, timed)
-    for case, figures in zip(item.cases, found, strict=True):
-        yield Row(
-            system, item.suite, case.op, case.bytes, case.mode, item.path, item.depth, *figures
-        )
+    rows = [
+        Row(system, item.suite, case.op, case.bytes, case.mode, item.path, item.depth, None, None)
+        for case in item.cases
+    ]
+    yield from with_costs(rows, read_plain(counted), read_plain(timed) if timed else None)
 
 
-def workload_rows(
-    system: str, workload: Workload, counted: str, timed: str | None
-) -> Iterator[Row]:
+def workload_rows(system: str, workload: Workload, counted: str, timed: str | None) -> list[Row]:
     """From what the workload printed in each of the two boots."""
-    figures = _figures(lambda text: parse_output(workload.arguments, text), counted, timed)
     ours = not system.startswith("linux")
-    for trial, (instructions, ns) in zip(workload.cases, figures, strict=True):
-        yield Row(
+    rows = [
+        Row(
             system=system,
             suite=workload.suite,
             op=trial.op,
@@ -67,23 +66,16 @@ def workload_rows(
             mode="auto" if ours else None,
             path="direct" if ours else None,
             depth=len(workload.stack()["server"]) if ours else None,
-            instructions=instructions,
-            ns=ns,
+            instructions=None,
+            ns=None,
             cold=trial.cold,
             aligned=None if trial.cold is None else workload.volume.aligned,
             scale=trial.scale,
         )
-
-
-def _figures(
-    parse: Callable[[str], list[int]], counted: str, timed: str | None
-) -> list[tuple[int, int | None]]:
-    """Instructions and nanoseconds. What is parsed starts with the ticks in a millisecond."""
-    _, *counts = parse(counted)
-    if timed is None:
-        return [(count, None) for count in counts]
-    rate, *times = parse(timed)
-    return [(n, round(ticks * 1_000_000 / rate)) for n, ticks in zip(counts, times, strict=True)]
+        for trial in workload.cases
+    ]
+    read = partial(read_named, workload.arguments)
+    return with_costs(rows, read(counted), None if timed is None else read(timed))
 
 
 def settings(qemu_arguments: tuple[str, ...], kernel: Path | None = None) -> Settings:

@@ -9,12 +9,12 @@ from baklava import debian
 from baklava.errors import BaklavaError
 from baklava.messages import say
 
-from . import runner
+from . import origin, runner
 from .jobs import boots
 from .jobs.suite import DISKS
 from .linux import comparison
 from .report import console
-from .report.publish import Destinations
+from .report.publish import HTML, Destinations
 from .rows import Row
 from .suites import Experiment
 from .workloads import Workload
@@ -57,9 +57,13 @@ def measure(
         rows += runner.measure(item, quick, kernel, starting, timing)
     if linux:
         rows += comparison.measure(runs, linux, timing)
-    return rows
+    return origin.stamped(rows)
 
 
 def present(rows: list[Row], destinations: Destinations) -> None:
     destinations.write(rows)
     console.show(rows)
+    if destinations.out:
+        say(f"the plots are in {destinations.out / HTML}")
+    elif any(row.stack for row in rows) and not destinations.markdown:
+        say("--out FOLDER would draw these as plots")

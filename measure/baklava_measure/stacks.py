@@ -4,6 +4,8 @@ from typing import Any
 
 Table = dict[str, Any]
 
+BARE_DEPTH = 2  # FAT on a ramdisk
+
 
 def servers(depth: int, bypass: bool) -> Table:
     """A ramdisk, FAT on that, and access servers for the rest of the depth."""

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baklava.errors import BaklavaError
+from baklava.sizes import KIB, MIB
 
 from . import stacks, workloads
 from .jobs import suite as jobs
-from .stacks import Table
+from .stacks import BARE_DEPTH, Table
 from .workloads import Volume, Workload
-
-KIB = 1 << 10
-MIB = 1 << 20
 
 MODES = ("string", "registers", "fpage", "window", "mapped", "ring", "auto")
 PATHS = ("direct", "proxied")
@@ -20,7 +18,7 @@ QUICK_SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
 ALL_SIZES = tuple(sorted({200, *(4**power for power in range(12))}))
 FPAGE_SIZES = range(4 * KIB, MIB + 1)
 DEPTHS = (1, 2, 4, 8)
-BARE_DEPTH, LAYERED_DEPTH = 2, len(stacks.layered())
+LAYERED_DEPTH = len(stacks.layered())
 
 
 @dataclass(frozen=True)

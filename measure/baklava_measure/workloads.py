@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from baklava.errors import BaklavaError, Status
 from baklava.sizes import KIB, MIB
 
+from .figures import read_named
 from .stacks import Table, guarded
 
 SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
@@ -75,13 +75,8 @@ class Workload:
 
 def parse_output(arguments: list[str], output: str) -> list[int]:
     """The ticks in a millisecond, then those of each argument."""
-    wanted = ["ticks_per_ms", *arguments]
-    lines = [line.split() for line in output.splitlines()]
-    found = [words for words in lines if len(words) == 2 and words[0] in wanted]
-    if [name for name, ticks in found if ticks.isdigit()] != wanted:
-        ending = "\n".join(output.splitlines()[-5:])
-        raise BaklavaError(f"a workload did not finish\n{ending}", Status.FAILURE)
-    return [int(ticks) for _, ticks in found]
+    reading = read_named(arguments, output)
+    return [reading.rate, *(figure.ticks for figure in reading.figures)]
 
 
 def _argument(operation: str, **keys: int) -> str:

@@ -10,7 +10,8 @@ from baklava_measure import runner
 from baklava_measure.suites import Case, Experiment
 
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
-KEYS += ["cold", "aligned", "scale"]
+KEYS += ["cold", "aligned", "scale", "stack", "without", "samples", "ns_q1", "ns_q3", "note"]
+KEYS += ["version", "host"]
 SIZES = [1, 200, 4096, 65536, 1048576]
 MODES = ["string", "registers", "fpage", "window", "mapped", "ring", "auto"]
 
@@ -23,6 +24,8 @@ def test_a_quick_run_gives_every_row(baklava, tmp_path):
         assert list(row) == KEYS
         assert row["system"] == "baklava"
         assert all(isinstance(row[key], int) and row[key] > 0 for key in ("instructions", "ns"))
+        assert row["samples"] == 1 or row["ns_q1"] <= row["ns"] <= row["ns_q3"]
+        assert "QEMU" in row["host"]
         assert f"{row['instructions']:,}" in run.text
 
     paths = ["direct", "proxied"]

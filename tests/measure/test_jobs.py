@@ -12,7 +12,7 @@ from baklava.stack.choices import Choices
 from baklava.stack.default import default_stack
 from baklava_measure import stacks, suites
 from baklava_measure.jobs import boots
-from baklava_measure.jobs.suite import CORE, TITLES
+from baklava_measure.jobs.suite import CORE, NEEDS, TITLES
 from baklava_measure.report.publish import Destinations
 from baklava_measure.report.targets import targets
 from baklava_measure.results import Results
@@ -27,6 +27,15 @@ def test_every_job_runs_on_the_host_and_leaves_nothing(tmp_path):
     output = subprocess.check_output([PROGRAM, "twice", tmp_path, *TITLES], text=True)
     assert all(ticks > 0 for ticks in parse_output(list(TITLES), output))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("job", TITLES)
+def test_a_job_needs_only_those_that_it_is_said_to(tmp_path, job):
+    jobs = [job]
+    while jobs[0] in NEEDS:
+        jobs.insert(0, NEEDS[jobs[0]])
+    output = subprocess.check_output([PROGRAM, "digits", "check", tmp_path / "a/b", *jobs])
+    assert output.decode().split()[2::2] == jobs
 
 
 # Spoils a byte of each write that has the size SPOILT.
@@ -60,7 +69,7 @@ def test_wrong_bytes_are_found_even_in_a_file_that_a_later_job_removes(tmp_path)
 
 @pytest.mark.parametrize(
     ("passes", "job", "cause"),
-    [("once", "nap", "nap: no such job"), ("thrice", "save", "jobs once|twice FOLDER")],
+    [("once", "nap", "nap: no such job"), ("thrice", "save", "once|twice|only|check FOLDER")],
 )
 def test_bad_usage_of_the_program_is_refused(tmp_path, passes, job, cause):
     run = subprocess.run([PROGRAM, passes, tmp_path, job], capture_output=True, text=True)
@@ -117,9 +126,9 @@ def test_systems_take_turns_and_a_time_is_the_median():
 
     systems = {"a": system("a", 7, 9, 1, 2), "b": system("b", 8, 5, 6, 4)}
     rows = boots.measure(workload, systems, 3, print)
-    assert [(row.system, row.instructions, row.ns) for row in rows] == [
-        ("a", 7, 2000),
-        ("b", 8, 5000),
+    assert [(x.system, x.instructions, x.ns_q1, x.ns, x.ns_q3, x.samples) for x in rows] == [
+        ("a", 7, 1000, 2000, 9000, 3),
+        ("b", 8, 4000, 5000, 6000, 3),
     ]
     rounds = [("once", True), ("twice", False), ("once", False), ("once", False)]
     assert log == [(name, *each) for each in rounds for name in "ab"]
@@ -137,7 +146,7 @@ def made_up_rows():
 
 
 def verdicts(rows):
-    found = targets(Results(rows), "baklava")
+    found = targets(Results(rows))
     return [
         (each.instructions.found, each.time and each.time.found, each.verdict) for each in found
     ]

@@ -3,16 +3,17 @@
 import csv
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
 import pytest
 
 from baklava.errors import BaklavaError
+from baklava_measure.report.crossover import Race
 from baklava_measure.report.findings import findings
 from baklava_measure.report.publish import Destinations
 from baklava_measure.report.targets import Check, targets
-from baklava_measure.results import Results, load
+from baklava_measure.results import INSTRUCTIONS, Results, load
 from baklava_measure.rows import Row, to_json
 
 
@@ -26,13 +27,14 @@ def read(mode, path, size, instructions, ns):
 
 
 WARM = {"bytes": 200, "cold": False, "aligned": True}
+SAMPLED = {"samples": 51, "ns_q1": 900, "ns_q3": 1200, "version": "9.9", "host": "an abacus"}
 ROWS = [
     row("ipc", "call", 181, 9000),
     *(read("string", "direct", size, 1000, 1200) for size in (200, 4096)),
     *(read("string", "proxied", size, 3000, 6000) for size in (200, 4096)),
     read("fpage", "direct", 200, 1000, 1000),
     read("fpage", "proxied", 200, 9000, 9000),
-    read("fpage", "direct", 4096, 900, 1000),
+    replace(read("fpage", "direct", 4096, 900, 1000), **SAMPLED),
     read("fpage", "proxied", 4096, 1100, 1020),
     read("registers", "direct", 200, 1250, 1000),
     row("transfer", "read_batch", 500, 800, bytes=4096, mode="ring", path="direct"),
@@ -63,7 +65,7 @@ ROWS = [
 def test_targets_are_judged_by_the_right_rows():
     found = {
         each.name: (each.instructions.found, each.time and each.time.found, each.verdict)
-        for each in targets(Results(ROWS), "baklava")
+        for each in targets(Results(ROWS))
     }
     assert found == {
         "read 200 B": (0.15, 0.4, "met"),
@@ -106,9 +108,17 @@ def test_a_report_from_earlier_rows(baklava, tmp_path):
     page = (tmp_path / "my/report é/report.html").read_text()
     assert "4 met, 5 missed" in page
     assert "0.1 ≤ 0.15 of FUSE" in page
+    assert "<p>Version and host not recorded. Baklava 9.9, on an abacus.</p>" in page
+    assert "900 (1.0 ±15%)" in page
+    assert re.search(r"transfer</td>.*?>11</td>.*?>51</td>.*?>±15%<", page.replace("\n", ""))
+    markdown = (tmp_path / "docs/my figures.md").read_text()
+    for titles in re.findall("<h2.*>(.*)</h2>", page), re.findall("## (.*)", markdown):
+        assert titles[0] == "Where copying and mapping cross over"
+        assert titles[-2:] == ["How this was measured", "Targets"]
     assert not re.search(r"""(href|src)="[^#]|url\([^#]""", page)
     plots = [ElementTree.fromstring(svg) for svg in re.findall(r"(?s)<svg.*?</svg>", page)]
-    labels = ["Linux FUSE", "Baklava, cold", "Proxied: instructions", "registers", "servers"]
+    labels = ["Direct read: instructions", "Proxied: instructions", "registers", "servers"]
+    labels += ["Linux FUSE", "Baklava, cold"]
     for plot, label in zip(plots, labels, strict=True):
         assert label in plot.itertext()
 
@@ -118,7 +128,42 @@ def test_a_report_from_earlier_rows(baklava, tmp_path):
 
 def test_only_the_suites_that_ran_are_drawn(tmp_path):
     Destinations(out=tmp_path).write([each for each in ROWS if each.suite == "depth"])
-    assert re.findall(r"<h2.*>(.*)</h2>", (tmp_path / "report.html").read_text()) == ["Depth"]
+    assert re.findall(r"<h2.*>(.*)</h2>", (tmp_path / "report.html").read_text()) == [
+        "Depth",
+        "How this was measured",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "verdict"),
+    [
+        ((3000, 3000, 3000), "mapping wins from about 3 KiB"),
+        ((500, 5000, 5000), "mapping wins from about 5 KiB"),
+        ((999, 3999, 15999), "mapping wins at every size"),
+        ((1001, 4001, 16001), "copying wins at every size"),
+        ((1001, 3999, 16001), "no lasting crossover up to 16 KiB"),
+    ],
+)
+def test_the_crossover_is_where_mapping_stays_ahead(mapping, verdict):
+    costs = (1000, 4000, 16000), mapping
+    sides = (
+        Results(read("", "", n << 10, cost, None) for n, cost in zip((1, 4, 16), side, strict=True))
+        for side in costs
+    )
+    assert Race("", *sides).verdict(INSTRUCTIONS) == verdict
+
+
+@pytest.mark.parametrize("change", [{"system": "pistachio"}, {"stack": "mine.toml"}])
+def test_our_targets_are_applied_to_nobody_else(change):
+    rows = [replace(each, **change) if each.system == "baklava" else each for each in ROWS]
+    assert targets(Results(rows)) == []
+
+
+def test_rows_of_the_first_release_load(tmp_path):
+    keys = "system suite op bytes mode path depth instructions ns cold aligned scale"
+    rows = [{key: asdict(each)[key] for key in keys.split()} for each in ROWS]
+    (tmp_path / "rows").write_text(json.dumps(rows))
+    assert load([tmp_path / "rows"]) == [replace(x, **dict.fromkeys(SAMPLED)) for x in ROWS]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +192,8 @@ def test_a_bad_destination_is_refused_before_any_boot(baklava, tmp_path, argumen
         ({"ns": "fast"}, "row 2: ns: Input should be a valid integer"),
         ({"ns": -1}, "row 2: ns: -1 is out of range"),
         ({"op": "=SUM(A1)"}, "row 2: op: .* is not a name"),
+        ({"stack": "a\x1b[2J"}, "row 2: stack: .* is not a name"),
+        ({"instructions": None}, "row 2: has no instructions, and no note"),
         ({"mode": "<b>"}, "row 2: mode: .* is not a name"),
     ],
 )

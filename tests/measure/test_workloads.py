@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from baklava import project
 from baklava.errors import BaklavaError
 from baklava_measure import runner, suites
 from baklava_measure.workloads import Trial, Volume, Workload, parse_output
@@ -79,7 +80,9 @@ def test_only_picks_operations(baklava, tmp_path):
     run = baklava("bench", "files", "--quick", "--only", "fstat", "--json", "rows.json")
     (row,) = json.loads((tmp_path / "rows.json").read_text())
     assert f"{row.pop('instructions'):,}" in run.text
-    assert row.pop("ns") > 0
+    assert 0 < row.pop("ns_q1") <= row.pop("ns") <= row.pop("ns_q3")
+    assert row.pop("version").startswith(project.version())
+    assert "QEMU" in row.pop("host")
     assert {key: value for key, value in row.items() if value is not None} == {
         "system": "baklava",
         "suite": "files",
@@ -87,6 +90,7 @@ def test_only_picks_operations(baklava, tmp_path):
         "mode": "auto",
         "path": "direct",
         "depth": 3,
+        "samples": 51,
     }
 
 

@@ -17,9 +17,15 @@ void close_file(int descriptor) {
     require_success(close(descriptor) == 0, "can't close a file");
 }
 
+void fail_to_write(int descriptor, const unsigned char* bytes, ssize_t written) {
+    if (written >= 0 && write(descriptor, bytes + written, 1) >= 0) {
+        errno = 0;
+    }
+    fail_with_errno("a write failed");
+}
+
 void write_part(int descriptor, const File* file, size_t offset, size_t count) {
-    require_success(write(descriptor, bytes_of(file, offset), count) == (ssize_t)count,
-                    "a write failed");
+    write_bytes(descriptor, bytes_of(file, offset), count);
 }
 
 void write_whole(int descriptor, const File* file, size_t step) {
@@ -54,7 +60,8 @@ void stat_file(const File* file) {
         require_success(result == 0, "can't get a file's status");
         require((size_t)status.st_size == file->size, "a status has the wrong size");
     } else {
-        require(result != 0 && errno == ENOENT, "an absent name was found");
+        require(result != 0, "an absent name was found");
+        require_success(errno == ENOENT, "can't look for an absent name");
     }
 }
 

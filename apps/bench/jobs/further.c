@@ -49,7 +49,8 @@ static void copy_file(const File* from, File* to) {
     const int input = open_file(from, O_RDONLY);
     const int output = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
     for (ssize_t count = 0; (count = read(input, buffer, 32 * KiB)) != 0;) {
-        require_success(count > 0 && write(output, buffer, count) == count, "can't copy a file");
+        require_success(count > 0, "a read failed");
+        write_bytes(output, buffer, count);
     }
     close_file(output);
     close_file(input);
@@ -174,7 +175,7 @@ static void append_and_sync(void) {
 }
 
 static void make_database(void) {
-    fill_randomly(database_copy, database_size);
+    invent(database_copy, database_size);
     database->copy = database_copy;
     create_file(database, database_size, largest_call);
     seed_random(1);
@@ -187,7 +188,7 @@ static void use_database(void) {
         for (int call = 0; call < calls; ++call) {
             const size_t offset = random_below(database_size / length) * length;
             if (call % 4 == 3) {
-                ++database_copy[offset];
+                database_copy[offset] ^= 1; // A digit stays one.
                 require_success(pwrite(descriptor, database_copy + offset, length, offset) ==
                                     length,
                                 "a write failed");

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include "apps/bench/portable/failure.h"
 
@@ -21,7 +22,7 @@ typedef struct {
 } File;
 
 // Paths start with `root`. A folder must be named before what is in it.
-void start_ledger(const char* root);
+void start_ledger(const char* root, bool only_digits);
 [[gnu::format(printf, 1, 2)]] File* name_file(const char* format, ...);
 
 // Compares all that has changed with the volume, byte by byte.
@@ -32,6 +33,9 @@ void remove_everything(void);
 void renew(File* file, size_t size);
 void note_removal(File* file);
 void note_move(File* from, File* to);
+
+// Random bytes, or digits if the ledger was started so.
+void invent(unsigned char* bytes, size_t count);
 
 // Letters, which repeat after a number of pages that is no power of two.
 enum { period = 17 * 4 * KiB };
@@ -51,6 +55,16 @@ void compare(const File* file, size_t offset, size_t count);
 // These fail the program, or succeed.
 int open_file(const File* file, int flags);
 void close_file(int descriptor);
+// Says why a write was short, which only the next one is told.
+_Noreturn void fail_to_write(int descriptor, const unsigned char* bytes, ssize_t written);
+
+static inline void write_bytes(int descriptor, const unsigned char* bytes, size_t count) {
+    const ssize_t written = write(descriptor, bytes, count);
+    if (written != (ssize_t)count) {
+        fail_to_write(descriptor, bytes, written);
+    }
+}
+
 void write_part(int descriptor, const File* file, size_t offset, size_t count);
 void write_whole(int descriptor, const File* file, size_t step);
 void read_whole(int descriptor, const File* file, size_t step);

@@ -14,14 +14,25 @@ unsigned char buffer[largest_call];
 bool comparing;
 
 static const char* root;
+static bool digits;
 static File files[4000];
 static size_t file_count;
 
-void start_ledger(const char* path) {
+void invent(unsigned char* bytes, size_t count) {
+    fill_randomly(bytes, count);
+    for (size_t index = 0; digits && index < count; ++index) {
+        bytes[index] = '0' + bytes[index] % 10;
+    }
+}
+
+void start_ledger(const char* path, bool only_digits) {
     root = path;
+    digits = only_digits;
+    const int first = digits ? '0' : 'a';
+    const int kinds = digits ? 10 : 26;
     fill_randomly(letters, period);
     for (size_t index = 0; index < sizeof letters; ++index) {
-        letters[index] = index < period ? 'a' + letters[index] % 26 : letters[index - period];
+        letters[index] = index < period ? first + letters[index] % kinds : letters[index - period];
     }
     memset(buffer, '?', sizeof buffer); // The program's own page faults are no part of a job.
 }
@@ -66,7 +77,8 @@ void compare(const File* file, size_t offset, size_t count) {
 static void check(const File* file) {
     struct stat status;
     if (!file->exists) {
-        require(stat(file->path, &status) != 0 && errno == ENOENT, "a removed name is still there");
+        require(stat(file->path, &status) != 0, "a removed name is still there");
+        require_success(errno == ENOENT, "can't look for a removed name");
     } else if (file->is_folder) {
         require(stat(file->path, &status) == 0 && S_ISDIR(status.st_mode), "a folder is missing");
     } else {

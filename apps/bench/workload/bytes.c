@@ -65,7 +65,7 @@ static void warm_up(Operation* operation, const Access* access) {
 }
 
 // Warm means that the descriptor has been busy, and has done the same to these very bytes before.
-static Ticks measure_warm(const Case* wanted, Operation* operation) {
+static Figure measure_warm(const Case* wanted, Operation* operation) {
     Access access = prepare(wanted);
     const Scene* scene = enter_scene(wanted);
     access.contents = scene->contents;
@@ -99,7 +99,7 @@ static void write_uncached(const char* path, const unsigned char* bytes, size_t 
 }
 
 // Cold means the first call after `open`, on a file that nobody has read. Each sample has its own.
-static Ticks measure_cold(const Case* wanted, Operation* operation) {
+static Figure measure_cold(const Case* wanted, Operation* operation) {
     Access access = prepare(wanted);
     access.contents = allocate(access.size);
     const Path directory = new_directory();
@@ -118,18 +118,18 @@ static Ticks measure_cold(const Case* wanted, Operation* operation) {
     return take_median();
 }
 
-Ticks measure_read(const Case* wanted) {
+Figure measure_read(const Case* wanted) {
     return measure_warm(wanted, read_once);
 }
 
-Ticks measure_write(const Case* wanted) {
+Figure measure_write(const Case* wanted) {
     return measure_warm(wanted, write_once);
 }
 
-Ticks measure_cold_read(const Case* wanted) {
+Figure measure_cold_read(const Case* wanted) {
     return measure_cold(wanted, read_once);
 }
 
-Ticks measure_cold_write(const Case* wanted) {
+Figure measure_cold_write(const Case* wanted) {
     return measure_cold(wanted, write_once);
 }

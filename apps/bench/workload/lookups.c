@@ -45,7 +45,7 @@ static int get_status(const char* path) {
 }
 
 // The warm-up is as long as what is timed, and chooses other files.
-static Ticks mean_of(const Case* wanted, int (*look_up)(const char*), bool in_turn) {
+static Figure mean_of(const Case* wanted, int (*look_up)(const char*), bool in_turn) {
     static uint64_t cases;
     grow_tree(wanted);
     seed_random(++cases); // Else this case would find the files that the last one left in a cache.
@@ -67,18 +67,18 @@ static Ticks mean_of(const Case* wanted, int (*look_up)(const char*), bool in_tu
         }
     }
     MARK(mark_result);
-    return total / sample;
+    return (Figure){.ticks = total / sample, .samples = sample};
 }
 
-Ticks measure_random_open(const Case* wanted) {
+Figure measure_random_open(const Case* wanted) {
     return mean_of(wanted, open_and_close, false);
 }
 
-Ticks measure_random_stat(const Case* wanted) {
+Figure measure_random_stat(const Case* wanted) {
     return mean_of(wanted, get_status, false);
 }
 
 // A random file of each directory in turn, which is the worst order for a cache of directories.
-Ticks measure_stat_in_turn(const Case* wanted) {
+Figure measure_stat_in_turn(const Case* wanted) {
     return mean_of(wanted, get_status, true);
 }

@@ -3,7 +3,7 @@
 // Measures file operations in "/", which must hold nothing of value. A CASE is one word: an
 // operation, then any of the keys of `Case`, as in `read,bytes=4096,samples=51,size=1048576`.
 //
-// The output is the line `ticks_per_ms N`, then `CASE TICKS` for each case. Loops that take long
+// The output is the line `ticks_per_ms N`, then each CASE with its Figure. Loops that take long
 // add lines that start with `...`.
 #include <errno.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@
 
 static const struct {
     const char* name;
-    Ticks (*measure)(const Case*);
+    Figure (*measure)(const Case*);
 } operations[] = {
     {"read", measure_read},
     {"write", measure_write},
@@ -50,7 +50,7 @@ static size_t* value_of(Case* wanted, const char* key) {
     fail("the keys are bytes, samples, files, size, fragments and directories");
 }
 
-static Ticks measure(char* word) {
+static Figure measure(char* word) {
     const char* name = strtok(word, ",");
     Case wanted = {.samples = 1, .fragments = 1, .directories = 1};
     for (const char* key = NULL; (key = strtok(NULL, "="));) {
@@ -82,11 +82,12 @@ int main(int count, char** arguments) {
         errno = 0;
         char* word = strdup(current_case);
         require(word != NULL, "out of memory");
-        const Ticks result = measure(word);
+        const Figure result = measure(word);
         if (for_table) {
-            hand_in(result);
+            hand_in(result.ticks);
         } else {
-            printf("%s %lu\n", current_case, result);
+            printf("%s ", current_case);
+            print_figure(result);
         }
         free(word);
     }

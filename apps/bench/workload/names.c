@@ -9,7 +9,7 @@
 enum { warm_up = 3, dot_entries = 2 };
 
 // Of operations that change nothing, and so can be repeated.
-static Ticks repeat(const Case* wanted, void (*once)(const Scene*, int file), int file) {
+static Figure repeat(const Case* wanted, void (*once)(const Scene*, int file), int file) {
     const Scene* scene = enter_scene(wanted);
     for (size_t sample = 0; sample < warm_up + wanted->samples; ++sample) {
         if (sample == warm_up) {
@@ -55,24 +55,24 @@ static void list_once(const Scene* scene, [[maybe_unused]] int file) {
     require(found == expected, "a listing has the wrong length");
 }
 
-Ticks measure_fstat(const Case* wanted) {
+Figure measure_fstat(const Case* wanted) {
     const int file = open(enter_scene(wanted)->data.text, O_RDONLY);
     require_success(file >= 0, "can't open the data file");
-    const Ticks median = repeat(wanted, fstat_once, file);
+    const Figure median = repeat(wanted, fstat_once, file);
     close_file(file);
     return median;
 }
 
-Ticks measure_stat(const Case* wanted) {
+Figure measure_stat(const Case* wanted) {
     return repeat(wanted, stat_once, -1);
 }
 
-Ticks measure_open_close(const Case* wanted) {
+Figure measure_open_close(const Case* wanted) {
     return repeat(wanted, open_close_once, -1);
 }
 
 // An entry's share of a whole listing.
-Ticks measure_readdir(const Case* wanted) {
+Figure measure_readdir(const Case* wanted) {
     return repeat(wanted, list_once, -1);
 }
 
@@ -89,7 +89,7 @@ static void open_read_close(const Scene* scene, size_t number) {
 }
 
 // Reads every file once, then files at random.
-Ticks measure_open_read_close(const Case* wanted) {
+Figure measure_open_read_close(const Case* wanted) {
     require(wanted->files != 0, "files must be at least 1");
     const Scene* scene = enter_scene(wanted);
     for (size_t number = 0; number < wanted->files; ++number) {
@@ -124,7 +124,7 @@ static void unlink_created(Scene* scene) {
 }
 
 // Create, write 4 KiB and close, while the directory grows by `samples` files.
-Ticks measure_create(const Case* wanted) {
+Figure measure_create(const Case* wanted) {
     Scene* scene = enter_scene(wanted);
     unlink_created(scene);
     discard_samples();
@@ -136,19 +136,19 @@ Ticks measure_create(const Case* wanted) {
 }
 
 // Those files again, oldest first.
-Ticks measure_unlink(const Case* wanted) {
+Figure measure_unlink(const Case* wanted) {
     Scene* scene = enter_scene(wanted);
     create_up_to(scene, wanted->samples);
     discard_samples();
     unlink_created(scene);
-    const Ticks median = take_median();
+    const Figure median = take_median();
     list_once(scene, -1);
     discard_samples();
     return median;
 }
 
 // The total for `files` empty files whose short names all collide.
-Ticks measure_long_names(const Case* wanted) {
+Figure measure_long_names(const Case* wanted) {
     const Path directory = new_directory();
     Ticks total = 0;
     for (size_t number = 0; number < wanted->files; ++number) {
@@ -160,5 +160,5 @@ Ticks measure_long_names(const Case* wanted) {
     }
     require(count_entries(directory.text) == dot_entries + wanted->files, "a name is missing");
     MARK(mark_result);
-    return total;
+    return (Figure){.ticks = total, .samples = 1};
 }

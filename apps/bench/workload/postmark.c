@@ -98,7 +98,7 @@ static Ticks transact(Pool* pool) {
     return first + (random_below(2) || pool->count == 1 ? create_one(pool) : delete_one(pool));
 }
 
-Ticks measure_postmark(const Case* wanted) {
+Figure measure_postmark(const Case* wanted) {
     require(wanted->files != 0, "files must be at least 1");
     require(wanted->samples % batch == 0, "samples must be a multiple of 100");
     const size_t directories = (wanted->files + files_per_directory - 1) / files_per_directory;

@@ -23,21 +23,18 @@ static int compare_ticks(const void* left, const void* right) {
     return (first > second) - (first < second);
 }
 
-static Ticks take_raw_median(void) {
-    qsort(durations, taken, sizeof *durations, compare_ticks);
-    const Ticks median = durations[taken / 2];
-    discard_samples();
-    return median;
-}
-
-Ticks take_median(void) {
+Figure take_median(void) {
+    enum { empty_samples = 31 };
     MARK(mark_result);
-    const Ticks median = take_raw_median();
-    for (int sample = 0; sample < 31; ++sample) {
+    const size_t count = taken;
+    for (int sample = 0; sample < empty_samples; ++sample) {
         TIME((void)0);
     }
-    const Ticks overhead = take_raw_median();
-    return median > overhead ? median - overhead : 0;
+    discard_samples();
+    Ticks* empty = durations + count;
+    qsort(durations, count, sizeof *durations, compare_ticks);
+    qsort(empty, empty_samples, sizeof *empty, compare_ticks);
+    return figure_of(durations, count, empty[empty_samples / 2]);
 }
 
 const unsigned char* pattern(size_t key) {

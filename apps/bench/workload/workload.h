@@ -8,7 +8,10 @@
 
 #include "apps/bench/portable/clock.h"
 #include "apps/bench/portable/failure.h"
+#include "apps/bench/portable/figure.h"
 #include "apps/bench/portable/random.h"
+
+typedef struct Figure Figure;
 
 // One figure to be, and the scene in which it is taken.
 typedef struct {
@@ -23,7 +26,7 @@ typedef struct {
 // Samples gather until `take_median` or `discard_samples`.
 void record(Ticks duration);
 void discard_samples(void);
-Ticks take_median(void); // less the cost of reading the clock
+Figure take_median(void); // less the cost of reading the clock
 
 #define TIME(statement)                                                                            \
     do {                                                                                           \
@@ -68,19 +71,19 @@ typedef struct {
 Scene* enter_scene(const Case* wanted);
 Path small_file(const Scene* scene, size_t number);
 
-Ticks measure_read(const Case* wanted);
-Ticks measure_write(const Case* wanted);
-Ticks measure_cold_read(const Case* wanted);
-Ticks measure_cold_write(const Case* wanted);
-Ticks measure_fstat(const Case* wanted);
-Ticks measure_stat(const Case* wanted);
-Ticks measure_open_close(const Case* wanted);
-Ticks measure_open_read_close(const Case* wanted);
-Ticks measure_readdir(const Case* wanted);
-Ticks measure_create(const Case* wanted);
-Ticks measure_unlink(const Case* wanted);
-Ticks measure_long_names(const Case* wanted);
-Ticks measure_random_open(const Case* wanted);
-Ticks measure_random_stat(const Case* wanted);
-Ticks measure_stat_in_turn(const Case* wanted);
-Ticks measure_postmark(const Case* wanted);
+Figure measure_read(const Case* wanted);
+Figure measure_write(const Case* wanted);
+Figure measure_cold_read(const Case* wanted);
+Figure measure_cold_write(const Case* wanted);
+Figure measure_fstat(const Case* wanted);
+Figure measure_stat(const Case* wanted);
+Figure measure_open_close(const Case* wanted);
+Figure measure_open_read_close(const Case* wanted);
+Figure measure_readdir(const Case* wanted);
+Figure measure_create(const Case* wanted);
+Figure measure_unlink(const Case* wanted);
+Figure measure_long_names(const Case* wanted);
+Figure measure_random_open(const Case* wanted);
+Figure measure_random_stat(const Case* wanted);
+Figure measure_stat_in_turn(const Case* wanted);
+Figure measure_postmark(const Case* wanted);

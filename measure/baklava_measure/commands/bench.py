@@ -1,10 +1,13 @@
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from baklava.errors import BaklavaError
+from baklava.commands.options import SERVER_FILE, Images, opens_image
+from baklava.errors import BaklavaError, Status
+from baklava.stack.choices import NO_CHOICES, Choices
 
 
 class Rival(StrEnum):
@@ -22,6 +25,7 @@ class MountedVolume(StrEnum):
     HUGE = "1tib"
 
 
+@opens_image("read_only", "salvage", "transient", "overlay", "backing")
 def bench(
     suites: Annotated[
         list[str] | None,
@@ -86,6 +90,32 @@ def bench(
             " guestmount, fuse2fs or mcopy. Repeatable."
         ),
     ] = None,
+    stack: Annotated[
+        Path | None,
+        Option(
+            "--stack",
+            metavar="STACK",
+            help="Run jobs and transfer on this stack file's top, with and without your layers."
+            " No image or disk is changed. The options below go with this one.",
+        ),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Leave this server out, in place of your own. Repeatable."),
+    ] = None,
+    app: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Take this app's root and rights; by default shell."),
+    ] = None,
+    folder: Annotated[
+        str | None,
+        Option(metavar="/PATH", help="Work in or beneath this folder, which is made if missing."),
+    ] = None,
+    image: Images = None,
+    disk: Annotated[
+        list[str] | None, Option(metavar=SERVER_FILE, help="A disk's image or device.")
+    ] = None,
+    choices: Choices = NO_CHOICES,
 ) -> None:
     """Run benchmarks, in guest instructions and in emulated time."""
     # Here, so that others don't wait.
@@ -94,6 +124,11 @@ def bench(
     from baklava_measure.suites import plan, usual
 
     rivals = set(vs or [])
+    choices = replace(choices, images=tuple(image or ()), disks=tuple(disk or ()))
+    if stack and any([sources, vs, volume, profile, "mount" in (suites or [])]):
+        raise BaklavaError("--stack goes with none of mount, --from, --vs, --volume and --profile")
+    if not stack and any([without, app, folder, choices != NO_CHOICES]):
+        raise BaklavaError("--without, --app, --folder and the options of an image need --stack")
     if "mount" in (suites or []):
         from baklava_measure.mount import session as mount
 
@@ -120,6 +155,16 @@ def bench(
     destinations.check()
     if sources:
         session.present(results.load(sources), destinations)
+        return
+    if stack:
+        from baklava_measure.own_stack import session as own
+        from baklava_measure.report import cost
+
+        subject = own.Subject(stack, choices, app, without or [], folder)
+        rows = own.measure(subject, suites or [], only or [], quick, kernel, timing=not counts)
+        session.present(rows, destinations)
+        if fault := cost.fault(results.Results(rows)):
+            raise BaklavaError(fault, Status.FAILURE)
         return
     items = plan(suites or usual(quick, native=not kernel), quick, only or [])
     if profile:

@@ -1,10 +1,8 @@
 """Measures the jobs. Each run has a boot of its own, so that QEMU has not met their code yet."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from statistics import median_low
 
-from .. import runner
+from .. import figures, runner
 from ..profiler import recording
 from ..rows import Row
 from ..runner import Boot
@@ -43,6 +41,4 @@ def measure(
     for system in systems:
         outputs: list[str | None] = [*timed[system]] or [None]
         boots = (runner.workload_rows(system, workload, counted[system], text) for text in outputs)
-        for rows in zip(*boots, strict=True):
-            times = [row.ns for row in rows if row.ns is not None]
-            yield replace(rows[0], ns=median_low(times) if times else None)
+        yield from map(figures.of_boots, zip(*boots, strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from statistics import geometric_mean
 
 from ..results import INSTRUCTIONS, MEASURES, OURS, Measure, Results
-from ..rows import EXT4, SYSTEM_NAMES, TMPFS, VFAT, Row
+from ..rows import EXT4, SYSTEM_NAMES, TMPFS, VFAT, cost_text
 from .suite import DISKS, GROUPS, TITLES
 
 PEERS = (VFAT, EXT4)
@@ -40,21 +40,15 @@ def _show(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}"
 
 
-def _cost(row: Row | None) -> str:
-    if row is None:
-        return ""
-    return f"{row.instructions / 1e6:,.2f}" + ("" if row.ns is None else f" ({row.ns / 1e6:,.1f})")
-
-
 def table(rows: Results, titled: bool) -> list[list[str]]:
     """A heading, then millions of instructions (milliseconds) for each job of one suite."""
     systems, jobs = rows.names("system"), rows.names("op")
-    columns = [["", *(TITLES.get(job, job) if titled else job for job in jobs)]]
+    columns = [["Job", *(TITLES.get(job, job) if titled else job for job in jobs)]]
     for system in systems:
-        costs = (_cost(rows.one(system=system, op=job)) for job in jobs)
+        costs = (cost_text(rows.one(system=system, op=job), whole_job=True) for job in jobs)
         columns.append([SYSTEM_NAMES.get(system, system), *costs])
     for system in (name for name in OURS if name in systems):
-        for measure, title in zip(MEASURES, ("Instructions", "Time"), strict=True):
+        for measure, title in zip(MEASURES, ("Instr. share", "Time share"), strict=True):
             shares = [_show(share(rows, system, job, measure)) for job in jobs]
             if any(shares):
                 columns.append([title if system == OURS[0] else f"{title}, {system}", *shares])

@@ -37,6 +37,16 @@ FURTHER = {
 TITLES = CORE | FURTHER
 GROUPS = {"core": CORE, "further": FURTHER}
 
+# Each of these works on files that another job has made.
+NEEDS = {
+    **dict.fromkeys(list(CORE)[1:], "create_tree"),
+    "read_64": "append_64",
+    "overwrite_4k": "write_4k",
+    "read_4k": "write_4k",
+    "read_128k": "write_128k",
+    **{job: "copy_tree" for job in FURTHER if job not in ("copy_tree", "root_files")},
+}
+
 
 def _workload(suite: str) -> Workload:
     trials = [Trial(name, name) for name in TITLES]

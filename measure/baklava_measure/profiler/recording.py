@@ -38,6 +38,7 @@ class Profile:
     blocks: list[Block]
     samples: int
     translating_ns: int
+    median: int  # Of the samples' instructions.
 
     @property
     def instructions(self) -> int:
@@ -50,7 +51,7 @@ def _parse(lines: Iterable[str]) -> Iterator[Profile]:
         if kind == "block":
             blocks.append(Block(int(first, 16), bytes.fromhex(second), Cost(*map(int, numbers))))
         else:
-            yield Profile(blocks, int(first), int(second))
+            yield Profile(blocks, int(first), int(second), int(numbers[0]))
             blocks = []
 
 

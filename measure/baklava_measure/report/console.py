@@ -7,16 +7,18 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..jobs import ratios
-from ..jobs.suite import DISKS
+from ..jobs.suite import DISKS, ON_RAMDISK
 from ..results import OURS, Results
-from ..rows import Row, layers_name, scale_place, size_name
-from . import targets
+from ..rows import Row, cost_text, layers_name, scale_place, size_name
+from . import cost, targets
 
 
 def _grids(rows: list[Row]) -> Iterator[Table]:
     grids: dict[str, dict[str, dict[str, Row]]] = {}
     for row in rows:
         title, line, column = _place(row)
+        if row.system == OURS[1] and row.system not in title + column:
+            title += f", on {row.system}"
         grids.setdefault(title, {}).setdefault(line, {})[column] = row
     for title, lines in grids.items():
         columns = list(dict.fromkeys(column for line in lines.values() for column in line))
@@ -59,24 +61,53 @@ def _place(row: Row) -> tuple[str, str, str]:
 def _table(title: str, heading: Sequence[str], lines: Iterable[Sequence[str]]) -> Table:
     columns = (Column(name, justify="right") for name in heading[1:])
     table = Table(heading[0], *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    table.min_width = len(title)
     for line in lines:
         table.add_row(*line)
     return table
 
 
-def show(rows: list[Row]) -> None:
-    results, tables = Results(rows), []
+def _ours(results: Results) -> Iterator[Table]:
     for suite, disk in DISKS.items():
         heading, *lines = ratios.table(results.where(suite=suite), titled=False)
-        tables.append(_table(f"jobs on {disk}: millions of instructions (ms)", heading, lines))
-    tables += _grids([row for row in rows if row.suite not in DISKS])
+        yield _table(f"jobs on {disk}: millions of instructions (ms)", heading, lines)
+    yield from _grids([row for row in results.rows if row.suite not in DISKS])
     for system in OURS:
         title = f"jobs: {system}, as a share of the better of vfat and ext4"
-        tables.append(_table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system)))
-        judged = (t for t in targets.targets(results, system) if t.instructions.found is not None)
-        tables.append(_table(f"targets: {system}", targets.HEADING, (t.cells for t in judged)))
+        yield _table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system))
+    judged = (each for each in targets.targets(results) if each.instructions.found is not None)
+    yield _table("targets", targets.HEADING, (each.cells for each in judged))
+
+
+def _theirs(stack: cost.OwnStack) -> Iterator[Table | str]:
+    """What matters most comes last, where the terminal leaves it."""
+    yield from _grids(stack.whole.where(suite="transfer").rows)
+    if not stack.comparisons:
+        jobs, paths = stack.whole.where(suite=ON_RAMDISK), stack.whole.names("path")
+        lines = (
+            [job, *(cost_text(jobs.one(op=job, path=path), whole_job=True) for path in paths)]
+            for job in jobs.names("op")
+        )
+        yield _table("jobs: millions of instructions (ms)", ["Job", *paths], lines)
+    for each in stack.comparisons:
+        for table in (*cost.transfer_tables(each), *cost.job_tables(each)):
+            yield _table(table.title, table.heading, table.lines)
+    lists = {f"Not measured on {stack.title}": cost.gaps(stack)} | {
+        f"The cost of {each.name} in {stack.title}": cost.points(each) for each in stack.comparisons
+    }
+    for title, points in lists.items():
+        if points:
+            yield "\n  ".join([f"{title}:", *points])
+    yield from stack.notes
+
+
+def show(rows: list[Row]) -> None:
+    results = Results(rows)
+    theirs = (part for stack in cost.own_stacks(results) for part in _theirs(stack))
     # A narrower console would cut digits off.
-    console = Console(width=max(Console().width, 120))
-    for table in tables:
-        if table.rows:
-            console.print(table)
+    console = Console(width=max(Console().width, 130), markup=False, emoji=False, highlight=False)
+    for part in (*_ours(results.where(stack=None)), *theirs):
+        if isinstance(part, str):
+            console.print(part, soft_wrap=True)
+        elif part.rows:
+            console.print(part)

@@ -1,68 +1,58 @@
 """What the report says, apart from how it is written out: sections of plots and tables."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from ..jobs import ratios
 from ..jobs.suite import DISKS, TITLES
-from ..results import OURS, TIME, Results
-from ..rows import FUSE, SYSTEM_NAMES, Row, layers_name, size_name
-from . import plots
+from ..results import NATIVE, OURS, Results
+from ..rows import FUSE, SYSTEM_NAMES, Row, cost_text, layers_name
+from . import cost, method, own_stacks, plots, transfers
 from .findings import NEARLY, Finding, findings
+from .parts import Plot, Section, Table
 from .targets import HEADING, case_name, counterpart, targets, workloads
 
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    caption: str
-    svg: str
-
-
-@dataclass(frozen=True)
-class Table:
-    heading: Sequence[str]
-    lines: Sequence[Sequence[str]]
-    folded_under: str = ""
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    text: str
-    plots: Sequence[Plot] = field(default_factory=list)
-    tables: Sequence[Table] = field(default_factory=list)
+TRANSFERS = (
+    "pread, and pwrite over existing bytes, on access, fat and ramdisk. Direct, the app's routes"
+    " lead to the ramdisk; proxied, both layers have bypass = false."
+)
+# The suites that get a table alone, with its title and text.
+LISTINGS = (
+    ("scaling", "Scaling", "Warm operations, with one dimension at a time ten times as big."),
+    ("lookups", "Lookups", "The mean cost of finding one of many files."),
+    (
+        "recovery",
+        "Recovery",
+        "From the kill of fat on a dirty 64 MiB volume until an open file has taken an append.",
+    ),
+    ("ipc", "IPC", "A round trip to a server in another address space."),
+)
 
 
-def _cost(row: Row | None) -> str:
-    if row is None:
-        return ""
-    if row.ns is None:
-        return f"{row.instructions:,}"
-    time = TIME.of(row)
-    return f"{row.instructions:,} ({time:,.{2 if time < 1 else 1 if time < 100 else 0}f})"
-
-
-def _targets(results: Results, system: str) -> Iterator[Section]:
-    if not (found := targets(results, system)):
+def _targets(results: Results) -> Iterator[Section]:
+    if not (found := targets(results)):
         return
     verdicts = [target.verdict for target in found]
-    text = f"{verdicts.count('met')} met, {verdicts.count('missed')} missed"
+    text = "Baklava's own goals, for its own kernel and servers:"
+    text += f" {verdicts.count('met')} met, {verdicts.count('missed')} missed"
     if unknown := verdicts.count("not measured"):
         text += f", and {unknown} with nothing to compare to, as without --vs linux"
-    table = Table(HEADING, [target.cells for target in found])
+    table = Table(HEADING, [target.cells for target in found], words=2)
     yield Section("Targets", f"{text}. Each figure stands beside its limit.", tables=[table])
 
 
-def _jobs(results: Results) -> Iterator[Section]:
+def _shares(results: Results) -> Iterator[Section]:
     for system in OURS:
         if lines := list(ratios.summary(results, system)):
             text = (
                 "As a share of the better of Linux's vfat and ext4 for each job, and last as a"
-                " share of tmpfs. The mean is geometric. The targets are about the first line."
+                " share of tmpfs. The mean is geometric."
             )
             title = f"Whole jobs: {SYSTEM_NAMES[system]} beside Linux"
             yield Section(title, text, tables=[Table(ratios.SUMMARY_HEADING, lines)])
+
+
+def _jobs(results: Results) -> Iterator[Section]:
     for suite, disk in DISKS.items():
         if rows := results.where(suite=suite):
             jobs = rows.names("op")
@@ -70,15 +60,15 @@ def _jobs(results: Results) -> Iterator[Section]:
                 SYSTEM_NAMES.get(name, name): [rows.one(system=name, op=job) for job in jobs]
                 for name in rows.names("system")
             }
-            bars = plots.bars([TITLES.get(job, job) for job in jobs], series)
+            svg = plots.dots([TITLES.get(job, job) for job in jobs], series)
             heading, *lines = ratios.table(rows, titled=True)
             text = (
-                "Here a cost is millions of instructions (milliseconds) for the whole job, with"
-                " nothing warmed up. Any last two columns are Baklava's costs as a share of the"
-                " better of vfat and ext4."
+                "Each job is timed from its first call to its last, with nothing warmed up. A share"
+                " is Baklava's cost over that of the better of vfat and ext4."
             )
-            plot = Plot(suite, f"The cost of each job on {disk}", bars)
-            yield Section(f"Jobs on {disk}", text, [plot], [Table(heading, lines)])
+            plot = Plot(suite, f"The cost of each job on {disk}", svg)
+            table = Table(heading, lines, "Figures: millions of instructions (ms)")
+            yield Section(f"Jobs on {disk}", text, [plot], [table])
 
 
 def _finding(finding: Finding) -> list[str]:
@@ -108,8 +98,12 @@ def _comparison(
     name: str, caption: str, cases: list[str], series: dict[str, list[Row | None]]
 ) -> tuple[list[Plot], list[Table]]:
     series = {label: rows for label, rows in series.items() if any(rows)}
-    lines = [[case, *map(_cost, rows)] for case, *rows in zip(cases, *series.values(), strict=True)]
-    return [Plot(name, caption, plots.bars(cases, series))], [Table(["", *series], lines)]
+    lines = [
+        [case, *map(cost_text, rows)] for case, *rows in zip(cases, *series.values(), strict=True)
+    ]
+    return [Plot(name, caption, plots.dots(cases, series))], [
+        Table(["Operation", *series], lines, "Figures")
+    ]
 
 
 def _workloads(results: Results) -> Iterator[Section]:
@@ -142,54 +136,29 @@ def _workloads(results: Results) -> Iterator[Section]:
         yield Section("Warm beside cold", text, *parts)
 
 
-def _transfer(results: Results, system: str) -> Iterator[Section]:
-    transfers = results.where(system=system, suite="transfer")
-    drawn, tables = [], []
-    for op in transfers.names("op"):
-        rows = transfers.where(op=op)
-        modes, paths = rows.names("mode"), rows.names("path")
-        if modes and paths and len(rows.numbers("bytes")) > 1:
-            caption = f"Throughput of {op} against size"
-            drawn.append(Plot(f"{system}-{op}", caption, plots.throughput(rows)))
-            if op == "read":
-                caption = "Direct and proxied reads in each mode, as the thesis draws them"
-                drawn.append(Plot(f"{system}-proxying", caption, plots.proxying(rows)))
-        for path in paths:
-            grid = rows.where(path=path)
-            lines = [
-                [size_name(size), *(_cost(grid.one(bytes=size, mode=mode)) for mode in modes)]
-                for size in grid.numbers("bytes")
-            ]
-            tables.append(Table(["", *modes], lines, folded_under=f"Figures: {op}, {path}"))
-    if transfers:
-        text = (
-            "pread, and pwrite over existing bytes, on access, fat and ramdisk. Direct, the app's"
-            " routes lead to the ramdisk; proxied, both layers have bypass = false."
-        )
-        yield Section("Transfer modes", text, drawn, tables)
-
-
 def _depth(results: Results, system: str) -> Iterator[Section]:
     if reads := results.where(system=system, suite="depth"):
         depths = reads.numbers("depth")
         lines = [
-            [path, *(_cost(reads.one(path=path, depth=depth)) for depth in depths)]
+            [path, *(cost_text(reads.one(path=path, depth=depth)) for depth in depths)]
             for path in reads.names("path")
         ]
         plot = Plot(f"{system}-depth", "Cost against the number of servers", plots.depth(reads))
         text = "A 4 KiB pread in string mode, through a ramdisk, then FAT, then access servers."
-        yield Section("Depth", text, [plot], [Table(["Servers", *map(str, depths)], lines)])
+        yield Section(
+            "Depth", text, [plot], [Table(["Servers", *map(str, depths)], lines, "Figures")]
+        )
 
 
 def _layers(results: Results, system: str) -> Iterator[Section]:
     if reads := results.where(system=system, suite="layers"):
         modes = reads.names("mode")
         lines = [
-            [layers_name(depth), *(_cost(reads.one(depth=depth, mode=mode)) for mode in modes)]
+            [layers_name(depth), *(cost_text(reads.one(depth=depth, mode=mode)) for mode in modes)]
             for depth in reads.numbers("depth")
         ]
         text = "A 4 KiB pread of a file on a ramdisk, opened with and without three more layers."
-        yield Section("Layers", text, tables=[Table(["", *modes], lines)])
+        yield Section("Layers", text, tables=[Table(["Servers", *modes], lines)])
 
 
 def _listing(results: Results, suite: str, title: str, text: str) -> Iterator[Section]:
@@ -198,37 +167,40 @@ def _listing(results: Results, suite: str, title: str, text: str) -> Iterator[Se
         cases: dict[str, dict[str, Row]] = {}
         for row in rows.rows:
             cases.setdefault(case_name(row), {})[row.system] = row
-        lines = [[name, *(_cost(by.get(each)) for each in systems)] for name, by in cases.items()]
-        heading = ["", *(SYSTEM_NAMES.get(name, name) for name in systems)]
+        lines = [
+            [name, *(cost_text(by.get(each)) for each in systems)] for name, by in cases.items()
+        ]
+        heading = ["Operation", *(SYSTEM_NAMES.get(name, name) for name in systems)]
         yield Section(title, text, tables=[Table(heading, lines)])
 
 
+def _sections_of(results: Results, system: str) -> Iterator[Section]:
+    ours = results.where(system=system)
+    suffix = "" if system == NATIVE else f": {SYSTEM_NAMES[system]}"
+    for section in (
+        *transfers.copying_and_mapping(ours, system),
+        *transfers.modes(ours, system, TRANSFERS),
+        *_depth(results, system),
+        *_findings(results, system),
+        *_layers(results, system),
+    ):
+        yield replace(section, title=section.title + suffix)
+
+
 def sections(results: Results) -> list[Section]:
-    verdicts: list[Section] = []
-    curves: list[Section] = []
-    for system in (name for name in OURS if results.where(system=name)):
-        suffix = "" if system == OURS[0] else f": {SYSTEM_NAMES[system]}"
-        groups = (verdicts, (_targets, _findings)), (curves, (_transfer, _depth, _layers))
-        for into, parts in groups:
-            for part in parts:
-                into += [replace(each, title=each.title + suffix) for each in part(results, system)]
-    return [
-        *_jobs(results),
-        *verdicts,
-        *_workloads(results),
-        *curves,
-        *_listing(
-            results,
-            "scaling",
-            "Scaling",
-            "Warm operations, with one dimension at a time ten times as big.",
-        ),
-        *_listing(results, "lookups", "Lookups", "The mean cost of finding one of many files."),
-        *_listing(
-            results,
-            "recovery",
-            "Recovery",
-            "From the kill of fat on a dirty 64 MiB volume until an open file has taken an append.",
-        ),
-        *_listing(results, "ipc", "IPC", "A round trip to a server in another address space."),
+    """A user's stacks come first. Of the rest, those with plots do, and our targets come last."""
+    theirs = [
+        section
+        for number, stack in enumerate(cost.own_stacks(results), 1)
+        for section in own_stacks.sections(stack, f"stack{number if number > 1 else ''}")
     ]
+    built_in = results.where(stack=None)
+    ours = [
+        *(section for system in OURS for section in _sections_of(built_in, system)),
+        *_jobs(built_in),
+        *_workloads(built_in),
+        *_shares(built_in),
+        *(section for listing in LISTINGS for section in _listing(built_in, *listing)),
+    ]
+    ours.sort(key=lambda section: not section.plots)
+    return [*theirs, *ours, method.section(results), *_targets(results)]

@@ -1,8 +1,10 @@
 """Writes rows as JSON, CSV and a report: one HTML file, or Markdown with its plots beside it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -12,9 +14,12 @@ from baklava.machine import saving
 
 from ..results import Results
 from ..rows import Row, to_json
+from . import method
 
 TEMPLATES = Path(__file__).parent / "templates"
 HTML, CSV, JSON = "report.html", "rows.csv", "rows.json"
+# An underscore within a word is none.
+MARKDOWN = re.compile(r"[\\`*\[\]<|&#$~]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def _render(template: str, **values: object) -> str:
@@ -26,6 +31,7 @@ def _render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["plain"] = partial(MARKDOWN.sub, r"\\\g<0>")
     return environment.get_template(f"{template}.j2").render(values)
 
 
@@ -96,12 +102,13 @@ class Destinations:
             write_text("--out", self.out / CSV, results.to_csv())
             write_text("--out", self.out / JSON, to_json(rows))
         parts = sections(results)
+        page = partial(_render, sections=parts, origin=method.origin(results))
+        plots = {f"{plot.name}.svg": plot.svg for part in parts for plot in part.plots}
         if self.out:
-            write_text("--out", self.out / HTML, _render("report.html", sections=parts))
+            for name, text in (plots | {HTML: page("report.html")}).items():
+                write_text("--out", self.out / name, text)
         if self.markdown:
             folder = self.markdown.with_suffix("")
-            write_text("--markdown", folder / CSV, results.to_csv())
-            for plot in (plot for part in parts for plot in part.plots):
-                write_text("--markdown", folder / f"{plot.name}.svg", plot.svg)
-            page = _render("report.md", sections=parts, folder=folder.name)
-            write_text("--markdown", self.markdown, page)
+            for name, text in (plots | {CSV: results.to_csv()}).items():
+                write_text("--markdown", folder / name, text)
+            write_text("--markdown", self.markdown, page("report.md", folder=folder.name))

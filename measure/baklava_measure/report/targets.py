@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from baklava.sizes import KIB, MIB
+
 from ..jobs import ratios
 from ..jobs.suite import CORE, ON_RAMDISK
-from ..results import INSTRUCTIONS, MEASURES, TIME, Results
+from ..results import INSTRUCTIONS, MEASURES, NATIVE, TIME, Results
 from ..rows import FUSE, TMPFS, VFAT, Row, scale_name, size_name
-from ..suites import BARE_DEPTH, KIB, LAYERED_DEPTH, MIB
+from ..stacks import BARE_DEPTH
+from ..suites import LAYERED_DEPTH
 
 # On instructions and on time, for the geometric mean of the core jobs and for the worst of them.
 JOB_LIMITS = {"geometric mean": (0.25, 0.6), "worst": (0.7, 1.1)}
@@ -170,16 +173,17 @@ def _recovery(ours: Results) -> Iterator[Target]:
         yield Target(f"{row.op}, in ms of guest time", "", *checks)
 
 
-def targets(results: Results, system: str) -> list[Target]:
-    """Those whose operation was measured on `system`."""
-    ours = results.where(system=system)
+def targets(results: Results) -> list[Target]:
+    """Those whose operation was measured. They are about our own stacks on our own kernel."""
+    results = results.where(stack=None)
+    ours = results.where(system=NATIVE)
     calls = [
         Target("empty IPC round trip", "", Check(row.instructions, CALL_LIMIT))
         for row in ours.where(suite="ipc", op="call").rows
     ]
     return [
-        *_jobs(results, system),
-        *_against_linux(results, system),
+        *_jobs(results, NATIVE),
+        *_against_linux(results, NATIVE),
         *calls,
         *_batch(ours),
         *_layers(ours),

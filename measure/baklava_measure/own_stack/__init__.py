@@ -1,0 +1,1 @@
+"""`bench --stack`: `variants` derives the stacks to compare, and `session` measures them."""
