@@ -94,9 +94,10 @@ def test_tables_trees_and_export(baklava, recorded, tmp_path):
     assert baklava("trace", recorded, "--slowest", "3").text.count("shell -> größe") == 3
 
     events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
-    assert {"shell", "größe", "disk", "root"} <= {
-        e["args"]["name"] for e in events if e["name"] == "process_name"
-    }
+    tasks = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    assert {"shell", "größe", "disk", "root"} <= set(tasks.values())
+    for event in (e for e in events if e["name"] == "thread_name"):
+        assert tasks[event["pid"]] == event["args"]["name"].partition("/")[0]
     tracks = defaultdict(list)
     for event in events:
         if event["ph"] == "X":

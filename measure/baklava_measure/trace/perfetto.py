@@ -20,15 +20,21 @@ class _Export:
         self._analysis = analysis
         self._names = analysis.names
         self._numbers: dict[int, int] = {}  # Perfetto's IDs have 32 bits.
+        self._named = {name: thread for thread, name in analysis.description.threads.items()}
 
     def _number(self, thread: int) -> int:
         return self._numbers.setdefault(thread, len(self._numbers) + 1)
+
+    def _task(self, thread: int) -> int:
+        """The root task's other threads have IDs of their own, and names such as root/courier."""
+        task, slash, _ = self._analysis.description.threads.get(thread, "").partition("/")
+        return self._named.get(task, thread) if slash else self._names.task_of(thread)
 
     def _time(self, stamp: int) -> float:
         return round(self._names.microseconds(max(stamp - self._analysis.start, 0)), 3)
 
     def _at(self, phase: str, name: str, thread: int, stamp: int = 0) -> Record:
-        place = {"pid": self._number(self._names.task_of(thread)), "tid": self._number(thread)}
+        place = {"pid": self._number(self._task(thread)), "tid": self._number(thread)}
         return {"ph": phase, "name": name, "ts": self._time(stamp), **place}
 
     def _slice(self, name: str, thread: int, start: int, end: int | None) -> Record:
@@ -64,7 +70,7 @@ class _Export:
         for thread in list(self._numbers):
             label = {"args": {"name": self._names.thread(thread)}}
             yield self._at("M", "thread_name", thread) | label
-            if self._names.task_of(thread) == thread:
+            if self._task(thread) == thread:
                 yield self._at("M", "process_name", thread) | label
 
 
