@@ -86,12 +86,12 @@ static Figure measure_warm(const Case* wanted, Operation* operation) {
     return take_median();
 }
 
-// Leaves the bytes on the disk alone. A system without the advice has no page cache.
+// Leaves the bytes on the disk alone. Only Linux has a page cache to drop.
 static void write_uncached(const char* path, const unsigned char* bytes, size_t count) {
     const int file = create_file(path);
     write_all(file, bytes, count);
     require_success(fsync(file) == 0, "can't sync a file");
-#ifdef POSIX_FADV_DONTNEED
+#ifdef __GLIBC__
     require_success(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0,
                     "can't drop a file's cache");
 #endif
