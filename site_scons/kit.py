@@ -8,13 +8,17 @@ from typing import Any
 
 from SCons.Action import Action
 
+import newlib_sources
 import programs
 from baklava.kit import driver
 from target import compiler_headers
 from toolchains import NO_RUNTIME
 
 # In the order of linking, since the runtime replaces parts of newlib.
-LIBRARIES = [*(f"#build/lib/lib{name}.a" for name in programs.RUNTIME), *programs.NEWLIB]
+LIBRARIES = [
+    *(f"#build/lib/lib{name}.a" for name in (*programs.RUNTIME, "numbers")),
+    *programs.NEWLIB,
+]
 LINK_ADDRESS = 0xE80000
 
 # Where each folder of headers goes.
@@ -24,6 +28,13 @@ HEADERS = {
     "libl4/libc/include": "glue",
     "libfs/client/posix/include": "posix",
 }
+
+# Headers of newlib with nothing behind them, which would mislead configure. GCC has a better
+# <stdatomic.h>.
+ABSENT = (
+    *("argz.h", "devctl.h", "envz.h", "iconv.h", "ndbm.h", "regdef.h", "rpc", "stdatomic.h"),
+    *("threads.h", "utmp.h", "wordexp.h", "custom_file.h", "iconvnls.h", "timeb.h"),
+)
 
 TASTE = ("-W", "-O", "-g", "-pipe", "-std=", "-fno-strict-aliasing", "-D_DEFAULT_SOURCE")
 
@@ -76,7 +87,7 @@ def _recipe(env: Any) -> str:
     server["c++"] += [*NO_RUNTIME, "-Werror=return-type"]
     cxx, own = compiler_headers()
     recipe = {
-        "always": [*always, "-static"],
+        "always": [*always, "-mstack-protector-guard=global", "-static"],
         "app": app,
         "server": server,
         "compiler": {"identity": driver.identify(env["CXX"]), "c++": cxx, "own": own},
@@ -103,7 +114,8 @@ def _fill(target: list[Any], source: list[Any], env: Any) -> None:
     recipe, specs, *files = source
     kit = Path(str(target[0])).parent
     shutil.rmtree(kit)
-    shutil.copytree("build/newlib/include", kit / "newlib")
+    shutil.copytree("build/newlib/include", kit / "newlib", ignore=shutil.ignore_patterns(*ABSENT))
+    shutil.copy(newlib_sources.floating_environment()[1], kit / "newlib/sys")
     for file in (Path(str(node)) for node in files):
         copy = kit / _place(file)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from SCons.Action import Action
 import compiling
 
 # Unless it names its own runtime, a guest program links with those of these that the tree defines.
-RUNTIME = ("fs", "posix", "task", "glue")
+RUNTIME = ("fs", "unix", "posix", "task", "glue")
 NEWLIB = [f"#build/newlib/lib{name}.a" for name in ("containers", "c", "m")]
 
 HOT_CODE = "#libl4/libc/hot_code.ld"  # program.ld includes it.

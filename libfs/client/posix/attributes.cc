@@ -19,10 +19,11 @@ fs::Attributes attributes_of(Kind device) {
             .identity = no_volume | static_cast<unsigned char>(device),
             .known = protocol::field_mode | protocol::field_device,
             .mode = 0666,
-            .device = device == Kind::null   ? memory | 3
-                      : device == Kind::zero ? memory | 5
-                      : device == Kind::full ? memory | 7
-                                             : console};
+            .device = device == Kind::null     ? memory | 3
+                      : device == Kind::zero   ? memory | 5
+                      : device == Kind::full   ? memory | 7
+                      : device == Kind::random ? memory | 9
+                                               : console};
 }
 
 Result<fs::Handle> open_again(const fs::Handle& file, fs::Rights rights) {

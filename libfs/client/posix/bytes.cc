@@ -8,6 +8,7 @@
 
 #include "libfs/client/posix/attributes.h"
 #include "libfs/client/posix/console.h"
+#include "libfs/client/posix/unix/entropy.h"
 
 namespace posix {
 namespace {
@@ -32,6 +33,9 @@ Result<std::size_t> read_other(const OpenFile* file, fs::Bytes buffer) {
     }
     if (file->kind() == Kind::null) {
         return 0;
+    }
+    if (file->kind() == Kind::random) {
+        return read_entropy(buffer);
     }
     std::fill(buffer.begin(), buffer.end(), std::byte{0});
     return buffer.size();

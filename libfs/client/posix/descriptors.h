@@ -23,6 +23,7 @@ enum class Kind : char {
     null = 'n',
     zero = 'z',
     full = 'f',
+    random = 'r',
 };
 
 // Shared by the descriptors that dup makes.

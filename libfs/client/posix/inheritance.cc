@@ -41,7 +41,7 @@ OpenFile* inherited_file(int descriptor) {
     }
     std::string_view streams = variable("BAKLAVA_STREAMS");
     if (streams.size() != standard_count ||
-        !std::string_view("oenzf").contains(streams[descriptor])) {
+        !std::string_view("oenzfr").contains(streams[descriptor])) {
         streams = "ooe";
     }
     return new OpenFile(static_cast<Kind>(streams[descriptor]), O_RDWR);

@@ -32,8 +32,11 @@ std::optional<Kind> Location::device_in_dev() const {
     if (!is_from_root() || ending() != Ending::name) {
         return std::nullopt;
     }
-    for (const auto& [name, kind] :
-         {std::pair{"dev/null", Kind::null}, {"dev/zero", Kind::zero}, {"dev/full", Kind::full}}) {
+    for (const auto& [name, kind] : {std::pair{"dev/null", Kind::null},
+                                     {"dev/zero", Kind::zero},
+                                     {"dev/full", Kind::full},
+                                     {"dev/random", Kind::random},
+                                     {"dev/urandom", Kind::random}}) {
         if (path() == name) {
             return kind;
         }

@@ -36,10 +36,9 @@ public:
         return keeps ? LastLink::keep : LastLink::follow;
     }
 
-    // /dev/null, /dev/zero and /dev/full are this library's own, whatever the volume holds.
+    // /dev/null and the like are this library's own, whatever the volume holds.
     [[nodiscard]] std::optional<Kind> device() const {
-        const bool may_be = path().size() == sizeof "dev/null" - 1 && path().starts_with("dev/");
-        return may_be ? device_in_dev() : std::nullopt;
+        return path().starts_with("dev/") ? device_in_dev() : std::nullopt;
     }
 
 private:
