@@ -46,6 +46,20 @@ def _product() -> Iterator[Path]:
     yield from (locations.PROFILER, locations.STACK_PARTS, *locations.idl_files())
 
 
+def _names() -> Iterator[tuple[Path, Path]]:
+    """For backtraces, each program's function names, and where they go. Its lines would be many
+    times the size of all the rest."""
+    folder = locations.ROOT / "build/names"
+    folder.mkdir(exist_ok=True)
+    objcopy = f"{debian.COMPILER_PREFIX}objcopy"
+    for program in _product():
+        if (symbols := locations.SYMBOLS / program.name).exists():
+            names = folder / program.name
+            options = ["--only-keep-debug", "--remove-section=.debug_*"]
+            subprocess.run([objcopy, *options, symbols, names], check=True)
+            yield names, symbols
+
+
 def _compiler_packages() -> Iterator[str]:
     """Those of libgcc, libstdc++ and glibc, whose names vary with the compiler and the host."""
     for library in "libgcc.a", "libstdc++.a", "libc.a":
@@ -98,7 +112,7 @@ class Hook(BuildHookInterface[Any]):
         build_data["tag"] = f"py3-none-linux_{platform.machine()}"
 
     def _files(self) -> Iterator[tuple[Path, str]]:
-        for path in _product():
-            yield path, f"baklava/{locations.CARRIED.name}/{path.relative_to(locations.ROOT)}"
+        for path, place in [*((path, path) for path in _product()), *_names()]:
+            yield path, f"baklava/{locations.CARRIED.name}/{place.relative_to(locations.ROOT)}"
         for path, name in _notices():
             yield path, f"baklava_fs-{self.metadata.version}.dist-info/licenses/{name}"

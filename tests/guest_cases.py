@@ -18,6 +18,7 @@ def run_cases(baklava, source, image, layers, top, puppets=("puppet",), argument
     apps = "".join(
         f'[app.{name}]\nprogram = {json.dumps(str(BIN / program))}\nroot = "{top}"\n'
         f"args = {json.dumps(list(arguments))}\noperator = true\n"
+        f"daemon = {json.dumps(name != 'shell')}\n"
         for name, program in programs.items()
     )
     stack = baklava.stack(f'[server.disk]\ntype = "ramdisk"\nimage = "{image}"\n{layers}\n{apps}')

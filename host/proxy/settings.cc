@@ -114,6 +114,7 @@ Settings parse_settings(int argc, char** argv) {
         .foreground = keys.number("foreground", 0) != 0,
         .verbose = keys.number("verbose", 0) != 0,
         .patience = seconds_in(keys.text("patience").value_or(default_patience)),
+        .explainer = words_in(keys, "explainer"),
         .command = {dashes + 1, end},
         .for_command = take_inheritable(),
     };

@@ -45,7 +45,8 @@ struct Settings {
     bool foreground = false;
     bool verbose = false;
     Clock::duration patience{};
-    std::vector<std::string> command; // starts the guest
+    std::vector<std::string> explainer; // of backtraces: see host/baklava/backtraces.py
+    std::vector<std::string> command;   // starts the guest
     std::vector<Descriptor> for_command;
 };
 

@@ -1,7 +1,8 @@
 // Every thread of a task faults to the task's local pager, whose own pager is the root task.
 //
 // It answers a fault in the borrow window, shared memory or a PagedRegion. Any other it passes to
-// the root task as if it were its own, and the root task maps the page or ends the task.
+// the root task as if it were its own, and the root task maps the page or notes a crash. The thread
+// is then sent to a trap, since only an exception shows the root task its registers.
 #include <l4/syscalls.h>
 #include <task/memory.h>
 #include <task/page_zero.h>
@@ -25,6 +26,12 @@ l4::ThreadId pager;
 volatile bool window_faulted = false;
 volatile l4::Word keeping = 0; // the fpage that keep_borrowed is filling
 std::byte* volatile page_for_zero = nullptr;
+l4::Word crashed_stack_pointer = 0;
+
+// An invalid opcode would stop Pistachio.
+[[gnu::naked]] void trap() {
+    asm("hlt");
+}
 
 l4::Registers answer_with(l4::MapItem item) {
     return {{l4::Tag::make(0, 0, 2).raw, item.header, item.fpage.raw}};
@@ -36,7 +43,7 @@ l4::Registers fill_hole(l4::Word address, std::span<std::byte> page, l4::Word ri
     return answer_with(l4::MapItem::map(filler, address & ~(page_size - 1)));
 }
 
-l4::Registers resolve(const l4::Registers& fault) {
+l4::Registers resolve(l4::ThreadId faulter, const l4::Registers& fault) {
     const l4::Word address = fault.mr[1];
     const l4::Word access = l4::page_fault::access(fault.tag());
     if (const l4::Fpage place{keeping}; !place.is_nil() && address == place.base()) {
@@ -64,9 +71,15 @@ l4::Registers resolve(const l4::Registers& fault) {
         return answer->item ? answer_with(*answer->item) : l4::Registers{};
     }
     l4::utcb().accept(l4::Acceptor::make(l4::Fpage::whole_space()));
-    const l4::Tag tag = l4::page_fault::tag(l4::page_fault::access(fault.tag()));
-    l4::call(runtime::root(), {{tag.raw, address, fault.mr[2]}});
+    const l4::Tag tag = l4::Tag::make(l4::page_fault::tag(access).label(), 3);
+    const l4::Tag reply =
+        l4::call(runtime::root(), {{tag.raw, address, fault.mr[2], crashed_stack_pointer}}).tag();
     l4::utcb().accept(l4::Acceptor::untyped_only());
+    if (!reply.failed() && reply.typed() == 0) {
+        const l4::ThreadRegisters to_trap{.control = l4::exchange::set_instruction_pointer,
+                                          .instruction_pointer = reinterpret_cast<l4::Word>(trap)};
+        crashed_stack_pointer = l4::exchange_registers(faulter, to_trap).old.stack_pointer;
+    }
     return {};
 }
 
@@ -80,7 +93,7 @@ l4::Registers resolve(const l4::Registers& fault) {
         const bool is_fault = !got.tag().failed() && l4::page_fault::matches(got.tag()) &&
                               id_of(l4::global_id_of(got.from).raw) == self();
         faulter = is_fault ? got.from : l4::ThreadId::nil();
-        answer = is_fault ? resolve(got.message) : l4::Registers{};
+        answer = is_fault ? resolve(faulter, got.message) : l4::Registers{};
     }
 }
 

@@ -43,6 +43,7 @@ void make_image_present() {
 
 [[noreturn]] void crash() {
     static_cast<void>(protocol::Task::Client{root()}.abort(aborted_at));
+    asm volatile("hlt"); // an invalid opcode would stop Pistachio
     __builtin_trap();
 }
 

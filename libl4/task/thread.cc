@@ -27,7 +27,7 @@ Control& control_of(std::span<std::byte> stack) {
 
 // The kernel sets only ip and sp, so the entry and its argument wait on the stack.
 [[gnu::naked]] void enter_thread() {
-    asm("pop %rax; pop %rdi; xor %ebp, %ebp; call *%rax");
+    asm(".cfi_undefined rip; pop %rax; pop %rdi; xor %ebp, %ebp; call *%rax");
 }
 
 [[noreturn]] void run_thread(void* argument) {

@@ -54,14 +54,14 @@ class Experiment:
         return f"{self.suite}, {self.path}, depth {self.depth}" if self.path else self.suite
 
     def stack(self, quick: bool, image: Path | None = None) -> Table:
-        """The contents of a stack file. The run ends with the app named "shell"."""
+        """The contents of a stack file."""
         if self.suite == "layers" and self.depth == LAYERED_DEPTH:
             servers = stacks.layered()
         else:
             servers = stacks.servers(self.depth or 1, bypass=self.path != "proxied")
         if image:
             servers["disk"] = {"type": "ramdisk", "image": str(image)}
-        app = {"program": "bench", "root": list(servers)[-1]}
+        app: Table = {"program": "bench", "root": list(servers)[-1]}
         cases = [
             str(word)
             for case in self.cases
@@ -70,7 +70,8 @@ class Experiment:
         if self.suite == "recovery":
             apps = {"shell": app | {"args": [self.suite, *cases]}}
         elif self.path is None:
-            apps = {"echo": app | {"args": ["echo"]}, "shell": app | {"args": ["ipc", *cases]}}
+            echo = app | {"args": ["echo"], "daemon": True}
+            apps = {"echo": echo, "shell": app | {"args": ["ipc", *cases]}}
         else:
             file = "/" if self.depth == 1 else "/data"  # a ramdisk's root is its one file
             apps = {"shell": app | {"args": [self.path, file, *cases]}}

@@ -55,6 +55,7 @@ def view(owner):
 
 def app(name, root, *arguments, operator=False):
     keys = {"program": str(PROGRAM), "root": root, "args": arguments, "operator": operator}
+    keys["daemon"] = name != "shell"
     return f"[app.{name}]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in keys.items())
 
 

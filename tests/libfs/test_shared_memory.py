@@ -19,6 +19,7 @@ def test_cases(baklava, make_image, program, path):
         server.disk = {{ type = "ramdisk", image = "{make_image()}", restart = false }}
         {layers}
         [app.puppet]
+        daemon = true
         program = "{BIN / "test-puppet"}"
         root = "{top}"
         [app.shell]

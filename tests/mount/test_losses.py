@@ -4,7 +4,9 @@ import errno
 import json
 import mmap
 import os
+import re
 import signal
+import subprocess
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,13 +15,18 @@ import pytest
 from baklava.appliance import mounts, stop
 from baklava.errors import BaklavaError
 from mount.mock import wire
-from mount.mock.rig import outcome
+from mount.mock.rig import outcome, wait_until
 from mount.mock.wire import Gateway
 from mount.served import run
-from support import BIN, MIB
+from support import BIN, ENVIRONMENT, MIB, Baklava
 
 DATA = bytes(range(256)) * 100
 LOSS = "may be lost"
+CARELESS = f"""
+    server.disk = {{ type = "disk" }}
+    server.fat = {{ type = "fat", on = "disk" }}
+    server.careless = {{ type = {json.dumps(str(BIN / "test-careless"))}, on = "fat" }}
+"""
 
 
 @pytest.fixture
@@ -80,18 +87,28 @@ def test_the_killed_proxy_of_another_user(mount_mock, monkeypatch):
 
 
 def test_a_server_that_crashes_with_unsynced_changes(baklava, mount, card):
-    stack = baklava.stack(f"""
-        server.disk = {{ type = "disk" }}
-        server.fat = {{ type = "fat", on = "disk" }}
-        server.careless = {{ type = {json.dumps(str(BIN / "test-careless"))}, on = "fat" }}
-    """)
-    mounted = mount(card, "--stack", stack)
+    mounted = mount(card, "--stack", baklava.stack(CARELESS))
     (mounted.path / "outer/inner").mkdir(parents=True)
     run("sync", mounted)
     with suppress(OSError):
         (mounted.path / "losing").mkdir()
     (mounted.path / "outer/inner/after").touch()  # by handles that the crash has ended
     assert "careless has lost the changes" in mounted.unmount(status=1).stderr
+
+
+def test_a_crash_has_a_backtrace(baklava, mount_point, card):
+    point, stack = mount_point(), baklava.stack(CARELESS)
+    command = [*Baklava.COMMAND, "mount", "--foreground", "--accel", "tcg", "--stack", stack]
+    with subprocess.Popen([*command, card, point], env=ENVIRONMENT, stderr=subprocess.PIPE) as run:
+        try:
+            wait_until(lambda: point.is_mounted)
+            with suppress(OSError):
+                (point.path / "losing").mkdir()
+            point.unmount(status=1)
+            said = run.communicate(timeout=60)[1].decode()
+        finally:
+            run.kill()
+    assert re.search(r"crashed: abort.*\n(.*\n)*root:   #0 .* at tests/mount/careless.cc:12", said)
 
 
 def test_a_mapping_that_a_dead_vm_never_saw(mount_mock):

@@ -2,12 +2,14 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
 import warnings
 import zipfile
 
+from baklava import backtraces
 from support import ENVIRONMENT, MACHINE, ROOT, tool
 
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
@@ -85,6 +87,17 @@ def check_commands(baklava):
     assert b"BAKLAVA" in (baklava.folder / "demo.iso").read_bytes()[0x8000:0x8800]
 
 
+def check_backtraces(baklava):
+    """No built-in server can be made to crash, so this says what the root task would."""
+    fat = baklava.site / "baklava/product/build/bin/fat"
+    build_id = re.search(rb"Build ID: (\w+)", tool("readelf", "--notes", fat))[1].decode()
+    main = re.search(rb"(\w+) T main\n", tool("nm", ROOT / "build/symbols/fat"))[1].decode()
+    log = f"root:   #0 0x{main}\nroot:   build ID {build_id}\n"
+    environment = ENVIRONMENT | {"PYTHONPATH": str(baklava.site)}
+    told = subprocess.check_output([*backtraces.command([fat]), log], env=environment, text=True)
+    assert told == f"root:   #0 0x{main} in main\n"
+
+
 def check_mount(baklava):
     # No shared library has the same name and a fitting version on every release.
     proxy = baklava.site / "baklava/product/build/host/baklava-proxy"
@@ -121,6 +134,7 @@ def test_the_installed_wheel_works(tmp_path):
     baklava = Installed(wheel, tmp_path)
     assert baklava("--version") == f"baklava {wheel.name.split('-')[1]}\n"
     check_commands(baklava)
+    check_backtraces(baklava)
     check_mount(baklava)
     check_refusals(baklava)
 

@@ -66,6 +66,7 @@ def test_a_program_keeps_its_root_and_its_redirections(baklava, make_image):
         program = "shell"
         root = "guard"
         [app.puppet]
+        daemon = true
         program = "{BIN / "test-puppet"}"
         root = "fat"
         operator = true

@@ -65,7 +65,7 @@ def test_apps_agree_with_the_model(baklava, make_image, tmp_path, name, round):
     if GUARD in servers:
         arguments += [word for app, path, rights in RULES for word in (app, path, str(rights))]
     program = 'program = "test-sharing", operator = true'
-    actors = (f'app.{app} = {{ {program}, root = "{top}" }}\n' for app in APPS)
+    actors = (f'app.{app} = {{ {program}, root = "{top}", daemon = true }}\n' for app in APPS)
     stack = baklava.stack(f"""
         {servers}
         server.side_disk = {{ type = "ramdisk", image = "{side}" }}

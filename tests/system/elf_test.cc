@@ -59,7 +59,6 @@ TEST_CASE("a bad ELF file is refused with the cause") {
     says("amd64", [](Program& p) { p.file.e_machine = EM_AARCH64; });
     says("static", [](Program& p) { p.file.e_type = ET_DYN; });
     says("dynamic linker", [](Program& p) { p.data.p_type = PT_INTERP; });
-    says("thread-local", [](Program& p) { p.data.p_type = PT_TLS; });
     says("cut short", [](Program& p) { p.file.e_phnum = 3; });
     says("cut short", [](Program& p) { p.data.p_offset = ~0ULL; });
     says("cut short", [](Program& p) { p.data.p_filesz = 0x1000; });

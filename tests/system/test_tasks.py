@@ -11,7 +11,7 @@ import pytest
 
 from baklava.machine import Accelerator, Settings, Streams, run_stack
 from baklava.stack import parse_stack
-from support import BIN, KERNEL, MIB, ROOT, tool
+from support import BIN, KERNEL, MIB
 
 PROGRAM = str(BIN / "test-system")
 STOPS = ["high: stop", "low: stop"]
@@ -86,14 +86,13 @@ def test_a_crash_is_reported_before_its_parent_hears_of_it():
         causes["port"] = r"protection fault \(vector 13\)"
     run = layered("crashes", *causes)
     pattern = "".join(
-        f"root: child crashed: {cause}, ip (0x[0-9a-f]+)\nshell: {how}\n"
+        f"root: child crashed: {cause}, ip 0x[0-9a-f]+\n(root:   .+\n)+shell: {how}\n"
         for how, cause in causes.items()
     )
-    report = re.fullmatch(pattern, run.stderr)
-    assert report, run.stderr
-    assert b"guest/crash.cc" in tool(
-        "addr2line", "-e", ROOT / "build/symbols/test-system", report[1]
-    )
+    assert re.fullmatch(pattern, run.stderr), run.stderr
+    in_thread = run.stderr.split("shell: ")[1].splitlines()
+    assert re.search(r"poke\w* at tests/system/guest/crash.cc:\d+$", in_thread[2])
+    assert "enter_thread" in in_thread[-1]
     assert (run.status, run.clean) == (3, True)
 
 
@@ -130,7 +129,8 @@ def test_how_a_run_ends(arguments, keys, status, clean, stops, message):
 def test_servers_restart_until_they_are_given_up():
     run = layered("restarts", patience=1)
     crash = "root: {} crashed: page fault writing 0x1234, ip IP"
-    assert re.sub("ip 0x[0-9a-f]+", "ip IP", run.stderr).splitlines() == [
+    first_lines = re.sub("root:   .*\n", "", run.stderr)
+    assert re.sub("ip 0x[0-9a-f]+", "ip IP", first_lines).splitlines() == [
         crash.format("low"),
         "root: restarting low",
         "root: low has lost the changes that were not yet synced",
@@ -159,10 +159,43 @@ def test_a_fault_just_before_the_end(steps, keys, status, clean, stops, message)
     test_how_a_run_ends(["steer", *steps.split()], keys, status, clean, stops, message)
 
 
-def test_the_shell_ends_the_run_while_another_app_spins():
-    run = boot({}, {"busy": app("spin"), "shell": app("time")})
-    assert (run.status, run.clean) == (0, True)
+def test_the_shell_ends_the_run_while_a_daemon_spins():
+    run = boot({}, {"busy": app("spin", daemon=True), "shell": app("time")})
+    assert (run.status, run.clean, run.stderr) == (0, True, "")
     assert abs(int(run.stdout) - time.time()) < 120
+
+
+def test_the_run_waits_for_other_apps_and_names_them():
+    apps = {
+        "shell": app("exit", "0"),
+        "slow": app("time-after-a-minute"),
+        "quick": app("exit", "0"),
+    }
+    run = boot({}, apps, qemu_arguments=("-icount", "shift=0,sleep=off", "-rtc", "clock=vm"))
+    assert (run.status, run.clean) == (0, True)
+    assert int(run.stdout) > 0
+    first, advice = run.stderr.splitlines()
+    assert first == "root: shell has ended; waiting for slow"
+    assert "daemon = true" in advice
+
+
+@pytest.mark.parametrize(
+    ("apps", "message"),
+    [
+        (
+            {"shell": app("power-off"), "busy": app("spin"), "idle": app("spin", daemon=True)},
+            "root: busy was cut off: the run was told to end\n",
+        ),
+        (
+            {"shell": app("leave-child")},
+            "root: child was cut off: shell ended without waiting for it\n",
+        ),
+    ],
+    ids=["poweroff", "child"],
+)
+def test_work_that_is_cut_off_is_named_and_fails_the_run(apps, message):
+    run = boot({}, apps)
+    assert (run.status, run.clean, run.stderr) == (1, True, message)
 
 
 @pytest.mark.skipif(bool(KERNEL), reason="Pistachio's tick needs the real-time clock to itself")

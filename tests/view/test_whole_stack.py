@@ -11,8 +11,8 @@ server.partition = {{ type = "partition", on = "disk", number = 1 }}
 server.crypt = {{ type = "crypt", on = "partition", key_file = "key" }}
 server.cache = {{ type = "cache", on = "crypt" }}
 server.fat = {{ type = "fat", on = "cache" }}
-app.{owner} = {{ program = "{owner_program}", root = "view" }}
-app.{guest} = {{ program = "{guest_program}", root = "view" }}
+app.shell = {{ program = "shell", root = "view" }}
+app.other = {{ program = "test-puppet", root = "view", daemon = true }}
 
 [server.guard]
 type = "access"
@@ -61,8 +61,7 @@ def test_check_draws_the_routes_that_route_reports(baklava, make_image, part, ot
     disk.write_bytes(bytes(MIB) + volume.read_bytes())
     tool("sfdisk", disk, input=b"label: dos\n1MiB,,L\n")
     names = {part: "shell", other: "other"}
-    programs = {f"{part}_program": "shell", f"{other}_program": "test-puppet"}
-    stack = baklava.stack(STACK.format(**names, **programs))
+    stack = baklava.stack(STACK.format(**names))
 
     drawn = drawn_routes(baklava("check", stack).text)
     assert drawn == {

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from baklava import debian, locations
+from baklava import backtraces, debian, locations
 from baklava.appliance import again, mounts
 from baklava.appliance.copying import Order
 from baklava.errors import BaklavaError, Status
@@ -209,6 +209,8 @@ def serve(
             options[f"{channel}_offset"] = memory.regions[name].offset
         for index, name in enumerate(lower):
             options[f"lower.{index}_offset"] = memory.regions[name].offset
+        for index, word in enumerate(backtraces.command(stack.programs)):
+            options[f"explainer.{index}"] = word
         same = partial(serve, face=face, settings=settings, manner=manner, keys=keys)
         descriptors["again"], next_boot = again.prepare(
             inquiry, same, descriptors.get("again_lock")

@@ -109,6 +109,8 @@ class Bundle:
                 record.append(("label", app.label))
             if app.transfer:
                 record.append(("environment", f"BAKLAVA_TRANSFER={app.transfer}"))
+            if app.daemon:
+                record.append(("daemon", 1))
             if app.is_operator:
                 record.append(("operator", 1))
             if app.is_driver and memory:

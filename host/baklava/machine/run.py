@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from baklava import host_files, signals
+from baklava.backtraces import Backtraces, contents_of
 from baklava.errors import BaklavaError, Status
 from baklava.machine import boot, disks, drafts, loading, passphrases, qemu, saving
 from baklava.machine.disk_errors import DiskErrors
@@ -154,8 +155,10 @@ def _boot(
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, images, stack.names))
         alarm = resources.enter_context(signals.postponed()) if has_work_to_keep else None
+        backtraces = Backtraces(partial(contents_of, stack.programs))
         with qemu.start(settings, memory, devices, errors.devices, loader) as process:
-            session = Session(process, streams, kernel.profile.stop_message, True, alarm, inquiry)
+            stop_message = kernel.profile.stop_message
+            session = Session(process, streams, stop_message, True, alarm, inquiry, backtraces)
             outcome = session.run(settings.timeout, first_input)
         for name, address in zip(capacities, session.ramdisk_addresses, strict=False):
             memory.locate(name, address, capacities[name])

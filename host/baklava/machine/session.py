@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from typing import IO
 
 from baklava import signals
+from baklava.backtraces import Backtraces
 from baklava.errors import Status
 from baklava.machine import outlet
 from baklava.machine.framing import (
@@ -75,6 +76,7 @@ class Session:
         framed: bool,
         alarm: int | None = None,
         inquiry: Inquiry | None = None,
+        backtraces: Backtraces | None = None,
     ) -> None:
         """`alarm` is from signals.postponed. Without one, there are no changes to keep."""
         assert qemu.stdin
@@ -89,6 +91,7 @@ class Session:
         self._decoder = Decoder() if framed else None
         self._alarm = alarm
         self._inquiry = inquiry
+        self._backtraces = backtraces
         self._sources = {self._from_guest, self._from_qemu}
         self._deadline = math.inf
         self._interruption: Outcome | None = None
@@ -202,6 +205,8 @@ class Session:
                     self._write(self._streams.stderr, text)
                 case Output(_, text):
                     self._write(self._streams.log, text)
+                    if self._backtraces and (backtrace := self._backtraces.hear(text)):
+                        self._write(self._streams.stderr, backtrace)
                     if self._inquiry:
                         self._inquiry.hear(text)
                     if outcome := self._watch_log(text):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from baklava import locations
 from baklava.errors import BaklavaError
+from baklava.stack.description import Shape
 from baklava.stack.model import SHELL, App, Stack
 from baklava.stack.problems import suggest
 from baklava.stack.values import Place, parse_place
@@ -48,12 +49,21 @@ def choose_places(stack: Stack, app: str, servers: Sequence[str], every: bool) -
     return places
 
 
+def choose_tree(stack: Stack, places: Sequence[Place]) -> Place:
+    if len(places) > 1:
+        raise BaklavaError("--cuts works through one server at a time; name it with --server")
+    if problem := misfit(stack, places[0], Shape.TREE):
+        raise BaklavaError(f"--cuts {problem}")
+    return places[0]
+
+
 def with_suite(stack: Stack, app: str, places: Sequence[Place]) -> Stack:
     """The stack's own apps are left out, since they could change the files under test."""
     program = locations.PROGRAMS / "conform"
     # Each holds the suite's connection to one server, in the name of one of the stack's own apps.
     partners = {
-        f"partner{number}": App(program, place, label=app) for number, place in enumerate(places)
+        f"partner{number}": App(program, place, label=app, daemon=True)
+        for number, place in enumerate(places)
     }
     arguments = [word for name, each in partners.items() for word in (name, str(each.root))]
     suite = App(program, args=arguments)

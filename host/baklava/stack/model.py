@@ -15,7 +15,7 @@ from baklava.stack.reports import Report
 from baklava.stack.time_zones import changes_of
 from baklava.stack.values import Place, names_of
 
-# The app that takes -c commands, and whose end ends the run.
+# The app that takes -c commands.
 SHELL = "shell"
 
 
@@ -204,12 +204,14 @@ class App:
     args: Sequence[str] = ()
     transfer: str | None = None
     operator: bool | None = None
+    daemon: bool = False  # The run doesn't wait for it.
     label: str | None = None  # The name that rules know it by, if that is not its own.
     is_driver: bool = False  # It has ports, interrupts and a region of memory of its own.
+    also_on: Sequence[Place] = ()  # What it may connect to, beside its root.
 
     @property
     def below(self) -> list[Place]:
-        return [self.root] if self.root else []
+        return [self.root, *self.also_on] if self.root else []
 
     @property
     def is_shell(self) -> bool:
@@ -306,6 +308,12 @@ class Stack:
     def names(self) -> list[str]:
         """All under which a server may run."""
         return [x for name, each in self.servers.items() for x in (name, *each.alternatives)]
+
+    @property
+    def programs(self) -> list[Path]:
+        """All that it names."""
+        servers = [x for each in self.servers.values() for x in (each, *each.alternatives.values())]
+        return [each.program for each in servers] + [app.program for app in self.apps.values()]
 
     def ignores_case(self, name: str) -> bool:
         """False also where no description says."""

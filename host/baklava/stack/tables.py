@@ -20,6 +20,7 @@ APP_KEYS = {
     "args": Key(Kind.TEXT, array=True),
     "transfer": Key(Kind.TEXT, one_of=_MODES),
     "operator": Key(Kind.FLAG),
+    "daemon": Key(Kind.FLAG),
 }
 
 

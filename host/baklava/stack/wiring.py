@@ -55,6 +55,8 @@ def check_places(stack: Stack, problems: Problems) -> None:
             if place.server != name and (problem := misfit(stack, place, server.description.on)):
                 problems.add(f"server.{name}", _key_of_places(server), problem)
     for name, app in stack.apps.items():
+        if name == SHELL and app.daemon:
+            problems.add(f"app.{name}", "daemon", "is for other apps: a run waits for its shell")
         if app.root is None:
             if stack.servers or app.is_shell:
                 problems.add(f"app.{name}", "root", "is missing")

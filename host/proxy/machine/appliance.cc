@@ -22,7 +22,7 @@ Appliance::Appliance(Settings& settings, Image& image, Backlog& backlog, Workers
     : gateway(map_channel<channel::GatewayMemory>(settings.memory, settings.gateway.offset),
               std::move(settings.gateway.doorbell), backlog, journal),
       image_(image), journal_(journal), patience_(settings.patience),
-      console_(journal, settings.verbose), emulator_(settings.command) {
+      console_(journal, settings.verbose, settings.explainer), emulator_(settings.command) {
     const auto add_disk = [&](Image& its_image, std::uint64_t offset) -> Disk& {
         Descriptor doorbell(
             must(fcntl(settings.disk.doorbell.get(), F_DUPFD_CLOEXEC, 0), "a doorbell"));

@@ -59,7 +59,7 @@ void Console::put(Stream stream, char byte) {
 
 void Console::end_line(Stream stream) {
     std::string line = std::exchange(lines_[stream], {});
-    if (line.empty()) {
+    if (line.empty() || (stream == log && backtraces_.take(line))) {
         return;
     }
     if (stream == errors) {

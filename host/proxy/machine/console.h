@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "host/proxy/machine/backtraces.h"
 #include "host/proxy/system/journal.h"
 
 namespace proxy {
@@ -16,7 +17,8 @@ public:
         bool clean;
     };
 
-    Console(Journal& journal, bool verbose) : journal_(journal), verbose_(verbose) {}
+    Console(Journal& journal, bool verbose, std::vector<std::string> explainer = {})
+        : journal_(journal), verbose_(verbose), backtraces_(journal, std::move(explainer)) {}
 
     void feed(std::string_view bytes);
     void feed_emulator_errors(std::string_view bytes);
@@ -36,6 +38,7 @@ private:
 
     Journal& journal_;
     const bool verbose_;
+    Backtraces backtraces_;
     Stream stream_ = log;
     std::string code_; // from an escape on, until it is complete
     std::array<std::string, streams> lines_;

@@ -56,6 +56,10 @@ void Journal::report_end(std::string_view reason) {
     report(reason);
 }
 
+void Journal::add_detail(std::string_view line) {
+    emit(LOG_WARNING, printable(line));
+}
+
 void Journal::inform(std::string_view line) {
     emit(LOG_INFO, printable(line));
 }

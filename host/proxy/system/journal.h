@@ -23,6 +23,7 @@ public:
     void report(std::string_view problem);
     void relay(std::string_view line);        // the stack's
     void report_end(std::string_view reason); // of the guest, which no flood of its own hides
+    void add_detail(std::string_view line);   // to a line of the stack's; it is no news
     void inform(std::string_view line);
     void name_loss(std::string_view problem); // of a file, which no limit may hide
 

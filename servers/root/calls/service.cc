@@ -80,11 +80,12 @@ public:
         return idl::deferred;
     }
 
-    idl::Deferrable<void> abort(l4::ThreadId caller, l4::Word ip) {
+    Result<void> abort(l4::ThreadId caller, l4::Word ip) {
         Task* task = TRY(task_of(caller));
-        supervisor_.crash(*task, Line{"%s crashed: abort, ip 0x%lx", task->name.c_str(), ip},
-                          SIGABRT);
-        return idl::deferred;
+        if (!task->crash) {
+            task->crash = {"abort", ip, SIGABRT};
+        }
+        return {};
     }
 
     Result<l4::Word> start_thread(l4::ThreadId caller, l4::Word ip, l4::Word sp) {
@@ -142,7 +143,7 @@ public:
             return;
         }
         Task* task = supervisor_.sender(caller);
-        if (task != nullptr && l4::page_fault::matches(tag)) {
+        if (task != nullptr && is_page_fault(tag)) {
             handle_page_fault(supervisor_, *task, caller);
         } else if (task != nullptr && l4::exception::matches(tag)) {
             handle_exception(supervisor_, *task);

@@ -119,7 +119,7 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
     if (const auto loaded = child->load(program, launch); !loaded) {
         return std::unexpected(loaded.error().error);
     }
-    child->program.clear();
+    child->program.keep_only(child->symbols.extent());
     mailbox_of(*child)->parent = task::family::process_of(child->parent);
     mailbox_of(*child)->group = child->group;
     // Only now is its size known. The second thread is its local pager.
@@ -130,6 +130,7 @@ Result<void> SpawnCalls::start(l4::ThreadId caller, l4::Word id, const protocol:
         quotas.pace(child->app, {child->id.raw});
     } else {
         child->memory.clear();
+        child->program.clear();
     }
     return started;
 }

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "libfs/common/result.h"
+
 namespace root {
 
 using protocol::Error;
@@ -58,7 +60,7 @@ Result<l4::Word> StackCalls::find(l4::ThreadId caller, std::string_view name) {
     return found->id.raw;
 }
 
-Result<void> StackCalls::kill(l4::ThreadId caller, l4::Word id) {
+Result<WiredServer*> StackCalls::victim(l4::ThreadId caller, l4::Word id) {
     if (operator_of(caller) == nullptr) {
         return std::unexpected(Error::access_denied);
     }
@@ -67,14 +69,23 @@ Result<void> StackCalls::kill(l4::ThreadId caller, l4::Word id) {
         supervisor_.servers.of(*task).state == WiredServer::State::ended) {
         return std::unexpected(Error::no_such_task);
     }
-    supervisor_.kill(supervisor_.servers.of(*task));
+    return &supervisor_.servers.of(*task);
+}
+
+Result<void> StackCalls::kill(l4::ThreadId caller, l4::Word id) {
+    supervisor_.kill(*TRY(victim(caller, id)));
+    return {};
+}
+
+Result<void> StackCalls::cycle_power(l4::ThreadId caller, l4::Word id) {
+    supervisor_.cycle_power(*TRY(victim(caller, id)));
     return {};
 }
 
 idl::Deferrable<void> StackCalls::power_off(l4::ThreadId caller, l4::Word status) {
     if (const Task* task = supervisor_.sender(caller);
         task != nullptr && task->role == Role::console) {
-        supervisor_.interrupt();
+        status == 0 ? supervisor_.interrupt() : supervisor_.power_off(*task, 0);
         return protocol::Result<void>{};
     }
     Task* app = operator_of(caller);

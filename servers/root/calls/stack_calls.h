@@ -21,8 +21,11 @@ public:
     protocol::Result<l4::Word> find(l4::ThreadId caller, std::string_view name);
     protocol::Result<void> kill(l4::ThreadId caller, l4::Word id);
     idl::Deferrable<void> power_off(l4::ThreadId caller, l4::Word status);
+    protocol::Result<void> cycle_power(l4::ThreadId caller, l4::Word id);
 
 private:
+    // For an operator's call.
+    protocol::Result<WiredServer*> victim(l4::ThreadId caller, l4::Word id);
     // Null unless the caller is an operator.
     Task* operator_of(l4::ThreadId caller);
 

@@ -63,11 +63,15 @@ std::expected<Executable, const char*> parse_elf(std::string_view head, std::uin
     std::vector<Segment>& segments = executable.segments;
     for (std::uint64_t i = 0; i < file.e_phnum; ++i) {
         const auto header = TRY(read<Elf64_Phdr>(head, file.e_phoff + i * sizeof(Elf64_Phdr)));
-        if (header.p_type == PT_INTERP || (header.p_type == PT_TLS && header.p_memsz != 0)) {
-            return std::unexpected("needs a dynamic linker or thread-local storage");
+        if (header.p_type == PT_INTERP) {
+            return std::unexpected("needs a dynamic linker");
         }
         if (header.p_type == PT_NOTE && header.p_offset < file_size) {
             executable.version_note = header.p_offset;
+            executable.landmarks.notes = header.p_vaddr;
+        }
+        if (header.p_type == PT_GNU_EH_FRAME) {
+            executable.landmarks.unwind = header.p_vaddr;
         }
         if (header.p_type != PT_LOAD || header.p_memsz == 0) {
             continue;
@@ -84,9 +88,11 @@ std::expected<Executable, const char*> parse_elf(std::string_view head, std::uin
     const auto holds_entry = [&file](const Segment& segment) {
         return (segment.rights & l4::rights::execute) != 0 && segment.bytes.contains(file.e_entry);
     };
-    if (std::ranges::none_of(segments, holds_entry)) {
+    const auto code = std::ranges::find_if(segments, holds_entry);
+    if (code == segments.end()) {
         return std::unexpected("has its entry point outside its code");
     }
+    executable.landmarks.code = code->bytes;
     return executable;
 }
 

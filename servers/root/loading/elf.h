@@ -18,10 +18,18 @@ struct Segment {
     std::uint64_t rights; // an fpage's; never both write and execute
 };
 
+// Addresses in the loaded program, for a backtrace. 0 for what it lacks.
+struct Landmarks {
+    task::Range code{};
+    std::uint64_t unwind = 0; // .eh_frame_hdr
+    std::uint64_t notes = 0;
+};
+
 struct Executable {
     std::uint64_t entry;
     std::vector<Segment> segments;
     std::optional<std::uint64_t> version_note; // its offset, which is inside the file
+    Landmarks landmarks{};
 };
 
 // `head` is the start of a file of `file_size` bytes, and must hold the program headers.

@@ -104,6 +104,8 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
         record.restarts = TRY(number(field)) != 0;
     } else if (field.key == "driver") {
         record.is_driver = TRY(number(field)) != 0;
+    } else if (field.key == "daemon") {
+        record.is_daemon = TRY(number(field)) != 0;
     } else if (field.key == "operator") {
         record.is_operator = TRY(number(field)) != 0;
     } else {

@@ -42,6 +42,7 @@ struct TaskRecord {
     bool restarts = true;
     bool is_operator = false;
     bool is_driver = false;
+    bool is_daemon = false;
     std::vector<TaskRecord> alternatives{}; // a server below may choose one to run in its place
 };
 

@@ -21,7 +21,15 @@ void ProgramFile::clear() {
     size_ = 0;
 }
 
+void ProgramFile::keep_only(task::Range kept) {
+    pieces_.release({0, kept.start});
+    pieces_.release({kept.end(), ~kept.end()});
+}
+
 std::string_view ProgramFile::at(std::uint64_t offset) const {
+    if (offset >= size_) {
+        return {};
+    }
     if (!member_.empty()) {
         return member_.substr(offset);
     }

@@ -18,10 +18,13 @@ public:
 
     [[nodiscard]] protocol::Result<void> append(std::string_view piece);
     void clear();
+    // Frees the memory of the other bytes, as far as it can.
+    void keep_only(task::Range kept);
 
     [[nodiscard]] std::uint64_t size() const { return size_; }
+    [[nodiscard]] std::uint64_t memory_size() const { return pieces_.size(); }
 
-    // The bytes that lie together from `offset` on: at least one, if it is inside the file.
+    // The bytes that lie together from `offset` on: at least one, if it is in the file and kept.
     [[nodiscard]] std::string_view at(std::uint64_t offset) const;
 
 private:

@@ -3,6 +3,8 @@
 #include <l4/ipc.h>
 #include <l4/protocols.h>
 
+#include <cstdio>
+
 namespace root {
 namespace {
 
@@ -46,12 +48,30 @@ int signal_for(l4::Word vector) {
     return vector == 6 ? SIGILL : SIGSEGV;
 }
 
+Registers registers_in_exception() {
+    using namespace l4::exception;
+    Registers registers;
+    auto* next = registers.values.begin();
+    for (const Register each :
+         {rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip}) {
+        *next++ = l4::utcb().mr[each];
+    }
+    return registers;
+}
+
 } // namespace
+
+bool is_page_fault(l4::Tag tag) {
+    return (tag.untyped() == 2 || tag.untyped() == 3) &&
+           l4::page_fault::matches(l4::Tag::make(tag.label(), 2));
+}
 
 void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) {
     const l4::Word access = l4::page_fault::access(l4::utcb().tag());
     const l4::Word address = l4::utcb().mr[1];
     const l4::Word ip = l4::utcb().mr[2];
+    const bool is_passed_on = l4::utcb().tag().untyped() == 3;
+    const l4::Word sp = is_passed_on ? l4::utcb().mr[3] : 0;
     const bool over_quota = task.app != task::Id{} && task.memory.bytes_at(address).empty() &&
                             supervisor.quotas.spare_bytes(task.app) == 0;
     if (const auto item = over_quota ? std::nullopt : task.resolve_fault(address, access)) {
@@ -66,17 +86,34 @@ void handle_page_fault(Supervisor& supervisor, Task& task, l4::ThreadId thread) 
     } else if (stack.contains(address) && task.memory.bytes_at(address).empty()) {
         cause = "no memory for its stack,";
     }
-    supervisor.crash(task, Line{"%s crashed: %s %s 0x%lx, ip 0x%lx", task.name.c_str(), cause,
-                                describe_access(access), address, ip});
+    if (!task.crash) {
+        std::array<char, 80> text{};
+        static_cast<void>(sniprintf(text.data(), text.size(), "%s %s 0x%lx", cause,
+                                    describe_access(access), address));
+        task.crash = {text.data(), ip, SIGSEGV};
+        if (is_passed_on) {
+            l4::ipc(thread, l4::ThreadId::nil(), l4::Timeouts::zero(), l4::Registers{});
+            return;
+        }
+    }
+    // A thread that faults in the copying of a message can't trap, and faults again.
+    Registers registers;
+    registers.values[Registers::sp] = sp;
+    registers.values[Registers::ip] = task.crash->ip;
+    supervisor.end_crashed(task, &registers);
 }
 
 void handle_exception(Supervisor& supervisor, Task& task) {
     const l4::Word vector = l4::utcb().mr[l4::exception::vector];
-    const l4::Word ip = l4::utcb().mr[l4::exception::rip];
-    supervisor.crash(task,
-                     Line{"%s crashed: %s (vector %lu), ip 0x%lx", task.name.c_str(),
-                          describe_vector(vector), vector, ip},
-                     signal_for(vector));
+    Registers registers = registers_in_exception();
+    l4::Word& ip = registers.values[Registers::ip];
+    if (!task.crash) {
+        task.crash = {describe_vector(vector) + (" (vector " + std::to_string(vector) + ")"), ip,
+                      signal_for(vector)};
+    } else if (task.crash->signal != SIGABRT) {
+        ip = task.crash->ip; // where the local pager took it from
+    }
+    supervisor.end_crashed(task, &registers);
 }
 
 } // namespace root

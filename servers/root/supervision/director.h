@@ -23,6 +23,7 @@ public:
 
     // Whether it has printed everything and would take an order.
     [[nodiscard]] bool idle() const { return waiting_; }
+    [[nodiscard]] std::size_t backlog() const { return texts_.size(); }
     void order(const protocol::DirectorOrder& order, std::string_view text = {});
 
     // At the end of the run, prints what is left without it.

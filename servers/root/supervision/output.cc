@@ -36,6 +36,10 @@ void set_framing(bool framed) {
     framing = framed;
 }
 
+bool has_host() {
+    return framing;
+}
+
 void set_console(l4::ThreadId console) {
     console_thread = console;
 }

@@ -29,6 +29,7 @@ private:
 };
 
 void set_framing(bool framed);
+[[nodiscard]] bool has_host();
 void set_console(l4::ThreadId console);
 
 // Tells a host where the next ramdisk of the manifest is.

@@ -90,6 +90,18 @@ bool Servers::lose(WiredServer& server, Death death) {
     return unsynced;
 }
 
+void Servers::cycle_power(WiredServer& lowest) {
+    ++lowest.losses;
+    for (WiredServer& server : servers_) {
+        if (!lowest.below[server.index] && !server.record->is_driver) {
+            server.starts_afresh = true;
+            if (server.alive()) {
+                halt(server);
+            }
+        }
+    }
+}
+
 void Servers::halt(WiredServer& server) {
     Task& task = task_of(server);
     const bool returns = kernel_allows_restart && server.record->restarts &&
@@ -195,7 +207,11 @@ void Servers::launch(WiredServer& server) {
         server.id = task->id;
         ++server.restarts;
         Launch launch{.startup = loader_.common};
-        launch.startup.is_restart = 1;
+        launch.startup.is_restart = std::exchange(server.starts_afresh, false) ? 0 : 1;
+        // One that was given a passphrase would only derive the same key again, which is slow.
+        if (launch.startup.is_restart == 0 && server.record->input.empty()) {
+            task->memory.release(task::layout::keepsake);
+        }
         if (!loader_.load(*task, *server.record, launch)) {
             task->end({.crashed = true, .status = 0});
             abandon(server, "there is no memory to start it again");

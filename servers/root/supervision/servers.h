@@ -43,6 +43,10 @@ public:
     // Ends the server's task, and those above it if it had unsynced state. Says whether it had.
     bool lose(WiredServer& server, Death death);
 
+    // Ends `lowest` and all that are neither below it nor drivers. Their successors inherit
+    // nothing.
+    void cycle_power(WiredServer& lowest);
+
     // Reclaims the dead, starts those whose turn it is, and answers those who wait for them.
     void advance();
 

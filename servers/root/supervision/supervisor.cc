@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "servers/root/crashes/report.h"
 #include "servers/root/family/bell.h"
 #include "servers/root/machine/real_time_clock.h"
 #include "servers/root/supervision/watchdog.h"
@@ -17,6 +18,7 @@ namespace {
 constexpr l4::Word retry_microseconds = 2000;
 constexpr unsigned max_unclean_stop_seconds = 5;
 constexpr unsigned max_interrupted_boot_seconds = 2;
+constexpr unsigned quiet_waiting_seconds = 2;   // the first may be over at once
 constexpr std::size_t max_notice_backlog = 512; // of one app
 constexpr task::Ending crashed{.crashed = true, .status = 0};
 
@@ -63,6 +65,15 @@ bool Supervisor::is_operator(const Task& task) {
 }
 
 void Supervisor::exit(Task& task, l4::Word status) {
+    if (task.crash) { // in another thread
+        end_crashed(task, nullptr);
+        return;
+    }
+    tasks.for_each([&](const Task& child) {
+        if (child.parent == task.id && child.running()) {
+            note_cut_off(child, (task.name + " ended without waiting for it").c_str());
+        }
+    });
     const task::Ending how = exited(status);
     if (task.role == Role::server || task.role == Role::console) {
         director_.report(Line{"%s ended with status %d", task.name.c_str(), how.status});
@@ -72,8 +83,17 @@ void Supervisor::exit(Task& task, l4::Word status) {
     end(task, how);
 }
 
-void Supervisor::crash(Task& task, const Line& line, int signal) {
-    director_.report(line);
+void Supervisor::note_cut_off(const Task& task, const char* cause) {
+    director_.report(Line{"%s was cut off: %s", task.name.c_str(), cause});
+    worsen(Status::failure);
+}
+
+void Supervisor::end_crashed(Task& task, const Registers* registers) {
+    const auto [cause, ip, signal, is_overdue] = *task.crash;
+    director_.report(Line{"%s crashed: %s, ip 0x%lx", task.name.c_str(), cause.c_str(), ip});
+    if (registers != nullptr) {
+        report_backtrace(director_, task, *registers, signal == SIGABRT ? ip : 0);
+    }
     if (task.role != Role::server) {
         worsen(Status::crash);
     }
@@ -91,12 +111,17 @@ void Supervisor::die_of(Task& task, int signal) {
     if (task.role == Role::child) {
         end(task, {.crashed = false, .status = killed + signal, .signal = signal});
     } else {
-        exit(task, l4::Word(killed + signal));
+        exit(task, killed + l4::Word(signal));
     }
 }
 
 void Supervisor::kill(WiredServer& server) {
     lose(server, Death::killed);
+}
+
+void Supervisor::cycle_power(WiredServer& lowest) {
+    due_ = true;
+    servers.cycle_power(lowest);
 }
 
 void Supervisor::discard(Task& child) {
@@ -106,7 +131,22 @@ void Supervisor::discard(Task& child) {
 }
 
 void Supervisor::power_off(const Task& caller, l4::Word status) {
-    exit(*tasks.find(caller.app), status);
+    if (phase_ != Phase::running) {
+        return;
+    }
+    const Task* asker = &caller; // a child is not cut off by its own request
+    while (asker->role == Role::child && asker->parent != caller.app) {
+        asker = tasks.find(asker->parent);
+    }
+    tasks.for_each([&](const Task& task) {
+        const bool counts = task.role == Role::app
+                                ? task.id != caller.app && !record_of(task.principal)->is_daemon
+                                : task.role == Role::child && task.parent == caller.app;
+        if (counts && task.running() && &task != asker) {
+            note_cut_off(task, "the run was told to end");
+        }
+    });
+    worsen(exited(status).status != 0 ? Status::failure : Status::success);
     stop();
 }
 
@@ -139,7 +179,9 @@ void Supervisor::end(Task& task, task::Ending how) {
         clean_ = false;
         servers.start_no_more();
         stop();
-    } else if (task.role == Role::app && ends_run(task)) {
+    } else if (task.role == Role::app && std::ranges::none_of(apps_, [this](const WiredApp& app) {
+                   return is_awaited(app);
+               })) {
         stop();
     } else {
         servers.deliver_notices(caller_);
@@ -217,9 +259,30 @@ bool Supervisor::congested(task::Id app) const {
     return servers.notice_backlog_of(app) >= max_notice_backlog;
 }
 
-bool Supervisor::ends_run(const Task& app) const {
-    const auto runs = [this](const WiredApp& other) { return !tasks.find(other.id)->ending; };
-    return app.name == "shell" || std::ranges::none_of(apps_, runs);
+// A stack that has only daemons runs for as long as they do.
+bool Supervisor::is_awaited(const WiredApp& app) const {
+    const auto is_daemon = [](const WiredApp& each) { return each.record->is_daemon; };
+    return !tasks.find(app.id)->ending &&
+           (!is_daemon(app) || std::ranges::all_of(apps_, is_daemon));
+}
+
+void Supervisor::name_awaited() {
+    const auto is_ended_shell = [this](const WiredApp& app) {
+        return app.record->name == "shell" && tasks.find(app.id)->ending;
+    };
+    if (phase_ != Phase::running || std::ranges::none_of(apps_, is_ended_shell) ||
+        ++seconds_after_shell_ != quiet_waiting_seconds) {
+        return;
+    }
+    std::string names;
+    for (const WiredApp& app : apps_) {
+        if (is_awaited(app)) {
+            names.append(names.empty() ? "" : ", ").append(app.record->name);
+        }
+    }
+    director_.report(Line{"shell has ended; waiting for %s", names.c_str()});
+    director_.report(Line{
+        "Ctrl-C stops waiting. An app with `daemon = true` in the stack file is not waited for"});
 }
 
 void Supervisor::started(WiredServer& server) {
@@ -386,8 +449,16 @@ void Supervisor::second_passed() {
     }
     if (const WiredServer* stuck = watchdog::look(servers)) {
         Task& task = servers.task_of(*stuck);
-        crash(task, Line{"%s has not answered for %lu s", task.name.c_str(), stuck->stuck_seconds});
+        director_.report(
+            Line{"%s has not answered for %lu s", task.name.c_str(), stuck->stuck_seconds});
+        end(task, crashed);
     }
+    tasks.for_each([this](Task& task) {
+        if (task.running() && task.crash && std::exchange(task.crash->is_overdue, true)) {
+            end_crashed(task, nullptr);
+        }
+    });
+    name_awaited();
 }
 
 l4::Time Supervisor::tick() {

@@ -2,9 +2,9 @@
 //
 //   booting    The servers start, and the director connects the apps. If a server dies now, the
 //              others are stopped. So they are if the host interrupts, and no app runs then.
-//   running    Until the app named "shell" ends (without one, the last app), an operator powers
-//              off, the host interrupts, or the console dies. A server that dies is restarted
-//              (servers.h). If the kernel doesn't allow that, a crash ends the run.
+//   running    Until all apps but daemons have ended, an operator powers off, the host interrupts,
+//              or the console dies. A server that dies is restarted (servers.h). If the kernel
+//              doesn't allow that, a crash ends the run.
 //   stopping   The apps are gone, and the director stops the servers from the top down. One that
 //              is restarting is waited for, so that it can repair what its predecessor left.
 //
@@ -16,6 +16,7 @@
 #include <csignal>
 #include <vector>
 
+#include "servers/root/crashes/unwind.h"
 #include "servers/root/family/shared_opens.h"
 #include "servers/root/supervision/output.h"
 #include "servers/root/supervision/servers.h"
@@ -40,10 +41,11 @@ public:
 
     // These may remove the task from the table.
     void exit(Task& task, l4::Word status);
-    void crash(Task& task, const Line& report, int signal = SIGSEGV);
+    void end_crashed(Task& task, const Registers* registers); // as Task::crash says
     void signal(Task& task, int signal, task::Id sender);
     void die_of(Task& task, int signal);
     void kill(WiredServer& server);
+    void cycle_power(WiredServer& lowest);
     void discard(Task& child);
     void forget(Task& child); // one that has ended
     void power_off(const Task& caller, l4::Word status);
@@ -82,6 +84,8 @@ private:
     enum class Phase : std::uint8_t { booting, running, stopping };
 
     void end(Task& task, task::Ending how);
+    void note_cut_off(const Task& task, const char* cause);
+    void name_awaited();
     void tear_down(Task& task, task::Ending how);
     void tell_parent(Task& child);
     void reclaim_apps();
@@ -93,7 +97,7 @@ private:
     void stop();
     void continue_stop();
     [[noreturn]] void finish();
-    [[nodiscard]] bool ends_run(const Task& app) const;
+    [[nodiscard]] bool is_awaited(const WiredApp& app) const;
     void worsen(Status status);
 
     Director director_;
@@ -105,6 +109,7 @@ private:
     bool due_ = true; // proceed() has work
     std::size_t connected_apps_ = 0;
     WiredServer* being_stopped_ = nullptr;
+    unsigned seconds_after_shell_ = 0;
     unsigned unclean_stop_seconds_ = 0;
     unsigned interrupted_boot_seconds_ = 0;
     task::Id caller_{};

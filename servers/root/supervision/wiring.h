@@ -30,7 +30,8 @@ struct WiredServer {
     ServerSet below; // directly or not
     State state = State::waiting;
     bool per_app = false;
-    bool is_undecided = false; // it has alternatives, and nothing is loaded yet
+    bool is_undecided = false;  // it has alternatives, and nothing is loaded yet
+    bool starts_afresh = false; // its next start is as at boot
 
     l4::Word restarts = 0;
     l4::Word losses = 0;

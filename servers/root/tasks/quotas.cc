@@ -34,7 +34,7 @@ Quotas::Use Quotas::use_of(task::Id app) const {
     Use use;
     tasks_.for_each([&](const Task& task) {
         if (task.app == app) {
-            use.bytes += task.memory.size() + task.program.size() + task.pipes.size();
+            use.bytes += task.memory.size() + task.program.memory_size() + task.pipes.size();
             use.tasks += 1;
             use.threads += task.thread_count();
         }

@@ -77,6 +77,8 @@ std::expected<void, LoadError> Task::load(const ProgramFile& file, const Launch&
         return std::unexpected(LoadError{filled.error(), "doesn't fit in the free memory"});
     }
     entry_ = executable->entry;
+    landmarks = executable->landmarks;
+    symbols = Symbols::find([&file](l4::Word offset) { return file.at(offset); });
     device_ = launch.device;
     return {};
 }

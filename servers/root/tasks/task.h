@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "servers/root/crashes/symbols.h"
 #include "servers/root/loading/elf.h"
 #include "servers/root/loading/program_file.h"
 #include "servers/root/memory/address_space.h"
@@ -46,6 +47,14 @@ struct Launch {
 struct LoadError {
     protocol::Error error;
     const char* reason; // completes "the program ..."
+};
+
+// Why a task is to end as crashed.
+struct Crash {
+    std::string cause; // completes "NAME crashed: "
+    l4::Word ip;
+    int signal;
+    bool is_overdue = false; // the watchdog has seen it before
 };
 
 enum class Role : std::uint8_t { console, server, app, child };
@@ -95,6 +104,10 @@ public:
     task::Range heap{};
     std::optional<task::Ending> ending;
 
+    Landmarks landmarks;
+    Symbols symbols;
+    std::optional<Crash> crash; // while the root task waits for the thread's registers
+
     // Counts from 1 through the manifest's servers, then its apps. A child has its app's if it
     // may connect, and otherwise 0.
     l4::Word principal = 0;
@@ -111,7 +124,7 @@ public:
 
     // Of a child.
     task::Id parent{};
-    ProgramFile program;
+    ProgramFile program;    // once it runs, only its symbols
     bool is_deputy = false; // an operator's copy of itself
 
 private:

@@ -90,6 +90,9 @@ int main(int argc, char** argv) {
     } else if (command == "power-off") {
         static_cast<void>(task::power_off());
         return 1;
+    } else if (command == "leave-child") {
+        const task::Child child = test::start_child({"spin"});
+        std::exit(0);
     } else if (command == "words") {
         print_words(argv);
         print_words(environ);
