@@ -19,14 +19,14 @@ HOLD_CHANGES = {"fat", "exfat", "ext", "qcow2", "cache"}  # Only their deaths ma
 
 def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
     """Gives the Adler-32 of each file that the workload ended with. The last server is the top.
-    Each of `directories` must exist, and hold only an empty directory `deep`."""
+    Each of `directories` must exist, and hold no file."""
     names = re.findall(r"^server\.(\w+) =", servers, re.MULTILINE)
-    app = f'program = "test-restart", root = "{names[-1]}"'
+    app = f'program = "cuts", root = "{names[-1]}"'
     work, kill = ["work", str(SEED), *directories], ["kill", str(SEED), str(KILLS), *names]
     stack = baklava.stack(
         f"{servers}\n"
         f"app.shell = {{ {app}, args = {work} }}\n"
-        f"app.killer = {{ {app}, args = {kill}, operator = true }}\n"
+        f"app.killer = {{ {app}, args = {kill}, operator = true, daemon = true }}\n"
     )
     run = baklava("run", stack, *options, status=AFTER_KILLS, timeout=60 + KILLS)
 

@@ -1,6 +1,7 @@
 import math
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +9,31 @@ import typer
 from typer import Argument, Option
 
 from baklava.commands.options import SERVER_FILE, Images, opens_image
+from baklava.cuts.rounds import run_rounds
+from baklava.cuts.stacks import Subject
+from baklava.cuts.trials import run_trial
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator, Settings, Streams, passphrases, run_stack
-from baklava.messages import say
+from baklava.messages import quoted, say
 from baklava.stack import Choices, load_stack
 from baklava.stack.choices import NO_CHOICES
-from baklava.stack.conformance import choose_app, choose_places, with_suite
+from baklava.stack.conformance import choose_app, choose_places, choose_tree, with_suite
 
 SECONDS_A_SERVER = 60
+SECONDS_OF_CUTS = 60
+SECONDS_A_TRIAL = 300
+
+
+def _command_without(*options: str) -> str:
+    """This command, less those options and their values."""
+    words = iter(sys.argv[1:])
+    kept = ["baklava"]
+    for word in words:
+        if word in options:
+            next(words, None)
+        elif word.partition("=")[0] not in options:
+            kept.append(quoted(word))
+    return " ".join(kept)
 
 
 @opens_image("read_only", "salvage", "transient", "overlay", "backing")
@@ -29,6 +47,17 @@ def conform(
     app: Annotated[
         str | None,
         Option(metavar="NAME", help="Take this app's root and rights; by default shell."),
+    ] = None,
+    cuts: Annotated[
+        bool, Option("--cuts", help="Put it through power cuts and kills, in place of the suite.")
+    ] = False,
+    seconds: Annotated[
+        int | None,
+        Option(metavar="N", min=0, help=f"How long --cuts goes on; by default {SECONDS_OF_CUTS}."),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        Option(metavar="N", min=0, max=1 << 62, help="Where --cuts starts; by default 1."),
     ] = None,
     image: Images = None,
     disk: Annotated[
@@ -53,6 +82,14 @@ def conform(
     """Check that the top of a stack keeps to the file interface. No image or disk is changed."""
     if timeout is not None and not 0 < timeout < math.inf:
         raise BaklavaError("--timeout: must be a number of seconds above zero")
+    if not cuts and (seconds is not None or seed is not None):
+        raise BaklavaError("--seconds and --seed need --cuts")
+    if cuts and kernel:
+        raise BaklavaError("--cuts does not go with --kernel: only the native one restarts servers")
+    if cuts and accel is Accelerator.KVM:
+        raise BaklavaError("--cuts does not go with --accel kvm, under which no run would repeat")
+    if cuts and every:
+        raise BaklavaError("--cuts does not go with --all: it tests all servers beneath the top")
     choices = replace(choices, images=tuple(image or ()), disks=tuple(disk or ()))
     stack = load_stack(stack_file, choices)
     for warning in stack.warnings:
@@ -62,6 +99,14 @@ def conform(
             raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
     app = choose_app(stack, app)
     places = choose_places(stack, app, server or [], every)
+    if cuts:
+        subject = Subject(stack, app, choose_tree(stack, places))
+        keys = {} if subject.obstacle else passphrases.gather(stack, stdin=0)
+        settings = Settings(timeout=timeout or SECONDS_A_TRIAL)
+        run = partial(run_trial, settings=settings, keys=keys, verbose=verbose)
+        seconds = SECONDS_OF_CUTS if seconds is None else seconds
+        again = _command_without("--seed", "--seconds")
+        raise typer.Exit(run_rounds(subject, run, 1 if seed is None else seed, seconds, again))
     settings = Settings(
         kernel, accel, timeout=timeout or SECONDS_A_SERVER * len(places), snapshot=True
     )

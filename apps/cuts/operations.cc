@@ -10,9 +10,9 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "tests/restart/workload.h"
+#include "apps/cuts/workload.h"
 
-namespace restart {
+namespace cuts {
 namespace {
 
 constexpr std::array modes{"auto", "string", "registers", "fpage", "window", "mapped", "ring"};
@@ -25,7 +25,7 @@ void Workload::take_step() {
     constexpr std::uint64_t period = 120, busy_steps = 50;
     baklava_set_transfer(random_.among(modes));
     Descriptor& descriptor = random_.among(descriptors_);
-    const std::uint64_t phase = steps_ % period;
+    const std::uint64_t phase = steps_ % (has_power_ ? busy_steps + 1 : period);
     const std::uint64_t choice = random_.below(100);
     const bool uses_descriptor = phase > busy_steps || (phase < busy_steps && choice < 74);
     in_use_ = uses_descriptor ? &descriptor : nullptr;
@@ -118,7 +118,8 @@ void Workload::compare(const Descriptor& descriptor, std::size_t offset, std::si
                        std::string_view found) {
     const std::string_view bytes = descriptor.file->bytes();
     if (found != bytes.substr(offset, wanted)) {
-        note_surprise("a read at " + std::to_string(offset) + " gave wrong bytes");
+        note_surprise("a read" + path_in_use() + " at offset " + std::to_string(offset) +
+                      " gave other bytes than were written");
     }
 }
 
@@ -133,7 +134,7 @@ void Workload::read(Descriptor& descriptor) {
     }
     struct stat status{};
     if (check("fstat", fstat(descriptor.number, &status), 0)) {
-        check("st_size", status.st_size, long(size));
+        check("the size", status.st_size, long(size));
     }
 }
 
@@ -211,20 +212,23 @@ void Workload::use_ring(Descriptor& descriptor) {
 }
 
 void Workload::sync_file(Descriptor& descriptor) {
-    if (!check("fsync", fsync(descriptor.number), 0, &descriptor)) {
+    if (!check("fsync", fsync(descriptor.number), 0, &descriptor) ||
+        (has_power_ && !has_power_())) {
         return;
     }
     descriptor.changed = false;
     for (Name& name : names_) {
         if (name.file == descriptor.file) {
-            name.note_synced();
+            name.note_synced(steps_);
         }
     }
 }
 
 void Workload::sync_all() {
-    if (check("sync", baklava_sync(), 0)) {
-        std::ranges::for_each(names_, &Name::note_synced);
+    if (check("sync", baklava_sync(), 0) && (!has_power_ || has_power_())) {
+        for (Name& name : names_) {
+            name.note_synced(steps_);
+        }
         for (Descriptor& descriptor : descriptors_) {
             descriptor.changed = false;
         }
@@ -260,4 +264,4 @@ void Workload::remove_or_make_directory() {
     }
 }
 
-} // namespace restart
+} // namespace cuts

@@ -5,13 +5,14 @@
 // since. No file has two names, and a synced file that nobody removed has one.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace restart {
+namespace cuts {
 
 class File {
 public:
@@ -33,7 +34,8 @@ public:
         moved = true;
     }
 
-    [[nodiscard]] bool may_hold(std::string_view found) const;
+    // Why it can't hold those bytes, as in "has 3 bytes, ...". Empty if it can.
+    [[nodiscard]] std::string objection_to(std::string_view found) const;
 
     bool must_survive = false; // its name was synced, and it was not removed or replaced since
     bool moved = true;         // created, renamed or removed since
@@ -61,18 +63,20 @@ using FilePointer = std::shared_ptr<File>; // null for none
 
 struct Name {
     void lead_to(FilePointer next);
-    void note_synced();
+    void note_synced(std::uint64_t step);
 
     std::string path;
     std::size_t volume = 0;
     bool for_directory = false; // which counts as an empty file
     FilePointer file;
     std::vector<FilePointer> history{nullptr}; // since it was synced
+    std::uint64_t synced_at = 0;
 };
 
 using Contents = std::optional<std::string>;
 
-// Whether the promises allow that each name has these contents.
-[[nodiscard]] bool is_allowed(const std::vector<Name>& names, const std::vector<Contents>& found);
+// Says which promise is broken if each name has these contents. Empty if none is.
+[[nodiscard]] std::string broken_promise(const std::vector<Name>& names,
+                                         const std::vector<Contents>& found);
 
-} // namespace restart
+} // namespace cuts

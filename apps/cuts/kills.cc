@@ -1,22 +1,24 @@
 // Two apps: one works on files and checks them, until the other has finished killing servers.
-//
-//     test-restart work SEED DIRECTORY...     as "shell"; each has an empty directory "deep"
-//     test-restart kill SEED COUNT SERVER...  as an operator named "killer"
 #include <l4/ipc.h>
 #include <task/stack.h>
 #include <task/task.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
-#include "tests/restart/common.h"
+#include "apps/cuts/workload.h"
 
-namespace restart {
+namespace cuts {
 
-void fail(const std::string& what) {
-    task::report("FAILED: " + what);
-    std::_Exit(1);
+void work_during_kills(Random random, const Directories& directories) {
+    Workload workload(Random{random.next()}, directories);
+    while (const auto killer = task::find("killer")) {
+        if (random.one_in(16)) {
+            l4::ipc(*killer, l4::ThreadId::nil(), l4::Timeouts::zero(), {});
+        }
+        workload.step();
+    }
+    workload.finish();
 }
 
 // The kernel hands this task the processor when another's time slice ends or a device is awaited,
@@ -24,10 +26,10 @@ void fail(const std::string& what) {
 // Between bursts this waits for a word from the workload, which so gets on however slow the host.
 void kill_servers(Random random, std::uint64_t kills, std::span<char*> names) {
     constexpr std::int64_t microsecond = 1000;
-    const l4::ThreadId worker = task::find("shell").value();
+    const l4::ThreadId worker = task::find("shell").value_or(l4::ThreadId::nil());
     const char* name = random.among(names);
     for (std::uint64_t done = 0; done < kills;) {
-        const bool in_burst = random.one_in(4);
+        const bool in_burst = done != 0 && random.one_in(4);
         if (!in_burst) {
             l4::receive(worker);
         }
@@ -36,6 +38,9 @@ void kill_servers(Random random, std::uint64_t kills, std::span<char*> names) {
             name = names[done < names.size() ? done : random.below(names.size())];
         } else if (done < names.size()) {
             continue; // each has its turn first
+        }
+        if (!task::find("shell")) {
+            return;
         }
         const auto servers = task::servers().value();
         const auto server = std::ranges::find(servers, name, &task::ServerInfo::name);
@@ -53,18 +58,4 @@ void kill_servers(Random random, std::uint64_t kills, std::span<char*> names) {
     }
 }
 
-} // namespace restart
-
-int main(int count, char** values) {
-    const std::span arguments(values, static_cast<std::size_t>(count));
-    if (count < 4) {
-        restart::fail("usage: test-restart work SEED DIRECTORY... | kill SEED COUNT SERVER...");
-    }
-    const restart::Random random(std::strtoull(arguments[2], nullptr, 10));
-    if (std::string_view(arguments[1]) == "work") {
-        restart::work(random, arguments.subspan(3));
-    } else {
-        restart::kill_servers(random, std::strtoull(arguments[3], nullptr, 10),
-                              arguments.subspan(4));
-    }
-}
+} // namespace cuts

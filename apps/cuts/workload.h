@@ -2,23 +2,33 @@
 //
 // While the root task has counted no loss, every call must succeed and agree with the model. After
 // one, the workload finds out what is left. That must be a state that the promises allow, and
-// whatever is missing must have been reported with EIO.
+// whatever is missing must have been reported with EIO, unless the power failed.
 #pragma once
 
 #include <array>
+#include <functional>
 
-#include "tests/restart/common.h"
-#include "tests/restart/model.h"
+#include "apps/cuts/common.h"
+#include "apps/cuts/model.h"
 
 struct baklava_ring;
 
-namespace restart {
+namespace cuts {
 
 class Workload {
 public:
-    Workload(Random random, std::span<char*> directories);
+    // With `has_power`, it is for power cuts: a sync counts only if that is true at its end.
+    Workload(Random random, Directories directories, std::function<bool()> has_power = {});
 
-    void run();
+    void step();
+    void close_all();
+    // Judges what a loss has left, and goes on from that.
+    void recover();
+    // The same for the last time. It prints each file's checksum, and its counts.
+    void finish();
+
+    // Such as "step 12 (fsync of /a)".
+    [[nodiscard]] std::string last_step() const;
 
 private:
     static constexpr std::size_t max_file_size = 160 << 10;
@@ -54,15 +64,16 @@ private:
     // Says whether a call gave `expected`. If not, only a loss excuses it.
     bool check(const char* call, long result, long expected, Descriptor* through = nullptr);
     [[nodiscard]] bool is_stale_orphan() const;
-    void note_surprise(std::string what);
-    void recover();
+    void note_surprise(const std::string& what);
+    [[nodiscard]] std::string path_in_use() const;
     void probe(Descriptor& descriptor);
     std::vector<Contents> read_everything();
     void check_listings(const std::vector<Contents>& found) const;
     [[nodiscard]] std::string differences(const std::vector<Contents>& found) const;
 
     Random random_;
-    std::vector<std::string> directories_;
+    Directories directories_;
+    std::function<bool()> has_power_;
     std::vector<Name> names_;
     std::array<Descriptor, 4> descriptors_;
     std::span<char> noise_; // never zero, so that a hole or a filler page stands out
@@ -70,6 +81,7 @@ private:
     baklava_ring* ring_;
 
     Descriptor* in_use_ = nullptr; // by the step in hand
+    std::string doing_;            // in the latest step
     FilePointer abandoned_;        // the latest removed file that went stale
     FilePointer lengthened_;       // by the latest step, perhaps
     FilePointer appended_to_;      // by the latest step
@@ -82,4 +94,4 @@ private:
     std::uint64_t real_losses_ = 0;
 };
 
-} // namespace restart
+} // namespace cuts

@@ -1,4 +1,4 @@
-#include "tests/restart/workload.h"
+#include "apps/cuts/workload.h"
 
 #include <baklava.h>
 #include <dirent.h>
@@ -16,8 +16,12 @@
 #include <cstring>
 #include <utility>
 
-namespace restart {
+namespace cuts {
 namespace {
+
+constexpr const char* untold_loss =
+    ". No server that died had said that it held unsynced changes, as one that keeps writes in its "
+    "memory must, with task::set_unsynced";
 
 std::span<char> allocate(std::size_t size) {
     return {reinterpret_cast<char*>(task::allocate(size).value().data()), size};
@@ -26,14 +30,17 @@ std::span<char> allocate(std::size_t size) {
 std::uint64_t count_losses() {
     const auto location = task::locate(0);
     if (!location) {
-        fail("the stack was given up");
+        fail("a server did not start again");
+    }
+    if (location->crashes != 0) {
+        fail("a server crashed or hung");
     }
     return location->losses;
 }
 
 void require(bool holds, const std::string& what) {
     if (!holds) {
-        fail(what + ": " + std::strerror(errno));
+        fail(what + " failed: " + std::strerror(errno));
     }
 }
 
@@ -54,8 +61,8 @@ Contents contents_of(const FilePointer& file) {
 
 } // namespace
 
-Workload::Workload(Random random, std::span<char*> directories)
-    : random_(random), directories_(directories.begin(), directories.end()),
+Workload::Workload(Random random, Directories directories, std::function<bool()> has_power)
+    : random_(random), directories_(std::move(directories)), has_power_(std::move(has_power)),
       noise_(allocate(4 * max_transfer)), buffer_(allocate(4 * max_transfer)),
       ring_(baklava_ring_open()) {
     require(ring_ != nullptr, "opening a ring");
@@ -71,30 +78,39 @@ Workload::Workload(Random random, std::span<char*> directories)
     }
 }
 
-void Workload::run() {
-    while (const auto killer = task::find("killer")) {
-        if (random_.one_in(16)) {
-            l4::ipc(*killer, l4::ThreadId::nil(), l4::Timeouts::zero(), {});
-        }
-        lengthened_ = appended_to_ = nullptr;
-        for (Descriptor& descriptor : descriptors_) {
-            descriptor.was_changed = descriptor.changed;
-        }
-        take_step();
-        in_use_ = nullptr;
-        // Another of its descriptors may still work, and show it without the change that failed.
-        for (Descriptor& descriptor : descriptors_) {
-            if (abandoned_ && descriptor.file == abandoned_) {
-                close_file(descriptor);
-            }
-        }
-        ++steps_;
-        if (count_losses() != losses_) {
-            recover();
-        } else if (!surprise_.empty()) {
-            fail("though nothing was lost, " + surprise_);
+void Workload::step() {
+    lengthened_ = appended_to_ = nullptr;
+    doing_.clear();
+    for (Descriptor& descriptor : descriptors_) {
+        descriptor.was_changed = descriptor.changed;
+    }
+    ++steps_;
+    take_step();
+    in_use_ = nullptr;
+    // Another of its descriptors may still work, and show it without the change that failed.
+    for (Descriptor& descriptor : descriptors_) {
+        if (abandoned_ && descriptor.file == abandoned_) {
+            close_file(descriptor);
         }
     }
+    if (count_losses() != losses_) {
+        recover();
+    } else if (!surprise_.empty()) {
+        fail(surprise_ + (has_power_ ? "" : untold_loss));
+    }
+}
+
+void Workload::close_all() {
+    lengthened_ = appended_to_ = nullptr;
+    for (Descriptor& descriptor : descriptors_) {
+        close_file(descriptor);
+    }
+    if (!surprise_.empty()) {
+        fail(surprise_);
+    }
+}
+
+void Workload::finish() {
     recover();
     for (const Name& name : names_) {
         if (name.file && !name.for_directory) {
@@ -104,11 +120,29 @@ void Workload::run() {
     std::printf("done %lu %lu %lu\n", steps_, recoveries_ - 1, real_losses_);
 }
 
+std::string Workload::last_step() const {
+    return "step " + std::to_string(steps_) + (doing_.empty() ? "" : " (" + doing_ + ")");
+}
+
+std::string Workload::path_in_use() const {
+    if (in_use_ == nullptr || !in_use_->file) {
+        return "";
+    }
+    const auto name = std::ranges::find(names_, in_use_->file, &Name::file);
+    return name != names_.end() ? " of " + name->path : " of a removed file";
+}
+
 bool Workload::check(const char* call, long result, long expected, Descriptor* through) {
+    const int error = result < 0 ? errno : 0;
+    if (doing_.empty()) {
+        doing_ = call + path_in_use();
+    }
     if (result == expected) {
         return true;
     }
-    const int error = result < 0 ? errno : 0;
+    if (error == ENOSPC) {
+        leave_untested("the volume became full; give the stack a larger one");
+    }
     told_ |= error == EIO;
     if (through != nullptr) {
         through->told |= error == EIO || error == ESTALE;
@@ -117,9 +151,10 @@ bool Workload::check(const char* call, long result, long expected, Descriptor* t
         abandoned_ = in_use_->file;
         return false;
     }
-    note_surprise(std::string(call) + " gave " + std::to_string(result) + " for " +
-                  std::to_string(expected) + (error != 0 ? ": " : "") +
-                  (error != 0 ? std::strerror(error) : ""));
+    note_surprise(call + path_in_use() +
+                  (error != 0 ? std::string(" failed: ") + std::strerror(error)
+                              : " gave " + std::to_string(result) + ", where " +
+                                    std::to_string(expected) + " was due"));
     return false;
 }
 
@@ -134,12 +169,10 @@ bool Workload::is_stale_orphan() const {
     return stale;
 }
 
-void Workload::note_surprise(std::string what) {
+void Workload::note_surprise(const std::string& what) {
     if (surprise_.empty()) {
-        const bool nameless =
-            in_use_ != nullptr && std::ranges::count(names_, in_use_->file, &Name::file) == 0;
-        what += nameless ? ", of a removed file" : "";
-        surprise_ = "step " + std::to_string(steps_) + " (" + baklava_transfer() + "): " + what;
+        surprise_ = "in step " + std::to_string(steps_) + ", with the transfer mode `" +
+                    baklava_transfer() + "`, " + what;
     }
 }
 
@@ -157,6 +190,8 @@ void Workload::probe(Descriptor& descriptor) {
 
 void Workload::recover() {
     ++recoveries_;
+    const bool is_loss_counted = count_losses() != losses_;
+    in_use_ = nullptr;
     if (lengthened_) {
         lengthened_->allow_gap();
     }
@@ -180,7 +215,7 @@ void Workload::recover() {
     for (bool excused = true; !check("sync", baklava_sync(), 0);) {
         const std::uint64_t before = std::exchange(losses_, count_losses());
         require(errno == EIO && (losses_ != before || std::exchange(excused, false)),
-                "sync fails again and again");
+                "sync, again and again,");
         excused |= losses_ != before;
     }
     if (count_losses() != at_probes) {
@@ -189,22 +224,22 @@ void Workload::recover() {
 
     const std::vector<Contents> found = read_everything();
     const std::string lost = differences(found);
-    if (!is_allowed(names_, found)) {
-        fail("the promises don't allow this: " + lost + surprise_);
+    if (const std::string broken = broken_promise(names_, found); !broken.empty()) {
+        fail(broken);
     }
-    if (!lost.empty() && !told_) {
-        fail("no call gave EIO, yet " + lost + surprise_);
+    if (!lost.empty() && !told_ && !has_power_) {
+        fail("no call gave EIO, yet " + lost + (is_loss_counted ? "" : untold_loss));
     }
     real_losses_ += lost.empty() ? 0 : 1;
     for (std::size_t index = 0; index < names_.size(); ++index) {
         Name& name = names_[index];
         if (found[index] != contents_of(name.file)) {
             if (std::ranges::count(vouched_for, name.file) != 0 && !name.file->moved) {
-                fail("the descriptor of " + name.path + " gave no error, yet " + lost + surprise_);
+                fail("the descriptor of " + name.path + " gave no error, yet " + lost);
             }
         }
         name.file = found[index] ? std::make_shared<File>(*found[index]) : nullptr;
-        name.note_synced();
+        name.note_synced(steps_);
     }
     surprise_.clear();
     told_ = false;
@@ -213,6 +248,12 @@ void Workload::recover() {
 // Nothing of this task's is unsynced, so no kill may make any of these calls fail.
 std::vector<Contents> Workload::read_everything() {
     baklava_set_transfer("auto");
+    for (const std::string& top : directories_) {
+        if (const std::string path = top + "/deep";
+            access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
+            fail("the directory " + path + " is gone, which was synced before step 1");
+        }
+    }
     std::vector<Contents> found;
     for (const Name& name : names_) {
         const int number = open(name.path.c_str(), O_RDONLY);
@@ -250,7 +291,7 @@ void Workload::check_listings(const std::vector<Contents>& found) const {
         }
     }
     if (!listed.empty()) {
-        fail("nobody made " + listed.front());
+        fail("the listing has " + listed.front() + ", which nobody made");
     }
 }
 
@@ -265,18 +306,14 @@ std::string Workload::differences(const std::vector<Contents>& found) const {
         if (actual == wanted) {
             continue;
         }
-        text += names_[index].path + " has " + size_of(actual) + " for " + size_of(wanted);
+        text += (text.empty() ? "" : "; ") + names_[index].path + " has " + size_of(actual) +
+                " in place of " + size_of(wanted);
         if (actual && wanted) {
             const auto at = std::ranges::mismatch(*actual, *wanted).in1 - actual->begin();
             text += ", and differs from byte " + std::to_string(at);
         }
-        text += "; ";
     }
     return text;
 }
 
-void work(Random random, std::span<char*> directories) {
-    Workload(random, directories).run();
-}
-
-} // namespace restart
+} // namespace cuts

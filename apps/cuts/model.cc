@@ -1,8 +1,8 @@
-#include "tests/restart/model.h"
+#include "apps/cuts/model.h"
 
 #include <algorithm>
 
-namespace restart {
+namespace cuts {
 namespace {
 
 using Files = std::vector<const File*>;
@@ -23,6 +23,18 @@ bool can_match(const std::vector<Files>& choices, const Files& survivors, Files&
         }
     }
     return false;
+}
+
+// For a name whose contents fit none of the files that it has led to.
+std::string complaint_about(const Name& name, const Contents& found) {
+    std::string what = found ? "is back, although its removal was synced" : "is gone";
+    for (const FilePointer& file : name.history) {
+        if (file && found) {
+            what = file->objection_to(*found);
+            break;
+        }
+    }
+    return name.path + " " + what + ". Its last sync was in step " + std::to_string(name.synced_at);
 }
 
 } // namespace
@@ -66,14 +78,15 @@ void File::note_synced() {
     sizes_.assign(1, {least_size_, least_size_});
 }
 
-bool File::may_hold(std::string_view found) const {
+std::string File::objection_to(std::string_view found) const {
     if (found == bytes_ || found == synced_) {
-        return true;
+        return "";
     }
     if (std::ranges::none_of(sizes_, [&](Sizes sizes) {
             return sizes.least <= found.size() && found.size() <= sizes.most;
         })) {
-        return false;
+        return "has " + std::to_string(found.size()) + " bytes, but was synced with " +
+               std::to_string(synced_.size()) + " and has never had that size since";
     }
     std::vector<char> explained(found.size());
     const auto explain = [&](const Change& change) {
@@ -86,7 +99,13 @@ bool File::may_hold(std::string_view found) const {
     };
     explain({0, synced_.size(), synced_.data()});
     std::ranges::for_each(changes_, explain);
-    return std::ranges::count(explained, 0) == 0;
+    const auto wrong = std::ranges::count(explained, 0);
+    if (wrong == 0) {
+        return "";
+    }
+    return "has " + std::to_string(wrong) + " bytes, from offset " +
+           std::to_string(std::ranges::find(explained, 0) - explained.begin()) +
+           " on, that are neither the synced ones nor any that were written there since";
 }
 
 void Name::lead_to(FilePointer next) {
@@ -96,7 +115,8 @@ void Name::lead_to(FilePointer next) {
     }
 }
 
-void Name::note_synced() {
+void Name::note_synced(std::uint64_t step) {
+    synced_at = step;
     history.assign(1, file);
     if (file) {
         file->note_synced();
@@ -105,21 +125,26 @@ void Name::note_synced() {
     }
 }
 
-bool is_allowed(const std::vector<Name>& names, const std::vector<Contents>& found) {
+std::string broken_promise(const std::vector<Name>& names, const std::vector<Contents>& found) {
     std::vector<Files> choices(names.size());
     Files survivors;
     for (std::size_t index = 0; index < names.size(); ++index) {
         for (const FilePointer& file : names[index].history) {
-            if (file ? found[index] && file->may_hold(*found[index]) : !found[index]) {
+            if (file ? found[index] && file->objection_to(*found[index]).empty() : !found[index]) {
                 choices[index].push_back(file.get());
             }
             if (file && file->must_survive) {
                 survivors.push_back(file.get());
             }
         }
+        if (choices[index].empty()) {
+            return complaint_about(names[index], found[index]);
+        }
     }
     Files chosen;
-    return can_match(choices, survivors, chosen);
+    return can_match(choices, survivors, chosen)
+               ? ""
+               : "a rename has left a synced file with no name, or with two";
 }
 
-} // namespace restart
+} // namespace cuts
