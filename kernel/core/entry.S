@@ -48,7 +48,7 @@
 
 // Users call these through the KIP. The return address tells the kernel which it was.
     .section .stubs, "ax"
-    .rept MEMORY_STUB + 1
+    .rept TIME_STUB + 1
     syscall
     ret
     .balign STUB_SIZE, 0xCC
@@ -95,7 +95,7 @@ system_call_entry:
     jrcxz no_receiver
     cmp THREAD_ID(%rcx), %rsi
     jne slow_path
-    cmpl $STATE_WAITING, THREAD_STATE(%rcx)
+    cmpq $STATE_WAITING, THREAD_STATE(%rcx)
     jne slow_path
     mov %gs, %edi
     xor $USER_GS, %edi
@@ -136,7 +136,7 @@ switch_threads:
     movb $STATE_WAITING, THREAD_STATE(%rbp)
     movb $STATE_READY, THREAD_STATE(%rcx)
     mov %rcx, current(%rip)
-    mov THREAD_CR0(%rcx), %rdi
+    mov THREAD_ENTRY_CR0(%rcx), %rdi
     cmp THREAD_CR0(%rbp), %rdi
     jne 3f
 1:  mov THREAD_PAGE_TABLE(%rcx), %rdi
@@ -153,10 +153,23 @@ switch_threads:
     mov FRAME_RSP(%rcx), %rsp
     mov FRAME_RIP(%rcx), %rcx
     sysretq
-3:  mov %rdi, %cr0 // one of the two owns the FPU
+3:  jo 6f
+5:  mov %rdi, %cr0 // one of the two owns the FPU
     jmp 1b
 4:  mov THREAD_LOCAL_ID(%rbp), %rsi
     jmp 2b
+6:  mov %rax, %rsi // the receiver has a thread pointer
+    mov %rcx, %r11
+    mov THREAD_POINTER(%r11), %eax
+    mov THREAD_POINTER + 4(%r11), %edx
+    mov $FS_BASE_REGISTER, %ecx
+    wrmsr
+    mov %rsi, %rax
+    mov %r11, %rcx
+    mov THREAD_CR0(%rcx), %rdi
+    cmp THREAD_CR0(%rbp), %rdi
+    je 1b
+    jmp 5b
 
 reply_and_wait:
     cmp $-1, %rdx

@@ -1,6 +1,8 @@
 #include "kernel/core/kip.h"
 
 #include <l4/kernel_memory.h>
+#include <l4/processor_time.h>
+#include <l4/thread_pointer.h>
 
 #include "kernel/common/boot.h"
 #include "kernel/core/memory/paging.h"
@@ -38,6 +40,9 @@ constexpr l4::Kip make_header() {
     header.system_calls[Word(l4::SystemCall::lipc)] = STUB_PAGE + Word{IPC_STUB} * STUB_SIZE;
     header.architecture_calls[l4::trace_name_call] = STUB_PAGE + Word{NAME_STUB} * STUB_SIZE;
     header.architecture_calls[l4::kernel_memory_call] = STUB_PAGE + Word{MEMORY_STUB} * STUB_SIZE;
+    header.architecture_calls[l4::thread_pointer_call] =
+        STUB_PAGE + Word{THREAD_POINTER_STUB} * STUB_SIZE;
+    header.architecture_calls[l4::processor_time_call] = STUB_PAGE + Word{TIME_STUB} * STUB_SIZE;
     return header;
 }
 static_assert(CLOCK_STUB == Word(l4::SystemCall::system_clock));
@@ -47,7 +52,8 @@ static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_c
 [[gnu::section(".kip")]] constinit InterfacePage page{
     .header = make_header(),
     .kernel = {.id = Word{'B'} << 24 | 1 << 16, .version = 1 << 16, .supplier = 0x766C6B42}, // Bklv
-    .strings = "Baklava native kernel\0io-port-control\0kernel-memory\0pagerexregs\0trace\0",
+    .strings = "Baklava native kernel\0io-port-control\0kernel-memory\0pagerexregs\0trace\0"
+               "thread-pointer\0processor-time\0",
 };
 
 } // namespace

@@ -14,7 +14,9 @@
 #define IPC_STUB 4
 #define CLOCK_STUB 8
 #define NAME_STUB 11
-#define MEMORY_STUB 12 // the last
+#define MEMORY_STUB 12
+#define THREAD_POINTER_STUB 13
+#define TIME_STUB 14 // the last
 
 // In the order that SYSCALL and SYSRET demand.
 #define KERNEL_CODE 0x08
@@ -46,9 +48,13 @@
 #define THREAD_PAGE_TABLE 208
 #define THREAD_CR0 216
 #define THREAD_SENDERS 224
-#define THREAD_STATE 232 // with the errand and the halted and timed flags, 32 bits
-#define THREAD_PRIORITY 236
-#define THREAD_MESSAGE 240
+#define THREAD_STATE 232 // with the errand and the flags, 64 bits
+#define THREAD_ENTRY_CR0 240
+#define THREAD_POINTER 248
+#define THREAD_PRIORITY 256
+#define THREAD_MESSAGE 264
+
+#define FS_BASE_REGISTER 0xC0000100
 
 #define STATE_READY 1
 #define STATE_WAITING 2

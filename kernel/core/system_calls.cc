@@ -5,6 +5,7 @@
 #include "kernel/core/ipc/ipc.h"
 #include "kernel/core/machine/clock.h"
 #include "kernel/core/memory/mapping.h"
+#include "kernel/core/threads/accounts.h"
 #include "kernel/core/threads/scheduler.h"
 #include "kernel/core/threads/thread_control.h"
 #include "kernel/core/tracing/trace.h"
@@ -45,6 +46,15 @@ void name_thread(Thread& caller) {
         return set_result(caller, l4::Error::bad_parameter);
     }
     trace::name({caller.frame.rdi}, caller.utcb->mr, length);
+    set_result(caller, l4::Error::none);
+}
+
+void set_thread_pointer(Thread& caller) {
+    if (caller.frame.rdi >= user_limit) {
+        return set_result(caller, l4::Error::bad_parameter);
+    }
+    caller.thread_pointer = caller.frame.rdi;
+    caller.set_cr0(caller.cr0);
     set_result(caller, l4::Error::none);
 }
 
@@ -132,6 +142,10 @@ extern "C" [[noreturn]] void handle_system_call(Thread& caller) {
         name_thread(caller);
     } else if (stub == MEMORY_STUB) {
         count_memory(caller);
+    } else if (stub == THREAD_POINTER_STUB) {
+        set_thread_pointer(caller);
+    } else if (stub == TIME_STUB) {
+        accounts::tell(caller);
     } else {
         reject(caller);
     }

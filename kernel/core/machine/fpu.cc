@@ -20,7 +20,7 @@ void hand_to(Thread& thread) {
     x86::write_cr0(x86::cr0_with_fpu);
     if (owner != nullptr) {
         asm volatile("fxsave64 %0" : "=m"(owner->fpu_registers));
-        owner->cr0 = x86::cr0_without_fpu;
+        owner->set_cr0(x86::cr0_without_fpu);
     }
     if (thread.has_used_fpu) {
         asm volatile("fxrstor64 %0" : : "m"(thread.fpu_registers));
@@ -28,7 +28,7 @@ void hand_to(Thread& thread) {
         asm volatile("fxrstor64 %0" : : "m"(initial_registers));
     }
     thread.has_used_fpu = true;
-    thread.cr0 = x86::cr0_with_fpu;
+    thread.set_cr0(x86::cr0_with_fpu);
     owner = &thread;
 }
 

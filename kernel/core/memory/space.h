@@ -106,6 +106,7 @@ public:
     }
 
     Word control = 0; // SpaceControl's
+    Word processor_time = 0;
 
 private:
     struct AllLinks {

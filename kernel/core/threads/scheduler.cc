@@ -2,6 +2,7 @@
 
 #include "kernel/core/ipc/ipc.h"
 #include "kernel/core/machine/cpu.h"
+#include "kernel/core/threads/accounts.h"
 #include "kernel/core/threads/thread_control.h"
 #include "kernel/core/threads/timeouts.h"
 
@@ -94,6 +95,7 @@ void start_slice(Thread& thread, Word now) {
 
 Thread& start_next_turn() {
     const Word now = clock::now();
+    accounts::close(now);
     for (;;) {
         Thread& next = *queues[highest_ready_priority].first();
         dequeue(next);
@@ -148,7 +150,9 @@ void end_turn() {
     Thread* next = favoured ? current : choose();
     favoured = false;
     while (next == nullptr) {
-        charge_current(clock::now());
+        const Word now = clock::now();
+        charge_current(now);
+        accounts::close(now);
         current = nullptr;
         asm volatile("sti; hlt; cli" : : : "memory");
         next = choose();
@@ -250,7 +254,8 @@ void run() {
         }
         carry_on();
     }
-    const Thread* next = current;
+    Thread* next = current;
+    accounts::note(*next);
     local_id_page[0] = next->local_id.raw;
     if (x86::read_cr3() != next->page_table) {
         x86::write_cr3(next->page_table);
@@ -259,6 +264,9 @@ void run() {
         x86::write_cr0(next->cr0);
     }
     cpu::repair_gs();
+    if (next->thread_pointer != 0) {
+        x86::write_msr(FS_BASE_REGISTER, next->thread_pointer);
+    }
     enter_user(next->frame);
 }
 

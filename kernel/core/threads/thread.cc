@@ -1,8 +1,11 @@
 #include "kernel/core/threads/thread.h"
 
+#include <l4/kernel_memory.h>
+
 #include "kernel/core/ipc/ipc.h"
 #include "kernel/core/machine/cpu.h"
 #include "kernel/core/machine/fpu.h"
+#include "kernel/core/threads/accounts.h"
 #include "kernel/core/threads/scheduler.h"
 
 namespace kernel {
@@ -23,6 +26,13 @@ void update_port_access(Thread& thread) {
     Word& flags = thread.frame.rflags;
     flags =
         allowed ? flags | x86::port_privilege : (flags & ~x86::port_privilege) | x86::initial_flags;
+}
+
+void follow_space(Thread& thread) {
+    update_port_access(thread);
+    thread.has_account =
+        !thread.space->is_privileged() && (thread.space->control & l4::space_control_reserve) == 0;
+    thread.is_former_payer = thread.is_former_payer && thread.has_account;
 }
 
 } // namespace
@@ -51,6 +61,7 @@ void destroy(Thread& thread) {
     ipc::disconnect(thread);
     scheduler::withdraw(thread);
     fpu::forget(thread);
+    accounts::forget(thread);
     if (thread.space != nullptr) {
         thread.space->remove_thread();
     }
@@ -64,7 +75,7 @@ void move_to(Thread& thread, Space& space) {
     }
     thread.space = &space;
     thread.page_table = space.page_table();
-    update_port_access(thread);
+    follow_space(thread);
 }
 
 void install_utcb(Thread& thread, l4::Utcb& utcb) {
@@ -96,7 +107,7 @@ void set_space_control(Space& space, Word control) {
     for (Thread* thread = all_threads.first(); thread != nullptr;
          thread = all_threads.after(*thread)) {
         if (thread->space != nullptr) {
-            update_port_access(*thread);
+            follow_space(*thread);
         }
     }
 }

@@ -84,9 +84,14 @@ struct Thread {
     ThreadQueue senders;
     State state = State::inactive;
     Errand errand = Errand::user;
-    bool halted = false; // finishes its IPC, but does not run
-    bool timed = false;  // is in the list of timeouts
+    bool halted = false;          // finishes its IPC, but does not run
+    bool timed = false;           // is in the list of timeouts
+    bool is_former_payer = false; // see accounts.h
+    std::uint8_t no_more_flags[3]{};
+    Word entry_cr0 = x86::cr0_without_fpu; // see set_cr0
+    Word thread_pointer = 0;               // if 0, %fs stays as the last thread left it
     int priority = 100;
+    bool has_account = false;
 
     /// What it sends, safe from changes to the UTCB.
     Word message[l4::message_register_count];
@@ -116,11 +121,19 @@ struct Thread {
     Word time_slice = default_time_slice;
     Word turn_end = 0; // of the slice that it was preempted in; else 0
     Word total_quantum = forever;
+    Word processor_time = 0;
 
     l4::ThreadId interrupt_handler;
 
     alignas(16) std::uint8_t fpu_registers[512];
     bool has_used_fpu = false;
+
+    /// The fast path compares the receiver's `entry_cr0` with the caller's `cr0`. With a thread
+    /// pointer it overflows, so that threads without one pay for no test of their own.
+    void set_cr0(Word value) {
+        cr0 = value;
+        entry_cr0 = thread_pointer != 0 ? Word{1} << 63 : value;
+    }
 
     [[nodiscard]] bool can_run() const {
         return state == State::ready && (!halted || unfinished != Unfinished::nothing);
@@ -159,7 +172,9 @@ static_assert(offsetof(Thread, page_table) == THREAD_PAGE_TABLE);
 static_assert(offsetof(Thread, cr0) == THREAD_CR0);
 static_assert(offsetof(Thread, senders) == THREAD_SENDERS);
 static_assert(offsetof(Thread, state) == THREAD_STATE);
-static_assert(offsetof(Thread, timed) == THREAD_STATE + 3);
+static_assert(offsetof(Thread, no_more_flags[2]) == THREAD_STATE + 7);
+static_assert(offsetof(Thread, entry_cr0) == THREAD_ENTRY_CR0);
+static_assert(offsetof(Thread, thread_pointer) == THREAD_POINTER);
 static_assert(offsetof(Thread, priority) == THREAD_PRIORITY);
 static_assert(offsetof(Thread, message) == THREAD_MESSAGE);
 static_assert(sizeof(Thread::message) >= SHORT_STRING);

@@ -1,5 +1,8 @@
 // ThreadControl, SpaceControl, ExchangeRegisters and the scheduler.
 
+#include <l4/processor_time.h>
+#include <l4/thread_pointer.h>
+
 #include "tests/kernel/guest/harness.h"
 
 namespace test {
@@ -38,6 +41,52 @@ TEST(interface_page_names_the_features) {
     CHECK(kip().has_feature(feature::io_port_control));
     CHECK(kip().has_feature(feature::pager_exchange_registers));
     CHECK(myself() == root() && my_pager() == kip().sigma0_id());
+}
+
+TEST(each_thread_keeps_its_thread_pointer_across_calls) {
+    static const Word marks[] = {11, 22};
+    const auto mark = [] {
+        Word found = 0;
+        asm volatile("mov %%fs:0, %0" : "=r"(found));
+        return found;
+    };
+    const Child server(own_space, [&] {
+        CHECK(set_thread_pointer(Word(&marks[0])));
+        for (ThreadId caller = nil;;) {
+            caller = reply_and_wait(caller, {{Tag::make(0, 1).raw, mark()}}).from;
+        }
+    });
+    const Child client(own_space, [&] {
+        CHECK(!set_thread_pointer(Word{1} << 47) && set_thread_pointer(Word(&marks[1])));
+        for (int round = 0; round < 4; ++round) {
+            CHECK(call(server.id, Registers{}).mr[1] == marks[0] && mark() == marks[1]);
+        }
+    });
+    client.join();
+}
+
+TEST(a_server_works_on_its_callers_time) {
+    constexpr Word work = 20'000;
+    const Child server(same_space, [] {
+        for (ThreadId caller = nil;;) {
+            caller = reply_and_wait(caller, Registers{}).from;
+            for (const Word end = system_clock() + work / 20; system_clock() < end;) {
+            }
+        }
+    });
+    const Child client(own_space, [&] {
+        CHECK(!processor_time(root()) && !processor_time(server.id));
+        for (int round = 0; round < 40; ++round) {
+            call(server.id, Registers{});
+        }
+        sleep(Time::never());
+    });
+    const Word began = system_clock();
+    const auto used = [&] { return processor_time(client.id).value_or(ProcessorTime{}); };
+    while (used().thread < work && system_clock() < patience.deadline(began)) {
+        sleep(moment);
+    }
+    CHECK(used().thread >= work && used().space <= system_clock() - began);
 }
 
 TEST(bad_thread_and_space_requests_are_refused) {
