@@ -73,7 +73,7 @@ def guest_program(
 ) -> Any:
     """build/bin/NAME, stripped, and build/symbols/NAME for the debugger.
 
-    `packages` names Debian's own static libraries: see <task/linux_libraries.h>.
+    `packages` names Debian's own static libraries: see libl4/task/linux_libraries.cc.
     """
     if packages:
         # Last, so that it supplies those libraries' headers and none of glibc's.

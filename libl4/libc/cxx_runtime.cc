@@ -65,6 +65,7 @@ void __throw_out_of_range(const char* what) { fail("out of range: ", what); }
 void __throw_out_of_range_fmt(const char* what, ...) { fail("out of range: ", what); }
 void __throw_overflow_error(const char* what) { fail("overflow: ", what); }
 void __throw_runtime_error(const char* what) { fail("runtime error: ", what); }
+void __throw_system_error(int number) { fail("system error: ", strerror(number)); }
 // clang-format on
 
 // Without RTTI, make_shared recognises its tag by address and never needs this comparison.

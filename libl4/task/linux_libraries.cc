@@ -1,22 +1,10 @@
-#include <task/linux_libraries.h>
-#include <task/memory.h>
-#include <task/page_zero.h>
+// What glibc gives a static library that was built for Linux with hardening, such as Debian's
+// BearSSL. Its stack canary is in the thread's block: see threads/thread_locals.cc.
 #include <task/task.h>
 
-#include <array>
 #include <cstdlib>
 #include <cstring>
 
-void task::provide_stack_canary() {
-    alignas(page_size) static std::array<std::uint64_t, page_size / 8> thread_block;
-    std::uint64_t& canary = thread_block[0x28 / 8];
-    if (canary == 0) {
-        canary = __builtin_ia32_rdtsc() << 8; // As in glibc, a zero byte stops a runaway string.
-        show_at_address_zero(std::as_writable_bytes(std::span(thread_block)));
-    }
-}
-
-// What glibc gives a library that was built with hardening.
 extern "C" {
 
 [[noreturn]] void __stack_chk_fail() {

@@ -5,7 +5,6 @@
 // is then sent to a trap, since only an exception shows the root task its registers.
 #include <l4/syscalls.h>
 #include <task/memory.h>
-#include <task/page_zero.h>
 #include <task/pager.h>
 #include <task/task.h>
 
@@ -15,6 +14,8 @@
 #include <utility>
 
 #include "libl4/task/runtime.h"
+#include "libl4/task/threads/state.h"
+#include "libl4/task/threads/thread_locals.h"
 
 namespace task {
 namespace {
@@ -66,7 +67,7 @@ l4::Registers resolve(l4::ThreadId faulter, const l4::Registers& fault) {
         window_faulted = true;
         return fill_hole(address, filler_page, l4::rights::read_write);
     }
-    const auto answer = PagedRegion::dispatch(address, access);
+    const auto answer = runtime::answer_in_arena(faulter, address, access);
     if (answer && answer->resolved) {
         return answer->item ? answer_with(*answer->item) : l4::Registers{};
     }
@@ -120,7 +121,7 @@ std::span<std::byte> borrow_window() {
     return runtime::bytes_of(layout::borrow_window);
 }
 
-void show_at_address_zero(std::span<std::byte> page) {
+void runtime::show_at_address_zero(std::span<std::byte> page) {
     page_for_zero = page.data();
 }
 

@@ -5,6 +5,7 @@
 #include <protocol/errors.h>
 #include <task/startup.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <span>
 
@@ -21,6 +22,15 @@ inline l4::ThreadId root() {
 inline std::span<std::byte> bytes_of(Range range) {
     return {reinterpret_cast<std::byte*>(range.start), range.size};
 }
+
+// For a C function's result.
+inline int fail(int error) {
+    errno = error;
+    return -1;
+}
+
+// Ends the task as abort() does.
+[[noreturn]] void crash();
 
 // Servers never wait for a page fault, so whatever may go into a message is touched beforehand.
 void make_present(Range range);

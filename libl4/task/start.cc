@@ -2,18 +2,20 @@
 #include <l4/utcb.h>
 #include <protocol/task.h>
 #include <task/constructors.h>
+#include <task/family.h>
+#include <task/guard.h>
 #include <task/memory.h>
 #include <task/task.h>
 #include <task/version_note.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 
 #include "libl4/task/runtime.h"
+#include "libl4/task/threads/thread_locals.h"
 
 extern "C" int program_main(int argc, char** argv, char** envp) asm("main");
 
@@ -41,18 +43,19 @@ void make_image_present() {
     }
 }
 
-[[noreturn]] void crash() {
+} // namespace
+
+void crash() {
     static_cast<void>(protocol::Task::Client{root()}.abort(aborted_at));
     asm volatile("hlt"); // an invalid opcode would stop Pistachio
     __builtin_trap();
 }
 
-} // namespace
-
 extern "C" [[noreturn, gnu::used]] void task_start() {
     l4::utcb().exception_handler = root();
     make_image_present();
     start_local_pager();
+    install_main_thread_block();
 
     // One array holds argv and then environ, each ended by a null.
     const Range strings = startup().strings;
@@ -84,6 +87,7 @@ extern "C" {
 [[gnu::weak]] void task_before_exit();
 
 void _exit(int status) {
+    const task::Guard guard; // so that no other thread ends in the middle of a write
     if (task_before_exit != nullptr) {
         task_before_exit();
     }
@@ -99,23 +103,7 @@ void abort() {
 }
 
 pid_t _getpid() {
-    return static_cast<pid_t>(task::self().raw >> (task::thread_shift + task::thread_bits));
-}
-
-// A task can signal only itself. newlib's raise comes here for a signal without a handler.
-int _kill(pid_t process, int signal) {
-    if (process != _getpid()) {
-        errno = ESRCH;
-        return -1;
-    }
-    if (signal == SIGABRT) {
-        task::runtime::crash();
-    }
-    if (signal != 0 && signal != SIGCHLD && signal != SIGURG && signal != SIGWINCH &&
-        signal != SIGCONT) {
-        _exit(128 + signal);
-    }
-    return 0;
+    return task::family::process_of(task::self());
 }
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

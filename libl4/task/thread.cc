@@ -7,18 +7,20 @@
 
 #include "libl4/task/runtime.h"
 #include "libl4/task/threads/state.h"
+#include "libl4/task/threads/thread_locals.h"
 
 namespace task {
 namespace {
 
-// Lies at the top of a Thread's stack. Whichever of the thread and its joiner comes to `meeting`
-// second finds the other's mark there: `finished`, or the joiner's ID.
+// Ends a Thread's memory, after its stack and its block. Whichever of the thread and its joiner
+// comes to `meeting` second finds the other's mark there: `finished`, or the joiner's ID.
 struct Control {
     static constexpr l4::Word finished = ~l4::Word{0};
 
     void (*function)(void*);
     void* argument;
     l4::Word meeting;
+    std::span<std::byte> block;
 };
 
 Control& control_of(std::span<std::byte> stack) {
@@ -33,6 +35,7 @@ Control& control_of(std::span<std::byte> stack) {
 [[noreturn]] void run_thread(void* argument) {
     Control& control = *static_cast<Control*>(argument);
     runtime::adopt_thread();
+    runtime::install_thread_block(control.block);
     control.function(control.argument);
     const l4::ThreadId joiner{
         __atomic_exchange_n(&control.meeting, Control::finished, __ATOMIC_ACQ_REL)};
@@ -60,15 +63,19 @@ protocol::Result<l4::ThreadId> runtime::start_thread(void (*entry)(void*), void*
 
 protocol::Result<Thread> Thread::start(void (*function)(void*), void* argument,
                                        std::size_t stack_size) {
-    const auto stack = allocate(std::max(stack_size, page_size));
+    if (!runtime::check_thread_locals_are_private()) {
+        return std::unexpected(protocol::Error::not_supported);
+    }
+    stack_size = round_up(std::max(stack_size, page_size), page_size);
+    const std::size_t block_size = runtime::thread_block_size();
+    const auto stack = allocate(stack_size + block_size + sizeof(Control));
     if (!stack) {
         return std::unexpected(stack.error());
     }
     Control& control = control_of(*stack);
-    control = {function, argument, 0};
+    control = {function, argument, 0, stack->subspan(stack_size, block_size)};
     runtime::share_library();
-    const auto thread =
-        runtime::start_thread(run_thread, &control, stack->first(stack->size() - sizeof(Control)));
+    const auto thread = runtime::start_thread(run_thread, &control, stack->first(stack_size));
     if (!thread) {
         release(*stack);
         return std::unexpected(thread.error());

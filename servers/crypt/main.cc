@@ -1,6 +1,5 @@
 // The `crypt` server: consumes a LUKS volume, and exports its plain bytes as a file. Routes end
 // here, since it offers no shortcut and maps nothing.
-#include <task/linux_libraries.h>
 #include <task/memory.h>
 #include <task/restart.h>
 #include <task/task.h>
@@ -203,7 +202,6 @@ private:
 } // namespace luks
 
 int main(int argc, char** argv) {
-    task::provide_stack_canary();
     luks::CryptService service(fs::Options(argc, argv));
     fs::serve(service);
 }

@@ -1,4 +1,4 @@
-// What libext2fs needs of the guest, beyond newlib and <task/linux_libraries.h>.
+// What libext2fs needs of the guest, beyond newlib and libl4/task/linux_libraries.cc.
 #include <ext2fs/ext2fs.h>
 #include <task/task.h>
 

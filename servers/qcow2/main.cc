@@ -3,7 +3,6 @@
 // for writing what the image doesn't own yet.
 //
 // It is `unsynced` while tables wait for a commit, and while the host fills a reserve.
-#include <task/linux_libraries.h>
 #include <task/restart.h>
 #include <task/task.h>
 
@@ -296,7 +295,6 @@ private:
 } // namespace qcow2
 
 int main(int argc, char** argv) {
-    task::provide_stack_canary();
     qcow2::Server server(fs::Options(argc, argv));
     fs::serve(server);
 }

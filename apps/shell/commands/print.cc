@@ -1,7 +1,6 @@
 // cat, echo and sha256sum.
 #include <bearssl/bearssl_hash.h>
 #include <fcntl.h>
-#include <task/linux_libraries.h>
 #include <unistd.h>
 
 #include <array>
@@ -47,7 +46,6 @@ OrErrno<void> print_file(Invocation& call, const std::string& path) {
 
 OrErrno<std::string> digest_of(const std::string& path) {
     const Descriptor file = TRY(open_input(path));
-    task::provide_stack_canary();
     br_sha256_context hash;
     br_sha256_init(&hash);
     for (;;) {

@@ -183,10 +183,12 @@ using namespace posix;
 extern "C" {
 
 mode_t umask(mode_t mask) {
+    const task::Guard guard;
     return std::exchange(creation_mask, mask & ACCESSPERMS);
 }
 
 int fchmodat(int at, const char* path, mode_t mode, int flags) {
+    const task::Guard guard;
     return to_c(set_mode({at, path, flags}, mode));
 }
 int chmod(const char* path, mode_t mode) {
@@ -196,10 +198,12 @@ int lchmod(const char* path, mode_t mode) {
     return fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW);
 }
 int fchmod(int descriptor, mode_t mode) {
+    const task::Guard guard;
     return to_c(set_mode(Subject(descriptor), mode));
 }
 
 int fchownat(int at, const char* path, uid_t owner, gid_t group, int flags) {
+    const task::Guard guard;
     return to_c(set_owner({at, path, flags}, owner, group));
 }
 int chown(const char* path, uid_t owner, gid_t group) {
@@ -209,22 +213,28 @@ int lchown(const char* path, uid_t owner, gid_t group) {
     return fchownat(AT_FDCWD, path, owner, group, AT_SYMLINK_NOFOLLOW);
 }
 int fchown(int descriptor, uid_t owner, gid_t group) {
+    const task::Guard guard;
     return to_c(set_owner(Subject(descriptor), owner, group));
 }
 
 int utimensat(int at, const char* path, const timespec* times, int flags) {
+    const task::Guard guard;
     return to_c(set_times({at, path, flags}, times));
 }
 int futimens(int descriptor, const timespec* times) {
+    const task::Guard guard;
     return to_c(set_times(Subject(descriptor), times));
 }
 int utimes(const char* path, const timeval times[2]) {
+    const task::Guard guard;
     return to_c(set_coarse_times({AT_FDCWD, path, 0}, times));
 }
 int lutimes(const char* path, const timeval* times) {
+    const task::Guard guard;
     return to_c(set_coarse_times({AT_FDCWD, path, AT_SYMLINK_NOFOLLOW}, times));
 }
 int futimes(int descriptor, const timeval* times) {
+    const task::Guard guard;
     return to_c(set_coarse_times(Subject(descriptor), times));
 }
 

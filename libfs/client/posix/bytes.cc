@@ -140,7 +140,7 @@ ssize_t advance(OpenFile& file, const fs::Result<std::size_t>& count) {
     return offset < size ? Result<off_t>(whence == SEEK_DATA ? offset : size) : fail(ENXIO);
 }
 
-Result<off_t> seek(int descriptor, off_t offset, int whence) {
+[[gnu::always_inline]] inline Result<off_t> seek(int descriptor, off_t offset, int whence) {
     OpenFile* file = TRY(file_of(descriptor));
     if (whence < SEEK_SET || whence > SEEK_HOLE) {
         return fail(EINVAL);
@@ -183,14 +183,8 @@ ssize_t each_piece(int descriptor, const iovec* pieces, int count, Transfer tran
     return total;
 }
 
-} // namespace
-} // namespace posix
-
-using namespace posix;
-
-extern "C" {
-
-ssize_t pread(int descriptor, void* buffer, size_t size, off_t offset) {
+[[gnu::always_inline]] inline ssize_t read_at(int descriptor, void* buffer, size_t size,
+                                              off_t offset) {
     OpenFile* file = find_file(descriptor);
     if (file == nullptr || !file->reads_plainly() || offset < 0) [[unlikely]] {
         return pread_other(file, bytes_at(buffer, size), offset);
@@ -198,7 +192,8 @@ ssize_t pread(int descriptor, void* buffer, size_t size, off_t offset) {
     return to_c(read_file(*file, offset, bytes_at(buffer, size)));
 }
 
-ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
+[[gnu::always_inline]] inline ssize_t write_at(int descriptor, const void* data, size_t size,
+                                               off_t offset) {
     OpenFile* file = find_file(descriptor);
     if (file == nullptr || !file->writes_plainly() || offset < 0) [[unlikely]] {
         return pwrite_other(file, bytes_at(data, size), offset);
@@ -207,7 +202,7 @@ ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
     return to_c(write_file(*file, bytes_at(data, size), position));
 }
 
-ssize_t read(int descriptor, void* buffer, size_t size) {
+[[gnu::always_inline]] inline ssize_t read_on(int descriptor, void* buffer, size_t size) {
     OpenFile* file = find_file(descriptor);
     if (file == nullptr || !file->reads_plainly()) [[unlikely]] {
         return to_c(read_other(file, bytes_at(buffer, size)));
@@ -215,7 +210,7 @@ ssize_t read(int descriptor, void* buffer, size_t size) {
     return advance(*file, read_file(*file, file->position, bytes_at(buffer, size)));
 }
 
-ssize_t write(int descriptor, const void* data, size_t size) {
+[[gnu::always_inline]] inline ssize_t write_on(int descriptor, const void* data, size_t size) {
     OpenFile* file = find_file(descriptor);
     if (file == nullptr || !file->writes_plainly()) [[unlikely]] {
         return to_c(write_other(file, bytes_at(data, size), nullptr));
@@ -223,19 +218,45 @@ ssize_t write(int descriptor, const void* data, size_t size) {
     return to_c(write_file(*file, bytes_at(data, size), file->position));
 }
 
+} // namespace
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+ssize_t pread(int descriptor, void* buffer, size_t size, off_t offset) {
+    return on_descriptor<read_at>(descriptor, buffer, size, offset);
+}
+
+ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) {
+    return on_descriptor<write_at>(descriptor, data, size, offset);
+}
+
+ssize_t read(int descriptor, void* buffer, size_t size) {
+    return on_descriptor<read_on>(descriptor, buffer, size);
+}
+
+ssize_t write(int descriptor, const void* data, size_t size) {
+    return on_descriptor<write_on>(descriptor, data, size);
+}
+
 ssize_t readv(int descriptor, const iovec* pieces, int count) {
+    const task::Guard guard;
     return each_piece(descriptor, pieces, count, read);
 }
 
 ssize_t writev(int descriptor, const iovec* pieces, int count) {
+    const task::Guard guard;
     return each_piece(descriptor, pieces, count, write);
 }
 
 off_t lseek(int descriptor, off_t offset, int whence) {
-    return to_c(seek(descriptor, offset, whence));
+    return to_c(on_descriptor<seek>(descriptor, offset, whence));
 }
 
 int isatty(int descriptor) {
+    const task::Guard guard;
     const OpenFile* file = find_file(descriptor);
     if (file != nullptr && file->is_console() && console_is_terminal()) {
         return 1;

@@ -91,22 +91,27 @@ using namespace posix;
 extern "C" {
 
 int ftruncate(int descriptor, off_t size) {
+    const task::Guard guard;
     return to_c(resize(descriptor, size));
 }
 int truncate(const char* path, off_t size) {
+    const task::Guard guard;
     return to_c(resize(path, size));
 }
 
 int fallocate(int descriptor, int mode, off_t offset, off_t length) {
+    const task::Guard guard;
     return to_c(allocate(descriptor, mode, offset, length));
 }
 
 int posix_fallocate(int descriptor, off_t offset, off_t length) {
+    const task::Guard guard;
     const auto allocated = allocate(descriptor, 0, offset, length);
     return allocated ? 0 : allocated.error().value;
 }
 
 int fsync(int descriptor) {
+    const task::Guard guard;
     return to_c(flush(descriptor));
 }
 int fdatasync(int descriptor) {
@@ -114,6 +119,7 @@ int fdatasync(int descriptor) {
 }
 
 int baklava_sync() {
+    const task::Guard guard;
     return to_c(flush(root()));
 }
 int syncfs(int descriptor) {

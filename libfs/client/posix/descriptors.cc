@@ -102,16 +102,19 @@ using namespace posix;
 extern "C" {
 
 [[gnu::flatten]] int close(int descriptor) {
-    return to_c(close_descriptor(descriptor));
+    return to_c(on_descriptor<close_descriptor>(descriptor));
 }
 int dup(int descriptor) {
+    const task::Guard guard;
     return to_c(control(descriptor, F_DUPFD, 0));
 }
 int dup2(int descriptor, int copy) {
+    const task::Guard guard;
     return to_c(duplicate_onto(descriptor, copy));
 }
 
 int fcntl(int descriptor, int command, ...) {
+    const task::Guard guard;
     std::uintptr_t argument = 0; // an int or a pointer, either of which takes a whole register
     if (command != F_GETFD && command != F_GETFL) {
         va_list rest;

@@ -1,12 +1,13 @@
-// The descriptor table, and the open files that it points to. Like errno and stdio, it is for one
-// thread at a time.
+// The descriptor table, and the open files that it points to. All of it is under a task::Guard.
 #pragma once
 
 #include <fcntl.h>
 #include <sys/syslimits.h>
+#include <task/guard.h>
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "libfs/client/handle.h"
 #include "libfs/client/posix/errors.h"
@@ -97,6 +98,36 @@ extern std::array<OpenFile*, OPEN_MAX> descriptors;
 inline OpenFile* find_file(int descriptor) {
     const auto index = static_cast<unsigned>(descriptor);
     return index < descriptors.size() ? descriptors[index] : nullptr;
+}
+
+template <auto call>
+[[gnu::noinline]] auto under_guard(auto... arguments) {
+    task::cancellation_point();
+    const task::Guard guard;
+    return call(arguments...);
+}
+
+// For calls so short that a Guard's two tests would show. This makes one.
+template <auto call>
+[[gnu::always_inline]] inline auto guarded(auto... arguments) {
+    if (__libc_single_threaded == 0) [[unlikely]] {
+        return under_guard<call>(arguments...);
+    }
+    return call(arguments...);
+}
+
+// And this none, since its test stands in for that of find_file.
+template <auto call>
+[[gnu::always_inline]] inline auto on_descriptor(int descriptor, auto... arguments) {
+    static_assert(task::all_descriptors == OPEN_MAX);
+    const auto index = static_cast<unsigned>(descriptor);
+    if (index >= task::unguarded_descriptors) [[unlikely]] {
+        return under_guard<call>(descriptor, arguments...);
+    }
+    if (index >= task::all_descriptors) {
+        std::unreachable();
+    }
+    return call(descriptor, arguments...);
 }
 
 [[nodiscard]] inline Result<OpenFile*> file_of(int descriptor) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <memory>
 
 #include "libfs/client/names/marked_open.h"
@@ -116,7 +117,7 @@ DIR* open_by_mark(const char* path) {
 
 // The caller frees the copies, whether or not this fails.
 Result<void> collect(DIR& stream, int (*wanted)(const dirent*), std::vector<dirent*>& copies) {
-    while (const dirent* entry = TRY(next_entry(stream))) {
+    while (const dirent* entry = TRY(guarded<next_entry>(std::ref(stream)))) {
         if (wanted == nullptr || wanted(entry) != 0) {
             const std::size_t size = offsetof(dirent, d_name) + std::strlen(entry->d_name) + 1;
             void* copy = std::malloc(size);
@@ -137,10 +138,12 @@ using namespace posix;
 extern "C" {
 
 DIR* fdopendir(int descriptor) {
+    const task::Guard guard;
     return to_c(open_stream(descriptor));
 }
 
 DIR* opendir(const char* path) {
+    const task::Guard guard;
     if (DIR* stream = open_by_mark(path)) {
         return stream;
     }
@@ -149,17 +152,19 @@ DIR* opendir(const char* path) {
 }
 
 int closedir(DIR* stream) {
+    const task::Guard guard;
     const int descriptor = stream->descriptor;
     delete stream;
     return close(descriptor);
 }
 
 int dirfd(DIR* stream) {
+    const task::Guard guard;
     const Result<fs::Handle*> directory = handle_of(*stream);
     return directory ? stream->descriptor : set_errno(directory.error());
 }
 dirent* readdir(DIR* stream) {
-    return to_c(next_entry(*stream));
+    return to_c(guarded<next_entry>(std::ref(*stream)));
 }
 long telldir(DIR* stream) {
     return stream->given;

@@ -92,42 +92,54 @@ using namespace posix;
 extern "C" {
 
 ssize_t getxattr(const char* path, const char* name, void* value, size_t size) {
+    const task::Guard guard;
     return to_c(get({AT_FDCWD, path, 0}, name, value, size));
 }
 ssize_t lgetxattr(const char* path, const char* name, void* value, size_t size) {
+    const task::Guard guard;
     return to_c(get({AT_FDCWD, path, AT_SYMLINK_NOFOLLOW}, name, value, size));
 }
 ssize_t fgetxattr(int descriptor, const char* name, void* value, size_t size) {
+    const task::Guard guard;
     return to_c(get(Subject(descriptor), name, value, size));
 }
 
 ssize_t listxattr(const char* path, char* names, size_t size) {
+    const task::Guard guard;
     return to_c(list({AT_FDCWD, path, 0}, names, size));
 }
 ssize_t llistxattr(const char* path, char* names, size_t size) {
+    const task::Guard guard;
     return to_c(list({AT_FDCWD, path, AT_SYMLINK_NOFOLLOW}, names, size));
 }
 ssize_t flistxattr(int descriptor, char* names, size_t size) {
+    const task::Guard guard;
     return to_c(list(Subject(descriptor), names, size));
 }
 
 int setxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
+    const task::Guard guard;
     return to_c(set({AT_FDCWD, path, 0}, name, value, size, flags));
 }
 int lsetxattr(const char* path, const char* name, const void* value, size_t size, int flags) {
+    const task::Guard guard;
     return to_c(set({AT_FDCWD, path, AT_SYMLINK_NOFOLLOW}, name, value, size, flags));
 }
 int fsetxattr(int descriptor, const char* name, const void* value, size_t size, int flags) {
+    const task::Guard guard;
     return to_c(set(Subject(descriptor), name, value, size, flags));
 }
 
 int removexattr(const char* path, const char* name) {
+    const task::Guard guard;
     return to_c(erase({AT_FDCWD, path, 0}, name));
 }
 int lremovexattr(const char* path, const char* name) {
+    const task::Guard guard;
     return to_c(erase({AT_FDCWD, path, AT_SYMLINK_NOFOLLOW}, name));
 }
 int fremovexattr(int descriptor, const char* name) {
+    const task::Guard guard;
     return to_c(erase(Subject(descriptor), name));
 }
 }

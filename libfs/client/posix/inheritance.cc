@@ -65,6 +65,7 @@ void take_inheritance() {
 }
 
 Result<void> start_heir(const task::Child& child, std::span<const std::string_view> arguments) {
+    const task::Guard guard;
     task::Launch launch{.arguments = arguments, .may_connect = true};
     launch.root_directory = TRY(root().delegate(child.id(), fs::all_rights));
     std::string streams;

@@ -1,5 +1,6 @@
 // mmap and its kin. libfs/client/file_mapping.h has the paging.
 #include <sys/mman.h>
+#include <task/guard.h>
 #include <task/memory.h>
 #include <task/startup.h>
 #include <task/task.h>
@@ -140,15 +141,18 @@ void task_before_exit() {
 }
 
 void* mmap(void* /*hint*/, size_t size, int protection, int flags, int descriptor, off_t offset) {
+    const task::Guard guard;
     void* start = to_c(map(size, protection, flags, descriptor, offset));
     return start != nullptr ? start : MAP_FAILED;
 }
 
 int munmap(void* start, size_t size) {
+    const task::Guard guard;
     return to_c(unmap(start, size));
 }
 
 int msync(void* start, size_t size, int flags) {
+    const task::Guard guard;
     return to_c(synchronise(start, size, flags));
 }
 }

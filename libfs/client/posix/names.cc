@@ -198,6 +198,7 @@ using namespace posix;
 extern "C" {
 
 int open(const char* path, int flags, ...) {
+    const task::Guard guard;
     if ((flags & O_CREAT) == 0) {
         return to_c(open_at(AT_FDCWD, path, flags));
     }
@@ -209,6 +210,7 @@ int open(const char* path, int flags, ...) {
 }
 
 int openat(int at, const char* path, int flags, ...) {
+    const task::Guard guard;
     va_list rest;
     va_start(rest, flags);
     const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
@@ -221,23 +223,29 @@ int creat(const char* path, mode_t mode) {
 }
 
 int mkdir(const char* path, mode_t mode) {
+    const task::Guard guard;
     return to_c(make_directory(AT_FDCWD, path, mode));
 }
 int mkdirat(int at, const char* path, mode_t mode) {
+    const task::Guard guard;
     return to_c(make_directory(at, path, mode));
 }
 
 int rmdir(const char* path) {
+    const task::Guard guard;
     return to_c(remove_directory(AT_FDCWD, path));
 }
 int unlink(const char* path) {
+    const task::Guard guard;
     return to_c(remove_file(AT_FDCWD, path));
 }
 int remove(const char* path) {
+    const task::Guard guard;
     return to_c(remove_either(path));
 }
 
 int unlinkat(int at, const char* path, int flags) {
+    const task::Guard guard;
     if ((flags & ~AT_REMOVEDIR) != 0) {
         return set_errno(EINVAL);
     }
@@ -251,6 +259,7 @@ int renameat(int at, const char* path, int new_at, const char* new_path) {
     return renameat2(at, path, new_at, new_path, 0);
 }
 int renameat2(int at, const char* path, int new_at, const char* new_path, unsigned flags) {
+    const task::Guard guard;
     return to_c(rename_at(at, path, new_at, new_path, flags));
 }
 }

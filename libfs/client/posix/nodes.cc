@@ -127,6 +127,7 @@ using namespace posix;
 extern "C" {
 
 int symlinkat(const char* target, int at, const char* path) {
+    const task::Guard guard;
     return to_c(make_link(target, at, path));
 }
 int symlink(const char* target, const char* path) {
@@ -134,6 +135,7 @@ int symlink(const char* target, const char* path) {
 }
 
 ssize_t readlinkat(int at, const char* path, char* buffer, size_t size) {
+    const task::Guard guard;
     return to_c(read_link(at, path, buffer, size));
 }
 ssize_t readlink(const char* path, char* buffer, size_t size) {
@@ -141,6 +143,7 @@ ssize_t readlink(const char* path, char* buffer, size_t size) {
 }
 
 int linkat(int at, const char* path, int new_at, const char* new_path, int flags) {
+    const task::Guard guard;
     return to_c(make_hard_link(at, path, new_at, new_path, flags));
 }
 int link(const char* path, const char* new_path) {
@@ -148,6 +151,7 @@ int link(const char* path, const char* new_path) {
 }
 
 int mknodat(int at, const char* path, mode_t mode, dev_t device) {
+    const task::Guard guard;
     return to_c(make_special(at, path, mode, device));
 }
 int mknod(const char* path, mode_t mode, dev_t device) {

@@ -92,17 +92,21 @@ using namespace posix;
 extern "C" {
 
 int chdir(const char* path) {
+    const task::Guard guard;
     return to_c(enter(AT_FDCWD, path));
 }
 int fchdir(int descriptor) {
+    const task::Guard guard;
     return descriptor == AT_FDCWD ? set_errno(EBADF) : to_c(enter(descriptor, "."));
 }
 
 char* getcwd(char* buffer, size_t size) {
+    const task::Guard guard;
     return to_c(give_absolute(working_directory, buffer, size));
 }
 
 char* realpath(const char* path, char* buffer) {
+    const task::Guard guard;
     return to_c(real_path(path, buffer));
 }
 }

@@ -48,6 +48,27 @@ int collect(fs::Ring& ring, baklava_completion* next, int limit, fs::Ring::Wait 
     return static_cast<int>(ring.collect(limit, wait, store));
 }
 
+[[gnu::always_inline]] inline int add_read(int descriptor, baklava_ring* ring, void* buffer,
+                                           size_t size, off_t offset, uint64_t tag) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->reads_plainly() || offset < 0) [[unlikely]] {
+        return refuse(file, &OpenFile::readable);
+    }
+    const fs::Bytes bytes(static_cast<std::byte*>(buffer), size);
+    return hold_for(*file, ring->read(file->handle, offset, bytes, {tag, file}));
+}
+
+[[gnu::always_inline]] inline int add_write(int descriptor, baklava_ring* ring, const void* data,
+                                            size_t size, off_t offset, uint64_t tag) {
+    OpenFile* file = find_file(descriptor);
+    if (file == nullptr || !file->writes_plainly() || (file->flags() & O_APPEND) != 0 || offset < 0)
+        [[unlikely]] {
+        return refuse(file, &OpenFile::writable);
+    }
+    const fs::ConstBytes bytes(static_cast<const std::byte*>(data), size);
+    return hold_for(*file, ring->write(file->handle, offset, bytes, {tag, file}));
+}
+
 } // namespace
 } // namespace posix
 
@@ -56,16 +77,19 @@ using namespace posix;
 extern "C" {
 
 baklava_ring* baklava_ring_open() {
+    const task::Guard guard;
     return new baklava_ring;
 }
 
 void baklava_ring_close(baklava_ring* ring) {
+    const task::Guard guard;
     std::array<baklava_completion, BAKLAVA_RING_DEPTH> unwanted{};
     collect(*ring, unwanted.data(), unwanted.size(), fs::Ring::Wait::yes);
     delete ring;
 }
 
 int baklava_ring_register(baklava_ring* ring, void* pages, size_t size, int use) {
+    const task::Guard guard;
     if (use != BAKLAVA_READ_INTO && use != BAKLAVA_WRITE_FROM) {
         return set_errno(EINVAL);
     }
@@ -76,34 +100,26 @@ int baklava_ring_register(baklava_ring* ring, void* pages, size_t size, int use)
 
 int baklava_ring_read(baklava_ring* ring, int descriptor, void* buffer, size_t size, off_t offset,
                       uint64_t tag) {
-    OpenFile* file = find_file(descriptor);
-    if (file == nullptr || !file->reads_plainly() || offset < 0) [[unlikely]] {
-        return refuse(file, &OpenFile::readable);
-    }
-    const fs::Bytes bytes(static_cast<std::byte*>(buffer), size);
-    return hold_for(*file, ring->read(file->handle, offset, bytes, {tag, file}));
+    return on_descriptor<add_read>(descriptor, ring, buffer, size, offset, tag);
 }
 
 int baklava_ring_write(baklava_ring* ring, int descriptor, const void* data, size_t size,
                        off_t offset, uint64_t tag) {
-    OpenFile* file = find_file(descriptor);
-    if (file == nullptr || !file->writes_plainly() || (file->flags() & O_APPEND) != 0 || offset < 0)
-        [[unlikely]] {
-        return refuse(file, &OpenFile::writable);
-    }
-    const fs::ConstBytes bytes(static_cast<const std::byte*>(data), size);
-    return hold_for(*file, ring->write(file->handle, offset, bytes, {tag, file}));
+    return on_descriptor<add_write>(descriptor, ring, data, size, offset, tag);
 }
 
 void baklava_ring_submit(baklava_ring* ring) {
+    const task::Guard guard;
     ring->submit();
 }
 
 int baklava_ring_poll(baklava_ring* ring, baklava_completion* completions, int limit) {
+    const task::Guard guard;
     return collect(*ring, completions, limit, fs::Ring::Wait::no);
 }
 
 int baklava_ring_wait(baklava_ring* ring, baklava_completion* completions, int limit) {
+    const task::Guard guard;
     return collect(*ring, completions, limit, fs::Ring::Wait::yes);
 }
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "libfs/client/posix/attributes.h"
@@ -69,7 +70,8 @@ Result<void> status_of(Subject subject, FileStatus& status) {
     return to_c(status_of(Subject(descriptor), status));
 }
 
-[[gnu::flatten]] int status_at(int at, const char* path, int flags, FileStatus& status) {
+[[gnu::flatten, gnu::noinline]] int status_at(int at, const char* path, int flags,
+                                              FileStatus& status) {
     Location location;
     if (const auto resolved = location.resolve(at, path); !resolved) {
         return to_c(resolved);
@@ -124,15 +126,7 @@ Result<void> describe_volume(Subject subject, VolumeStatus& status) {
     return {};
 }
 
-} // namespace
-} // namespace posix
-
-using namespace posix;
-
-extern "C" {
-
-// Flat, so that published attributes go from their page to `status` through registers.
-[[gnu::flatten]] int fstat(int descriptor, FileStatus* status) {
+[[gnu::always_inline]] inline int status_of_open(int descriptor, FileStatus* status) {
     const OpenFile* file = find_file(descriptor);
     if (fs::Attributes shown; file != nullptr && file->handle.published(shown)) [[likely]] {
         describe(shown, *status);
@@ -144,16 +138,31 @@ extern "C" {
     }
     return ask_status(descriptor, *status);
 }
+
+} // namespace
+} // namespace posix
+
+using namespace posix;
+
+extern "C" {
+
+// Flat, so that published attributes go from their page to `status` through registers.
+[[gnu::flatten]] int fstat(int descriptor, FileStatus* status) {
+    return on_descriptor<status_of_open>(descriptor, status);
+}
 int stat(const char* path, FileStatus* status) {
-    return status_at(AT_FDCWD, path, 0, *status);
+    return guarded<status_at>(AT_FDCWD, path, 0, std::ref(*status));
 }
 int lstat(const char* path, FileStatus* status) {
-    return status_at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, *status);
+    return guarded<status_at>(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, std::ref(*status));
 }
 
 int fstatat(int at, const char* path, FileStatus* status, int flags) {
-    return (flags & ~AT_SYMLINK_NOFOLLOW) == 0 ? status_at(at, path, flags, *status)
-                                               : to_c(status_of({at, path, flags}, *status));
+    if ((flags & ~AT_SYMLINK_NOFOLLOW) == 0) {
+        return guarded<status_at>(at, path, flags, std::ref(*status));
+    }
+    const task::Guard guard;
+    return to_c(status_of({at, path, flags}, *status));
 }
 
 int access(const char* path, int wanted) {
@@ -161,13 +170,16 @@ int access(const char* path, int wanted) {
 }
 
 int faccessat(int at, const char* path, int wanted, int flags) {
+    const task::Guard guard;
     return to_c(check_access({at, path, flags & ~AT_EACCESS}, wanted));
 }
 
 int statvfs(const char* path, VolumeStatus* status) {
+    const task::Guard guard;
     return to_c(describe_volume({AT_FDCWD, path, 0}, *status));
 }
 int fstatvfs(int descriptor, VolumeStatus* status) {
+    const task::Guard guard;
     return to_c(describe_volume(Subject(descriptor), *status));
 }
 }

@@ -40,7 +40,8 @@ struct Mailbox {
     std::array<int, signal_count> senders;
     int parent; // these two are 0 in an app
     int group;
-    Range legacy; // what the parent bequeathed
+    Range legacy;                 // what the parent bequeathed
+    std::uint64_t childrens_time; // microseconds, of those that have ended and their own children
 
     // From the task. The root task itself acts on a signal that is in neither set.
     std::uint64_t caught; // or blocked

@@ -31,6 +31,14 @@ public:
     ~Guard() { __lock_release(library_lock); }
 };
 
+// The descriptors that may be used without a Guard: all, or none. read and write compare with this
+// in place of the table's size, and so don't even pay for the flag.
+inline constexpr unsigned all_descriptors = 1024;
+inline unsigned unguarded_descriptors = all_descriptors;
+
+// Ends the calling thread if it has been cancelled, and is in no other call of a library.
+void cancellation_point();
+
 enum class Wait : std::uint8_t {
     over,        // no handler cut it short
     restartable, // handlers did, all of them with SA_RESTART

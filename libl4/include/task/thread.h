@@ -1,5 +1,5 @@
-// More threads in the caller's task. malloc and <task/...> are safe to share between threads;
-// errno and stdio are not.
+// More threads in the caller's task. Unlike POSIX threads, these share the main thread's errno and
+// run no signal handler.
 #pragma once
 
 #include <l4/types.h>

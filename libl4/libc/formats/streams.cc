@@ -76,7 +76,11 @@ int print_string(FILE* string, const Char* format, va_list values) {
 template <typename Char>
 int print_stream(FILE* stream, const Char* format, va_list values) {
     std::array<Char, BUFSIZ / sizeof(Char)> buffer; // So a line to stderr is one write.
-    return orient<Char>(stream) ? print<Char>({buffer, stream, write_stream}, format, values) : -1;
+    _flockfile(stream);
+    const int count =
+        orient<Char>(stream) ? print<Char>({buffer, stream, write_stream}, format, values) : -1;
+    _funlockfile(stream);
+    return count;
 }
 
 template <auto floating, typename Char>
@@ -101,8 +105,11 @@ int scan_stream(FILE* stream, const Char* format, va_list targets) {
         auto* file = static_cast<FILE*>(source);
         sizeof(Char) == 1 ? void(std::ungetc(code, file)) : void(std::ungetwc(code, file));
     };
-    return orient<Char>(stream) ? scan<Char>({stream, get, put_back, floating}, format, targets)
-                                : EOF;
+    _flockfile(stream);
+    const int count =
+        orient<Char>(stream) ? scan<Char>({stream, get, put_back, floating}, format, targets) : EOF;
+    _funlockfile(stream);
+    return count;
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "servers/root/family/bell.h"
 
+#include <l4/processor_time.h>
 #include <protocol/family.h>
 
 #include <bit>
@@ -37,6 +38,12 @@ bool post_signal(Task& task, int signal, task::Id sender) {
     mailbox.pending |= bit;
     ring(task);
     return false;
+}
+
+void pass_time_on(const Task& child, Task& parent) {
+    if (const auto time = l4::processor_time({child.id.raw}); time && parent.running()) {
+        mailbox_of(parent)->childrens_time += time->space + mailbox_of(child)->childrens_time;
+    }
 }
 
 } // namespace root

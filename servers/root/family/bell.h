@@ -16,4 +16,7 @@ void ring(Task& task);
 // Puts a signal in the mailbox if the task takes it itself. True if it is to die of it instead.
 [[nodiscard]] bool post_signal(Task& task, int signal, task::Id sender);
 
+// For a child that is about to be halted: adds its processor time to that of its parent's children.
+void pass_time_on(const Task& child, Task& parent);
+
 } // namespace root

@@ -194,6 +194,9 @@ void Supervisor::tear_down(Task& task, task::Ending how) {
     if (task.ending) {
         return;
     }
+    if (Task* parent = tasks.find(task.parent)) {
+        pass_time_on(task, *parent);
+    }
     task.halt(how, servers.kernel_allows_restart);
     opens.drop_all(task);
     servers.announce_end(task.id, task.app);
