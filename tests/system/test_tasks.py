@@ -165,6 +165,7 @@ def test_the_shell_ends_the_run_while_a_daemon_spins():
     assert abs(int(run.stdout) - time.time()) < 120
 
 
+@pytest.mark.skipif(bool(KERNEL), reason="Pistachio ticks through the minute that this skips")
 def test_the_run_waits_for_other_apps_and_names_them():
     apps = {
         "shell": app("exit", "0"),
