@@ -80,8 +80,8 @@ void Quotas::pace(task::Id app, l4::ThreadId thread) const {
     if (count > whole_slices) {
         const l4::Word length = whole_microseconds * whole_slices * whole_slices / (count * count);
         const l4::Time slice = l4::Time::period(std::max(length, least_microseconds));
-        const l4::Word times = l4::Word{slice.raw} << 16 | l4::Time::never().raw;
-        l4::schedule(thread, l4::keep, times << 32 | times); // Pistachio reads the upper half
+        // X.2 has the slice at bit 16, and Pistachio at bit 32. The zeros are "no total quantum".
+        l4::schedule(thread, l4::keep, l4::Word{slice.raw} << 32 | l4::Word{slice.raw} << 16);
     }
 }
 
