@@ -44,7 +44,7 @@ PARTS_OF_LIBC = ("m", "pthread", "dl", "rt", "util", "stdc++")
 # The linker gets no folder of the host's, and none of its start files.
 SPECS = """\
 *cc1plus:
-+ %{{!fexceptions:-fno-exceptions}} %{{!frtti:-fno-rtti}} -fno-threadsafe-statics
++ %{{!fexceptions:-fno-exceptions}} %{{!frtti:-fno-rtti}}
 
 *link:
 %{{shared:%ethe guest has no shared libraries: build a static one, with ar}} \
