@@ -32,7 +32,7 @@ Result<void> Handle::perform(const Call& call, const Handle& new_directory) cons
         const Place to = has_two ? TRY(new_directory.place_for_app(call.new_path)) : from;
         TRY(from.directory->perform(call.at(from.path, to.path), *to.directory));
         if (auto* spell = call.as<call::Spell>()) {
-            spell->key.insert(0, "/");
+            spell->key.insert(spell->key.begin(), '/');
         }
         return {};
     }

@@ -18,7 +18,7 @@ struct Operations {
 
 using AllOperations =
     Operations<Start, Open, Read, Write, Resize, SetTimes, Flush, Close, Describe, DescribeVolume,
-               Lookup, List, MakeDirectory, Remove, Rename, Other>;
+               Lookup, List, MakeDirectory, Remove, Rename, Other, Redirect, AddNames>;
 
 template <typename... Bodies>
 using OperationsOn = Operations<On<Bodies>...>;

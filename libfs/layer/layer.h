@@ -8,6 +8,7 @@
 
 #include <task/task.h>
 
+#include "libfs/common/letter_case.h"
 #include "libfs/common/path.h"
 #include "libfs/layer/hooks.h"
 #include "libfs/server/options.h"
@@ -114,10 +115,15 @@ template <typename State = detail::NoState, typename... Handlers>
                   "two handlers take the same operation");
     constexpr fs::Rights routes = detail::passing_routes<State, Handlers...>();
 
-    // An ELF note for `baklava check`: owner "Baklava", type 1, and the routes that pass.
+    constexpr bool redirects = detail::handlers_of<Redirect, State, Handlers...> != 0;
+    static_assert(redirects || detail::handlers_of<AddNames, State, Handlers...> == 0,
+                  "a layer that adds names needs a Redirect handler, to say where they are");
+
+    // An ELF note for `baklava check`: owner "Baklava", type 1, and the routes that pass, with
+    // bit 8 set if the layer redirects.
     asm(".pushsection .note.baklava, \"a\", @note\n"
         ".balign 4\n.long 8, 4, 1\n.asciz \"Baklava\"\n.long %c0\n"
-        ".popsection" ::"i"(routes));
+        ".popsection" ::"i"(routes | (redirects ? 1 << 8 : 0)));
 
     detail::Hooks hooks{.routes = routes};
     if constexpr (!std::is_same_v<State, detail::NoState>) {

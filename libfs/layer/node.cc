@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "libfs/common/path.h"
-
 namespace layer {
 
 using fs::Error;
@@ -23,29 +21,33 @@ Result<std::size_t> at_most(std::size_t limit, Result<std::size_t> count) {
 
 } // namespace
 
-Node::Node(Shared& shared, task::Principal principal, std::string_view app, std::string path)
-    : Forwarder((shared.hooks.routes & protocol::right_read) != 0), shared_(shared),
-      principal_(principal), app_(app),
-      ticket_(shared.open_paths, app, std::move(path), false, false) {
+Node::Node(Shared& shared, std::shared_ptr<const Client> client, std::string path)
+    : Forwarder(shared.bypass && (shared.hooks.routes & protocol::right_read) != 0),
+      shared_(shared), client_(std::move(client)),
+      ticket_(shared.open_paths, app(), std::move(path), false, false) {
     if (hooks().make_state != nullptr) {
-        const fs::Acting acting(principal_);
+        const fs::Acting acting(client_->principal);
         state_ = hooks().make_state();
     }
 }
 
 Node::~Node() {
-    const fs::Acting acting(principal_);
+    const fs::Acting acting(client_->principal);
     state_.reset();
+    if (hooks().has<Redirect>()) {
+        shared_.listings.forget(this);
+        shared_.readers.erase(this);
+    }
 }
 
 Result<void> Node::connect(fs::Handle root) {
     below() = std::move(root);
-    if (hooks().has<Open>() || hooks().has<Close>()) {
-        opened_ = TRY(below().attributes()).kind == protocol::kind_file;
-    }
+    const fs::Attributes found = TRY(below().attributes());
+    is_directory_ = found.kind == protocol::kind_directory;
+    opened_ = !is_directory_;
     if (opened_) {
         const auto pass = [](Open&) { return Opened(); };
-        TRY(run(Open{{app_, path(), pass}, fs::all_rights, 0}));
+        TRY(run(Open{{app(), path(), pass}, fs::all_rights, 0, found}));
         granted_ = fs::all_rights;
     }
     return {};
@@ -55,44 +57,70 @@ Result<void> Node::connect(fs::Handle root) {
 
 Result<fs::Attributes> Node::describe(std::string_view path, const fs::Attributes& attributes) {
     const auto pass = [&](Describe&) { return attributes; };
-    return run(Describe{{app_, path, pass}});
+    return run(Describe{{app(), path, pass}});
 }
 
 Result<fs::Attributes> Node::attributes() {
-    return describe(path(), TRY(below().attributes()));
+    if (!walks()) {
+        return describe(path(), TRY(below().attributes()));
+    }
+    const fs::Acting acting(client_->principal);
+    const auto step = own_step();
+    return describe(path(), step ? step->attributes : TRY(below().attributes()));
 }
 
 Result<fs::VolumeStatus> Node::volume() {
     const auto pass = [&](DescribeVolume&) { return below().volume(); };
-    return run(DescribeVolume{{app_, path(), pass}});
+    fs::VolumeStatus status = TRY(run(DescribeVolume{{app(), path(), pass}}));
+    status.flags = shown_features(status.flags);
+    return status;
+}
+
+// A directory's flush covers the whole tree, and a Write handler may have written anywhere.
+Result<void> Node::flush_below() {
+    Result<void> flushed = below().flush();
+    const bool covers_all = is_directory_ || hooks().has<Write>();
+    for (std::size_t index = 0; covers_all && index < client_->roots.size(); ++index) {
+        const auto other = index != server_ ? client_->roots[index].flush() : Result<void>();
+        flushed = flushed ? other : flushed;
+    }
+    return flushed;
 }
 
 Result<void> Node::flush() {
-    const auto pass = [&](Flush&) { return below().flush(); };
-    return run(Flush{{app_, path(), pass}, below()});
+    const auto pass = [&](Flush&) { return flush_below(); };
+    return run(Flush{{app(), path(), pass}, below()});
 }
 
 Result<void> Node::close() {
     const auto pass = [&](Close&) { return below().close(); };
     if (std::exchange(opened_, false)) {
-        TRY(run(Close{{app_, path(), pass}, below()}));
+        TRY(run(Close{{app(), path(), pass}, below()}));
     }
     return below().close();
 }
 
 Result<void> Node::set_times(std::int64_t accessed, std::int64_t modified) {
-    const auto pass = [&](SetTimes& call) {
+    const auto pass = [&](SetTimes& call) -> Result<void> {
+        if (walks()) {
+            return TRY(own_directory(Use::change)).set_times(call.accessed, call.modified);
+        }
         return below().set_times(call.accessed, call.modified);
     };
-    return run(SetTimes{{app_, path(), pass}, accessed, modified});
+    return run(SetTimes{{app(), path(), pass}, accessed, modified});
 }
 
+// A route to the attributes couldn't be taken back when the file has to follow a copy.
 Result<fs::Shortcut> Node::shortcut(fs::Rights right, Offset /*offset*/) {
-    return (hooks().routes & right) != 0 ? fs::Shortcut::same_as(below()) : fs::Shortcut::none();
+    const fs::Rights routes =
+        hooks().routes & (reading_with_ != 0 ? protocol::right_read : fs::all_rights);
+    return shared_.bypass && (routes & right) != 0 ? fs::Shortcut::same_as(below())
+                                                   : fs::Shortcut::none();
 }
 
 fs::Handle* Node::growth_below() {
-    const bool may_pass = !hooks().has<Read, Write, Resize, SetTimes, Describe>();
+    const bool may_pass = shared_.bypass && reading_with_ == 0 &&
+                          !hooks().has<Read, Write, Resize, SetTimes, Describe>();
     return may_pass ? &below() : nullptr;
 }
 
@@ -101,7 +129,7 @@ fs::Handle* Node::growth_below() {
 // that.
 Result<fs::Entering> Node::enter(std::string_view name, fs::Terms& terms) {
     const detail::Hooks& all = hooks();
-    if (all.has<Lookup, Describe>()) {
+    if (!shared_.bypass || all.has<Lookup, Describe, Redirect>()) {
         return fail(Error::not_supported);
     }
     if (all.has<List, Open, Close>()) {
@@ -133,7 +161,7 @@ Result<fs::ConstBytes> Node::view(Offset offset, fs::Bytes buffer, fs::Mode mode
     const fs::Bytes own = own_buffer(buffer.size());
     std::memset(own.data(), 0, own.size());
     const auto pass = [&](Read& call) { return below().read(call.offset, call.buffer); };
-    const auto count = run(Read{{app_, path(), pass}, offset, own, below()});
+    const auto count = run(Read{{app(), path(), pass}, offset, own, below()});
     return own.first(TRY(at_most(own.size(), count)));
 }
 
@@ -145,7 +173,7 @@ Result<std::size_t> Node::read(Offset offset, fs::Bytes buffer, fs::Mode mode) {
 
 Result<std::size_t> Node::handled_write(Offset offset, fs::Bytes data) {
     const auto pass = [&](Write& call) { return below().write(call.offset, call.data); };
-    return at_most(data.size(), run(Write{{app_, path(), pass}, offset, data, below()}));
+    return at_most(data.size(), run(Write{{app(), path(), pass}, offset, data, below()}));
 }
 
 Result<std::size_t> Node::write(Offset offset, fs::ConstBytes data, fs::Mode mode) {
@@ -188,13 +216,13 @@ Result<fs::Written> Node::append(fs::ConstBytes data, fs::Mode mode) {
     };
     const fs::Bytes own = own_buffer(data.size());
     std::memcpy(own.data(), data.data(), data.size());
-    const auto count = run(Write{{app_, path(), pass}, end, own, below()});
+    const auto count = run(Write{{app(), path(), pass}, end, own, below()});
     return fs::Written{end - earlier_by, TRY(at_most(own.size(), count))};
 }
 
 Result<void> Node::handled_resize(Offset size) {
     const auto pass = [&](Resize& call) { return below().resize(call.size); };
-    return run(Resize{{app_, path(), pass}, size, below()});
+    return run(Resize{{app(), path(), pass}, size, below()});
 }
 
 Result<void> Node::resize(Offset size) {
@@ -229,132 +257,6 @@ Result<void> Node::grow(Offset from, Offset to) {
 // Only the handler knows where a write lands, so a pin could hold back the wrong bytes.
 Result<void> Node::pin(fs::Extent range) {
     return hooks().has<Write>() ? fail(Error::not_supported) : Forwarder::pin(range);
-}
-
-// Names.
-
-std::string Node::path_of(std::string_view name) const {
-    return path() == "/" ? std::string("/").append(name) : fs::join_paths(path(), name);
-}
-
-Node::Place Node::resolve(std::string_view name) {
-    auto found = below().lookup(name);
-    return {path_of(found ? found->canonical : name), std::move(found)};
-}
-
-Result<fs::Opened> Node::open(std::string_view name, fs::Rights rights, std::uint64_t flags) {
-    Place place = resolve(name);
-    auto node = std::make_shared<Node>(shared_, principal_, app_, std::move(place.path));
-    fs::Attributes attributes{};
-    bool truncates = false;
-    const auto pass = [&](Open& call) -> Result<Opened> {
-        const bool is_file = TRY(place.found).attributes.kind == protocol::kind_file;
-        truncates = is_file && hooks().has<Resize>() && (call.flags & protocol::open_truncate) != 0;
-        const fs::Rights own =
-            protocol::right_attributes | (truncates ? protocol::right_change : 0);
-        auto opened = TRY(below().open(name, call.rights | own,
-                                       call.flags & ~(truncates ? protocol::open_truncate : 0)));
-        node->below() = std::move(opened.handle);
-        node->granted_ = call.rights & rights;
-        attributes = opened.attributes;
-        return Opened();
-    };
-    TRY(node->run(Open{{app_, node->path(), pass}, rights, flags}));
-    node->opened_ = true;
-    const auto finish = [&]() -> Result<fs::Attributes> {
-        if (!truncates) {
-            return describe(node->path(), attributes);
-        }
-        TRY(node->handled_resize(0));
-        return node->attributes();
-    };
-    const auto shown = finish();
-    if (!shown) {
-        static_cast<void>(node->close());
-        return fail(shown.error());
-    }
-    return fs::Opened{std::move(node), *shown};
-}
-
-Result<fs::Found> Node::lookup(std::string_view name) {
-    Place place = resolve(name);
-    const auto pass = [&](Lookup&) -> Result<void> {
-        return place.found ? Result<void>() : fail(place.found.error());
-    };
-    TRY(run(Lookup{{app_, place.path, pass}}));
-    fs::Found found = TRY(std::move(place.found));
-    if (found.attributes.kind != protocol::kind_absent) {
-        found.attributes = TRY(describe(place.path, found.attributes));
-    }
-    return found;
-}
-
-Result<fs::Attributes> Node::status(std::string_view name) {
-    if (!hooks().has<Lookup>() && !hooks().has<Describe>()) {
-        return below().status(name);
-    }
-    return TRY(lookup(name)).attributes;
-}
-
-Result<void> Node::list(std::uint64_t position, fs::Listing& listing) {
-    if (!hooks().has<List>() && !hooks().has<Describe>()) {
-        return Forwarder::list(position, listing);
-    }
-    const auto pass = [](List&) { return true; };
-    const auto all = std::make_unique<fs::Listing>();
-    while (listing.empty()) { // an empty listing would mean the end
-        TRY(below().list(position, *all));
-        if (all->empty()) {
-            break;
-        }
-        for (std::size_t index = 0; index < all->size(); ++index) {
-            const protocol::Entry& entry = all->entry(index);
-            const std::string inner = path_of(all->name(index));
-            position = entry.next;
-            if (TRY(run(List{{app_, inner, pass}}))) {
-                const fs::Attributes shown = TRY(describe(inner, entry.attributes));
-                static_cast<void>(listing.add(all->name(index), shown, position)); // `all` held it
-            }
-        }
-    }
-    return {};
-}
-
-Result<void> Node::make_directory(std::string_view name) {
-    if (!hooks().has<MakeDirectory>()) {
-        return below().make_directory(name);
-    }
-    const Place place = resolve(name);
-    const auto pass = [&](MakeDirectory&) {
-        return place.found ? below().make_directory(name) : fail(place.found.error());
-    };
-    return run(MakeDirectory{{app_, place.path, pass}});
-}
-
-Result<void> Node::remove(std::string_view name, std::uint64_t kind) {
-    if (!hooks().has<Remove>()) {
-        return below().remove(name, kind);
-    }
-    const Place place = resolve(name);
-    const auto pass = [&](Remove&) {
-        return place.found ? below().remove(name, kind) : fail(place.found.error());
-    };
-    return run(Remove{{app_, place.path, pass}});
-}
-
-Result<void> Node::rename(std::string_view name, fs::Object& new_directory,
-                          std::string_view new_name) {
-    auto& target = static_cast<Node&>(new_directory);
-    const Place from = resolve(name);
-    const Place to = target.resolve(new_name);
-    const auto pass = [&](Rename&) -> Result<void> {
-        TRY(from.found);
-        TRY(to.found);
-        TRY(below().rename(name, target.below(), new_name));
-        shared_.open_paths.renamed(from.path, target.resolve(new_name).path);
-        return {};
-    };
-    return run(Rename{{app_, from.path, pass}, to.path});
 }
 
 } // namespace layer

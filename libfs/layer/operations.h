@@ -7,7 +7,7 @@
 
 #include <string_view>
 
-#include "libfs/client/handle.h"
+#include "libfs/layer/place.h"
 
 namespace layer {
 
@@ -48,7 +48,7 @@ class Opened {
     Opened() = default;
 };
 
-// Once, before any other. `below` is the layer's own connection, and lasts as long as the layer.
+// Once, before any other. `below` is the layer's own connection, server(0), and lasts for good.
 // In other handlers, names in it are judged as the app's: see as_itself(). Before failing, say why
 // with task::report().
 struct Start : Operation<Start, void> {
@@ -59,6 +59,7 @@ struct Start : Operation<Start, void> {
 struct Open : Operation<Open, Opened> {
     fs::Rights rights;   // more here serve the layer alone: the caller gets what it asked for
     std::uint64_t flags; // protocol::open_*
+    const fs::Attributes& found; // what is there now; the kind is kind_absent if nothing is
 };
 
 // `buffer` is the layer's own memory, zeroed. The result is how much of it the caller gets.
@@ -108,11 +109,43 @@ struct List : Operation<List, bool> {};
 
 struct MakeDirectory : Operation<MakeDirectory, void> {};
 
-struct Remove : Operation<Remove, void> {};
+struct Remove : Operation<Remove, void> {
+    const bool is_rmdir; // or else an unlink. pass() refuses the one that doesn't fit `found`
+    const fs::Attributes& found;
+};
 
 // Also one that may replace nothing.
 struct Rename : Operation<Rename, void> {
     const std::string_view new_path;
+    const fs::Attributes& found;
+    const fs::Attributes& replaced; // what is at `new_path`, unless that is the same file
+};
+
+// What is about to happen to a path.
+enum class Use : std::uint8_t {
+    look,    // nothing, or it is read
+    change,  // it is made, written, linked to, or given other attributes
+    move,    // it gets another name
+    replace, // something is renamed to it
+    remove,
+};
+
+// Where `path` is. It comes with Use::look for each name on the way, from "/" down, and then once
+// more within the pass() of a change. pass() gives that name in the place of the directory above,
+// so all that is beneath a redirected directory goes with it. A path that is refused is hidden.
+struct Redirect : Operation<Redirect, Place> {
+    const Use use;
+};
+
+// Which names the directory `path` has beside those in its own place. Each goes through Redirect,
+// and is listed once if it then exists.
+struct AddNames : Operation<AddNames, void> {
+    void add(std::string name) { added.push_back(std::move(name)); }
+    // All the names in `directory`, if that is one.
+    void merge(Place directory) { merged.push_back(std::move(directory)); }
+
+    std::vector<std::string>& added;
+    std::vector<Place>& merged;
 };
 
 // Any operation of idl/calls.idl that has no handler of its own: links, special files, modes,

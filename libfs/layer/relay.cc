@@ -1,5 +1,7 @@
 // What a Node does with the operations of idl/calls.idl. Most layers were written without them in
 // mind, so one that the layer doesn't handle passes only if it can't get round those that it does.
+#include <algorithm>
+
 #include "libfs/layer/node.h"
 
 namespace layer {
@@ -43,59 +45,115 @@ Result<void> Node::ask_open_handler(const fs::Call& call) {
     return call.is_allowed_by(again.granted_) ? Result<void>() : fail(fs::Error::access_denied);
 }
 
-Result<void> Node::pass_down(const fs::Call& call, Node& target, const Place& from,
-                             const Place& to) {
-    auto* features = call.as<fs::call::Features>();
-    if (features != nullptr && hooks().has<DescribeVolume>()) {
-        features->flags = TRY(volume()).flags;
+Result<void> Node::pass_on_itself(const fs::Call& call) {
+    if (auto* features = call.as<fs::call::Features>()) {
+        features->flags = hooks().has<DescribeVolume>()
+                              ? TRY(volume()).flags
+                              : shown_features(TRY(below().ask(*features)).flags);
         return {};
     }
     if (call.operation.effect == protocol::holds_lock) {
-        fs::Call lock = call;
-        return Forwarder::perform(lock, *this);
+        fs::Call own = call;
+        const auto* lock = reading_with_ != 0 ? call.as<fs::call::Lock>() : nullptr;
+        if (lock != nullptr && lock->range.type != protocol::lock_none &&
+            locks_.size() >= 2 * protocol::max_locks) {
+            return fail(fs::Error::no_locks);
+        }
+        TRY(Forwarder::perform(own, *this));
+        if (lock != nullptr) {
+            note_lock(*lock);
+        }
+        return {};
     }
-    if (call.changes_names()) {
+    if (call.operation.effect == protocol::tells_of_volume) {
+        const fs::Handle& volume = server_ == 0 ? below() : server(0);
+        return volume.perform(call, volume);
+    }
+    const fs::Handle directory =
+        walks() ? TRY(own_directory(call.changes() ? Use::change : Use::look)) : fs::Handle();
+    const fs::Handle& file = walks() ? directory : below();
+    const Result<void> done = file.perform(call, file);
+    // Where the first server has extended attributes, a file on one without them just has none.
+    if (done == fail(fs::Error::not_supported) && hooks().has<Redirect>() &&
+        (detail::features_of(0) & protocol::volume_has_extended_attributes) != 0) {
+        if (auto* listed = call.as<fs::call::ListExtended>()) {
+            listed->names.clear();
+            return {};
+        }
+        if (call.as<fs::call::GetExtended>() != nullptr) {
+            return fail(fs::Error::no_attribute);
+        }
+    }
+    return done;
+}
+
+Result<void> Node::pass_down(const fs::Call& call, Node& new_directory, Target& from, Target& to) {
+    if (call.path.empty() || call.operation.effect == protocol::tells_of_volume) {
+        return pass_on_itself(call);
+    }
+    const fs::Acting acting(client_->principal);
+    if (call.changes_names() || walks()) {
         TRY(from.found);
         TRY(to.found);
     }
-    const Result<void> done = below().perform(call, target.below());
+    if (call.operation.effect == protocol::moves_name) {
+        if (to.step && from.step->exists() && to.step->exists()) { // perhaps on another server
+            return fail(fs::Error::already_exists);
+        }
+        return pass_move(from, new_directory, to, &call);
+    }
+    TRY(prepare_call(call, from, to));
+    const Result<void> done = from.directory->perform(
+        from.step ? call.at(from.name(), to.name()) : call, *(to.directory ? to : from).directory);
+    if (auto* link = call.as<fs::call::ReadLink>(); done && link != nullptr && from.step) {
+        link->names_after = std::ranges::count(call.path.substr(from.typed.size()), '/');
+    }
     if (call.operation.effect == protocol::reads_name && hooks().has<Lookup>()) {
-        TRY(lookup(done ? call.subject() : call.path));
-    } else if (done && call.operation.effect == protocol::moves_name) {
-        shared_.open_paths.renamed(from.path, target.resolve(call.new_path).path);
+        TRY(look_up(done ? call.subject() : call.path));
     } else if (done && call.operation.effect == protocol::swaps_names) {
         shared_.open_paths.swapped(from.path, to.path);
     }
     return done;
 }
 
-Result<void> Node::perform(fs::Call& call, fs::Object& new_directory) {
-    auto& target = static_cast<Node&>(new_directory);
-    const bool is_named = !call.path.empty() && call.operation.effect != protocol::tells_of_volume;
-    Place from = is_named ? resolve(call.path) : Place{path(), {}};
-    // The answer will be about the first link on the path, so that is what a handler must judge.
-    if (call.operation.effect == protocol::reads_name && !from.found &&
-        from.found.error() == fs::Error::meets_link) {
-        if (auto link = below().ask(call.path, fs::call::ReadLink{})) {
-            from = resolve(fs::Call::of(*link, call.path).subject());
-        }
+// The answer will be about the first link on the path, so that is what a handler must judge.
+Node::Target Node::resolve_first_link(std::string_view name) {
+    std::string_view behind;
+    Target target = walks() ? walk(name, &behind) : resolve(name);
+    if (target.found || target.found.error() != fs::Error::meets_link) {
+        return target;
     }
-    const Place to = call.new_path.empty() ? Place{} : target.resolve(call.new_path);
-    const auto pass = [&](auto&) { return pass_down(call, target, from, to); };
-    Other other{{app_, from.path, pass}, to.path, call};
+    if (walks()) {
+        return walk(name.substr(0, name.size() - behind.size() - 1));
+    }
+    auto link = below().ask(name, fs::call::ReadLink{});
+    return link ? resolve(fs::Call::of(*link, name).subject()) : std::move(target);
+}
 
-    const fs::Acting acting(principal_);
+Result<void> Node::perform(fs::Call& call, fs::Object& new_directory) {
+    auto& other_node = static_cast<Node&>(new_directory);
+    const std::uint64_t effect = call.operation.effect;
+    const bool takes_away = effect == protocol::moves_name && hooks().has<Rename, Redirect>();
+    Target from = call.path.empty() || effect == protocol::tells_of_volume ? Target{path(), {}}
+                  : effect == protocol::reads_name ? resolve_first_link(call.path)
+                  : takes_away                     ? resolve_to_take_away(call.path)
+                                                   : resolve(call.path);
+    Target to = call.new_path.empty() ? Target{} : other_node.resolve(call.new_path);
+    const auto pass = [&](auto&) { return pass_down(call, other_node, from, to); };
+    Other other{{app(), from.path, pass}, to.path, call};
+
+    const fs::Acting acting(client_->principal);
     if (const auto& own = hooks().relayed[call.operation.number]; own.invoke != nullptr) {
         return own.invoke(own.handler, other, state_.get());
     }
-    if (call.operation.effect == protocol::moves_name && hooks().has<Rename>()) {
+    if (effect == protocol::moves_name && hooks().has<Rename>()) {
         // The handler may rename by itself, and that would replace what is there.
-        if (to.found && to.found->attributes.kind != protocol::kind_absent &&
-            !fs::Token::serving_retry()) {
-            TRY(target.lookup(call.new_path));
+        if (from.or_absent().kind != protocol::kind_absent &&
+            to.or_absent().kind != protocol::kind_absent && !fs::Token::serving_retry()) {
+            TRY(other_node.look_up(call.new_path));
             return fail(fs::Error::already_exists);
         }
-        return hooks().run(Rename{{app_, from.path, pass}, to.path});
+        return move(from, other_node, to, &call);
     }
     if (!hooks().has<Other>()) {
         TRY(could_evade_handlers(call) ? call.refusal() : ask_open_handler(call));

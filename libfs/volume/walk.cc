@@ -170,7 +170,7 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
         if ((flags & protocol::open_truncate) != 0 && node->is_file()) {
             TRY(resize(*node, 0));
         }
-    } else if ((flags & protocol::open_create) != 0) {
+    } else if ((flags & (protocol::open_create | protocol::open_probe)) == protocol::open_create) {
         node = TRY(create(place, protocol::kind_file, made));
     } else {
         return fail(Error::not_found);

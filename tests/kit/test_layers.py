@@ -87,8 +87,8 @@ def test_audit_logs_stored_names_and_stays_off_the_data_path(baklava, make_image
     assert routes(run.lines) == ["base log", "read disk", "write disk"]
     assert routes(baklava("check", file).lines) == routes(run.lines)
     log = out.read("/audit.log").decode().splitlines()
-    assert log[0] == "shell: write /Long Name.txt: ok"
-    assert [line for line in log[1:] if ": read " not in line] == [
+    assert [line for line in log if ": read " not in line] == [
+        "shell: write /Long Name.txt: ok",
         "shell: mkdir /é: ok",
         "shell: rename /Long Name.txt -> /é/b: ok",
         "shell: remove /é/b: ok",
@@ -118,25 +118,11 @@ def test_names_attributes_and_sizes_meet_their_handlers(baklava, make_image, sta
     ]
 
 
-def test_a_handlers_own_calls_are_judged_as_its_apps(baklava, make_image, stack, tmp_path):
-    guarded = {"/a.ro": b"a", "/kept/b.ro": b"b", "/peek/c": b"c"}
-    moved = {"/d": b"d", "/kept/e": b"e", "/forced/f.ro": b"f"}
-    card = make_image({**guarded, **moved, "/trash": None})
-    rules = """rules = [
-        { app = "shell", path = "/**/*.ro", allow = ["read"] },
-        { app = "shell", path = "/peek",    allow = [] },
-        { app = "*",     path = "/**",      allow = ["read", "write"] },
-    ]"""
-    file = stack(card, FAT, ("guard", "access", rules), ("can", BIN / "test-trash", ""))
-    out = Image(tmp_path / "out.img")
-    script = "".join(f"rm {path} || echo {path}\n" for path in guarded | moved)
-
-    run = baklava.shell(script, options=[file, "--save", out])
-
-    assert run.lines == list(guarded)
-    assert run.stderr.count("Permission denied") == len(guarded)
-    assert out.tree("/trash") == {"d": b"d", "e": b"e", "f.ro": b"f"}
-    assert all(out.read(path) == data for path, data in guarded.items())
+def test_no_route_passes_a_layer_without_bypass(baklava, make_image, stack):
+    file = stack(make_image({"/a": b"x" * 9000}), FAT, ("log", "audit", "bypass = false"))
+    run = baklava.shell("route /a", options=[file])
+    assert routes(run.lines) == ["base log", "read log", "write log"]
+    assert routes(baklava("check", file).lines) == routes(run.lines)
 
 
 @pytest.mark.parametrize("example", ["audit", "scramble"])

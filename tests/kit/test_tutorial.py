@@ -1,4 +1,4 @@
-"""Follows docs/extending/layers.md, in a folder outside the checkout."""
+"""Follows docs/extending/layers.md and redirects.md, in a folder outside the checkout."""
 
 import re
 import shlex
@@ -7,7 +7,8 @@ import pytest
 
 from support import ROOT, tool
 
-TUTORIAL = (ROOT / "docs/extending/layers.md").read_text()
+PAGES = "layers", "redirects"
+TUTORIAL = "".join((ROOT / f"docs/extending/{page}.md").read_text() for page in PAGES)
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.DOTALL)
 SOURCES = [text for kind, text in BLOCKS if kind in ("c", "cpp")]
 SESSIONS = [text for kind, text in BLOCKS if kind == "console"]

@@ -131,9 +131,8 @@ backing_format = "qcow2"
     options = stack, "--save", f"disk={top}"
     text = baklava.shell("route /old", "cp /old /new", "route /new", options=options).text
     _, old, new = text.split("base volume")
-    # The file's start shares a cluster with the volume's dirty mark.
-    start, at, length = map(int, re.search(r" base\nextent (.*)", old)[1].split())
-    assert before[at : at + length] == DATA[start:] and start < 65536
+    at, length = map(int, re.search(r"read base\n.*\nextent 0 (.*)", old)[1].split())
+    assert before[at : at + length] == DATA
     assert routed_bytes(new.splitlines(), top) == DATA
     check_copy(unpacked(top))
     assert base.read_bytes() == before

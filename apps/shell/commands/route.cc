@@ -1,4 +1,7 @@
 // route: which servers answer for a file, and where its bytes lie.
+//
+// Asking for a route to write can move the bytes, as in an image on a backing file. So all that
+// concerns reading is found out first, by an open that can only read.
 #include <fcntl.h>
 
 #include <algorithm>
@@ -9,98 +12,116 @@
 namespace shell {
 namespace {
 
-// Opens with each right that the rules allow.
-posix::Result<fs::OpenedHandle> open_widely(const std::string& path) {
-    posix::Location location;
-    TRY(location.resolve(AT_FDCWD, path.c_str()));
-    for (const fs::Rights rights : {fs::all_rights, fs::read_rights, fs::write_rights}) {
-        if (auto opened = location.open(rights)) {
-            return *std::move(opened);
-        }
+using fs::Offset;
+
+// What one right leads to.
+struct Survey {
+    std::string base;
+    std::string server;
+    std::string layout; // lines
+};
+
+std::string line(std::string word, std::initializer_list<Offset> numbers) {
+    for (const Offset number : numbers) {
+        word += " " + std::to_string(number);
     }
-    return TRY(location.open(fs::read_rights));
+    return word;
 }
 
-// The first that is no hole. A file without such bytes has none to route to, so its base server is
-// the one that answers.
-fs::Result<fs::Route> first_route(fs::Handle& handle, fs::Rights right) {
-    for (fs::Offset offset = 0;;) {
-        const fs::Route route = TRY(handle.route(right, offset));
-        if (!route.covers(offset) || !route.hole) {
-            return route.covers(offset) ? route : fs::Route{handle.base(), 0, 0};
+// A server may take a route back at any moment, and then gives another.
+fs::Result<std::pair<fs::Route, fs::Layout>> route_at(fs::Handle& file, fs::Rights right,
+                                                      Offset offset) {
+    constexpr unsigned attempts = 8;
+    for (unsigned attempt = 0; attempt < attempts; ++attempt) {
+        const fs::Route route = TRY(file.route(right, offset));
+        auto layout =
+            route.covers(offset) && !route.hole ? fs::layout_of(route.target) : fs::Layout{};
+        if (layout || !fs::is_end(layout.error())) {
+            return std::pair(route, TRY(std::move(layout)));
         }
-        offset = route.end;
+        file.forget_route(right);
     }
+    return fs::fail(fs::Error::busy);
 }
 
-// A route may start before `from`, up to where the file has been printed. False if it has
-// no extents, and so reaches all of its server's file.
-posix::Result<bool> print_extents(Invocation& call, const fs::Route& route, fs::Offset from) {
-    const fs::Layout layout = TRY(fs::layout_of(route.target));
-    fs::Offset offset = layout.start;
+// A route may start before `from`, up to where the file has been described.
+std::string extents_of(const fs::Layout& layout, Offset from, Offset to) {
+    std::string lines;
+    Offset offset = layout.start;
     for (const fs::Extent& extent : layout.extents) {
-        const fs::Offset start = std::max(offset, from);
-        const fs::Offset end = std::min(offset + extent.length, route.end);
+        const Offset start = std::max(offset, from);
+        const Offset end = std::min(offset + extent.length, to);
         if (start < end) {
-            call.print("extent " + std::to_string(start) + " " +
-                       std::to_string(extent.offset + start - offset) + " " +
-                       std::to_string(end - start) + "\n");
+            lines += line("extent", {start, extent.offset + start - offset, end - start}) + "\n";
         }
         offset += extent.length;
     }
-    return !layout.extents.empty();
+    return lines;
 }
 
 // A server that keeps the bytes to itself has no routes to tell of their holes.
-void print_holes(Invocation& call, const fs::Handle& file, fs::Offset offset, fs::Offset end) {
-    const auto seek = [&](fs::Offset from, std::uint64_t wanted) {
+std::string holes_of(const fs::Handle& file, Offset offset, Offset end) {
+    const auto seek = [&](Offset from, std::uint64_t wanted) {
         const auto sought = file.ask(fs::call::Seek{.offset = from, .wanted = wanted});
         return sought ? std::min(sought->found, end) : end;
     };
+    std::string lines;
     for (offset = seek(offset, protocol::seek_hole); offset < end;) {
-        const fs::Offset data = std::max(seek(offset, protocol::seek_data), offset + 1);
-        call.print("hole " + std::to_string(offset) + " " + std::to_string(data - offset) + "\n");
+        const Offset data = std::max(seek(offset, protocol::seek_data), offset + 1);
+        lines += line("hole", {offset, data - offset}) + "\n";
         offset = std::max(seek(data, protocol::seek_hole), data);
     }
+    return lines;
 }
 
-posix::Result<void> print_route(Invocation& call, const std::string& path) {
-    fs::OpenedHandle opened = TRY(open_widely(path));
-    if (opened.attributes.kind == protocol::kind_directory) {
+// The server is that of the first bytes that are no hole. A file without such bytes has none to
+// route to, so its base server is the one that answers.
+posix::Result<Survey> survey(const std::string& path, fs::Rights right, bool with_layout) {
+    posix::Location location;
+    TRY(location.resolve(AT_FDCWD, path.c_str()));
+    auto [file, attributes] =
+        TRY(right == protocol::right_read ? location.open(fs::read_rights)
+                                          : location.open(fs::write_rights, protocol::open_probe));
+    if (attributes.kind == protocol::kind_directory) {
         return posix::fail(EISDIR);
     }
-    fs::Handle& handle = opened.handle;
-    // This first, since marking a volume dirty may move bytes, and so end a route for reading.
-    const auto writing = first_route(handle, protocol::right_write);
-    const auto reading = first_route(handle, protocol::right_read);
-    call.print("base " + name_of(handle.base().server) + "\n");
-    call.print("read " + (reading ? name_of(reading->target.server) : "-") + "\n");
-    call.print("write " + (writing ? name_of(writing->target.server) : "-") + "\n");
-    if (!reading && !writing) {
-        return {};
-    }
-    const fs::Rights right = reading ? protocol::right_read : protocol::right_write;
-    const std::uint64_t usual = (reading ? reading : writing)->target.server;
-    for (fs::Offset offset = 0; offset < opened.attributes.size;) {
-        const fs::Route route = TRY(handle.route(right, offset));
+    Survey found{name_of(file.base().server)};
+    for (Offset offset = 0; offset == 0 || offset < attributes.size;) {
+        const auto [route, layout] = TRY(route_at(file, right, offset));
         if (!route.covers(offset)) {
             break;
         }
-        const std::string range =
-            std::to_string(offset) + " " +
-            std::to_string(std::min(route.end, opened.attributes.size) - offset);
+        const Offset end = std::min(route.end, attributes.size);
         if (route.hole) {
-            call.print("hole " + range + "\n");
+            found.layout += line("hole", {offset, end - offset}) + "\n";
         } else {
-            if (route.target.server != usual) {
-                call.print("range " + range + " " + name_of(route.target.server) + "\n");
+            const std::string server = name_of(route.target.server);
+            if (found.server.empty()) {
+                found.server = server;
+            } else if (server != found.server) {
+                found.layout += line("range", {offset, end - offset}) + " " + server + "\n";
             }
-            if (!TRY(print_extents(call, route, offset))) {
-                print_holes(call, handle, offset, std::min(route.end, opened.attributes.size));
+            if (!with_layout) {
+                break;
             }
+            found.layout += layout.extents.empty() ? holes_of(file, offset, end)
+                                                   : extents_of(layout, offset, route.end);
         }
         offset = route.end;
     }
+    found.server = found.server.empty() ? found.base : found.server;
+    return found;
+}
+
+posix::Result<void> print_route(Invocation& call, const std::string& path) {
+    const auto reading = survey(path, protocol::right_read, true);
+    if (!reading && reading.error().value != EACCES) {
+        return std::unexpected(reading.error());
+    }
+    const auto writing = survey(path, protocol::right_write, !reading);
+    const Survey shown = TRY(reading || !writing ? reading : writing);
+    call.print("base " + shown.base + "\nread " + (reading ? reading->server : "-") + "\nwrite " +
+               (writing ? writing->server : "-") + "\n" + shown.layout);
     return {};
 }
 

@@ -10,6 +10,7 @@ _KIT_ROUTES = 1  # libfs/layer/layer.h
 _DESCRIPTION = 3  # libfs/server/description.S
 _VERSION = 4  # libl4/include/task/version_note.h
 _RIGHTS = {"read": 1, "write": 2}
+_REDIRECTS = 1 << 8
 
 # A note has the sizes of its owner and its contents, its type, and then those two.
 _HEADER = struct.Struct("<III")
@@ -23,6 +24,7 @@ class Notes:
     kit_routes: Sequence[str] | None
     # More than one only if the program carries another as data.
     interface_versions: set[bytes]
+    redirects: bool
 
 
 def read(program: Path) -> Notes:
@@ -32,9 +34,8 @@ def read(program: Path) -> Notes:
         owner_size, size, kind = _HEADER.unpack_from(data, match.start() - _HEADER.size)
         if owner_size == len(match[0]) and kind in found:
             found[kind].add(data[match.end() : match.end() + size])
-    routes = [
-        [name for name, bit in _RIGHTS.items() if int.from_bytes(rights, "little") & bit]
-        for rights in found[_KIT_ROUTES]
-    ]
+    layers = [int.from_bytes(each, "little") for each in found[_KIT_ROUTES]]
+    routes = [[name for name, bit in _RIGHTS.items() if layer & bit] for layer in layers]
     description = min(found[_DESCRIPTION], default=None)
-    return Notes(description, routes[0] if len(routes) == 1 else None, found[_VERSION])
+    redirects = any(layer & _REDIRECTS for layer in layers)
+    return Notes(description, routes[0] if len(routes) == 1 else None, found[_VERSION], redirects)

@@ -9,6 +9,7 @@ from pathlib import Path
 from baklava import host_files, locations
 from baklava.kit import note
 from baklava.stack.description import Description, Shape, parse_description
+from baklava.stack.keys import Key, Kind
 from baklava.stack.problems import one_of
 
 
@@ -27,6 +28,9 @@ def _description_in(program: Path, _modified: int) -> Description:
         routes=notes.kit_routes,
         layer=True,
         per_app=True,
+        redirects=notes.redirects,
+        passes_to_first=not notes.redirects,
+        keys={"bypass": Key(Kind.FLAG), **description.keys},
     )
 
 

@@ -36,6 +36,7 @@ class Description:
     """The defaults are those of a server that says nothing. None stands for "unknown"."""
 
     on: Shape | None = None
+    least_on: int = 1
     most_on: int = 1
     exports: Shape | None = None
     routes: Sequence[str] | None = None
@@ -47,6 +48,7 @@ class Description:
     hands_over: bool = False
     judges: bool = False
     grows: bool = False
+    changes_only_first: bool = False
     listed: bool = True
     most_memory: int = 0
     suffixes: Sequence[str] = ()
@@ -54,6 +56,9 @@ class Description:
     partition_types: Sequence[PartitionType] = ()
     keys: Mapping[str, Key] = field(default_factory=dict)
     is_written: bool = False  # Without a server.toml, any key reaches the program.
+    # Only the kit says these.
+    redirects: bool = False  # A path may be another one below.
+    passes_to_first: bool = False  # No route leads to any other server that it is on.
 
     @property
     def is_format(self) -> bool:
@@ -74,7 +79,8 @@ _FLAGS = "cacheable read_only ignores_case layer per_app hands_over judges grows
 _FIELDS = {
     "version": Key(Kind.NUMBER, one_of=[VERSION]),
     "on": Key(Kind.TEXT, one_of=["nothing", "file", "tree", "either"]),
-    "most_on": Key(Kind.NUMBER, min=1, max=MAX_BELOW),
+    **dict.fromkeys(("least_on", "most_on"), Key(Kind.NUMBER, min=1, max=MAX_BELOW)),
+    "changes_only_first": Key(Kind.FLAG),
     "exports": Key(Kind.TEXT, one_of=["file", "tree", "same"]),
     "routes": Key(Kind.TEXT, array=True, one_of=RIGHTS),
     **dict.fromkeys(_FLAGS.split(), Key(Kind.FLAG)),
@@ -185,6 +191,8 @@ def parse_description(text: bytes, source: str) -> Description:
     problems.refuse_if_any()
     description = Description(**fields, is_written=True)
     _check_keys(reader, description)
+    if description.least_on > description.most_on:
+        reader.complain("least_on", "is more than most_on")
     if description.formats and not (description.on is Shape.FILE and description.exports):
         reader.complain("formats", 'need `on = "file"`, and `exports`')
     problems.refuse_if_any()

@@ -66,8 +66,8 @@ def print_picture(stack: Stack, refused: Collection[routes.Question] = ()) -> No
         tree.children = [_draw(stack, place, drawn) for place in app.below]
         console.print(tree)
         for way in routes.ways(stack, app.root) if app.root else ():
-            if any(step.server.mounts for step in way.column):
-                console.print(f"under {way.directory}")
+            if heading := routes.heading(way):
+                console.print(heading)
             for line in routes.describe(stack, way, name, refused):
                 console.print(line)
         console.print()

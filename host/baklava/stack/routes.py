@@ -17,6 +17,8 @@ class Step:
     path: str
     entrances: Sequence[str]  # what `root` and `on` keys name there: a connection must read those
     read_only: bool
+    choice: Place | None = None  # which of several servers below the way leads to
+    copies_to: "Sequence[Step] | None" = None  # where it makes the changes, if not on this way
 
 
 Column = list[Step]
@@ -24,7 +26,8 @@ Column = list[Step]
 
 @dataclass(frozen=True)
 class Way:
-    """The servers that the files under a directory pass. Views fork them."""
+    """The servers that the files under a directory pass. Views fork them, and so does any
+    server that is on several."""
 
     directory: str
     column: Column
@@ -44,26 +47,50 @@ class Question:
     hidden: tuple[str, ...] = ()  # Directories that don't count, as mounts cover them.
 
 
+def _followed(server: Server) -> Sequence[Place]:
+    """Those of its `on` to which a way leads."""
+    if server.description.passes_to_first:
+        return server.on[:1]
+    return (
+        () if len(server.on) > 1 and server.routes is not None and not server.routes else server.on
+    )
+
+
 def _columns(stack: Stack, place: Place, entrances: Sequence[str]) -> Iterator[tuple[str, Column]]:
     server = stack.servers[place.server]
-    forks: list[tuple[str, Place, bool]] = []
-    entrances_below: list[str] = []  # A view needs no right to the directories that it mounts.
-    if server.mounts:
-        forks = [(point, each.on, each.read_only) for point, each in stack.mounts_from(place)]
-    elif len(server.below) == 1:
-        (below,) = server.below
-        path, entrances_below = below.path, [below.path]
-        if not server.description.is_format:
-            path += place.path
-            entrances_below += [below.path + each for each in entrances]
-        forks = [("", Place(below.server, path), server.read_only)]
+    description = server.description
     step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), server.read_only)
+    forks: list[tuple[str, Step, Place, list[str]]] = [
+        # A view needs no right to the directories that it mounts.
+        (point, replace(step, read_only=each.read_only), each.on, [])
+        for point, each in stack.mounts_from(place)
+    ]
+    followed = _followed(server)
+    keeps_paths = description.layer if len(followed) > 1 else not description.is_format
+    for below in followed:
+        path, ways_in = below.path, [below.path]
+        if keeps_paths and not description.redirects:
+            path += place.path
+            ways_in += [below.path + each for each in entrances]
+        chosen = replace(step, choice=below) if len(followed) > 1 else step
+        forks.append(("", chosen, Place(below.server, path), ways_in))
     if not forks:
         yield "", [step]
-    for point, below, read_only in forks:
-        for inner, column in _columns(stack, below, entrances_below):
-            here = replace(step, path=place.path + point + inner, read_only=read_only)
+    first: Column | None = None
+    for index, (point, fork, below, ways_in) in enumerate(forks):
+        for inner, column in _columns(stack, below, ways_in):
+            first = first or column
+            copies_to = first if index and description.changes_only_first else None
+            here = replace(fork, path=place.path + point + inner, copies_to=copies_to)
             yield point + inner, [here, *column]
+
+
+def _column_for(way: Way, right: str) -> Column:
+    """The servers that must allow it."""
+    for index, step in enumerate(way.column):
+        if right == "write" and step.copies_to:
+            return [*way.column[: index + 1], *step.copies_to]
+    return way.column
 
 
 def _target(column: Column, right: str) -> str:
@@ -71,7 +98,8 @@ def _target(column: Column, right: str) -> str:
     undecided = []
     for step in column:
         passing = step.server.routes
-        if step is column[-1] or (passing is not None and right not in passing):
+        copies = right == "write" and step.copies_to
+        if step is column[-1] or copies or (passing is not None and right not in passing):
             break
         if passing is None:
             undecided.append(step.name)
@@ -88,10 +116,11 @@ def _obstacles(stack: Stack, way: Way, app: str, right: str) -> Iterator[list[Qu
     """From the top down. A server leaves no file with the right if it denies all of one list."""
     label, hidden = app, way.hidden
     beneath = [True] if stack.apps[app].is_shell else [False, True]
-    for index, step in enumerate(way.column):
+    column = _column_for(way, right)
+    for index, step in enumerate(column):
         description = step.server.description
         if description.judges:
-            lower = [each.server for each in way.column[index:]]
+            lower = [each.server for each in column[index:]]
             volumes = (each.description for each in lower if not each.description.per_app)
             folds = next(volumes, description).ignores_case
             # Above mounts, an entrance may be on another volume than the files.
@@ -103,6 +132,8 @@ def _obstacles(stack: Stack, way: Way, app: str, right: str) -> Iterator[list[Qu
                 Question(step.name, label, right, _plain(step.path), each, folds, covered)
                 for each in beneath
             ]
+        if description.redirects:
+            hidden, beneath = (), [False, True]
         if description.per_app:
             continue
         if not description.is_written:
@@ -126,7 +157,7 @@ def questions(stack: Stack) -> set[Question]:
 def _refusal(
     stack: Stack, way: Way, app: str, right: str, refused: Collection[Question]
 ) -> str | None:
-    for step in way.column:
+    for step in _column_for(way, right):
         if step.read_only and right == "write":
             why = "whose mount is" if step.server.mounts else "which is"
             return f"refused by {step.name}, {why} read-only"
@@ -147,6 +178,13 @@ def ways(stack: Stack, root: Place) -> list[Way]:
             Way(directory or "/", column, [each for each in inner if not {"*", "?"} & set(each)])
         )
     return result
+
+
+def heading(way: Way) -> str:
+    """Which files it is the way of. Empty if it is that of all."""
+    words = [f"under {way.directory}"] * any(step.server.mounts for step in way.column)
+    words += [f"where {step.name} uses {step.choice}" for step in way.column if step.choice]
+    return ", ".join(words)
 
 
 def describe(stack: Stack, way: Way, app: str, refused: Collection[Question]) -> Iterator[str]:

@@ -77,8 +77,11 @@ def read_server(reader: Reader, table: Mapping[str, Any], folder: Path) -> Serve
         keys.pop("driver", None)
     on = keys.pop("on", [])
     on = on if isinstance(on, list) else [on]
-    if len(on) > most_on or (description.on and most_on and not on and "on" in table):
-        reader.complain("on", f"names {len(on)} servers; it takes 1 to {most_on}")
+    least_on = description.least_on
+    is_short = len(on) < least_on and (on or table.get("on") == [])
+    if len(on) > most_on or (description.on and most_on and is_short):
+        takes = f"{least_on} to {most_on}" if least_on < most_on else most_on
+        reader.complain("on", f"names {len(on)} server{'s' * (len(on) != 1)}; it takes {takes}")
     common = {name: keys.pop(name, None) for name in COMMON_KEYS}
     return Server(program=program, description=description, on=on, keys=keys, **common)
 

@@ -14,7 +14,7 @@
 
 namespace fs {
 
-enum class Deed : std::uint8_t { append = 1, open, make_directory, remove, rename, call };
+enum class Deed : std::uint8_t { append = 1, open, make_directory, remove, rename, call, lookup };
 
 // The same for spellings that differ in the case of ASCII letters: a layer may pass a name on as
 // it is stored, which it can no longer know once the name is gone.
