@@ -92,8 +92,16 @@ Result<void> Gate::make_directory(std::string_view path) const {
     return root().make_directory(TRY(vacant(path)).path);
 }
 
+// A trash can below would give the file a name that these rules may let the app read.
+Result<void> Gate::check_discard(const Names::Place& place) const {
+    const bool would_show =
+        !place.is(protocol::kind_absent) && !policy_.judge(place.key).read &&
+        (TRY(root().ask(fs::call::Features{})).flags & protocol::volume_keeps_removed) != 0;
+    return would_show ? fail(Error::access_denied) : Result<void>();
+}
+
 Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
-    if (policy_.everywhere().write) {
+    if (policy_.everywhere().write && policy_.everywhere().read) {
         return root().remove(path, kind);
     }
     const Names::Place place = TRY(visible(path));
@@ -103,6 +111,7 @@ Result<void> Gate::remove(std::string_view path, std::uint64_t kind) const {
     if (!policy_.judge(place.key).write) {
         return fail(Error::access_denied);
     }
+    TRY(check_discard(place));
     if (place.is(protocol::kind_file) && open_paths_.is_locked(app_, place.path, false)) {
         return fail(Error::busy);
     }
@@ -122,6 +131,9 @@ template <typename Rename>
 Result<void> Gate::move(std::string_view path, std::string_view new_path, Rename rename) const {
     const auto [from, to] = TRY(places_of(path, new_path));
     TRY(check_move(from, to));
+    if (from.path != to.path) {
+        TRY(check_discard(to));
+    }
     // The app's own letter case is kept, as changing it may be the point. An alias is not: it
     // would become a name that the rules have not seen.
     const std::string spelled = fs::join_paths(fs::parent_path(to.path), last_name(new_path));

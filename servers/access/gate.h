@@ -71,6 +71,7 @@ private:
     fs::Result<Move> places_of(std::string_view path, std::string_view new_path) const;
     template <typename Rename>
     fs::Result<void> move(std::string_view path, std::string_view new_path, Rename rename) const;
+    fs::Result<void> check_discard(const Names::Place& place) const;
     fs::Result<void> check_move(const Names::Place& from, const Names::Place& to) const;
     fs::Result<Names::Place> visible(std::string_view path) const;
     fs::Result<fs::Attributes> judged_status(std::string_view path) const;
