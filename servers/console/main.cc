@@ -9,6 +9,7 @@
 #include <l4/kip.h>
 #include <l4/protocols.h>
 #include <protocol/console.h>
+#include <protocol/family.h>
 #include <protocol/stack.h>
 #include <task/serial.h>
 #include <task/task.h>
@@ -76,16 +77,27 @@ public:
         if (length == 0) {
             return std::unexpected(Error::invalid_argument);
         }
-        // A thread has one call at a time, so an earlier entry under its number is a dead one.
-        // That also bounds the list.
-        std::erase_if(readers_, [caller](const Reader& reader) {
-            return reader.thread.number() == caller.number();
-        });
-        if (!std::exchange(input_wanted_, true)) {
-            offer(protocol::max_console_bytes);
-        }
+        want_input(caller);
         readers_.push_back({caller, length});
         pump();
+        return idl::deferred;
+    }
+
+    idl::Deferrable<protocol::Console::TryReadReply> try_read(l4::ThreadId caller,
+                                                              l4::Word length) {
+        want_input(caller);
+        if (!is_ready()) {
+            std::erase_if(watchers_, [caller](task::Id other) { // or a dead one in its slot
+                return task::slot_of(other.raw) == task::slot_of(caller.raw);
+            });
+            watchers_.push_back(task::id_of(caller.raw));
+            return protocol::Console::TryReadReply{0, {}};
+        }
+        const auto bytes = std::span{input_}.first(std::min(length, input_.size()));
+        if (protocol::Console::reply_try_read(caller, protocol::Console::TryReadReply{1, bytes})) {
+            consume(bytes.size());
+            pump();
+        }
         return idl::deferred;
     }
 
@@ -105,11 +117,36 @@ private:
         std::size_t length;
     };
 
+    [[nodiscard]] bool is_ready() const { return ended_ || !input_.empty(); }
+
+    void want_input(l4::ThreadId caller) {
+        // A thread has one call at a time, so an earlier entry under its number is a dead one.
+        // That also bounds the list.
+        std::erase_if(readers_, [caller](const Reader& reader) {
+            return reader.thread.number() == caller.number();
+        });
+        if (!std::exchange(input_wanted_, true)) {
+            offer(protocol::max_console_bytes);
+        }
+    }
+
+    // The root task takes calls at once, except at a run's end, when it may be calling the console.
+    void ring_watchers() {
+        constexpr auto patience = l4::Timeouts::make(l4::Time::period(100'000), l4::Time::never());
+        const protocol::Family::Client root{l4::kip().root_task_id(), patience};
+        for (const task::Id watcher : std::exchange(watchers_, {})) {
+            static_cast<void>(root.ring_bell(watcher.raw));
+        }
+    }
+
     // Leaves the port empty or its interrupt off, so that the next byte makes an edge on the line.
     void pump() {
-        for (fill(); (ended_ || !input_.empty()) && !readers_.empty(); fill()) {
+        for (fill(); is_ready() && !readers_.empty(); fill()) {
             serve(readers_.front());
             readers_.erase(readers_.begin());
+        }
+        if (is_ready()) {
+            ring_watchers();
         }
         if (listening_ != reads_port()) {
             listening_ = reads_port();
@@ -164,9 +201,13 @@ private:
     void serve(Reader reader) {
         const auto bytes = std::span{input_}.first(std::min(reader.length, input_.size()));
         if (protocol::Console::reply_read(reader.thread, bytes)) {
-            input_.erase(input_.begin(), input_.begin() + std::ssize(bytes));
-            offer(bytes.size());
+            consume(bytes.size());
         }
+    }
+
+    void consume(std::size_t count) {
+        input_.erase(input_.begin(), input_.begin() + static_cast<std::ptrdiff_t>(count));
+        offer(count);
     }
 
     [[nodiscard]] bool full() const { return input_.size() == protocol::max_console_bytes; }
@@ -178,6 +219,7 @@ private:
     std::optional<console::Keyboard> keyboard_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;
+    std::vector<task::Id> watchers_;
     std::size_t unoffered_ = 0; // room in the queue that the host has not been told of
     bool input_wanted_ = false;
     bool escaped_ = false;

@@ -67,6 +67,9 @@ Result<void> SharedOpens::give(const Task& task, l4::Word open, const Task& chil
 
 Result<void> SharedOpens::drop(const Task& task, l4::Word open) {
     const auto [record, end, peer] = TRY(find(task, open));
+    if (end.watchers[slot(task)]) { // another of its threads may be waiting
+        ring(tasks_.in_slot(slot(task)));
+    }
     end.holders[slot(task)] = end.watchers[slot(task)] = false;
     if (record.taker == task.id) {
         record.taker = {};

@@ -5,6 +5,9 @@
 #include <task/console.h>
 #include <task/memory.h>
 #include <task/task.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "libfs/common/pages.h"
 #include "tests/clients/guest/roles.h"
@@ -152,6 +155,25 @@ ROLE("greed", takes_all_memory) {
     expect(must(task::memory_usage()).room < l4::page_size);
     refused(spawn({"nothing"}), Error::no_memory);
     expect_work();
+}
+
+ROLE("greed", makes_pipes_without_end) {
+    const Word room = must(task::memory_usage()).room;
+    const auto pipes = take_all(Error::no_memory, [] { return keeper().make_pipe(); });
+    const auto positions = take_all(Error::no_memory, [] { return keeper().make_position(0, 0); });
+    expect(pipes.size() > 100 && pipes.size() <= room / protocol::pipe_capacity);
+    expect(positions.size() < 16 && must(task::memory_usage()).room < l4::page_size);
+    std::array<int, 2> ends{};
+    expect(pipe(ends.data()) == -1 && errno == ENFILE);
+    expect_work();
+    for (const auto& [read_end, write_end] : pipes) {
+        must(keeper().drop(read_end));
+        must(keeper().drop(write_end));
+    }
+    for (const Word position : positions) {
+        must(keeper().drop(position));
+    }
+    expect(must(task::memory_usage()).room > room / 100 * 95);
 }
 
 ROLE("greed", leaves_the_servers_enough_to_restart) {

@@ -7,6 +7,7 @@
 #include <protocol/capability.h>
 #include <protocol/console.h>
 #include <protocol/desk.h>
+#include <protocol/family.h>
 #include <protocol/ring.h>
 #include <protocol/subtree.h>
 #include <protocol/task.h>
@@ -51,10 +52,13 @@ bool is_oneway(Word label) {
     return std::ranges::count(oneways, label, &Shape::label) != 0;
 }
 
-// The root task would rightly end the sender, or start a thread of its at a random address.
+// The root task would rightly end the sender, leave it waiting, or start a thread of its at a
+// random address.
 bool is_suicide(l4::Tag tag) {
     using Labels = protocol::Task::Labels;
     return tag.label() == Labels::exit || tag.label() == Labels::abort ||
+           tag.label() == protocol::Family::Labels::die_of ||
+           tag.label() == protocol::Family::Labels::await_bell ||
            tag.label() == Labels::start_thread || l4::page_fault::matches(tag) ||
            l4::exception::matches(tag);
 }
@@ -68,7 +72,7 @@ public:
         file_shapes_ = learn_shapes(targets_.front().thread);
         root_shapes_ = learn_shapes(root_);
         console_shapes_ = learn_shapes(console_);
-        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 2);
+        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 3);
         file_shapes_.insert(file_shapes_.end(), oneways.begin(), oneways.end());
         targets_.push_back({root_, &root_shapes_, {}});
         targets_.push_back({console_, &console_shapes_, {}});

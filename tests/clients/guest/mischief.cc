@@ -2,6 +2,7 @@
 #include <protocol/capability.h>
 #include <protocol/ring.h>
 #include <protocol/transfer.h>
+#include <task/family.h>
 #include <task/memory.h>
 #include <task/task.h>
 
@@ -34,6 +35,43 @@ l4::Fpage pages_of(fs::Bytes bytes, Word rights) {
 }
 
 } // namespace
+
+ROLE("pry", pry_into_a_pipe) {
+    std::array<std::byte, 1> byte{};
+    const task::Child heir = must(task::Child::create("heir"));
+    for (const Word end : {number_argument(1), number_argument(1) + 1}) {
+        refused(keeper().read_pipe(end, 1, byte), Error::bad_capability);
+        refused(keeper().write_pipe(end, byte), Error::bad_capability);
+        refused(keeper().look(end, true), Error::bad_capability);
+        refused(keeper().set_flags(end, 1), Error::bad_capability);
+        refused(keeper().give(end, heir.id().raw), Error::bad_capability);
+        refused(keeper().drop(end), Error::bad_capability);
+    }
+    refused(task::family::send_signal(getppid(), SIGKILL), Error::not_permitted);
+    std::_Exit(0);
+}
+
+ROLE("mischief", reaches_for_pipes_and_programs_that_are_not_its_own) {
+    std::array<std::byte, 1> byte{};
+    const auto [read_end, write_end] = must(keeper().make_pipe());
+    must(keeper().write_pipe(write_end, byte));
+    const task::Ending ending = must(must(spawn({"pry", std::to_string(read_end)})).wait());
+    expect(!ending.crashed && ending.status == 0);
+    refused(keeper().read_pipe(write_end, 1, byte), Error::bad_capability);
+    refused(keeper().write_pipe(read_end, byte), Error::bad_capability);
+    expect(must(keeper().look(read_end, false)).unread == 1);
+
+    const task::Id worker{must(task::find("worker")).raw};
+    refused(keeper().give(read_end, worker.raw), Error::no_such_task);
+    refused(task::Child::create("double", "worker"), Error::not_permitted);
+    for (const task::Id other : {worker, task::Id{must(task::find("fat")).raw}}) {
+        const int process = task::family::process_of(other);
+        refused(task::family::send_signal(process, SIGKILL), Error::not_permitted);
+        refused(task::family::send_signal(-process, SIGKILL), Error::not_permitted);
+    }
+    refused(task::family::send_signal(-1, SIGKILL), Error::no_such_task);
+    expect_work();
+}
 
 ROLE("mischief", never_takes_a_reply) {
     expect_work();

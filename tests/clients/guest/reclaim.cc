@@ -57,6 +57,10 @@ ROLE("hold", hold_everything) {
     const std::array<fs::Extent, 2> extents{{{100, 1}, {0, 1}}};
     must(fs::delegate(route, task::self(), protocol::right_read, 0, extents));
     must(fs::delegate(file.base(), {must(task::find("worker")).raw}, fs::read_rights));
+    const auto [read_end, write_end] = must(keeper().make_pipe());
+    must(keeper().write_pipe(write_end, expected));
+    must(keeper().look(read_end, true));
+    must(keeper().take_position(must(keeper().make_position(0, 0)), 1));
     l4::call(must(task::find("shell")), l4::Registers{});
     std::_Exit(0);
 }

@@ -1,7 +1,9 @@
 // One program plays every part, and its first argument says which.
 #pragma once
 
+#include <l4/kip.h>
 #include <l4/syscalls.h>
+#include <protocol/shared_open.h>
 #include <task/child.h>
 #include <task/thread.h>
 
@@ -44,6 +46,11 @@ void expect_work(Work work = Work::everything, Where where = Where::current());
 
 // This program as a child, with a copy of this task's root.
 [[nodiscard]] fs::Result<task::Child> spawn(std::initializer_list<std::string_view> arguments);
+
+// For pipes and shared positions.
+inline protocol::SharedOpen::Client keeper() {
+    return {l4::kip().root_task_id()};
+}
 
 // Calls `step` again and again in a thread of its own, until destroyed.
 class Meanwhile {
