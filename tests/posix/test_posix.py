@@ -49,3 +49,18 @@ def test_a_volume_with_all_of_posix_behaves_as_linux(baklava, tmp_path, source):
     run = baklava("run", stack)
 
     assert run.lines == on_linux(source, tmp_path).stdout.decode().splitlines()
+
+
+def test_pipes_and_children_behave_as_on_linux(baklava, tmp_path):
+    stack = baklava.stack(f"""
+        server.tree = {{ type = "scratch" }}
+        server.guard = {{ type = "access", on = "tree", rules = [
+            {{ path = "/**", allow = ["read", "write"] }},
+        ] }}
+        app.test = {{ program = "{BIN / "test-portable-programs"}", root = "guard" }}
+    """)
+
+    run = baklava("run", stack, status=3)  # since two children crash on purpose
+
+    assert run.lines == on_linux("portable_programs.c", tmp_path).stdout.decode().splitlines()
+    assert run.stderr.count(" crashed: ") == 2

@@ -57,6 +57,9 @@ Result<void> Subject::resolve(Location& location) const {
 Result<fs::Attributes> Subject::attributes() const {
     if (is_open_) {
         OpenFile* file = TRY(file_of(at_));
+        if (file->stream != nullptr) {
+            return file->stream->attributes();
+        }
         return file->handle.is_open() ? file->handle.attributes() : attributes_of(file->kind());
     }
     Location location;

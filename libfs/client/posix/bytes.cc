@@ -8,6 +8,7 @@
 
 #include "libfs/client/posix/attributes.h"
 #include "libfs/client/posix/console.h"
+#include "libfs/client/posix/streams/sharing.h"
 #include "libfs/client/posix/unix/entropy.h"
 
 namespace posix {
@@ -21,15 +22,32 @@ fs::ConstBytes bytes_at(const void* start, std::size_t size) {
     return {static_cast<const std::byte*>(start), size};
 }
 
-Result<std::size_t> read_other(const OpenFile* file, fs::Bytes buffer) {
+[[gnu::always_inline]] inline fs::Result<std::size_t> read_file(OpenFile& file, fs::Offset offset,
+                                                                fs::Bytes buffer) {
+    if (std::size_t count = 0; file.tray.reads() && transfer_mode == fs::Mode::automatic &&
+                               file.tray.read(file.handle, offset, buffer, count)) {
+        return count;
+    }
+    return file.handle.read(offset, buffer, transfer_mode);
+}
+
+Result<std::size_t> read_other(OpenFile* file, fs::Bytes buffer) {
     if (file == nullptr || !file->readable()) {
         return fail(EBADF);
+    }
+    if (file->stream != nullptr) {
+        return read_stream(*file, buffer);
+    }
+    if (file->kind() == Kind::file) {
+        const std::size_t count = TRY(read_file(*file, file->position, buffer));
+        file->position += count;
+        return count;
     }
     if (file->kind() == Kind::directory) {
         return fail(EISDIR);
     }
     if (file->is_console()) {
-        return read_console(buffer);
+        return read_console(buffer, (file->flags() & O_NONBLOCK) == 0);
     }
     if (file->kind() == Kind::null) {
         return 0;
@@ -39,15 +57,6 @@ Result<std::size_t> read_other(const OpenFile* file, fs::Bytes buffer) {
     }
     std::fill(buffer.begin(), buffer.end(), std::byte{0});
     return buffer.size();
-}
-
-[[gnu::always_inline]] inline fs::Result<std::size_t> read_file(OpenFile& file, fs::Offset offset,
-                                                                fs::Bytes buffer) {
-    if (std::size_t count = 0; file.tray.reads() && transfer_mode == fs::Mode::automatic &&
-                               file.tray.read(file.handle, offset, buffer, count)) {
-        return count;
-    }
-    return file.handle.read(offset, buffer, transfer_mode);
 }
 
 [[gnu::noinline]] fs::Result<std::size_t> append_by_call(OpenFile& file, fs::ConstBytes data,
@@ -77,35 +86,55 @@ write_file(OpenFile& file, fs::ConstBytes data, fs::Offset& position) {
 }
 
 Result<std::size_t> write_other(OpenFile* file, fs::ConstBytes data, fs::Offset* position) {
-    using task::console::Stream;
+    using Output = task::console::Stream;
     if (file == nullptr || !file->writable()) {
         return fail(EBADF);
     }
-    if (file->kind() == Kind::file) { // with O_SYNC
+    if (file->stream != nullptr) {
+        return write_stream(*file, data);
+    }
+    if (file->kind() == Kind::file) {
         const std::size_t count =
             TRY(write_file(*file, data, position == nullptr ? file->position : *position));
-        TRY(file->handle.flush());
-        TRY(file->tray.take_failure());
+        if ((file->flags() & O_SYNC) != 0) {
+            TRY(file->handle.flush());
+            TRY(file->tray.take_failure());
+        }
         return count;
     }
     if (file->kind() == Kind::full) {
         return fail(ENOSPC);
     }
     if (file->is_console()) {
-        TRY(task::console::write(file->kind() == Kind::console ? Stream::output : Stream::error,
+        TRY(task::console::write(file->kind() == Kind::console ? Output::output : Output::error,
                                  data));
     }
     return data.size();
+}
+
+[[gnu::noinline]] ssize_t read_in_turn(OpenFile* file, fs::Bytes buffer) {
+    return file == nullptr
+               ? set_errno(EBADF)
+               : to_c(with_position(*file, 0, [&] { return read_other(file, buffer); }));
+}
+
+[[gnu::noinline]] ssize_t write_in_turn(OpenFile* file, fs::ConstBytes data) {
+    const auto write = [&] { return write_other(file, data, nullptr); };
+    return file == nullptr ? set_errno(EBADF) : to_c(with_position(*file, data.size(), write));
+}
+
+bool is_sequential(const OpenFile& file) {
+    return file.is_console() || file.stream != nullptr;
 }
 
 Result<void> check_offset(const OpenFile* file, off_t offset) {
     if (offset < 0) {
         return fail(EINVAL);
     }
-    return file != nullptr && file->is_console() ? fail(ESPIPE) : Result<void>();
+    return file != nullptr && is_sequential(*file) ? fail(ESPIPE) : Result<void>();
 }
 
-[[gnu::noinline]] ssize_t pread_other(const OpenFile* file, fs::Bytes buffer, off_t offset) {
+[[gnu::noinline]] ssize_t pread_other(OpenFile* file, fs::Bytes buffer, off_t offset) {
     const auto usable = check_offset(file, offset);
     return usable ? to_c(read_other(file, buffer)) : to_c(usable);
 }
@@ -140,13 +169,13 @@ ssize_t advance(OpenFile& file, const fs::Result<std::size_t>& count) {
     return offset < size ? Result<off_t>(whence == SEEK_DATA ? offset : size) : fail(ENXIO);
 }
 
-[[gnu::always_inline]] inline Result<off_t> seek(int descriptor, off_t offset, int whence) {
-    OpenFile* file = TRY(file_of(descriptor));
+[[gnu::always_inline]] inline Result<off_t> seek_alone(int descriptor, off_t offset, int whence) {
+    OpenFile* file = descriptors[descriptor];
     if (whence < SEEK_SET || whence > SEEK_HOLE) {
         return fail(EINVAL);
     }
     if (!file->handle.is_open()) {
-        return file->is_console() ? fail(ESPIPE) : Result<off_t>(0);
+        return is_sequential(*file) ? fail(ESPIPE) : Result<off_t>(0);
     }
     fs::Offset base = whence == SEEK_CUR ? file->position : 0;
     if (whence == SEEK_END) {
@@ -163,24 +192,73 @@ ssize_t advance(OpenFile& file, const fs::Result<std::size_t>& count) {
     return offset;
 }
 
+[[gnu::noinline]] Result<off_t> seek_in_turn(int descriptor, off_t offset, int whence) {
+    OpenFile* file = TRY(file_of(descriptor));
+    return with_position(*file, 0, [=] { return seek_alone(descriptor, offset, whence); });
+}
+
+[[gnu::always_inline]] inline Result<off_t> seek(int descriptor, off_t offset, int whence) {
+    const OpenFile* file = find_file(descriptor);
+    if (file == nullptr || file->shared() != 0) [[unlikely]] {
+        return seek_in_turn(descriptor, offset, whence);
+    }
+    return seek_alone(descriptor, offset, whence);
+}
+
 // Stops at the first piece that falls short. An error after some bytes shows at the next call.
 template <typename Transfer>
-ssize_t each_piece(int descriptor, const iovec* pieces, int count, Transfer transfer) {
-    if (count < 0) {
-        return set_errno(EINVAL);
-    }
-    ssize_t total = 0;
-    for (const iovec& piece : std::span(pieces, static_cast<std::size_t>(count))) {
-        const ssize_t moved = transfer(descriptor, piece.iov_base, piece.iov_len);
-        if (moved < 0) {
-            return total > 0 ? total : -1;
+Result<std::size_t> each_piece(std::span<const iovec> pieces, Transfer transfer) {
+    std::size_t total = 0;
+    for (const iovec& piece : pieces) {
+        const Result<std::size_t> moved = transfer(bytes_at(piece.iov_base, piece.iov_len));
+        if (!moved) {
+            return total > 0 ? Result<std::size_t>(total) : moved;
         }
-        total += moved;
-        if (static_cast<std::size_t>(moved) < piece.iov_len) {
+        total += *moved;
+        if (*moved < piece.iov_len) {
             break;
         }
     }
     return total;
+}
+
+Result<std::size_t> read_pieces(int descriptor, const iovec* first, int count) {
+    OpenFile* file = TRY(file_of(descriptor));
+    if (!file->readable() || count < 0) {
+        return fail(count < 0 ? EINVAL : EBADF);
+    }
+    const std::span pieces(first, static_cast<std::size_t>(count));
+    if (file->stream != nullptr) {
+        return read_stream(*file, pieces);
+    }
+    if (file->is_console()) { // it waits only for the first byte
+        bool waits = (file->flags() & O_NONBLOCK) == 0;
+        return each_piece(pieces, [&](fs::Bytes piece) {
+            return read_console(piece, std::exchange(waits, waits && piece.empty()));
+        });
+    }
+    return with_position(*file, 0, [&] {
+        return each_piece(pieces, [&](fs::Bytes piece) { return read_other(file, piece); });
+    });
+}
+
+Result<std::size_t> write_pieces(int descriptor, const iovec* first, int count) {
+    OpenFile* file = TRY(file_of(descriptor));
+    if (!file->writable() || count < 0) {
+        return fail(count < 0 ? EINVAL : EBADF);
+    }
+    const std::span pieces(first, static_cast<std::size_t>(count));
+    if (file->stream != nullptr) {
+        return write_stream(*file, pieces);
+    }
+    std::size_t size = 0;
+    for (const iovec& piece : pieces) {
+        size += piece.iov_len;
+    }
+    return with_position(*file, size, [&] {
+        return each_piece(pieces,
+                          [&](fs::Bytes piece) { return write_other(file, piece, nullptr); });
+    });
 }
 
 [[gnu::always_inline]] inline ssize_t read_at(int descriptor, void* buffer, size_t size,
@@ -204,16 +282,16 @@ ssize_t each_piece(int descriptor, const iovec* pieces, int count, Transfer tran
 
 [[gnu::always_inline]] inline ssize_t read_on(int descriptor, void* buffer, size_t size) {
     OpenFile* file = find_file(descriptor);
-    if (file == nullptr || !file->reads_plainly()) [[unlikely]] {
-        return to_c(read_other(file, bytes_at(buffer, size)));
+    if (file == nullptr || !file->reads_alone()) [[unlikely]] {
+        return read_in_turn(file, bytes_at(buffer, size));
     }
     return advance(*file, read_file(*file, file->position, bytes_at(buffer, size)));
 }
 
 [[gnu::always_inline]] inline ssize_t write_on(int descriptor, const void* data, size_t size) {
     OpenFile* file = find_file(descriptor);
-    if (file == nullptr || !file->writes_plainly()) [[unlikely]] {
-        return to_c(write_other(file, bytes_at(data, size), nullptr));
+    if (file == nullptr || !file->writes_alone()) [[unlikely]] {
+        return write_in_turn(file, bytes_at(data, size));
     }
     return to_c(write_file(*file, bytes_at(data, size), file->position));
 }
@@ -242,13 +320,11 @@ ssize_t write(int descriptor, const void* data, size_t size) {
 }
 
 ssize_t readv(int descriptor, const iovec* pieces, int count) {
-    const task::Guard guard;
-    return each_piece(descriptor, pieces, count, read);
+    return to_c(guarded<read_pieces>(descriptor, pieces, count));
 }
 
 ssize_t writev(int descriptor, const iovec* pieces, int count) {
-    const task::Guard guard;
-    return each_piece(descriptor, pieces, count, write);
+    return to_c(guarded<write_pieces>(descriptor, pieces, count));
 }
 
 off_t lseek(int descriptor, off_t offset, int whence) {

@@ -6,17 +6,16 @@
 #include <cstdarg>
 
 #include "libfs/client/posix/inheritance.h"
+#include "libfs/client/posix/streams/sharing.h"
 
 namespace posix {
 
 std::array<OpenFile*, OPEN_MAX> descriptors;
+std::array<bool, OPEN_MAX> close_on_exec;
 fs::Result<void> (*write_maps_back)() = nullptr;
 fs::Mode transfer_mode = fs::Mode::automatic;
 
 namespace {
-
-// There is no exec, so this is only remembered.
-std::array<bool, OPEN_MAX> close_on_exec;
 
 // Runs before a program's own constructors, and only in programs that use descriptors.
 [[gnu::constructor(101)]] void start() {
@@ -49,7 +48,6 @@ Result<int> duplicate_onto(int descriptor, int copy) {
 
 Result<int> control(int descriptor, int command, std::uintptr_t word) {
     const auto argument = static_cast<int>(word);
-    constexpr int changeable = O_APPEND | O_NONBLOCK;
     OpenFile* file = TRY(file_of(descriptor));
     switch (command) {
     case F_DUPFD:
@@ -67,9 +65,11 @@ Result<int> control(int descriptor, int command, std::uintptr_t word) {
         close_on_exec[descriptor] = (argument & FD_CLOEXEC) != 0;
         return 0;
     case F_GETFL:
+        TRY(fetch_flags(*file));
         return file->flags();
     case F_SETFL:
-        file->set_flags((file->flags() & ~changeable) | (argument & changeable));
+        file->change_flags(argument);
+        TRY(publish_flags(*file));
         return 0;
     case F_GETLK:
     case F_SETLK:
@@ -77,6 +77,7 @@ Result<int> control(int descriptor, int command, std::uintptr_t word) {
     case F_OFD_GETLK:
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
+        TRY(with_position(*file, 0, [] { return Result<void>(); })); // for SEEK_CUR
         TRY(control_lock(*file, command, reinterpret_cast<struct flock*>(word)));
         return 0;
     default:
@@ -89,6 +90,9 @@ Result<int> control(int descriptor, int command, std::uintptr_t word) {
 Result<void> release(OpenFile* file) {
     if (--file->references > 0) {
         return {};
+    }
+    if (file->shared() != 0) [[unlikely]] {
+        end_sharing(*file);
     }
     const auto closed = file->tray.close(file->handle);
     OpenFile::GiveBack()(file);
@@ -111,6 +115,17 @@ int dup(int descriptor) {
 int dup2(int descriptor, int copy) {
     const task::Guard guard;
     return to_c(duplicate_onto(descriptor, copy));
+}
+int dup3(int descriptor, int copy, int flags) {
+    const task::Guard guard;
+    if (copy == descriptor || (flags & ~O_CLOEXEC) != 0) {
+        return set_errno(EINVAL);
+    }
+    const Result<int> made = duplicate_onto(descriptor, copy);
+    if (made) {
+        close_on_exec[copy] = flags != 0;
+    }
+    return to_c(made);
 }
 
 int fcntl(int descriptor, int command, ...) {

@@ -7,10 +7,12 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "libfs/client/handle.h"
 #include "libfs/client/posix/errors.h"
+#include "libfs/client/posix/streams/stream.h"
 #include "libfs/client/transfers/file_tray.h"
 
 namespace posix {
@@ -19,6 +21,7 @@ namespace posix {
 enum class Kind : char {
     file = 'F',
     directory = 'D',
+    pipe = 'P',
     console = 'o',
     console_errors = 'e',
     null = 'n',
@@ -67,32 +70,57 @@ public:
     [[nodiscard]] fs::Rights rights() const {
         return (readable() ? fs::read_rights : 0) | (writable() ? fs::write_rights : 0);
     }
-    void set_flags(int flags) {
-        flags_ = flags & (O_ACCMODE | O_APPEND | O_SYNC | O_NONBLOCK);
-        reads_plainly_ = kind_ == Kind::file && readable();
-        writes_plainly_ = kind_ == Kind::file && writable() && (flags & O_SYNC) == 0;
+
+    // Only those that F_SETFL may.
+    void change_flags(int flags) {
+        constexpr int changeable = O_APPEND | O_NONBLOCK;
+        flags_ = (flags_ & ~changeable) | (flags & changeable);
+    }
+
+    // The root task's number for what other programs have of it too, or 0: see streams/sharing.h.
+    [[nodiscard]] std::uint64_t shared() const { return shared_; }
+    void set_shared(std::uint64_t open) {
+        shared_ = open;
+        reads_alone_ = reads_plainly_ && open == 0;
+        writes_alone_ = writes_plainly_ && open == 0;
     }
 
     // Whether a read or a write needs nothing but the tray's or the handle's.
     [[nodiscard]] bool reads_plainly() const { return reads_plainly_; }
     [[nodiscard]] bool writes_plainly() const { return writes_plainly_; }
 
+    // The same at the file's position, which must then be this program's alone.
+    [[nodiscard]] bool reads_alone() const { return reads_alone_; }
+    [[nodiscard]] bool writes_alone() const { return writes_alone_; }
+
     fs::Handle handle;
     fs::FileTray tray;
+    std::unique_ptr<Stream> stream; // in place of the handle
     fs::Offset position = 0;
     unsigned references = 0;
     bool has_own_locks = false; // it has set one with F_OFD_SETLK
 
 private:
+    void set_flags(int flags) {
+        flags_ = flags & (O_ACCMODE | O_APPEND | O_SYNC | O_NONBLOCK);
+        reads_alone_ = reads_plainly_ = kind_ == Kind::file && readable();
+        writes_alone_ = writes_plainly_ =
+            kind_ == Kind::file && writable() && (flags & O_SYNC) == 0;
+    }
+
     static inline OpenFile* spare_ = nullptr;
 
     Kind kind_;
     int flags_ = 0;
     bool reads_plainly_ = false;
     bool writes_plainly_ = false;
+    bool reads_alone_ = false;
+    bool writes_alone_ = false;
+    std::uint64_t shared_ = 0;
 };
 
 extern std::array<OpenFile*, OPEN_MAX> descriptors;
+extern std::array<bool, OPEN_MAX> close_on_exec;
 
 // Null unless the descriptor is open.
 inline OpenFile* find_file(int descriptor) {

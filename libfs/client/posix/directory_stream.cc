@@ -111,6 +111,7 @@ DIR* open_by_mark(const char* path) {
     OpenFile* file = OpenFile::take(O_RDONLY);
     file->become_directory();
     stream->descriptor = install(*descriptor, file);
+    close_on_exec[*descriptor] = true;
     stream->ends = true;
     return stream.release();
 }
@@ -147,7 +148,7 @@ DIR* opendir(const char* path) {
     if (DIR* stream = open_by_mark(path)) {
         return stream;
     }
-    const int descriptor = open(path, O_RDONLY | O_DIRECTORY);
+    const int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return descriptor < 0 ? nullptr : fdopendir(descriptor);
 }
 

@@ -60,7 +60,7 @@ int _remove_r(_reent* /*state*/, const char* path) {
     return remove(path);
 }
 
-// system() comes here. Programs start others through <task/child.h>.
+// Programs start others with posix_spawn. newlib names all three, but its wait is never linked.
 int _fork() {
     return posix::set_errno(ENOSYS);
 }

@@ -26,9 +26,8 @@ int hold_for(OpenFile& file, const fs::Result<void>& added) {
 
 // Gives the error of closing the file, if this was its last use.
 [[gnu::cold]] Result<void> close_file(OpenFile* file) {
-    const auto closed = file->tray.close(file->handle);
-    delete file;
-    return closed;
+    ++file->references;
+    return release(file);
 }
 
 int collect(fs::Ring& ring, baklava_completion* next, int limit, fs::Ring::Wait wait) {

@@ -10,7 +10,7 @@
 #include <cstdarg>
 #include <cstring>
 
-#include "libfs/client/posix/errors.h"
+#include "libfs/client/posix/descriptors.h"
 
 using posix::set_errno;
 
@@ -31,6 +31,12 @@ termios settings() {
 }
 
 int count_unread(int descriptor, int* count) {
+    const task::Guard guard;
+    if (const auto* file = posix::find_file(descriptor); file != nullptr && file->stream) {
+        const auto readiness = file->stream->watch();
+        *count = readiness ? static_cast<int>(readiness->unread) : 0;
+        return readiness ? 0 : set_errno(readiness.error());
+    }
     struct stat status{};
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
         return set_errno(ENOTTY);
