@@ -145,9 +145,13 @@ ROLE("greed", opens_rings_in_many_children) {
 }
 
 ROLE("greed", takes_all_task_slots) {
-    const auto children = take_all(Error::busy, [] { return task::Child::create("idle"); });
+    auto children = take_all(Error::busy, [] { return task::Child::create("idle"); });
     expect(children.size() > 100);
     expect_work();
+    children.clear();
+    while (!task::Child::create("idle")) { // until the servers have heard of those deaths
+        usleep(1000);
+    }
 }
 
 ROLE("greed", takes_all_memory) {
