@@ -1,5 +1,6 @@
 """Follows docs/extending/layers.md and redirects.md, in a folder outside the checkout."""
 
+import html
 import re
 import shlex
 
@@ -14,11 +15,23 @@ SOURCES = [text for kind, text in BLOCKS if kind in ("c", "cpp")]
 SESSIONS = [text for kind, text in BLOCKS if kind == "console"]
 
 
-def test_three_commands_lead_to_a_conforming_layer(baklava):
-    (commands,) = [text.splitlines() for kind, text in BLOCKS if kind == "sh"]
-    assert [command.split()[1] for command in commands] == ["new-layer", "build", "conform"]
-    for command in commands:
-        baklava(*shlex.split(command)[1:])
+@pytest.mark.parametrize(
+    "fewer",
+    [
+        pytest.param(["--counts", "--only", "create_tree"], id="one job"),
+        pytest.param([], id="as written", marks=pytest.mark.long),
+    ],
+)
+def test_four_commands_lead_to_a_plot_of_a_conforming_layer(baklava, tmp_path, fewer):
+    commands = next(text.splitlines() for kind, text in BLOCKS if kind == "sh")
+    new, build, conform, bench = (shlex.split(command)[1:] for command in commands)
+    assert re.findall(r"  (baklava .*)", baklava(*new).stderr) == commands[1:]
+    baklava(*build)
+    baklava(*conform)
+    baklava(*bench, *fewer, timeout=600)
+    page = (tmp_path / "report/report.html").read_text()
+    first = re.search(r"<figcaption>(.*?)</figcaption>", page)[1]
+    assert html.unescape(first) == "Whole jobs, with and without 'layer'"
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,17 @@ def test_bad_usage_is_refused(baklava, arguments, cause):
     assert cause in baklava("bench", *arguments, status=2).stderr
 
 
+@pytest.mark.parametrize("name", ["card.img", "link", "stack.toml"])
+def test_the_rows_do_not_replace_a_file_of_the_stack(baklava, tmp_path, name):
+    (tmp_path / "card.img").write_bytes(bytes(MIB))
+    (tmp_path / "link").symlink_to("card.img")
+    stack = baklava.stack('server.disk = { type = "disk", image = "card.img" }')
+    before = (tmp_path / name).read_bytes()
+    run = baklava("bench", "--stack", stack, "--only", "save", "--json", name, status=None)
+    assert (tmp_path / name).read_bytes() == before
+    assert f"--json: {name} is one of the stack's own files" in run.stderr
+
+
 def measure(baklava, text, *options, status=0):
     """The output, and the rows by operation, size, path and what was left out."""
     options = "--stack", baklava.stack(text).name, "--quick", "--counts", *options

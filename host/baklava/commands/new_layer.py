@@ -31,4 +31,6 @@ def new_layer(
         path.write_text(template.substitute(program=program), encoding="utf-8")
     say(f"wrote {' and '.join(map(str, files))}. Next:")
     say(f"  baklava build {shlex.quote(str(folder))}")
-    say(f"  baklava conform {shlex.quote(str(folder / 'stack.toml'))}")
+    stack = shlex.quote(str(folder / "stack.toml"))
+    say(f"  baklava conform {stack}")
+    say(f"  baklava bench --stack {stack} --quick --out report")

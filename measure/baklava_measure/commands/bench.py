@@ -160,7 +160,7 @@ def bench(
         from baklava_measure.own_stack import session as own
         from baklava_measure.report import cost
 
-        subject = own.Subject(stack, choices, app, without or [], folder)
+        subject = own.Subject(stack, choices, app, without or [], folder, json)
         rows = own.measure(subject, suites or [], only or [], quick, kernel, timing=not counts)
         session.present(rows, destinations)
         if fault := cost.fault(results.Results(rows)):

@@ -10,6 +10,8 @@ from baklava.machine import passphrases
 from baklava.messages import printable, say
 from baklava.sizes import KIB
 from baklava.stack import Choices, load_stack
+from baklava.stack.keys import HOST_FILES
+from baklava.stack.model import Stack
 from baklava.stack.values import guest_path
 
 from .. import origin, runner
@@ -34,6 +36,7 @@ class Subject:
     app: str | None
     without: Sequence[str]
     folder: str | None
+    json: Path | None  # Where the rows will go.
 
 
 def _wanted(suites: Sequence[str], quick: bool, only: Sequence[str]) -> dict[str, list[Case]]:
@@ -67,7 +70,10 @@ def _blank(name: str, suite: str, variant: Variant, guest: Guest, notes: Sequenc
 
 def _notes(variant: Variant, site: Site, layers: Sequence[str]) -> Iterator[str]:
     if variant.has_disk:
-        yield "On a disk, instruction counts vary from run to run with the timing of interrupts."
+        yield (
+            "On a disk, each wait for an interrupt adds some thousand instructions by chance, which"
+            " can hide a light layer's cost. For counts that repeat, put the image in a ramdisk."
+        )
     if site.has_digits:
         yield "The data is all digits, since the stack changes other bytes."
     if variant.path == "proxied" and not variant.left_out:
@@ -80,6 +86,13 @@ def _folder(written: str | None) -> str:
         return guest_path(written or "/")
     except ValueError as error:
         raise BaklavaError(f"--folder: {error}") from error
+
+
+def _protect_inputs(subject: Subject, stack: Stack) -> None:
+    held = (server.value_of(kind) for server in stack.servers.values() for kind in HOST_FILES)
+    inputs = [file for file in (subject.file, *held) if file and file.exists()]
+    if subject.json and subject.json.exists() and any(map(subject.json.samefile, inputs)):
+        raise BaklavaError(f"--json: {subject.json} is one of the stack's own files")
 
 
 def _run(trials: Sequence[Trial], timing: bool, quick: bool) -> None:
@@ -104,6 +117,7 @@ def measure(
 ) -> list[Row]:
     wanted, folder = _wanted(suites, quick, only), _folder(subject.folder)
     stack = load_stack(subject.file, subject.choices)
+    _protect_inputs(subject, stack)
     for warning in stack.warnings:
         say(f"warning: {warning}")
     whole = variants.whole(stack, subject.app)

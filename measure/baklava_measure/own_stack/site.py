@@ -13,10 +13,15 @@ FILE_SIZE = 4 * MIB
 
 @dataclass(frozen=True)
 class Site:
+    start: str  # Where the search began.
     path: str = ""
     size: int = 0
     data: str = ""
     refusal: str = ""
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.path == self.start
 
     @property
     def has_digits(self) -> bool:
@@ -30,4 +35,4 @@ def survey(guest: Guest, variant: Variant, folder: str) -> Site:
         raise BaklavaError(f"the stack failed before any measuring: {ending.problem}", status)
     said = {key: value for key, _, value in (line.partition(" ") for line in ending.lines)}
     size = int(said.pop("size", 0))
-    return Site(size=size, **said)
+    return Site(folder, size=size, **said)

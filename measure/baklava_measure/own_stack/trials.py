@@ -123,8 +123,8 @@ class Jobs(Trial):
 
     def check(self) -> None:
         """Runs the jobs with every byte compared, and again without each one that fails."""
-        if self.site.path == "/":
-            self.give_up(self.left, "the top is one file, not a tree")
+        if self.site.is_one_file:
+            self.give_up(self.left, f"{self.site.start} is one file, not a tree")
         elif self.site.refusal:
             self.give_up(self.left, self.site.refusal)
         while self.left:

@@ -11,9 +11,10 @@ from .cost import Comparison, OwnStack
 from .parts import Plot, Section, Table
 
 PATHS = (
-    "Direct is the stack as its file has it. Proxied, every server that can has bypass = false,"
-    " and carries each call itself."
+    "Direct is the stack as its file has it. Proxied is the same with bypass = false, so that each"
+    " server carries every call itself."
 )
+ONE_BOOT = "Each job was timed in only one boot, so trust its instructions more than its time."
 
 
 def _by_path(rows: Results, jobs: list[str], paths: list[str]) -> dict[str, list[Row | None]]:
@@ -23,6 +24,7 @@ def _by_path(rows: Results, jobs: list[str], paths: list[str]) -> dict[str, list
 def _cost(stack: OwnStack, comparison: Comparison, name: str) -> Section:
     without, drawn = comparison.name, []
     whole, bare = (each.where(suite=ON_RAMDISK) for each in (comparison.whole, comparison.bare))
+    caveats = [ONE_BOOT] if any(row.ns and row.samples == 1 for row in whole.rows) else []
     if jobs := [job for job in whole.names("op") if bare.one(op=job)]:
         series, bases = (_by_path(rows, jobs, whole.names("path")) for rows in (whole, bare))
         svg = plots.ratios([*map(cost.job_title, jobs)], series, bases)
@@ -35,7 +37,7 @@ def _cost(stack: OwnStack, comparison: Comparison, name: str) -> Section:
         svg = plots.with_and_without(whole, bare, without)
         drawn.append(Plot(f"{name}-transfers", caption, svg))
     tables = [*cost.job_tables(comparison), *cost.transfer_tables(comparison)]
-    text = " ".join([PATHS, *stack.notes])
+    text = " ".join([PATHS, *caveats, *stack.notes])
     return Section(f"The cost of {without}", text, drawn, tables, cost.points(comparison))
 
 
@@ -55,7 +57,8 @@ def _jobs(stack: OwnStack, name: str) -> Iterator[Section]:
     ]
     svg = plots.dots(titles, series)
     table = Table(["Job", *series], lines, "Figures: millions of instructions (ms)")
-    text = "Each job is timed from its first call to its last, with nothing warmed up."
+    timing = "Each job is timed from its first call to its last, with nothing warmed up."
+    text = " ".join([timing, PATHS, *stack.notes])
     yield Section("Whole jobs", text, [Plot(f"{name}-jobs", "The cost of each job", svg)], [table])
 
 

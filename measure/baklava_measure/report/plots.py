@@ -268,7 +268,7 @@ def ratios(cases: Sequence[str], series: Series, bases: Series) -> str:
                 (low, high), (least, most) = _quartiles(row, measure), _quartiles(base, measure)
                 if low != high:
                     axes.plot([low / most, high / least], [place, place], color="black", lw=0.8)
-                axes.text(high / least, place, f" {ratio:.2f}", size=9, va="center")
+                axes.text(max(high / least, 1), place, f" {ratio:.2f}", size=9, va="center")
         axes.axvline(1, color=DARK, linewidth=1)
         axes.set(xlabel="times the cost without", xlim=(0, 1.12 * axes.get_xlim()[1]))
     return _svg(figure)
