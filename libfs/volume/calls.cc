@@ -81,11 +81,16 @@ struct Performer {
     }
 
     Result<void> operator()(call::Lock& body) const {
-        body.holds = TRY(volume.locks().set(node, asked.opener, body.range)) ? 1 : 0;
+        body.holds = TRY(volume.locks().set(node, asked.opener, body.range, body.owner)) ? 1 : 0;
         return {};
     }
     Result<void> operator()(call::TestLock& body) const {
-        body.obstacle = TRY(volume.locks().obstacle(node, asked.opener, body.range));
+        const Locks::Obstacle found = TRY(volume.locks().obstacle(node, asked.opener, body.range));
+        const bool waits = found.range.type != protocol::lock_none;
+        body.obstacle = found.range;
+        body.owner = found.owner;
+        body.deadlocks =
+            volume.locks().await(node, asked.opener, body.range, waits ? body.waiter : 0) ? 0 : 1;
         return {};
     }
 };

@@ -1,81 +1,95 @@
 #include "libfs/volume/locks.h"
 
-#include <vector>
+#include <bitset>
 
 namespace volume {
 
 using protocol::LockRange;
 
-Result<LockRange> Locks::obstacle(const Node& node, Opener opener, LockRange range) const {
+template <typename Visit>
+bool Locks::find_in_way(const Wait& wanted, Visit visit) const {
+    for (auto at = held_.lower_bound({wanted.node, 0});
+         at != held_.end() && at->first.first == wanted.node; ++at) {
+        const Held& other = at->second;
+        const LockRange* range =
+            at->first.second != wanted.opener ? other.ranges.obstacle_to(wanted.range) : nullptr;
+        if (range != nullptr && visit(Obstacle{*range, other.owner})) {
+            return true;
+        }
+    }
+    return false;
+}
+
+Result<Locks::Obstacle> Locks::obstacle(const Node& node, Opener opener, LockRange range) const {
     if (range.type > protocol::lock_exclusive || range.start >= range.end) {
         return fail(Error::invalid_argument);
     }
-    if (range.type == protocol::lock_none) {
-        return LockRange{};
+    Obstacle first;
+    if (range.type != protocol::lock_none) {
+        find_in_way({&node, opener, range, 0}, [&](const Obstacle& found) {
+            first = found;
+            return true;
+        });
     }
-    for (auto at = held_.lower_bound({&node, 0}); at != held_.end() && at->first.first == &node;
-         ++at) {
-        if (at->first.second == opener) {
-            continue;
-        }
-        const Ranges& ranges = at->second;
-        for (auto each = ranges.upper_bound(range.start);
-             each != ranges.end() && each->second.start < range.end; ++each) {
-            if (range.type == protocol::lock_exclusive ||
-                each->second.type == protocol::lock_exclusive) {
-                return each->second;
-            }
-        }
-    }
-    return LockRange{};
+    return first;
 }
 
-Result<bool> Locks::set(const Node& node, Opener opener, LockRange range) {
-    if (TRY(obstacle(node, opener, range)).type != protocol::lock_none) {
+Result<bool> Locks::set(const Node& node, Opener opener, LockRange range, Owner owner) {
+    end_wait(opener);
+    if (TRY(obstacle(node, opener, range)).range.type != protocol::lock_none) {
         return fail(Error::locked);
     }
-    Ranges& ranges = held_[{&node, opener}];
-    // All that overlap or touch the range make way. What sticks out joins it, or stays by itself.
-    const auto first = ranges.lower_bound(range.start);
-    auto last = first;
-    std::vector<LockRange> added;
-    LockRange joined = range;
-    for (; last != ranges.end() && last->second.start <= range.end; ++last) {
-        const LockRange& old = last->second;
-        if (old.type == range.type) {
-            joined.start = std::min(joined.start, old.start);
-            joined.end = std::max(joined.end, old.end);
-            continue;
-        }
-        if (old.start < range.start) {
-            added.push_back({old.type, old.start, range.start});
-        }
-        if (old.end > range.end) {
-            added.push_back({old.type, range.end, old.end});
-        }
-    }
-    if (range.type != protocol::lock_none) {
-        added.push_back(joined);
-    }
-    const std::size_t wanted = ranges.size() - std::distance(first, last) + added.size();
-    if (wanted > std::max(ranges.size(), count_ < max_ranges ? protocol::max_locks : few_ranges)) {
+    Held& held = held_[{&node, opener}];
+    const std::size_t before = held.ranges.size();
+    if (!held.ranges.set(range, count_ < max_ranges ? protocol::max_locks : few_ranges)) {
         return fail(Error::no_locks);
     }
-    count_ += wanted - ranges.size();
-    ranges.erase(first, last);
-    for (const LockRange& each : added) {
-        ranges.emplace(each.end, each);
-    }
-    if (ranges.empty()) {
+    held.owner = owner;
+    count_ += held.ranges.size() - before;
+    if (held.ranges.empty()) {
         drop(node, opener);
         return false;
     }
     return true;
 }
 
+// Goes from each wait to those of the owners in its way, and looks for the waiter among them.
+bool Locks::await(const Node& node, Opener opener, LockRange range, Owner waiter) {
+    end_wait(opener);
+    if (waiter == 0 || waits_.size() == max_waits) {
+        return true;
+    }
+    const Wait own{&node, opener, range, waiter};
+    std::bitset<max_waits> reached;
+    std::vector<const Wait*> pending{&own};
+    const auto closes_circle = [&](const Obstacle& found) {
+        for (std::size_t index = 0; index < waits_.size(); ++index) {
+            if (waits_[index].waiter == found.owner && !reached[index]) {
+                reached[index] = true;
+                pending.push_back(&waits_[index]);
+            }
+        }
+        return found.owner == waiter;
+    };
+    while (!pending.empty()) {
+        const Wait& next = *pending.back();
+        pending.pop_back();
+        if (find_in_way(next, closes_circle)) {
+            return false;
+        }
+    }
+    waits_.push_back(own);
+    return true;
+}
+
+void Locks::end_wait(Opener opener) {
+    std::erase_if(waits_, [&](const Wait& wait) { return wait.opener == opener; });
+}
+
 void Locks::drop(const Node& node, Opener opener) {
+    end_wait(opener);
     if (const auto found = held_.find({&node, opener}); found != held_.end()) {
-        count_ -= found->second.size();
+        count_ -= found->second.ranges.size();
         held_.erase(found);
     }
 }

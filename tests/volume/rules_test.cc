@@ -201,7 +201,7 @@ TEST_CASE("locks join and split, and an open file has only so many") {
     const Node node;
     must(locks.set(node, 1, {lock_shared, 0, 10}));
     must(locks.set(node, 1, {lock_shared, 10, UINT64_MAX}));
-    CHECK(must(locks.obstacle(node, 2, {lock_exclusive, 3, 4})) ==
+    CHECK(must(locks.obstacle(node, 2, {lock_exclusive, 3, 4})).range ==
           LockRange{lock_shared, 0, UINT64_MAX});
     for (std::uint64_t count = 1; count < max_locks; ++count) {
         must(locks.set(node, 1, {lock_none, 2 * count, 2 * count + 1}));
@@ -211,6 +211,26 @@ TEST_CASE("locks join and split, and an open file has only so many") {
     CHECK(must(locks.set(node, 2, {lock_exclusive, 2, 3})));
     CHECK(!must(locks.set(node, 1, {lock_none, 0, UINT64_MAX})));
     CHECK(error_of(locks.set(node, 1, {lock_shared, 5, 5})) == Error::invalid_argument);
+}
+
+TEST_CASE("a wait for a lock is a deadlock only if it closes a circle, of any length") {
+    Locks locks;
+    const std::array<Node, 3> files;
+    const LockRange all{lock_exclusive, 0, 1};
+    // Program n holds file n - 1 by the open n, and waits for the next by the open 10 + n.
+    const auto await_next = [&](Locks::Owner program) {
+        return locks.await(files[program % 3], 10 + program, all, program);
+    };
+    for (const Locks::Owner program : {1, 2, 3}) {
+        must(locks.set(files[program - 1], program, all, program));
+    }
+    CHECK(must(locks.obstacle(files[1], 11, all)).owner == 2);
+    CHECK(await_next(1));
+    CHECK(await_next(2));
+    CHECK(!await_next(3));
+    locks.drop(files[1], 11);
+    CHECK(await_next(3));
+    CHECK(!await_next(1));
 }
 
 } // namespace
