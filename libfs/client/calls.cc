@@ -1,5 +1,6 @@
 // The operations of idl/calls.idl, which a Handle tells apart by their effects alone.
 #include "libfs/client/handle.h"
+#include "libfs/client/recovery/lockout.h"
 
 namespace fs {
 namespace {
@@ -16,6 +17,9 @@ void remember(const Call& call, const Anchor& directory, const Anchor& new_direc
         directory.note_change_of_volume();
     } else if (const auto* lock = call.as<call::Lock>()) {
         directory.provenance().state.locked = lock->holds != 0 && directory.connection() != nullptr;
+        if (directory.provenance().state.locked) {
+            Lockout::note_lock(directory.provenance().top);
+        }
     }
 }
 

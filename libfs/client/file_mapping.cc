@@ -1,13 +1,15 @@
 #include "libfs/client/file_mapping.h"
 
 #include <l4/syscalls.h>
+#include <protocol/pages.h>
 #include <task/memory.h>
+#include <task/task.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 
+#include "libfs/client/recovery/lockout.h"
 #include "libfs/client/transfers/mapping.h"
 #include "libfs/common/pages.h"
 
@@ -15,6 +17,9 @@ namespace fs {
 namespace {
 
 using task::page_size;
+
+// After this many pages in a row that no route could give, the others are taken to be like them.
+constexpr unsigned max_misses = 8;
 
 // How far into its space a mapping starts, so that it is aligned as the server's pages are and a
 // fault can bring many of them.
@@ -45,13 +50,16 @@ Result<std::unique_ptr<FileMapping>> FileMapping::create(Handle file, Offset off
     if (mapping->pages_.empty()) {
         return fail(Error::no_memory);
     }
+    if (access.shared) {
+        TRY(mapping->enlist());
+    }
     return mapping;
 }
 
 FileMapping::FileMapping(Handle file, Offset offset, std::size_t size, std::size_t shift,
                          Access access)
     : PagedRegion(size + shift), file_(std::move(file)), offset_(offset), access_(access),
-      copies_(task::reserve(2 * size)) {
+      copies_(task::reserve(size)) {
     file_.on_pager_ = true;
     file_.anchor_.provenance().state.mapped = file_.anchor_.connection() != nullptr;
     if (!space().empty() && !copies_.empty()) {
@@ -69,11 +77,7 @@ Bytes FileMapping::page(std::size_t index) const {
 }
 
 Bytes FileMapping::copy_of(std::size_t index) const {
-    return copies_.subspan(2 * index * page_size, page_size);
-}
-
-Bytes FileMapping::twin_of(std::size_t index) const {
-    return copies_.subspan((2 * index + 1) * page_size, page_size);
+    return copies_.subspan(index * page_size, page_size);
 }
 
 task::PagedRegion::Answer FileMapping::resolve(std::byte* address, l4::Word access) {
@@ -83,18 +87,61 @@ task::PagedRegion::Answer FileMapping::resolve(std::byte* address, l4::Word acce
         (access & l4::rights::execute) != 0 || !(writing ? access_.writable : access_.readable)) {
         return {false};
     }
-    const bool shares = file_.is_open() && server_maps_ && (access_.shared || !access_.writable);
-    if (shares && pages_[index] == Page::absent && share(index, writing)) {
+    const bool shares = access_.shared || (file_.is_open() && !access_.writable);
+    if (shares && pages_[index] != Page::copied && show(index, writing)) {
         return {true};
     }
-    if (pages_[index] != Page::copied && !copy(index)) {
+    if (pages_[index] != Page::copied && ((access_.shared && !Lockout::is_on()) || !copy(index))) {
         return {false};
     }
-    const l4::Word rights = access_.writable ? l4::rights::read_write : l4::rights::read;
+    has_lost_stores_ |= access_.shared && writing;
+    const l4::Word rights =
+        (access_.shared ? writing : access_.writable) ? l4::rights::read_write : l4::rights::read;
     return {true, l4::MapItem::map(fpage_of(copy_of(index), rights), address_of(page(index)))};
 }
 
-Result<void> FileMapping::share(std::size_t index, bool writing) {
+Result<void> FileMapping::show(std::size_t index, bool writing) {
+    if (misses_ < max_misses && show_by_route(index, writing)) {
+        misses_ = 0;
+    } else {
+        misses_ = std::min(misses_ + 1, max_misses);
+        TRY(access_.shared ? show_held(index, writing) : fail(Error::not_supported));
+    }
+    if (writing) {
+        file_.anchor_.note_change();
+    }
+    return {};
+}
+
+Result<void> FileMapping::enlist() {
+    mapper_ = TRY(file_.anchor_.persist([&](const FileId& base) {
+        return protocol::Pages::Client{server_of(base)}.enlist(base.local_id, task::self().raw,
+                                                               stores() ? 1 : 0);
+    }));
+    enlisted_by_ = file_.base();
+    return {};
+}
+
+// The lockout is looked at after the call that could have found the file at a new server.
+Result<void> FileMapping::show_held(std::size_t index, bool writing) {
+    for (bool fresh = false; !Lockout::is_on(); fresh = true) {
+        const auto held = protocol::Pages::Client{server_of(mapper_)}.hold(
+            mapper_.local_id, offset_ + index * page_size, address_of(page(index)), writing ? 1 : 0,
+            l4::Fpage::make(address_of(page(index)), l4::page_bits));
+        if (held) {
+            has_held_pages_ = true;
+            return {};
+        }
+        if (!is_end(held.error()) || (fresh && held.error() != Error::server_gone &&
+                                      file_.status("") && file_.base() == enlisted_by_)) {
+            return fail(held.error());
+        }
+        TRY(enlist());
+    }
+    return fail(Error::input_output);
+}
+
+Result<void> FileMapping::show_by_route(std::size_t index, bool writing) {
     const Rights right = writing ? protocol::right_write : protocol::right_read;
     const Offset offset = offset_ + index * page_size;
     // Neighbours may come along, but never in place of a copy or into a hole.
@@ -110,17 +157,15 @@ Result<void> FileMapping::share(std::size_t index, bool writing) {
     const Bytes room = bytes_.subspan(first * page_size, (end - first) * page_size);
     for (bool fresh = false;; fresh = true) {
         const Route route = TRY(file_.route(right, offset));
-        if (!route.covers(offset) || route.hole) {
+        if (!route.covers(offset) || route.hole || (access_.shared && Lockout::is_on())) {
             return fail(Error::out_of_range);
         }
-        const auto mapped = map_page(route.target, offset, page(index).data(), room, writing);
-        if (mapped && writing) {
-            file_.anchor_.note_change();
+        if (access_.shared && file_.base() != enlisted_by_) {
+            TRY(enlist());
+            continue;
         }
+        const auto mapped = map_page(route.target, offset, page(index).data(), room, writing);
         if (mapped || !is_end(mapped.error()) || (fresh && mapped.error() != Error::server_gone)) {
-            // Where the base keeps only a range to itself, other routes may map.
-            server_maps_ = mapped || mapped.error() != Error::not_supported ||
-                           (route.target == file_.base() && route.end != max_offset);
             return mapped;
         }
         file_.forget_route(right);
@@ -140,10 +185,11 @@ Result<std::size_t> FileMapping::read(Offset offset, Bytes buffer) {
     return file_.read_base(offset, buffer, Mode::string);
 }
 
+// During a lockout, others may have cut or removed the file under a lock of their own. The program
+// then gets zeros, and lives to be told of its loss.
 Result<void> FileMapping::copy(std::size_t index) {
     const Bytes copy = copy_of(index);
-    if (pages_[index] == Page::absent &&
-        !task::commit({copy.data(), (has_twins() ? 2 : 1) * page_size})) {
+    if (pages_[index] == Page::absent && !task::commit(copy)) {
         return fail(Error::no_memory);
     }
     pages_[index] = Page::stale;
@@ -152,16 +198,15 @@ Result<void> FileMapping::copy(std::size_t index) {
     for (std::size_t count = 1; file_.is_open() && count != 0 && done < page_size; done += count) {
         // Asking for a route at the file's end could allocate too.
         const Offset offset = offset_ + index * page_size + done;
-        count = TRY(done == 0 ? read(offset, copy)
-                              : file_.read_base(offset, copy.subspan(done), Mode::string));
+        const auto got = done == 0 && !access_.shared
+                             ? read(offset, copy)
+                             : file_.read_base(offset, copy.subspan(done), Mode::string);
+        count = access_.shared ? got.value_or(0) : TRY(got);
     }
-    if (file_.is_open() && done == 0) {
+    if (file_.is_open() && !access_.shared && done == 0) {
         return fail(Error::out_of_range);
     }
     std::memset(copy.data() + done, 0, page_size - done);
-    if (has_twins()) {
-        std::memcpy(twin_of(index).data(), copy.data(), page_size);
-    }
     pages_[index] = Page::copied;
     return {};
 }
@@ -174,48 +219,29 @@ std::pair<std::size_t, std::size_t> FileMapping::indices(Bytes range) const {
     return {index_of(address_of(range)), index_of(address_of(range) + range.size())};
 }
 
-Result<void> FileMapping::store_changes(std::size_t index) {
-    if (!has_twins() || std::memcmp(copy_of(index).data(), twin_of(index).data(), page_size) == 0) {
-        return {};
+void FileMapping::drop_copies() {
+    for (std::size_t index = 0; access_.shared && !all_shared_ && index < pages_.size(); ++index) {
+        if (pages_[index] == Page::copied) {
+            l4::flush(fpage_of(page(index), l4::rights::all));
+            pages_[index] = Page::stale;
+        }
     }
-    const Offset file_size = TRY(file_.attributes()).size;
-    const Offset offset = offset_ + index * page_size;
-    const std::size_t size = std::min(page_size, file_size - std::min(file_size, offset));
-    const Bytes copy = copy_of(index);
-    const Bytes twin = twin_of(index);
-    std::size_t first = 0;
-    std::size_t end = size;
-    while (first < end && copy[first] == twin[first]) {
-        ++first;
-    }
-    while (first < end && copy[end - 1] == twin[end - 1]) {
-        --end;
-    }
-    std::array<std::byte, page_size> buffer;
-    const Bytes merged = std::span(buffer).subspan(first, end - first);
-    TRY(file_.read_all(offset + first, merged, Mode::string));
-    for (std::size_t at = first; at < end; ++at) {
-        buffer[at] = copy[at] != twin[at] ? copy[at] : buffer[at];
-    }
-    return file_.write_all(offset + first, merged, Mode::string);
 }
 
-// A page that fails keeps its changes, and holds no other back.
+// What a keeper lost by its death is for flush() and close() to tell.
 Result<void> FileMapping::write_back(Bytes range) {
-    Result<void> result;
     const auto [first, end] = indices(range);
-    for (std::size_t index = first; access_.shared && !all_shared_ && index < end; ++index) {
-        if (pages_[index] != Page::copied) {
-            continue;
-        }
-        if (const auto stored = store_changes(index); !stored) {
-            result = result ? stored : result;
-            continue;
-        }
-        l4::flush(fpage_of(page(index), l4::rights::all));
-        pages_[index] = Page::stale;
+    if (first == end) {
+        return {};
     }
-    return result;
+    if (has_held_pages_) {
+        const auto stored = protocol::Pages::Client{server_of(mapper_)}.put_away(
+            mapper_.local_id, offset_ + first * page_size, (end - first) * page_size);
+        if (!stored && !is_end(stored.error())) {
+            return stored;
+        }
+    }
+    return take_lost_stores() ? fail(Error::input_output) : Result<void>();
 }
 
 Result<void> FileMapping::remove(Bytes range) {
@@ -233,7 +259,7 @@ Result<void> FileMapping::remove(Bytes range) {
 }
 
 Result<void> FileMapping::flush() const {
-    if (!has_twins()) {
+    if (!stores()) {
         return {};
     }
     // So that the next store faults, and is known of if it gets lost.

@@ -1,10 +1,11 @@
 // A stretch of a file in this task's address space, paged in on demand.
 //
-// A page is the server's own, and so coherent with every other reader and writer, if it lies whole
-// and aligned in the route. Any other is a *copy*. A shared mapping keeps a twin of each copy as it
-// was read, and write_back() merges only the bytes that differ from it into the file, so it keeps
-// what others have written to the same page. Touching a page that lies behind the file's end ends
-// the task.
+// A shared mapping has a ramdisk's or a cache's own pages where its route reaches them, and
+// otherwise those that the file's keeper holds (idl/pages.idl). A private one has *copies*, unless
+// it only reads. Touching a page that lies behind the file's end ends the task.
+//
+// While the program's locks are lost (recovery/lockout.h), a shared mapping gets copies too. Their
+// changes never reach the file, and are reported as lost.
 #pragma once
 
 #include <task/pager.h>
@@ -33,10 +34,13 @@ public:
     [[nodiscard]] bool all_removed() const { return removed_ == pages_.size(); }
 
     // Each takes whole pages, of which it minds those that are the mapping's.
-    // After write_back(), the copies are read anew when next touched. remove() removes the
-    // pages even if their changes can't be stored.
+    // remove() removes the pages even if their changes can't be stored.
     [[nodiscard]] Result<void> write_back(Bytes range);
     [[nodiscard]] Result<void> remove(Bytes range);
+
+    // Makes a shared mapping show the file again, once the lockout is lifted.
+    void drop_copies();
+    [[nodiscard]] bool take_lost_stores() { return std::exchange(has_lost_stores_, false); }
 
     // Each gives input_output if stores were lost with a server. Nothing may follow close().
     [[nodiscard]] Result<void> flush() const;
@@ -48,26 +52,31 @@ private:
     FileMapping(Handle file, Offset offset, std::size_t size, std::size_t shift, Access access);
 
     Answer resolve(std::byte* page, l4::Word access) override;
-    [[nodiscard]] Result<void> share(std::size_t index, bool writing);
+    [[nodiscard]] Result<void> show(std::size_t index, bool writing);
+    [[nodiscard]] Result<void> show_by_route(std::size_t index, bool writing);
+    [[nodiscard]] Result<void> show_held(std::size_t index, bool writing);
+    [[nodiscard]] Result<void> enlist();
     [[nodiscard]] Result<void> copy(std::size_t index);
     [[nodiscard]] Result<std::size_t> read(Offset offset, Bytes buffer);
-    [[nodiscard]] Result<void> store_changes(std::size_t index);
     [[nodiscard]] std::pair<std::size_t, std::size_t> indices(Bytes range) const;
 
-    [[nodiscard]] bool has_twins() const { return access_.shared && access_.writable; }
+    [[nodiscard]] bool stores() const { return access_.shared && access_.writable; }
     [[nodiscard]] Bytes page(std::size_t index) const;
     [[nodiscard]] Bytes copy_of(std::size_t index) const;
-    [[nodiscard]] Bytes twin_of(std::size_t index) const;
 
     Handle file_;
+    FileId mapper_{};
+    FileId enlisted_by_{}; // the file's base capability at that time
     Offset offset_;
     Access access_;
     Bytes bytes_;
-    Bytes copies_; // each page's copy, and behind it its twin
+    Bytes copies_;
     std::vector<Page> pages_;
     std::size_t removed_ = 0;
+    unsigned misses_ = 0;    // pages in a row that no route gave
     bool all_shared_ = true; // so far, so that the server may map a page's neighbours too
-    bool server_maps_ = true;
+    bool has_held_pages_ = false;
+    bool has_lost_stores_ = false;
 };
 
 } // namespace fs

@@ -3,6 +3,7 @@
 #include <task/task.h>
 
 #include "libfs/common/letter_case.h"
+#include "libfs/server/claims.h"
 
 namespace fs {
 
@@ -25,22 +26,9 @@ Result<Offset> Object::size() {
     return TRY(attributes()).size;
 }
 
-// A stack's servers never change, so a claim is never given up. A restarted owner repeats its own.
+// A stack's servers never change, so a mount's claim stays. A restarted owner repeats its own.
 Result<void> Object::claim(const Claim& claim) {
-    static std::vector<std::pair<std::uint64_t, Claim>> claims; // with the file's identity
-    const std::uint64_t identity = TRY(attributes()).identity;
-    std::erase_if(claims, [&](const auto& old) {
-        return old.first == identity && old.second.owner == claim.owner;
-    });
-    for (const auto& [file, other] : claims) {
-        if (file == identity && (other.writes || claim.writes) &&
-            other.range.offset < claim.range.offset + claim.range.length &&
-            claim.range.offset < other.range.offset + other.range.length) {
-            return fail(Error::busy);
-        }
-    }
-    claims.emplace_back(identity, claim);
-    return {};
+    return enter_claim(TRY(attributes()).identity, claim);
 }
 
 Result<Found> Object::lookup(std::string_view path) {

@@ -32,7 +32,7 @@ def test_mappings(baklava, make_image, alignment, cached):
 
 def test_touching_bytes_that_are_gone_ends_only_that_task(baklava, make_image):
     card = volume(make_image, True, {"/program": (BIN / "test-gone").read_bytes()})
-    kept = ("echo hello > /note", "/program /note", "cat /note")
+    kept = ("echo hello > /note", "/program /note crash || /program /note", "cat /note")
     run = baklava.shell(*kept, "/program || stat -c %s /gone", options=["--image", card], status=3)
-    assert run.lines == ["jello", "0 0 a", "4096"]
+    assert run.lines == ["herro", "0 0 a", "4096"]
     assert "crashed: page fault reading" in run.stderr

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import BIN, outlives_a_task, tool
+from support import BIN, tool
 
 DENIED, MISSING = "Permission denied", "No such file or directory"
 REFUSED, UNSUPPORTED = "Operation not permitted", "Operation not supported"
@@ -107,17 +107,6 @@ def test_a_link_that_another_app_swaps_leaks_nothing_and_its_locks_end_with_it(b
         "lockf(lock, F_LOCK, 0) = 0",
         "flock(lock, LOCK_EX) = 0",
     ]
-
-
-@outlives_a_task
-def test_nobody_writes_on_under_a_lock_that_a_restart_has_ended(baklava, make_image):
-    card, program = make_image({"/held": b"", "/freed": b""}), BIN / "test-lost-lock"
-    stack = baklava.stack(f"""
-        server.disk = {{ type = "ramdisk", image = "{card}" }}
-        server.fat = {{ type = "fat", on = "disk" }}
-        app.shell = {{ program = "{program}", root = "fat", operator = true }}
-    """)
-    assert baklava("run", stack).lines == ["Input/output error", "written"]
 
 
 @pytest.fixture

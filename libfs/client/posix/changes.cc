@@ -70,15 +70,12 @@ Result<void> allocate(int descriptor, int mode, off_t start, off_t size) {
     return {};
 }
 
-Result<void> flush(const fs::Handle& handle) {
-    const auto written = write_maps_back != nullptr ? write_maps_back() : fs::Result<void>();
-    TRY(handle.flush());
-    return written;
-}
-
 Result<void> flush(int descriptor) {
     OpenFile* file = TRY(file_of(descriptor));
-    const Result<void> flushed = file->handle.is_open() ? flush(file->handle) : fail(EINVAL);
+    if (!file->handle.is_open()) {
+        return fail(EINVAL);
+    }
+    const fs::Result<void> flushed = file->handle.flush();
     TRY(file->tray.take_failure());
     return flushed;
 }
@@ -120,7 +117,7 @@ int fdatasync(int descriptor) {
 
 int baklava_sync() {
     const task::Guard guard;
-    return to_c(flush(root()));
+    return to_c(root().flush());
 }
 int syncfs(int descriptor) {
     return file_of(descriptor) ? baklava_sync() : set_errno(EBADF);

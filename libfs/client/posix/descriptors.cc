@@ -6,13 +6,13 @@
 #include <cstdarg>
 
 #include "libfs/client/posix/inheritance.h"
+#include "libfs/client/posix/locks.h"
 #include "libfs/client/posix/streams/sharing.h"
 
 namespace posix {
 
 std::array<OpenFile*, OPEN_MAX> descriptors;
 std::array<bool, OPEN_MAX> close_on_exec;
-fs::Result<void> (*write_maps_back)() = nullptr;
 fs::Mode transfer_mode = fs::Mode::automatic;
 
 namespace {
@@ -26,7 +26,7 @@ Result<void> close_descriptor(int descriptor) {
     OpenFile* file = TRY(file_of(descriptor));
     descriptors[descriptor] = nullptr;
     close_on_exec[descriptor] = false;
-    if (has_program_locks) [[unlikely]] {
+    if (has_locks) [[unlikely]] {
         end_program_locks(*file);
     }
     return release(file);
@@ -93,6 +93,9 @@ Result<void> release(OpenFile* file) {
     }
     if (file->shared() != 0) [[unlikely]] {
         end_sharing(*file);
+    }
+    if (has_locks) [[unlikely]] {
+        forget_own_locks(*file);
     }
     const auto closed = file->tray.close(file->handle);
     OpenFile::GiveBack()(file);

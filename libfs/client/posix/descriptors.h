@@ -182,14 +182,6 @@ inline int install(int descriptor, OpenFile* file) {
 // Drops a reference, and with the last closes the file.
 [[nodiscard]] Result<void> release(OpenFile* file);
 
-// Stores what was written to the copied pages of every mmap. Null until the first.
-extern fs::Result<void> (*write_maps_back)();
-
-// locks.cc. Closing any descriptor of a file ends the program's record locks on that file.
-extern bool has_program_locks;
-void end_program_locks(OpenFile& file);
-[[nodiscard]] Result<void> control_lock(OpenFile& file, int command, struct flock* lock);
-
 extern fs::Mode transfer_mode;
 
 } // namespace posix

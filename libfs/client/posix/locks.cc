@@ -6,17 +6,24 @@
 //   F_SETLK      belongs to the program, and is held by one further open for each file.
 //
 // A server lets nobody wait, so waiting is asking again.
-#include <task/task.h>
+//
+// The program keeps its own record of what it holds. If a restart takes that away, a lockout
+// (recovery/lockout.h) fails all its calls on files, until it has let go of each lock that it lost.
+#include "libfs/client/posix/locks.h"
+
+#include <task/guard.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <vector>
 
 #include "libfs/client/posix/attributes.h"
+#include "libfs/client/recovery/lockout.h"
+#include "libfs/common/lock_ranges.h"
 
 namespace posix {
 
-bool has_program_locks = false;
+bool has_locks = false;
 
 namespace {
 
@@ -24,20 +31,25 @@ using protocol::LockRange;
 
 constexpr std::uint64_t records_end = std::uint64_t{1} << 63;
 constexpr std::uint64_t flock_byte = UINT64_MAX - 1;
-constexpr std::uint64_t witness_byte = UINT64_MAX - 3;
 
 constexpr std::int64_t first_pause = 100'000; // nanoseconds
 constexpr std::int64_t longest_pause = 10'000'000;
 
-// What holds the program's locks on one file.
+// What holds the program's locks on one file, or one open's.
 struct Holder {
+    bool is_programs;
     std::uint64_t identity;
-    fs::Handle own;
-    OpenFile* borrowed; // in place of that, if the file can't be opened again
+    std::vector<OpenFile*> users; // which are found without asking a server
+    fs::Handle own{};             // closed if the first user's is used in its place
+    fs::LockRanges ranges{};
 
     [[nodiscard]] const fs::Handle& handle() const {
-        return borrowed != nullptr ? borrowed->handle : own;
+        return own.is_open() ? own : users.front()->handle;
     }
+    [[nodiscard]] bool is_used_by(const OpenFile& file) const {
+        return std::ranges::find(users, &file) != users.end();
+    }
+    [[nodiscard]] std::uint64_t owner() const { return is_programs ? getpid() : 0; }
 };
 
 // Never destroyed, since exit handlers may still use files.
@@ -46,44 +58,105 @@ std::vector<Holder>& holders() {
     return all;
 }
 
+bool has_told_of_loss = false;
+
+void disarm_if_none_left() {
+    has_locks = !holders().empty();
+    if (std::ranges::all_of(holders(), &fs::LockRanges::empty, &Holder::ranges)) {
+        fs::Lockout::disarm();
+        has_told_of_loss = false;
+    }
+}
+
 Result<std::uint64_t> identity_of(OpenFile& file) {
     const auto source = file.handle.source();
     return source ? source->identity : TRY(file.handle.attributes()).identity;
 }
 
-// An open is one owner to its server, so it can't hold both the program's locks and its own.
-Result<const fs::Handle*> owner_for(OpenFile& file, bool is_programs) {
-    if (!is_programs) {
-        if (std::ranges::find(holders(), &file, &Holder::borrowed) != holders().end()) {
-            return fail(ENOLCK);
-        }
-        file.has_own_locks = true;
-        return &file.handle;
-    }
-    const std::uint64_t identity = TRY(identity_of(file));
-    if (const auto known = std::ranges::find(holders(), identity, &Holder::identity);
-        known != holders().end()) {
-        return &known->handle();
-    }
-    if (auto own = open_again(file.handle, file.readable() ? fs::read_rights : file.rights())) {
-        holders().push_back({identity, std::move(*own), nullptr});
-    } else if (!file.has_own_locks) {
-        holders().push_back({identity, {}, &file});
-    } else {
-        return fail(ENOLCK);
-    }
-    has_program_locks = true;
-    return &holders().back().handle();
+Holder* known_holder(const OpenFile& file, bool is_programs) {
+    const auto known = std::ranges::find_if(holders(), [&](const Holder& holder) {
+        return holder.is_programs == is_programs && holder.is_used_by(file);
+    });
+    return known != holders().end() ? &*known : nullptr;
 }
 
-// Gives whether `owner` has any lock left.
-Result<bool> set_lock(const fs::Handle& owner, const LockRange& range, bool waits) {
-    for (std::int64_t pause = first_pause;; pause = std::min(2 * pause, longest_pause)) {
-        const auto set = owner.ask(fs::call::Lock{.range = range});
-        if (set || !waits || set.error() != fs::Error::locked) {
-            return TRY(set).holds != 0;
+Result<Holder*> holder_for(OpenFile& file, bool is_programs) {
+    if (Holder* known = known_holder(file, is_programs)) {
+        return known;
+    }
+    has_locks = true;
+    if (!is_programs) {
+        return &holders().emplace_back(false, 0, std::vector{&file});
+    }
+    const std::uint64_t identity = TRY(identity_of(file));
+    for (Holder& holder : holders()) {
+        if (holder.is_programs && holder.identity == identity) {
+            holder.users.push_back(&file);
+            return &holder;
         }
-        task::sleep(pause);
+    }
+    auto own = open_again(file.handle, file.readable() ? fs::read_rights : file.rights());
+    if (!own && (fs::Lockout::is_on() || file.has_own_locks)) {
+        return fail(fs::Lockout::is_on() ? EIO : ENOLCK);
+    }
+    return &holders().emplace_back(true, identity, std::vector{&file},
+                                   own ? std::move(*own) : fs::Handle());
+}
+
+// The first call on locks tells of the loss. After that, a lost lock may be given up, or be taken
+// anew by a call that covers all that is left. No other will do: it would seem to add to them.
+Result<void> settle_loss(Holder& holder, const LockRange& range) {
+    const bool was_told = std::exchange(has_told_of_loss, true);
+    const bool covers_all = std::ranges::all_of(holders(), [&](const Holder& each) {
+        return &each == &holder ? each.ranges.lie_within(range) : each.ranges.empty();
+    });
+    if (range.type != protocol::lock_none && !(was_told && covers_all)) {
+        return fail(EIO);
+    }
+    holder.ranges.set({protocol::lock_none, range.start, range.end});
+    disarm_if_none_left();
+    return was_told ? Result<void>() : fail(EIO);
+}
+
+Result<void> try_lock(Holder& holder, const LockRange& range) {
+    for (;;) {
+        fs::Lockout::arm();
+        const auto set = holder.handle().ask(fs::call::Lock{range, holder.owner()});
+        if (!fs::Lockout::is_on()) {
+            if (set) {
+                holder.ranges.set(range);
+            }
+            disarm_if_none_left();
+            TRY(set);
+            return {};
+        }
+        TRY(settle_loss(holder, range));
+        if (range.type == protocol::lock_none) {
+            return {};
+        }
+    }
+}
+
+// Another thread may close the file during a wait, so its holder is looked up after each.
+Result<void> set_lock(OpenFile& file, bool is_programs, const LockRange& range, bool waits) {
+    task::Wait wait = task::Wait::over;
+    for (std::int64_t pause = first_pause;; pause = std::min(2 * pause, longest_pause)) {
+        Holder& holder = *TRY(holder_for(file, is_programs));
+        const auto set = try_lock(holder, range);
+        if (set || !waits || set.error().value != EWOULDBLOCK) {
+            return set;
+        }
+        if (wait == task::Wait::interrupted) {
+            return fail(EINTR);
+        }
+        if (is_programs &&
+            TRY(holder.handle().ask(fs::call::TestLock{range, holder.owner()})).deadlocks != 0) {
+            return fail(EDEADLK);
+        }
+        wait = task::wait_for(pause);
+        if (std::ranges::find(descriptors, &file) == descriptors.end()) {
+            return fail(EBADF);
+        }
     }
 }
 
@@ -114,8 +187,9 @@ Result<LockRange> range_of(OpenFile& file, const struct flock& lock) {
     return LockRange{type, std::min(one, other), std::max(one, other)};
 }
 
-Result<void> find_obstacle(const fs::Handle& owner, const LockRange& range, struct flock& lock) {
-    const LockRange found = TRY(owner.ask(fs::call::TestLock{.range = range})).obstacle;
+Result<void> find_obstacle(const Holder& holder, const LockRange& range, struct flock& lock) {
+    const auto answer = TRY(holder.handle().ask(fs::call::TestLock{.range = range}));
+    const LockRange& found = answer.obstacle;
     if (found.type == protocol::lock_none) {
         lock.l_type = F_UNLCK;
         return {};
@@ -124,12 +198,12 @@ Result<void> find_obstacle(const fs::Handle& owner, const LockRange& range, stru
     lock.l_whence = SEEK_SET;
     lock.l_start = static_cast<off_t>(found.start);
     lock.l_len = found.end >= records_end ? 0 : static_cast<off_t>(found.end - found.start);
-    lock.l_pid = -1;
+    lock.l_pid = answer.owner != 0 ? static_cast<pid_t>(answer.owner) : -1;
     return {};
 }
 
 Result<void> lock_whole(int descriptor, int operation) {
-    const OpenFile* file = TRY(file_of(descriptor));
+    OpenFile* file = TRY(file_of(descriptor));
     const int wanted = operation & ~LOCK_NB;
     if (wanted != LOCK_SH && wanted != LOCK_EX && wanted != LOCK_UN) {
         return fail(EINVAL);
@@ -140,18 +214,14 @@ Result<void> lock_whole(int descriptor, int operation) {
     const auto type = wanted == LOCK_SH   ? protocol::lock_shared
                       : wanted == LOCK_EX ? protocol::lock_exclusive
                                           : protocol::lock_none;
-    const auto set = set_lock(file->handle, {type, flock_byte, flock_byte + 1}, false);
+    const LockRange range{type, flock_byte, flock_byte + 1};
+    const auto set = set_lock(*file, false, range, false);
     if (set || set.error().value != EWOULDBLOCK) {
-        TRY(set);
-        return {};
+        return set;
     }
     // As on Linux, the old lock goes first, or two that both want more would wait for ever.
-    TRY(set_lock(file->handle, {protocol::lock_none, flock_byte, flock_byte + 1}, false));
-    if ((operation & LOCK_NB) != 0) {
-        return fail(EWOULDBLOCK);
-    }
-    TRY(set_lock(file->handle, {type, flock_byte, flock_byte + 1}, true));
-    return {};
+    TRY(set_lock(*file, false, {protocol::lock_none, range.start, range.end}, false));
+    return (operation & LOCK_NB) != 0 ? fail(EWOULDBLOCK) : set_lock(*file, false, range, true);
 }
 
 } // namespace
@@ -170,31 +240,36 @@ Result<void> control_lock(OpenFile& file, int command, struct flock* lock) {
                   (lock->l_type == F_WRLCK && !file.writable()))) {
         return fail(EBADF);
     }
-    const fs::Handle* owner = TRY(owner_for(file, is_programs));
-    if (asks) {
-        return find_obstacle(*owner, range, *lock);
+    // An open is one owner to its server, so it can't hold both the program's records and its own.
+    if (!is_programs) {
+        if (const Holder* holder = known_holder(file, true);
+            holder != nullptr && &holder->handle() == &file.handle) {
+            return fail(ENOLCK);
+        }
+        file.has_own_locks = true;
     }
-    const bool holds = TRY(set_lock(*owner, range, command == F_SETLKW || command == F_OFD_SETLKW));
-    // Locks end with their server, and a handle that held one then fails its next call. The
-    // descriptor must not go on writing as if nothing had happened, so it holds a harmless one.
-    if (owner != &file.handle) {
-        const auto type = holds ? protocol::lock_shared : protocol::lock_none;
-        TRY(set_lock(file.handle, {type, witness_byte, witness_byte + 1}, false));
-    }
-    return {};
+    return asks
+               ? find_obstacle(*TRY(holder_for(file, is_programs)), range, *lock)
+               : set_lock(file, is_programs, range, command == F_SETLKW || command == F_OFD_SETLKW);
 }
 
 void end_program_locks(OpenFile& file) {
     const auto identity = file.handle.is_open() ? identity_of(file) : fail(EBADF);
     std::erase_if(holders(), [&](const Holder& holder) {
-        const bool ends = holder.borrowed == &file || (identity && holder.identity == *identity);
-        if (ends && holder.borrowed != nullptr) {
+        const bool ends = holder.is_programs &&
+                          (holder.is_used_by(file) || (identity && holder.identity == *identity));
+        if (ends && !holder.own.is_open()) {
             static_cast<void>(
-                set_lock(holder.handle(), {protocol::lock_none, 0, records_end}, false));
+                holder.handle().ask(fs::call::Lock{{protocol::lock_none, 0, records_end}}));
         }
         return ends;
     });
-    has_program_locks = !holders().empty();
+    disarm_if_none_left();
+}
+
+void forget_own_locks(OpenFile& file) {
+    std::erase_if(holders(), [&](const Holder& holder) { return holder.is_used_by(file); });
+    disarm_if_none_left();
 }
 
 } // namespace posix
@@ -204,6 +279,7 @@ using namespace posix;
 extern "C" {
 
 int flock(int descriptor, int operation) {
+    const task::Guard guard;
     return to_c(lock_whole(descriptor, operation));
 }
 

@@ -4,11 +4,13 @@
 #include <task/memory.h>
 #include <task/startup.h>
 #include <task/task.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
 #include "libfs/client/file_mapping.h"
 #include "libfs/client/posix/descriptors.h"
+#include "libfs/client/recovery/lockout.h"
 
 namespace posix {
 namespace {
@@ -36,14 +38,10 @@ bool overlaps(fs::Bytes one, fs::Bytes other) {
            std::less()(other.data(), one.data() + one.size());
 }
 
-// Goes on after a failure, and gives the first.
-fs::Result<void> write_all_back() {
-    fs::Result<void> result;
+void drop_all_copies() {
     for (const Map& map : maps()) {
-        const auto written = map.mapping->write_back(map.mapping->bytes());
-        result = result ? written : result;
+        map.mapping->drop_copies();
     }
-    return result;
 }
 
 Result<fs::Handle> handle_for(const OpenFile& file, fs::FileMapping::Access access) {
@@ -81,7 +79,7 @@ Result<void*> map(std::size_t size, int protection, int flags, int descriptor, o
     if (file != nullptr) {
         ++file->references;
     }
-    write_maps_back = write_all_back;
+    fs::Lockout::after_lifting = drop_all_copies;
     return maps().emplace_back(std::move(mapping), file).mapping->bytes().data();
 }
 
@@ -135,8 +133,11 @@ using namespace posix;
 extern "C" {
 
 void task_before_exit() {
-    if (!write_all_back()) {
-        task::report("changes to a mapped file could not be stored");
+    for (const Map& map : maps()) {
+        if (map.mapping->take_lost_stores()) {
+            task::report("changes to a mapped file were lost with the program's locks");
+            _exit(EXIT_FAILURE);
+        }
     }
 }
 

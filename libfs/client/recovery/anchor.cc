@@ -13,6 +13,8 @@
 
 #include <cstdlib>
 
+#include "libfs/client/recovery/lockout.h"
+
 namespace fs {
 namespace {
 
@@ -76,6 +78,9 @@ Result<void> Anchor::close() {
 Result<void> Anchor::await_successor(Attempt& attempt, bool taken) const {
     Provenance& from = *provenance_;
     Connection& connection = *from.connection;
+    if (from.state.locked) {
+        Lockout::note_lost_lock();
+    }
     const std::uint64_t crashes = connection.location().crashes;
     if (!connection.locate()) {
         return fail(Error::input_output);
@@ -88,9 +93,11 @@ Result<void> Anchor::await_successor(Attempt& attempt, bool taken) const {
     from.state.lost |= from.state.pins != 0 || from.state.locked ||
                        (from.state.changed && from.losses != now.losses);
     const bool in_doubt = attempt.losses && *attempt.losses != now.losses;
-    if (in_doubt || attempt.crashes >= crashes_of_poison ||
-        (from.state.lost && !from.state.mapped)) {
+    if (in_doubt || attempt.crashes >= crashes_of_poison) {
         return fail(Error::input_output);
+    }
+    if (from.state.lost && !from.state.mapped) {
+        return fail(Lockout::lets_pass(now.thread) ? Error::input_output : Error::no_locks);
     }
     return {};
 }
@@ -105,6 +112,9 @@ Result<void> Anchor::reopen() const {
     }
     const bool is_new = !connection.has_capability();
     const FileId root = TRY(connection.capability());
+    if (!Lockout::lets_pass(connection.location().thread) && !from.state.mapped) {
+        return fail(Error::no_locks);
+    }
     if (connection.location().losses != located.losses) {
         return fail(Error::server_gone);
     }
@@ -200,11 +210,11 @@ Result<void> Anchor::end_after_death(Error error) const {
         return {};
     }
     Attempt attempt;
-    return await_successor(attempt, false);
+    return await_successor(attempt, false) ? Result<void>() : fail(Error::input_output);
 }
 
 std::unexpected<Error> Anchor::report(Error error) const {
-    return fail(provenance_->take_loss() ? Error::input_output : error);
+    return fail(provenance_->take_loss() || Lockout::is_on() ? Error::input_output : error);
 }
 
 Result<void> Anchor::flush() const {

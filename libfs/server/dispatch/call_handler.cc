@@ -51,6 +51,9 @@ Result<void> CallHandler::relay(l4::ThreadId caller, const idl::Envelope& to,
     }
     if (operation.effect == protocol::changes_bytes) {
         from.object->end_trays();
+        exports_.held_pages().before_change(*from.object, HeldPages::everything);
+    } else if (operation.effect == protocol::reads_bytes) {
+        exports_.held_pages().before_read(*from.object, HeldPages::everything);
     }
     Capability& opener = from.opener();
     opener.holds_state |= operation.effect == protocol::holds_lock;

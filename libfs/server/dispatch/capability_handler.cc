@@ -102,6 +102,9 @@ Result<l4::Word> CapabilityHandler::reserve(l4::ThreadId caller, CapabilityId id
         return exports_.leases().grant(file, true);
     }
     TRY(exports_.authorize_file(caller, id, growth_rights));
+    if (exports_.held_pages().holds_any_of(*file.object)) {
+        return fail(Error::not_supported);
+    }
     file.holds_state = true;
     file.object->end_trays();
     return file.object->reserve_for_host(length);

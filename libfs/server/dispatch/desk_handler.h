@@ -32,6 +32,9 @@ public:
     Result<void> reserve_tray(l4::ThreadId caller, CapabilityId id, Word tray) {
         Capability& file = *TRY(exports_.authorize_file(caller, id, growth_rights));
         Tray& freed = *TRY(exports_.desks().free_tray(file.holder, tray));
+        if (exports_.held_pages().holds_any_of(*file.object)) {
+            return fail(Error::busy);
+        }
         const bool is_route = !includes(file.rights, protocol::right_attributes);
         return is_route && exports_.table().has_seen_flush(file)
                    ? fail(Error::stale)

@@ -126,6 +126,7 @@ DirectoryHandler::open(l4::ThreadId caller, CapabilityId id, Rights rights, std:
     if (opened->handed_over != nullptr) {
         return hand_over(*opened, caller);
     }
+    exports_.held_pages().after_truncation(opened->attributes);
     const bool directory = opened->attributes.kind == protocol::kind_directory;
     const Origin origin = parent.directory ? Origin::opened : Origin::delegated;
     const CapabilityId child = TRY(exports_.derive(

@@ -26,12 +26,17 @@ public:
 
     Result<void> resize(l4::ThreadId caller, CapabilityId id, Offset size) {
         const Capability& file = *TRY(exports_.authorize_file(caller, id, protocol::right_change));
-        return size < max_offset ? Exports::resize(file, size) : fail(Error::file_too_large);
+        if (size >= max_offset) {
+            return fail(Error::file_too_large);
+        }
+        exports_.held_pages().before_change(*file.object, {size, max_offset});
+        return Exports::resize(file, size);
     }
 
     Result<void> set_times(l4::ThreadId caller, CapabilityId id, std::int64_t accessed,
                            std::int64_t modified) {
         Object& object = *TRY(exports_.authorize(caller, id, protocol::right_change))->object;
+        exports_.held_pages().before_read(object, HeldPages::everything); // which sets the time
         return object.set_times(accessed, modified);
     }
 
@@ -59,7 +64,7 @@ public:
         if ((!for_bytes && right != protocol::right_attributes) || offset >= max_offset) {
             return fail(Error::invalid_argument);
         }
-        const Route route = TRY(Exports::route(capability, right, offset));
+        const Route route = TRY(exports_.route(capability, right, offset));
         return protocol::Route{route.target, route.start, route.end, route.hole ? 1U : 0U};
     }
 

@@ -8,6 +8,7 @@
 #include "libfs/server/dispatch/directory_handler.h"
 #include "libfs/server/dispatch/file_handler.h"
 #include "libfs/server/dispatch/mapping_handler.h"
+#include "libfs/server/dispatch/pages_handler.h"
 #include "libfs/server/dispatch/ring_handler.h"
 #include "libfs/server/dispatch/server_handler.h"
 #include "libfs/server/dispatch/subtree_handler.h"
@@ -24,13 +25,14 @@ struct Handler : TransferHandler,
                  CallHandler,
                  CapabilityHandler,
                  MappingHandler,
+                 PagesHandler,
                  RingHandler,
                  ServerHandler {
     Handler(Service& service, Exports& exports)
         : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
           SubtreeHandler(exports, *this), DeskHandler(exports), CallHandler(exports),
-          CapabilityHandler(exports), MappingHandler(exports), RingHandler(exports, *this),
-          ServerHandler(service, exports, *this, *this) {}
+          CapabilityHandler(exports), MappingHandler(exports), PagesHandler(exports, *this),
+          RingHandler(exports, *this), ServerHandler(service, exports, *this, *this) {}
 };
 
 template <typename... Interfaces>
@@ -49,7 +51,7 @@ void serve(Service& service) {
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Subtree,
              protocol::Capability, protocol::Desk, protocol::Ring, protocol::Board,
-             protocol::Mapping, protocol::Lease, protocol::Calls, protocol::Server,
+             protocol::Mapping, protocol::Pages, protocol::Lease, protocol::Calls, protocol::Server,
              protocol::Inspect>(handler);
 }
 

@@ -83,7 +83,8 @@ SubtreeHandler::open_beneath(l4::ThreadId caller, CapabilityId id, Rights rights
     const task::Id holder = task::id_of(caller.raw);
     Capability* file = exports_.table().find(holder, reply->opened.local_id);
     if (file != nullptr && reply->opened.server == task::main_thread().raw &&
-        reply->attributes.kind == protocol::kind_file && file->is_opened()) {
+        reply->attributes.kind == protocol::kind_file && file->is_opened() &&
+        !exports_.held_pages().holds_any_of(*file->object)) {
         exports_.desks().welcome(*file, tray, reply->attributes.size, size, length);
     } else {
         static_cast<void>(exports_.desks().free_tray(holder, tray));

@@ -70,6 +70,7 @@ Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offs
     Extent range = TRY(locate(capability, offset, data.size()));
     Written written{offset, 0};
     object.end_trays();
+    exports_.held_pages().before_change(object, appends ? Extent{max_offset, 0} : range);
     if (!object.resident().empty()) {
         written.length =
             TRY(write_resident(object.resident(), range.offset, data.first(range.length)));

@@ -50,6 +50,7 @@ private:
     // Gives a view of the bytes: in `buffer`, or where they lie in the object.
     Result<ConstBytes> read(Capability& capability, Offset offset, Bytes buffer, Mode mode) {
         const Extent range = TRY(locate(capability, offset, buffer.size()));
+        exports_.held_pages().before_read(*capability.object, range);
         ConstBytes bytes = capability.object->resident();
         if (bytes.empty()) {
             bytes = TRY(capability.object->view(range.offset, buffer.first(range.length), mode));

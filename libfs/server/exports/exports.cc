@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "libfs/server/claims.h"
+
 namespace fs {
 namespace {
 
@@ -56,11 +58,20 @@ Result<void> Exports::close(Capability& capability) {
 Result<void> Exports::revoke_all() {
     closing_ = {};
     table_.revoke_all();
-    return closing_;
+    return held_pages_.has_untold_loss() ? fail(Error::input_output) : closing_;
 }
 
 void Exports::task_ended(task::Id task) {
     std::erase(living_, task);
+    // Nothing outlives a server that it came through, so a lock is never lost alone.
+    if (task::is_server(task)) {
+        for (std::size_t index = 0; index < table_.slots(); ++index) {
+            if (Capability* held = table_.slot(index); held != nullptr && held->holder == task) {
+                table_.revoke(*held);
+            }
+        }
+        forget_claims_of(as_keeper(task::slot_of(task.raw)));
+    }
     table_.close_all_of(task);
     boards_.close(task);
     desks_.close(task);
@@ -70,7 +81,9 @@ void Exports::task_ended(task::Id task) {
 // of it once, and so does each to a directory, whose flush stands for the whole volume.
 Result<void> Exports::flush(Capability& capability) {
     table_.note_flush();
-    const Result<void> flushed = capability.object->flush();
+    const Result<void> stored = held_pages_.flush(capability);
+    const Result<void> own = capability.object->flush();
+    const Result<void> flushed = stored ? own : stored;
     const std::uint64_t loss =
         capability.directory ? table_.latest_loss() : capability.object->latest_loss_;
     return table_.take_loss(capability, loss) ? fail(Error::input_output) : flushed;
@@ -93,6 +106,8 @@ Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
     unpin_all(capability);
     unwatch(capability);
     clear_desk(capability);
+    ways_down_.close(capability);
+    held_pages_.note_end(capability, false);
     mappings_.recall(capability);
     leases_.recall(capability);
     capability.holder = holder;
@@ -112,6 +127,9 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
         shortcut = {.below = object.growth_below(), .whole = true};
     } else if (!capability.directory) {
         shortcut = TRY(object.shortcut(right, offset));
+        if (right != protocol::right_attributes) {
+            held_pages_.keep_clear(object, offset, shortcut);
+        }
     }
     if (shortcut.below == nullptr) {
         const bool is_hole = shortcut.zeros && right == protocol::right_read;
@@ -213,6 +231,8 @@ void Exports::on_end(Capability& capability) {
         return;
     }
     clear_desk(capability);
+    ways_down_.close(capability);
+    held_pages_.note_end(capability, capability.object->capabilities_ == 1);
     if (!capability.object->routes_.empty()) {
         revoke_routes(capability, all_rights);
     }

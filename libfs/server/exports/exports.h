@@ -7,8 +7,10 @@
 #include <string>
 
 #include "libfs/server/exports/capability_table.h"
+#include "libfs/server/exports/held_pages.h"
 #include "libfs/server/exports/leases.h"
 #include "libfs/server/exports/mappings.h"
+#include "libfs/server/exports/ways_down.h"
 #include "libfs/server/object.h"
 
 namespace fs {
@@ -67,7 +69,7 @@ public:
     [[nodiscard]] Result<void> flush(Capability& capability);
     [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
     [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
-    [[nodiscard]] static Result<Route> route(Capability& capability, Rights right, Offset offset);
+    [[nodiscard]] Result<Route> route(Capability& capability, Rights right, Offset offset);
     [[nodiscard]] static Result<protocol::Entrance>
     enter_below(Capability& capability, task::Id holder, const Entering& way, const Terms& terms);
     [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
@@ -77,6 +79,8 @@ public:
     [[nodiscard]] Accounts& accounts() { return accounts_; }
     [[nodiscard]] Boards& boards() { return boards_; }
     [[nodiscard]] Desks& desks() { return desks_; }
+    [[nodiscard]] HeldPages& held_pages() { return held_pages_; }
+    [[nodiscard]] WaysDown& ways_down() { return ways_down_; }
     [[nodiscard]] Leases& leases() { return leases_; }
     [[nodiscard]] Mappings& mappings() { return mappings_; }
     [[nodiscard]] CapabilityTable& table() { return table_; }
@@ -106,6 +110,8 @@ private:
     CapabilityTable table_;
     Boards boards_;
     Mappings mappings_;
+    HeldPages held_pages_{accounts_, table_};
+    WaysDown ways_down_;
     Leases leases_{table_};
     protocol::Statistics statistics_{};
     Desks desks_{accounts_, table_, statistics_.modes[std::to_underlying(Mode::window)]};

@@ -94,12 +94,16 @@ Result<void> OpenNode::set_times(Time accessed, Time modified) {
 }
 
 Result<void> OpenNode::perform(fs::Call& call, fs::Object& new_directory) {
-    return volume_.perform(call, node_, static_cast<OpenNode&>(new_directory).node_);
+    const Result<void> done =
+        volume_.perform(call, node_, static_cast<OpenNode&>(new_directory).node_);
+    task::set_stake(task::Stake::locks, !volume_.locks().empty());
+    return done;
 }
 
 void OpenNode::opener_ended(std::uint64_t opener) {
     volume_.end_reserves(&node_);
     volume_.locks().drop(node_, opener);
+    task::set_stake(task::Stake::locks, !volume_.locks().empty());
 }
 
 Result<std::size_t> OpenNode::read(Offset offset, Bytes buffer, fs::Mode mode) {

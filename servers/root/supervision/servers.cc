@@ -1,6 +1,7 @@
 #include "servers/root/supervision/servers.h"
 
 #include <l4/kip.h>
+#include <task/restart.h>
 
 #include <algorithm>
 #include <utility>
@@ -16,6 +17,11 @@ using State = WiredServer::State;
 constexpr std::size_t max_recent_crashes = 5;
 constexpr l4::Word crash_memory_seconds = 60;
 constexpr unsigned max_failed_starts = 3;
+
+bool has_changes(const Task& task) {
+    return task::has_stake(task.startup(), task::Stake::changes) ||
+           task::has_stake(task.startup(), task::Stake::mapped_pages);
+}
 
 } // namespace
 
@@ -69,25 +75,35 @@ bool Servers::lose(WiredServer& server, Death death) {
     const bool was_starting = server.state == State::starting;
     const bool was_in_use =
         server.state != State::stopped && (!was_starting || server.restarts != 0);
-    const bool unsynced = was_in_use && task.startup().unsynced != 0;
-    halt(server);
-    if (unsynced) {
-        ++server.losses;
-        director_.report(
-            Line{"%s has lost the changes that were not yet synced", task.name.c_str()});
-    }
+    const bool unsynced = was_in_use && has_changes(task);
+    // No server above may hide the loss of a lock from its holder.
+    const bool ends_locks = std::ranges::any_of(servers_, [&](const WiredServer& other) {
+        return (&other == &server || server.below[other.index]) && other.state == State::running &&
+               task::has_stake(task_of(other).startup(), task::Stake::locks);
+    });
+    bool any_loss = false;
+    const auto end = [&](WiredServer& ending, bool is_loss) {
+        halt(ending);
+        if (is_loss) {
+            any_loss = true;
+            ++ending.losses;
+            director_.report(Line{"%s has lost the changes that were not yet synced",
+                                  task_of(ending).name.c_str()});
+        }
+    };
+    end(server, unsynced);
     for (WiredServer& above : servers_) {
         if (!above.below[server.index]) {
             continue;
         }
         above.disturbed = true;
         above.stuck_seconds = 0;
-        if (unsynced && above.alive()) {
-            halt(above);
+        if ((unsynced || ends_locks) && above.alive()) {
+            end(above, !unsynced && has_changes(task_of(above)));
         }
     }
     judge(server, death, was_starting);
-    return unsynced;
+    return any_loss;
 }
 
 void Servers::cycle_power(WiredServer& lowest) {

@@ -40,7 +40,8 @@ public:
 
     void started(WiredServer& server);
 
-    // Ends the server's task, and those above it if it had unsynced state. Says whether it had.
+    // Ends the server's task, and those above it if changes or locks end with it. Says whether
+    // changes did.
     bool lose(WiredServer& server, Death death);
 
     // Ends `lowest` and all that are neither below it nor drivers. Their successors inherit

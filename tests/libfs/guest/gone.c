@@ -4,10 +4,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// With an argument it leaves by _exit instead, with a change in a copied page.
+// With a file's name it locks that instead, stores in its last page, and leaves by _exit. With a
+// further argument it crashes at that point.
 int main(int argc, char** argv) {
     if (argc > 1) {
-        *(char*)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[1], O_RDWR), 0) = 'j';
+        const int file = open(argv[1], O_RDWR);
+        volatile char* last = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        last[argc] = lockf(file, F_TLOCK, 0) == 0 ? 'r' : '?';
+        if (argc > 2) {
+            __builtin_trap();
+        }
         _exit(0);
     }
     enum { size = 1 << 16 };

@@ -1,5 +1,6 @@
 // `mapped` mode and mmap. The argument says whether the volume's clusters are aligned to pages.
 #include <fcntl.h>
+#include <protocol/pages.h>
 #include <protocol/server.h>
 #include <sys/mman.h>
 #include <task/memory.h>
@@ -144,10 +145,7 @@ CASE(a_shared_mapping_is_the_file) {
     expect(std::ranges::count(std::span(bytes + size, page - 100), std::byte{}) == page - 100);
     bytes[page] = bytes[size - 1] = bytes[size] = std::byte{2};
     put(file, page + 1, 4, Mode::string);
-    if (aligned()) {
-        expect(byte_at(file, page, Mode::string) == std::byte{2} &&
-               bytes[page + 1] == std::byte{4});
-    }
+    expect(byte_at(file, page, Mode::string) == std::byte{2} && bytes[page + 1] == std::byte{4});
     expect(msync(bytes, size, MS_SYNC) == 0);
     expect(byte_at(file, page, Mode::string) == std::byte{2} && bytes[page + 1] == std::byte{4});
     expect(byte_at(file, size - 1, Mode::string) == std::byte{2});
@@ -158,6 +156,32 @@ CASE(a_shared_mapping_is_the_file) {
     expect(munmap(bytes + page, size - page) == 0);
     expect(byte_at(file, 2 * page, Mode::string) == std::byte{6});
     expect(msync(bytes, page, MS_SYNC) == -1 && errno == ENOMEM);
+}
+
+CASE(a_held_page_is_charged_and_goes_with_the_capability_that_asked) {
+    const fs::Handle file = create("held", 100);
+    const fs::FileId child = must(file.delegate(task::self(), fs::read_rights));
+    const protocol::Pages::Client base{fs::server_of(child)};
+    refused(base.enlist(child.local_id, task::self().raw, 1), Error::access_denied);
+    refused(base.enlist(child.local_id, task::self().raw + 1, 0), Error::access_denied);
+    const fs::FileId mapper = must(base.enlist(child.local_id, task::self().raw, 0));
+
+    const fs::Bytes room = task::reserve_shared(page); // which reads as zeros where it is empty
+    const auto hold = [&](fs::Offset offset, l4::Word writable) {
+        const auto address = reinterpret_cast<l4::Word>(room.data());
+        return protocol::Pages::Client{fs::server_of(mapper)}.hold(
+            mapper.local_id, offset, address, writable, l4::Fpage::make(address, l4::page_bits));
+    };
+    refused(hold(0, 1), Error::access_denied);
+    refused(hold(page, 0), Error::out_of_range);
+    const std::uint64_t shares = statistics("fat").shares;
+    must(hold(0, 0));
+    expect(std::ranges::equal(room.first(100), pattern(100)) && room[100] == std::byte{});
+    expect(statistics("fat").shares >= shares + page / 512);
+    must(fs::revoke(file.base(), child));
+    expect(room[0] == std::byte{} && statistics("fat").shares < shares);
+    refused(hold(0, 0), Error::bad_capability);
+    task::release(room);
 }
 
 CASE(a_private_mapping_changes_nothing_and_outlives_the_name) {
