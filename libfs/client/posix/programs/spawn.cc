@@ -184,7 +184,11 @@ int posix_spawnp(pid_t* process, const char* name, const posix_spawn_file_action
 
 pid_t waitpid(pid_t whom, int* status, int options) {
     const task::Guard guard;
-    return to_c(await_child(whom, status, options));
+    const Result<pid_t> ended = await_child(whom, status, options);
+    // This takes the child's SIGCHLD from the mailbox, so its handler has run before the return.
+    const sigset_t none{};
+    sigprocmask(SIG_BLOCK, &none, nullptr);
+    return to_c(ended);
 }
 pid_t wait(int* status) {
     return waitpid(-1, status, 0);
