@@ -153,7 +153,8 @@ def test_a_read_only_top_is_read_from_the_largest_file(baklava, mine):
         for path in ("direct", "proxied")
         for without in (None, "layer")
     )
-    assert max(direct, bare_direct) < min(proxied, bare_proxied)
+    assert max(direct, bare_direct) < bare_proxied
+    assert proxied - bare_proxied > direct - bare_direct + 200  # The layer carries it too.
 
 
 @pytest.mark.long

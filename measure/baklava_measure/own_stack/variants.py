@@ -97,15 +97,10 @@ def without(variant: Variant, names: Sequence[str]) -> Variant:
     return replace(variant, stack=replace(stack, servers=servers), top=top, left_out=names)
 
 
-def _is_kit_layer(server: Server) -> bool:
-    return server.description.layer and server.description.per_app
-
-
 def _proxying(server: Server) -> Server:
     if "bypass" in server.description.keys:
         return server.with_keys({"bypass": False})
-    may_obey = _is_kit_layer(server) or not server.description.is_written
-    return server.telling(bypass=False) if may_obey else server
+    return server if server.description.is_written else server.telling(bypass=False)
 
 
 def proxied(variant: Variant) -> Variant:
@@ -114,6 +109,5 @@ def proxied(variant: Variant) -> Variant:
 
 
 def never_proxying(variant: Variant, names: Sequence[str]) -> list[str]:
-    """Those of `names` that routes may pass even in a proxied variant."""
-    servers = ((name, variant.stack.servers[name]) for name in names)
-    return [name for name, x in servers if _proxying(x).routes != () and not _is_kit_layer(x)]
+    """Those of `names` that routes may pass even in `variant`, a proxied one."""
+    return [name for name in names if variant.stack.servers[name].routes != ()]
