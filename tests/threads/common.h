@@ -16,6 +16,8 @@ void check_locks(void);
 void check_libraries(void);
 void check_signals(void);
 void check_clocks(void);
+void check_waits(char* program);
+int be_child(void);
 int misbehave(const char* how);
 
 static inline pthread_t start(void* (*function)(void*), void* argument) {

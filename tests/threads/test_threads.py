@@ -34,9 +34,9 @@ def test_threads_signals_and_clocks_behave_as_on_linux(baklava, card, tmp_path):
         "clock(): Operation not supported",
     ]
 
-    run = baklava.shell("/threads", "/threads clocks", options=card, timeout=60)
+    run = baklava.shell("/threads", "/threads waits", "/threads clocks", options=card, timeout=60)
 
-    assert run.lines == linux() + (no_clocks if KERNEL else linux("clocks"))
+    assert run.lines == linux() + linux("waits") + (no_clocks if KERNEL else linux("clocks"))
 
 
 def test_each_thread_has_its_own_variables_or_cannot_start(baklava, card, tmp_path):
