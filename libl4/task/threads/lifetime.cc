@@ -94,7 +94,7 @@ void clear_homes() {
     while (left_homes != nullptr) {
         const Home& home = *std::exchange(left_homes, left_homes->next);
         while (!home.is_left) {
-            l4::thread_switch(home.id);
+            switch_to(home.id);
         }
         std::construct_at(&thread_states[thread_index(home.id.raw)]); // for the next with this ID
         static_cast<void>(protocol::Task::Client{root()}.end_thread(home.id.raw));

@@ -62,7 +62,7 @@ Woken sleep_as(const void* place, Alert alert, auto needs_sleep, auto sleep) {
     }
     if (const l4::Word found = self.asleep_on.exchange(0); found != address) {
         while (self.woken == Woken::no) {
-            l4::thread_switch(id_of(thread_states[found - mark_of(0)]));
+            switch_to(id_of(thread_states[found - mark_of(0)]));
         }
     }
     sleepers &= ~bit;
@@ -82,7 +82,7 @@ bool end_sleep(ThreadState& thread, l4::Word address, Woken reason) {
         const auto found = l4::exchange_registers(id, {.control = l4::exchange::abort_ipc});
         is_aborted = (found.old.control & l4::exchange::abort_ipc) != 0;
         if (!is_aborted) {
-            l4::thread_switch(id);
+            switch_to(id);
         }
     }
     thread.woken = is_aborted || reason == Woken::by_word ? reason : Woken::too_late;
@@ -118,6 +118,13 @@ void for_each_sleeper(l4::Word address, auto visit) {
 }
 
 } // namespace
+
+// Pistachio may never run again a thread that names the one to go on with.
+void switch_to(l4::ThreadId thread) {
+    constexpr l4::Word pistachio = 4;
+    const bool may_name = l4::bit_field(l4::kip().kernel().id, 24, 8) != pistachio;
+    l4::thread_switch(may_name ? thread : l4::ThreadId::nil());
+}
 
 std::int64_t monotonic_now() {
     return static_cast<std::int64_t>(l4::system_clock()) * microsecond;
@@ -193,7 +200,7 @@ ThreadState* wake_all(const unsigned& word) {
 
 void make_way_for(const ThreadState* woken) {
     if (woken != nullptr) {
-        l4::thread_switch(id_of(*woken));
+        switch_to(id_of(*woken));
     }
 }
 

@@ -133,6 +133,9 @@ Woken sleep_unlatched(const unsigned& word, unsigned& latch, std::int64_t deadli
 ThreadState* wake(const unsigned& word);
 ThreadState* wake_all(const unsigned& word);
 
+// Lets that thread run, though perhaps others first.
+void switch_to(l4::ThreadId thread);
+
 // There is one processor. If a thread that waited for a lock didn't get it at once, one that takes
 // the lock again and again would nearly always have it when the other's turn came.
 void make_way_for(const ThreadState* woken);
