@@ -16,6 +16,8 @@ from .linux import comparison
 from .report import console
 from .report.publish import HTML, Destinations
 from .rows import Row
+from .sqlite import suite as sqlite
+from .sqlite import systems as sqlite_systems
 from .suites import Experiment
 from .workloads import Workload
 
@@ -28,18 +30,20 @@ def measure(
     timing: bool,
 ) -> list[Row]:
     workloads = [item for item in items if isinstance(item, Workload)]
-    whole_jobs = [workload for workload in workloads if workload.suite in DISKS]
+    whole_jobs = [workload for workload in workloads if workload.suite in (*DISKS, sqlite.NAME)]
     calls = [item for item in items if item not in whole_jobs]
     runs = comparison.plan(workloads, quick)
     if versus_linux and not runs and not whole_jobs:
         raise BaklavaError(
-            "--vs linux: Linux runs only the jobs, files and postmark, and create_5000 only"
-            " without --quick"
+            "--vs linux: Linux runs only the jobs, sqlite, files and postmark, and create_5000"
+            " only without --quick"
         )
     debian.require("bench")
     linux = comparison.prepare() if versus_linux else None
     systems: list[dict[str, boots.System]] = [
-        {runner.system_name(kernel): partial(runner.booting, kernel=kernel)}
+        sqlite_systems.of(workload, kernel, linux)
+        if workload.suite == sqlite.NAME
+        else {runner.system_name(kernel): partial(runner.booting, kernel=kernel)}
         | (comparison.job_systems(workload.virtio, linux) if linux else {})
         for workload in whole_jobs
     ]

@@ -22,10 +22,10 @@ def servers(depth: int, bypass: bool) -> Table:
     return stack
 
 
-def guarded(virtio: bool) -> Table:
-    """FAT under rules with a deny in front. A disk has the servers that `run --disk` gives it."""
+def guarded(virtio: bool, volume: str = "fat") -> Table:
+    """A volume under rules with a deny in front. A disk has the servers that `run --disk` gives."""
     stack: Table = {"disk": {"type": "disk", "bus": "virtio"} if virtio else {"type": "ramdisk"}}
-    for name in ("partition", "cache", "fat", "access") if virtio else ("fat", "access"):
+    for name in ("partition", "cache", volume, "access") if virtio else (volume, "access"):
         stack[name] = {"type": name, "on": list(stack)[-1]}
     stack["access"]["rules"] = [
         {"path": "/secret/**", "allow": []},

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from .jobs.suite import FURTHER
 from .rows import layers_name, scale_place, size_name
+from .sqlite import suite as sqlite
 from .stacks import Table
 from .suites import Case, Experiment, plan, usual
 from .workloads import Trial, Workload
@@ -84,7 +85,7 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
 
 
 def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workload]:
-    """All but those on a disk, or on a volume that the FAT server cannot format."""
+    """All but SQLite, and those on a disk or on a volume that the FAT server cannot format."""
     # The files of lookups would fill the volume that it shares with the others.
     unasked = [name for name in usual(quick, native=True) if name != "lookups"]
     items = plan(list(suites) or unasked, quick)
@@ -92,7 +93,7 @@ def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workloa
         item
         for item in items
         if (
-            item.volume.aligned and not item.virtio
+            item.volume.aligned and not item.virtio and item.suite != sqlite.NAME
             if isinstance(item, Workload)
             else not item.volume
         )

@@ -9,6 +9,7 @@ from baklava.sizes import KIB, MIB
 
 from . import stacks, workloads
 from .jobs import suite as jobs
+from .sqlite import suite as sqlite
 from .stacks import BARE_DEPTH, Table
 from .workloads import Volume, Workload
 
@@ -116,6 +117,7 @@ def _recovery(_quick: bool) -> Iterator[Experiment]:
 SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     jobs.ON_RAMDISK: jobs.on_ramdisk,
     jobs.ON_VIRTIO: jobs.on_virtio,
+    sqlite.NAME: sqlite.workloads,
     "ipc": _ipc,
     "transfer": _transfer,
     "depth": _depth,
@@ -128,9 +130,10 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
 }
 
 
-def usual(quick: bool, native: bool) -> list[str]:
+def usual(quick: bool, native: bool, may_fetch: bool = False) -> list[str]:
     """Those that run if none is named. Only the native kernel restarts a server."""
     left_out = [*([*jobs.DISKS, "lookups"] if quick else []), *([] if native else ["recovery"])]
+    left_out += [] if may_fetch and not quick else [sqlite.NAME]
     return [name for name in SUITES if name not in left_out]
 
 

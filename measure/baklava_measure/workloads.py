@@ -8,6 +8,7 @@ from pathlib import Path
 from baklava.sizes import KIB, MIB
 
 from .figures import read_named
+from .programs import make_ext4
 from .stacks import Table, guarded
 
 SIZES = (1, 200, 4 * KIB, 64 * KIB, MIB)
@@ -21,8 +22,12 @@ class Volume:
     aligned: bool = True  # Else each cluster starts in the middle of a page.
     bits: int = 16
     cluster: int = 4 * KIB
+    is_ext4: bool = False
 
     def make(self, image: Path) -> None:
+        if self.is_ext4:
+            make_ext4(image, self.size)
+            return
         layout = () if self.aligned else ("-a", "-R", "4")
         options = ("--invariant", "-F", str(self.bits), "-s", str(self.cluster // 512), *layout)
         image.unlink(missing_ok=True)
@@ -50,7 +55,7 @@ class Workload:
     cases: list[Trial]
     volume: Volume
     lengthy: bool = False  # Takes Linux minutes.
-    program: str = "workload"
+    program: str = "workload"  # Or the absolute path of one that the build doesn't make.
     options: tuple[str, ...] = ()  # Go before the trials' arguments.
     virtio: bool = False  # Else it is on a ramdisk.
 
@@ -64,11 +69,12 @@ class Workload:
 
     def stack(self, image: Path | None = None) -> Table:
         """The contents of a stack file. Without an image, FAT formats a blank ramdisk."""
-        stack = guarded(self.virtio)
+        volume = "ext" if self.volume.is_ext4 else "fat"
+        stack = guarded(self.virtio, volume)
         stack["disk"] |= (
             {"image": str(image)} if image else {"size": f"{self.volume.size // MIB}MiB"}
         )
-        stack["fat"]["format"] = image is None
+        stack[volume]["format"] = image is None
         app = {"program": self.program, "root": list(stack)[-1], "args": self.command_line}
         return {"server": stack, "app": {"shell": app}}
 

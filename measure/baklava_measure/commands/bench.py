@@ -32,7 +32,8 @@ def bench(
         Argument(
             metavar="[SUITE]...",
             help="jobs, jobs-virtio, ipc, transfer, depth, layers, files, postmark, scaling,"
-            " lookups or recovery; by default all. Or mount, which runs alone.",
+            " lookups, recovery or sqlite; by default all, but sqlite only with --vs linux. Or"
+            " mount, which runs alone.",
         ),
     ] = None,
     quick: Annotated[
@@ -166,7 +167,7 @@ def bench(
         if fault := cost.fault(results.Results(rows)):
             raise BaklavaError(fault, Status.FAILURE)
         return
-    items = plan(suites or usual(quick, native=not kernel), quick, only or [])
+    items = plan(suites or usual(quick, not kernel, may_fetch=bool(rivals)), quick, only or [])
     if profile:
         from baklava_measure.profiler import session as profiler
 

@@ -85,7 +85,7 @@ def archive(runs: Sequence[Run], built: Path, kernel: Path, image: Path) -> byte
         if not run.workload.virtio:
             files[f"volume{index}"] = _pages_in_use(image)
             script.append(f"fill {device} /volume{index}")
-        command = [f"/{run.workload.program}", *run.workload.command_line]
+        command = [f"/{Path(run.workload.program).name}", *run.workload.command_line]
         script.append(" ".join([run.file_system, device, *command]))
     files["script"] = "".join(f"{line}\n" for line in script).encode()
     return initramfs.build(["dev", "volume", "fuse"], dict(sorted(files.items())))

@@ -9,6 +9,8 @@ from baklava.errors import BaklavaError
 from baklava.messages import say
 
 from .. import runner
+from ..sqlite import suite as sqlite
+from ..sqlite.systems import built
 from ..suites import Experiment
 from ..workloads import Workload
 from . import link_order
@@ -71,11 +73,11 @@ def run(items: Sequence[Experiment | Workload], least_percent: float, order: Pat
     workloads = [item for item in items if isinstance(item, Workload)]
     if len(workloads) != len(items):
         raise BaklavaError(
-            "--profile: name any of jobs, jobs-virtio, files, postmark, scaling and lookups"
+            "--profile: name any of jobs, jobs-virtio, sqlite, files, postmark, scaling and lookups"
         )
     if order and len(workloads) != 1:
         raise BaklavaError("--link-order: name one suite that boots one stack, such as jobs")
-    for workload in workloads:
+    for workload in (built(each) if each.suite == sqlite.NAME else each for each in workloads):
         say(f"profiling {workload.title}")
         clock = () if workload.virtio else runner.COUNT_INSTRUCTIONS
         profiles = record(runner.booting(workload), clock)

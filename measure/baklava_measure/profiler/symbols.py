@@ -5,6 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from baklava import debian, locations
 
@@ -42,7 +43,7 @@ def _name_at(names: Sequence[tuple[int, str]], address: int) -> str:
 
 class Program:
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name = Path(name).name
         self._file = locations.SYMBOLS / name
         self._segments = list(_code_segments(self._file.read_bytes()))
 

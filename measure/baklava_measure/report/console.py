@@ -10,6 +10,7 @@ from ..jobs import ratios
 from ..jobs.suite import DISKS, ON_RAMDISK
 from ..results import OURS, Results
 from ..rows import Row, cost_text, layers_name, scale_place, size_name
+from ..sqlite import suite as sqlite
 from . import cost, targets
 
 
@@ -71,7 +72,9 @@ def _ours(results: Results) -> Iterator[Table]:
     for suite, disk in DISKS.items():
         heading, *lines = ratios.table(results.where(suite=suite), titled=False)
         yield _table(f"jobs on {disk}: millions of instructions (ms)", heading, lines)
-    yield from _grids([row for row in results.rows if row.suite not in DISKS])
+    heading, *lines = sqlite.table(results.where(suite=sqlite.NAME))
+    yield _table("SQLite's speedtest1: millions of instructions (ms)", heading, lines)
+    yield from _grids([row for row in results.rows if row.suite not in (*DISKS, sqlite.NAME)])
     for system in OURS:
         title = f"jobs: {system}, as a share of the better of vfat and ext4"
         yield _table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system))

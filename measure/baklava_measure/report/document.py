@@ -7,6 +7,7 @@ from ..jobs import ratios
 from ..jobs.suite import DISKS, TITLES
 from ..results import NATIVE, OURS, Results
 from ..rows import FUSE, SYSTEM_NAMES, Row, cost_text, layers_name
+from ..sqlite import suite as sqlite
 from . import cost, method, own_stacks, plots, transfers
 from .findings import NEARLY, Finding, findings
 from .parts import Plot, Section, Table
@@ -69,6 +70,17 @@ def _jobs(results: Results) -> Iterator[Section]:
             plot = Plot(suite, f"The cost of each job on {disk}", svg)
             table = Table(heading, lines, "Figures: millions of instructions (ms)")
             yield Section(f"Jobs on {disk}", text, [plot], [table])
+
+
+def _sqlite(results: Results) -> Iterator[Section]:
+    if rows := results.where(suite=sqlite.NAME):
+        heading, *lines = sqlite.table(rows)
+        text = (
+            "Millions of instructions (ms) for all of speedtest1, built from unchanged sources and"
+            " run on a ramdisk. Most of that is SQLite's own work. A share is Baklava's cost over"
+            " that of Linux on the same format."
+        )
+        yield Section("SQLite's speedtest1", text, tables=[Table(heading, lines)])
 
 
 def _finding(finding: Finding) -> list[str]:
@@ -200,6 +212,7 @@ def sections(results: Results) -> list[Section]:
         *_jobs(built_in),
         *_workloads(built_in),
         *_shares(built_in),
+        *_sqlite(built_in),
         *(section for listing in LISTINGS for section in _listing(built_in, *listing)),
     ]
     ours.sort(key=lambda section: not section.plots)

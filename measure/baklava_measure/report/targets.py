@@ -9,7 +9,8 @@ from baklava.sizes import KIB, MIB
 from ..jobs import ratios
 from ..jobs.suite import CORE, ON_RAMDISK
 from ..results import INSTRUCTIONS, MEASURES, NATIVE, TIME, Results
-from ..rows import FUSE, TMPFS, VFAT, Row, scale_name, size_name
+from ..rows import EXT4, FUSE, TMPFS, VFAT, Row, scale_name, size_name
+from ..sqlite import suite as sqlite
 from ..stacks import BARE_DEPTH
 from ..suites import LAYERED_DEPTH
 
@@ -115,6 +116,14 @@ def _jobs(results: Results, system: str) -> Iterator[Target]:
     yield Target("core jobs, worst beside tmpfs", "Linux tmpfs", Check(worst, 1))
 
 
+def _sqlite(results: Results) -> Iterator[Target]:
+    rows = results.where(suite=sqlite.NAME)
+    for op in rows.where(system=NATIVE).names("op"):
+        if sqlite.peer(op) == EXT4:
+            name = f"speedtest1, {sqlite.TITLES.get(op, op)}"
+            yield Target(name, "Linux ext4", Check(sqlite.share(rows, op), 1))
+
+
 def _against_linux(results: Results, system: str) -> Iterator[Target]:
     for row in workloads(results, system):
         if row.aligned is False:
@@ -183,6 +192,7 @@ def targets(results: Results) -> list[Target]:
     ]
     return [
         *_jobs(results, NATIVE),
+        *_sqlite(results),
         *_against_linux(results, NATIVE),
         *calls,
         *_batch(ours),

@@ -1,0 +1,1 @@
+"""SQLite, unchanged, as a benchmark and as a test of real programs."""
