@@ -19,6 +19,8 @@ LIBRARIES = [
     *(f"#build/lib/lib{name}.a" for name in (*programs.RUNTIME, "numbers")),
     *programs.NEWLIB,
 ]
+# What stands in for libstdc++ in a program that doesn't link it.
+LEAN_CXX = ("cxx_runtime.cc.o", "container_nodes.cc.o")
 LINK_ADDRESS = 0xE80000
 
 # Where each folder of headers goes.
@@ -26,6 +28,7 @@ HEADERS = {
     "libl4/include": "include",
     "libfs": "include/libfs",
     "libl4/libc/include": "glue",
+    "libl4/libc/hosted/include": "hosted",
     "libfs/client/posix/include": "posix",
 }
 
@@ -39,12 +42,13 @@ ABSENT = (
 TASTE = ("-W", "-O", "-g", "-pipe", "-std=", "-fno-strict-aliasing", "-D_DEFAULT_SOURCE")
 
 # Makefiles ask for these, and libc.a holds all that is in them.
-PARTS_OF_LIBC = ("m", "pthread", "dl", "rt", "util", "stdc++")
+PARTS_OF_LIBC = ("m", "pthread", "dl", "rt", "util")
 
-# The linker gets no folder of the host's, and none of its start files.
+# libstdc++'s symbols have glibc's name for mbstate_t. The linker gets no folder of the host's, and
+# none of its start files.
 SPECS = """\
 *cc1plus:
-+ %{{!fexceptions:-fno-exceptions}} %{{!frtti:-fno-rtti}}
++ -D_mbstate_t=__mbstate_t
 
 *link:
 %{{shared:%ethe guest has no shared libraries: build a static one, with ar}} \
@@ -110,6 +114,18 @@ def _place(source: Path) -> Path:
     return Path("include/protocol" if source.suffix == ".h" else "lib", source.name)
 
 
+def _name_libraries(folder: Path, env: Any) -> None:
+    """Writes what -lc, -lstdc++ and the like find. Either of those two has a whole runtime."""
+    archives = " ".join(f"baklava/{Path(library).name}" for library in LIBRARIES)
+    (folder / "libc.a").write_text(f"GROUP({archives})\n")
+    smaller = shutil.copy(folder / "baklava/libglue.a", folder / "baklava/libglue-hosted.a")
+    subprocess.run([env["AR"], "ds", smaller, *LEAN_CXX], check=True)
+    archives = archives.replace("libglue.a", "libglue-hosted.a")
+    (folder / "libstdc++.a").write_text(f"GROUP(-lfitted-c++ baklava/libhosted.a {archives})\n")
+    for name in PARTS_OF_LIBC:
+        (folder / f"lib{name}.a").write_text("!<arch>\n")
+
+
 def _fill(target: list[Any], source: list[Any], env: Any) -> None:
     recipe, specs, *files = source
     kit = Path(str(target[0])).parent
@@ -122,10 +138,7 @@ def _fill(target: list[Any], source: list[Any], env: Any) -> None:
         shutil.copy(file, copy)
         if file.suffix == ".a":
             subprocess.run([env["STRIP"], "--strip-debug", copy], check=True)
-    archives = " ".join(f"baklava/{Path(library).name}" for library in LIBRARIES)
-    (kit / "lib/libc.a").write_text(f"GROUP({archives})\n")
-    for name in PARTS_OF_LIBC:
-        (kit / f"lib/lib{name}.a").write_text("!<arch>\n")
+    _name_libraries(kit / "lib", env)
     (kit / "lib/specs").write_text(specs.read())
     (kit / "kit.json").write_text(recipe.read())
 
@@ -135,7 +148,8 @@ def declare(env: Any) -> Any:
     files += [
         f"#build/generated/protocol/{idl.stem}.h" for idl in sorted(Path("idl").glob("*.idl"))
     ]
-    files += [*LIBRARIES, "#libl4/libc/program.ld", programs.HOT_CODE, programs.DESCRIPTION]
+    files += [*LIBRARIES, "#build/lib/libhosted.a"]
+    files += ["#libl4/libc/program.ld", programs.HOT_CODE, programs.DESCRIPTION]
     sources = [env.Value(_recipe(env)), env.Value(_specs(env))]
     sources += env.File(list(dict.fromkeys(files)))
     return env.Alias("kit", env.Command("#build/kit/kit.json", sources, Action(_fill, "fill kit")))

@@ -38,7 +38,7 @@ SKIPPED = re.compile(
     r"_?(m|c|re|v|pv)allocr|c?freer|malignr|mallinfor|malloptr|mallstatsr|msizer|"
     r"s?vfi?w?(print|scan)f|s?s(w?print|f?putw?s)_r|"
     r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|"
-    r"strerror|remove"
+    r"strerror|remove|calloc|getopt|mktemp|tmpfile|newlocale|sf?_fma"
 )
 
 DEFINES = "_COMPILING_NEWLIB _LIBC HAVE_RENAME HAVE_FCNTL HAVE_BLKSIZE INTERNAL_NEWLIB"
@@ -49,6 +49,7 @@ _CONVERTERS = "mblen mblen_r mbrlen mbrtowc mbstowcs mbtowc wcrtomb wcstombs wct
 _SHARED = "rand random rand48 drand48 erand48 jrand48 lcong48 lrand48 mrand48 nrand48 seed48"
 OWN_MACROS = {
     **{name: ["-D_ONE_REENT"] for name in [*_SHARED.split(), "srand48", "strtok"]},
+    "flags": ["-D_GLIBC_EXTENSION"],  # Or fopen ignores the letter for O_CLOEXEC.
     "mbtowc_r": ["-D__ascii_mbtowc=__unused_mbtowc"],
     "wctomb_r": ["-D__ascii_wctomb=__unused_wctomb"],
     **{name: ["-D__locale_mb_cur_max=__no_shortcut"] for name in ("fgetwc", "fputwc")},

@@ -30,14 +30,17 @@ SECTIONS {
         KEEP(*(.preinit_array))
         __preinit_array_end = .;
         __init_array_start = .;
-        KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
+        KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+        KEEP(*(.init_array))
         __init_array_end = .;
         __fini_array_start = .;
-        KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*) .fini_array))
+        KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*)))
+        KEEP(*(.fini_array))
         __fini_array_end = .;
     } :rodata
     .eh_frame_hdr : { *(.eh_frame_hdr) } :rodata :unwind
     .eh_frame : { KEEP(*(.eh_frame)) } :rodata
+    .gcc_except_table : { *(.gcc_except_table*) } :rodata
 
     . = ALIGN(4096);
     /* The first values of every thread's _Thread_local variables. */
@@ -58,5 +61,5 @@ SECTIONS {
     . = ALIGN(4096);
     _end = .;
 
-    /DISCARD/ : { *(.gcc_except_table* .note.* .comment) }
+    /DISCARD/ : { *(.note.* .comment) }
 }

@@ -33,10 +33,11 @@ def fetch(package: str, cache: Path = CACHE) -> Path:
 
 
 def _apt_with_sources(state: Path) -> list[str]:
-    """An apt-get that keeps its lists in `state`: those of the sources in the host's archives."""
+    """An apt-get that keeps its lists in `state`: those of the sources in the host's release. Its
+    updates, such as bookworm-security, are left out, since their files come and go."""
     line = "$(ORIGIN) deb-src $(REPO_URI) $(RELEASE) main"
     known = run("apt-get", "indextargets", "--format", line, "Component: main")
-    rows = (row.partition(" ") for row in known.splitlines())
+    rows = (row.partition(" ") for row in known.splitlines() if "-" not in row.split()[-2])
     archives = sorted({archive for origin, _, archive in rows if origin in ("Debian", "Ubuntu")})
     if not archives:
         raise BaklavaError(

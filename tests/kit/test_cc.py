@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import support
 
@@ -55,3 +56,17 @@ def test_it_starts_without_the_rest_of_the_command():
     assert "Free Software Foundation" in ended.stdout
     assert "baklava.kit.driver" in ended.stderr
     assert {"typer", "pydantic"}.isdisjoint(ended.stderr.split())
+
+
+def test_ordinary_cxx_does_as_on_linux(baklava, tmp_path):
+    source = Path(__file__).with_name("hosted.cc")
+    threads = "-UTHREADS" if support.KERNEL else "-DTHREADS"
+    support.tool("g++", threads, "-o", tmp_path / "linux", source)
+    linux = support.tool("./linux", cwd=tmp_path)
+    baklava("c++", threads, "-o", "guest", source)
+    stack = baklava.stack("""
+        server.tree = { type = "scratch" }
+        app.test = { program = "./guest", root = "tree" }
+    """)
+    run = baklava("run", stack)
+    assert (run.lines, run.stderr) == (linux.decode().splitlines(), "errors\n")

@@ -42,10 +42,11 @@ class Installed:
         tool(*PIP, "install", *OFFLINE, "--no-compile", "--target", self.site, wheel)
 
     def __call__(self, *arguments, status=0, path="/usr/bin:/bin"):
+        own = {"PYTHONPATH": str(self.site), "XDG_CACHE_HOME": str(self.folder / "cache")}
         run = subprocess.run(
             [self.site / "bin/baklava", *arguments],
             cwd=self.folder,
-            env=ENVIRONMENT | {"PYTHONPATH": str(self.site), "PATH": path},
+            env=ENVIRONMENT | own | {"PATH": path},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -98,6 +99,15 @@ def check_backtraces(baklava):
     assert told == f"root:   #0 0x{main} in main\n"
 
 
+def check_compiler(baklava):
+    source = '#include <stdio.h>\nint main() { try { throw "caught"; } catch (const char* text) {'
+    (baklava.folder / "throws.cc").write_text(source + " puts(text); } }")
+    baklava("c++", "throws.cc")
+    (baklava.folder / "throws.toml").write_text('app.shell.program = "./a.out"')
+    assert baklava("run", *MACHINE, "throws.toml") == "caught\n"
+    assert list((baklava.folder / "cache/baklava").rglob("*.a"))
+
+
 def check_mount(baklava):
     # No shared library has the same name and a fitting version on every release.
     proxy = baklava.site / "baklava/product/build/host/baklava-proxy"
@@ -135,6 +145,7 @@ def test_the_installed_wheel_works(tmp_path):
     assert baklava("--version") == f"baklava {wheel.name.split('-')[1]}\n"
     check_commands(baklava)
     check_backtraces(baklava)
+    check_compiler(baklava)
     check_mount(baklava)
     check_refusals(baklava)
 

@@ -1,6 +1,7 @@
 // The calls that aren't about one file. Linux must print the same.
 #define _GNU_SOURCE
 #include <complex.h>
+#include <ctype.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <endian.h>
@@ -13,6 +14,7 @@
 #include <grp.h>
 #include <langinfo.h>
 #include <libgen.h>
+#include <locale.h>
 #include <math.h>
 #include <pwd.h>
 #include <regex.h>
@@ -72,6 +74,30 @@ static void patterns(void) {
     SHOW(regexec(&expression, "a-1", 0, NULL, 0) == REG_NOMATCH);
     regfree(&expression);
     SHOW(regcomp(&expression, "a[", 0) != 0);
+}
+
+static void expressions(void) {
+    const char* const elements[] = {"a",  "b",     "ab",     ".",     "a*",   "b+",   "c?",
+                                    "é",  "[^a]",  "(a|bc)", "(ab)*", "a|b",  "abc",  "[b-c]{2}",
+                                    ".*", "(a|ab)", "\\.",    "bab",   "(b*)c"};
+    const char* const letters[] = {"a", "b", "ab", "c", "bc", "A", ".", "é", "\n", "bab"};
+    for (int round = 0; round < 1500; ++round) {
+        char pattern[64] = "^";
+        compose(pattern + (next(6) == 0), elements, COUNT(elements));
+        strcat(pattern, next(6) == 0 ? "$" : "c?");
+        regex_t expression;
+        const int flags = (next(4) ? 0 : REG_ICASE) | (next(2) ? 0 : REG_NEWLINE);
+        printf("%s %d:", pattern, regcomp(&expression, pattern, REG_EXTENDED | flags));
+        for (int left = 8; left > 0; --left) {
+            char text[16];
+            compose(text, letters, COUNT(letters));
+            regmatch_t found = {-1, -1};
+            regexec(&expression, text, 1, &found, 0);
+            printf(" %d-%d", (int)found.rm_so, (int)found.rm_eo);
+        }
+        puts("");
+        regfree(&expression);
+    }
 }
 
 static void show_glob(const char* pattern, int flags) {
@@ -198,6 +224,15 @@ static void options(void) {
     }
 }
 
+static void clear_errors(void) {
+    errno = 0;
+    feclearexcept(FE_ALL_EXCEPT);
+}
+
+static int is_reported(int error, int exception) {
+    return math_errhandling & MATH_ERRNO ? errno == error : fetestexcept(exception) != 0;
+}
+
 static void times_and_numbers(void) {
     for (int round = 0; round < 200; ++round) {
         struct tm time = {.tm_sec = next(200),
@@ -226,7 +261,16 @@ static void times_and_numbers(void) {
                truncl(value), fmodl(value, 0.7L), ldexpl(fraction, 9), exponent,
                logl(fabsl(value)) + log2l(fabsl(value)) + log10l(fabsl(value)));
     }
+    for (int round = 0; round < 200; ++round) {
+        const double left = 1 + ldexp(next(99), -26 - (int)next(3));
+        const double right = ldexp(next(99), -26 - (int)next(3)) - 1;
+        const double addend = ldexp((int)next(3) - 1, next(2) ? 0 : -(int)next(300));
+        printf("%a %a\n", fma(left, right, addend), fmaf(left * 4097, right * 4097, addend));
+    }
     volatile double half = 0.5;
+    SHOW((clear_errors(), values[0] = log(-half), is_reported(EDOM, FE_INVALID)));
+    SHOW((clear_errors(), values[0] = exp(half * 9999), is_reported(ERANGE, FE_OVERFLOW)));
+    SHOW((clear_errors(), values[0] = pow(half - 0.5, -3), is_reported(ERANGE, FE_DIVBYZERO)));
     SHOW(fesetround(FE_UPWARD));
     SHOW(lrint(half));
     SHOW(fesetenv(FE_DFL_ENV));
@@ -243,6 +287,13 @@ static void surroundings(void) {
     SHOW(dlopen("absent.so", RTLD_NOW) == NULL && dlerror() != NULL && dlerror() == NULL);
     SHOW(getentropy((char[257]){0}, 257));
 
+    SHOW(newlocale(LC_ALL_MASK, "xx_YY", NULL) == NULL ? -1 : 0);
+    SHOW(toupper_l('a', newlocale(LC_ALL_MASK, "POSIX", NULL)));
+    SHOW(fcntl(fileno(fopen("file", "re")), F_GETFD));
+    volatile size_t huge = (size_t)1 << 63;
+    void* volatile block = NULL;
+    SHOW((block = calloc(huge + 1, 2)) == NULL ? -1 : 0);
+
     SHOW(hcreate(8));
     hsearch((ENTRY){"key", "value"}, ENTER);
     puts(hsearch((ENTRY){"key", NULL}, FIND)->data);
@@ -253,6 +304,7 @@ static void surroundings(void) {
 
 int main(void) {
     patterns();
+    expressions();
     trees();
     files();
     options();

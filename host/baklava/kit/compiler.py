@@ -19,12 +19,13 @@ LANGUAGES = {".c": "cc", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 HEADERS = (".h", ".hh", ".hpp")
 _DESCRIPTION = locations.KIT / "include/libfs/server/description.S"
 
-_SERVER_INCLUDE = re.compile(rb'#\s*include\s*["<]libfs/(layer|server)/')
+_SERVER_INCLUDE = re.compile(rb'#\s*include\s*["<]libfs/(layer|server|volume)/')
 
 
 def _files(folder: Path) -> list[Path]:
-    """All but what is hidden or in build/."""
-    inside = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    """The sources and headers, but for what is hidden or in build/."""
+    code = (path for path in folder.rglob("*") if path.suffix in (*LANGUAGES, *HEADERS))
+    inside = (path.relative_to(folder) for path in code if path.is_file())
     return sorted(
         path
         for path in inside
@@ -52,15 +53,14 @@ def _describe(folder: Path, output: Path) -> list[Path]:
     return [output]
 
 
-def _objects(folder: Path, files: list[Path], flags: Sequence[str], store: Path) -> list[Object]:
-    code = [path for path in files if path.suffix in (*LANGUAGES, *HEADERS)]
-    is_server = any(_SERVER_INCLUDE.search(path.read_bytes()) for path in code)
+def _objects(
+    folder: Path, code: list[Path], is_server: bool, flags: Sequence[str], store: Path
+) -> list[Object]:
     commands = {}
     for tool in driver.TOOLS:
         defaults = driver.recipe()["server" if is_server else "app"][tool]
-        commands[tool] = driver.command(
-            tool, [*defaults, f"-iquote{folder}", *for_compiling(flags, tool)]
-        )
+        words = ["-c", *defaults, f"-iquote{folder}", *for_compiling(flags, tool)]
+        commands[tool] = driver.command(tool, words, lean=is_server)
     # A new header can hide one that an object was made from.
     context = [path for path in code if path.suffix in HEADERS]
     context_and_files = context, [Path(flag[1:]).read_bytes() for flag in flags if flag[:1] == "@"]
@@ -92,13 +92,14 @@ def build_folder(folder: Path, flags: Sequence[str] = ()) -> Path:
     if not folder.is_dir():
         raise BaklavaError(f"{folder}: {'Not a' if folder.exists() else 'No such'} folder")
     # Absolute, so that the compiler takes no name for an option or an @file.
-    files = [folder.absolute() / path for path in _files(folder)]
-    tools = {LANGUAGES[path.suffix] for path in files if path.suffix in LANGUAGES}
+    code = [folder.absolute() / path for path in _files(folder)]
+    tools = {LANGUAGES[path.suffix] for path in code if path.suffix in LANGUAGES}
     if not tools:
         raise BaklavaError(f"{folder} has no source files ({', '.join(LANGUAGES)})")
     program = folder / "build" / folder.resolve().name
     store = program.parent.absolute() / ".objects"
-    objects = _objects(folder.absolute(), files, flags, store)
+    is_server = any(_SERVER_INCLUDE.search(path.read_bytes()) for path in code)
+    objects = _objects(folder.absolute(), code, is_server, flags, store)
 
     store.mkdir(parents=True, exist_ok=True)
     lock = os.open(store, os.O_RDONLY)
@@ -107,7 +108,7 @@ def build_folder(folder: Path, flags: Sequence[str] = ()) -> Path:
         _compile(objects, store)
         inputs = [*(each.path for each in objects), *_describe(folder, store / "description.o")]
         linked = store / "program"
-        tool = "c++" if "c++" in tools else "cc"
+        tool = "c++" if "c++" in tools and not is_server else "cc"
         _run(tool, ["-o", linked, *inputs, *flags], f"{folder} did not link")
         if not (program.exists() and filecmp.cmp(linked, program, shallow=False)):
             linked.replace(program)

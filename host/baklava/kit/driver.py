@@ -81,14 +81,26 @@ def _refuse_host_headers(arguments: Sequence[str]) -> None:
                 raise BaklavaError(f"{folder} has the headers of glibc, which the guest lacks")
 
 
-def command(tool: str, arguments: Sequence[str]) -> list[str]:
-    """libstdc++ reaches the C library with #include_next, so the order of folders matters."""
+def _library_folders(tool: str, arguments: Sequence[str]) -> list[Path]:
+    if "-c" in arguments or (tool != "c++" and "-lstdc++" not in arguments):
+        return [KIT / "lib"]
+    from baklava.kit import libstdcxx
+
+    return [KIT / "lib", libstdcxx.folder()]
+
+
+def command(tool: str, arguments: Sequence[str], lean: bool = False) -> list[str]:
+    """`lean` C++ is the project's own, which links no libstdc++.a. The headers reach each other
+    with #include_next, so the order of folders matters."""
     _refuse_host_headers(arguments)
+    first = [KIT / "glue"] if lean else [KIT / "hosted", KIT / "glue"]
     last = [KIT / "posix", KIT / "newlib", *_compiler_headers()[1], KIT / "include"]
     return [
         _prefix() + TOOLS[tool],
         *recipe()["always"],
-        *(f"-specs={KIT}/lib/specs", f"-B{KIT}/lib/", f"-L{KIT}/lib", f"-isystem{KIT}/glue"),
+        *(f"-specs={KIT}/lib/specs", f"-B{KIT}/lib/"),
+        *(f"-L{folder}" for folder in _library_folders(tool, arguments)),
+        *(f"-isystem{folder}" for folder in first),
         *(f"-idirafter{folder}" for folder in last),
         *arguments,
     ]

@@ -29,7 +29,7 @@ class Object:
     def __init__(self, store: Path, source: Path, command: Sequence[str], context: object) -> None:
         """`context` is whatever else could change the result."""
         self.source = source
-        self._command = [*command, "-c", str(source)]
+        self._command = [*command, str(source)]
         identity = repr([self._command, context, driver.identify(command[0]), Path.cwd()])
         self.path = store / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.o"
         self._record = self.path.with_suffix(".json")

@@ -5,6 +5,10 @@
 #include_next <math.h>
 
 #if __NEWLIB__ < 4 && __ISO_C_VISIBLE >= 1999
+// newlib 3 has a mode that sets errno, but in that pow(0, -1) is negative.
+#undef math_errhandling
+#define math_errhandling MATH_ERREXCEPT
+
 __BEGIN_DECLS
 long double acosl(long double), acoshl(long double), asinl(long double), asinhl(long double),
     atanl(long double), atanhl(long double), cbrtl(long double), ceill(long double),

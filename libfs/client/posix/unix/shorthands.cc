@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <clocale>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
@@ -97,6 +98,15 @@ extern "C" {
 
 [[gnu::weak]] pid_t vfork() {
     return posix::set_errno(ENOSYS);
+}
+
+// newlib's takes any name, and gives the "C" locale for it.
+[[gnu::weak]] locale_t newlocale(int /*categories*/, const char* name, locale_t /*base*/) {
+    if (*name != '\0' && std::strcmp(name, "C") != 0 && std::strcmp(name, "POSIX") != 0) {
+        errno = ENOENT;
+        return nullptr;
+    }
+    return duplocale(LC_GLOBAL_LOCALE);
 }
 
 [[gnu::weak]] int clearenv() {
