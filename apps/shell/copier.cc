@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "apps/shell/interruption.h"
 #include "apps/shell/text.h"
 
 namespace shell {
@@ -84,6 +85,9 @@ bool Copier::copy_entry(const Entry& from, const std::string& to, bool is_new) {
     const bool as_bytes = S_ISREG(source->st_mode) ||
                           (!rules_.recursive && !is_directory(*source) && !is_link(*source));
     const auto target = Entry(to).status(as_bytes && from.is_operand());
+    if (interruption::is_due()) { // then `target` may not be the truth
+        return false;
+    }
     // Two names of the source are one on the target's volume, or two operands meet there.
     if (target && (is_new || linked_copies_.contains(identity_of(*target)))) {
         return call_.fail("will not overwrite just-created " + quoted(shown(to)) + " with " +
@@ -108,6 +112,7 @@ bool Copier::copy_entry(const Entry& from, const std::string& to, bool is_new) {
                             ? copy_directory(from, *source, to, target.has_value())
                         : as_bytes ? copy_file(from, *source, to, target)
                                    : copy_node(from, *source, to);
+    const interruption::Deferral deferral; // what is whole gets its attributes too
     if (as_bytes && target && !S_ISREG(target->st_mode)) {
         return copied; // a device keeps its own attributes
     }
@@ -169,6 +174,15 @@ bool Copier::copy_file(const Entry& from, const FileStatus& source, const std::s
     if (!input) {
         return call_.fail("cannot open " + quoted(from.path()) + " for reading", input.error());
     }
+    // Once the old bytes have gone, only all of the new ones are worth having.
+    const bool replaces = target && S_ISREG(target->st_mode);
+    std::optional<interruption::Deferral> deferral;
+    if (interruption::is_due()) {
+        return false;
+    }
+    if (replaces && S_ISREG(source.st_mode)) {
+        deferral.emplace();
+    }
     const mode_t mode = source.st_mode & ACCESSPERMS;
     const int flags = O_WRONLY | O_CREAT | O_TRUNC;
     auto output =
@@ -187,9 +201,14 @@ bool Copier::copy_file(const Entry& from, const FileStatus& source, const std::s
     }
     const bool has_holes =
         source.st_blocks * 512 < source.st_size && (!target || S_ISREG(target->st_mode));
-    return (has_holes ? copy_around_holes(from, input->number(), to, output->number())
-                      : copy_bytes(from, input->number(), to, output->number(), to_the_end)) &&
-           call_.check(output->close(), "failed to close", shown(to));
+    if (has_holes ? copy_around_holes(from, input->number(), to, output->number())
+                  : copy_bytes(from, input->number(), to, output->number(), to_the_end)) {
+        return call_.check(output->close(), "failed to close", shown(to));
+    }
+    if (interruption::is_due() && (replaces || (!target && unlink(to.c_str()) != 0))) {
+        call_.fail(quoted(shown(to)) + " is incomplete");
+    }
+    return false;
 }
 
 bool Copier::copy_bytes(const Entry& from, int input, const std::string& to, int output,

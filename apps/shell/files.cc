@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "apps/shell/interruption.h"
 #include "libfs/common/result.h"
 
 namespace shell {
@@ -31,7 +32,7 @@ OrErrno<std::string> adopt(char* allocated) {
 } // namespace
 
 OrErrno<Descriptor> Descriptor::open(const std::string& path, int flags, mode_t mode) {
-    const int number = ::open(path.c_str(), flags, mode);
+    const int number = ::open(path.c_str(), flags | O_CLOEXEC, mode);
     TRY(checked(number));
     return Descriptor(number);
 }
@@ -61,10 +62,16 @@ OrErrno<FileStatus> status_of(int descriptor) {
 OrErrno<void> write_all(int descriptor, std::string_view bytes) {
     while (!bytes.empty()) {
         const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+        if (count < 0 && errno == EINTR && !interruption::is_due()) {
+            continue;
+        }
         if (count <= 0) {
             return std::unexpected(count < 0 ? errno : ENOSPC);
         }
         bytes.remove_prefix(static_cast<std::size_t>(count));
+        if (!bytes.empty() && interruption::is_due()) {
+            return std::unexpected(EINTR);
+        }
     }
     return {};
 }
@@ -78,9 +85,14 @@ OrErrno<std::string> working_directory() {
 }
 
 OrErrno<std::string_view> read_some(int descriptor, std::span<char> buffer) {
-    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
-    TRY(checked(count));
-    return std::string_view(buffer.data(), static_cast<std::size_t>(count));
+    while (!interruption::is_due()) {
+        const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+        if (count >= 0 || errno != EINTR) {
+            TRY(checked(count));
+            return std::string_view(buffer.data(), static_cast<std::size_t>(count));
+        }
+    }
+    return std::unexpected(EINTR);
 }
 
 OrErrno<Names> read_directory(const std::string& path, int* late_error) {
@@ -88,6 +100,9 @@ OrErrno<Names> read_directory(const std::string& path, int* late_error) {
 }
 
 OrErrno<Names> read_directory(const Descriptor& open, int* late_error) {
+    if (interruption::is_due()) {
+        return std::unexpected(EINTR);
+    }
     const int copy = dup(open.number());
     TRY(checked(copy));
     DIR* directory = fdopendir(copy);

@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
+#include "apps/shell/interruption.h"
 #include "apps/shell/text.h"
 
 namespace shell {
@@ -79,7 +81,7 @@ bool Invocation::parse_letters(std::string_view known, const Words& words, std::
             return misuse(std::string("invalid option -- '") + letter + "'");
         }
         given_ += letter;
-        auto& value = options_[static_cast<unsigned char>(letter)];
+        std::string& value = values_.emplace_back();
         if (!option->takes_value) {
             value = "";
         } else if (at + 1 < word.size()) {
@@ -103,7 +105,7 @@ bool Invocation::parse_long(std::string_view known, const Words& words, std::siz
         return misuse("unrecognized option '" + word + "'");
     }
     given_ += option->letter;
-    auto& value = options_[static_cast<unsigned char>(option->letter)];
+    std::string& value = values_.emplace_back();
     if (!option->takes_value) {
         value = "";
     } else if (equals != std::string::npos) {
@@ -133,22 +135,32 @@ void Invocation::flush() {
 }
 
 void Invocation::send(std::string_view bytes) {
-    if (output_failed()) {
-        return;
-    }
-    if (const auto written = write_all(STDOUT_FILENO, bytes); !written) {
-        write_error_ = written.error();
+    // A terminal is slow, and Ctrl-C is heard only between writes.
+    const bool is_slow = bytes.size() > output_buffer_size && isatty(STDOUT_FILENO) != 0;
+    while (!bytes.empty() && !output_failed()) {
+        const std::string_view piece = bytes.substr(0, is_slow ? output_buffer_size : bytes.size());
+        bytes.remove_prefix(piece.size());
+        if (const auto written = write_all(STDOUT_FILENO, piece); !written) {
+            write_error_ = written.error();
+        } else if (interruption::is_due()) {
+            write_error_ = EINTR;
+        }
     }
 }
 
 bool Invocation::fail(const std::string& message) {
     flush();
     complain(name_ + ": " + message + "\n");
-    status_ = 1;
+    status_ = failure_status_;
     return false;
 }
 
 bool Invocation::fail(const std::string& message, int error) {
+    if (error == EINTR || error == EPIPE) {
+        const int signal = error == EINTR ? SIGINT : SIGPIPE;
+        status_ = status_ != 0 ? status_ : interruption::status_of(signal);
+        return false;
+    }
     return fail(message + ": " + std::strerror(error));
 }
 

@@ -14,8 +14,9 @@ using Words = std::vector<std::string>;
 // One run of a built-in command: its arguments, its buffered output and its exit status.
 class Invocation {
 public:
-    explicit Invocation(const Words& words)
-        : name_(words.front()), operands_(words.begin() + 1, words.end()) {}
+    explicit Invocation(const Words& words, int failure_status = 1)
+        : name_(words.front()), operands_(words.begin() + 1, words.end()),
+          failure_status_(failure_status) {}
 
     // Takes the options out of the operands, wherever they stand. `known` lists them, each a
     // letter, then ':' if it takes a value, then perhaps its long name: "p=parents s:=size".
@@ -33,12 +34,24 @@ public:
         return at == std::string::npos ? '\0' : given_[at];
     }
 
-    [[nodiscard]] bool has(char option) const { return value(option).has_value(); }
-    [[nodiscard]] const std::optional<std::string>& value(char option) const {
-        return options_[static_cast<unsigned char>(option)];
+    [[nodiscard]] bool has(char option) const { return given_.contains(option); }
+    [[nodiscard]] std::optional<std::string> value(char option) const {
+        return has(option) ? std::optional(values_[given_.rfind(option)]) : std::nullopt;
+    }
+    // Calls `take(letter, value)` for each option, in order.
+    template <typename Take>
+    void for_each_option(Take take) const {
+        for (std::size_t index = 0; index < given_.size(); ++index) {
+            take(given_[index], values_[index]);
+        }
     }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const Words& operands() const { return operands_; }
+    [[nodiscard]] std::string take_first_operand() {
+        std::string first = std::move(operands_.front());
+        operands_.erase(operands_.begin());
+        return first;
+    }
     [[nodiscard]] Words operands_or(const char* fallback) const {
         return operands_.empty() ? Words{fallback} : operands_;
     }
@@ -48,7 +61,7 @@ public:
     [[nodiscard]] bool output_failed() const { return write_error_ != 0; }
 
     // Each prints "NAME: message" on stderr and fails the command. They return false, to be
-    // passed on.
+    // passed on. An interruption goes without saying, and so does a pipe without readers.
     bool fail(const std::string& message);
     bool fail(const std::string& message, int error);
     bool misuse(const std::string& message);
@@ -66,6 +79,7 @@ public:
     }
 
     void set_status(int status) { status_ = status; }
+    [[nodiscard]] bool has_failed() const { return status_ != 0; }
 
     // Flushes, reports output that was lost, and gives the exit status.
     [[nodiscard]] int finish();
@@ -78,8 +92,9 @@ private:
 
     std::string name_;
     Words operands_;
-    std::vector<std::optional<std::string>> options_{256};
-    std::string given_; // their letters, in order
+    int failure_status_;
+    std::string given_; // the options' letters, in order
+    Words values_;      // one for each of those
     std::string buffered_;
     int write_error_ = 0;
     int status_ = 0;

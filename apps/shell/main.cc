@@ -1,24 +1,33 @@
-// The shell takes its commands from one of three places: the boot bundle (--batch), a person at a
-// terminal (--terminal), or else its standard input.
+// The shell takes its commands from one of four places: its parent (-c COMMANDS, or a FILE), the
+// boot bundle (--batch), a person at a terminal (--terminal), or else its standard input.
+#include <fcntl.h>
 #include <task/console.h>
+#include <task/memory.h>
 #include <task/task.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "apps/shell/commands/commands.h"
-#include "apps/shell/interpreter.h"
+#include "apps/shell/interruption.h"
+#include "apps/shell/language/interpreter.h"
+#include "apps/shell/language/parser.h"
 #include "apps/shell/line_editor.h"
-#include "apps/shell/parser.h"
+#include "apps/shell/parcel.h"
+#include "libfs/common/result.h"
 #include "libfs/common/terminal_text.h"
 
 namespace shell {
 namespace {
 
+std::string_view as_text(std::span<const std::byte> bytes) {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 int run_batch() {
-    const auto input = task::input();
-    std::string_view pieces(reinterpret_cast<const char*>(input.data()), input.size());
+    std::string_view pieces = as_text(task::input());
     while (!pieces.empty()) {
         const std::string_view piece = pieces.substr(0, pieces.find('\0'));
         if (const int status = run_script(clean_script(piece), true); status != 0) {
@@ -27,6 +36,37 @@ int run_batch() {
         pieces.remove_prefix(std::min(pieces.size(), piece.size() + 1));
     }
     return 0;
+}
+
+OrErrno<std::string> read_script(const std::string& path) {
+    constexpr std::size_t longest = std::size_t{8} << 20;
+    const Descriptor file = TRY(Descriptor::open(path, O_RDONLY));
+    for (std::string script; script.size() <= longest;) {
+        const std::string_view piece = TRY(read_some(file.number(), copy_buffer()));
+        if (piece.contains('\0')) {
+            return std::unexpected(ENOEXEC);
+        }
+        if (piece.empty()) {
+            return clean_script(script);
+        }
+        script += piece;
+    }
+    return std::unexpected(EFBIG);
+}
+
+// As /bin/sh. Further arguments would be $1 and the like, which a script can't ask for.
+int run_for_parent(const Words& arguments) {
+    interruption::catch_signals();
+    if (arguments[0] == copy_option || arguments[0] == "-c") {
+        const std::size_t at = arguments.size() > 2 && arguments[1] == "--" ? 2 : 1;
+        return run_script(arguments[at], false,
+                          arguments[0] == "-c" ? Dollar::refused : Dollar::ordinary);
+    }
+    const auto script = read_script(arguments[0]);
+    if (!Invocation({"sh"}).check(script, arguments[0])) {
+        return script.error() == ENOENT ? not_found_status : not_runnable_status;
+    }
+    return run_script(*script, false, Dollar::refused);
 }
 
 // A byte at a time, so that the lines after a command are still there for it to read.
@@ -86,6 +126,7 @@ LineEditor::Event edit_line(LineEditor& editor) {
         }
         char key = 0;
         const auto count = task::console::read(std::as_writable_bytes(std::span(&key, 1)));
+        interruption::forget(); // a Ctrl-C that came as the last command ended
         event = count == 1U ? editor.feed(key) : LineEditor::Event::end_of_input;
     }
 }
@@ -93,17 +134,22 @@ LineEditor::Event edit_line(LineEditor& editor) {
 int run_interactive() {
     static_cast<void>(write_all(STDOUT_FILENO, "Type help for the commands, or poweroff.\n"));
     LineEditor editor(completions);
+    interruption::watch_keyboard();
     for (std::string script;;) {
+        background::announce();
         editor.start(script.empty() ? prompt() : "> ");
         const LineEditor::Event event = edit_line(editor);
         if (event == LineEditor::Event::end_of_input) {
+            interruption::begin_command(); // to wait for the jobs
             return 0;
         }
         script += editor.line() + "\n";
         if (event == LineEditor::Event::cancelled) {
             script.clear();
         } else if (!needs_more(script)) {
+            interruption::begin_command();
             run_script(std::exchange(script, {}), false);
+            interruption::end_command();
         }
     }
 }
@@ -112,19 +158,34 @@ int run_interactive() {
 } // namespace shell
 
 int main(int argc, char** argv) {
+    using shell::background::Parting;
+    // A command that changes files must not stop half way because nobody reads what it prints.
+    std::signal(SIGPIPE, SIG_IGN);
+    const shell::Words arguments(argv + 1, argv + argc);
+    if (!arguments.empty() &&
+        (!arguments[0].starts_with('-') ||
+         (arguments.size() > 1 && (arguments[0] == "-c" || arguments[0] == shell::copy_option)))) {
+        shell::leave(shell::run_for_parent(arguments), Parting::wait);
+    }
+    setenv("PWD", "/", 0);
     bool batch = false;
-    for (const std::string_view argument : std::span(argv, argc).subspan(1)) {
+    for (const std::string& argument : arguments) {
         if (argument == "--batch") {
             batch = true;
         } else if (argument == "--terminal") {
             setenv("BAKLAVA_TERMINAL", "1", 1);
-        } else {
-            shell::complain(std::string("shell: unknown argument: ").append(argument) + "\n");
+        } else if (argument != "--put") {
+            shell::complain("shell: unknown argument: " + argument + "\n");
             return 2;
+        } else if (!shell::unpack(shell::as_text(task::device_memory()))) {
+            return 1;
         }
     }
     if (batch) {
-        return shell::run_batch();
+        const int status = shell::run_batch();
+        // The command that would have ended a job may be among those that now don't run.
+        shell::leave(status, status == 0 ? Parting::wait : Parting::stop);
     }
-    return isatty(STDIN_FILENO) != 0 ? shell::run_interactive() : shell::run_piped();
+    shell::leave(isatty(STDIN_FILENO) != 0 ? shell::run_interactive() : shell::run_piped(),
+                 Parting::wait);
 }

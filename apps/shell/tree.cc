@@ -5,6 +5,8 @@
 #include <array>
 #include <climits>
 
+#include "apps/shell/interruption.h"
+
 namespace shell {
 namespace {
 
@@ -18,6 +20,9 @@ Entry::Entry(Directory& parent, const Name& name)
     : parent_(&parent), path_(join(parent.path_, name.text)), name_(name.text) {}
 
 OrErrno<int> Entry::directory() const {
+    if (interruption::is_due()) {
+        return std::unexpected(EINTR);
+    }
     return parent_ == nullptr ? AT_FDCWD : parent_->descriptor();
 }
 
@@ -31,7 +36,7 @@ OrErrno<FileStatus> Entry::status(bool follows) const {
 
 OrErrno<Descriptor> Entry::open(int flags, bool follows) const {
     return Descriptor(static_cast<int>(TRY(apply([&](int at, const char* name) {
-        return openat(at, name, flags | (follows ? 0 : O_NOFOLLOW));
+        return openat(at, name, flags | O_CLOEXEC | (follows ? 0 : O_NOFOLLOW));
     }))));
 }
 

@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "servers/console/display.h"
+#include "servers/console/interrupt_key.h"
 #include "servers/console/keyboard.h"
 
 namespace {
@@ -91,13 +92,35 @@ public:
                 return task::slot_of(other.raw) == task::slot_of(caller.raw);
             });
             watchers_.push_back(task::id_of(caller.raw));
-            return protocol::Console::TryReadReply{0, {}};
+            return protocol::Console::TryReadReply{0, key_.interruptions(), {}};
         }
         const auto bytes = std::span{input_}.first(std::min(length, input_.size()));
-        if (protocol::Console::reply_try_read(caller, protocol::Console::TryReadReply{1, bytes})) {
+        const protocol::Console::TryReadReply reply{1, key_.interruptions(), bytes};
+        if (protocol::Console::reply_try_read(caller, reply)) {
             consume(bytes.size());
             pump();
         }
+        return idl::deferred;
+    }
+
+    protocol::Result<void> use_interrupt_key(l4::ThreadId caller, l4::Word use) {
+        const auto changed = key_.set_use(caller, use);
+        if (changed) {
+            want_input(caller);
+            const auto found = std::ranges::find(input_, console::InterruptKey::code);
+            if (found != input_.end() && use == protocol::key_interrupts) {
+                press(static_cast<std::size_t>(found - input_.begin()) + 1);
+            }
+            pump();
+        }
+        return changed;
+    }
+
+    idl::Deferrable<l4::Word> await_interrupt_key(l4::ThreadId caller) {
+        if (const auto waits = key_.await(caller); !waits) {
+            return std::unexpected(waits.error());
+        }
+        pump();
         return idl::deferred;
     }
 
@@ -117,7 +140,9 @@ private:
         std::size_t length;
     };
 
-    [[nodiscard]] bool is_ready() const { return ended_ || !input_.empty(); }
+    [[nodiscard]] bool is_ready() const {
+        return !key_.holds_input() && (ended_ || !input_.empty());
+    }
 
     void want_input(l4::ThreadId caller) {
         // A thread has one call at a time, so an earlier entry under its number is a dead one.
@@ -161,10 +186,31 @@ private:
         }
     }
 
+    // A host sends Ctrl-C whether there is room or not.
     void queue(std::byte byte) {
+        const bool is_key = byte == console::InterruptKey::code;
+        if (is_key && full()) {
+            consume(input_.size());
+        }
         if (!full()) {
             input_.push_back(byte);
         }
+        if (!is_key) {
+            key_.note_other_key();
+        } else if (key_.use() == protocol::key_interrupts) {
+            press(input_.size());
+        } else if (key_.use() == protocol::key_ends_run) {
+            end_run(1);
+        }
+    }
+
+    void press(std::size_t dropped) {
+        consume(dropped);
+        key_.note_press();
+    }
+
+    static void end_run(l4::Word status) {
+        static_cast<void>(protocol::Stack::Client{l4::kip().root_task_id()}.power_off(status));
     }
 
     void fill() {
@@ -182,7 +228,7 @@ private:
         if (escaped && byte == end_of_input) {
             ended_ = true;
         } else if (escaped && byte == stop_request) {
-            static_cast<void>(protocol::Stack::Client{l4::kip().root_task_id()}.power_off(0));
+            end_run(0);
         } else if (framed_ && !escaped && byte == std::byte{SerialPort::escape}) {
             escaped_ = true;
         } else {
@@ -217,6 +263,7 @@ private:
     SerialPort port_;
     std::optional<console::Display> display_;
     std::optional<console::Keyboard> keyboard_;
+    console::InterruptKey key_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;
     std::vector<task::Id> watchers_;

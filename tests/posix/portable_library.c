@@ -73,6 +73,9 @@ static void patterns(void) {
     printf("%d %d %d\n", (int)found[0].rm_so, (int)found[1].rm_eo, (int)found[2].rm_eo);
     SHOW(regexec(&expression, "a-1", 0, NULL, 0) == REG_NOMATCH);
     regfree(&expression);
+    SHOW(regcomp(&expression, "café", 0));
+    SHOW(regexec(&expression, "é, the café", 0, NULL, 0));
+    regfree(&expression);
     SHOW(regcomp(&expression, "a[", 0) != 0);
 }
 

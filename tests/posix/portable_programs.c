@@ -498,6 +498,25 @@ static void endings(void) {
     finish(0);
 }
 
+static void through_the_shell(void) {
+    SHOW(system(NULL) != 0);
+    show_status(system("echo from the shell; exit 3"));
+    FILE* stream = popen("cat > piped", "w");
+    FILE* other = popen("echo one; echo two", "r");
+    fputs("through a pipe\n", stream);
+    show_status(pclose(stream));
+    dump("piped");
+    while (fgets(buffer, 99, other) != NULL) {
+        printf("got %s", buffer);
+    }
+    show_status(pclose(other));
+    SHOW(popen("true", "rw") == NULL ? -1 : 0);
+
+    close(open("script", O_WRONLY | O_CREAT, 0777));
+    put("script", "#! /bin/sh\necho from a script\n");
+    finish(start_at("./script", "with", "words"));
+}
+
 int main(int argc, char** argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     posix_spawn_file_actions_init(&actions);
@@ -513,5 +532,6 @@ int main(int argc, char** argv) {
     shared_positions();
     inheritance();
     endings();
+    through_the_shell();
     return 0;
 }

@@ -14,7 +14,7 @@
 #include <map>
 #include <optional>
 
-#include "libfs/client/posix/inheritance.h"
+#include "libfs/client/posix/paths.h"
 #include "tests/sharing/race.h"
 
 namespace sharing {
@@ -45,7 +45,10 @@ public:
 
     protocol::Result<void> start_child(l4::ThreadId /*caller*/) {
         const std::array<std::string_view, 1> arguments{"child"};
-        if (!posix::start_heir(*child_, arguments)) {
+        task::Launch launch{.arguments = arguments, .may_connect = true};
+        const auto root = posix::root().delegate(child_->id(), fs::all_rights);
+        launch.root_directory = root.value_or(fs::FileId{});
+        if (!root || !child_->start(launch)) {
             fail("can't start a child");
         }
         return {};

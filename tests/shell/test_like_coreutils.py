@@ -17,6 +17,11 @@ FILES = {
     "b.txt": b"beta\r\n\x10\x04\x00\n",
     "big.bin": random.Random(1).randbytes(1_300_001),
     "café.text": "crème\n".encode(),
+    "lines.txt": "".join(f"{number}\n" for number in range(1, 31)).encode(),
+    "prose.txt": (
+        "The café, then the Crème.\n\nÉté\n日本語 — 42\ttabs\n"
+        "a+b (c|d) {1}\n* a$b ^\nCAFÉ\nthe the end"
+    ).encode(),
     "two words.txt": b"2\n",
     "zero": b"",
     ".hidden": b"h\n",
@@ -39,6 +44,7 @@ REWORDED = [
     (r"(with non-directory) '.*'", r"\1"),
     (r"cannot move '.*' to ('.*': Directory not empty)", r"cannot overwrite \1"),
     (r"(dd: .*)‘(.*)’", r"\1'\2'"),
+    (r"(cmp: EOF on )‘(.*)’", r"\1\2"),
 ]
 
 
@@ -96,9 +102,10 @@ def assert_as_on_host(commands, top, output):
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
 
 
-def test_commands_print_and_do_what_coreutils_does(baklava, make_image, tmp_path):
+@pytest.mark.parametrize("name", ["like_coreutils.sh", "text_like_coreutils.sh"])
+def test_commands_print_and_do_what_coreutils_does(baklava, make_image, tmp_path, name):
     top = tmp_path / "top"
-    commands = commands_in("like_coreutils.sh")
+    commands = commands_in(name)
     make_tree(top)
     card = make_image()
     card.mtools("mcopy", "-s", "-m", top, "::/")

@@ -84,14 +84,14 @@ def test_a_windows_script_runs_up_to_its_first_failure(baklava, tmp_path):
 
 
 def test_piped_commands_get_no_prompt_or_echo(baklava):
-    typed = b"echo 'a\r\nb'\nnonsense\necho a | b\necho > /none/x\ncat\nthe rest"
+    typed = b"echo 'a\r\nb'\nnonsense\necho (a)\necho > /none/x\ncat\nthe rest"
 
     run = baklava("run", input=typed)
 
     assert run.text == "a\nb\nthe rest"
     assert [line.split(" (")[0] for line in run.stderr.splitlines()] == [
         "shell: nonsense: command not found",
-        "shell: syntax error: unexpected '|'",
+        "shell: syntax error: unexpected '('",
         "shell: /none/x: No such file or directory",
     ]
 
@@ -191,6 +191,15 @@ def test_stack_caps_and_kill(baklava):
     ]
     assert re.search(r"^guard\n(  .*\n)*?  \w+ rwca held by shell for shell$", run.text, re.M)
     assert run.lines[-1] == "guard     access    running (1 restart) on fat"
+
+
+def test_stats_have_headings_and_a_reset_and_caps_have_paths(baklava):
+    script = "cat docs/* > /dev/null; stats -r; stats -H | head -2; caps < docs/LONGFI~1.TXT"
+
+    run = baklava.shell(script)
+
+    assert run.lines[:2] == ["SERVER    REQUESTS BYTES", "disk             0     0"]
+    assert re.search(r"^fat\n(  .*\n)*?  .*, at '/docs/long file name.txt'$", run.text, re.M)
 
 
 def test_poweroff_saves_and_runs_no_more(baklava, make_image, out):

@@ -127,10 +127,11 @@ def test_programs_from_a_volume_get_names(baklava, make_image, programs):
 def test_a_program_that_the_host_has_gets_lines_too(baklava, programs):
     stack = baklava.stack(f"""
         server.tree = {{ type = "scratch" }}
-        app.plain = {{ program = "{programs}/O0", root = "tree", args = ["fault"] }}
+        app.shell = {{ program = "shell", root = "tree" }}
         app.mine = {{ program = "{programs}/O2", root = "tree", args = ["fault"] }}
     """)
-    run = baklava("run", stack, status=3)
+    puts = ["--put", programs / "crashing.c", "--put", programs / "O0"]
+    run = baklava("run", stack, *puts, "-c", "./O0 fault", status=3)
     assert len(backtraces(run.stderr)) == 2
     for lines in backtraces(run.stderr):
         assert functions(lines) == CALLERS

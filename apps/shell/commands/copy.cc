@@ -9,6 +9,7 @@
 
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/copier.h"
+#include "apps/shell/interruption.h"
 #include "apps/shell/text.h"
 
 namespace shell {
@@ -61,8 +62,9 @@ bool respells(const std::string& from, const std::string& to) {
 bool move_across(Invocation& call, Copier& copier, const std::string& from, const std::string& to,
                  bool is_tree) {
     const std::string partial = free_path_beside(to, ".mv-partial");
-    if (copier.copy(from, partial, to) &&
-        call.check(checked(baklava_sync()), "error syncing", to) &&
+    const bool is_copied = copier.copy(from, partial, to);
+    const interruption::Deferral deferral; // so that the tree ends up whole, and in one place
+    if (is_copied && call.check(checked(baklava_sync()), "error syncing", to) &&
         call.check(checked(std::rename(partial.c_str(), to.c_str())), "cannot move to", to)) {
         copier.note_renamed();
         return call.check(checked(baklava_sync()), "error syncing", to) &&
@@ -157,6 +159,9 @@ using Action = std::function<bool(const std::string& from, const std::string& to
 void into_directory(Invocation& call, const Words& operands, const Action& action) {
     std::set<Identity> created;
     for (const std::string& from : std::span(operands).first(operands.size() - 1)) {
+        if (interruption::is_due()) {
+            return;
+        }
         const std::string name = last_name(from);
         const std::string to = join(operands.back(), name == ".." || name == "/" ? "." : name);
         if (const auto old = own_status_of(to);

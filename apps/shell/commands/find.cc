@@ -4,8 +4,9 @@
 #include <cstdint>
 
 #include "apps/shell/commands/commands.h"
-#include "apps/shell/interpreter.h"
-#include "apps/shell/pattern.h"
+#include "apps/shell/interruption.h"
+#include "apps/shell/language/interpreter.h"
+#include "apps/shell/language/pattern.h"
 #include "apps/shell/text.h"
 #include "apps/shell/tree.h"
 
@@ -62,6 +63,9 @@ public:
     }
 
     void walk(const Entry& entry, mode_t type, std::int64_t depth) {
+        if (interruption::is_due() || (call_.output_failed() && !runs_commands())) {
+            return;
+        }
         if (depth >= min_depth_) {
             for (Step& step : steps_) {
                 if (apply(step, entry.path(), type) == step.negated) {
@@ -95,6 +99,11 @@ public:
     }
 
 private:
+    [[nodiscard]] bool runs_commands() const {
+        return std::ranges::any_of(steps_,
+                                   [](const Step& step) { return step.kind > Step::Kind::print; });
+    }
+
     bool parse_test(const std::string& test, std::span<const std::string>& words) {
         const bool is_depth = test == "-maxdepth" || test == "-mindepth";
         if (!is_depth && test != "-type" && test != "-name" && test != "-iname") {

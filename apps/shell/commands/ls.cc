@@ -89,7 +89,8 @@ private:
         print(items, {});
         for (const Item& item : items) {
             const Name& name = item.name;
-            if (call_.has('R') && name.is_directory() && name.text != "." && name.text != "..") {
+            if (call_.has('R') && !call_.output_failed() && name.is_directory() &&
+                name.text != "." && name.text != "..") {
                 list_directory(join(path, name.text));
             }
         }

@@ -1,6 +1,8 @@
 // cd, pwd and readlink.
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "apps/shell/commands/commands.h"
 #include "apps/shell/text.h"
 #include "apps/shell/tree.h"
@@ -10,11 +12,14 @@ namespace shell {
 namespace {
 
 // As in sh, the way that `cd` came by is kept if it went through a link, and ".." goes back on it.
-std::string way_here;
+constexpr const char* way_here = "PWD";
 
 OrErrno<std::string> logical_directory() {
     const auto physical = working_directory();
-    return !way_here.empty() && real_path(way_here) == physical ? way_here : physical;
+    const char* way = std::getenv(way_here);
+    return way != nullptr && way[0] == '/' && physical != way && real_path(way) == physical
+               ? way
+               : physical;
 }
 
 // Absolute, and without dots. Gives the first error that a path with them would.
@@ -44,12 +49,13 @@ bool passes_link(std::string way) {
 OrErrno<void> enter(const std::string& path, bool is_physical) {
     const auto way = is_physical || path.empty() ? std::unexpected(ENOENT) : way_to(path);
     if (way && chdir(way->c_str()) == 0) {
-        way_here = working_directory() != way && passes_link(*way) ? *way : "";
-        return {};
+        if (working_directory() != way && passes_link(*way)) {
+            return checked(setenv(way_here, way->c_str(), 1));
+        }
+    } else {
+        TRY(checked(chdir(path.c_str())));
     }
-    TRY(checked(chdir(path.c_str())));
-    way_here.clear();
-    return {};
+    return checked(setenv(way_here, working_directory().value_or("").c_str(), 1));
 }
 
 // As real_path, but the last name needn't exist.

@@ -6,11 +6,14 @@
 #include <task/restart.h>
 #include <task/stack.h>
 #include <task/task.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "apps/shell/commands/commands.h"
+#include "apps/shell/language/background.h"
 #include "apps/shell/text.h"
 #include "libfs/client/posix/paths.h"
 
@@ -37,21 +40,19 @@ std::vector<ServerInfo> list_servers(Invocation& call) {
     return *std::move(servers);
 }
 
-posix::Result<void> print_statistics(Invocation& call, const ServerInfo& server) {
+posix::Result<void> add_statistics(std::vector<Row>& rows, const ServerInfo& server, bool by_mode) {
     const auto counts = TRY(protocol::Inspect::Client{server.thread}.statistics());
-    const auto print = [&](const std::string& name, std::uint64_t requests, std::uint64_t bytes) {
-        call.print(name + " " + std::to_string(requests) + " " + std::to_string(bytes) + "\n");
-    };
     std::uint64_t bytes = 0;
     for (std::size_t mode = 0; mode < fs::mode_names.size(); ++mode) {
         const protocol::ModeCount& count = counts.modes[mode];
         bytes += count.bytes;
-        if (call.has('m')) {
-            print((server.name + " ").append(fs::mode_names[mode]), count.requests, count.bytes);
+        if (by_mode) {
+            rows.push_back({server.name, std::string(fs::mode_names[mode]),
+                            std::to_string(count.requests), std::to_string(count.bytes)});
         }
     }
-    if (!call.has('m')) {
-        print(server.name, counts.requests, bytes);
+    if (!by_mode) {
+        rows.push_back({server.name, std::to_string(counts.requests), std::to_string(bytes)});
     }
     return {};
 }
@@ -73,12 +74,23 @@ std::string describe(const CapabilityRecord& record) {
     return text;
 }
 
-void print_children(Invocation& call, const std::vector<CapabilityRecord>& records,
-                    std::uint64_t parent, std::size_t depth) {
+// Nothing for a server's root, which needs no telling.
+std::string path_of(const protocol::Inspect::Client& server, const CapabilityRecord& record) {
+    std::array<char, protocol::max_path> buffer;
+    const std::string path(server.path_of(record.id, buffer).value_or(""));
+    return path.empty() || path == "/"
+               ? ""
+               : ", at " + quoted_if_needed(path.starts_with('/') ? path : "/" + path);
+}
+
+void print_children(Invocation& call, const protocol::Inspect::Client& server,
+                    const std::vector<CapabilityRecord>& records, std::uint64_t parent,
+                    std::size_t depth) {
     for (const CapabilityRecord& record : records) {
-        if (record.parent == parent) {
-            call.print(std::string(2 * depth, ' ') + describe(record) + "\n");
-            print_children(call, records, record.id, depth + 1);
+        if (record.parent == parent && !call.output_failed()) {
+            call.print(std::string(2 * depth, ' ') + describe(record) + path_of(server, record) +
+                       "\n");
+            print_children(call, server, records, record.id, depth + 1);
         }
     }
 }
@@ -96,7 +108,7 @@ posix::Result<void> print_capabilities(Invocation& call, const ServerInfo& serve
         position = reply.next;
     }
     call.print(server.name + "\n");
-    print_children(call, records, 0, 1);
+    print_children(call, client, records, 0, 1);
     return {};
 }
 
@@ -111,12 +123,39 @@ std::string state_of(const ServerInfo& server) {
            (server.restarts == 1 ? " restart)" : " restarts)");
 }
 
-void inspect_each(Invocation& call, posix::Result<void> (*print)(Invocation&, const ServerInfo&)) {
+template <typename Inspect>
+void inspect_each(Invocation& call, Inspect inspect) {
     for (const ServerInfo& server : list_servers(call)) {
         if (server.running) {
-            check(call, print(call, server), server.name);
+            check(call, inspect(server), server.name);
         }
     }
+}
+
+// By number, or by name with or without "SIG". The numbers are Linux's, as people know them.
+std::optional<int> parse_signal(std::string_view text) {
+    struct Signal {
+        std::string_view name;
+        std::string_view usual_number;
+        int number;
+    };
+    constexpr auto signals = std::to_array<Signal>({{"HUP", "1", SIGHUP},
+                                                    {"INT", "2", SIGINT},
+                                                    {"QUIT", "3", SIGQUIT},
+                                                    {"ABRT", "6", SIGABRT},
+                                                    {"KILL", "9", SIGKILL},
+                                                    {"USR1", "10", SIGUSR1},
+                                                    {"USR2", "12", SIGUSR2},
+                                                    {"PIPE", "13", SIGPIPE},
+                                                    {"ALRM", "14", SIGALRM},
+                                                    {"TERM", "15", SIGTERM}});
+    text.remove_prefix(text.starts_with("SIG") ? 3 : 0);
+    for (const Signal& signal : signals) {
+        if (text == signal.name || text == signal.usual_number) {
+            return signal.number;
+        }
+    }
+    return std::nullopt;
 }
 
 } // namespace
@@ -143,14 +182,34 @@ void commands::transfer(Invocation& call) {
 }
 
 void commands::stats(Invocation& call) {
-    if (call.expect_operands(0, "m")) {
-        inspect_each(call, print_statistics);
+    if (!call.expect_operands(0, "m=modes H=headings r=reset")) {
+        return;
+    }
+    std::vector<Row> rows;
+    inspect_each(call, [&](const ServerInfo& server) -> posix::Result<void> {
+        if (!call.has('r')) {
+            return add_statistics(rows, server, call.has('m'));
+        }
+        TRY(protocol::Inspect::Client{server.thread}.reset_statistics());
+        return {};
+    });
+    if (!rows.empty() && (call.has('H') || isatty(STDOUT_FILENO) != 0)) {
+        rows.insert(rows.begin(), call.has('m') ? Row{"SERVER", "MODE", "REQUESTS", "BYTES"}
+                                                : Row{"SERVER", "REQUESTS", "BYTES"});
+        call.print(table(rows, call.has('m') ? "<<>>" : "<>>"));
+        return;
+    }
+    for (const Row& row : rows) {
+        for (const std::string& cell : row) {
+            call.print(cell + (&cell == &row.back() ? "\n" : " "));
+        }
     }
 }
 
 void commands::caps(Invocation& call) {
     if (call.expect_operands(0)) {
-        inspect_each(call, print_capabilities);
+        inspect_each(call,
+                     [&](const ServerInfo& server) { return print_capabilities(call, server); });
     }
 }
 
@@ -170,22 +229,40 @@ void commands::stack(Invocation& call) {
 }
 
 void commands::kill(Invocation& call) {
-    if (!call.expect_operands(1)) {
-        return;
-    }
-    const std::string& name = call.operands()[0];
-    for (const ServerInfo& server : list_servers(call)) {
-        if (server.name == name) {
-            check<void>(call, task::kill(task::id_of(server.thread.raw)), name);
+    std::span<const std::string> names = call.operands();
+    std::optional<int> signal;
+    if (!names.empty() && names[0].starts_with('-')) {
+        const bool is_apart = names[0] == "-s" && names.size() > 1;
+        const std::string text = is_apart ? names[1] : names[0].substr(1);
+        names = names.subspan(is_apart ? 2 : 1);
+        signal = text == "-" ? std::nullopt : parse_signal(text);
+        if (!signal && text != "-") {
+            call.misuse(quoted_if_needed(text) + ": invalid signal specification");
             return;
         }
     }
-    call.fail("no server is named " + quoted(name));
+    if (names.empty()) {
+        call.misuse("missing operand");
+    }
+    for (const std::string& name : names) {
+        const auto servers = name.starts_with('%') ? std::vector<ServerInfo>() : list_servers(call);
+        const auto server = std::ranges::find(servers, name, &ServerInfo::name);
+        if (server == servers.end()) {
+            if (!background::signal(call, name, signal.value_or(SIGTERM))) {
+                call.fail("no server is named " + quoted(name));
+            }
+        } else if (signal && signal != SIGKILL) {
+            call.fail(quoted_if_needed(name) + ": a server takes no signal but KILL");
+        } else {
+            check<void>(call, task::kill(task::id_of(server->thread.raw)), name);
+        }
+    }
 }
 
 void commands::poweroff(Invocation& call) {
     if (call.expect_operands(0)) {
-        call.fail("cannot power off", posix::errno_of(task::power_off()));
+        const bool all_is_well = background::finish(background::Parting::stop);
+        call.fail("cannot power off", posix::errno_of(task::power_off(all_is_well ? 0 : 1)));
     }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "apps/shell/commands/commands.h"
@@ -31,12 +32,31 @@ constexpr auto all = std::to_array<Builtin>({
     {"sha256sum", commands::sha256sum, "[FILE...]", "Print checksums"},
     {"find", commands::find, "[PATH...] [-type f|d|l|p|s|c|b] [-name PATTERN] [-exec COMMAND {} +]",
      "Walk directories"},
+    {"du", commands::du, "[-sachkmb] [-d DEPTH] [PATH...]", "Print the space that files take"},
+    {"head", commands::head, "[-qv] [-n|-c [-]COUNT] [FILE...]", "Print the start of files"},
+    {"tail", commands::tail, "[-qv] [-n|-c [+]COUNT] [FILE...]", "Print the end of files"},
+    {"wc", commands::wc, "[-lwmc] [FILE...]", "Count lines, words and bytes"},
+    {"cmp", commands::cmp, "[-ls] [-n COUNT] FILE [FILE]", "Compare two files", 2},
+    {"grep", commands::grep, "[-EFivwxclLnoqsHhar] [-m|-A|-B|-C COUNT] [-e|-f] PATTERN [PATH...]",
+     "Print the lines that match", 2},
+    {"od", commands::od, "[-bcdosxv] [-A RADIX] [-t TYPE] [-j|-N|-w BYTES] [FILE...]",
+     "Print bytes as numbers"},
     {"transfer", commands::transfer, "[MODE]", "Pick or print the transfer mode"},
     {"route", commands::route, "PATH", "Print which server answers for a file"},
-    {"stats", commands::stats, "[-m]", "Print each server's requests and bytes"},
+    {"stats", commands::stats, "[-mHr]", "Print or reset the servers' counts"},
     {"caps", commands::caps, "", "Print the delegation tree"},
     {"stack", commands::stack, "", "Print the servers"},
-    {"kill", commands::kill, "SERVER", "End a server as a crash would"},
+    {"kill", commands::kill, "SERVER | [-SIGNAL] %JOB...", "Crash a server, or signal a job"},
+    {"as", commands::as, "APP COMMAND...", "Run a command as another app", 1, true},
+    {"sh", commands::sh, "FILE | -c COMMANDS", "Run commands in a copy of the shell", 1, true},
+    {"time", commands::time, "[-p] COMMAND...", "Print how long a command takes", 1, true},
+    {"jobs", commands::jobs, "", "List the jobs that & has started"},
+    {"wait", commands::wait, "[%JOB...]", "Wait for jobs to end"},
+    {"sleep", commands::sleep, "SECONDS...", "Let time pass"},
+    {"export", commands::export_variables, "[NAME=VALUE...]", "Set or print programs' environment"},
+    {"unset", commands::unset, "NAME...", "Take variables out of it"},
+    {"true", [](Invocation&) {}, "", "Succeed"},
+    {"false", [](Invocation& call) { call.set_status(1); }, "", "Fail"},
     {"help", commands::help, "[COMMAND]", "Print this list, or one line of it"},
     {"exit", commands::exit, "[STATUS]", "End the shell"},
     {"poweroff", commands::poweroff, "", "Shut down cleanly"},
@@ -56,6 +76,11 @@ std::span<const Builtin> builtins() {
     return all;
 }
 
+const Builtin* find_builtin(std::string_view name) {
+    const auto* found = std::ranges::find(all, name, &Builtin::name);
+    return found != all.end() ? found : nullptr;
+}
+
 void commands::help(Invocation& call) {
     bool found = false;
     for (const Builtin& builtin : all) {
@@ -67,7 +92,7 @@ void commands::help(Invocation& call) {
     }
     if (call.operands().empty()) {
         call.print(describe("PATH [ARGUMENT...]", "Run a program from the file system"));
-        call.print("\nQuotes, * ? [...], > >> < 2> and ; && || work as in sh.\n");
+        call.print("\nQuotes, * ? [...], > >> < 2> and | & ; && || work as in sh.\n");
     } else if (!found) {
         call.fail("no command is named " + quoted(call.operands()[0]));
     }

@@ -1,6 +1,6 @@
 import math
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from baklava.machine import (
     Settings,
     Streams,
     Tracing,
+    parcel,
     run_root_task,
     run_stack,
     saving,
@@ -94,6 +95,15 @@ def _run_stack(
     )
 
 
+def _with_parcel(stack: Stack, sources: list[str], files: ExitStack) -> Stack:
+    shell = stack.apps.get(SHELL)
+    if not (shell and shell.is_shell and shell.root):
+        raise BaklavaError(
+            f'--put: the stack needs [app.{SHELL}] with program = "shell" and a root'
+        )
+    return replace(stack, parcel=files.enter_context(parcel.pack(sources)))
+
+
 def _check_saves(choices: Choices, save: list[str]) -> None:
     if save and (choices.transient or choices.overlay):
         raise BaklavaError("--save: with --transient or --overlay, no change reaches the ramdisk")
@@ -121,6 +131,13 @@ def run(
     ] = None,
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
     choices: Choices = NO_CHOICES,
+    put: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SOURCE",
+            help="First copy this host file or folder into the shell's root. Repeatable.",
+        ),
+    ] = None,
     commands: Commands = None,
     script: Script = None,
     kernel: Annotated[
@@ -184,15 +201,18 @@ def run(
         say(f"waiting for: gdb {folder}/PROGRAM -ex 'target remote {GDB_ADDRESS}'")
 
     if root_task:
-        if stack_file or choices != NO_CHOICES or save or commands or script:
+        if stack_file or choices != NO_CHOICES or save or put or commands or script:
             raise BaklavaError(
-                "--root-task takes no stack file, --image, --disk, --save, -c or --script"
+                "--root-task takes no stack file, --image, --disk, --save, --put, -c or --script"
             )
         with raw_input_mode(0, interrupt_reaches_guest=False):
             outcome = run_root_task(root_task, settings, streams)
     else:
         _check_saves(choices, save or [])
         stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
-        outcome = _run_stack(stack, settings, streams, batch_of(commands, script), save or [])
+        batch = batch_of(commands, script)
+        with ExitStack() as files:
+            stack = _with_parcel(stack, put, files) if put else stack
+            outcome = _run_stack(stack, settings, streams, batch, save or [])
     say(outcome.problem)
     raise typer.Exit(outcome.status)

@@ -9,7 +9,7 @@ from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
 from baklava.stack.keys import Kind
-from baklava.stack.model import SHELL, Server, Stack
+from baklava.stack.model import PARCEL, SHELL, Server, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -103,6 +103,8 @@ class Bundle:
                 record += [("argument", "--batch"), ("input", "commands")]
             elif app.is_shell and terminal:
                 record.append(("argument", "--terminal"))
+            if name == SHELL and stack.parcel and memory:
+                record += [("argument", "--put"), *memory[PARCEL]]
             if not self._framed:  # A PC's console is a keyboard, whose input ends by Ctrl-D.
                 record.append(("environment", "BAKLAVA_TERMINAL=1"))
             if app.label:

@@ -47,7 +47,7 @@ class Iso:
     ) -> None:
         self._images: dict[str, tuple[Path, int]] = {}
         memory: dict[str, list[tuple[str, object]]] = {}
-        for name, ramdisk in stack.ramdisks.items():
+        for name, ramdisk in stack.loaded.items():
             memory[name] = [("memory_size", ramdisk.capacity)]
             if ramdisk.image and (size := _carried_size(ramdisk.image)):
                 module = f"image{len(self._images)}"
@@ -62,7 +62,7 @@ class Iso:
         self._framed = framed
         self._bundle = Bundle(framed)
         self._bundle.add_servers(stack, memory)
-        self._bundle.add_apps(stack, commands, terminal)
+        self._bundle.add_apps(stack, commands, terminal, memory)
 
     def _stage(self, tree: Path) -> None:
         import jinja2  # Here, so that a direct boot doesn't wait for it.

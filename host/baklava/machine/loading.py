@@ -104,7 +104,7 @@ def load_directly(
     bundle = Bundle()
     bundle.add_servers(stack, places, keys)
     bundle.add_apps(stack, commands, terminal, places)
-    for name, ramdisk in stack.ramdisks.items():
+    for name, ramdisk in stack.loaded.items():
         if ramdisk.image:
             memory.fill(name, ramdisk.image)
     tasks = [(locations.PROGRAMS / "root").read_bytes(), bundle.archive()]

@@ -1,7 +1,7 @@
 """One run of the machine, from filling its memory to saving its ramdisks."""
 
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from pathlib import Path
 from baklava import host_files, signals
 from baklava.backtraces import Backtraces, contents_of
 from baklava.errors import BaklavaError, Status
-from baklava.machine import boot, disks, drafts, loading, passphrases, qemu, saving
+from baklava.machine import boot, disks, drafts, loading, parcel, passphrases, qemu, saving
 from baklava.machine.disk_errors import DiskErrors
 from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
@@ -78,7 +78,7 @@ def run_stack(
             outcome = _boot(inquiry, settings, streams, commands, saves or {}, keys)
         if not (following := _next_stack(inquiry, outcome)):
             return outcome
-        stack = following
+        stack = replace(following, parcel=stack.parcel)
 
 
 def settle(stack: Stack) -> Stack:
@@ -122,6 +122,12 @@ def _next_stack(inquiry: Inquiry, outcome: Outcome) -> Stack | None:
     return inquiry.next_stack() if is_refused and not signals.received() else None
 
 
+def _programs(stack: Stack) -> Iterator[bytes]:
+    yield from contents_of(stack.programs)
+    if stack.parcel:
+        yield from parcel.programs_in(stack.parcel)
+
+
 def _boot(
     inquiry: Inquiry,
     settings: Settings,
@@ -131,7 +137,7 @@ def _boot(
     keys: Passphrases,
 ) -> Outcome:
     stack, kernel = inquiry.stack.with_growth(), Kernel.find(settings.kernel)
-    capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
+    capacities = {name: ramdisk.capacity for name, ramdisk in stack.loaded.items()}
     sized = partial(loading.allot_for_stack, stack, kernel, settings, capacities)
     first_input = b""
     images = saving.images_of(stack)
@@ -155,7 +161,7 @@ def _boot(
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, images, stack.names))
         alarm = resources.enter_context(signals.postponed()) if has_work_to_keep else None
-        backtraces = Backtraces(partial(contents_of, stack.programs))
+        backtraces = Backtraces(partial(_programs, stack))
         with qemu.start(settings, memory, devices, errors.devices, loader) as process:
             stop_message = kernel.profile.stop_message
             session = Session(process, streams, stop_message, True, alarm, inquiry, backtraces)

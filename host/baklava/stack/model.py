@@ -17,6 +17,7 @@ from baklava.stack.values import Place, names_of
 
 # The app that takes -c commands.
 SHELL = "shell"
+PARCEL = "--put"  # The name of its memory, which no server can have.
 
 
 class Bus(StrEnum):
@@ -248,6 +249,7 @@ class Stack:
     drafts: dict[str, Draft] = field(default_factory=dict)
     # What servers have asked for. They start one after another, and each gives it back.
     boot_memory: Mapping[str, int] = field(default_factory=dict)
+    parcel: Path | None = None  # Files for the shell to unpack before its first command.
 
     def having(self, kind: Kind) -> dict[str, Server]:
         return {name: each for name, each in self.servers.items() if each.has(kind)}
@@ -255,6 +257,11 @@ class Stack:
     @property
     def ramdisks(self) -> dict[str, Ramdisk]:
         return {name: found for name, each in self.servers.items() if (found := each.ramdisk)}
+
+    @property
+    def loaded(self) -> dict[str, Ramdisk]:
+        """All memory that the host fills before boot."""
+        return self.ramdisks | ({PARCEL: Ramdisk(self.parcel, None)} if self.parcel else {})
 
     @property
     def disks(self) -> dict[str, Disk]:

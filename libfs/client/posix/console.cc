@@ -36,10 +36,13 @@ void erase_character(std::string& line) {
     echo("\b \b");
 }
 
+std::uint64_t interruptions = 0; // as the console last counted them
+
 // EAGAIN if nothing is there yet.
 Result<std::size_t> read_raw(fs::Bytes buffer) {
     const protocol::Console::Client server{{task::own_startup().console_thread}};
     const auto reply = TRY(server.try_read(buffer.size(), buffer));
+    interruptions = reply.interruptions;
     return reply.is_ready != 0 ? Result<std::size_t>(reply.data.size()) : fail(EAGAIN);
 }
 
@@ -50,7 +53,12 @@ public:
     Result<void> gather() {
         while (!is_complete_) {
             char key = end_key;
-            TRY(read_raw(std::as_writable_bytes(std::span(&key, 1))));
+            const std::uint64_t before = interruptions;
+            const auto count = read_raw(std::as_writable_bytes(std::span(&key, 1)));
+            if (interruptions != before) {
+                line_.clear();
+            }
+            TRY(count);
             take(key);
         }
         return {};

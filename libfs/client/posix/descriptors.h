@@ -17,7 +17,6 @@
 
 namespace posix {
 
-// The letters are how a parent names each to its child: see inheritance.h.
 enum class Kind : char {
     file = 'F',
     directory = 'D',

@@ -1,6 +1,5 @@
 #include "libfs/client/posix/inheritance.h"
 
-#include <baklava.h>
 #include <task/family.h>
 #include <task/task.h>
 #include <unistd.h>
@@ -27,36 +26,12 @@ std::string_view variable(const char* name) {
     return value == nullptr ? "" : value;
 }
 
-constexpr std::array source_variables{"BAKLAVA_STDIN", "BAKLAVA_STDOUT", "BAKLAVA_STDERR"};
-
-fs::Handle inherited_handle(int descriptor, const fs::FileId& given) {
-    const char* text = std::getenv(source_variables[descriptor]);
-    if (text == nullptr) {
-        return fs::Handle(given);
-    }
-    char* rest = nullptr;
-    fs::Handle::Source source{};
-    source.identity = std::strtoull(text, &rest, 10);
-    source.generation = std::strtoull(rest, &rest, 10);
-    source.path = rest + (*rest == ' ' ? 1 : 0);
-    return {given, root(), source, descriptor == STDIN_FILENO ? fs::read_rights : fs::write_rights};
-}
-
 OpenFile* inherited_file(int descriptor) {
-    const int flags = descriptor == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_APPEND;
     if (const fs::FileId& given = task::standard_files()[descriptor]; given.server != 0) {
-        return new OpenFile(Kind::file, flags, inherited_handle(descriptor, given));
+        const int flags = descriptor == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_APPEND;
+        return new OpenFile(Kind::file, flags, fs::Handle(given));
     }
-    std::string_view streams = variable("BAKLAVA_STREAMS");
-    if (streams.size() != standard_count ||
-        !std::string_view("oenzfr").contains(streams[descriptor])) {
-        streams = "ooe";
-    }
-    return new OpenFile(static_cast<Kind>(streams[descriptor]), O_RDWR);
-}
-
-Result<void> set_variable(const char* name, const std::string& value) {
-    return setenv(name, value.c_str(), 1) == 0 ? Result<void>() : fail(ENOMEM);
+    return new OpenFile(descriptor == STDERR_FILENO ? Kind::console_errors : Kind::console, O_RDWR);
 }
 
 std::string_view take_text(std::string_view& rest, std::size_t length) {
@@ -125,43 +100,11 @@ void take_inheritance() {
     }
     for (int descriptor = 0; descriptor < standard_count; ++descriptor) {
         install(descriptor, inherited_file(descriptor));
-        unsetenv(source_variables[descriptor]);
     }
     transfer_mode = named_mode.value_or(fs::Mode::automatic);
     if (const std::string_view path = variable("PWD"); path.starts_with('/')) {
         set_working_directory(path.substr(1));
     }
-}
-
-Result<void> start_heir(const task::Child& child, std::span<const std::string_view> arguments) {
-    const task::Guard guard;
-    task::Launch launch{.arguments = arguments, .may_connect = true};
-    launch.root_directory = TRY(root().delegate(child.id(), fs::all_rights));
-    std::string streams;
-    std::vector<std::string> sources;
-    for (int descriptor = 0; descriptor < standard_count; ++descriptor) {
-        const OpenFile* file = find_file(descriptor);
-        streams += static_cast<char>(file == nullptr ? Kind::null : file->kind());
-        if (file != nullptr && file->handle.is_open()) {
-            launch.standard_files[descriptor] =
-                TRY(file->handle.delegate(child.id(), file->rights()));
-            if (const auto source = file->handle.source()) {
-                sources.push_back(std::string(source_variables[descriptor]) + "=" +
-                                  std::to_string(source->identity) + " " +
-                                  std::to_string(source->generation) + " " +
-                                  std::string(source->path));
-            }
-        }
-    }
-    TRY(set_variable("BAKLAVA_STREAMS", streams));
-    TRY(set_variable("BAKLAVA_TRANSFER", baklava_transfer()));
-    TRY(set_variable("PWD", std::string("/").append(working_directory)));
-    std::vector<std::string_view> environment(sources.begin(), sources.end());
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        environment.emplace_back(*entry);
-    }
-    launch.environment = environment;
-    return child.start(launch);
 }
 
 } // namespace posix

@@ -5,12 +5,7 @@
 //     PWD               the working directory
 //     BAKLAVA_TRANSFER  the transfer mode
 //     BAKLAVA_TERMINAL  set if a person types at the console
-//     BAKLAVA_STREAMS   the letter of a Kind for each of descriptors 0, 1 and 2
-//     BAKLAVA_STDIN, BAKLAVA_STDOUT, BAKLAVA_STDERR
-//                       "IDENTITY GENERATION PATH" of an inherited file, for reopening it
 #pragma once
-
-#include <task/child.h>
 
 #include <span>
 #include <string_view>
@@ -27,10 +22,5 @@ extern std::string_view own_program;
 
 // A child's mode is this program's, unless its environment names another than this one's did.
 [[nodiscard]] fs::Mode transfer_mode_for(std::span<const std::string_view> environment);
-
-// Starts a loaded child with this task's root, environment and all of the above. The child reads
-// an inherited file from its start, and writes at its end.
-[[nodiscard]] Result<void> start_heir(const task::Child& child,
-                                      std::span<const std::string_view> arguments);
 
 } // namespace posix

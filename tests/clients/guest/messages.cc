@@ -52,13 +52,14 @@ bool is_oneway(Word label) {
     return std::ranges::count(oneways, label, &Shape::label) != 0;
 }
 
-// The root task would rightly end the sender, leave it waiting, or start a thread of its at a
-// random address.
+// The root task or the console would rightly end the sender, leave it waiting, or start a thread of
+// its at a random address.
 bool is_suicide(l4::Tag tag) {
     using Labels = protocol::Task::Labels;
     return tag.label() == Labels::exit || tag.label() == Labels::abort ||
            tag.label() == protocol::Family::Labels::die_of ||
            tag.label() == protocol::Family::Labels::await_bell ||
+           tag.label() == protocol::Console::Labels::await_interrupt_key ||
            tag.label() == Labels::start_thread || l4::page_fault::matches(tag) ||
            l4::exception::matches(tag);
 }
@@ -72,7 +73,7 @@ public:
         file_shapes_ = learn_shapes(targets_.front().thread);
         root_shapes_ = learn_shapes(root_);
         console_shapes_ = learn_shapes(console_);
-        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 3);
+        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 4);
         file_shapes_.insert(file_shapes_.end(), oneways.begin(), oneways.end());
         targets_.push_back({root_, &root_shapes_, {}});
         targets_.push_back({console_, &console_shapes_, {}});
@@ -261,7 +262,7 @@ private:
 
     void send_one(Target& target) {
         const Shape shape = any_shape(target);
-        if (target.thread == root_ && is_suicide(tag_of(shape))) {
+        if ((target.thread == root_ || target.thread == console_) && is_suicide(tag_of(shape))) {
             return;
         }
         std::array<Word, l4::message_register_count> words{tag_of(shape).raw};

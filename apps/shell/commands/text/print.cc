@@ -1,47 +1,30 @@
 // cat, echo and sha256sum.
 #include <bearssl/bearssl_hash.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include <array>
 #include <charconv>
 
 #include "apps/shell/commands/commands.h"
+#include "apps/shell/commands/text/input.h"
 #include "apps/shell/text.h"
 #include "libfs/common/result.h"
 
 namespace shell {
 namespace {
 
-OrErrno<Descriptor> open_input(const std::string& path) {
-    return path == "-" ? Descriptor(dup(STDIN_FILENO)) : Descriptor::open(path, O_RDONLY);
-}
-
-// Copying such a file would go on until the volume is full.
-bool feeds_itself(int input) {
-    const auto output = status_of(STDOUT_FILENO);
-    if (!output || !S_ISREG(output->st_mode) || output->st_size == 0) {
-        return false;
-    }
-    const auto status = status_of(input);
-    return status && same_file(*status, *output);
-}
-
 OrErrno<void> print_file(Invocation& call, const std::string& path) {
     const Descriptor file = TRY(open_input(path));
-    if (feeds_itself(file.number())) {
+    if (is_output(file.number()) && TRY(status_of(file.number())).st_size != 0) {
         call.fail(quoted_if_needed(path) + ": input file is output file");
         return {};
     }
-    while (!call.output_failed()) {
-        const std::string_view bytes = TRY(read_some(file.number(), copy_buffer()));
-        if (bytes.empty()) {
-            break;
-        }
+    const auto output = status_of(STDOUT_FILENO);
+    const auto print = [&](std::string_view bytes) {
         call.print(bytes);
-        call.flush();
-    }
-    return {};
+        return true;
+    };
+    return for_each_piece(call, file.number(), print,
+                          output && S_ISFIFO(output->st_mode) ? small_piece : copy_buffer().size());
 }
 
 OrErrno<std::string> digest_of(const std::string& path) {

@@ -1,4 +1,4 @@
-#include "apps/shell/pattern.h"
+#include "apps/shell/language/pattern.h"
 
 #include <algorithm>
 #include <cerrno>
