@@ -88,10 +88,12 @@ def test_the_host_names_no_type_of_server():
     types = {path.parent.name for path in ROOT.glob("servers/*/server.toml")}
     assert types > set(catalog.types())
     # These are also words for what an option or a machine has, and may stand in names and prose.
-    unusual = types - {"access", "cache", "disk", "partition", "ramdisk", "view"}
+    unusual = types - {"access", "cache", "disk", "partition", "power", "ramdisk", "union", "view"}
     word = re.compile(rf"(?<![\w./-])({'|'.join(unusual)})(?![\w/-])")
     # A key of a guest's report, a channel of the proxy, an option, and the examples in the help.
     allowed = {("inquiry.py", "partition"), ("start.py", "disk"), ("options.py", "qcow2")}
+    # A word of the IDL, and the server that `conform --cuts` puts in.
+    allowed |= {("syntax.py", "union"), ("stacks.py", "power")}
     allowed |= {("create.py", name) for name in ("partition", "fat", "exfat", "qcow2")}
     for path in (ROOT / "host/baklava").rglob("*.py"):
         text = path.read_text(encoding="utf-8")

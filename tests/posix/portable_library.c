@@ -80,8 +80,8 @@ static void patterns(void) {
 }
 
 static void expressions(void) {
-    const char* const elements[] = {"a",  "b",     "ab",     ".",     "a*",   "b+",   "c?",
-                                    "é",  "[^a]",  "(a|bc)", "(ab)*", "a|b",  "abc",  "[b-c]{2}",
+    const char* const elements[] = {"a",  "b",      "ab",     ".",     "a*",   "b+",  "c?",
+                                    "é",  "[^a]",   "(a|bc)", "(ab)*", "a|b",  "abc", "[b-c]{2}",
                                     ".*", "(a|ab)", "\\.",    "bab",   "(b*)c"};
     const char* const letters[] = {"a", "b", "ab", "c", "bc", "A", ".", "é", "\n", "bab"};
     for (int round = 0; round < 1500; ++round) {
@@ -244,7 +244,7 @@ static void times_and_numbers(void) {
                           .tm_mon = next(60) - 30,
                           .tm_year = next(900) - 400};
         const long seconds = timegm(&time);
-        printf("%ld %s", seconds, asctime(&time));
+        printf("%ld %s", seconds, asctime(&time)); // NOLINT(bugprone-unsafe-functions)
     }
     struct tm time = {0};
     char text[64];

@@ -68,7 +68,9 @@ def declared_functions(baklava, folder):
     (folder / "all.c").write_text("".join(f"#include <{name}>\n" for name in public))
     baklava("cc", "-D_GNU_SOURCE", "-fsyntax-only", "-aux-info", "declared", "all.c")
     lines = (folder / "declared").read_text().splitlines()
-    text = "\n".join(line for line in lines if not re.search(r"(math|complex)\.h.*long double", line))
+    text = "\n".join(
+        line for line in lines if not re.search(r"(math|complex)\.h.*long double", line)
+    )
     return {*re.findall(r"\*/ extern [^(]*\b([a-z]\w*) \(", text)}
 
 

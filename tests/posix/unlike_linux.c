@@ -38,7 +38,7 @@ int main(void) {
     FILE* file = tmpfile();
     int number = 0;
     fprintf(file, "%9000d", 42);
-    rewind(file);
+    fseek(file, 0, SEEK_SET);
     fscanf(file, "%d", &number);
     printf("tmpfile holds %d, and adds %d names\n", number, count_names() - before);
 

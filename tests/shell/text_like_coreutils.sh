@@ -134,7 +134,7 @@ grep a three >> three
 grep nothing a.txt | wc -l
 
 ls | grep txt | head -n 2
-ls missing a.txt 2>&1 | wc -l; true
+ls missing a.txt 2>&1 | wc -l || true
 echo piped | cat > piped
 echo docs/* | cat - a.txt
 cd docs | pwd | grep -c docs

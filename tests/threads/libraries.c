@@ -62,8 +62,8 @@ static void* draw(void* unused) {
 void check_libraries(void) {
     log_file = fopen("log", "w+");
     shared_file = open("shared", O_RDWR | O_CREAT, 0666);
-    for (char i = 0; i <= pages; ++i) {
-        lines[0] += pwrite(shared_file, &i, 1, (off_t)i * page) - 1;
+    for (int i = 0; i <= pages; ++i) {
+        lines[0] += pwrite(shared_file, &(char){(char)i}, 1, (off_t)i * page) - 1;
     }
     stop_at = microseconds(CLOCK_MONOTONIC) + 300000;
     SHOW(run_four(work));
@@ -71,7 +71,7 @@ void check_libraries(void) {
     long next[4] = {0};
     long own = 0;
     long number = 0;
-    rewind(log_file);
+    fseek(log_file, 0, SEEK_SET);
     // NOLINTNEXTLINE(cert-err34-c)
     while (fscanf(log_file, "%ld %ld\n", &own, &number) == 2 && number == next[own % 4]) {
         ++next[own % 4];

@@ -23,7 +23,7 @@ HEADER = """\
 
 
 def _library_symbols() -> set[str]:
-    archives = (locations.KIT / "lib").glob("*.a")
+    archives = (locations.KIT / "lib/baklava").glob("*.a")
     return set(run(f"{debian.COMPILER_PREFIX}nm", "-j", "--defined-only", *archives).split())
 
 

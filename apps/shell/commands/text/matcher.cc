@@ -351,8 +351,8 @@ private:
 Matcher::Matcher(Rules rules) : rules_(rules), alphabet_(kind_count, U'\0') {}
 
 Matcher::~Matcher() {
-    if (compiled_) {
-        regfree(&*compiled_);
+    for (regex_t& expression : compiled_) {
+        regfree(&expression);
     }
 }
 
@@ -396,14 +396,20 @@ Checked Matcher::compile(const std::vector<std::string>& patterns) {
         all = "^(" + all + ")" + translation.passing_edge() + "$";
     } else if (rules_.extent == Extent::word) {
         const std::string outside = translation.outside_words();
-        all =
-            "(^|" + outside + ")(" + all + ")" + translation.passing_edge() + "(" + outside + "|$)";
+        all = "(" + all + ")" + translation.passing_edge() + "(" + outside + "|$)";
+        TRY(add_expression("(^)" + all));
+        all = "(" + outside + ")" + all;
     }
-    if (const int error = regcomp(&compiled_.emplace(), all.c_str(), REG_EXTENDED); error != 0) {
-        std::array<char, 128> text{};
-        regerror(error, &*compiled_, text.data(), text.size());
-        compiled_.reset();
-        return std::unexpected(text.data());
+    return add_expression(all);
+}
+
+std::expected<void, std::string> Matcher::add_expression(const std::string& text) {
+    regex_t& expression = compiled_.emplace_back();
+    if (const int error = regcomp(&expression, text.c_str(), REG_EXTENDED); error != 0) {
+        std::array<char, 128> message{};
+        regerror(error, &expression, message.data(), message.size());
+        compiled_.pop_back();
+        return std::unexpected(message.data());
     }
     return {};
 }
@@ -431,16 +437,16 @@ std::string_view Matcher::narrow(std::string_view line) {
 
 std::expected<bool, int> Matcher::search(std::string_view text, std::size_t from,
                                          std::size_t groups, bool is_first) {
-    if (!compiled_) {
-        return false;
+    for (const regex_t& expression : compiled_) {
+        found_[0] = {static_cast<regoff_t>(from), static_cast<regoff_t>(text.size())};
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): REG_STARTEND gives the length.
+        const int result = regexec(&expression, text.data(), groups, found_.data(),
+                                   REG_STARTEND | (is_first ? 0 : REG_NOTBOL));
+        if (result != REG_NOMATCH) {
+            return result == 0 ? std::expected<bool, int>(true) : std::unexpected(ENOMEM);
+        }
     }
-    found_[0] = {static_cast<regoff_t>(from), static_cast<regoff_t>(text.size())};
-    const int result = regexec(&*compiled_, text.data(), groups, found_.data(),
-                               REG_STARTEND | (is_first ? 0 : REG_NOTBOL));
-    if (result != 0 && result != REG_NOMATCH) {
-        return std::unexpected(ENOMEM);
-    }
-    return result == 0;
+    return false;
 }
 
 std::expected<bool, int> Matcher::matches(std::string_view line) {

@@ -10,7 +10,7 @@
 #include <array>
 #include <cstdint>
 #include <expected>
-#include <optional>
+#include <list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,11 +48,13 @@ private:
     std::string_view narrow(std::string_view line);
     std::expected<bool, int> search(std::string_view text, std::size_t from, std::size_t groups,
                                     bool is_first);
+    std::expected<void, std::string> add_expression(const std::string& text);
 
     Rules rules_;
     std::u32string alphabet_; // what the bytes from 0x80 on stand for
     std::size_t marks_ = 0;   // at each edge of a word
-    std::optional<regex_t> compiled_;
+    // Whole words take two: for one at the line's start, and for one behind another character.
+    std::list<regex_t> compiled_;
     std::array<regmatch_t, 3> found_{};
     std::string narrowed_;
 };

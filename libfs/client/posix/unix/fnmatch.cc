@@ -74,7 +74,7 @@ private:
 
     // Takes such as [:digit:], and gives what is between the marks.
     static std::optional<std::string> enclosed(Text& pattern, char mark) {
-        if (pattern[0] != '[' || pattern[1] != mark) {
+        if (pattern[0] != '[' || static_cast<char>(pattern[1]) != mark) {
             return std::nullopt;
         }
         const auto* inside = reinterpret_cast<const char*>(pattern + 2);

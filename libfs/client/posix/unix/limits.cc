@@ -67,11 +67,11 @@ long sysconf(int name) {
     case _SC_OPEN_MAX:
     case _SC_STREAM_MAX:
         return OPEN_MAX;
-    case _SC_GETGR_R_SIZE_MAX:
-    case _SC_GETPW_R_SIZE_MAX:
-        return 1024;
     case _SC_HOST_NAME_MAX:
         return HOST_NAME_MAX;
+    case _SC_GETGR_R_SIZE_MAX:
+    case _SC_GETPW_R_SIZE_MAX:
+        return 512;
     case _SC_IOV_MAX:
         return IOV_MAX;
     case _SC_LINE_MAX:
