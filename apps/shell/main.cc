@@ -79,12 +79,15 @@ std::string read_line() {
     return line;
 }
 
+// A syntax error ends it, as it does sh: the lines that follow may be the inside of an `if`.
 int run_piped() {
     std::string script;
     for (std::string line = read_line(); !line.empty(); line = read_line()) {
         script += clean_script(line);
-        if (!needs_more(script)) {
+        if (const auto error = find_syntax_error(script); !error) {
             run_script(std::exchange(script, {}), false);
+        } else if (!error->incomplete) {
+            leave(run_script(script, false), background::Parting::stop);
         }
     }
     return run_script(script, false);
@@ -146,7 +149,7 @@ int run_interactive() {
         script += editor.line() + "\n";
         if (event == LineEditor::Event::cancelled) {
             script.clear();
-        } else if (!needs_more(script)) {
+        } else if (const auto error = find_syntax_error(script); !error || !error->incomplete) {
             interruption::begin_command();
             run_script(std::exchange(script, {}), false);
             interruption::end_command();

@@ -84,16 +84,22 @@ def test_a_windows_script_runs_up_to_its_first_failure(baklava, tmp_path):
 
 
 def test_piped_commands_get_no_prompt_or_echo(baklava):
-    typed = b"echo 'a\r\nb'\nnonsense\necho (a)\necho > /none/x\ncat\nthe rest"
+    typed = b"echo 'a\r\nb'\nnonsense\necho > /none/x\ncat\nthe rest"
 
     run = baklava("run", input=typed)
 
     assert run.text == "a\nb\nthe rest"
-    assert [line.split(" (")[0] for line in run.stderr.splitlines()] == [
+    assert run.stderr.splitlines() == [
         "shell: nonsense: command not found",
-        "shell: syntax error: unexpected '('",
         "shell: /none/x: No such file or directory",
     ]
+
+
+def test_piped_commands_end_at_a_syntax_error(baklava):
+    run = baklava("run", input=b"echo a\nsleep 1h &\nif false\nthen\n  echo b\nfi\n", status=1)
+
+    assert run.text == "a\n"
+    assert run.stderr.startswith("shell: syntax error: this shell has no 'if'\n")
 
 
 def test_programs_inherit_directory_mode_and_redirections(baklava, make_image, out):

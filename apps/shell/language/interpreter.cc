@@ -130,11 +130,11 @@ int run_script(std::string_view script, bool stop_at_failure, Dollar dollar) {
     }
 }
 
-bool needs_more(std::string_view script) {
+std::optional<SyntaxError> find_syntax_error(std::string_view script) {
     for (;;) {
         const auto statement = parse_statement(script);
         if (!statement || statement->pipelines.empty()) {
-            return !statement && statement.error().incomplete;
+            return statement ? std::nullopt : std::optional(statement.error());
         }
     }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "apps/shell/invocation.h"
@@ -14,8 +15,8 @@ int run_command(const Words& words);
 // fails. Gives the last one's status.
 int run_script(std::string_view script, bool stop_at_failure, Dollar dollar = Dollar::ordinary);
 
-// Whether `script` stops in the middle of a statement.
-bool needs_more(std::string_view script);
+// The first in `script`, which may only be that it stops in the middle of a statement.
+std::optional<SyntaxError> find_syntax_error(std::string_view script);
 
 // Ends the shell, after its jobs.
 [[noreturn]] void leave(int status, background::Parting parting);
