@@ -5,9 +5,9 @@
 //
 //     block ADDRESS CODE INSTRUCTIONS KERNEL-ENTRIES SWITCHES NANOSECONDS
 //
-// and then `result STARTS TRANSLATING-NANOSECONDS MEDIAN`, where the last is of the instructions
-// from one start to its stop. All tasks have their code at the same addresses, so CODE gives the
-// aligned 64 bytes around the block's start, by which its program can be found.
+// and then `result STARTS TRANSLATING-NANOSECONDS`. All tasks have their code at the same
+// addresses, so CODE gives the aligned 64 bytes around the block's start, by which its program can
+// be found.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,9 +42,6 @@ typedef struct Block {
 static FILE* output;
 static bool recording;
 static uint64_t starts;
-static uint64_t instructions;     // since the last start
-static uint64_t samples[1 << 10]; // those of the first starts
-enum { most_samples = sizeof samples / sizeof *samples };
 static Block* that_ran;
 static Block translator; // stands for QEMU's own first reading of code
 static Block outside;    // stands for what ran before a start
@@ -67,7 +64,6 @@ static void executing([[maybe_unused]] unsigned processor, void* data) {
     running->cost.nanoseconds += time - since < longest_nanoseconds ? time - since : 0;
     since = time;
     Block* block = running = data;
-    instructions += block->instructions;
     if (block->cost.runs++ == 0) {
         block->next_that_ran = that_ran;
         that_ran = block;
@@ -106,18 +102,6 @@ static double overhead(void) {
     return (double)least / runs;
 }
 
-static int compare_counts(const void* left, const void* right) {
-    const uint64_t first = *(const uint64_t*)left;
-    const uint64_t second = *(const uint64_t*)right;
-    return (first > second) - (first < second);
-}
-
-static uint64_t median(void) {
-    const size_t count = starts < most_samples ? starts : most_samples;
-    qsort(samples, count, sizeof *samples, compare_counts);
-    return samples[count / 2];
-}
-
 static void write_result(void) {
     const double each = overhead();
     for (const Block* block = that_ran; block; block = block->next_that_ran) {
@@ -130,7 +114,7 @@ static void write_result(void) {
                 cost->kernel_entries, cost->switches,
                 (double)cost->nanoseconds - (double)cost->runs * each);
     }
-    fprintf(output, "result %lu %lu %lu\n", starts, translator.cost.nanoseconds, median());
+    fprintf(output, "result %lu %lu\n", starts, translator.cost.nanoseconds);
     fflush(output); // QEMU is killed at the end.
     discard();
 }
@@ -142,9 +126,6 @@ static void marked([[maybe_unused]] unsigned processor, void* data) {
         ++starts;
         running = caller = &outside;
         was_in_kernel = false;
-        instructions = 0;
-    } else if (mark == mark_stop && starts - 1 < most_samples) {
-        samples[starts - 1] = instructions;
     } else if (mark == mark_discard) {
         discard();
     } else if (mark == mark_result) {

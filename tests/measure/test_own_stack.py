@@ -191,6 +191,26 @@ def test_an_image_under_luks_is_only_read(baklava, mine):
     assert re.search(r"without 'crypt'\): .*fat", output)
 
 
+def test_counts_on_a_disk_are_those_on_a_ramdisk(baklava, make_image):
+    """A driver's waits would add more than a light layer does, and by chance."""
+    card, counts = make_image({}), {}
+    for kind in "disk", "ramdisk":
+        text = f"""
+            server.disk = {{ type = "{kind}", image = "{card}" }}
+            server.fat = {{ type = "fat", on = "disk" }}
+        """
+        _, rows = measure(baklava, text, "--only", "create_tree")
+        counts[kind] = rows["create_tree", None, "direct", None]["instructions"]
+    assert counts["disk"] == pytest.approx(counts["ramdisk"], rel=0.001)
+
+
+def test_an_image_that_memory_cannot_hold_is_refused(tmp_path):
+    with (tmp_path / "big.img").open("wb") as image:
+        image.truncate(1 << 42)
+    with pytest.raises(BaklavaError, match="counted on a copy in memory"):
+        bare(tmp_path, 'server.disk = { type = "disk", image = "big.img" }')
+
+
 SPOILER = """
 #include "libfs/layer/layer.h"
 

@@ -1,7 +1,7 @@
 """Boots a variant with one of the benchmarks' programs as its only app."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 
@@ -13,8 +13,6 @@ from baklava.messages import printable
 from baklava.stack.model import SHELL, App
 
 from .. import runner
-from ..figures import Figure
-from ..profiler import recording
 from .variants import Variant
 
 SAID_LINES = 3
@@ -25,7 +23,6 @@ class Ending:
     lines: list[str]
     problem: str = ""  # Why the run failed.
     has_crashed: bool = False  # The machine did, or it timed out.
-    counts: list[Figure] = field(default_factory=list)  # The profiler's, where it counted.
 
 
 def _problem(program: str, errors: str, outcome: str) -> str:
@@ -60,18 +57,3 @@ class Guest:
             return Ending(lines)
         problem = _problem(program, errors.getvalue().decode(errors="replace"), outcome.problem)
         return Ending(lines, problem, outcome.status == Status.CRASH)
-
-    def count(self, variant: Variant, command: Sequence[object]) -> Ending:
-        """A clock of instructions jumps ahead while the guest waits for a disk, so on a stack that
-        has one the profiler counts."""
-        if not variant.has_disk:
-            return self.run(variant, command, runner.COUNT_INSTRUCTIONS)
-        endings = []
-
-        def boot(qemu_arguments: tuple[str, ...]) -> str:
-            endings.append(self.run(variant, command, qemu_arguments))
-            return ""
-
-        profiles = recording.record(boot, ())
-        counts = [Figure(each.median, each.samples) for each in profiles]
-        return replace(endings[0], counts=counts)

@@ -70,10 +70,7 @@ def _blank(name: str, suite: str, variant: Variant, guest: Guest, notes: Sequenc
 
 def _notes(variant: Variant, site: Site, layers: Sequence[str]) -> Iterator[str]:
     if variant.has_disk:
-        yield (
-            "On a disk, each wait for an interrupt adds some thousand instructions by chance, which"
-            " can hide a light layer's cost. For counts that repeat, put the image in a ramdisk."
-        )
+        yield "Instructions are counted with a ramdisk for each disk, and so leave out its driver."
     if site.has_digits:
         yield "The data is all digits, since the stack changes other bytes."
     if variant.path == "proxied" and not variant.left_out:

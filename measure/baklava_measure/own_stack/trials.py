@@ -10,10 +10,11 @@ from .. import figures
 from ..figures import Figure
 from ..jobs.suite import NEEDS, ON_RAMDISK, TITLES
 from ..rows import Row, size_name
+from ..runner import COUNT_INSTRUCTIONS
 from ..suites import Case
 from .guest import Ending, Guest
 from .site import FILE_SIZE, Site
-from .variants import Variant
+from .variants import Variant, in_memory
 
 MOST_SAMPLES = 51
 
@@ -52,10 +53,8 @@ class Trial(ABC):
         """The ticks in a millisecond, and the figures. Gives up the cases that have none."""
 
     def count(self) -> None:
-        ending = self.guest.count(self.variant, self._command())
+        ending = self.guest.run(in_memory(self.variant), self._command(), COUNT_INSTRUCTIONS)
         _, self.counts = self._read(ending)
-        if ending.counts:
-            self.counts = dict(zip(self.counts, ending.counts, strict=False))
 
     def time(self) -> None:
         rate, found = self._read(self.guest.run(self.variant, self._command()))

@@ -1,9 +1,13 @@
 """A user's stack as it is and without their layers, each direct and proxied."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from baklava import locations
 from baklava.errors import BaklavaError
+from baklava.sizes import format_size
+from baklava.stack import catalog
 from baklava.stack.conformance import choose_app, choose_places
 from baklava.stack.keys import Kind
 from baklava.stack.model import Server, Stack
@@ -37,10 +41,22 @@ class Variant:
         return not self.stack.disks.keys().isdisjoint(self.servers)
 
 
-def whole(stack: Stack, app: str | None) -> Variant:
+def _check_disks(stack: Stack) -> None:
+    """That `in_memory` can load them."""
+    room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
     for name, disk in stack.disks.items():
         if not disk.image:
             raise BaklavaError(f"[server.{name}] image: is missing; set it, or give --disk FILE")
+        if not disk.image.is_file() or disk.image.stat().st_size > room:
+            raise BaklavaError(
+                f"{disk.image}: instructions are counted on a copy in memory, so give an image file"
+                f" of at most {format_size(room)}"
+            )
+        room -= disk.image.stat().st_size
+
+
+def whole(stack: Stack, app: str | None) -> Variant:
+    _check_disks(stack)
     if not stack.servers:
         raise BaklavaError("--stack: the stack has no server to measure")
     app = choose_app(stack, app)
@@ -106,6 +122,20 @@ def _proxying(server: Server) -> Server:
 def proxied(variant: Variant) -> Variant:
     servers = {name: _proxying(each) for name, each in variant.stack.servers.items()}
     return replace(variant, stack=replace(variant.stack, servers=servers), path=PATHS[1])
+
+
+def in_memory(variant: Variant) -> Variant:
+    """With a ramdisk for each disk. Whether a driver has to wait for an interrupt is chance, and
+    costs more instructions than a light layer does."""
+    program = locations.PROGRAMS / "ramdisk"
+    description = catalog.description_of(program)
+    defaults = {name: key.default for name, key in description.keys.items()}
+    ramdisk = Server("ramdisk", program, description, restart=False).with_keys(defaults)
+    servers = {
+        name: ramdisk.with_keys({Kind.LOADED_FILE: each.disk.image}) if each.disk else each
+        for name, each in variant.stack.servers.items()
+    }
+    return replace(variant, stack=replace(variant.stack, servers=servers))
 
 
 def never_proxying(variant: Variant, names: Sequence[str]) -> list[str]:

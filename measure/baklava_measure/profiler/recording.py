@@ -38,7 +38,6 @@ class Profile:
     blocks: list[Block]
     samples: int
     translating_ns: int
-    median: int  # Of the samples' instructions.
 
     @property
     def instructions(self) -> int:
@@ -51,7 +50,7 @@ def _parse(lines: Iterable[str]) -> Iterator[Profile]:
         if kind == "block":
             blocks.append(Block(int(first, 16), bytes.fromhex(second), Cost(*map(int, numbers))))
         else:
-            yield Profile(blocks, int(first), int(second), int(numbers[0]))
+            yield Profile(blocks, int(first), int(second))
             blocks = []
 
 
