@@ -1,10 +1,16 @@
 """The union, and what `route` and `check` say of servers that are on several."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
-from support import ROOT, Image, outlives_a_task, tool
+from baklava.cuts.stacks import Subject
+from baklava.cuts.trials import Verdict, run_trial
+from baklava.machine import Settings
+from baklava.stack import load_stack
+from restart.torture import needs_restart
+from support import BIN, ROOT, Image, outlives_a_task, tool
 
 UPPERS = {
     "fat": """
@@ -90,6 +96,27 @@ def test_a_copy_that_fails_or_was_cut_short_leaves_no_trace(baklava, make_image)
         after=["stat -c %s /large; rm /large; ls -A /"],
     )
     assert run.lines == ["2097152"] * 2
+
+
+@needs_restart
+@pytest.mark.parametrize(
+    ("upper", "rounds"),
+    [
+        ("fat", 40),
+        *(pytest.param(each, 400, marks=pytest.mark.long) for each in ("fat", "exfat", "ext")),
+    ],
+)
+def test_lower_files_are_changed_and_removed_through_power_cuts(baklava, make_image, upper, rounds):
+    """`conform --cuts` makes its own files, which are all the upper tree's."""
+    names = "edit", "gone", "move", "over", "d/last"
+    files = {f"/{n}/{name}": name.encode() * 500 for n in range(rounds) for name in names}
+    top = UPPERS["fat"].replace('"fat"', f'"{upper}"').replace("8MiB", "64MiB")
+    stack = load_stack(union_on(baklava, make_image(files), top))
+    stack = Subject(stack, "shell", stack.apps["shell"].root).for_cuts(1, rounds)
+    app = replace(stack.apps["shell"], program=BIN / "test-union-cuts", args=[str(rounds)])
+    result = run_trial(replace(stack, apps={"shell": app}), Settings(timeout=300), {}, False)
+    assert result.verdict is Verdict.PASSED, (result.problem, result.when)
+    assert {"copied", "untouched", "covered"} <= set(result.said["saw"])
 
 
 def ways_in(lines):
