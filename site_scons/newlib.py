@@ -50,6 +50,8 @@ _SHARED = "rand random rand48 drand48 erand48 jrand48 lcong48 lrand48 mrand48 nr
 OWN_MACROS = {
     **{name: ["-D_ONE_REENT"] for name in [*_SHARED.split(), "srand48", "strtok"]},
     "flags": ["-D_GLIBC_EXTENSION"],  # Or fopen ignores the letter for O_CLOEXEC.
+    "fopen": ["-D_fseek_r=__seek_unless_reading"],  # See libl4/libc/update_streams.cc.
+    "wsetup": ["-D__swsetup_r=__start_writing"],
     "mbtowc_r": ["-D__ascii_mbtowc=__unused_mbtowc"],
     "wctomb_r": ["-D__ascii_wctomb=__unused_wctomb"],
     **{name: ["-D__locale_mb_cur_max=__no_shortcut"] for name in ("fgetwc", "fputwc")},

@@ -9,6 +9,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <mutex>
 #include <sstream>
 #include <system_error>
 #include <vector>
@@ -39,6 +40,12 @@ int main() {
     attempt([] { std::cout << std::locale("xx_YY").name(); });
     attempt([] { throw std::system_error(std::make_error_code(std::errc::directory_not_empty)); });
     attempt([] { std::ifstream("absent").exceptions(std::ios::failbit); });
+    std::once_flag once;
+    for (const char* reason : {"first", "second", "", "never"}) {
+        attempt([&] {
+            std::call_once(once, [=] { *reason != 0 ? throw std::runtime_error(reason) : void(); });
+        });
+    }
 #ifdef THREADS
     attempt([] { std::async(std::launch::async, [] { throw std::runtime_error("far"); }).get(); });
 #endif

@@ -103,6 +103,52 @@ static void expressions(void) {
     }
 }
 
+static void gnu_expressions(void) {
+    const char* const patterns[] = {
+        "\\w\\w", "d\\W",  "\\W\\W\\W", "\\s\\S", "\\<w",  "o\\>",  "o\\+",           "x\\?w",
+        "o{,2}d", "[\\w]", "[]\\s]",    "\\\\w",  "\\{,x", "[^]w]", "[[:digit:]\\w]", "[[.].]\\w]"};
+    for (unsigned index = 0; index < 2 * COUNT(patterns); ++index) {
+        regex_t expression;
+        regmatch_t found = {-1, -1};
+        if (regcomp(&expression, patterns[index / 2], REG_NEWLINE | index % 2 * REG_EXTENDED) ==
+            0) {
+            regexec(&expression, "a ow wood\n[é] to+ \\w s", 1, &found, 0);
+            regfree(&expression);
+        }
+        printf("%s: %d-%d\n", patterns[index / 2], (int)found.rm_so, (int)found.rm_eo);
+    }
+    // These may be refused, but never be taken for something else.
+    const char* const hard[] = {"x\\|b", "\\ba", "a\\B", "\\`a", "b\\'", "(a)\\1"};
+    for (unsigned index = 0; index < COUNT(hard); ++index) {
+        regex_t expression;
+        SHOW(regcomp(&expression, hard[index], hard[index][0] == '(' ? REG_EXTENDED : 0) != 0 ||
+             regexec(&expression, "aab", 0, NULL, 0) == 0);
+    }
+}
+
+static void update_streams(void) {
+    char line[16] = "";
+    put("update", "one\ntwo\nthree\n");
+    FILE* file = fopen("update", "a+");
+    SHOW(fgets(line, sizeof line, file) != NULL);
+    fputs(line, file);
+    SHOW(ftell(file));
+    SHOW(fclose(file));
+    file = fopen("update", "a");
+    SHOW(ftell(file));
+    SHOW(fclose(file));
+    file = fopen("update", "r+");
+    SHOW(fgets(line, sizeof line, file) != NULL);
+    fputs("TWO", file);
+    SHOW(getc(file));
+    putc('T', file);
+    SHOW(getc(file));
+    fprintf(file, "%d", 33);
+    SHOW(ftell(file));
+    SHOW(fclose(file));
+    dump("update");
+}
+
 static void show_glob(const char* pattern, int flags) {
     glob_t found = {.gl_offs = 2};
     const int status = glob(pattern, flags, NULL, &found);
@@ -308,8 +354,10 @@ static void surroundings(void) {
 int main(void) {
     patterns();
     expressions();
+    gnu_expressions();
     trees();
     files();
+    update_streams();
     options();
     times_and_numbers();
     surroundings();

@@ -132,6 +132,13 @@ static int play(const char* part, char* detail) {
     PART("raise") raise(SIGTERM);
     PART("again") finish(start("take", detail));
     PART("lines") for (int line = 0; line < lines; ++line) say(1, detail);
+    PART("pieces") {
+        const int log = open("pieces", O_WRONLY | O_APPEND);
+        const struct iovec pieces[] = {{detail, 1}, {detail, 1}};
+        for (int left = 3000; left > 0; --left) {
+            writev(log, pieces, 2);
+        }
+    }
     PART("records") {
         memset(buffer, *detail, atom);
         const struct iovec halves[] = {{buffer, 100}, {buffer, atom - 100}};
@@ -144,7 +151,8 @@ static int play(const char* part, char* detail) {
     PART("late") usleep(20000), say(1, "late");
     PART("stubborn") handle(SIGTERM, SIG_IGN), part = "spin";
     PART("catch") handle(SIGUSR1, note), part = "spin";
-    PART("leader") start("spin", NULL), part = "stuck";
+    // It and its child both say that they are ready, and the second may find nobody listening.
+    PART("leader") handle(SIGPIPE, SIG_IGN), start("spin", NULL), part = "stuck";
     PART("spin") {
         write(9, "", 1);
         while (!caught) {
@@ -413,6 +421,20 @@ static void shared_positions(void) {
     unlink("log");
 }
 
+static void appends_stay_whole(void) {
+    put("pieces", "");
+    const pid_t one = start("pieces", "a");
+    finish(start("pieces", "b"));
+    finish(one);
+    const int log = open("pieces", O_RDONLY);
+    int torn = 0;
+    for (long at = SHOW(read(log, buffer, bulk)); at >= 2; at -= 2) {
+        torn += buffer[at - 1] != buffer[at - 2];
+    }
+    SHOW(torn);
+    close(log);
+}
+
 static void inheritance(void) {
     char parent[16];
     sigset_t set;
@@ -530,6 +552,7 @@ int main(int argc, char** argv) {
     waiting();
     cut_short();
     shared_positions();
+    appends_stay_whole();
     inheritance();
     endings();
     through_the_shell();

@@ -1,4 +1,5 @@
 // Threads in the C library at once. None yields, so each is stopped wherever its time slice ends.
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -59,6 +60,31 @@ static void* draw(void* unused) {
     return (char*)unused + rand(); // NOLINT(cert-msc30-c,cert-msc50-cpp)
 }
 
+static void* parse(void* unused) {
+    return (char*)unused + (strtod("1.234567890123456789012e300", NULL) > 1);
+}
+
+static size_t in_use(void) {
+#ifdef __GLIBC__
+    const struct mallinfo2 heap = mallinfo2();
+#else
+    const struct mallinfo heap = mallinfo();
+#endif
+    SHOW(heap.arena == heap.uordblks + heap.fordblks);
+    return heap.uordblks;
+}
+
+static void check_for_leaks(void) {
+    join(start(parse, NULL));
+    const size_t before = in_use();
+    void* volatile block = malloc(50000);
+    for (int i = 0; i < 20; ++i) {
+        join(start(parse, NULL));
+    }
+    SHOW((in_use() - before) / 1000);
+    free(block);
+}
+
 void check_libraries(void) {
     log_file = fopen("log", "w+");
     shared_file = open("shared", O_RDWR | O_CREAT, 0666);
@@ -82,4 +108,5 @@ void check_libraries(void) {
     const long first = (long)draw(NULL);
     srand(7); // NOLINT(cert-msc32-c,cert-msc51-cpp)
     SHOW(join(start(draw, NULL)) == first);
+    check_for_leaks();
 }

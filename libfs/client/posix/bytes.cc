@@ -14,6 +14,9 @@
 namespace posix {
 namespace {
 
+// No transfer mode carries more in one call, so a larger append goes in parts anyway.
+constexpr std::size_t largest_whole_append = 1 << 20;
+
 fs::Bytes bytes_at(void* start, std::size_t size) {
     return {static_cast<std::byte*>(start), size};
 }
@@ -242,6 +245,19 @@ Result<std::size_t> read_pieces(int descriptor, const iovec* first, int count) {
     });
 }
 
+// As one write, so that no other program's append gets between the pieces.
+Result<std::size_t> append_pieces(OpenFile* file, std::span<const iovec> pieces, std::size_t size) {
+    const std::unique_ptr<std::byte[]> joined(new (std::nothrow) std::byte[size]);
+    if (joined == nullptr) {
+        return fail(ENOMEM);
+    }
+    std::byte* end = joined.get();
+    for (const iovec& piece : pieces) {
+        end = std::ranges::copy(bytes_at(piece.iov_base, piece.iov_len), end).out;
+    }
+    return write_other(file, {joined.get(), size}, nullptr);
+}
+
 Result<std::size_t> write_pieces(int descriptor, const iovec* first, int count) {
     OpenFile* file = TRY(file_of(descriptor));
     if (!file->writable() || count < 0) {
@@ -253,9 +269,14 @@ Result<std::size_t> write_pieces(int descriptor, const iovec* first, int count) 
     }
     std::size_t size = 0;
     for (const iovec& piece : pieces) {
-        size += piece.iov_len;
+        if (__builtin_add_overflow(size, piece.iov_len, &size)) {
+            return fail(EINVAL);
+        }
     }
     return with_position(*file, size, [&] {
+        if ((file->flags() & O_APPEND) != 0 && size <= largest_whole_append) {
+            return append_pieces(file, pieces, size);
+        }
         return each_piece(pieces,
                           [&](fs::Bytes piece) { return write_other(file, piece, nullptr); });
     });

@@ -88,6 +88,15 @@ void share_streams(auto& library, bool shares) {
     }
 }
 
+// newlib's own function overlooks the powers of five that strtod keeps.
+void reclaim(_reent& library) {
+    for (_Bigint* power = std::exchange(_REENT_MP_P5S(&library), nullptr); power != nullptr;) {
+        std::free(std::exchange(power, power->_next));
+    }
+    share_streams(library, false);
+    _reclaim_reent(&library);
+}
+
 // A thread is past its last use of the lock by the time that another finds its Home on the list.
 void clear_homes() {
     const Locked locked{threads_lock};
@@ -192,8 +201,7 @@ void forget(PosixThread& thread) {
     self.takes_signals = false;
     signals::follow_masks();
     if (home != nullptr) {
-        share_streams(home->library, false);
-        _reclaim_reent(&home->library);
+        reclaim(home->library);
         home->next = std::exchange(left_homes, home);
     }
     thread.state = nullptr;

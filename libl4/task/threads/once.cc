@@ -3,6 +3,9 @@
 
 #include "libl4/task/threads/state.h"
 
+// Only a program that can throw links these, and only such a one needs them.
+asm(".weak __gxx_personality_v0, _Unwind_Resume");
+
 namespace task::runtime {
 namespace {
 
@@ -25,6 +28,31 @@ void end(unsigned& once, unsigned as) {
     wake_all(once);
 }
 
+// If the function throws, or its thread is cancelled, it falls to the next caller.
+class Attempt {
+public:
+    explicit Attempt(unsigned& once) : once_(once) {
+        const auto give_up = [](void* own) { end(*static_cast<unsigned*>(own), not_begun); };
+        __pthread_cleanup_push(&cleanup_, give_up, &once);
+    }
+    Attempt(const Attempt&) = delete;
+    Attempt& operator=(const Attempt&) = delete;
+    ~Attempt() {
+        __pthread_cleanup_pop(0);
+        end(once_, outcome_);
+    }
+
+    void run(void (*function)()) {
+        function();
+        outcome_ = done;
+    }
+
+private:
+    unsigned& once_;
+    unsigned outcome_ = not_begun;
+    __pthread_cleanup cleanup_{};
+};
+
 } // namespace
 } // namespace task::runtime
 
@@ -35,10 +63,7 @@ extern "C" {
 
 int pthread_once(pthread_once_t* once, void (*function)()) {
     if (std::atomic_ref(*once) != done && begin(*once)) {
-        pthread_cleanup_push([](void* own) { end(*static_cast<unsigned*>(own), not_begun); }, once);
-        function();
-        pthread_cleanup_pop(0);
-        end(*once, done);
+        Attempt(*once).run(function);
     }
     return 0;
 }
