@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from baklava.machine import Accelerator, qemu
-from support import BIN, ENVIRONMENT, KERNEL, MACHINE, MIB, ROOT, Baklava
+from support import BIN, ENVIRONMENT, MACHINE, MIB, ROOT, Baklava
 
 
 def test_demo_volume(baklava):
@@ -43,7 +43,6 @@ def test_script_in_an_ascii_locale(tmp_path):
     assert (done.stdout.decode(), done.stderr) == ("été 日本\n", b"")
 
 
-@pytest.mark.skipif(bool(KERNEL), reason="Pistachio has less room for boot modules")
 def test_script_of_the_largest_size_runs(baklava, tmp_path):
     (tmp_path / "script").write_bytes(b"\necho end".rjust(8 * MIB, b"#"))
     assert baklava("run", "--script", "script").text == "end\n"

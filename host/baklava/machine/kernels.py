@@ -1,5 +1,6 @@
 """The kernel to boot, and its profile from kernel-config/."""
 
+import struct
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,12 +8,11 @@ from pathlib import Path
 
 from baklava import host_files, locations
 from baklava.errors import BaklavaError
-from baklava.sizes import MIB, PAGE, format_size, parse_size, round_up
+from baklava.sizes import MIB, parse_size, round_up
 
-# Where a Multiboot loader starts placing things.
-LOAD_ADDRESS = MIB
-
-_SIZES = {"least_memory", "working_memory", "pool", "largest_pool", "modules_end"}
+_ELF32 = b"\x7fELF\x01"
+_LOADED = 1  # PT_LOAD
+_SIZES = {"least_memory", "working_memory", "pool", "largest_pool", "modules_start"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Profile:
     largest_pool: int
     command_line: str
     stop_message: str
-    modules_end: int | None = None
+    modules_start: int | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Profile":
@@ -64,11 +64,22 @@ class Kernel:
     def command_line(self, ramdisk_bytes: int) -> str:
         return self.profile.command_line.format(pool=self.pool(ramdisk_bytes) // MIB)
 
-    def check_modules_fit(self, modules: Sequence[bytes]) -> None:
-        end = LOAD_ADDRESS + sum(round_up(len(module), PAGE) for module in modules)
-        if self.profile.modules_end and end > self.profile.modules_end:
-            raise BaklavaError(
-                f"this kernel needs its boot modules to end below"
-                f" {format_size(self.profile.modules_end)}, but with the stack's programs and"
-                f" commands they reach {format_size(end)}"
-            )
+    def modules(self) -> list[bytes]:
+        loader, *others = (file.read_bytes() for file in self.files)
+        if self.profile.modules_start and loader.startswith(_ELF32):
+            try:
+                loader = _extended(loader, self.profile.modules_start)
+            except (ValueError, struct.error) as error:
+                raise BaklavaError(f"{self.files[0]}: its ELF headers are damaged") from error
+        return [loader, *others]
+
+
+def _extended(program: bytes, end: int) -> bytes:
+    """With zeros up to the address `end`, since QEMU puts the modules behind the program."""
+    table, entry_size, count = struct.unpack_from("<28xI10xHH", program)
+    entries = (table + number * entry_size for number in range(count))
+    segments = [(*struct.unpack_from("<I8xI4xI", program, entry), entry) for entry in entries]
+    _, address, size, entry = max(segment for segment in segments if segment[0] == _LOADED)
+    result = bytearray(program)
+    struct.pack_into("<I", result, entry + 20, max(size, end - address))
+    return bytes(result)

@@ -79,13 +79,11 @@ def allot_for_stack(
 def modules(
     kernel: Kernel, tasks: Sequence[bytes], memory: Memory, derivation: int = 0
 ) -> AbstractContextManager[disks.Devices]:
-    files = [*(file.read_bytes() for file in kernel.files), *tasks]
-    kernel.check_modules_fit(files)
     ramdisks = sum(region.size for region in memory.regions.values())
     command_line = kernel.command_line(ramdisks + min(derivation, memory.size))
     if buffer := memory.trace_buffer:
         command_line += f" trace_at={buffer.address // MIB}M trace_size={buffer.size // MIB}M"
-    return boot.from_modules(files, command_line)
+    return boot.from_modules([*kernel.modules(), *tasks], command_line)
 
 
 def load_directly(
