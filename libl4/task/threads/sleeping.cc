@@ -99,13 +99,18 @@ l4::Time period_of(std::int64_t nanoseconds) {
 
 Woken sleep_until(const unsigned& word, std::int64_t deadline, Alert alert, auto needs_sleep) {
     const Hold hold;
-    const std::int64_t left = deadline == never ? never : deadline - monotonic_now();
+    const auto time_left = [=] { return deadline == never ? never : deadline - monotonic_now(); };
+    std::int64_t left = time_left();
     if (left <= 0) {
         needs_sleep();
         return Woken::overdue;
     }
-    return sleep_as(&word, alert, needs_sleep,
-                    [left] { l4::sleep(left == never ? l4::Time::never() : period_of(left)); });
+    return sleep_as(&word, alert, needs_sleep, [&] {
+        do {
+            l4::sleep(left == never ? l4::Time::never() : period_of(left));
+        } while (own_state().asleep_on == reinterpret_cast<l4::Word>(&word) &&
+                 (left = time_left()) > 0);
+    });
 }
 
 void for_each_sleeper(l4::Word address, auto visit) {
