@@ -8,6 +8,7 @@
 #include <task/stack.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -126,6 +127,11 @@ void await_sign(const std::string& path) {
 
 // The killer removes a teller's sign, and so sees that each has committed between two kills.
 void tell(const std::string& name, const std::string& mode) {
+    // With WAL, SQLite takes a lost lock for a busy one, and pauses 95 times before it gives up.
+    sqlite3_vfs_find(nullptr)->xSleep = [](sqlite3_vfs* /*system*/, int microseconds) {
+        usleep(std::min(microseconds, 1000));
+        return microseconds;
+    };
     Teller teller(name, mode);
     for (bool connected = false; access("/stop", F_OK) != 0;) {
         if (!connected) {
