@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import BIN, MIB, Image
+from support import BIN, MIB, Image, outlives_a_task
 
 STUBBORN = ["--put", BIN / "test-stubborn"]
 
@@ -47,6 +47,7 @@ def test_a_pipeline_fails_if_it_has_lost_something(baklava, make_image, tmp_path
     ]
 
 
+@outlives_a_task
 def test_wait_kill_time_and_export(baklava):
     script = [
         "sleep 99 & /test-stubborn spin > /dev/null | cat & jobs; kill %1; kill -9 %2; wait",
