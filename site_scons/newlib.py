@@ -24,7 +24,13 @@ TOP = Path(__file__).resolve().parent.parent
 SOURCES = Path("/usr/src/newlib")
 
 # Headers in the glue's include folder that change what newlib compiles to.
-CONFIGURATION = ("newlib.h", "machine/_types.h", "sys/lock.h", "sys/single_threaded.h")
+CONFIGURATION = (
+    "newlib.h",
+    "machine/_types.h",
+    "sys/errno.h",
+    "sys/lock.h",
+    "sys/single_threaded.h",
+)
 
 FOLDERS = {
     "libc.a": "ctype errno locale misc reent search signal stdio stdlib string syscalls time",
@@ -38,7 +44,7 @@ SKIPPED = re.compile(
     r"_?(m|c|re|v|pv)allocr|c?freer|malignr|mallinfor|malloptr|mallstatsr|msizer|"
     r"s?vfi?w?(print|scan)f|s?s(w?print|f?putw?s)_r|"
     r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|"
-    r"strerror|remove|calloc|getopt|mktemp|tmpfile|newlocale|sf?_fma"
+    r"strerror|remove|calloc|getopt|mktemp|tmpfile|newlocale|sf?_fma|gmtime|lcltime|putenv"
 )
 
 DEFINES = "_COMPILING_NEWLIB _LIBC HAVE_RENAME HAVE_FCNTL HAVE_BLKSIZE INTERNAL_NEWLIB"
@@ -52,6 +58,9 @@ OWN_MACROS = {
     "flags": ["-D_GLIBC_EXTENSION"],  # Or fopen ignores the letter for O_CLOEXEC.
     "fopen": ["-D_fseek_r=__seek_unless_reading"],  # See libl4/libc/update_streams.cc.
     "wsetup": ["-D__swsetup_r=__start_writing"],
+    "gmtime_r": ["-Dgmtime_r=__zoneless_gmtime_r"],  # See libl4/libc/time_zones.cc.
+    "lcltime_r": ["-Dlocaltime_r=__zoneless_localtime_r"],
+    "mktime": ["-Dmktime=__zoneless_mktime"],
     "mbtowc_r": ["-D__ascii_mbtowc=__unused_mbtowc"],
     "wctomb_r": ["-D__ascii_wctomb=__unused_wctomb"],
     **{name: ["-D__locale_mb_cur_max=__no_shortcut"] for name in ("fgetwc", "fputwc")},
@@ -104,11 +113,19 @@ def _version_header(tarball: Path) -> str:
     )
 
 
+def _keep_epoch_seconds_local(strftime: Path) -> None:
+    """%s takes its fields for local time, as mktime does, since strptime sets no tm_gmtoff."""
+    before, after = strftime.read_bytes().split(b"case CQ('s'):")
+    after = after.replace(b"defined (__TM_GMTOFF)", b"0", 1)
+    strftime.write_bytes(before + b"case CQ('s'):" + after)
+
+
 def _build(
     tarball: Path, prefix: str, flags: Sequence[str], glue: Path, result: Path, work: Path
 ) -> None:
     unpack = ["tar", "-xf", str(tarball), "--strip-components=2", "--wildcards", "*/newlib/lib[cm]"]
     subprocess.run(unpack, cwd=work, check=True)
+    _keep_epoch_seconds_local(work / "libc/time/strftime.c")
     shutil.copytree(work / "libc/include", result / "include")
     for header in CONFIGURATION:
         shutil.copy(glue / header, result / "include" / header)

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <complex>
+#include <cuchar>
 #include <fstream>
 #include <future>
 #include <iomanip>
@@ -69,5 +70,12 @@ int main() {
          << std::string(digits, std::to_chars(digits, std::end(digits), 0.1).ptr)
          << std::put_time(std::gmtime(&day), " %F");
     printf("%s\n", text.str().c_str());
+    std::cout << (std::error_code(ETIMEDOUT, std::system_category()) == std::errc::timed_out)
+              << (std::to_chars(digits, digits + 1, 0.125).ec == std::errc::value_too_large)
+              << '\n';
+    std::mbstate_t state{};
+    char16_t unit = 0;
+    std::cout << std::mbrtoc16(&unit, "A", 1, &state) << int{unit}
+              << std::c32rtomb(digits, U'B', &state) << digits[0] << '\n';
     std::cerr << "errors\n";
 }

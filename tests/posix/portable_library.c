@@ -327,7 +327,39 @@ static void times_and_numbers(void) {
     printf("%.9f %x\n", cabs(cexp(half + I)), be32toh(1));
 }
 
+static void show_zone(const struct tm* time) {
+    char text[64];
+    strftime(text, sizeof text, "%F %T %z %Z %s", time);
+    puts(text);
+}
+
+static void zones(void) {
+    const char* const rules[] = {"CET-1CEST,M3.5.0,M10.5.0/3", "NST3:30", "NZST-12", "UTC0"};
+    const time_t moments[] = {1704067199, 1704067200, 1720000000};
+    for (size_t rule = 0; rule < COUNT(rules); ++rule) {
+        setenv("TZ", rules[rule], 1);
+        tzset();
+        for (size_t index = 0; index < COUNT(moments); ++index) {
+            show_zone(localtime(&moments[index]));
+            struct tm time = *gmtime(&moments[index]);
+            show_zone(&time);
+            SHOW(mktime(&time));
+            show_zone(&time);
+            SHOW(timegm(&time));
+            show_zone(&time);
+        }
+    }
+    const struct tm earlier = *localtime(moments);
+    setenv("TZ", "WET0", 1);
+    tzset();
+    show_zone(&earlier);
+}
+
 static void surroundings(void) {
+    SHOW(putenv((char[]){"A=1"}) == 0 && getenv("A") != NULL);
+    SHOW(putenv("A"));
+    SHOW(getenv("A") == NULL);
+    printf("%d %d %d %d\n", ENOSYS, ENOTEMPTY, ENOTSUP, EILSEQ);
     printf("%s %s\n", getpwuid(0)->pw_name, getgrgid(0)->gr_name);
     SHOW(getpwnam("root")->pw_uid + getgrnam("root")->gr_gid);
     SHOW(getpwnam("no one") == NULL && getgrgid(1234567) == NULL);
@@ -360,6 +392,7 @@ int main(void) {
     update_streams();
     options();
     times_and_numbers();
+    zones();
     surroundings();
     errno = ENOENT;
     warn("at %d", 1);

@@ -17,6 +17,8 @@
 #define _WIDE_ORIENT 1
 #define _UNBUF_STREAM_OPT 1
 #define _CLOCKS_PER_SEC_ 1000000
+#define __TM_GMTOFF tm_gmtoff
+#define __TM_ZONE tm_zone
 
 // Each POSIX thread has a struct _reent, with its errno. ThreadWord0 of its UTCB says how far that
 // lies from the main thread's, so a thread that sets nothing shares the main thread's.

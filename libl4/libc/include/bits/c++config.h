@@ -6,8 +6,6 @@
 #undef _GLIBCXX_HAVE_TLS
 #undef _GLIBCXX_HAVE_LINUX_FUTEX
 #undef _GLIBCXX_HAVE_POSIX_SEMAPHORE
-#undef _GLIBCXX_HAVE_UCHAR_H
-#undef _GLIBCXX_USE_C11_UCHAR_CXX11
 #undef _GLIBCXX_USE_FLOAT128
 
 // No libstdc++.a is linked, so templates are instantiated where they are used.
