@@ -113,6 +113,7 @@ def _object(env: Any, target: str, header_folder: str, source: Any, members: lis
         env.Depends(made, compiled)
     else:
         made = env.Object(target, source)
+        env.Depends(made, env.get("C_LIBRARY", []))
     return _objects.setdefault(target, made[0])
 
 

@@ -86,6 +86,8 @@ def guest(parent: Any) -> Any:
     c_library = ["libfs/client/posix/include", "build/newlib/include", *builtin]
     env.Append(
         CPPPATH=[f"#{GLUE}", "#libfs/client/posix/include"],
+        # SCons can't follow a C source through newlib's headers to those that configure it.
+        C_LIBRARY=["#build/newlib/stamp"],
         CPPDEFINES=["__baklava__", "_DEFAULT_SOURCE"],
         LINKFLAGS=["-Wl,--eh-frame-hdr,--build-id=sha1"],
         CCFLAGS=["-nostdinc", *WIDE_TRANSFERS, *NOT_LINUX],
