@@ -15,8 +15,8 @@ public:
     Usage(Invocation& call, std::int64_t max_depth) : call_(call), max_depth_(max_depth) {}
 
     std::uint64_t walk(const Entry& entry, std::int64_t depth) {
-        const auto status = call_.output_failed() ? std::unexpected(EPIPE) : entry.status();
-        if (!call_.check(status, "cannot access", entry.path())) {
+        const auto status = entry.status();
+        if (call_.output_failed() || !call_.check(status, "cannot access", entry.path())) {
             return 0;
         }
         const bool may_recur = call_.operands().size() > 1 || !has_one_name(*status);

@@ -99,7 +99,8 @@ public:
                 const auto bytes = parse_bytes(value);
                 (option == 'j' ? to_skip_ : option == 'N' ? left_ : line_size_) = bytes.value_or(0);
                 if (!bytes) {
-                    call_.fail(std::string("invalid -") + option + " argument " + quoted(value));
+                    call_.fail("invalid " + std::string{'-', option} + " argument " +
+                               quoted(value));
                 }
             }
         });
