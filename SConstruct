@@ -4,12 +4,17 @@ Every SConscript in the tree is read, and may import `bare`, `guest`, `hosted` a
 site_scons/toolchains.py). Targets: `product`, `demo`, `kit`, `libNAME`, or a path under build/.
 """
 
+import fcntl
 import os
 from pathlib import Path
 
 import kit
 import programs
 import toolchains
+
+# Two builds at once would spoil each other's files. The lock ends with this process.
+Path("build").mkdir(exist_ok=True)
+fcntl.flock(os.open("build/scons.lock", os.O_CREAT | os.O_WRONLY, 0o666), fcntl.LOCK_EX)
 
 SConsignFile("build/signatures")
 DefaultEnvironment(tools=[])
