@@ -43,7 +43,7 @@ SKIPPED = re.compile(
     r"nano-.*|.*64r|hash.*|ndbm|arc4random.*|lock|.*getentropy.*|"
     r"_?(m|c|re|v|pv)allocr|c?freer|malignr|mallinfor|malloptr|mallstatsr|msizer|"
     r"s?vfi?w?(print|scan)f|s?s(w?print|f?putw?s)_r|"
-    r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|"
+    r"lctype|lmessages|lmonetary|memcpy|memmove|memset|memcmp|strlen|strc?spn|"
     r"strerror|remove|calloc|getopt|mktemp|tmpfile|newlocale|sf?_fma|gmtime|lcltime|putenv"
 )
 

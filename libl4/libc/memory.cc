@@ -127,6 +127,19 @@ void move_down(char* to, const char* from, std::size_t size) {
     move_short(to, from, size);
 }
 
+// How many bytes at the start of `text` are all in `set`, or all not in it.
+std::size_t span(const char* text, const char* set, bool is_in) {
+    Word members[256 / 64] = {is_in ? 0U : 1U}; // The NUL always ends it.
+    for (; *set != '\0'; ++set) {
+        members[std::uint8_t(*set) / 64] |= Word{1} << std::uint8_t(*set) % 64;
+    }
+    const char* at = text;
+    while ((members[std::uint8_t(*at) / 64] >> std::uint8_t(*at) % 64 & 1) == Word(is_in)) {
+        ++at;
+    }
+    return std::size_t(at - text);
+}
+
 } // namespace
 
 extern "C" {
@@ -224,6 +237,29 @@ std::size_t strlen(const char* text) {
         }
         at += word;
         bytes = load(at);
+    }
+}
+
+std::size_t strspn(const char* text, const char* set) {
+    return span(text, set, true);
+}
+
+// Most sets have a byte or two, such as a line's ends. Those are sought as strlen seeks the NUL.
+std::size_t strcspn(const char* text, const char* set) {
+    if (set[0] == '\0' || (set[1] != '\0' && set[2] != '\0')) {
+        return span(text, set, false);
+    }
+    const Word first = each_byte * std::uint8_t(set[0]);
+    const Word second = each_byte * std::uint8_t(set[1]);
+    const std::size_t skipped = reinterpret_cast<std::uintptr_t>(text) % word;
+    Word ignored = (Word{1} << (8 * skipped)) - 1;
+    for (const char* at = text - skipped;; at += word, ignored = 0) {
+        const Word bytes = load(at);
+        const Word ends = zero_bytes(bytes | ignored) | zero_bytes((bytes ^ first) | ignored) |
+                          zero_bytes((bytes ^ second) | ignored);
+        if (ends != 0) {
+            return static_cast<std::size_t>(at + __builtin_ctzll(ends) / 8 - text);
+        }
     }
 }
 

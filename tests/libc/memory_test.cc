@@ -16,6 +16,8 @@ void* guest_memset(void* start, int byte, std::size_t size);
 int guest_memcmp(const void* left, const void* right, std::size_t size);
 void* guest_memchr(const void* start, int byte, std::size_t size);
 std::size_t guest_strlen(const char* text);
+std::size_t guest_strspn(const char* text, const char* set);
+std::size_t guest_strcspn(const char* text, const char* set);
 }
 
 namespace libc {
@@ -104,6 +106,18 @@ TEST_CASE("strlen ignores zeros before the start") {
         std::array<char, 256> text{};
         std::memset(&text[start], size % 2 == 0 ? 0x80 : 0x01, size);
         REQUIRE(guest_strlen(&text[start]) == size);
+    });
+}
+
+TEST_CASE("a span ends where the host's does") {
+    for_each_range([](std::size_t start, std::size_t size) {
+        Buffer buffer = counting();
+        buffer[start + size] = 0;
+        const char* const text = reinterpret_cast<const char*>(&buffer[start]);
+        for (const char* set : {"", "\3", "\r\n", "\x81\5", "A\x82\t", "\1\2\3\4\6", text}) {
+            REQUIRE(guest_strspn(text, set) == std::strspn(text, set));
+            REQUIRE(guest_strcspn(text, set) == std::strcspn(text, set));
+        }
     });
 }
 
