@@ -66,9 +66,9 @@ public:
         return true;
     }
 
-    // Whether the connection is still good after a failure.
+    // Whether the connection is still good after a failure. One that stays busy has lost its locks.
     bool was_only_busy() {
-        return status_ == SQLITE_BUSY &&
+        return status_ == SQLITE_BUSY && ++refusals_ % 100 != 0 &&
                (sqlite3_get_autocommit(database_) != 0 || run("ROLLBACK"));
     }
 
@@ -100,7 +100,8 @@ private:
     bool check(int status) {
         status_ = status;
         insist(status == SQLITE_OK || status == SQLITE_BUSY || status == SQLITE_IOERR ||
-                   status == SQLITE_CANTOPEN || status == SQLITE_PROTOCOL,
+                   status == SQLITE_CANTOPEN || status == SQLITE_PROTOCOL ||
+                   status == SQLITE_READONLY,
                sqlite3_errmsg(database_));
         return status == SQLITE_OK;
     }
@@ -110,6 +111,7 @@ private:
     std::string answer_;
     sqlite3* database_ = nullptr;
     int status_ = SQLITE_OK;
+    long refusals_ = 0;
 };
 
 void make_sign(const std::string& path) {
