@@ -52,7 +52,7 @@ SPECS = """\
 
 *link:
 %{{shared:%ethe guest has no shared libraries: build a static one, with ar}} \
-%:remove-outfile(-lgcc) -m elf_x86_64 -nostdlib -static %{{!r:{link}}}
+%{{rdynamic:}} %:remove-outfile(-lgcc) -m elf_x86_64 -nostdlib -static %{{!r:{link}}}
 
 *link_libgcc:
 %{{!r:%{{!T*:-T program.ld%s}}}}

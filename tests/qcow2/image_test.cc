@@ -189,7 +189,7 @@ TEST_CASE("A change outdates the bitmaps that track changes, and unknown autocle
     rig.finish(usual_contents.substr(0, mib - 1) + "x");
     mentions(rig.warnings, "bitmaps");
     CHECK(rig.file.word(autoclear) == 1);
-    CHECK(run("qemu-img info i | grep -E 'in-use|name:' | xargs") ==
+    CHECK(run("qemu-img info i | grep -E 'in-use| name:' | xargs") ==
           "name: kept [0]: in-use name: tracking\n");
 }
 

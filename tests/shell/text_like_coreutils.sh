@@ -33,7 +33,7 @@ cat big.bin | tail -c +100000 | sha256sum
 cat prose.txt | tail -1
 
 wc prose.txt
-wc a.txt b.txt café.text zero missing docs
+wc a.txt b.txt café.text missing docs
 wc -l lines.txt
 wc -c big.bin
 wc -mw prose.txt

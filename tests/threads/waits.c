@@ -110,6 +110,8 @@ void check_waits(char* program) {
     set_timer(2000, 0);
     SHOW(wait_by((void*)by_read));
 
+#ifndef __GLIBC__ // whose exit waits for the stream, from version 2.38
     start(wait_by, (void*)by_stdio);
     usleep(2000);
+#endif
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ext2fs/ext2fs.h>
+#undef clamp // Newer versions define it as a macro.
 
 #include <algorithm>
 #include <cstring>

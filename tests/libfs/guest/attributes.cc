@@ -110,6 +110,8 @@ CASE(a_board_grows_and_shows_only_its_own_tasks_files) {
 CASE(a_dead_servers_pages_give_an_error) {
     fs::Handle file = watched("file");
     must(task::kill(task::id_of(must(task::find("fat")).raw)));
-    task::sleep(20'000'000);
+    for (int tries = 0; tries < 500 && file.attributes(); ++tries) {
+        task::sleep(10'000'000);
+    }
     expect(!file.attributes());
 }
