@@ -19,6 +19,7 @@ struct Call {
     std::string_view path{};
     std::string_view new_path{};
     std::uint64_t opener = 0; // in a server: which open of the file the call came through
+    std::string_view label{}; // and whose that is
 
     template <typename Body>
     [[nodiscard]] static Call of(Body& body, std::string_view path = {},
@@ -28,7 +29,7 @@ struct Call {
 
     // The same call, with the paths that it has further down.
     [[nodiscard]] Call at(std::string_view below, std::string_view new_below = {}) const {
-        return {operation, body, below, new_below, opener};
+        return {operation, body, below, new_below, opener, label};
     }
 
     // Null if it is another operation.
@@ -47,7 +48,12 @@ struct Call {
 
     [[nodiscard]] bool changes() const {
         return operation.effect == protocol::changes_attributes ||
-               operation.effect == protocol::changes_bytes || changes_names();
+               operation.effect == protocol::changes_bytes ||
+               operation.effect == protocol::changes_volume || changes_names();
+    }
+    [[nodiscard]] bool is_on_volume() const {
+        return operation.effect == protocol::reads_volume ||
+               operation.effect == protocol::changes_volume;
     }
     [[nodiscard]] bool changes_names() const {
         return operation.effect == protocol::adds_name || operation.paths == 2;

@@ -24,6 +24,11 @@ bool Node::could_evade_handlers(const fs::Call& call) const {
     case protocol::reads_bytes:
     case protocol::changes_bytes:
         return all.has<Read, Write, Resize, Describe>() || all.has_effect(call.operation.effect);
+    case protocol::reads_volume:
+    case protocol::changes_volume:
+        return all.relayed_effects != 0 ||
+               all.has<Open, Lookup, List, MakeDirectory, Remove, Rename, Redirect, Read, Write,
+                       Resize, Describe, SetTimes>();
     default:
         return all.has<Open, Lookup, List, MakeDirectory, Remove, Rename>() ||
                all.has_effect(protocol::adds_name) || all.has_effect(protocol::links_name) ||

@@ -10,6 +10,7 @@
 
 namespace fs {
 
+class Exports;
 class Object;
 
 class Service {
@@ -44,10 +45,21 @@ public:
     // Never called after stop().
     virtual void wake() {}
 
+    // For a server with rules of its own: the most that the app may do with the object, or with
+    // what `path` leads to from there. It is asked only after a renew_rights(true).
+    [[nodiscard]] virtual Rights rights_of(std::string_view /*label*/, Object& /*object*/,
+                                           std::string_view /*path*/) {
+        return all_rights;
+    }
+    // The answers have changed. Open files and routes that have more are revoked. Directories lose
+    // or regain their rights.
+    void renew_rights(bool restricts);
+
 private:
     friend class ServerHandler;
 
     Alarm alarm_;
+    Exports* exports_ = nullptr;
 };
 
 // Answers requests for good.

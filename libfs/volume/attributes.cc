@@ -39,9 +39,9 @@ Result<void> Volume::set_times(Node& node, Time accessed, Time modified) {
     const Fields fields = (accessed != protocol::time_keep ? field_accessed : 0) |
                           (modified != protocol::time_keep ? field_modified : 0);
     if (fields == 0) {
-        return check_writable();
+        return check_writable(node);
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     const Time now = mount_.environment.now();
     Attributes values{.modified = modified == protocol::time_now ? now : modified,
                       .accessed = accessed == protocol::time_now ? now : accessed};
@@ -53,7 +53,7 @@ Result<void> Volume::set_attributes(Node& node, std::uint64_t mask, Attributes v
     if (!fs::includes(protocol::settable_fields, mask) || (sets_mode && values.mode > 07777)) {
         return fail(Error::invalid_argument);
     }
-    TRY(check_writable());
+    TRY(check_writable(node));
     if (!fs::includes(known_ | protocol::field_mode | owner_fields, mask)) {
         return fail(Error::not_supported);
     }
@@ -69,7 +69,7 @@ Result<void> Volume::set_attributes(Node& node, std::uint64_t mask, Attributes v
         values.mode = mode & ~(S_ISUID | ((mode & S_IXGRP) != 0 ? S_ISGID : 0));
         mask |= protocol::field_mode;
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     if (sets_mode) {
         TRY(fit_acl_to_mode(node, values.mode));
     }
@@ -87,7 +87,7 @@ Result<void> Volume::set_read_only(Node& node, std::uint64_t mask, Attributes& v
     if (!sets_mode || !node.is_file()) {
         return {};
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     values.flags = (values.mode & S_IWUSR) == 0 ? protocol::attribute_read_only : 0;
     return update(node, field_flags, values, mount_.environment.now());
 }
@@ -134,7 +134,7 @@ Result<void> Volume::set_extended(Node& node, std::string_view name, std::string
     if (!fs::includes(protocol::extended_create | protocol::extended_replace, flags)) {
         return fail(Error::invalid_argument);
     }
-    TRY(check_writable());
+    TRY(check_writable(node));
     TRY(check_extended(node, name, Error::not_permitted));
     if (value.size() > protocol::max_extended_value) {
         return fail(Error::out_of_range);
@@ -151,13 +151,13 @@ Result<void> Volume::set_extended(Node& node, std::string_view name, std::string
         TRY(format_->list_extended(node)).size() + name.size() >= protocol::max_extended_names) {
         return fail(Error::no_space);
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     TRY(format_->set_extended(node, name, value));
     return note_changed(node, mount_.environment.now());
 }
 
 Result<void> Volume::remove_extended(Node& node, std::string_view name) {
-    TRY(check_writable());
+    TRY(check_writable(node));
     TRY(check_extended(node, name, Error::not_permitted));
     if (is_acl(name)) {
         return set_acl(node, name, {});
@@ -165,7 +165,7 @@ Result<void> Volume::remove_extended(Node& node, std::string_view name) {
     if (!TRY(format_->get_extended(node, name))) {
         return fail(Error::no_attribute);
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     TRY(format_->remove_extended(node, name));
     return note_changed(node, mount_.environment.now());
 }

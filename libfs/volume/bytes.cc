@@ -75,7 +75,7 @@ Result<std::size_t> Volume::write(Node& node, Offset offset, ConstBytes data,
         return fail(Error::file_too_large);
     }
     // Filling a hole takes space too.
-    TRY(begin_change(std::max<Offset>(data.size(), growth_to(node, offset + data.size()))));
+    TRY(begin_change(node, std::max<Offset>(data.size(), growth_to(node, offset + data.size()))));
     const std::size_t count = TRY(
         format_->write(node, offset, data.first(std::min(data.size(), limit - offset)), through));
     TRY(touch(node, mount_.environment.now()));
@@ -83,7 +83,7 @@ Result<std::size_t> Volume::write(Node& node, Offset offset, ConstBytes data,
 }
 
 Result<void> Volume::note_written(Node& node) {
-    TRY(begin_change());
+    TRY(begin_change(node));
     return touch(node, mount_.environment.now());
 }
 
@@ -98,12 +98,12 @@ Result<void> Volume::resize(Node& node, Offset size) {
     if (format_->is_read_only(node)) {
         return fail(Error::access_denied);
     }
-    TRY(check_writable());
+    TRY(check_writable(node));
     // Revoking may report writes, which are a change of their own.
     if (size < format_->size_of(node)) {
         take_routes_back(node, {size, fs::max_offset - size});
     }
-    TRY(begin_change(growth_to(node, size)));
+    TRY(begin_change(node, growth_to(node, size)));
     const Result<void> resized = format_->resize(node, size);
     if (!resized && node.presenter != nullptr) {
         node.presenter->attributes_changed(); // A device can fail when the size is already cut.
@@ -142,7 +142,7 @@ Result<void> Volume::check_range(Node& node, Extent range) {
         return fail(Error::invalid_argument);
     }
     TRY(open_bytes(node));
-    TRY(check_writable());
+    TRY(check_writable(node));
     const Offset limit = format_->traits.max_file_size;
     if (range.offset > limit || range.length > limit - range.offset) {
         return fail(Error::file_too_large);
@@ -156,7 +156,7 @@ Result<void> Volume::punch(Node& node, Extent range) {
         return fail(Error::not_supported);
     }
     take_routes_back(node, range);
-    TRY(begin_change());
+    TRY(begin_change(node));
     TRY(format_->punch(node, range));
     return touch(node, mount_.environment.now());
 }
@@ -175,7 +175,7 @@ Result<void> Volume::allocate(Node& node, Extent range, std::uint64_t flags) {
         }
         return flags == 0 ? resize(node, end) : fail(Error::not_supported);
     }
-    TRY(begin_change(range.length));
+    TRY(begin_change(node, range.length));
     TRY(format_->allocate(node, range));
     if (beyond && flags == 0) {
         TRY(format_->resize(node, end));
@@ -217,7 +217,7 @@ Result<Placement> Volume::place(Node& node, Offset offset, bool for_writing,
         return mount_.health.missing_bytes(format_->mention(node));
     }
     if (for_writing) {
-        TRY(begin_change());
+        TRY(begin_change(node));
     }
     if (first.kind != Piece::Kind::stored) {
         return Placement{for_writing ? Piece::Kind::kept : first.kind, offset, first.length, {}};

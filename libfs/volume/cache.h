@@ -36,6 +36,8 @@ public:
     // itself may be open.
     enum class Part : std::uint8_t { node, contents };
     void admit(Node& node, Part part = Part::node);
+    // Does nothing to a node that was not admitted.
+    void dismiss(Node& node);
     void note_use(const Node& node) {
         latest_ = &node;
         entries_[node.cache_index_].idle_trims = 0;
@@ -64,8 +66,6 @@ private:
         return true;
     }
 
-    // Does nothing to a node that was not admitted.
-    void dismiss(Node& node);
     [[nodiscard]] bool is_too_heavy() { return weight_ > check_above_ && !renew_limit(); }
     // Whether the weight is within it.
     bool renew_limit();

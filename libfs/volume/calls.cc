@@ -18,7 +18,7 @@ struct Performer {
     }
 
     Result<void> operator()(call::Features& body) const {
-        body.flags = volume.features();
+        body.flags = volume.features_at(node);
         return {};
     }
     Result<void> operator()(call::Spell& body) const {
@@ -98,6 +98,9 @@ struct Performer {
 } // namespace
 
 Result<void> Volume::perform(fs::Call& call, Node& node, Node& new_base) {
+    if (call.is_on_volume()) {
+        return format_->obey(*this, call, node);
+    }
     return call.visit(Performer{*this, call, node, new_base});
 }
 

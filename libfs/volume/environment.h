@@ -33,6 +33,19 @@ public:
     virtual void note_leaving(const Node& /*directory*/) {}
     // Asks for all the appends that Volume::promise made room for, and an end of those promises.
     virtual void call_promises_in() {}
+    // Takes in all that clients have written by themselves. Their next change comes to the format.
+    virtual void stop_writers() {}
+    // Tells the watchdog that a long operation is getting on.
+    virtual void note_progress() {}
+
+    // What a client's label stands for.
+    enum class Standing : std::uint8_t { server, app, operator_app };
+    [[nodiscard]] virtual Standing standing_of(std::string_view /*label*/) {
+        return Standing::operator_app;
+    }
+    // The answers of Format::rights_of have changed. Unless it `restricts`, nobody will ask.
+    virtual void renew_rights(bool /*restricts*/) {}
+
     // Tells of what a power cut or a restart left, and no more.
     virtual void note_leftovers(std::string_view message) { warn(message); }
     // Memory that a server leaves to its successor: `keepsake_size` bytes, all zeros at first. The

@@ -154,4 +154,8 @@ Result<std::vector<std::uint32_t>> Format::name_hashes(Node& directory) {
     return std::move(hasher.hashes);
 }
 
+Result<void> Format::obey(Volume& /*volume*/, fs::Call& /*call*/, Node& /*directory*/) {
+    return fail(Error::not_supported);
+}
+
 } // namespace volume

@@ -20,7 +20,13 @@
 #include "libfs/volume/cache.h"
 #include "libfs/volume/reserve.h"
 
+namespace fs {
+struct Call;
+} // namespace fs
+
 namespace volume {
+
+class Volume;
 
 // What `format` is to make. The same of these, at the same time, must give the same bytes.
 struct Blank {
@@ -248,8 +254,26 @@ public:
     // The same for whatever of that is not held, and can be read again a little at a time.
     virtual void shed(Node& /*node*/) {}
 
+    // ---- Several trees, commands and rights
+
+    // Whether a name can go from one directory to the other.
+    [[nodiscard]] virtual bool share_tree(const Node& /*one*/, const Node& /*other*/) const {
+        return true;
+    }
+    // The inquire and carry_out of idl/calls.idl.
+    [[nodiscard]] virtual Result<void> obey(Volume& volume, fs::Call& call, Node& directory);
+    // As in fs::Service.
+    [[nodiscard]] virtual fs::Rights rights_of(std::string_view /*label*/, const Node& /*node*/,
+                                               std::string_view /*path*/) {
+        return fs::all_rights;
+    }
+
     // ---- Shorter ways to what describe() and list() tell
 
+    // For open_blind: a find() that may take the name for free, since create() follows.
+    [[nodiscard]] virtual Result<Node*> find_blindly(Node& directory, std::string_view name) {
+        return find(directory, name);
+    }
     [[nodiscard]] virtual Offset size_of(const Node& file) const { return describe(file).size; }
     [[nodiscard]] virtual bool is_read_only(const Node& file) const {
         return fs::is_read_only(describe(file));

@@ -36,14 +36,14 @@ Result<Place> Volume::walk_to_free(Node& base, std::string_view path) {
     if (place.node != nullptr) {
         return fail(Error::already_exists);
     }
-    TRY(check_writable());
+    TRY(check_writable(*place.directory));
     return place;
 }
 
 Result<void> Volume::begin_naming(const Place& place) {
-    TRY(check_writable());
+    TRY(check_writable(*place.directory));
     TRY(format_->check_new_name(place.name));
-    return begin_change();
+    return begin_change(*place.directory);
 }
 
 Result<void> Volume::check_room_for_link(const Node& node) const {
@@ -142,6 +142,9 @@ Result<void> Volume::link(Node& base, std::string_view path, Node& new_base,
         return fail(Error::not_found);
     }
     const Place place = TRY(walk_to_free(new_base, new_path));
+    if (!format_->share_tree(*node, *place.directory)) {
+        return fail(Error::cross_device);
+    }
     if (!has(protocol::volume_has_hard_links) || node->is_directory()) {
         return fail(Error::not_permitted);
     }
@@ -191,12 +194,12 @@ Result<void> Volume::remove(Node& base, std::string_view path, std::uint64_t kin
     if (place.directory == nullptr) {
         return fail(Error::busy);
     }
-    TRY(check_writable());
+    TRY(check_writable(*place.directory));
     if (place.node == nullptr) {
         return fail(Error::not_found);
     }
     TRY(check_removable(*place.node, kind == protocol::kind_directory));
-    TRY(begin_change());
+    TRY(begin_change(*place.directory));
     TRY(format_->remove(place));
     const Time now = mount_.environment.now();
     TRY(note_unnamed(place, now));
@@ -211,7 +214,10 @@ Result<void> Volume::rename(Node& base, std::string_view path, Node& new_base,
     if (from.directory == nullptr || to.directory == nullptr) {
         return fail(Error::busy);
     }
-    TRY(check_writable());
+    if (from.directory != to.directory && !format_->share_tree(*from.directory, *to.directory)) {
+        return fail(Error::cross_device);
+    }
+    TRY(check_writable(*from.directory));
     if (from.node == nullptr || (how == Renaming::exchange && to.node == nullptr)) {
         return fail(Error::not_found);
     }
@@ -259,7 +265,7 @@ Result<void> Volume::move(const Place& from, const Place& to) {
     } else if (node.is_directory() && from.directory != to.directory) {
         TRY(check_room_for_link(*to.directory));
     }
-    TRY(to.node != nullptr ? begin_change() : begin_naming(to));
+    TRY(to.node != nullptr ? begin_change(node) : begin_naming(to));
     end_reserves(&node); // or a power cut could leave only a part of it under the new name
     TRY(format_->rename(from, to));
     const Time now = mount_.environment.now();
@@ -280,7 +286,7 @@ Result<void> Volume::exchange(const Place& one, const Place& other) {
         one.node->is_directory() != other.node->is_directory()) {
         TRY(check_room_for_link(one.node->is_directory() ? *other.directory : *one.directory));
     }
-    TRY(begin_change());
+    TRY(begin_change(*one.node));
     TRY(format_->exchange(one, other));
     const Time now = mount_.environment.now();
     const Result<void> moved = note_moved(one, *other.directory, now);

@@ -12,6 +12,9 @@ class Presenter {
 public:
     // Comes before any byte of the range stops being the file's, or moves on the device.
     virtual void take_routes_back(Extent range) = 0;
+    // The same from within Format::write, for a format that writes to new blocks. Trays stay, since
+    // the write may be taking one in.
+    virtual void note_moving(Extent range) { take_routes_back(range); }
     // Comes before the file's time is used. It answers with Volume::note_written.
     virtual void report_writes() = 0;
     // Comes after each change of the node's attributes, and so of a directory's entries.
@@ -43,9 +46,13 @@ public:
     std::uint8_t kind = protocol::kind_absent;
 
     // The library keeps the rest.
-    bool removed = false;           // it has lost its last name, but is still open
-    bool out_of_place = false;      // see identities.h
-    bool lacks_default_acl = false; // as far as is known
+    bool removed = false;               // it has lost its last name, but is still open
+    bool out_of_place : 1 = false;      // see identities.h
+    bool lacks_default_acl : 1 = false; // as far as is known
+
+    // For a format that shows several trees, which sets them.
+    bool joins_trees : 1 = false; // it is the directory that holds those
+    bool is_frozen = false;       // it is that, or its tree is read-only
 
     [[nodiscard]] bool is_file() const { return kind == protocol::kind_file; }
     [[nodiscard]] bool is_directory() const { return kind == protocol::kind_directory; }
@@ -54,6 +61,7 @@ public:
         return presenter != nullptr && presenter->bears_server();
     }
     [[nodiscard]] bool is_held() const { return holds_ != 0; }
+    [[nodiscard]] bool is_open() const { return holds_ > (cache_index_ != 0 ? 1 : 0); }
 
     // The directory that names this directory. The library sets it for one that is made or moved,
     // and a writable format for one that it reads from the device. A format whose files live in

@@ -106,7 +106,7 @@ Result<void> Volume::set_acl(Node& node, std::string_view name, std::string_view
     if (is_default && !node.is_directory()) {
         return acl->empty() ? Result<void>() : fail(Error::access_denied);
     }
-    TRY(begin_change());
+    TRY(begin_change(node));
     node.lacks_default_acl = false;
     if (is_default ? !acl->empty() : acl->says_more_than_a_mode()) {
         TRY(format_->set_extended(node, name, value));

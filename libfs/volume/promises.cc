@@ -31,7 +31,7 @@ Result<Offset> Volume::promise(Node& file, Offset bytes) {
     if (!has_changed_ || mount_.health.failed()) {
         return fail(Error::no_space);
     }
-    TRY(check_writable());
+    TRY(check_writable(file));
     TRY(format_->load(file));
     bytes = std::min(bytes, format_->traits.max_file_size - format_->size_of(file));
     if (bytes == 0 || !can_spare(bytes)) {

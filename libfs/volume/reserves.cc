@@ -14,7 +14,7 @@ namespace volume {
 
 Result<void> Volume::reserve(Node& file, Offset length, std::unique_ptr<Appender> appender) {
     TRY(open_bytes(file));
-    TRY(begin_change());
+    TRY(begin_change(file));
     // Most of the free space is left to other files, which would otherwise end this at once.
     const Offset free = TRY(format_->space()).free_blocks * format_->traits.block_size;
     const Offset promised = TRY(promise(file, std::min(length, free / 4)));

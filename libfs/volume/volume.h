@@ -51,7 +51,12 @@ public:
     [[nodiscard]] std::uint64_t features() const {
         return flags_ | (read_only() ? protocol::volume_read_only : 0);
     }
+    [[nodiscard]] std::uint64_t features_at(const Node& node) const {
+        return features() | (node.is_frozen && !node.joins_trees ? protocol::volume_read_only : 0);
+    }
     [[nodiscard]] Result<fs::VolumeStatus> status();
+    // For a format that drops nodes at a command.
+    void forget_paths() { trail_.base = nullptr; }
     [[nodiscard]] Result<void> sync() {
         end_reserves();
         return format_->sync();
@@ -242,12 +247,12 @@ private:
     [[nodiscard]] bool read_only() const {
         return has(protocol::volume_read_only) || mount_.health.damaged();
     }
-    [[nodiscard]] Result<void> check_writable() const {
-        return read_only() ? fail(Error::read_only) : Result<void>();
+    [[nodiscard]] Result<void> check_writable(const Node& node) const {
+        return read_only() || node.is_frozen ? fail(Error::read_only) : Result<void>();
     }
     // `growth` is the most that the change adds to a file.
-    [[nodiscard]] Result<void> begin_change(Offset growth = 0) {
-        TRY(check_writable());
+    [[nodiscard]] Result<void> begin_change(const Node& node, Offset growth = 0) {
+        TRY(check_writable(node));
         if (promised_blocks_ != 0 && !can_spare(growth)) [[unlikely]] {
             end_reserves();
             mount_.environment.call_promises_in();
@@ -270,6 +275,8 @@ private:
     }
 
     [[nodiscard]] Result<Place> walk(Node& base, std::string_view path);
+    [[nodiscard]] Result<Place> walk_blindly(Node& base, std::string_view path,
+                                             std::uint64_t flags);
     [[nodiscard]] Result<void> explain_absence(std::string_view name, bool is_last) const;
     [[nodiscard]] Result<void> spell_trail();
     [[nodiscard]] Result<void> check_open(const Node& node, fs::Rights rights,

@@ -38,6 +38,20 @@ namespace volume {
     return place;
 }
 
+[[gnu::noinline]] Result<Place> Volume::walk_blindly(Node& base, std::string_view path,
+                                                     std::uint64_t flags) {
+    constexpr std::uint64_t must_be_new = protocol::open_create | protocol::open_exclusive;
+    const std::string_view parent = fs::parent_path(path);
+    Node* const directory = TRY(walk(base, parent)).node;
+    if ((flags & must_be_new) != must_be_new || path.empty() || directory == nullptr ||
+        !directory->is_directory() || directory->removed || directory->is_frozen) {
+        return walk(base, path);
+    }
+    const std::string_view name = fs::relative_path(path, parent);
+    TRY(format_->check_name(name));
+    return Place{directory, name, TRY(format_->find_blindly(*directory, name))};
+}
+
 // Only a last name that could be made is simply absent.
 Result<void> Volume::explain_absence(std::string_view name, bool is_last) const {
     const Result<void> possible = format_->check_name(name);
@@ -148,7 +162,7 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
     if (!writes) {
         return {};
     }
-    TRY(check_writable());
+    TRY(check_writable(node));
     if (format_->is_read_only(node)) {
         return fail(Error::access_denied);
     }
@@ -159,7 +173,8 @@ Result<void> Volume::check_open(const Node& node, fs::Rights rights, std::uint64
 [[gnu::flatten]] Result<Node*> Volume::open(Node& base, std::string_view path, fs::Rights rights,
                                             std::uint64_t flags, const protocol::Creation& made) {
     TRY(trim());
-    const Place place = TRY(walk(base, path));
+    const Place place = TRY((flags & protocol::open_blind) == 0 ? walk(base, path)
+                                                                : walk_blindly(base, path, flags));
     Node* node = place.node;
     if (node != nullptr) {
         TRY(check_open(*node, rights, flags));

@@ -74,6 +74,7 @@ Result<Gate::Passed> Gate::open(std::string_view path, fs::Rights rights,
     if (!verdict.write && (flags & protocol::open_exclusive) == 0) {
         flags &= ~protocol::open_create; // another client below may just have removed the file
     }
+    flags &= ~protocol::open_blind;       // a clash would give the file a name that was not judged
     rights |= protocol::right_attributes; // a write that may not grow the file needs its size
     return Passed{TRY(names_.root().open(place.path, rights, flags)), std::move(place.path),
                   exclusive};

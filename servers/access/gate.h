@@ -30,6 +30,7 @@ public:
 
     [[nodiscard]] std::string_view app() const { return app_; }
     [[nodiscard]] OpenPaths& open_paths() const { return open_paths_; }
+    [[nodiscard]] Verdict judge_all() const { return policy_.everywhere(); }
     [[nodiscard]] Verdict judge(std::string_view path) const {
         const auto key = names_.key(path);
         return key ? policy_.judge(*key) : Verdict();

@@ -96,7 +96,8 @@ public:
 
     Result<void> perform(fs::Call& call, fs::Object& new_directory) override {
         if (call.path.empty()) {
-            const Verdict verdict = gate()->judge(path());
+            const Verdict verdict =
+                call.is_on_volume() ? gate()->judge_all() : gate()->judge(path());
             const fs::Rights rights =
                 (verdict.read ? fs::read_rights : 0) | (verdict.write ? fs::write_rights : 0);
             return call.is_allowed_by(rights) ? File::perform(call, new_directory)

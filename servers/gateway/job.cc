@@ -72,6 +72,7 @@ protocol::GatewayReply Job::run() {
     }
     // A restart may have undone changes. One that loses any replaces the top server too.
     if (root.base().server != server || place_server_ != server_at(place_) ||
+        request_.label == Gateway::label_of(fs::call::CarryOut{}) ||
         done == fail(Error::input_output) || done == fail(Error::stale)) {
         slots_.clear();
     }

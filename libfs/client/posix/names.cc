@@ -17,6 +17,7 @@ std::uint64_t wire_flags(int flags) {
     const bool creates = (flags & O_CREAT) != 0;
     return (creates ? protocol::open_create : 0) |
            (creates && (flags & O_EXCL) != 0 ? protocol::open_exclusive : 0) |
+           (creates && (flags & O_BLIND) != 0 ? protocol::open_blind : 0) |
            ((flags & O_TRUNC) != 0 ? protocol::open_truncate : 0) |
            ((flags & O_DIRECTORY) != 0 ? protocol::open_directory : 0);
 }

@@ -22,8 +22,12 @@ Result<void> check_names(const Call& call) {
 // No route has right_attributes beside another right, so none gets round the layers with a call.
 Result<Capability*> CallHandler::authorize_call(l4::ThreadId caller, CapabilityId id,
                                                 const Call& call, std::string_view path) {
-    Capability* capability = TRY(exports_.authorize(caller, id, protocol::right_attributes));
-    if (!call.is_allowed_by(capability->rights)) {
+    Capability* capability = TRY(exports_.authorize(caller, id, 0));
+    // A server that withholds rights judges its commands by itself.
+    const Rights rights = call.is_on_volume()
+                              ? capability->rights | capability->withheld
+                              : capability->rights & exports_.allowed(*capability, path);
+    if (!includes(rights, protocol::right_attributes) || !call.is_allowed_by(rights)) {
         return fail(Error::access_denied);
     }
     if (capability->directory ? call.is_on_bytes() : !path.empty()) {
@@ -54,10 +58,13 @@ Result<void> CallHandler::relay(l4::ThreadId caller, const idl::Envelope& to,
         exports_.held_pages().before_change(*from.object, HeldPages::everything);
     } else if (operation.effect == protocol::reads_bytes) {
         exports_.held_pages().before_read(*from.object, HeldPages::everything);
+    } else if (call.is_on_volume()) {
+        TRY(exports_.held_pages().flush(from));
     }
     Capability& opener = from.opener();
     opener.holds_state |= operation.effect == protocol::holds_lock;
     call.opener = opener.id();
+    call.label = exports_.name(from.label());
 
     const auto perform = [&] { return from.object->perform(call, *other.object); };
     if (!operation.once) {

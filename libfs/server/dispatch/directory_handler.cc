@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t open_changes = protocol::open_create | protocol::open_truncate;
 constexpr std::uint64_t open_flags = open_changes | protocol::open_exclusive |
                                      protocol::open_directory | protocol::open_itself |
-                                     protocol::open_probe;
+                                     protocol::open_probe | protocol::open_blind;
 
 // Else an app could keep any file that it may read from being changed.
 [[gnu::cold, gnu::noinline]] bool is_mount_by_server(l4::ThreadId caller, std::uint64_t flags) {
@@ -91,6 +91,7 @@ DirectoryHandler::authorize_path(l4::ThreadId caller, CapabilityId id, Rights ne
     if (!capability->directory && !path.empty()) {
         return fail(Error::not_directory);
     }
+    TRY(exports_.check_path(*capability, path, needed));
     return is_plain_path(path) ? Result<Capability*>(capability) : fail(Error::invalid_argument);
 }
 

@@ -47,7 +47,12 @@ Result<Opened> open_for_connection(Object& root, std::string_view path, Grant& g
 
 } // namespace
 
+void Service::renew_rights(bool restricts) {
+    exports_->renew_rights(restricts ? this : nullptr);
+}
+
 void ServerHandler::start() {
+    service_.exports_ = &exports_;
     std::vector<Handle> below;
     for (std::size_t on = 0; on < task::dependency_count(); ++on) {
         auto handle = Handle::connect(on, task::Principal::own);

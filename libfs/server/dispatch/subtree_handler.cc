@@ -39,6 +39,7 @@ Result<protocol::Entrance> SubtreeHandler::enter(l4::ThreadId caller, Capability
     if (!is_plain_path(path) || (task != from.holder.raw && !task::is_server(from.holder))) {
         return fail(Error::invalid_argument);
     }
+    rights &= exports_.allowed(from, path);
     Terms terms{rights & from.rights, uses & protocol::all_uses, {fences.begin(), fences.end()}};
     Entering entering = TRY(from.object->enter(path, terms));
     if (terms.fences.size() > protocol::max_fences ||

@@ -39,6 +39,7 @@ struct Grant {
     Account account = 0;          // who pays for it; 0 stands for the parent's
     bool holds_state = false;     // its object is to hear of its end
     bool markable = false;        // its holder may close it by a mark on its desk
+    std::uint8_t withheld = 0;    // rights that it would have, but for Service::rights_of
 };
 
 enum class Origin : std::uint8_t { opened, delegated };

@@ -46,7 +46,34 @@ Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
         labels_.emplace_back(label);
     }
     grant.account = grant.account != 0 ? grant.account : task::slot_of(grant.holder.raw);
-    return adopt(*TRY(table_.connect(number, std::move(grant))));
+    Capability& connection = *TRY(table_.connect(number, std::move(grant)));
+    restrict(connection);
+    return adopt(connection);
+}
+
+void Exports::restrict(Capability& capability) const {
+    if (capability.object != nullptr) {
+        const Rights granted = capability.rights | capability.withheld;
+        capability.rights = granted & allowed(capability, {});
+        capability.withheld = granted & ~capability.rights;
+    }
+}
+
+void Exports::renew_rights(Service* judge) {
+    judge_ = judge;
+    for (std::size_t index = 0; index < table_.slots(); ++index) {
+        Capability* const held = table_.slot(index);
+        if (held == nullptr || held->object == nullptr) {
+            continue;
+        }
+        if (held->directory && held->object->subtree() == nullptr) {
+            held->object->writers_ -= (held->rights & growth_rights) != 0 ? 1 : 0;
+            restrict(*held);
+            held->object->writers_ += (held->rights & growth_rights) != 0 ? 1 : 0;
+        } else if (!includes(allowed(*held, {}), held->rights)) {
+            table_.revoke(*held);
+        }
+    }
 }
 
 Result<void> Exports::close(Capability& capability) {

@@ -57,8 +57,27 @@ public:
 
     [[nodiscard]] Result<CapabilityId> connect(std::string_view label, Grant grant);
     [[nodiscard]] Result<CapabilityId> derive(Capability& parent, Origin origin, Grant&& grant) {
-        return adopt(*TRY(table_.derive(parent, origin, std::move(grant))));
+        Capability& child = *TRY(table_.derive(parent, origin, std::move(grant)));
+        if (judge_ != nullptr) [[unlikely]] {
+            child.withheld = child.directory && origin == Origin::opened ? parent.withheld : 0;
+            restrict(child);
+        }
+        return adopt(child);
     }
+
+    // Service::rights_of and renew_rights. With no judge, all is allowed.
+    [[nodiscard]] Rights allowed(const Capability& capability, std::string_view path) const {
+        return judge_ == nullptr
+                   ? all_rights
+                   : judge_->rights_of(name(capability.label()), *capability.object, path);
+    }
+    [[nodiscard]] Result<void> check_path(const Capability& capability, std::string_view path,
+                                          Rights needed) const {
+        return judge_ == nullptr || includes(allowed(capability, path), needed)
+                   ? Result<void>()
+                   : fail(Error::access_denied);
+    }
+    void renew_rights(Service* judge);
 
     // Both give the first error from the objects that this closes.
     [[nodiscard]] Result<void> close(Capability& capability);
@@ -100,6 +119,7 @@ private:
         }
         return capability.id();
     }
+    void restrict(Capability& capability) const;
     static void revoke_routes(Capability& capability, Rights rights);
     static void unpin_all(Capability& capability);
     void unwatch(Capability& capability);
@@ -116,6 +136,7 @@ private:
     protocol::Statistics statistics_{};
     Desks desks_{accounts_, table_, statistics_.modes[std::to_underlying(Mode::window)]};
     bool is_behind_ = false;
+    Service* judge_ = nullptr;
     std::vector<std::string> labels_;
     std::vector<task::Id> living_; // tasks whose death notice is sure to be still to come
     Result<void> closing_;

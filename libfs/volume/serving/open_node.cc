@@ -18,6 +18,15 @@ void Serving::call_promises_in() const {
     }
 }
 
+void Serving::stop_writers() {
+    call_promises_in();
+    volume.end_reserves();
+    for (OpenNode* each : std::exchange(with_write_routes, {})) {
+        each->listed_.reset();
+        each->take_routes_back(whole_file);
+    }
+}
+
 // All that tells of a lost append is in this server's memory, so its death must count as a loss.
 void Serving::renew_unsynced() const {
     task::set_unsynced(!volume.settled() || has_lost_appends);
@@ -64,7 +73,9 @@ void OpenNode::take_routes_back(Extent range) {
 }
 
 Result<fs::VolumeStatus> OpenNode::volume() {
-    return volume_.status();
+    fs::VolumeStatus status = TRY(volume_.status());
+    status.flags = volume_.features_at(node_);
+    return status;
 }
 
 Result<bool> OpenNode::ignores_case() {

@@ -25,6 +25,7 @@ struct Serving {
     bool has_lost_appends = false;
 
     void call_promises_in() const;
+    void stop_writers();
     void renew_unsynced() const;
     // For trouble that can leave a change half made, and so unannounced.
     void doubt_all_names() const;
@@ -74,6 +75,7 @@ public:
     Result<fs::Entering> enter(std::string_view path, fs::Terms& terms) override;
 
     void take_routes_back(Extent range) override;
+    void note_moving(Extent range) override { revoke_routes(range); }
     void report_writes() override {
         volume_.take_in_appends(node_);
         collect_written();
@@ -82,8 +84,11 @@ public:
     void entry_may_change(const Place& entry) override;
     [[nodiscard]] bool bears_server() const override { return is_mounted(); }
 
+    [[nodiscard]] const Node& node() const { return node_; }
+
 private:
     friend class RouteNode;
+    friend struct Serving;
 
     Serving& serving_;
     Volume& volume_;

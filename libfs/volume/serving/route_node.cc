@@ -42,7 +42,7 @@ RouteNode::open_at(Serving& serving, Node& base, std::string_view path, const fs
         return fail(Error::not_supported);
     }
     Node& node = *TRY(serving.volume.open(base, path, fs::read_rights, protocol::open_directory));
-    if (is_too_deep(node)) {
+    if (is_too_deep(node) || node.joins_trees) {
         serving.volume.close(node);
         return fail(Error::not_supported);
     }

@@ -17,6 +17,9 @@ public:
     RouteNode(Serving& serving, std::shared_ptr<OpenNode> directory, fs::Terms terms);
     ~RouteNode() override;
 
+    // Null once the route has lapsed.
+    [[nodiscard]] const OpenNode* directory() const { return directory_.get(); }
+
     // What the directory's OpenNode, and the volume, tell their routes.
     void note_new_names();
     void note_may_change(const Place& entry);

@@ -2,6 +2,7 @@
 // So it can't be clear between a change and libfs's record that the change was made.
 #include "libfs/volume/serve.h"
 
+#include <protocol/lifecycle.h>
 #include <task/memory.h>
 #include <task/restart.h>
 #include <task/task.h>
@@ -58,6 +59,15 @@ public:
         return serving_->has_lost_appends ? fail(Error::input_output) : Result<void>();
     }
 
+    fs::Rights rights_of(std::string_view label, fs::Object& object,
+                         std::string_view path) override {
+        const OpenNode* const open = object.subtree() != nullptr
+                                         ? static_cast<RouteNode&>(object).directory()
+                                         : &static_cast<OpenNode&>(object);
+        return open != nullptr ? volume_->format().rights_of(label, open->node(), path)
+                               : fs::all_rights;
+    }
+
     // A failure stays with the volume, and the next change or flush reports it.
     void wake() override {
         call_promises_in();
@@ -73,8 +83,18 @@ private:
         }
     }
     void call_promises_in() override { serving_->call_promises_in(); }
+    void stop_writers() override { serving_->stop_writers(); }
     void note_leaving(const Node& directory) override {
         RouteNode::lapse_all_within(*serving_, directory);
+    }
+    void note_progress() override { task::note_progress(); }
+    void renew_rights(bool restricts) override { Service::renew_rights(restricts); }
+    Standing standing_of(std::string_view label) override {
+        const auto told =
+            protocol::Lifecycle::Client{{task::own_startup().root_thread}}.standing_of(label);
+        return told && told->is_operator != 0 ? Standing::operator_app
+               : told && told->is_app == 0    ? Standing::server
+                                              : Standing::app;
     }
     Time now() override { return fixed_time_ ? *fixed_time_ : task::now(); }
     Bytes keepsake() override { return task::keepsake().first(keepsake_size); }

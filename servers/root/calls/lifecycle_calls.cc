@@ -64,6 +64,18 @@ bool LifecycleCalls::acts_for(const WiredServer& server, const TaskRecord& princ
     return reached[server.index] && server.per_app;
 }
 
+Result<protocol::Lifecycle::StandingOfReply> LifecycleCalls::standing_of(l4::ThreadId caller,
+                                                                         std::string_view label) {
+    TRY(server_of(caller));
+    l4::Word principal = supervisor_.servers.all().size();
+    while (const TaskRecord* app = supervisor_.record_of(++principal)) {
+        if (app->label == label) {
+            return {{1, app->is_operator ? 1U : 0U}};
+        }
+    }
+    return {};
+}
+
 Result<void> LifecycleCalls::vouch_operator(l4::ThreadId caller, l4::Word id) {
     TRY(server_of(caller));
     const Task* task = supervisor_.tasks.find({id});

@@ -19,6 +19,8 @@ public:
     protocol::Result<void> started(l4::ThreadId caller, l4::Word per_app);
     idl::Deferrable<void> failed(l4::ThreadId caller, l4::Word error, l4::Word on);
     protocol::Result<void> choose(l4::ThreadId caller, std::string_view type);
+    protocol::Result<protocol::Lifecycle::StandingOfReply> standing_of(l4::ThreadId caller,
+                                                                       std::string_view label);
 
 private:
     protocol::Result<WiredServer*> server_of(l4::ThreadId caller);

@@ -19,6 +19,9 @@ struct FakeEnvironment final : Environment {
     void warn(std::string_view message) override { (warnings += message) += '\n'; }
     Bytes keepsake() override { return kept; }
     std::size_t free_memory() override { return memory; }
+    Standing standing_of(std::string_view label) override {
+        return label == "operator" ? Standing::operator_app : Standing::app;
+    }
 
     Time time = 1'709'209'810 * second; // 2024-02-29 12:30:10 UTC
     std::size_t memory = Environment::free_memory();

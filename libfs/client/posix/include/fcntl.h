@@ -4,6 +4,9 @@
 
 #define O_DSYNC O_SYNC
 
+// With O_CREAT and O_EXCL, for a name that is known to be new: docs/servers/store.md.
+#define O_BLIND 0x10000000
+
 // Record locks that belong to an open file, and not to the program.
 #define F_OFD_GETLK 36
 #define F_OFD_SETLK 37
