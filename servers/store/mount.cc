@@ -1,0 +1,75 @@
+#include "servers/store/mount.h"
+
+#include "servers/store/commands/console.h"
+
+namespace store {
+namespace {
+
+// The tree, with its commands and its rights.
+class ManagedTree final : public Tree {
+public:
+    using Tree::Tree;
+
+    Result<void> obey(volume::Volume& volume, fs::Call& call, volume::Node& directory) override {
+        return console_.obey(volume, call, own(directory));
+    }
+
+    fs::Rights rights_of(std::string_view label, const volume::Node& node,
+                         std::string_view path) override {
+        const Version* const version = node.joins_trees
+                                           ? store().lineage().find(fs::take_name(path))
+                                           : &own(node).home->version;
+        // Nothing can change a snapshot or the lobby, and the volume gives the better error.
+        const std::uint8_t rights =
+            version != nullptr ? warden_.rights_to(label, *version) : right::all;
+        if ((rights & right::read) == 0) {
+            return 0;
+        }
+        return (rights & right::write) != 0 || !version->is_branch() ? fs::all_rights
+                                                                     : fs::read_rights;
+    }
+
+private:
+    Warden warden_{store()};
+    Console console_{*this, warden_};
+};
+
+// A server that takes over from a dead one is in the same boot, so it resets nothing again.
+void begin_boot(Tree& tree, volume::Mount& mount) {
+    std::byte& has_reset = mount.environment.keepsake().front();
+    Keeper keeper(tree);
+    Told<> begun = keeper.drop_leftovers();
+    if (begun && has_reset == std::byte{0}) {
+        begun = keeper.reset_all();
+    }
+    if (!begun) {
+        mount.environment.warn("what the last boot left can't be cleared: " + begun.error().why);
+    }
+    if (begun || has_reset != std::byte{0}) {
+        has_reset = std::byte{1};
+        tree.note_resets_done();
+    }
+}
+
+} // namespace
+
+volume::Mounted mount(volume::Mount& mount) {
+    if (mount.format) {
+        TRY(Store::format_if_blank(mount));
+    }
+    auto tree = std::make_unique<ManagedTree>(TRY(Store::open(mount)), mount);
+    const std::string_view name = mount.keys.text("branch").value_or("main");
+    if (name != "*" && tree->files_of(name) == nullptr) {
+        return std::unexpected("this store has no branch or snapshot " + quoted(name));
+    }
+    if (!mount.read_only && !mount.health.damaged()) {
+        begin_boot(*tree, mount);
+    }
+    if (!tree->show(name)) {
+        return std::unexpected("the top directory of " + quoted(name) + " can't be read");
+    }
+    mount.environment.renew_rights(has_lists(tree->store().lineage()));
+    return tree;
+}
+
+} // namespace store

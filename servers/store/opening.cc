@@ -1,0 +1,146 @@
+// Making a store, and mounting one.
+#include "libfs/block/foreign.h"
+#include "servers/store/layout/inode.h"
+#include "servers/store/store.h"
+
+namespace store {
+namespace {
+
+// A segment is a 256th of a small volume, so that the room kept spare is a few hundredths of it.
+std::uint32_t segment_leaves_for(const volume::Mount& mount, const Root& root) {
+    const std::int64_t usual = root.blocks / 256;
+    return std::clamp<std::int64_t>(mount.keys.number("segment_leaves", usual), 2, most_leaves);
+}
+
+std::size_t shelf_memory(const volume::Mount& mount) {
+    const std::int64_t share = mount.environment.free_memory() / 6;
+    return mount.keys.number("cache_bytes", share);
+}
+
+} // namespace
+
+Store::Store(volume::Mount& mount, const Root& root)
+    : mount_(mount), root_(root), segment_leaves_(segment_leaves_for(mount, root)),
+      shelf_(mount.device, mount.health, shelf_memory(mount)),
+      index_(shelf_, space_, segment_leaves_), space_(index_, mount.health, root_),
+      records_(index_, space_, lineage_, mount.health, root.heap()) {
+    renew_unit(0);
+}
+
+std::expected<void, std::string> Store::format_if_blank(volume::Mount& mount) {
+    const Result<bool> is_blank = block::is_blank(mount.device);
+    if (!is_blank) {
+        return std::unexpected("the device can't be read");
+    }
+    if (!*is_blank) {
+        return {};
+    }
+    Root root{.blocks = std::min(mount.device.size() / block_size, most_blocks),
+              .identifier = {mount.blank.identifier(0), mount.blank.identifier(1)},
+              .next_object = root_directory + 1};
+    if (root.blocks < least_blocks) {
+        return std::unexpected("a store needs at least 2 MiB");
+    }
+    const std::string_view label = mount.blank.label;
+    if (label.size() > root.label.size()) {
+        return std::unexpected("the label \"" + std::string(label) +
+                               "\" doesn't fit a store, which takes 64 bytes");
+    }
+    label.copy(root.label.data(), root.label.size());
+    root.journal_blocks = std::min(root.blocks / 64, most_journal_blocks);
+    Store store(mount, root);
+    const Seed seed{mount.blank.identifier(2), mount.blank.identifier(3)};
+    if (!store.plant_root(store.lineage_.add_empty("main", seed, mount.environment.now())) ||
+        !store.commit(Spill::always)) {
+        return std::unexpected("the new store can't be written");
+    }
+    return {};
+}
+
+std::expected<void, std::string> Store::read_manifest() {
+    const Span heap = root_.heap();
+    std::optional<std::string> bytes;
+    bool is_sound = true;
+    for (std::size_t copy = 0; copy < manifests_.size(); ++copy) {
+        Result<Chain> chain = read_chain(device(), heap, root_.manifests[copy]);
+        if (!chain) {
+            mount_.environment.warn("the copy of the manifest in block " +
+                                    std::to_string(root_.manifests[copy].start) + " is damaged");
+            is_manifest_changed_ = true;
+            continue;
+        }
+        bytes = std::move(chain->bytes);
+        manifests_[copy] = std::move(chain->spans);
+        for (const Span& span : manifests_[copy]) {
+            is_sound &= space_.note_in_index(span);
+        }
+    }
+    if (!bytes) {
+        return std::unexpected("both copies of the store's manifest are damaged");
+    }
+    Unpacker unpacker(*bytes);
+    lineage_.unpack(unpacker);
+    records_.unpack(unpacker);
+    index_.unpack(unpacker, heap);
+    for (const Run& run : index_.runs()) {
+        for (const Segment& segment : run.segments) {
+            for (const Span& span : segment.spans) {
+                is_sound &= space_.note_in_index(span);
+            }
+        }
+    }
+    if (!is_sound || !unpacker.is_sound() || !unpacker.rest().empty()) {
+        return std::unexpected("the store's manifest contradicts itself");
+    }
+    renew_unit(bytes->size());
+    return {};
+}
+
+// Without the journal, files may show blocks that have become others' since. So only a user who
+// asks gets that.
+std::expected<void, std::string> Store::read_journal() {
+    std::string bytes(root_.journal_bytes, '\0');
+    bool is_sound = bytes.empty() || read_at(device(), journal_start * block_size, bytes);
+    std::vector<std::string_view> commits;
+    std::uint64_t sum = 0;
+    for (std::size_t at = 0; is_sound && at < bytes.size();) {
+        Unpacker unpacker(std::string_view(bytes).substr(at));
+        const std::size_t size =
+            sizeof(std::uint32_t) + commits.emplace_back(unpacker.take_text()).size();
+        sum = checksum(std::string_view(bytes).substr(at, size), sum);
+        is_sound = unpacker.is_sound();
+        at += whole_atoms(size);
+    }
+    const auto replay = [&](std::string_view changes) { return index_.replay(changes); };
+    if (is_sound && sum == root_.journal_checksum && std::ranges::all_of(commits, replay)) {
+        return {};
+    }
+    if (!mount_.salvage) {
+        return std::unexpected("the store's journal fails its checksum; salvaging shows the store "
+                               "without its last changes");
+    }
+    static_cast<void>(health().damage("the journal fails its checksum, so the last changes are "
+                                      "missing, and files may show bytes that replaced theirs"));
+    return {};
+}
+
+std::expected<std::unique_ptr<Store>, std::string> Store::open(volume::Mount& mount) {
+    const FoundRoot found = TRY(read_root(mount.device));
+    if (!found.damage.empty()) {
+        mount.environment.warn(found.damage + "; the other copy serves");
+    }
+    if (found.root.blocks > mount.device.size() / block_size) {
+        static_cast<void>(mount.health.damage("the image is shorter than the store in it"));
+    }
+    auto store = std::make_unique<Store>(mount, found.root);
+    store->copies_agree_ = found.copies_agree;
+    TRY(store->read_manifest());
+    TRY(store->read_journal());
+    store->index_.fetch_summaries();
+    if (store->records_.has_sweeps()) {
+        mount.environment.commit_soon();
+    }
+    return store;
+}
+
+} // namespace store

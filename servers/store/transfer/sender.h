@@ -1,0 +1,34 @@
+// Turns a frozen version into objects. It merges the tree of a base with the slots that have
+// changed since, and takes over every node that none of those concerns, without opening it.
+#pragma once
+
+#include "servers/store/transfer/outgoing.h"
+#include "servers/store/transfer/transfer.h"
+#include "servers/store/transfer/tree_builder.h"
+
+namespace store {
+
+class Sender final : public Transfer {
+public:
+    // `frozen` must outlive it.
+    Sender(Store& store, std::string_view name, Version::Kind kind, const Version& frozen);
+
+    // Comes first, if at all. A base that is not related is of no use, and is passed over.
+    [[nodiscard]] Result<void> build_on(const Version& base, const Hash& id);
+
+private:
+    Told<> make_frames() final;
+    Told<> take(std::string_view object) final;
+
+    [[nodiscard]] Told<> step();
+    [[nodiscard]] Result<void> add_record(Slot slot);
+    Hash send(std::string_view object);
+
+    Outgoing outgoing_;
+    Cover cover_;
+    Walk base_;
+    TreeBuilder builder_;
+    std::uint64_t sent_ = 0;
+};
+
+} // namespace store
