@@ -58,7 +58,7 @@ std::optional<Bits> Space::unpack(std::string_view value) {
     Bits full;
     full.fill(UINT64_MAX);
     if (value.size() == sizeof(Bits)) {
-        return load<Bits>(value.data());
+        return load<Bits>(value);
     }
     return value.empty() ? std::optional(full) : std::nullopt;
 }

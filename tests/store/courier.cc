@@ -18,7 +18,7 @@ std::pair<std::string, std::string> standing_of(Mounted& volume, const std::stri
 
 // The guest never checks a hash, so any will do.
 void Courier::keep(std::string object) {
-    for (std::uint32_t index = 0; index < load<std::uint32_t>(object.data()); ++index) {
+    for (std::uint32_t index = 0; index < load<std::uint32_t>(object); ++index) {
         char* const link = &object[sizeof index + index * sizeof(Hash)];
         if (std::string_view(link, 24) == std::string(24, '\0')) {
             std::ranges::copy(sent_.at(load<std::uint64_t>(link + 24)), link);
@@ -51,12 +51,12 @@ std::string Courier::converse(Mounted& volume, Names start, const std::string& b
             if (letter == 'O') {
                 keep(std::string(bytes));
             } else if (letter == 'H') {
-                REQUIRE(objects.contains(load<Hash>(bytes.data())));
+                REQUIRE(objects.contains(load<Hash>(bytes)));
             } else if (patience-- == 0) {
                 return "interrupted";
             } else {
                 Packer stream;
-                stream.put_text(objects.at(load<Hash>(bytes.data())));
+                stream.put_text(objects.at(load<Hash>(bytes)));
                 moved_bytes += stream.bytes.size();
                 for (std::size_t at = 0; at < stream.bytes.size() && said.empty(); at += 64 * kib) {
                     said = volume.run({"transfer", "give"}, "operator",

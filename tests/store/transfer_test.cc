@@ -169,7 +169,7 @@ TEST_CASE("no object harms the store that it is pulled into") {
         Courier spoilt = hosts.courier;
         std::string& object =
             std::next(spoilt.objects.begin(), random() % spoilt.objects.size())->second;
-        const std::size_t body = 4 + load<std::uint32_t>(object.data()) * sizeof(Hash);
+        const std::size_t body = 4 + load<std::uint32_t>(object) * sizeof(Hash);
         object[body + random() % std::min<std::size_t>(object.size() - body, 400)] ^=
             1 << random() % 8;
         refused += spoilt.pull(hosts.there, "spoilt", id).empty() ? 0 : 1;

@@ -143,7 +143,7 @@ void Index::take_changes(std::string& bytes) {
 
 bool Index::replay(std::string_view changes) {
     while (Record::starts(changes)) {
-        const Record record = Record::at(changes.data());
+        const Record record = Record::at(&changes.front());
         change(record);
         changes.remove_prefix(record.size());
     }

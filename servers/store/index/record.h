@@ -34,7 +34,7 @@ struct Record {
 
     [[nodiscard]] static bool starts(std::string_view bytes) {
         return bytes.size() >= head_size &&
-               at(bytes.data()).size() <= std::min(bytes.size(), head_size + most_value_bytes);
+               at(&bytes.front()).size() <= std::min(bytes.size(), head_size + most_value_bytes);
     }
 };
 

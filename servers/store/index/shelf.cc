@@ -31,7 +31,7 @@ bool is_sound(const Segment& segment, const Summary& summary, std::uint32_t leaf
     }
     Key previous = fence.first;
     for (bool is_first = true; Record::starts(bytes); is_first = false) {
-        const Record record = Record::at(bytes.data());
+        const Record record = Record::at(&bytes.front());
         if (is_first ? record.key != previous : !(previous < record.key)) {
             return false;
         }

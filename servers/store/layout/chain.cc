@@ -40,7 +40,7 @@ Result<Chain> read_chain(block::Device& device, Span heap, Link link) {
         }
         chain.spans.push_back(span);
         chain.bytes.append(piece, sizeof link);
-        link = load<Link>(piece.data());
+        link = load<Link>(piece);
     }
     return chain;
 }

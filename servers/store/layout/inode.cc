@@ -27,11 +27,11 @@ std::optional<Entry> unpack_entry(std::string_view value) {
         return {};
     }
     Entry entry;
-    std::memcpy(static_cast<void*>(&entry.inode), value.data(), Inode::head_size);
+    value.copy(reinterpret_cast<char*>(&entry.inode), Inode::head_size);
     if (entry.inode.has(Inode::stands_alone) && entry.inode.kind != protocol::kind_directory) {
         entry.name = value.substr(Inode::head_size);
     } else if (value.size() > sizeof(Inode) && !entry.inode.has(Inode::stands_alone)) {
-        entry = {load<Inode>(value.data()), value.substr(sizeof(Inode))};
+        entry = {load<Inode>(value), value.substr(sizeof(Inode))};
     }
     const bool is_sound = is_possible_inode(entry.inode) && is_possible_name(entry.name) &&
                           entry.inode.object != root_directory;
@@ -39,7 +39,7 @@ std::optional<Entry> unpack_entry(std::string_view value) {
 }
 
 std::optional<Inode> unpack_inode(std::string_view value) {
-    const Inode inode = value.size() == sizeof(Inode) ? load<Inode>(value.data()) : Inode{};
+    const Inode inode = value.size() == sizeof(Inode) ? load<Inode>(value) : Inode{};
     const bool is_sound = is_possible_inode(inode) && inode.has(Inode::stands_alone);
     return is_sound ? std::optional(inode) : std::nullopt;
 }

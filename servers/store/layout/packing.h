@@ -28,6 +28,12 @@ T load(const char* bytes) {
     return value;
 }
 
+// There must be enough bytes.
+template <Plain T>
+T load(std::string_view bytes) {
+    return load<T>(&bytes.front());
+}
+
 struct Packer {
     template <Plain T>
     void put(const T& value) {
@@ -62,7 +68,7 @@ public:
     template <Plain T>
     T take() {
         const std::string_view bytes = take_bytes(sizeof(T));
-        return sound_ ? load<T>(bytes.data()) : T{};
+        return sound_ ? load<T>(bytes) : T{};
     }
     // Of things that take at least `least_size` bytes each.
     std::size_t take_count(std::size_t least_size = 1) {

@@ -40,7 +40,7 @@ Result<std::optional<Slot>> Branch::place_of(Object directory) {
     if (!record || record->value.size() != sizeof(Slot)) {
         return std::nullopt;
     }
-    return load<Slot>(record->value.data());
+    return load<Slot>(record->value);
 }
 
 Result<Chunk> Branch::chunk_at(Slot slot) {
