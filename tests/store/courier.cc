@@ -84,4 +84,10 @@ std::string Courier::pull(Mounted& to, const std::string& name, const std::strin
     return said.empty() ? to.run({"transfer", "accept", name, id}) : said;
 }
 
+std::string Courier::pull_beside(Mounted& to, const std::string& name, const std::string& id,
+                                 const std::string& aside) {
+    REQUIRE(converse(to, {"transfer", "receive", name, id}, name, SIZE_MAX) == "");
+    return to.run({"transfer", "accept", name, id, aside});
+}
+
 } // namespace store::test

@@ -13,6 +13,9 @@ public:
     // Gives the store's objection, if any. It gives up after `patience` objects.
     std::string pull(Mounted& to, const std::string& name, const std::string& id,
                      const std::string& base = "", std::size_t patience = SIZE_MAX);
+    // The version that has the name becomes `aside`.
+    std::string pull_beside(Mounted& to, const std::string& name, const std::string& id,
+                            const std::string& aside);
 
     std::map<Hash, std::string> objects;
     std::size_t moved_bytes = 0; // either way, by the last of those

@@ -141,7 +141,40 @@ TEST_CASE("a pull replaces no change, and no branch that is in use") {
     CHECK(hosts.there.run({"transfer", "withdraw", "theirs"}) == "");
     hosts.there.order("delete main");
     CHECK(standing_of(hosts.there, "theirs").first == "");
-    CHECK(standing_of(hosts.there, "main").first == "departed");
+    const auto [state, mark] = standing_of(hosts.there, "main");
+    CHECK(state == "departed");
+    hosts.there.order("create main");
+    CHECK(standing_of(hosts.there, "main").second == mark);
+}
+
+TEST_CASE("a changed version steps aside, and its unversioned files stay with the name") {
+    TwoHosts hosts;
+    hosts.add_files(0, 3);
+    hosts.carry("");
+    hosts.add_files(3, 4);
+    const std::string id = hosts.courier.push(hosts.here, "main", "main");
+    hosts.there.put("main/mine", "mine");
+    hosts.there.put("main/key", "key");
+    hosts.there.order("unversioned key");
+    CHECK(hosts.courier.pull_beside(hosts.there, "main", id, "main").ends_with("exists already"));
+    CHECK(hosts.courier.pull_beside(hosts.there, "main", id, "aside") == "");
+    CHECK(hosts.there.branch("diff aside main") == "A /3\nD /mine\n");
+    CHECK(hosts.there.branch("unversioned") == "/key\n");
+    CHECK(standing_of(hosts.there, "aside") == std::pair<std::string, std::string>("new", ""));
+    CHECK(standing_of(hosts.there, "main").first == "same");
+    CHECK(hosts.there.faults() == "");
+}
+
+TEST_CASE("two hosts that delete a snapshot's branch agree on the snapshot") {
+    TwoHosts hosts;
+    hosts.add_files(0, 3);
+    hosts.carry("");
+    hosts.here.order("snapshot main then");
+    CHECK(hosts.courier.pull(hosts.there, "then", hosts.courier.push(hosts.here, "then")) == "");
+    hosts.add_files(3, 4);
+    hosts.here.order("delete main");
+    hosts.there.order("delete main");
+    CHECK(hosts.courier.push(hosts.here, "then") == hosts.courier.push(hosts.there, "then"));
 }
 
 TEST_CASE("a pull that doesn't fit leaves the store as it was, and a full one can push") {

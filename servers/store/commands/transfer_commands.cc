@@ -158,7 +158,8 @@ Told<> sent(Order& order) {
 Told<> accept(Order& order) {
     const std::string_view mark = TRY(mark_in(order));
     const Cover cover = *TRY(take_finished(order, true))->received();
-    return order.keeper().accept(order.volume, order.operands[0], cover.kind, cover.traits, mark);
+    return order.keeper().accept(order.volume, order.operands[0], cover.kind, cover.traits, mark,
+                                 order.operands.size() > 2 ? order.operands[2] : "");
 }
 
 Told<> note(Order& order) {
@@ -181,7 +182,7 @@ constexpr auto commands = std::to_array<Command>({
     {"next", "", 0, 0, next},
     {"give", "", 0, 0, give, 0},
     {"sent", "NAME MARK", 2, 2, sent, 0},
-    {"accept", "NAME MARK", 2, 2, accept, 0, true},
+    {"accept", "NAME MARK [ASIDE]", 2, 3, accept, 0, true},
     {"note", "NAME MARK", 2, 2, note, 0},
     {"withdraw", "NAME", 1, 1, withdraw, 0, true},
 });

@@ -69,11 +69,16 @@ void Keeper::set_snapshots_free(std::string_view branch) {
     }
 }
 
-Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
-    TRY(check_version_name(birth.name));
-    if (lineage_.find(birth.name) != nullptr) {
-        return refuse(Error::already_exists, quoted(birth.name) + " exists already");
+Told<> Keeper::check_new_name(std::string_view name) {
+    TRY(check_version_name(name));
+    if (lineage_.find(name) != nullptr) {
+        return refuse(Error::already_exists, quoted(name) + " exists already");
     }
+    return {};
+}
+
+Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
+    TRY(check_new_name(birth.name));
     Traits traits{.created = now(), .flags = birth.flags};
     if (const Version* const from = lineage_.find(birth.from)) {
         traits.flags |= from->traits.flags & Traits::is_local;
@@ -90,7 +95,6 @@ Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
     TRY(begin_adding(packed_size(traits)));
     TRY(check_room_for_name());
     set_snapshots_free(birth.name);
-    lineage_.departed.erase(std::string(birth.name));
     Version* const files = tree_.files_of(birth.from);
     const auto secret = [&](char which) {
         return hash_name(store_.root().identifier,
@@ -101,6 +105,7 @@ Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
                          : lineage_.add_empty(birth.name, {secret('/'), secret('\0')}, 0);
     added.traits = std::move(traits);
     added.creator = birth.creator;
+    added.mark = take_departed_mark(birth.name);
     if (files == nullptr) {
         TRY(store_.health().vital(store_.plant_root(added)));
     }

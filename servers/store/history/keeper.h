@@ -39,9 +39,10 @@ public:
     // Gives a hidden branch that has the records of `base`'s base, or none without that name.
     [[nodiscard]] Told<Version*> prepare_receiving(volume::Volume& volume, std::string_view name,
                                                    std::string_view base, const Seed& seed);
-    // That takes the name, in place of the version that has it, if any.
+    // That takes the name. The version that has it, if any, goes, or is renamed `aside`.
     [[nodiscard]] Told<> accept(volume::Volume& volume, std::string_view name, Version::Kind kind,
-                                const Traits& traits, std::string_view mark);
+                                const Traits& traits, std::string_view mark,
+                                std::string_view aside);
     // Removes and forgets a version, unless something would be lost that has not travelled.
     [[nodiscard]] Told<> withdraw(volume::Volume& volume, std::string_view name);
 
@@ -50,7 +51,12 @@ private:
     // allowed on a full volume, so that it can still be pushed.
     [[nodiscard]] Told<> begin_adding(std::size_t bytes = 0);
     [[nodiscard]] Told<> check_room_for_name();
+    [[nodiscard]] Told<> check_new_name(std::string_view name);
     [[nodiscard]] Told<> check_replaceable(volume::Volume& volume, std::string_view name);
+    [[nodiscard]] Told<> check_renamable(volume::Volume& volume, std::string_view name,
+                                         std::string_view new_name);
+    // A name that was deleted after it had travelled passes its mark on to the next that has it.
+    [[nodiscard]] std::string take_departed_mark(std::string_view name);
     [[nodiscard]] Told<> reset(const std::string& name);
     [[nodiscard]] Told<> check_idle(std::string_view name);
     void take_over(const std::string& name, std::string_view role);

@@ -1,4 +1,5 @@
 // The Keeper's part in `push` and `pull`.
+#include "servers/store/history/changes.h"
 #include "servers/store/history/heirlooms.h"
 #include "servers/store/history/keeper.h"
 #include "servers/store/history/travels.h"
@@ -17,6 +18,11 @@ Told<> Keeper::set_mark(std::string_view name, std::string_view mark) {
     return store_.commit_with_manifest();
 }
 
+std::string Keeper::take_departed_mark(std::string_view name) {
+    const auto departed = lineage_.departed.extract(std::string(name));
+    return departed ? departed.mapped() : "";
+}
+
 // Files that were removed while open must not travel, and only a fork can be rid of them.
 Told<Version*> Keeper::freeze(volume::Volume& volume, std::string_view name) {
     TRY(settle(volume));
@@ -29,6 +35,9 @@ Told<Version*> Keeper::freeze(volume::Volume& volume, std::string_view name) {
     Version& files = lasting_files_of(lineage_, name);
     const bool has_orphans =
         !TRY(Branch(store_, files).slots({orphans, 0}, {orphans, field::last}, 1)).empty();
+    // If only the traits have changed, all hosts that change them alike must get the same ID.
+    const Version* const base = lineage_.find(serving(name, role::base));
+    const bool has_same_files = base != nullptr && TRY(have_same_records(store_, *base, files));
     Version& frozen =
         lineage_.add(serving(name, role::sending),
                      has_orphans ? Version::Kind::branch : Version::Kind::snapshot, files, now());
@@ -36,7 +45,7 @@ Told<Version*> Keeper::freeze(volume::Volume& volume, std::string_view name) {
     TRY(has_orphans ? Branch(store_, frozen).erase_orphans() : Result<void>());
     frozen.kind = Version::Kind::snapshot;
     frozen.traits = version.traits;
-    frozen.objects_end = store_.root().next_object;
+    frozen.objects_end = has_same_files ? base->objects_end : store_.root().next_object;
     TRY(store_.commit_with_manifest());
     return &frozen;
 }
@@ -93,6 +102,17 @@ Told<> Keeper::check_replaceable(volume::Volume& volume, std::string_view name) 
     return {};
 }
 
+Told<> Keeper::check_renamable(volume::Volume& volume, std::string_view name,
+                               std::string_view new_name) {
+    if (lineage_.find(name) == nullptr) {
+        return refuse(Error::not_found, "there is no branch or snapshot " + quoted(name));
+    }
+    TRY(check_new_name(new_name));
+    TRY(check_room_for_name());
+    TRY(check_idle(name));
+    return settle(volume);
+}
+
 Told<> Keeper::withdraw(volume::Volume& volume, std::string_view name) {
     TRY(check_replaceable(volume, name));
     if (!TRY(unversioned_paths(store_, name)).empty()) {
@@ -106,8 +126,8 @@ Told<> Keeper::withdraw(volume::Volume& volume, std::string_view name) {
 // Until the last step, a power cut leaves the old version, and hidden ones that the next mount
 // drops.
 Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Kind kind,
-                      const Traits& traits, std::string_view mark) {
-    TRY(check_replaceable(volume, name));
+                      const Traits& traits, std::string_view mark, std::string_view aside) {
+    TRY(aside.empty() ? check_replaceable(volume, name) : check_renamable(volume, name, aside));
     if (kind != Version::Kind::branch && !TRY(unversioned_paths(store_, name)).empty()) {
         return refuse(Error::not_empty,
                       quoted(name) + " has unversioned files, and would become a snapshot");
@@ -130,6 +150,14 @@ Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Ki
     successor.kind = kind;
     successor.traits = base.traits = traits;
     successor.mark = mark;
+    if (!aside.empty()) {
+        set_snapshots_free(aside);
+        lineage_.rename(name, aside);
+        lineage_.find(aside)->mark = take_departed_mark(aside);
+        if (lineage_.find(serving(name, role::origin)) != nullptr) {
+            lineage_.rename(serving(name, role::origin), serving(aside, role::origin));
+        }
+    }
     store_.remove_version(serving(name, role::base));
     store_.remove_version(serving(name, role::origin));
     if (traits.has(Traits::is_reset)) {
