@@ -113,8 +113,9 @@ Console::Answer Console::inquire(Order& order) {
         return answer_for(command.error());
     }
     if (order.operands.size() >= (*command)->changes_from) {
-        return {(*command)->changes_files ? protocol::command_changes_files
-                                          : protocol::command_changes};
+        // In the lobby, versions are names too.
+        const bool changes_files = (*command)->changes_files || order.tree.has_lobby();
+        return {changes_files ? protocol::command_changes_files : protocol::command_changes};
     }
     const Told<> done = (*command)->run(order);
     return done ? Answer{.text = std::move(order.output)} : answer_for(done.error());
@@ -173,7 +174,9 @@ Result<void> Console::obey(volume::Volume& volume, fs::Call& call, Node& directo
         client.unread.pop_front();
     }
     order.operands = split(page.words);
-    client.unread.push_back(order.operands.empty() ? client.last_failure : inquire(order));
+    // A layer may refuse the next carry_out, and this must not pass for the reason.
+    Answer failure = std::exchange(client.last_failure, {});
+    client.unread.push_back(order.operands.empty() ? std::move(failure) : inquire(order));
     last_serial_ = last_serial_ % UINT32_MAX + 1;
     client.unread.back().serial = last_serial_;
     return give_page(client, std::uint64_t{last_serial_} << offset_bits, page);

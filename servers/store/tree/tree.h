@@ -21,6 +21,7 @@ public:
 
     // Once. "*" stands for the lobby.
     [[nodiscard]] Result<void> show(std::string_view name);
+    [[nodiscard]] bool has_lobby() const { return lobby_.has_value(); }
     // The version that has a name's files now, or null.
     [[nodiscard]] Version* files_of(std::string_view name);
     [[nodiscard]] Result<OpenVersion*> open_version(std::string_view name);
