@@ -273,6 +273,11 @@ Result<void> Directory::perform_here(fs::Call& call) {
             return {};
         }
     }
+    // Whoever looks for the top of this tree must not go on into the one that holds the mount.
+    if (call.is_on_volume() && point_ != nullptr && point_->is_mount_point()) {
+        const Result<void> done = below_.perform(call, below_);
+        return done == call.refusal() ? fail(Error::cross_device) : done;
+    }
     auto* features = call.as<fs::call::Features>();
     if (below_.is_open()) {
         TRY(call.operation.effect == protocol::holds_lock ? lockers_.perform(below_, call)

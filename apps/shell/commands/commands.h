@@ -67,6 +67,7 @@ void wait(Invocation& call);
 
 // These look at the stack.
 void caps(Invocation& call);
+void give_to_format(Invocation& call); // branch and scrub
 void kill(Invocation& call);
 void poweroff(Invocation& call);
 void route(Invocation& call);
