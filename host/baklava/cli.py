@@ -16,7 +16,7 @@ from baklava import debian, ending
 # Each is the function of that name in the module of that name in commands/. The module's
 # class `Parser`, if it has one, reads the arguments.
 COMMANDS = (
-    *("run", "mount", "unmount", "info", "get", "put", "create"),
+    *("run", "mount", "unmount", "info", "get", "put", "create", "branch", "scrub"),
     *("check", "conform", "iso", "new-layer", "build", "cc", "c++", "test"),
 )
 OTHER_NAMES = {"umount": "unmount"}

@@ -53,7 +53,7 @@ bool Loop::nap(bool briefly) {
 }
 
 bool Loop::handle_events(int milliseconds) {
-    enum : std::uint8_t { writers, openers, kernel, readers, watchers, signals, machine };
+    enum : std::uint8_t { writers, openers, kernel, readers, watchers, commands, signals, machine };
     const auto input = [](int descriptor) { return pollfd{.fd = descriptor, .events = POLLIN}; };
     std::array<pollfd, machine + Appliance::descriptor_count> events{
         input(parts_.image.watch()),
@@ -61,6 +61,7 @@ bool Loop::handle_events(int milliseconds) {
         input(session != nullptr ? session->descriptor() : -1),
         input(parts_.readers.descriptor()),
         input(watchers_.descriptor()),
+        input(operators != nullptr ? operators->descriptor() : -1),
         input(signals_.get())};
     std::ranges::transform(appliance_.descriptors(), &events[machine], input);
     if (poll(events.data(), events.size(), milliseconds) <= 0) {
@@ -80,6 +81,9 @@ bool Loop::handle_events(int milliseconds) {
     }
     if (events[watchers].revents != 0) {
         watchers_.admit(!appliance_.is_running());
+    }
+    if (events[commands].revents != 0) {
+        operators->serve();
     }
     if (events[signals].revents != 0) {
         signalfd_siginfo heard{};

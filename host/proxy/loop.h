@@ -4,6 +4,7 @@
 
 #include "host/proxy/fuse/session.h"
 #include "host/proxy/machine/appliance.h"
+#include "host/proxy/operators.h"
 #include "host/proxy/pace.h"
 #include "host/proxy/watchers.h"
 
@@ -28,6 +29,7 @@ public:
     [[nodiscard]] int signal() const { return signal_; } // the first
 
     Session* session = nullptr;
+    Operators* operators = nullptr;
 
 private:
     [[nodiscard]] Clock::duration quiet_time() const { return Clock::now() - last_work_; }

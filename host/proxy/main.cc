@@ -1,4 +1,4 @@
-// The proxy of `baklava mount`, `get`, `put` and `create`: FUSE or a folder on one side, and on the
+// The proxy of `baklava mount`, `get`, `put` and the like: FUSE or a folder on one side, and on the
 // other a virtual machine that it doesn't trust. It knows no on-disk format.
 // docs/internals/appliance.md has the design.
 //
@@ -7,6 +7,7 @@
 //   fuse/        the kernel's requests, and
 //   copy/        copies to and from a folder, which are the two faces of
 //   tree/        the nodes, what is cached of them, and the operations on them
+//   operators    a format's own commands, beside a mount or in place of any face
 //   machine/     the guest: its process, its console, its two channels, and how long it may take
 //   image/       where bytes may be read and written, what the image still lacks, and who must wait
 //   system/      descriptors, processes, threads and messages
@@ -43,10 +44,13 @@ public:
         static_cast<void>(journal_.take_news()); // `mount` itself has said all that
         settings_.again.give_up();
         on_ready();
+        operators_.session = loop_.session;
+        loop_.operators = &operators_;
         while (!is_over()) {
             loop_.run_until([this] { return is_over() || openers_.is_one_waiting(); });
             let_opener_in();
         }
+        loop_.operators = nullptr;
         collect_dirty_pages();
         return finish();
     }
@@ -177,11 +181,37 @@ private:
     Descriptor claim_;
     Descriptor parent_; // of the mount point; it may get another path
     std::optional<Session> session_;
+    Operators operators_{tree_, readers_, settings_};
 };
 
-int copy_files(Settings settings, Journal& journal) {
+// The machine runs for one operator, until that hangs up.
+class Service : Core {
+public:
+    Service(Settings& settings, Journal& journal, Watchers& watchers, Descriptor signals)
+        : Core(settings, journal, watchers, std::move(signals)) {
+        openers_.note_that_umount_waits(); // the command returns only when the image is whole
+    }
+
+    int run() {
+        if (!boot()) {
+            return std::max(status(stop()), failure);
+        }
+        settings_.again.give_up();
+        operators_.call(settings_.operators.address);
+        loop_.operators = &operators_;
+        loop_.run_until([this] { return loop_.was_signalled() || !operators_.is_serving(); });
+        loop_.operators = nullptr;
+        return status(stop());
+    }
+
+private:
+    Operators operators_{tree_, readers_, settings_};
+};
+
+template <typename Job>
+int run_once(Settings settings, Journal& journal) {
     Watchers nobody{Descriptor()};
-    const int status = copy::Copy(settings, journal, nobody, take_over_signals()).run();
+    const int status = Job(settings, journal, nobody, take_over_signals()).run();
     settings.again.start_if_kept();
     return status;
 }
@@ -215,7 +245,9 @@ int main(int argc, char** argv) {
     proxy::Journal journal;
     try {
         proxy::Settings settings = proxy::parse_settings(argc, argv);
-        const auto face = settings.copy.verb.empty() ? proxy::serve : proxy::copy_files;
+        const auto face = !settings.directory.empty()  ? proxy::serve
+                          : settings.copy.verb.empty() ? proxy::run_once<proxy::Service>
+                                                       : proxy::run_once<proxy::copy::Copy>;
         return face(std::move(settings), journal);
     } catch (const std::exception& error) {
         journal.report(error.what());

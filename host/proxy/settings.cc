@@ -84,7 +84,8 @@ Settings parse_settings(int argc, char** argv) {
     char** const end = argv + argc;
     char** const dashes = std::find(argv, end, std::string_view("--"));
     const fs::Options keys(int(dashes - argv), argv);
-    if (end - dashes < 2 || !(keys.text("directory") || keys.text("copy.verb"))) {
+    if (end - dashes < 2 ||
+        !(keys.text("directory") || keys.text("copy.verb") || keys.text("operator_address"))) {
         throw std::runtime_error("this program is started by `baklava`");
     }
     const auto optional = [&](std::string_view key) {
@@ -106,6 +107,9 @@ Settings parse_settings(int argc, char** argv) {
         .listener = optional("listener"),
         .again = again_in(keys),
         .copy = order_in(keys),
+        .operators = {optional("operator_listener"),
+                      std::string(keys.text("operator_address").value_or("")),
+                      std::string(keys.text("greeting").value_or(""))},
         .read_only = keys.number("read_only", 0) != 0,
         .mount_options = mount_options_in(keys),
         .predictable = keys.number("predictable", 1) != 0,

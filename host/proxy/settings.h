@@ -22,6 +22,13 @@ struct LowerImage {
     std::uint64_t offset; // of its channel, in `memory`
 };
 
+// See operators.h.
+struct OperatorPlace {
+    Descriptor listener; // optional, for a mount
+    std::string address; // in place of a `directory`
+    std::string greeting;
+};
+
 // These descriptors are hidden from `command`, and all others are for it alone.
 struct Settings {
     std::string directory;
@@ -37,6 +44,7 @@ struct Settings {
     Descriptor listener; // optional: see watchers.h
     Again again;         // optional
     copy::Order copy;    // in place of a `directory`
+    OperatorPlace operators;
     bool read_only = false;
     MountOptions mount_options;
     bool predictable = true;     // a file has one path, and reads as it was written

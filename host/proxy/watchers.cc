@@ -16,14 +16,14 @@ bool has_left(const Descriptor& connection) {
     return poll(&state, 1, 0) != 0;
 }
 
-bool is_trusted(const Descriptor& connection) {
+} // namespace
+
+bool is_users_own(const Descriptor& connection) {
     ucred peer{};
     socklen_t size = sizeof peer;
     return getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
            (peer.uid == getuid() || peer.uid == 0);
 }
-
-} // namespace
 
 Watchers::Watchers(Descriptor listener) : listener_(std::move(listener)) {
     if (listener_.is_open()) {
@@ -34,7 +34,7 @@ Watchers::Watchers(Descriptor listener) : listener_(std::move(listener)) {
 void Watchers::admit(bool has_failed) {
     std::erase_if(connections_, has_left);
     Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (is_trusted(connection)) {
+    if (is_users_own(connection)) {
         tell(connection, has_failed ? "failed\n" : "serving\n");
         connections_.push_back(std::move(connection));
     }

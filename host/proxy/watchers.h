@@ -12,6 +12,9 @@
 
 namespace proxy {
 
+// Whether the other end is the user's, or root's. Anyone can reach an abstract socket.
+[[nodiscard]] bool is_users_own(const Descriptor& connection);
+
 class Watchers {
 public:
     explicit Watchers(Descriptor listener);

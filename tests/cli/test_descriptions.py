@@ -88,7 +88,8 @@ def test_the_host_names_no_type_of_server():
     types = {path.parent.name for path in ROOT.glob("servers/*/server.toml")}
     assert types > set(catalog.types())
     # These are also words for what an option or a machine has, and may stand in names and prose.
-    unusual = types - {"access", "cache", "disk", "partition", "power", "ramdisk", "union", "view"}
+    usual = {"access", "cache", "disk", "partition", "power", "ramdisk", "store", "union", "view"}
+    unusual = types - usual
     word = re.compile(rf"(?<![\w./-])({'|'.join(unusual)})(?![\w/-])")
     # A key of a guest's report, a channel of the proxy, an option, and the examples in the help.
     allowed = {("inquiry.py", "partition"), ("start.py", "disk"), ("options.py", "qcow2")}

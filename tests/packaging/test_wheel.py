@@ -22,6 +22,7 @@ NOTICES = {
     "argon2": "Khovratovich",
     "zlib": "Mark Adler",
     "zstd": "Yann Collet",
+    "xxhash": "Yann Collet",
     "libext2fs": "Theodore Ts'o",
     "libgcc": "RUNTIME LIBRARY EXCEPTION",
     "libstdc++": "RUNTIME LIBRARY EXCEPTION",

@@ -61,6 +61,15 @@ def mount_at(directory: Path) -> Mount | None:
     return next((mount for mount in _mounts() if mount.directory == directory), None)
 
 
+def around(directory: Path) -> Mount | None:
+    """The one that a resolved directory is in."""
+    return next(filter(None, map(mount_at, (directory, *directory.parents))), None)
+
+
+def of_image(image: Path) -> list[Mount]:
+    return [mount for mount in _mounts() if mount.is_ours and mount.source == image.resolve()]
+
+
 def find(place: str) -> Mount | None:
     """By its directory, or by the image that it serves."""
     try:
@@ -68,7 +77,7 @@ def find(place: str) -> Mount | None:
     except BaklavaError:
         if not (image := Path(place)).exists():
             raise
-    found = [mount for mount in _mounts() if mount.is_ours and mount.source == image.resolve()]
+    found = of_image(image)
     if len(directories := {str(mount.directory) for mount in found}) > 1:
         raise BaklavaError(f"{place} is mounted at {' and '.join(sorted(directories))}; name one")
     return next((mount for mount in found if mount == mount_at(mount.directory)), None)
@@ -82,3 +91,7 @@ def control_address(directory: Path, owner: int) -> str:
     parent = directory.parent.stat()
     place = os.fsencode(f"{parent.st_dev}/{parent.st_ino}/{directory.name}")
     return f"\0baklava-mount-1/{owner}/{hashlib.sha256(place).hexdigest()}"
+
+
+def operators_address(directory: Path, owner: int) -> str:
+    return f"{control_address(directory, owner)}/operator"

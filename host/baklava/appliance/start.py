@@ -13,14 +13,16 @@ from typing import NoReturn
 from baklava import backtraces, debian, locations
 from baklava.appliance import again, mounts
 from baklava.appliance.copying import Order
+from baklava.appliance.greeting import Greeting
 from baklava.errors import BaklavaError, Status
 from baklava.host_files import when_released
 from baklava.machine import disks, drafts, loading, passphrases, qemu, saving
 from baklava.machine.disks import Devices
 from baklava.machine.kernels import Kernel
 from baklava.machine.qemu import Accelerator, Settings
+from baklava.messages import say
 from baklava.sizes import MIB
-from baklava.stack import gateway, parts
+from baklava.stack import Choices, default_stack, gateway, load_stack, parts
 from baklava.stack.inquiry import Inquiry
 from baklava.stack.keys import Kind
 from baklava.stack.model import Doorbell, Stack
@@ -51,6 +53,14 @@ class Manner:
     foreground: bool = False
     verbose: bool = False
     patience: int = PATIENCE
+    greeting: Greeting = field(default_factory=Greeting)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """In place of a face: an operator, who waits for the proxy at this abstract address."""
+
+    address: str
 
 
 def check_proxy() -> None:
@@ -110,10 +120,10 @@ def _for_appliance(settings: Settings) -> Settings:
     return replace(settings, cpu="max,-apic", qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
 
 
-def _listen(directory: Path, files: ExitStack) -> int:
-    listener = files.enter_context(socket.socket(socket.AF_UNIX))
+def _listen(directory: Path, address: str, kind: socket.SocketKind, files: ExitStack) -> int:
+    listener = files.enter_context(socket.socket(socket.AF_UNIX, kind))
     try:
-        when_released(lambda: listener.bind(mounts.control_address(directory, os.getuid())))
+        when_released(lambda: listener.bind(address))
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise BaklavaError(f"{directory}: another mount is starting or ending there") from error
@@ -145,7 +155,7 @@ def _become(command: list[str], descriptors: Collection[int]) -> NoReturn:
 
 def serve(
     stack: Stack,
-    face: Path | Order,
+    face: Path | Order | Caller,
     settings: Settings,
     manner: Manner,
     keys: passphrases.Passphrases | None = None,
@@ -160,6 +170,7 @@ def serve(
     options = asdict(manner) | {
         "predictable": stack.is_cacheable,
         "is_one_volume": not stack.having(Kind.MOUNTS),
+        "greeting": manner.greeting.text_for(stack),
     }
     del options["mount_options"]
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.ramdisks.items()}
@@ -195,9 +206,15 @@ def serve(
         if isinstance(face, Order):
             options |= face.options([image.absolute() for image in saving.images_of(stack)])
             descriptors["here"] = os.open(".", os.O_PATH)
+        elif isinstance(face, Caller):
+            options["operator_address"] = face.address
         else:
             options |= {"directory": face, "hint": refusal_hint(face), **manner.mount_options}
-            descriptors["listener"] = _listen(face, files)
+            for key, address, kind in (
+                ("listener", mounts.control_address, socket.SOCK_STREAM),
+                ("operator_listener", mounts.operators_address, socket.SOCK_SEQPACKET),
+            ):
+                descriptors[key] = _listen(face, address(face, os.getuid()), kind, files)
         keys = passphrases.gather(stack, stdin=0, known=keys)
         memory = loading.allot_for_stack(stack, kernel, settings, capacities)
         files.enter_context(closing(memory))
@@ -223,3 +240,18 @@ def serve(
             [str(locations.PROXY), *words, "--", *qemu.command_line(settings, memory, devices)],
             {*descriptors.values(), *devices.descriptors, memory.descriptor},
         )
+
+
+def serve_image(
+    face: Order | Caller,
+    choices: Choices,
+    stack_file: Path | None,
+    settings: Settings,
+    manner: Manner,
+) -> NoReturn:
+    """The image is `manner.source`."""
+    choices = replace(choices, mounted=manner.source)
+    stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
+    for warning in stack.warnings:
+        say(f"warning: {warning}")
+    serve(stack, face, settings, replace(manner, source=manner.source.resolve()))

@@ -1,17 +1,14 @@
-"""What `get`, `put` and `create` share, in part with `mount`."""
+"""What `get`, `put` and the other commands that start the proxy share."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 from typer import Argument, Option
 
 from baklava.appliance import start
-from baklava.appliance.copying import KEEP, Order
+from baklava.appliance.copying import KEEP
 from baklava.commands.options import size_of
 from baklava.machine import Accelerator, Settings
-from baklava.messages import say
-from baklava.stack import Choices, default_stack, load_stack
 
 Image = Annotated[Path, Argument(metavar="IMAGE", help="An image file or a block device.")]
 StackFile = Annotated[
@@ -30,17 +27,3 @@ Memory = Annotated[str | None, Option(metavar="SIZE", help="The guest's memory."
 def settings_of(accel: Accelerator, memory: str | None) -> Settings:
     start.check_proxy()
     return Settings(accelerator=accel, memory=size_of("--memory", memory))
-
-
-def copy(
-    order: Order,
-    choices: Choices,
-    stack_file: Path | None,
-    settings: Settings,
-    manner: start.Manner,
-) -> NoReturn:
-    choices = replace(choices, mounted=manner.source)
-    stack = load_stack(stack_file, choices) if stack_file else default_stack(choices)
-    for warning in stack.warnings:
-        say(f"warning: {warning}")
-    start.serve(stack, order, settings, replace(manner, source=manner.source.resolve()))

@@ -1,17 +1,15 @@
-import multiprocessing
 import os
 import re
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 from typer import Argument, Option
 
-from baklava import ending, signals
 from baklava.appliance import start
+from baklava.appliance.child import Child
 from baklava.appliance.copying import KEEP, Order, owner_of
 from baklava.commands.copy_options import Memory, NoXattrs, Owner, Timeout, settings_of
 from baklava.commands.options import Acceleration, Verbose, opens_image, size_of
@@ -34,20 +32,9 @@ def _epoch() -> int | None:
     return int(text) if text else None
 
 
-def _status_of(become: Callable[[], NoReturn]) -> int:
-    """Lets a child be replaced by the proxy. If this process has to end, that is not waited for."""
-    child = multiprocessing.get_context("fork").Process(target=ending.run, args=[become])
-    child.start()
-    try:
-        child.join()
-    finally:
-        child.kill()
-        child.join()
-    status = child.exitcode or 0
-    return status if status >= 0 else signals.status_of(-status)
-
-
-@opens_image("partition", "key_file", "read_only", "salvage", "transient", "overlay", "backing")
+@opens_image(
+    "partition", "key_file", "read_only", "salvage", "transient", "overlay", "backing", "branch"
+)
 def create(
     image: Annotated[Path, Argument(metavar="IMAGE", help="The file to make.")],
     format_name: Annotated[
@@ -121,7 +108,7 @@ def create(
         draft = Path(f"/proc/self/fd/{descriptor}").readlink()
         stack = blank_stack(blank, replace(choices, mounted=draft))
         manner = start.Manner(draft, verbose=verbose, patience=timeout)
-        if status := _status_of(lambda: start.serve(stack, order, settings, manner)):
+        if status := Child(lambda: start.serve(stack, order, settings, manner)).wait():
             say(f"{image} was {'left as it was' if image.exists() else 'not made'}")
             sys.exit(status)
 

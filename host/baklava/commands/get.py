@@ -4,14 +4,13 @@ from typing import Annotated
 from typer import Argument
 
 from baklava.appliance.copying import Order
-from baklava.appliance.start import PATIENCE, Manner
+from baklava.appliance.start import PATIENCE, Manner, serve_image
 from baklava.commands.copy_options import (
     Image,
     Memory,
     NoXattrs,
     StackFile,
     Timeout,
-    copy,
     settings_of,
 )
 from baklava.commands.options import Acceleration, Verbose, opens_image
@@ -39,4 +38,4 @@ def get(
     order = Order("get", paths, folder, copies_extended=not no_xattrs, keeps_parts=choices.salvage)
     choices = replace(choices, read_only=True, transient=False)
     manner = Manner(image, verbose=verbose, patience=timeout)
-    copy(order, choices, stack_file, settings_of(accel, memory), manner)
+    serve_image(order, choices, stack_file, settings_of(accel, memory), manner)

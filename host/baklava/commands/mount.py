@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 from typer.core import TyperCommand
 
 from baklava.appliance import mount_options, start
+from baklava.appliance.greeting import Greeting
 from baklava.appliance.mount_options import MountOptions
 from baklava.commands.copy_options import Memory, StackFile, Timeout
 from baklava.commands.options import Acceleration, Verbose, opens_image, size_of
@@ -110,5 +111,6 @@ def mount(
         foreground=foreground,
         verbose=verbose,
         patience=timeout,
+        greeting=Greeting.of(choices),
     )
     start.serve(stack, place, settings, manner)

@@ -82,6 +82,10 @@ def _choices(
         list[str] | None,
         Option(metavar="[NAME=]FILE", help="Let a qcow2 image use this backing file. Repeatable."),
     ] = None,
+    branch: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A store's branch or snapshot, by default main; '*' for all."),
+    ] = None,
 ) -> Choices:
     """Its parameters are the options about an image."""
     return Choices(
@@ -95,6 +99,7 @@ def _choices(
         transient=transient,
         overlay=overlay,
         backing=tuple(backing or ()),
+        branch=branch,
     )
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from baklava.appliance.copying import KEEP, Order, owner_of
-from baklava.appliance.start import PATIENCE, Manner
+from baklava.appliance.start import PATIENCE, Manner, serve_image
 from baklava.commands.copy_options import (
     Image,
     Memory,
@@ -11,7 +11,6 @@ from baklava.commands.copy_options import (
     Owner,
     StackFile,
     Timeout,
-    copy,
     settings_of,
 )
 from baklava.commands.options import Acceleration, Verbose, opens_image
@@ -52,4 +51,4 @@ def put(
         owner=owner_of(owner),
     )
     manner = Manner(image, verbose=verbose, patience=timeout)
-    copy(order, choices, stack_file, settings_of(accel, memory), manner)
+    serve_image(order, choices, stack_file, settings_of(accel, memory), manner)

@@ -31,6 +31,8 @@ class Choices:
     transient: bool = False
     overlay: Path | None = None
     backing: Sequence[str] = ()  # Each is [NAME=]FILE.
+    branch: str | None = None
+    operates: bool = False  # The stack is only for the commands of its format with branches.
 
     @property
     def covers(self) -> bool:
@@ -44,7 +46,8 @@ NO_CHOICES = Choices()
 def _noun(kind: Kind) -> str:
     """What users call a server that has such a key."""
     names = catalog.types_that(lambda description: description.key_of(kind))
-    return names if kind in (Kind.LOADED_FILE, Kind.ATTACHED_FILE) else f"{names} server"
+    is_noun = kind in (Kind.LOADED_FILE, Kind.ATTACHED_FILE, Kind.BRANCH)
+    return names if is_noun else f"{names} server"
 
 
 def _some(stack: Stack, kind: Kind, option: str) -> list[str]:
@@ -157,6 +160,19 @@ def who_salvages() -> str:
     return f"; it is for {able}" if able else ""
 
 
+def branch_of(choices: Choices) -> dict[str, object]:
+    """The key to set, if any."""
+    try:
+        key = Key(Kind.BRANCH)
+        return {} if choices.branch is None else {key.kind: parse_value(key, choices.branch)}
+    except ValueError as error:
+        raise BaklavaError(f"--branch: {error}") from error
+
+
+def without_branches(what: str) -> BaklavaError:
+    return BaklavaError(f"{what} has no branches; only a {_noun(Kind.BRANCH)} has")
+
+
 def _salvage(stack: Stack) -> None:
     able = [name for name, each in stack.formats.items() if "salvage" in each.description.keys]
     if not able:
@@ -191,6 +207,8 @@ def apply_choices(stack: Stack, choices: Choices) -> None:
                 raise BaklavaError(f"--read-only: [server.{name}] has no key `read_only`")
     if choices.salvage:
         _salvage(stack)
+    if choices.branch is not None and not choices.operates:
+        _update(stack, _only(stack, Kind.BRANCH, "--branch"), branch_of(choices))
     if isinstance(choices.partition, int):
         if choices.partition < 1:
             raise BaklavaError("--partition: partitions are numbered from 1")

@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
+from fnmatch import fnmatchcase
 from typing import Any
 
 from baklava.errors import BaklavaError
@@ -52,6 +53,7 @@ class Description:
     listed: bool = True
     most_memory: int = 0
     suffixes: Sequence[str] = ()
+    reading_commands: Sequence[str] = ()
     formats: Sequence[Signature] = ()
     partition_types: Sequence[PartitionType] = ()
     keys: Mapping[str, Key] = field(default_factory=dict)
@@ -63,6 +65,16 @@ class Description:
     @property
     def is_format(self) -> bool:
         return (self.on, self.exports) == (Shape.FILE, Shape.TREE)
+
+    def only_reads(self, words: Sequence[str]) -> bool:
+        """Whether that command of its own is known to change nothing."""
+        for pattern in map(str.split, self.reading_commands):
+            given = words
+            if pattern[-1:] == ["..."]:
+                given, pattern = words[: len(pattern) - 1], pattern[:-1]
+            if len(given) == len(pattern) and all(map(fnmatchcase, given, pattern)):
+                return True
+        return False
 
     def key_of(self, kind: Kind) -> str | None:
         return next((name for name, key in self.keys.items() if key.kind is kind), None)
@@ -85,7 +97,7 @@ _FIELDS = {
     "routes": Key(Kind.TEXT, array=True, one_of=RIGHTS),
     **dict.fromkeys(_FLAGS.split(), Key(Kind.FLAG)),
     "most_memory": Key(Kind.SIZE),
-    "suffixes": Key(Kind.TEXT, array=True),
+    **dict.fromkeys(("suffixes", "reading_commands"), Key(Kind.TEXT, array=True)),
     "formats": FORMATS,
     "partition_types": PARTITION_TYPES,
     "keys": Key(Kind.ANY),
@@ -100,7 +112,7 @@ _KEY_FIELDS = {
 
 # The host acts on these, so a server has at most one of each, and in no array or table.
 _SINGLE = (
-    *(*HOST_FILES, Kind.MOUNTS, Kind.PARTITION_NUMBER),
+    *(*HOST_FILES, Kind.MOUNTS, Kind.PARTITION_NUMBER, Kind.BRANCH),
     *(Kind.TIME_ZONE, Kind.UTC_OFFSET, Kind.CODE_PAGE),
 )
 # It reads these by their names: the first two of any server, the others beside a host file.

@@ -36,6 +36,7 @@ class Kind(StrEnum):
     UTC_OFFSET = auto()
     CODE_PAGE = auto()
     PARTITION_NUMBER = auto()
+    BRANCH = auto()
     LOADED_FILE = auto()
     ATTACHED_FILE = auto()
     SECRET = auto()
@@ -80,6 +81,7 @@ _TYPES: dict[Kind, tuple[type, str]] = {
         (Kind.TEXT, Kind.PATH, Kind.PATH_PATTERN, Kind.APP_PATTERN, Kind.TIME_ZONE),
         (str, "a string"),
     ),
+    Kind.BRANCH: (str, "a string"),
 }
 
 _PARSERS: dict[Kind, Callable[[Any], object]] = {
@@ -90,6 +92,7 @@ _PARSERS: dict[Kind, Callable[[Any], object]] = {
     Kind.TIME_ZONE: check_time_zone,
     Kind.UTC_OFFSET: values.parse_utc_offset,
     Kind.CODE_PAGE: check_code_page,
+    Kind.BRANCH: values.branch_name,
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from baklava import host_files
 from baklava.errors import BaklavaError
 from baklava.sizes import MIB
-from baklava.stack import overlays, wiring
+from baklava.stack import branches, overlays, wiring
 from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.keys import Reader
 from baklava.stack.model import Stack
@@ -74,6 +74,7 @@ def parse_stack(
         problems.refuse_if_any()
 
     apply_choices(stack, choices)
+    branches.fold(stack, problems)
     wiring.check_counts(stack, problems)
     wiring.check_exclusions(stack, problems)
     wiring.sort_servers(stack, problems)
@@ -84,6 +85,8 @@ def parse_stack(
     wiring.check_host_files(stack, problems)
     problems.refuse_if_any()
     wiring.warn_of_idle_patterns(stack, problems)
+    if choices.operates:
+        branches.keep_only_volume(stack)
     tell_formats(stack)
     return overlays.cover_stack_file(stack, choices) if choices.covers else stack
 

@@ -129,6 +129,10 @@ class Server:
     def read_only(self) -> bool:
         return self.description.read_only or bool(self._known("read_only", False))
 
+    def only_reads_at(self, path: str) -> bool:
+        """As `read_only`, or in a version that it has been told to show so."""
+        return self.read_only or "".join(names_of(path)[:1]) in self.told.get("frozen", ())
+
     @property
     def bypass(self) -> bool:
         return bool(self._known("bypass", True))

@@ -44,10 +44,11 @@ def _label(name: object, details: list[str]) -> Text:
 
 def _draw(stack: Stack, place: Place, drawn: set[str]) -> Tree:
     server = stack.servers[place.server]
+    frozen = ["read-only"] * (server.only_reads_at(place.path) and not server.read_only)
     if place.server in drawn:
-        return Tree(_label(place, ["see above"]))
+        return Tree(_label(place, [*frozen, "see above"]))
     drawn.add(place.server)
-    tree = Tree(_label(place, _details(server)))
+    tree = Tree(_label(place, [*_details(server), *frozen]))
     tree.children = [_draw(stack, below, drawn) for below in server.below]
     if server.mounts:
         for child, (written, mount) in zip(tree.children, server.mounts.items(), strict=True):

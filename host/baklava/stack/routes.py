@@ -59,7 +59,8 @@ def _followed(server: Server) -> Sequence[Place]:
 def _columns(stack: Stack, place: Place, entrances: Sequence[str]) -> Iterator[tuple[str, Column]]:
     server = stack.servers[place.server]
     description = server.description
-    step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), server.read_only)
+    only_reads = server.only_reads_at(place.path)
+    step = Step(place.server, server, place.path, sorted(set(entrances) - {""}), only_reads)
     forks: list[tuple[str, Step, Place, list[str]]] = [
         # A view needs no right to the directories that it mounts.
         (point, replace(step, read_only=each.read_only), each.on, [])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 MAX_NAME_BYTES = 255
 NAME = re.compile(r"\w[\w.-]*")
+ALL_BRANCHES = "*"  # In place of a branch's name: each is then a directory.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ def guest_path(path: str) -> str:
     if {".", ".."} & set(path.split("/")):
         raise ValueError(f"'{path}' must not contain '.' or '..'")
     return path
+
+
+def branch_name(name: str) -> str:
+    """The volume has rules of its own. Here it only has to be one name of a path."""
+    if name in ("", ".", "..") or "/" in name:
+        raise ValueError(f"{name!r} can't be the name of a branch")
+    return name
 
 
 def path_pattern(path: str) -> str:

@@ -36,6 +36,7 @@ struct Face {
     std::unordered_map<std::uint64_t, FilePointer> files;
     std::vector<KeptFile> kept;
     std::uint64_t last_file = 0;
+    Clock::time_point last_name_given{};   // to the kernel, or that of an absent one
     std::uint32_t further_start_flags = 0; // see session.cc
 
     static Face& of(fuse_req_t request) { return *static_cast<Face*>(fuse_req_userdata(request)); }

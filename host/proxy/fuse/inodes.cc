@@ -1,6 +1,7 @@
 #include "host/proxy/fuse/inodes.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace proxy {
 
@@ -19,6 +20,11 @@ InodeNotes& notes_to_change(Node& node) {
 NodePointer Inodes::find(std::uint64_t id) const {
     const auto found = by_id_.find(id);
     return found != by_id_.end() ? found->second : nullptr;
+}
+
+std::vector<std::uint64_t> Inodes::ids() const {
+    const auto keys = std::views::keys(by_id_);
+    return {keys.begin(), keys.end()};
 }
 
 void Inodes::count_lookup(const NodePointer& node) {

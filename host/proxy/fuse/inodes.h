@@ -38,6 +38,8 @@ public:
     // Null if the kernel doesn't know it.
     [[nodiscard]] NodePointer find(std::uint64_t id) const;
 
+    [[nodiscard]] std::vector<std::uint64_t> ids() const;
+
     void count_lookup(const NodePointer& node);
     void forget(std::uint64_t id, std::uint64_t lookups);
 

@@ -43,6 +43,7 @@ void reply_lookup(fuse_req_t request, fuse_ino_t directory, const Place& place,
         face.spellings.judge(thread_of(request), {*place.node, Inodes::is_stand_in(directory),
                                                   place.name, found.name, found.attributes.kind});
     if (found.node == nullptr && keeps_all_names(face, place.node.get())) {
+        face.last_name_given = Clock::now();
         return reply_entry(request, {.entry_timeout = cache_seconds});
     }
     if (found.node == nullptr || reply == Spellings::Reply::absent) {
@@ -153,6 +154,7 @@ void on_remove(fuse_req_t request, fuse_ino_t directory, const char* name) {
 fuse_entry_param give_entry(Face& face, const Entry& entry, std::string_view asked) {
     Node& node = *entry.node;
     face.inodes.count_lookup(entry.node);
+    face.last_name_given = Clock::now();
     note_spelling(node, asked);
     // A directory that has a second path can be replaced by that, while its handle is still open.
     // A file that has a second link is judged by the name that was looked up last.

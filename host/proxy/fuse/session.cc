@@ -190,6 +190,35 @@ Result<> Session::write_back(fuse_ino_t id) const {
     return error == 0 ? Result<>() : fail(error);
 }
 
+// An inode that the kernel has forgotten meanwhile gives an error, and needs nothing.
+Workers::Work Session::dropping(std::vector<fuse_ino_t> ids, Clock::time_point until) const {
+    return [this, ids = std::move(ids), until] {
+        for (const fuse_ino_t id : ids) {
+            static_cast<void>(write_back(id));
+        }
+        std::this_thread::sleep_until(until);
+        return Result<>();
+    };
+}
+
+Workers::Work Session::let_go() {
+    for (const KeptFile& kept : std::exchange(face_.kept, {})) {
+        face_.tree.close(*kept.file);
+    }
+    std::vector<fuse_ino_t> ids;
+    for (const NodePointer& node : mappable()) {
+        ids.push_back(node->id);
+    }
+    return ids.empty() ? nullptr : dropping(std::move(ids), {});
+}
+
+// Names are waited out. The absent ones aren't known here, and to take a directory's away would
+// unmount what is on it. The kernel counts in ticks, from when the caller wakes.
+Workers::Work Session::lapse() const {
+    constexpr std::chrono::milliseconds margin{100};
+    return dropping(face_.inodes.ids(), face_.last_name_given + longest_kept + margin);
+}
+
 void Session::take_request() {
     const int length = fuse_session_receive_buf(session_, &buffer_);
     if (length <= 0) {

@@ -33,10 +33,18 @@ public:
     // Has the kernel write a file's changed pages. It waits for that, so it is for another thread.
     [[nodiscard]] Result<> write_back(fuse_ino_t id) const;
 
+    // Before and after a format's own command. Each gives what another thread must do first, or
+    // null. The one stores all that programs have changed through mappings, and closes what none
+    // has open. After the other, the kernel has no name, attribute or page from before.
+    [[nodiscard]] Workers::Work let_go();
+    [[nodiscard]] Workers::Work lapse() const;
+
 private:
     enum class State : std::uint8_t { unmounted, mounted, umount_waits, gone };
 
     [[nodiscard]] fuse_session* new_session(const Descriptor* device);
+    [[nodiscard]] Workers::Work dropping(std::vector<fuse_ino_t> ids,
+                                         Clock::time_point until) const;
 
     const Settings& settings_;
     Face face_;

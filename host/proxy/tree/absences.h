@@ -21,6 +21,7 @@ public:
 
     // Around a request that may give the directory that name.
     void add(std::string_view name);
+    void doubt() { filter_.clear(); } // it may have been given any
 
 private:
     std::vector<std::uint64_t> filter_;

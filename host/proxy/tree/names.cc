@@ -76,7 +76,7 @@ bool Tree::is_absent(const Place& place) const {
 
 void Tree::look_up(const Place& place, Then<Entry> then) {
     const NodePointer known = place.node->child(place.name);
-    if (predictable && known && known->is_current()) {
+    if (predictable && known && known->is_current() && !place.node->doubts(place.name)) {
         if (const auto attributes = shown(*known)) {
             return then(enter(place.node, place.name, *attributes));
         }

@@ -74,6 +74,17 @@ void Node::drop_child(const std::string& child_name) {
     }
 }
 
+void Node::doubt_children(std::vector<Node*>& children) {
+    for (const auto& [text, name] : children_) {
+        name->is_in_doubt = true;
+        children.push_back(name->node);
+    }
+}
+
+bool Node::doubts(const std::string& child_name) const {
+    return children_.at(child_name)->is_in_doubt;
+}
+
 NodePointer Node::drop_name(std::list<Name>::iterator name) {
     NodePointer directory = std::move(name->directory);
     directory->children_.erase(name->text);
@@ -92,7 +103,7 @@ NodePointer Nodes::enter(const NodePointer& directory, const std::string& name,
     NodePointer node = directory->child(name);
     if (node &&
         (node->has_inode() ? node->is_described_by(attributes) : node->kind == attributes.kind)) {
-        if (node->parent() != directory.get() || node->name() != name) {
+        if (node->parent() != directory.get() || node->name() != name || directory->doubts(name)) {
             node->add_name(directory, name);
         }
         return node;

@@ -49,6 +49,10 @@ struct Node : std::enable_shared_from_this<Node> {
     void add_name(NodePointer directory, std::string text);
     void drop_child(const std::string& child_name);
 
+    // Each name in it is in doubt until it is added again. Adds their nodes to `children`.
+    void doubt_children(std::vector<Node*>& children);
+    [[nodiscard]] bool doubts(const std::string& child_name) const; // which it must have
+
     // One that has those rights, or null.
     [[nodiscard]] std::shared_ptr<OpenFile> open_file(fs::Rights rights) const;
 
@@ -119,6 +123,7 @@ private:
         NodePointer directory;
         std::string text;
         Node* node;
+        bool is_in_doubt = false;
     };
 
     NodePointer drop_name(std::list<Name>::iterator name); // gives its directory

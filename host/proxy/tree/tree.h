@@ -4,7 +4,8 @@
 // No operation waits. Each calls its `then` exactly once, perhaps before it returns. A face must
 // make only one change at a time to the names in a directory.
 //
-// The operations are in names, attributes, files, bytes, growth, read_ahead and listing.cc.
+// The operations are in names, attributes, files, bytes, growth, read_ahead, listing and
+// commands.cc.
 #pragma once
 
 #include "host/proxy/system/workers.h"
@@ -96,6 +97,10 @@ public:
               });
     }
 
+    // If it `lapses`, nothing that is cached is believed afterwards.
+    void carry_out(const NodePointer& top, const fs::call::CarryOut& command, bool lapses,
+                   Then<> then);
+
     // Open files. `flags` are protocol::open_*, and each file that `then` gets must be closed.
     void open(const NodePointer& node, fs::Rights rights, std::uint64_t flags,
               Then<FilePointer> then, bool reads_ahead = false);
@@ -149,6 +154,7 @@ private:
     [[nodiscard]] std::optional<fs::Attributes> shown(const Node& node) const;
     [[nodiscard]] std::optional<fs::Offset> shown_size(const Node& node) const;
     void count_change(Node& node);
+    void doubt_all();
     void change_removed(const NodePointer& node, const Ask::Change& change,
                         Then<fs::Attributes> then);
 

@@ -9,15 +9,23 @@ from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.messages import say
 from baklava.stack import backing, overlays, parts
-from baklava.stack.choices import ALL, Choices, apply_choices, conventions
+from baklava.stack.choices import (
+    ALL,
+    Choices,
+    apply_choices,
+    branch_of,
+    conventions,
+    without_branches,
+)
 from baklava.stack.default import unwrapping
 from baklava.stack.default.findings import IMAGE, Findings, Question, Way
 from baklava.stack.default.plan import Plan
 from baklava.stack.default.volumes import File, Volumes, locked_types, nothing_to_unlock
+from baklava.stack.keys import Kind
 from baklava.stack.load import parse_stack
 from baklava.stack.model import SHELL, App, Server, Stack
 from baklava.stack.reports import Report
-from baklava.stack.values import Place
+from baklava.stack.values import ALL_BRANCHES, Place
 
 
 def _key_files(plan: Plan) -> Iterator[str]:
@@ -40,6 +48,11 @@ def _set_keys(plan: Plan) -> None:
         keys["read_only"] = True
     if choices.salvage:
         keys["salvage"] = True
+    if plan.surveys:  # No version need have the usual name.
+        keys[Kind.BRANCH] = ALL_BRANCHES
+    elif choices.branch and not (stack.guesses or stack.having(Kind.BRANCH)):
+        raise without_branches(str(plan.image))
+    keys |= branch_of(choices)
     stack.servers = {name: each.with_keys(keys) for name, each in stack.servers.items()}
     if stack.key_files:
         apply_choices(stack, Choices(key_files=list(_key_files(plan))))
@@ -105,6 +118,7 @@ def first_attempt(choices: Choices, surveys: bool = False) -> Attempt:
     if isinstance(choices.partition, int) and choices.partition < 1:
         raise BaklavaError("--partition: partitions are numbered from 1")
     conventions(choices)  # Bad ones are refused before any boot.
+    branch_of(choices)
     backing.allowed_by(choices)
     part, name = parts.table(), parts.bottom_name()
     loaded = {"type": part["loaded"], "image": str(locations.DEMO_VOLUME)}

@@ -8,7 +8,7 @@ from baklava import locations
 from baklava.errors import BaklavaError, Status
 from baklava.messages import printable
 from baklava.stack import parts
-from baklava.stack.choices import ALL, who_salvages
+from baklava.stack.choices import ALL, who_salvages, without_branches
 from baklava.stack.default import foreign, unwrapping
 from baklava.stack.default.findings import (
     CHOSEN,
@@ -61,6 +61,9 @@ class Volumes:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._choices, self._found = plan, plan.choices, plan.found
         self._part, self._types, self._locked = parts.table(), openers(), locked_types()
+        if plan.choices.branch:
+            able = [name for name, each in self._types.items() if each.key_of(Kind.BRANCH)]
+            self._part = self._part | {"usual": able[0], "preferred": [*able, *self._locked]}
 
     def add_contents(self, file: File) -> str | None:
         volumes = self._found.volumes.get(file.way)
@@ -107,8 +110,10 @@ class Volumes:
         return self._add_container(replace(inner, way=(*file.way, CHOSEN)), kind)
 
     def _may_be_guessed(self, kind: str) -> bool:
-        each = self._types[kind]
-        return each.is_format and (not self._choices.salvage or "salvage" in each.keys)
+        each, choices = self._types[kind], self._choices
+        lacks_branches = choices.branch and not each.key_of(Kind.BRANCH)
+        lacks_salvage = choices.salvage and "salvage" not in each.keys
+        return each.is_format and not (lacks_branches or lacks_salvage)
 
     def _is_interchangeable(self, kind: str) -> bool:
         """Whether the host needn't know if it is this format that runs, or another such."""
@@ -181,6 +186,8 @@ class Volumes:
         if self._choices.salvage and "salvage" not in description.keys and not file.prefix:
             why = f"{file.title} is {description.formats[0].title}, which has no such mode"
             raise BaklavaError(f"--salvage: {why}{who_salvages()}")
+        if self._choices.branch and not description.key_of(Kind.BRANCH) and not file.prefix:
+            raise without_branches(f"{file.title} is {description.formats[0].title}, which")
         return self._add_format(file, kind)
 
     def _add_nameplate(self, file: File, volume: Volume, kind: str) -> None:
