@@ -17,6 +17,7 @@ from baklava import debian, ending
 # class `Parser`, if it has one, reads the arguments.
 COMMANDS = (
     *("run", "mount", "unmount", "info", "get", "put", "create", "branch", "scrub"),
+    *("push", "pull"),
     *("check", "conform", "iso", "new-layer", "build", "cc", "c++", "test"),
 )
 OTHER_NAMES = {"umount": "unmount"}

@@ -33,7 +33,7 @@ def bench(
             metavar="[SUITE]...",
             help="jobs, jobs-virtio, ipc, transfer, depth, layers, files, postmark, scaling,"
             " lookups, recovery or sqlite; by default all, but sqlite only with --vs linux. Or"
-            " mount, which runs alone.",
+            " mount or push, which run alone.",
         ),
     ] = None,
     quick: Annotated[
@@ -130,6 +130,14 @@ def bench(
         raise BaklavaError("--stack goes with none of mount, --from, --vs, --volume and --profile")
     if not stack and any([without, app, folder, choices != NO_CHOICES]):
         raise BaklavaError("--without, --app, --folder and the options of an image need --stack")
+    if "push" in (suites or []):
+        from baklava_measure.mount import pushing
+
+        given = [json, out, markdown, sources, kernel, only, volume, counts, profile, vs, stack]
+        if suites != ["push"] or any(given):
+            raise BaklavaError("push runs alone, and takes only --quick")
+        pushing.measure(quick)
+        return
     if "mount" in (suites or []):
         from baklava_measure.mount import session as mount
 
