@@ -22,7 +22,8 @@ std::size_t shelf_memory(const volume::Mount& mount) {
 Store::Store(volume::Mount& mount, const Root& root)
     : mount_(mount), root_(root), segment_leaves_(segment_leaves_for(mount, root)),
       shelf_(mount.device, mount.health, shelf_memory(mount)),
-      index_(shelf_, space_, segment_leaves_), space_(index_, mount.health, root_),
+      index_(shelf_, space_, segment_leaves_),
+      space_(index_, mount.health, root_, mount.device.size() / block_size),
       records_(index_, space_, lineage_, mount.health, root.heap()) {
     renew_unit(0);
 }
@@ -64,8 +65,7 @@ std::expected<void, std::string> Store::read_manifest() {
     for (std::size_t copy = 0; copy < manifests_.size(); ++copy) {
         Result<Chain> chain = read_chain(device(), heap, root_.manifests[copy]);
         if (!chain) {
-            mount_.environment.warn("the copy of the manifest in block " +
-                                    std::to_string(root_.manifests[copy].start) + " is damaged");
+            mount_.environment.warn(manifest_is_damaged(root_.manifests[copy]));
             is_manifest_changed_ = true;
             continue;
         }
@@ -98,21 +98,8 @@ std::expected<void, std::string> Store::read_manifest() {
 
 // Without the journal, files may show blocks that have become others' since. So only a user who
 // asks gets that.
-std::expected<void, std::string> Store::read_journal() {
-    std::string bytes(root_.journal_bytes, '\0');
-    bool is_sound = bytes.empty() || read_at(device(), journal_start * block_size, bytes);
-    std::vector<std::string_view> commits;
-    std::uint64_t sum = 0;
-    for (std::size_t at = 0; is_sound && at < bytes.size();) {
-        Unpacker unpacker(std::string_view(bytes).substr(at));
-        const std::size_t size =
-            sizeof(std::uint32_t) + commits.emplace_back(unpacker.take_text()).size();
-        sum = checksum(std::string_view(bytes).substr(at, size), sum);
-        is_sound = unpacker.is_sound();
-        at += whole_atoms(size);
-    }
-    const auto replay = [&](std::string_view changes) { return index_.replay(changes); };
-    if (is_sound && sum == root_.journal_checksum && std::ranges::all_of(commits, replay)) {
+std::expected<void, std::string> Store::replay_journal() {
+    if (const auto changes = read_journal(device(), root_); changes && index_.replay(*changes)) {
         return {};
     }
     if (!mount_.salvage) {
@@ -129,13 +116,20 @@ std::expected<std::unique_ptr<Store>, std::string> Store::open(volume::Mount& mo
     if (!found.damage.empty()) {
         mount.environment.warn(found.damage + "; the other copy serves");
     }
-    if (found.root.blocks > mount.device.size() / block_size) {
-        static_cast<void>(mount.health.damage("the image is shorter than the store in it"));
-    }
+    const bool is_short = found.root.blocks > mount.device.size() / block_size;
     auto store = std::make_unique<Store>(mount, found.root);
     store->copies_agree_ = found.copies_agree;
-    TRY(store->read_manifest());
-    TRY(store->read_journal());
+    auto opened = store->read_manifest();
+    opened = opened ? store->replay_journal() : opened;
+    if (!opened) {
+        return std::unexpected((is_short ? "the image is cut short, and " : "") + opened.error());
+    }
+    if (is_short && store->space_.lacks_blocks().value_or(true)) {
+        mount.environment.warn("the image is cut short, and lacks a part of what is stored in it");
+        mount.health.unreadable();
+    } else if (is_short) {
+        mount.environment.warn("the image is cut short; new files use only the room that it has");
+    }
     store->index_.fetch_summaries();
     if (store->records_.has_sweeps()) {
         mount.environment.commit_soon();

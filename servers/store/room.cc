@@ -41,7 +41,7 @@ std::uint64_t Store::spare_blocks() const {
 }
 
 std::uint64_t Store::total_blocks() const {
-    return beyond(root_.heap().count, units_unreported * unit_);
+    return beyond(space_.all_blocks(), units_unreported * unit_);
 }
 
 std::uint64_t Store::free_blocks() const {
@@ -100,18 +100,18 @@ Result<void> Store::prepare_room(bool frees) {
             return fail(Error::no_space);
         }
     }
-    return pause();
-}
-
-Result<void> Store::pause() {
     if (index_.is_step_due()) [[unlikely]] {
         TRY(merge_step());
     }
     return keep_up();
 }
 
-Result<std::uint64_t> Store::make_room(std::uint64_t count) {
-    const std::uint64_t floor = units_for_growth * unit_;
+Result<void> Store::pause() {
+    return prepare_room(false);
+}
+
+Result<std::uint64_t> Store::make_room(std::uint64_t count, bool moves) {
+    const std::uint64_t floor = (moves ? units_for_change + 1 : units_for_growth) * unit_;
     if (spare_blocks() < floor + count) [[unlikely]] {
         TRY(reclaim(floor + count, false));
         count = std::min(count, beyond(spare_blocks(), floor));
@@ -135,7 +135,7 @@ Result<bool> Store::tidy() {
         note_manifest_changed();
     } else if (index_.is_merging()) {
         TRY(merge_step());
-    } else {
+    } else if (index_.is_wasteful()) { // Making room may have done all that was to do.
         TRY(commit(Spill::always));
         index_.merge_all();
     }

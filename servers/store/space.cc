@@ -6,7 +6,6 @@ namespace store {
 namespace {
 
 using Bits = Space::Bits;
-constexpr std::uint64_t group_blocks = Space::group_blocks;
 
 constexpr std::size_t most_idle_groups = 256;
 // A search passes over this many holes that are smaller than a good piece.
@@ -49,9 +48,24 @@ Key key_of_group(std::uint64_t number) {
 
 } // namespace
 
-Space::Space(Index& index, block::Health& health, Root& root)
-    : index_(index), health_(health), root_(root), heap_(root.heap()),
-      full_((root.blocks + group_blocks - 1) / group_blocks) {}
+Space::Space(Index& index, block::Health& health, Root& root, Block end)
+    : index_(index), health_(health), root_(root), heap_(root.heap()) {
+    heap_.count = std::clamp(end, heap_.start, heap_.end()) - heap_.start;
+    full_.resize((heap_.end() + group_blocks - 1) / group_blocks);
+}
+
+Result<bool> Space::lacks_blocks() {
+    const std::uint64_t number = heap_.end() / group_blocks;
+    bool lacks = is_in_index({heap_.end(), most_blocks}) ||
+                 find_bit(TRY(group(number))->used, true, heap_.end() % group_blocks,
+                          group_blocks) != group_blocks;
+    TRY(index_.scan({key_of_group(number + 1), key_of_group(field::last)}, nullptr,
+                    [&](const Record& /*used*/) -> Result<bool> {
+                        lacks = true;
+                        return false;
+                    }));
+    return lacks;
+}
 
 // A group without a record is free, and one with an empty record full.
 std::optional<Bits> Space::unpack(std::string_view value) {
@@ -237,13 +251,16 @@ Result<void> Space::free(Span span) {
     return {};
 }
 
+bool Space::is_in_index(Span span) const {
+    const auto behind = in_index_.lower_bound(span.end());
+    return behind != in_index_.begin() && std::prev(behind)->second > span.start;
+}
+
 bool Space::note_in_index(Span span) {
-    const auto next = in_index_.lower_bound(span.start);
-    if ((next != in_index_.end() && next->first < span.end()) ||
-        (next != in_index_.begin() && std::prev(next)->second > span.start)) {
+    if (is_in_index(span)) {
         return false;
     }
-    in_index_.emplace_hint(next, span.start, span.end());
+    in_index_.emplace(span.start, span.end());
     index_blocks_ += span.count;
     return true;
 }

@@ -19,12 +19,19 @@ public:
     static constexpr std::uint64_t group_blocks = 2048;
     using Bits = std::array<std::uint64_t, group_blocks / 64>;
 
-    // It keeps `data_blocks` and `rotor` of the root up to date.
-    Space(Index& index, block::Health& health, Root& root);
+    // It keeps `data_blocks` and `rotor` of the root up to date, and hands out no block from `end`
+    // on.
+    Space(Index& index, block::Health& health, Root& root, Block end);
 
     // While mounting. False if the span is the index's already.
     [[nodiscard]] bool note_in_index(Span span);
+    // Whether any of it is.
+    [[nodiscard]] bool is_in_index(Span span) const;
 
+    // Whether anything lies beyond that end.
+    [[nodiscard]] Result<bool> lacks_blocks();
+
+    [[nodiscard]] std::uint64_t all_blocks() const { return heap_.count; }
     // These count what waits for a commit.
     [[nodiscard]] std::uint64_t free_blocks() const {
         return heap_.count - std::min(heap_.count, root_.data_blocks + index_blocks_ + held_);

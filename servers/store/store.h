@@ -75,7 +75,7 @@ public:
     // nothing larger. With `frees`, it may also use the last of the spare room.
     [[nodiscard]] Result<void> begin_change(bool frees = false);
     // For an operation without a bound on its size, at a point where a commit would leave the tree
-    // sound.
+    // sound. It gives no_space as begin_change() does, and the operation must then stop there.
     [[nodiscard]] Result<void> pause();
     // For a change that needs no room, and must not commit.
     void note_unsynced() { mount_.environment.note_unsynced(); }
@@ -97,8 +97,9 @@ public:
     [[nodiscard]] std::uint64_t free_blocks() const;
     // For an operation that adds records of up to that size.
     [[nodiscard]] Result<void> check_room(std::size_t bytes = 0) const;
-    // How many of `count` blocks a file may now take. It may commit.
-    [[nodiscard]] Result<std::uint64_t> make_room(std::uint64_t count);
+    // How many of `count` blocks a file may now take. It may commit. One that only `moves`, and
+    // gives its old blocks up, may take some of the spare room.
+    [[nodiscard]] Result<std::uint64_t> make_room(std::uint64_t count, bool moves = false);
     // Takes a short step towards giving space back, and says whether there are more to take.
     [[nodiscard]] Result<bool> tidy();
 
@@ -106,7 +107,7 @@ private:
     enum class Spill : std::uint8_t { if_needed, always };
 
     [[nodiscard]] std::expected<void, std::string> read_manifest();
-    [[nodiscard]] std::expected<void, std::string> read_journal();
+    [[nodiscard]] std::expected<void, std::string> replay_journal();
 
     [[nodiscard]] Result<void> check_writable() const;
     [[nodiscard]] Result<void> begin_writing();

@@ -124,7 +124,7 @@ def test_an_example_passes_and_its_images_stay_as_they_were(baklava, tmp_path, e
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("kind", ["exfat", "ext"])
+@pytest.mark.parametrize("kind", ["exfat", "ext", "store"])
 def test_the_other_formats_pass(baklava, kind):
     stack = baklava.stack(below("none", kind))
     baklava("conform", "--cuts", stack, "--seconds", "0", timeout=600)

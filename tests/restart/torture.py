@@ -14,7 +14,7 @@ needs_restart = pytest.mark.skipif(bool(KERNEL), reason="restart needs the nativ
 KILLS = int(os.environ.get("RESTART_KILLS", "16"))  # on each stack
 SEED = int(os.environ.get("RESTART_SEED", "1"))
 LONG_RUN = 200
-HOLD_CHANGES = {"fat", "exfat", "ext", "qcow2", "cache"}  # Only their deaths may lose any.
+HOLD_CHANGES = {"fat", "exfat", "ext", "store", "qcow2", "cache"}  # Only their deaths may lose any.
 
 
 def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:

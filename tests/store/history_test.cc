@@ -104,6 +104,27 @@ TEST_CASE("a boot resets a non-persistent branch, apart from its unversioned fil
     CHECK(volume.store().root().data_blocks == 0);
 }
 
+TEST_CASE("an unversioned file that has moved is not the origin's file that a boot brings back") {
+    Mounted volume(make_store(), lobby);
+    volume.put("main/key", "as forked");
+    volume.order("fork main test --non-persistent");
+    volume.order("--branch test unversioned key");
+    must(volume.rename("test/key", "test/moved"));
+    volume.put("test/moved", "its own");
+    volume::Node& filler = volume.open("test/filler", protocol::open_create);
+    for (Offset at = 0; volume->allocate(filler, {at, block_size}, 0);) {
+        at += block_size;
+    }
+    volume->close(filler);
+    volume.reboot();
+    CHECK(volume.stat("test/key").identity != volume.stat("test/moved").identity);
+    volume.order("--branch test versioned moved");
+    volume.remount();
+    CHECK(volume.get("test/key") == "as forked");
+    CHECK(volume.get("test/moved") == "its own");
+    CHECK(volume.faults() == "");
+}
+
 TEST_CASE("no snapshot, fork, diff or restore concerns an unversioned file") {
     Mounted volume(make_store(), lobby);
     volume.order("snapshot main before");

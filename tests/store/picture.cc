@@ -37,7 +37,8 @@ void change_file(Mounted& volume, volume::Node& node, std::mt19937& random) {
         static_cast<void>(volume->set_extended(node, "user.a", data.substr(0, 5000), 0));
         break;
     case 4:
-        must(volume->set_attributes(node, protocol::field_mode | protocol::field_owner, values));
+        static_cast<void>(
+            volume->set_attributes(node, protocol::field_mode | protocol::field_owner, values));
         break;
     default:
         static_cast<void>(volume.write(node, offset, data));
@@ -83,6 +84,14 @@ Names sorted_lines(std::string_view text) {
     }
     std::ranges::sort(lines);
     return lines;
+}
+
+std::string faults_but_clashes(Mounted& volume) {
+    std::string faults;
+    for (const std::string& line : sorted_lines(volume.faults())) {
+        faults += line.contains("was in the way of") ? "" : line + '\n';
+    }
+    return faults;
 }
 
 std::string any_path(std::mt19937& random) {

@@ -18,6 +18,9 @@ Names sorted_lines(std::string_view text);
 void scribble(Mounted& volume, const std::string& top, std::mt19937& random);
 std::string any_path(std::mt19937& random);
 
+// Without the warnings of files that gave way to unversioned ones.
+std::string faults_but_clashes(Mounted& volume);
+
 inline const Options lobby{.keys = {"branch=*"}};
 
 } // namespace store::test

@@ -42,6 +42,19 @@ TEST_CASE("a full volume refuses to grow, and can still delete all") {
     }
 }
 
+TEST_CASE("a full store comes to rest") {
+    Mounted volume(make_store(2 * mib), tight);
+    fill(volume, 5000);
+    for (int round = 0; round < 2; ++round) {
+        must(volume->set_times(volume.root(), round, round));
+        volume.remount();
+        volume.store().index().merge_all();
+        for (int step = 0; must(volume.store().tidy()); ++step) {
+            REQUIRE(step < 100);
+        }
+    }
+}
+
 TEST_CASE("what only a snapshot holds comes back when that is removed, also on a full volume") {
     Mounted volume(make_store(4 * mib));
     volume.put("large", pattern(2 * mib));
@@ -52,6 +65,57 @@ TEST_CASE("what only a snapshot holds comes back when that is removed, also on a
     volume.order("delete old");
     volume.put("again", pattern(2 * mib - 64 * kib));
     CHECK(volume.list().size() == count + 1);
+    CHECK(volume.faults() == "");
+}
+
+// What a snapshot shares is not freed, and each record that is removed needs another to hide it.
+TEST_CASE("removals that use up the spare room stop, and the snapshot can still be deleted") {
+    for (const std::string_view way : {"cut", "remove open", "remove"}) {
+        CAPTURE(way);
+        Mounted volume(make_store(20 * mib), {.keys = {"segment_leaves=2"}});
+        volume::Node* file = &volume.open("sparse", protocol::open_create);
+        for (Offset at = 0; volume.free_blocks() > 16; at += chunk_size) {
+            must(volume->allocate(*file, {at, 1}, 0));
+        }
+        volume.order("snapshot main old");
+        fill(volume, 5000);
+        if (way == "cut") {
+            must(volume->resize(*file, 0));
+        } else {
+            volume.remove("sparse");
+        }
+        if (way == "remove open") {
+            volume.remount();
+        } else {
+            volume->close(*file);
+        }
+        CHECK(error_of(volume.rename(name_of(0), "moved")) == Error::no_space);
+        volume.order("delete old");
+        volume.put("again", "room");
+        volume.tidy();
+        CHECK(volume.faults() == "");
+        if (way == "cut") {
+            volume.put("sparse");
+        }
+        CHECK(volume.store().root().data_blocks < 100);
+    }
+}
+
+TEST_CASE("a store that is full of names and has a snapshot gets all its room back") {
+    Mounted volume(make_store(2 * mib));
+    const int count = fill(volume, 0);
+    for (int number = 0; !volume.branch("snapshot main old").empty(); ++number) {
+        volume.remove(name_of(number));
+    }
+    for (int number = count - 1;
+         volume->remove(volume.root(), name_of(number), protocol::kind_file);) {
+        --number;
+    }
+    volume.order("delete old");
+    for (const std::string& name : volume.list()) {
+        volume.remove(name);
+    }
+    volume.put("again", pattern(mib));
     CHECK(volume.faults() == "");
 }
 

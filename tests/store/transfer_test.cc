@@ -93,6 +93,16 @@ TEST_CASE("an interrupted pull goes on where it was") {
     CHECK((hosts.there.get("main/large") == pattern(12 * mib)));
 }
 
+TEST_CASE("a push that was given up doesn't become the base of a pull that goes on") {
+    TwoHosts hosts;
+    hosts.add_files(0, 3);
+    const std::string id = hosts.courier.push(hosts.here, "main");
+    CHECK(hosts.courier.pull(hosts.there, "main", id, "", 2) == "interrupted");
+    CHECK(hosts.there.run({"transfer", "send", "main"}) == "");
+    CHECK(hosts.courier.pull(hosts.there, "main", id) == "");
+    CHECK(standing_of(hosts.there, "main").first == "same");
+}
+
 TEST_CASE("what is private never travels, and a pull keeps it") {
     TwoHosts hosts;
     Mounted& here = hosts.here;

@@ -64,8 +64,10 @@ Result<void> put_entry(Branch& branch, const Named& named) {
 
 class Heir {
 public:
-    Heir(Branch& successor, Handing handing)
-        : store_(successor.store()), successor_(successor), handing_(handing) {}
+    // The successor may have a file of any number below `first_free`.
+    Heir(Branch& successor, Handing handing, Object first_free)
+        : store_(successor.store()), successor_(successor), handing_(handing),
+          first_free_(first_free) {}
 
     Result<void> take(Branch& own, Branch& next_own, Branch& old, std::span<const Named> chain) {
         TRY(store_.begin_change(true));
@@ -83,12 +85,12 @@ public:
         }
         Named file = chain.front();
         file.slot = entry_slot(successor_.seed(), directory, file.name);
-        TRY(clear_way(file.slot));
+        const bool has_twin =
+            TRY(clear_way(file.slot)) != file.inode.object && file.inode.object < first_free_;
         if (TRY(next_own.find(file.slot))) { // Two directories have become one.
             TRY(find_other_name(file, next_own));
         }
-        file.inode.object =
-            handing_ == Handing::shares ? file.inode.object : TRY(store_.make_object());
+        file.inode.object = has_twin ? TRY(store_.make_object()) : file.inode.object;
         TRY(copy_records(own, chain.front().inode, next_own, file.inode.object, field::last));
         return put_entry(next_own, file);
     }
@@ -145,22 +147,24 @@ private:
         return {};
     }
 
-    // A file of the origin is simply left out, since the origin keeps it.
-    Result<void> clear_way(Slot slot) {
+    // A file of the origin is simply left out, since the origin keeps it. Gives that file.
+    Result<std::optional<Object>> clear_way(Slot slot) {
         std::optional<Named> named = TRY(named_at(successor_, slot));
         if (!named) {
-            return {};
+            return std::nullopt;
         }
         if (named->inode.has(Inode::stands_alone) ||
             named->inode.kind == protocol::kind_directory) {
             TRY(successor_.erase(place_slot(named->inode, slot)));
         } else if (handing_ == Handing::shares) {
             TRY(successor_.put({orphans, named->inode.object}, "-"));
-            return successor_.erase(slot);
+            TRY(successor_.erase(slot));
+            return named->inode.object;
         }
         TRY(find_other_name(*named, successor_));
         TRY(successor_.erase(slot));
-        return put_entry(successor_, *named);
+        TRY(put_entry(successor_, *named));
+        return std::nullopt;
     }
 
     Result<void> copy_records(Branch& from, const Inode& inode, Branch& to, Object object,
@@ -169,7 +173,8 @@ private:
              TRY(from.slots({inode.object, field::target_base}, {inode.object, last}, SIZE_MAX))) {
             TRY(store_.begin_change(true));
             if (is_chunk(slot) && object != inode.object) {
-                TRY(write_chunk(to, {object, slot.field}, TRY(read_chunk(from, slot, inode.size))));
+                TRY(write_chunk(to, {object, slot.field}, TRY(read_chunk(from, slot, inode.size)),
+                                true));
             } else if (const std::optional<Record> record = TRY(from.find(slot))) {
                 TRY(to.put({object, slot.field}, std::string(record->value)));
             }
@@ -180,6 +185,7 @@ private:
     Store& store_;
     Branch& successor_;
     Handing handing_;
+    Object first_free_;
 };
 
 } // namespace
@@ -199,7 +205,9 @@ Result<void> hand_down(Store& store, std::string_view name, Handing handing) {
     Branch successor(store, *lineage.find(serving(name, role::renewed)));
     Branch next_own(store, lineage.add_empty(serving(name, role::next_own), successor.seed(), 0));
     store.note_manifest_changed();
-    Heir heir(successor, handing);
+    Heir heir(successor, handing,
+              handing == Handing::shares ? lineage.find(serving(name, role::origin))->objects_end
+                                         : objects_end);
     for (const Slot entry : entries) {
         TRY(heir.take(own, next_own, old, TRY(ancestry_of(own, entry, old))));
     }

@@ -9,7 +9,7 @@
 namespace store {
 
 enum class Handing : std::uint8_t {
-    shares, // the successor is from the branch's own past, so a file can keep its number and blocks
+    shares, // the successor is the origin, so a file can mostly keep its number and blocks
     copies, // another store may have given that number to a file of its own
 };
 

@@ -110,7 +110,8 @@ Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
         TRY(store_.health().vital(store_.plant_root(added)));
     }
     if (added.traits.has(Traits::is_reset)) {
-        lineage_.add(serving(birth.name, role::origin), Version::Kind::snapshot, added, now());
+        lineage_.add(serving(birth.name, role::origin), Version::Kind::snapshot, added, now())
+            .objects_end = store_.root().next_object;
     }
     return commit();
 }

@@ -132,6 +132,7 @@ Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Ki
         return refuse(Error::not_empty,
                       quoted(name) + " has unversioned files, and would become a snapshot");
     }
+    TRY(drop_leftovers());
     TRY(begin_adding(mark.size() + 2 * packed_size(traits)));
     TRY(tree_.close_version(volume, name));
     lineage_.rename(serving(name, role::receiving), serving(name, role::renewed));
@@ -161,7 +162,8 @@ Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Ki
     store_.remove_version(serving(name, role::base));
     store_.remove_version(serving(name, role::origin));
     if (traits.has(Traits::is_reset)) {
-        lineage_.add(serving(name, role::origin), Version::Kind::snapshot, base, now());
+        lineage_.add(serving(name, role::origin), Version::Kind::snapshot, base, now())
+            .objects_end = base.objects_end;
     }
     lineage_.rename(serving(name, role::sending), serving(name, role::base));
     lineage_.departed.erase(std::string(name));

@@ -40,7 +40,7 @@ Result<WholeChunk> read_chunk(Branch& branch, Slot slot, Offset file_size) {
     return whole;
 }
 
-Result<void> write_chunk(Branch& branch, Slot slot, WholeChunk whole) {
+Result<void> write_chunk(Branch& branch, Slot slot, WholeChunk whole, bool moves) {
     Store& store = branch.store();
     std::uint64_t blocks = 0;
     std::uint64_t written = 0;
@@ -48,7 +48,7 @@ Result<void> write_chunk(Branch& branch, Slot slot, WholeChunk whole) {
         blocks += part.last + 1 - part.first;
         written += part.unwritten != 0 ? 0 : part.last + 1 - part.first;
     }
-    if (TRY(store.make_room(blocks)) < blocks) {
+    if (TRY(store.make_room(blocks, moves)) < blocks) {
         return fail(Error::no_space);
     }
     whole.bytes.resize(written * block_size);

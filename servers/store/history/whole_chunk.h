@@ -19,8 +19,9 @@ struct WholeChunk {
 };
 
 [[nodiscard]] Result<WholeChunk> read_chunk(Branch& branch, Slot slot, Offset file_size);
-// To new blocks, in place of what the slot has. It may commit first.
-[[nodiscard]] Result<void> write_chunk(Branch& branch, Slot slot, WholeChunk chunk);
+// To new blocks, in place of what the slot has. It may commit first. See Store::make_room.
+[[nodiscard]] Result<void> write_chunk(Branch& branch, Slot slot, WholeChunk chunk,
+                                       bool moves = false);
 
 // Fills `bytes` from the start of a chunk on, with zeros for holes.
 [[nodiscard]] Result<void> read_blocks(Store& store, const Chunk& chunk, std::span<char> bytes);

@@ -42,7 +42,11 @@ inline std::uint64_t checksum(std::string_view bytes, std::uint64_t seed = 0) {
     return XXH64(bytes.data(), bytes.size(), seed);
 }
 
+// The image may end before the store does.
 inline Result<void> read_at(block::Device& device, Offset offset, std::span<char> bytes) {
+    if (offset + bytes.size() > device.size()) [[unlikely]] {
+        return fail(Error::input_output);
+    }
     return device.read(offset, std::as_writable_bytes(bytes));
 }
 

@@ -39,6 +39,14 @@ std::uint64_t Chunk::count_blocks() const {
     return count;
 }
 
+unsigned Chunk::written_end() const {
+    unsigned end = 0;
+    for (const Stretch& stretch : stretches_) {
+        end = stretch.unwritten == 0 ? stretch.end() : end;
+    }
+    return end;
+}
+
 const Stretch* Chunk::from(unsigned index) const {
     const auto found = std::ranges::upper_bound(stretches_, index, {}, &Stretch::end);
     return found != stretches_.end() ? &*found : nullptr;

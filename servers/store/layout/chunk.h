@@ -53,6 +53,8 @@ public:
 
     [[nodiscard]] const std::vector<Stretch>& stretches() const { return stretches_; }
     [[nodiscard]] std::uint64_t count_blocks() const;
+    // The block behind the last that is written, or else 0.
+    [[nodiscard]] unsigned written_end() const;
     // The stretch that has the block, or else the next. It may be null.
     [[nodiscard]] const Stretch* from(unsigned index) const;
     // The blocks that `other` has too.

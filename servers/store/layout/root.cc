@@ -1,7 +1,5 @@
 #include "servers/store/layout/root.h"
 
-#include <optional>
-
 #include "servers/store/layout/keys.h"
 #include "servers/store/layout/packing.h"
 
@@ -71,6 +69,23 @@ Result<void> write_root(block::Device& device, Root& root) {
         TRY(write_at(device, copy * block_size, bytes_of(root)));
     }
     return {};
+}
+
+std::optional<std::string> read_journal(block::Device& device, const Root& root) {
+    std::string bytes(root.journal_bytes, '\0');
+    bool is_sound = bytes.empty() || read_at(device, journal_start * block_size, bytes);
+    std::string changes;
+    std::uint64_t sum = 0;
+    for (std::size_t at = 0; is_sound && at < bytes.size();) {
+        Unpacker unpacker(std::string_view(bytes).substr(at));
+        const std::string_view commit = unpacker.take_text();
+        const std::size_t size = sizeof(std::uint32_t) + commit.size();
+        changes += commit;
+        sum = checksum(std::string_view(bytes).substr(at, size), sum);
+        is_sound = unpacker.is_sound();
+        at += whole_atoms(size);
+    }
+    return is_sound && sum == root.journal_checksum ? std::optional(changes) : std::nullopt;
 }
 
 } // namespace store

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 
 #include "servers/store/layout/chain.h"
@@ -52,5 +53,12 @@ struct FoundRoot {
 // The newer sound copy. The error is a sentence for the user.
 [[nodiscard]] std::expected<FoundRoot, std::string> read_root(block::Device& device);
 [[nodiscard]] Result<void> write_root(block::Device& device, Root& root);
+
+// The records that the commits in the journal have changed, or nothing if it is damaged.
+[[nodiscard]] std::optional<std::string> read_journal(block::Device& device, const Root& root);
+
+[[nodiscard]] inline std::string manifest_is_damaged(const Link& copy) {
+    return "the copy of the manifest in block " + std::to_string(copy.start) + " is damaged";
+}
 
 } // namespace store

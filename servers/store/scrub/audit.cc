@@ -1,149 +1,94 @@
-// Two sets are compared by the sums of their members' hashes, so neither need be in memory.
 #include "servers/store/scrub/audit.h"
+
+#include "servers/store/history/refusal.h"
+#include "servers/store/scrub/ledger.h"
+#include "servers/store/scrub/trees.h"
 
 namespace store {
 namespace {
 
 constexpr std::uint32_t leaves_at_a_time = 64;
 
-void check_segment(Shelf& shelf, const Run& run, const Segment& segment,
-                   std::vector<std::string>& faults) {
+// A mounted store has these in memory, so their damage harms nothing yet, and a commit mends it.
+void check_last_commit(Store& store, Faults& faults) {
+    const Root& root = store.root();
+    const auto found = read_root(store.device());
+    if (!found || !found->damage.empty()) {
+        faults.add(found ? found->damage : found.error());
+    } else if (found->root.sequence != root.sequence) {
+        faults.add("the device has another root record than was last written to it");
+    }
+    for (const Link& link : root.manifests) {
+        if (!read_chain(store.device(), root.heap(), link)) {
+            faults.add(manifest_is_damaged(link));
+            store.note_manifest_changed();
+        }
+    }
+    if (!read_journal(store.device(), root)) {
+        faults.add("the journal fails its checksum");
+    }
+}
+
+// A lookup passes over a run if its summary says so.
+bool is_summed_up(const Segment& segment, const Summary& summary, const Leaves& leaves) {
+    for (std::uint32_t leaf = leaves.first; leaves.has(leaf); ++leaf) {
+        for (std::size_t at = 0; at < summary.fences[leaf].bytes;) {
+            const Record record = Record::at(leaves.at(leaf) + at);
+            if (!summary.filter.may_have(Filter::hash(record.key.slot)) ||
+                (is_versioned(record.key.slot) && record.key.stamp > segment.newest)) {
+                return false;
+            }
+            at += record.size();
+        }
+    }
+    return true;
+}
+
+void check_segment(Shelf& shelf, const Run& run, const Segment& segment, Faults& faults) {
     const auto summary = shelf.read_summary(run, segment);
     if (!summary) {
-        faults.push_back(Shelf::mention(run, segment, segment.leaves) + ", is damaged");
+        faults.add(Shelf::mention(run, segment, segment.leaves) + ", is damaged");
         return;
     }
     for (std::uint32_t leaf = segment.merged_leaves; leaf < segment.leaves;) {
         const auto leaves = shelf.read_leaves(run, segment, **summary, leaf, leaves_at_a_time);
         if (!leaves) {
-            faults.push_back(Shelf::mention(run, segment, leaf) + ", is damaged");
+            faults.add(Shelf::mention(run, segment, leaf) + ", is damaged");
+        } else if (!is_summed_up(segment, **summary, **leaves)) {
+            faults.add(Shelf::mention(run, segment, segment.leaves) + ", leaves records out");
         }
         leaf += leaves ? (*leaves)->count : 1;
     }
 }
 
-// Neighbouring spans add up to the same as one that covers them.
-struct BlockSum {
-    void add(Span span) {
-        count += span.count;
-        hashes += checksum(bytes_of(span.end())) - checksum(bytes_of(span.start));
-    }
-    bool operator==(const BlockSum&) const = default;
-
-    std::uint64_t count = 0;
-    std::uint64_t hashes = 0;
-};
-
-class Ledger {
-public:
-    explicit Ledger(Store& store) : store_(store) {}
-
-    Result<bool> add(const Record& record) {
-        const Slot slot = record.key.slot;
-        if (slot != slot_) {
-            close_slot();
-            slot_ = slot;
-        }
-        if (is_versioned(slot)) {
-            TRY(add_versioned(record));
-        } else if (slot.object == free_map) {
-            add_group(record);
-        } else {
-            changes_ -= checksum(bytes_of(record.key));
-        }
-        return true;
-    }
-
-    void finish(std::vector<std::string>& faults) {
-        close_slot();
-        if (in_files_ != in_map_ || in_map_.count != store_.root().data_blocks) {
-            faults.push_back("files have " + std::to_string(in_files_.count) +
-                             " blocks, which are not the " + std::to_string(in_map_.count) +
-                             " that the free map has in use");
-        }
-        if (changes_ != 0) {
-            faults.emplace_back("the list of changes doesn't match the records");
-        }
-        if (unseen_ != 0 && !store_.records().has_sweeps()) {
-            faults.push_back(std::to_string(unseen_) + " records belong to no version");
+// Each step counts on what the one before has checked.
+Result<void> check_index(Store& store, Faults& faults) {
+    for (const Run& run : store.index().runs()) {
+        for (const Segment& segment : run.segments) {
+            store.environment().note_progress();
+            check_segment(store.shelf(), run, segment, faults);
         }
     }
-
-private:
-    Result<void> add_versioned(const Record& record) {
-        stamps_.push_back(record.key.stamp);
-        is_whiteout_.push_back(record.value.empty());
-        if (record.key.stamp != first_stamp) {
-            changes_ += checksum(bytes_of(change_for(record.key)));
-        }
-        if (is_chunk(record.key.slot)) {
-            Chunk chunk = TRY(store_.records().chunk_in(record));
-            BlockSet counted;
-            for (const Chunk& other : chunks_) {
-                counted |= chunk.common(other);
-            }
-            for (const Span& span : chunk.without(counted)) {
-                in_files_.add(span);
-            }
-            chunks_.push_back(std::move(chunk));
-        }
+    if (!faults.empty()) {
         return {};
     }
-
-    void add_group(const Record& record) {
-        const Space::Bits used = Space::unpack(record.value).value_or(Space::Bits{});
-        const auto has = [&](unsigned bit) { return (used[bit / 64] >> bit % 64 & 1) != 0; };
-        for (unsigned first = 0, end = 0; first < Space::group_blocks; first = ++end) {
-            while (end < Space::group_blocks && has(end)) {
-                ++end;
-            }
-            if (end != first) {
-                in_map_.add({record.key.slot.field * Space::group_blocks + first, end - first});
-            }
-        }
-    }
-
-    // A whiteout that a new record covers waits for the next pruning of its slot.
-    void close_slot() {
-        const std::vector<bool> seen = store_.lineage().seen(stamps_);
-        for (std::size_t index = 0; index < seen.size(); ++index) {
-            unseen_ += seen[index] || is_whiteout_[index] ? 0 : 1;
-        }
-        stamps_.clear();
-        is_whiteout_.clear();
-        chunks_.clear();
-    }
-
-    Store& store_;
-    Slot slot_;
-    std::vector<Stamp> stamps_;
-    std::vector<bool> is_whiteout_;
-    std::vector<Chunk> chunks_;
-    BlockSum in_files_;
-    BlockSum in_map_;
-    std::uint64_t changes_ = 0;
-    std::uint64_t unseen_ = 0;
-};
+    TRY(check_ledger(store, faults));
+    return check_trees(store, faults);
+}
 
 } // namespace
 
 std::vector<std::string> audit(Store& store) {
-    std::vector<std::string> faults;
-    for (const Run& run : store.index().runs()) {
-        for (const Segment& segment : run.segments) {
-            check_segment(store.shelf(), run, segment, faults);
-        }
+    Faults faults;
+    const Result<void> checked = check_index(store, faults);
+    if (!faults.empty()) {
+        static_cast<void>(store.health().damage(faults.sentences().front()));
     }
-    if (faults.empty()) {
-        Ledger ledger(store);
-        const auto add = [&](const Record& record) { return ledger.add(record); };
-        if (store.index().scan({{}, last_key}, nullptr, add)) {
-            ledger.finish(faults);
-        } else {
-            faults.emplace_back("the index can't be read to its end");
-        }
+    if (!checked) {
+        faults.add("the check has stopped early: " + Refusal(checked.error()).why);
     }
-    return faults;
+    check_last_commit(store, faults);
+    return faults.sentences();
 }
 
 } // namespace store

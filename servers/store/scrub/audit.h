@@ -5,7 +5,7 @@
 
 namespace store {
 
-// A sentence for each fault. All must be committed. It reads each run twice, in constant memory.
+// A sentence for each fault. All must be committed. A fault of the index turns the store read-only.
 [[nodiscard]] std::vector<std::string> audit(Store& store);
 
 } // namespace store

@@ -1,5 +1,7 @@
 #include "servers/store/transfer/receiver.h"
 
+#include "servers/store/scrub/trees.h"
+
 namespace store {
 namespace {
 
@@ -83,8 +85,11 @@ Told<> Receiver::step() {
                               : std::pair(walk.front().slot, -walk.front().height);
     };
     if (new_.is_done() && old_.is_done()) {
-        if (!TRY(branch_->find({root_directory, field::inode}))) {
-            return malformed("tree");
+        // Two files with the same blocks, say, would later harm other versions.
+        Faults faults;
+        TRY(check_tree(store_, *version_, name, faults));
+        if (!faults.empty()) {
+            return malformed("tree: " + faults.sentences().front());
         }
         TRY(note_done(last_key.slot, bytes_between_marks));
         finish();

@@ -67,7 +67,7 @@ Result<void> Branch::erase_fields(Object object, Field first, Field last) {
     }
 }
 
-Result<void> Branch::erase_orphans() {
+Result<void> Branch::erase_orphans(const std::function<bool(Object)>& is_open) {
     for (Field first = 0;;) {
         const auto found = TRY(slots({orphans, first}, {orphans, objects_end - 1}, 1));
         if (found.empty()) {
@@ -77,7 +77,11 @@ Result<void> Branch::erase_orphans() {
         if (first <= root_directory) {
             return store_.health().damage("the top directory is listed as removed");
         }
-        TRY(erase_fields(first++, 0, field::entries_base - 1));
+        const Object orphan = first++;
+        if (is_open && is_open(orphan)) {
+            continue;
+        }
+        TRY(erase_fields(orphan, 0, field::entries_base - 1));
         TRY(erase(found.front()));
         TRY(store_.pause());
     }

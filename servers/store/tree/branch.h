@@ -57,12 +57,16 @@ public:
 
     // These may commit.
     [[nodiscard]] Result<void> erase_fields(Object object, Field first, Field last);
-    // Those that a power cut left, or that were open when the version was forked.
-    [[nodiscard]] Result<void> erase_orphans();
+    // Those that a power cut or a full store left, or that were open when the version was forked.
+    [[nodiscard]] Result<void> erase_orphans(const std::function<bool(Object)>& is_open = {});
 
     // A *text* has any length. It is stored with that length in front, in slots that follow each
     // other from `first`, and there are never more of those than this.
     static constexpr Field most_text_parts = 256;
+    // Where the text of an extended attribute starts.
+    [[nodiscard]] Slot extended_slot(Object object, std::string_view name) const {
+        return {object, field::extended_base + (hash_name(seed_, name) >> 12) * most_text_parts};
+    }
     [[nodiscard]] Result<std::optional<std::string>> find_text(Slot first);
     // Replaces the text that is there, if any.
     [[nodiscard]] Result<void> put_text(Slot first, std::string_view text);

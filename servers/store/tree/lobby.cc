@@ -80,7 +80,7 @@ Result<volume::Node*> Tree::find_version(std::string_view name) {
     return files_of(name) != nullptr ? TRY(open_version(name))->root : nullptr;
 }
 
-// A position is a version's number, which stays.
+// A position is a version's number, which stays. One whose top is damaged must not hide the rest.
 Result<void> Tree::list_versions(std::uint64_t position, volume::Lister& lister) {
     std::map<std::uint64_t, std::string_view> names;
     for (const auto& [name, version] : store_->lineage().versions()) {
@@ -89,7 +89,11 @@ Result<void> Tree::list_versions(std::uint64_t position, volume::Lister& lister)
         }
     }
     for (const auto& [number, name] : names) {
-        if (!lister.add(name, *TRY(open_version(name))->root, number + 1)) {
+        Node stand_in(Inode{.object = number << object_bits | root_directory,
+                            .kind = protocol::kind_directory,
+                            .links = 1});
+        const Result<OpenVersion*> home = open_version(name);
+        if (!lister.add(name, home ? *(*home)->root : stand_in, number + 1)) {
             break;
         }
     }

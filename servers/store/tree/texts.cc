@@ -11,6 +11,10 @@ bool is_named(std::string_view text, std::string_view name) {
     return text.starts_with(name) && text.size() > name.size() && text[name.size()] == '\0';
 }
 
+Slot extended_slot(const volume::Node& node, std::string_view name) {
+    return own(node).branch().extended_slot(own(node).object(), name);
+}
+
 } // namespace
 
 Result<std::string> Tree::read_link(volume::Node& link) {
@@ -21,11 +25,6 @@ Result<std::string> Tree::read_link(volume::Node& link) {
                                        " has no target");
     }
     return *std::move(target);
-}
-
-Slot Tree::extended_slot(const volume::Node& node, std::string_view name) {
-    const std::uint64_t hash = hash_name(own(node).branch().seed(), name) >> 12;
-    return {own(node).object(), field::extended_base + hash * Branch::most_text_parts};
 }
 
 Result<std::optional<std::string>> Tree::get_extended(volume::Node& node, std::string_view name) {

@@ -64,8 +64,12 @@ Result<void> Tree::begin_change() {
     }
     for (; !with_orphans_.empty(); with_orphans_.pop_back()) [[unlikely]] {
         OpenVersion& home = *with_orphans_.back();
-        TRY(home.branch.erase_orphans());
-        TRY(home.own ? home.own->erase_orphans() : Result<void>());
+        const auto is_open = [&](Object orphan) {
+            const Node* const node = nodes_.find(home, {orphan, field::inode});
+            return node != nullptr && node->removed;
+        };
+        TRY(home.branch.erase_orphans(is_open));
+        TRY(home.own ? home.own->erase_orphans(is_open) : Result<void>());
     }
     return changed_.size() >= most_changed_nodes ? write_nodes() : Result<void>();
 }
@@ -171,9 +175,16 @@ Result<void> Tree::erase_node(Node& node) {
 }
 
 // After a stop nothing may be written. The node is listed as an orphan then, for the next mount.
+// It is too if hiding what other versions share has used up the room, and a later change goes on.
 void Tree::destroy(volume::Node& node) {
     if (!has_stopped_ && !store_->health().failed()) {
-        static_cast<void>(store_->health().vital(erase_node(own(node))));
+        Result<void> erased = erase_node(own(node));
+        if (erased == fail(Error::no_space)) {
+            erased = write_node(own(node));
+            std::erase(with_orphans_, own(node).home);
+            with_orphans_.push_back(own(node).home);
+        }
+        static_cast<void>(store_->health().vital(erased));
     }
     std::erase(changed_, &node);
     evict(node);

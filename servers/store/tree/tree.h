@@ -160,8 +160,6 @@ private:
     [[nodiscard]] Result<void> settle_blind_names();
     [[nodiscard]] Result<void> yield_name(Node& newcomer, const Record& rightful);
 
-    [[nodiscard]] static Slot extended_slot(const volume::Node& node, std::string_view name);
-
     std::unique_ptr<Store> store_;
     volume::Mount& mount_;
     std::map<std::string_view, std::unique_ptr<OpenVersion>> versions_;

@@ -107,8 +107,8 @@ Result<std::size_t> Contents::write(Node& file, Offset offset, fs::ConstBytes da
     return done;
 }
 
-// The size comes first. If a commit falls within a long cut and the power then fails, the blocks
-// that are left go at the file's next change.
+// The size comes first. If a commit falls within a long cut and the power then fails, or if the
+// room is used up, the blocks that are left go at the file's next change.
 Result<void> Contents::resize(Node& file, Offset size) {
     if (size > file.inode.size) {
         TRY(prepare_growth(file, size));
@@ -117,7 +117,8 @@ Result<void> Contents::resize(Node& file, Offset size) {
     }
     file.inode.size = size;
     note_changed_(file);
-    return finish_cut(file);
+    const Result<void> cut = finish_cut(file);
+    return cut == fail(Error::no_space) && !store_.health().failed() ? Result<void>() : cut;
 }
 
 Result<void> Contents::punch(Node& file, fs::Extent range) {

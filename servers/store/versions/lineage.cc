@@ -8,12 +8,12 @@ namespace {
 
 constexpr LineNumber lines_end = LineNumber{1} << 31; // A change's key needs the top bit.
 
+} // namespace
+
 KeyRange changes_of(Stamp first, Stamp last) {
     return {first_key_of({changes_base | first, 0}),
             last_key_of({changes_base | last, field::last})};
 }
-
-} // namespace
 
 std::uint64_t count_stamps(const std::vector<KeyRange>& ranges) {
     std::uint64_t count = 0;

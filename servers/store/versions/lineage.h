@@ -19,6 +19,7 @@ constexpr std::size_t most_shown_versions = 4096;
 constexpr std::size_t most_versions = 4 * most_shown_versions;
 constexpr std::size_t most_lines = 65536; // with those that only have descendants left
 
+[[nodiscard]] KeyRange changes_of(Stamp first, Stamp last);
 // Of ranges of changes: a rough measure of how far apart two versions are.
 [[nodiscard]] std::uint64_t count_stamps(const std::vector<KeyRange>& ranges);
 

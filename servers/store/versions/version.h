@@ -49,7 +49,7 @@ struct Version {
     Kind kind = Kind::branch;
     Stamp stamp = first_stamp;
     std::uint16_t number = 0; // no other that is shown has it
-    Object objects_end = 0;   // of one that travels: it has no object from this number on
+    Object objects_end = 0;   // of one that travels, or an origin: it has no object from here on
     std::string creator{};    // an app that may manage it
     std::string mark{};       // how far it has travelled: see transfer/
     Traits traits{};

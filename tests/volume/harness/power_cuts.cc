@@ -44,13 +44,16 @@ std::string PowerCuts::run_workload(const Disk& empty, unsigned seed, int steps)
     return run(empty, history);
 }
 
+std::size_t PowerCuts::states_wanted(std::size_t usual) {
+    if (const char* text = std::getenv("CRASH_STATES")) {
+        return std::strtoul(text, nullptr, 10);
+    }
+    return std::getenv("BAKLAVA_TEST_LONG") != nullptr ? 10'000 : usual;
+}
+
 std::string PowerCuts::run_workloads(const std::function<Disk(unsigned)>& empty, std::size_t usual,
                                      int steps) {
-    std::size_t wanted = std::getenv("BAKLAVA_TEST_LONG") != nullptr ? 10'000 : usual;
-    if (const char* text = std::getenv("CRASH_STATES")) {
-        wanted = std::strtoul(text, nullptr, 10);
-    }
-    for (unsigned seed = 0; states < wanted; ++seed) {
+    for (unsigned seed = 0; states < states_wanted(usual); ++seed) {
         if (const std::string fault = run_workload(empty(seed), seed, steps); !fault.empty()) {
             return "seed " + std::to_string(seed) + ", " + fault;
         }

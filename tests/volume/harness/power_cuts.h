@@ -20,10 +20,12 @@ public:
 
     // The same for a seeded workload of `steps` operations.
     std::string run_workload(const Disk& empty, unsigned seed, int steps = 120);
-    // Runs such workloads on `empty(seed)` until there were enough states: `usual`, or 10,000 with
-    // BAKLAVA_TEST_LONG, or as many as CRASH_STATES says.
+    // Runs such workloads on `empty(seed)` until there were states_wanted().
     std::string run_workloads(const std::function<Disk(unsigned)>& empty, std::size_t usual,
                               int steps = 120);
+
+    // `usual`, or 10,000 with BAKLAVA_TEST_LONG, or as many as CRASH_STATES says.
+    [[nodiscard]] static std::size_t states_wanted(std::size_t usual);
 
     bool barriers = true; // if not, the device honours only the last flush of a sync
     int tries = 3;        // for each write
@@ -43,13 +45,15 @@ protected:
     // The verdict of the format's own checker.
     virtual std::string check_disk(Mounted& repaired, const Items& items) = 0;
 
+    // Calls `check(disk, events done)` for up to `count` states after each of the events. `holds`
+    // says whether the flush that ends so many of them is honoured.
+    using Check = std::function<std::string(const Disk&, std::size_t)>;
+    std::string cut(Disk durable, const std::vector<Disk::Event>& events, int count,
+                    const std::function<bool(std::size_t)>& holds, const Check& check);
+
     std::mt19937 random;
 
 private:
-    using Check = std::function<std::string(const Disk&, std::size_t)>;
-
-    std::string cut(Disk durable, const std::vector<Disk::Event>& events, int count,
-                    const std::function<bool(std::size_t)>& holds, const Check& check);
     std::vector<bool> choose(std::size_t count);
     std::string examine(const Disk& left, const History& history, std::size_t events);
     std::string check_repair(Mounted& volume, const Items& expected);
