@@ -165,3 +165,9 @@ def test_a_folder_is_synced_before_anything_relies_on_it(tmp_path, monkeypatch):
         store.write("main", word)
     store.push(places.place_of(str(remote)))
     assert len(check()) == len(files()) == 9
+
+
+@pytest.mark.long
+def test_the_benchmark_runs(baklava, fuse):
+    rows = [line.split(" | ") for line in baklava("bench", "push", "--quick").lines]
+    assert ["| 4 KiB", "8 MiB", "8 MiB"] in [row[:3] for row in rows]

@@ -128,5 +128,13 @@ def test_through_a_server_that_is_killed(baklava, mount, aim_at, tmp_path):
     try:
         server.start()
         run_fleet(baklava, mount, url, count_objects, cut_off, 128 * MIB)
+
+        listed = server.store.list("our störe/objects").collect()
+        victim = max(listed, key=lambda each: each["size"])
+        server.store.put(victim["path"], bytes(victim["size"]))
+        assert " is damaged in " in baklava("pull", *TCG, "d.store", url, status=1).stderr
+        assert ": repaired, 1 MiB" in baklava("push", *TCG, "b.store", url, "--repair").text
+        baklava("pull", *TCG, "d.store", url)
+        assert "404" in baklava("pull", *TCG, "e.store", "s3://none", status=1).stderr
     finally:
         server.kill()

@@ -90,12 +90,14 @@ def test_a_host_that_cannot_give_way_keeps_to_one_copy(hosts, remote):
 
 
 @pytest.mark.parametrize("changes_again", [False, True])
-def test_an_interrupted_push_is_no_conflict(hosts, remote, changes_again):
+@pytest.mark.parametrize("calls", [1, 2, None], ids=["sending", "at the mark", "at the marker"])
+def test_an_interrupted_push_is_no_conflict(hosts, remote, calls, changes_again):
     a = hosts[0]
     a.write("main", "a")
-    remote.before_marker = cut
+    a.calls_left, remote.before_marker = calls, None if calls else cut
     with pytest.raises(CutError):
         a.push(remote)
+    a.calls_left = None
     if changes_again:
         a.write("main", "b")
     wanted = a.shown
@@ -154,6 +156,16 @@ def test_two_remotes_make_no_conflict(hosts, remote):
     c.pull(remote), c.pull(other), c.pull(remote)
     assert c.shown == b.shown
     assert copies(converge(hosts, other)) == copies(converge(hosts, remote)) == []
+
+
+def test_a_backup_follows_a_lost_conflict_and_keeps_what_it_had(hosts, remote):
+    a, b, _ = hosts
+    backup, newcomer = Memory(), Store()
+    a.write("main", "a"), a.push(remote)
+    b.write("main", "b"), b.push(backup), b.pull(remote)
+    b.delete(next(name for name in b.shown if name != "main"))
+    b.push(backup), newcomer.pull(backup)
+    assert (newcomer.shown["main"], copies(newcomer.shown)) == ({"first", "a"}, [["b", "first"]])
 
 
 def test_names_follow_from_the_markers_in_any_order():

@@ -154,7 +154,7 @@ class Pull(Exchange):
 
     def _tell_of_conflict(self, name: str, copy: str) -> None:
         say(
-            f"conflict: {printable(name)} has changed both here and in {self.repository.title};"
+            f"conflict: {printable(name)} has gone another way in {self.repository.title};"
             f" yours is now {printable(copy)}"
         )
 
