@@ -187,6 +187,29 @@ TEST_CASE("two hosts that delete a snapshot's branch agree on the snapshot") {
     CHECK(hosts.courier.push(hosts.here, "then") == hosts.courier.push(hosts.there, "then"));
 }
 
+TEST_CASE("a snapshot that comes without its branch is not open to more apps") {
+    TwoHosts hosts;
+    Mounted& there = hosts.there;
+    const auto rights = [&](std::string_view app, std::string_view path) {
+        return there->format().rights_of(app, there.root(), path);
+    };
+    there.order("delete main");
+    there.order("create main");
+    hosts.here.order("rights main owner=all");
+    hosts.here.order("snapshot main old");
+    CHECK(hosts.courier.pull(there, "old", hosts.courier.push(hosts.here, "old")) == "");
+    CHECK(rights("guest", "old") == 0);
+    there.order("fork old copy");
+    CHECK(rights("guest", "copy") == 0);
+    there.order("rights copy guest=read");
+    there.order("delete main");
+    CHECK(there.branch("fork copy main", "guest").ends_with("a snapshot's branch"));
+    CHECK(standing_of(there, "old").first == "same");
+    hosts.carry("");
+    CHECK(rights("owner", "old") == fs::all_rights);
+    CHECK(rights("guest", "old") == 0);
+}
+
 TEST_CASE("a pull that doesn't fit leaves the store as it was, and a full one can push") {
     TwoHosts hosts;
     hosts.here.put("main/large", pattern(6 * mib));

@@ -61,7 +61,8 @@ Told<> Keeper::check_idle(std::string_view name) {
 // They keep what the branch's list said of them.
 void Keeper::set_snapshots_free(std::string_view branch) {
     for (const auto& [name, version] : lineage_.versions()) {
-        if (!is_hidden(name) && version.traits.branch == branch) {
+        if (!is_hidden(name) && version.traits.branch == branch &&
+            branch_of(lineage_, version) != nullptr) {
             Traits& traits = lineage_.find(name)->traits;
             traits.list = whole_list(lineage_, version);
             traits.branch.clear();
@@ -94,7 +95,13 @@ Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
     TRY(settle(volume));
     TRY(begin_adding(packed_size(traits)));
     TRY(check_room_for_name());
-    set_snapshots_free(birth.name);
+    const auto awaits_it = [&](const auto& each) {
+        return !is_hidden(each.first) && each.second.traits.branch == birth.name;
+    };
+    if (!birth.creator.empty() && std::ranges::any_of(lineage_.versions(), awaits_it)) {
+        return refuse(Error::already_exists,
+                      quoted(birth.name) + " is the name of a snapshot's branch");
+    }
     Version* const files = tree_.files_of(birth.from);
     const auto secret = [&](char which) {
         return hash_name(store_.root().identifier,

@@ -152,7 +152,6 @@ Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Ki
     successor.traits = base.traits = traits;
     successor.mark = mark;
     if (!aside.empty()) {
-        set_snapshots_free(aside);
         lineage_.rename(name, aside);
         lineage_.find(aside)->mark = take_departed_mark(aside);
         if (lineage_.find(serving(name, role::origin)) != nullptr) {

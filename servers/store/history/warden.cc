@@ -5,8 +5,10 @@ namespace {
 
 constexpr std::uint8_t unlisted = right::read | right::write | right::history;
 
-const Version* branch_of(Lineage& lineage, const Version& version) {
-    return version.is_branch() ? nullptr : lineage.find(version.traits.branch);
+// A snapshot can be pulled without its branch, and then nobody knows what that one's list says.
+bool is_sealed(Lineage& lineage, const Version& version) {
+    return !version.traits.branch.empty() && version.traits.list.empty() &&
+           branch_of(lineage, version) == nullptr;
 }
 
 std::uint8_t own_rights(const Version& version, std::string_view app) {
@@ -17,7 +19,7 @@ std::uint8_t own_rights(const Version& version, std::string_view app) {
 }
 
 std::uint8_t whole_rights(Lineage& lineage, const Version& version, std::string_view app) {
-    std::uint8_t rights = own_rights(version, app);
+    std::uint8_t rights = is_sealed(lineage, version) ? 0 : own_rights(version, app);
     if (const Version* const branch = branch_of(lineage, version)) {
         const std::uint8_t to_branch = own_rights(*branch, app);
         rights = ((to_branch & right::history) != 0 ? rights : 0) | (to_branch & right::manage);
@@ -27,14 +29,28 @@ std::uint8_t whole_rights(Lineage& lineage, const Version& version, std::string_
 
 } // namespace
 
-bool has_lists(const Lineage& lineage) {
-    return std::ranges::any_of(lineage.versions(), [](const auto& each) {
-        return !each.second.traits.list.empty() && !is_hidden(each.first);
+// Versions that have a common past have the same seed, on any host.
+const Version* branch_of(Lineage& lineage, const Version& version) {
+    const Version* const named =
+        version.is_branch() ? nullptr : lineage.find(version.traits.branch);
+    return named != nullptr && named->is_branch() &&
+                   lineage.seed(named->stamp) == lineage.seed(version.stamp)
+               ? named
+               : nullptr;
+}
+
+bool has_lists(Lineage& lineage) {
+    return std::ranges::any_of(lineage.versions(), [&](const auto& each) {
+        return !is_hidden(each.first) &&
+               (!each.second.traits.list.empty() || is_sealed(lineage, each.second));
     });
 }
 
 Traits::List whole_list(Lineage& lineage, const Version& version) {
     Traits::List list = version.traits.list;
+    if (is_sealed(lineage, version)) {
+        list.emplace(every_app, 0);
+    }
     if (const Version* const branch = branch_of(lineage, version)) {
         list.insert(branch->traits.list.begin(), branch->traits.list.end());
     }

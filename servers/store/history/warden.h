@@ -11,7 +11,9 @@ namespace store {
 
 using Standing = volume::Environment::Standing;
 
-[[nodiscard]] bool has_lists(const Lineage& lineage);
+// Of a snapshot, if this store has it.
+[[nodiscard]] const Version* branch_of(Lineage& lineage, const Version& version);
+[[nodiscard]] bool has_lists(Lineage& lineage);
 // A version's list, with what its branch's says of it if it is a snapshot.
 [[nodiscard]] Traits::List whole_list(Lineage& lineage, const Version& version);
 // A fork is open to no more apps than its source.
