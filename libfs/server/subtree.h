@@ -42,6 +42,8 @@ public:
     };
 
     [[nodiscard]] virtual Result<Inner> descend(std::string_view path) = 0;
+    // Whether that many lookups justify reading the directory ahead.
+    [[nodiscard]] virtual bool repays_listing(std::uint64_t lookups) = 0;
     // Says whether the directory ends with these entries.
     [[nodiscard]] virtual Result<bool> list_and_look_ahead(std::uint64_t position,
                                                            Listing& listing) = 0;

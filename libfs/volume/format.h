@@ -284,6 +284,11 @@ public:
     // directory, or is not_supported if names are more than bytes or can't be that long. An alias
     // that the format makes up must have a tilde.
     [[nodiscard]] virtual Result<std::vector<std::uint32_t>> name_hashes(Node& directory);
+    // Whether listing the directory would read at most that many blocks that are not in memory. If
+    // not, clients ask for its names one by one.
+    [[nodiscard]] virtual bool can_list_within(Node& /*directory*/, std::uint64_t /*blocks*/) {
+        return true;
+    }
     // For a message to the operator.
     [[nodiscard]] virtual std::string mention(const Node& /*file*/) const { return "a file"; }
 };

@@ -312,8 +312,8 @@ Result<void> Job::perform(Gateway::Filter& filter) const {
                                      protocol::use_list_itself, {}, ""))
                                  .route;
     filter.filter.resize(protocol::max_filter_words);
-    const auto words =
-        protocol::Subtree::Client{fs::server_of(route)}.filter_names(route.local_id, filter.filter);
+    const auto words = protocol::Subtree::Client{fs::server_of(route)}.filter_names(
+        route.local_id, 0, filter.filter);
     static_cast<void>(protocol::Capability::Client{fs::server_of(route)}.close(route.local_id));
     filter.filter.resize(TRY(words).size());
     return {};

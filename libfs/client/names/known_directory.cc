@@ -165,18 +165,31 @@ Result<Attributes> KnownDirectory::ask(std::string_view name) {
     }
     const protocol::Entry entry{*result, name.size(), 0};
     keep({&entry, 1}, name);
+    if (++lookups_ < 2 * refused_at_) {
+        return result;
+    }
     if (result->kind == protocol::kind_absent) {
         if (++absences_ == price_ && may_list()) {
             fetch_filter();
         }
     } else if (++misses_; wants_listing()) {
-        const std::unique_ptr<Listing, decltype(&std::free)> listing(
-            static_cast<Listing*>(std::malloc(sizeof(Listing))), std::free);
-        has_read_ahead_ = true;
-        listed_all_ = listing == nullptr || !list(next_position_, *new (listing.get()) Listing) ||
-                      listed_all_;
+        read_ahead();
     }
     return result;
+}
+
+void KnownDirectory::read_ahead() {
+    const std::unique_ptr<Listing, decltype(&std::free)> listing(
+        static_cast<Listing*>(std::malloc(sizeof(Listing))), std::free);
+    has_read_ahead_ = true;
+    const Result<bool> listed = listing != nullptr
+                                    ? list(next_position_, *new (listing.get()) Listing, lookups_)
+                                    : fail(Error::no_memory);
+    if (listed == fail(Error::busy)) {
+        refused_at_ = lookups_;
+    } else if (!listed) {
+        listed_all_ = true;
+    }
 }
 
 void KnownDirectory::fetch_filter() {
@@ -186,14 +199,18 @@ void KnownDirectory::fetch_filter() {
         return;
     }
     const auto words = protocol::Subtree::Client{way({}).server()}.filter_names(
-        way({}).id(), {room.add(protocol::max_filter_words), protocol::max_filter_words});
+        way({}).id(), lookups_, {room.add(protocol::max_filter_words), protocol::max_filter_words});
+    if (!words && words.error() == Error::busy) {
+        refused_at_ = lookups_;
+        absences_ = 0;
+    }
     filter_.clear();
     if (words && std::has_single_bit(words->size()) && filter_.reserve(words->size())) {
         std::memcpy(filter_.add(words->size()), words->data(), words->size_bytes());
     }
 }
 
-Result<bool> KnownDirectory::list(std::uint64_t position, Listing& listing) {
+Result<bool> KnownDirectory::list(std::uint64_t position, Listing& listing, std::size_t lookups) {
     listing.clear();
     const auto batches = listed_.all();
     if (const auto kept = std::ranges::find(batches, position, &Batch::position);
@@ -206,7 +223,7 @@ Result<bool> KnownDirectory::list(std::uint64_t position, Listing& listing) {
         return kept->ends;
     }
     const auto reply = TRY(protocol::Subtree::Client{way({}).server()}.list_beneath(
-        way({}).id(), position, listing.room_for_entries(), listing.room_for_names()));
+        way({}).id(), position, lookups, listing.room_for_entries(), listing.room_for_names()));
     TRY(listing.take(reply.entries.size(), reply.names.size()));
     const Batch batch{position,
                       static_cast<std::uint32_t>(entries_.size()),

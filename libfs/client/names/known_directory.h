@@ -44,7 +44,9 @@ public:
     // Asks, and keeps the answer. It may ask for much more, where that seems to pay.
     [[nodiscard]] Result<Attributes> ask(std::string_view name);
     // Says whether the directory ends with these entries. It asks only for a listing that is new.
-    [[nodiscard]] Result<bool> list(std::uint64_t position, Listing& listing);
+    // `lookups` is as in list_beneath.
+    [[nodiscard]] Result<bool> list(std::uint64_t position, Listing& listing,
+                                    std::size_t lookups = 0);
 
     // Of all directories together.
     [[nodiscard]] static bool keeps_too_much() { return bytes_kept_ > max_bytes_kept; }
@@ -93,6 +95,7 @@ private:
                 entries_.all()[number].name_length};
     }
     [[nodiscard]] bool wants_listing() const;
+    void read_ahead();
     void fetch_filter();
 
     static inline std::size_t bytes_kept_ = 0;
@@ -123,7 +126,9 @@ private:
     std::size_t misses_ = 0;
     std::size_t absences_ = 0;
     bool has_read_ahead_ = false;
-    std::size_t price_ = 1; // the misses that asking for more takes
+    std::size_t price_ = 1;      // the misses that asking for more takes
+    std::size_t lookups_ = 0;    // ever
+    std::size_t refused_at_ = 0; // the lookups that the server last found too few
 };
 
 } // namespace fs

@@ -15,6 +15,13 @@ Result<Capability*> SubtreeHandler::authorize_route(l4::ThreadId caller, Capabil
                                                : fail(Error::not_supported);
 }
 
+Result<Subtree*> SubtreeHandler::authorize_listing(l4::ThreadId caller, CapabilityId id,
+                                                   Word lookups) {
+    Subtree* subtree = TRY(authorize_route(caller, id, protocol::right_read))->object->subtree();
+    return lookups == 0 || subtree->repays_listing(lookups) ? Result<Subtree*>(subtree)
+                                                            : fail(Error::busy);
+}
+
 // It is priced as a long path would be, but what is opened through it doesn't pay again.
 Result<CapabilityId> SubtreeHandler::add_route(Capability& parent, Origin origin, task::Id holder,
                                                Rights rights,
@@ -94,16 +101,16 @@ SubtreeHandler::open_beneath(l4::ThreadId caller, CapabilityId id, Rights rights
 }
 
 Result<protocol::Subtree::ListBeneathReply>
-SubtreeHandler::list_beneath(l4::ThreadId caller, CapabilityId id, Word position) {
-    Subtree& subtree = *TRY(authorize_route(caller, id, protocol::right_read))->object->subtree();
+SubtreeHandler::list_beneath(l4::ThreadId caller, CapabilityId id, Word position, Word lookups) {
+    Subtree& subtree = *TRY(authorize_listing(caller, id, lookups));
     Listing& listing = directories_.fresh_listing();
     const bool ends = TRY(subtree.list_and_look_ahead(position, listing));
     return Replies::ListBeneathReply{ends ? 1U : 0U, listing.entries(), listing.names()};
 }
 
-Result<std::span<const l4::Word>> SubtreeHandler::filter_names(l4::ThreadId caller,
-                                                               CapabilityId id) {
-    Subtree& subtree = *TRY(authorize_route(caller, id, protocol::right_read))->object->subtree();
+Result<std::span<const l4::Word>> SubtreeHandler::filter_names(l4::ThreadId caller, CapabilityId id,
+                                                               Word lookups) {
+    Subtree& subtree = *TRY(authorize_listing(caller, id, lookups));
     filter_ = make_name_filter(TRY(subtree.name_hashes()), protocol::max_filter_words);
     return filter_;
 }

@@ -24,10 +24,11 @@ public:
                                                    Offset length, Offset size,
                                                    std::string_view path);
     Result<Replies::ListBeneathReply> list_beneath(l4::ThreadId caller, CapabilityId id,
-                                                   Word position);
-    Result<std::span<const Word>> filter_names(l4::ThreadId caller, CapabilityId id);
+                                                   Word position, Word lookups);
+    Result<std::span<const Word>> filter_names(l4::ThreadId caller, CapabilityId id, Word lookups);
 
 private:
+    Result<Subtree*> authorize_listing(l4::ThreadId caller, CapabilityId id, Word lookups);
     Result<Capability*> authorize_route(l4::ThreadId caller, CapabilityId id, Rights needed);
     Result<CapabilityId> add_route(Capability& parent, Origin origin, task::Id holder,
                                    Rights rights, const std::shared_ptr<Object>& route);

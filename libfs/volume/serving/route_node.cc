@@ -182,6 +182,14 @@ Result<fs::Subtree::Inner> RouteNode::descend(std::string_view path) {
                  shows_parent ? volume_.identity_of(*node.parent()) : 0};
 }
 
+// So guessing wrongly adds little to the reads that the lookups may have taken. If the route can't
+// list, the listing will say why.
+bool RouteNode::repays_listing(std::uint64_t lookups) {
+    constexpr std::uint64_t lookups_per_read = 4;
+    const Result<Node*> directory = admit(protocol::use_list_itself, {});
+    return !directory || volume_.format().can_list_within(**directory, lookups / lookups_per_read);
+}
+
 // An error behind some entries is the next call's, so only a listing that gives neither shows the
 // end.
 Result<bool> RouteNode::list_and_look_ahead(std::uint64_t position, fs::Listing& listing) {

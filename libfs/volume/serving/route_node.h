@@ -47,6 +47,7 @@ public:
                         std::string_view new_path) override;
 
     Result<Inner> descend(std::string_view path) override;
+    bool repays_listing(std::uint64_t lookups) override;
     Result<bool> list_and_look_ahead(std::uint64_t position, fs::Listing& listing) override;
     Result<std::vector<std::uint32_t>> name_hashes() override;
     [[nodiscard]] std::size_t extra_bytes() const override {

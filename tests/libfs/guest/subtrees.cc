@@ -110,7 +110,7 @@ CASE(a_route_has_the_rights_of_its_subtree) {
     refused(drop.open("ballot", fs::read_rights), Error::access_denied);
     const Subtree::Client server{fs::server_of(drop.base())};
     std::array<l4::Word, max_filter_words> filter;
-    refused(server.filter_names(drop.base().local_id, filter), Error::access_denied);
+    refused(server.filter_names(drop.base().local_id, 0, filter), Error::access_denied);
     refused(drop.rename("ballot", route_to(""), "readable"), Error::cross_device);
     for (const char* path : {"secret", "keys"}) {
         refused(enter(path), Error::not_supported);
