@@ -17,10 +17,17 @@ std::size_t shelf_memory(const volume::Mount& mount) {
     return mount.keys.number("cache_bytes", share);
 }
 
+// A large top saves merging, but one call waits while it is written.
+std::size_t top_memory(const volume::Mount& mount, const Root& root) {
+    constexpr std::size_t most = 12 << 20;
+    return std::min({most, shelf_memory(mount) * 3 / 4, root.blocks * block_size / 32});
+}
+
 } // namespace
 
 Store::Store(volume::Mount& mount, const Root& root)
     : mount_(mount), root_(root), segment_leaves_(segment_leaves_for(mount, root)),
+      most_top_memory_(top_memory(mount, root)),
       shelf_(mount.device, mount.health, shelf_memory(mount)),
       index_(shelf_, space_, segment_leaves_),
       space_(index_, mount.health, root_, mount.device.size() / block_size),

@@ -53,16 +53,26 @@ Result<void> Store::check_room(std::size_t bytes) const {
                                                                             : fail(Error::no_space);
 }
 
+// It may outgrow a segment only while there would be room for it in leaves that are half empty.
+bool Store::is_top_full(std::uint64_t blocks_wanted) const {
+    const std::size_t bytes = index_.top_bytes();
+    return bytes >= segment_leaves_ * block_size * 7 / 8 &&
+           (index_.top_memory() >= most_top_memory_ ||
+            spare_blocks() < blocks_wanted + space_.waiting_blocks() + units_unreported * unit_ +
+                                 blocks_for(bytes));
+}
+
 // Commits if memory holds too much, or if too few of the free blocks can be had without that.
 Result<void> Store::keep_up(std::uint64_t blocks_wanted) {
     mount_.environment.note_progress();
+    if (is_top_full(blocks_wanted)) {
+        return commit(Spill::always);
+    }
     const std::uint64_t waiting = space_.waiting_blocks();
     if (waiting != 0 && beyond(spare_blocks(), waiting) < blocks_wanted + units_for_sweep * unit_) {
         return space_.waits_for_manifest() ? commit_with_manifest() : commit();
     }
-    const bool is_heavy =
-        index_.is_top_full() || space_.changed_bytes() > segment_leaves_ * block_size / 4;
-    return is_heavy ? commit() : Result<void>();
+    return space_.changed_bytes() > segment_leaves_ * block_size / 4 ? commit() : Result<void>();
 }
 
 // Damage or an error in reading only stops the merge. What the index holds is unchanged.

@@ -6,6 +6,9 @@ namespace {
 
 // The work of one wake: about as much as four steps of a merge.
 constexpr int idle_steps = 4;
+// Of changed records between two wakes, which are about a second apart.
+constexpr std::size_t burst_bytes = 128 << 10;
+constexpr int most_wakes_per_commit = 5;
 
 } // namespace
 
@@ -84,13 +87,14 @@ Result<void> Store::write_manifest() {
 
 Result<void> Store::write_commit(Spill spill) {
     TRY(write_back());
+    changed_at_wake_ = wakes_passed_ = 0;
     const Offset journal_end =
         root_.journal_bytes + whole_atoms(sizeof(std::uint32_t) + index_.changed_bytes());
     has_grown_ |= index_.changed_bytes() != 0;
     if (spill == Spill::always
             ? index_.top_bytes() != 0
-            : index_.is_top_full() || (index_.changed_bytes() != 0 &&
-                                       journal_end > root_.journal_blocks * block_size)) {
+            : is_top_full() || (index_.changed_bytes() != 0 &&
+                                journal_end > root_.journal_blocks * block_size)) {
         TRY(index_.spill());
         root_.journal_bytes = root_.journal_checksum = 0;
         is_manifest_changed_ = true;
@@ -125,8 +129,19 @@ Result<void> Store::sync() {
     return has_written_ ? commit() : Result<void>();
 }
 
+// In a burst each commit would make a run, and a few large runs take less merging than many small.
+bool Store::puts_commit_off() {
+    const std::size_t changed = index_.changed_bytes();
+    return changed >= std::exchange(changed_at_wake_, changed) + burst_bytes &&
+           ++wakes_passed_ < most_wakes_per_commit;
+}
+
 Result<void> Store::come_to_rest() {
     if (!has_written_ && !records_.has_sweeps()) {
+        return {};
+    }
+    if (puts_commit_off()) {
+        mount_.environment.commit_soon();
         return {};
     }
     if (!settled()) {

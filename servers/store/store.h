@@ -111,6 +111,7 @@ private:
 
     [[nodiscard]] Result<void> check_writable() const;
     [[nodiscard]] Result<void> begin_writing();
+    [[nodiscard]] bool puts_commit_off();
     [[nodiscard]] Result<void> commit(Spill spill = Spill::if_needed);
     [[nodiscard]] Result<void> write_commit(Spill spill);
     [[nodiscard]] Result<void> write_journal();
@@ -118,6 +119,7 @@ private:
     [[nodiscard]] Result<void> merge_step();
 
     [[nodiscard]] std::uint64_t spare_blocks() const;
+    [[nodiscard]] bool is_top_full(std::uint64_t blocks_wanted = 0) const;
     [[nodiscard]] Result<void> keep_up(std::uint64_t blocks_wanted = 0);
     [[nodiscard]] Result<void> reclaim(std::uint64_t blocks_wanted, bool compacts);
     [[nodiscard]] Result<void> prepare_room(bool frees);
@@ -126,6 +128,7 @@ private:
     volume::Mount& mount_;
     Root root_;
     std::uint32_t segment_leaves_;
+    std::size_t most_top_memory_;
     Shelf shelf_;
     Index index_;
     Space space_;
@@ -133,7 +136,9 @@ private:
     Records records_;
     std::array<Spans, 2> manifests_;
     Writer* writer_ = nullptr;
-    std::uint64_t unit_ = 0; // see room.cc
+    std::uint64_t unit_ = 0;          // see room.cc
+    std::size_t changed_at_wake_ = 0; // bytes, when a commit was last put off
+    int wakes_passed_ = 0;            // since the last commit
     bool is_manifest_changed_ = false;
     bool copies_agree_ = true; // of the root record
     bool has_written_ = false;

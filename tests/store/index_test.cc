@@ -54,7 +54,7 @@ public:
             const std::size_t size = random_() % 30 == 0 ? most_value_bytes : random_() % 100;
             index->put(key, model[key] = pattern(size, random_()));
         }
-        if (index->is_top_full() || random_() % 100 == 0) {
+        if (index->top_bytes() >= 2 * block_size || random_() % 100 == 0) {
             must(index->spill());
         }
         if (index->is_step_due()) {

@@ -3,9 +3,9 @@
 namespace store {
 namespace {
 
-// No record is smaller than its head.
+// No record is smaller than its head, or has more than two hashes.
 constexpr std::size_t most_summary_bytes_per_leaf =
-    sizeof(Fence) + (block_size / Record::head_size + 1) * Filter::bits_per_slot / 8;
+    sizeof(Fence) + 2 * (block_size / Record::head_size + 1) * Filter::bits_per_slot / 8;
 static_assert(most_leaves * (block_size / Record::head_size) <= UINT16_MAX);
 
 } // namespace
@@ -43,6 +43,10 @@ bool Builder::add(const Record& record) {
     }
     if (empty() || record.key.slot != head_.last.slot) {
         hashes_.push_back(Filter::hash(record.key.slot));
+    }
+    if (Filter::has_directory_of(record.key.slot) && record.key.slot.object != directory_) {
+        directory_ = record.key.slot.object;
+        hashes_.push_back(Filter::hash_directory(directory_));
     }
     head_.last = record.key;
     ++head_.records;

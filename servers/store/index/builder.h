@@ -24,6 +24,7 @@ private:
     SegmentHead head_;
     Summary summary_;
     std::vector<std::uint64_t> hashes_;
+    Object directory_ = orphans; // the last that the filter got
 };
 
 } // namespace store

@@ -78,7 +78,11 @@ Result<void> RunCursor::seek(Key key) {
         TRY(enter(leaf_for(*segment_, *summary_, key)));
     }
     while (at_ != nullptr && record_.key < key) {
-        TRY(advance());
+        const char* at = at_;
+        while (at != end_ && load<Key>(at) < key) {
+            at += Record::at(at).size();
+        }
+        TRY(move_to(at));
     }
     return {};
 }

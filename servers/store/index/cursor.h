@@ -20,16 +20,17 @@ public:
         : shelf_(&shelf), run_(&run), last_(last), sight_(sight), bulk_(bulk) {}
 
     [[nodiscard]] Result<void> seek(Key key);
-    [[nodiscard]] Result<void> advance() {
-        at_ += record_.size();
-        return at_ != end_ ? take_record() : enter(leaf_ + 1);
-    }
+    [[nodiscard]] Result<void> advance() { return move_to(at_ + record_.size()); }
     // Null at the end.
     [[nodiscard]] const Record* record() const { return at_ != nullptr ? &record_ : nullptr; }
     // What keeps the record's value in memory.
     [[nodiscard]] const std::shared_ptr<const Leaves>& leaves() const { return leaves_; }
 
 private:
+    Result<void> move_to(const char* at) {
+        at_ = at;
+        return at_ != end_ ? take_record() : enter(leaf_ + 1);
+    }
     Result<void> take_record() {
         record_ = Record::at(at_);
         if (last_ < record_.key) {

@@ -43,9 +43,9 @@ private:
 
 } // namespace
 
-bool Index::may_have(const Run& run, const Key& key, std::uint64_t hash, bool may_read) {
-    const Segment* segment = run.segment_from(key);
-    if (segment == nullptr || key.slot < segment->first.slot || key.slot < run.floor.slot) {
+bool Index::may_have(const Run& run, const KeyRange& range, std::uint64_t hash, bool may_read) {
+    const Segment* segment = run.segment_from(range.first);
+    if (segment == nullptr || range.last < segment->first || range.last < run.floor) {
         return false;
     }
     const auto summary =
@@ -53,16 +53,25 @@ bool Index::may_have(const Run& run, const Key& key, std::uint64_t hash, bool ma
     return !summary || summary->filter.may_have(hash);
 }
 
+bool Index::may_have(const Run& run, const KeyRange& range) {
+    const Slot first = range.first.slot;
+    if (first == range.last.slot) {
+        return may_have(run, range, Filter::hash(first), true);
+    }
+    return first.object != range.last.slot.object || !Filter::has_directory_of(first) ||
+           may_have(run, range, Filter::hash_directory(first.object), true);
+}
+
 Result<std::optional<Record>> Index::find(Slot slot, const Sight& sight, bool skips_top) {
     const Key first{slot, sight.newest()};
+    const std::uint64_t hash = Filter::hash(slot);
     Choice choice(sight);
-    auto change = skips_top ? top_.end() : top_.lower_bound(first);
-    while (change != top_.end() && change->first.slot == slot && choice.offer(record_of(*change))) {
+    auto change = skips_top ? top_.end() : top_.within_slot(first, hash);
+    while (change != top_.end() && change->first.slot == slot && choice.offer(Top::at(change))) {
         ++change;
     }
-    const std::uint64_t hash = Filter::hash(slot);
     for (auto run = runs_.begin(); run != runs_.end() && !choice.is_final; ++run) {
-        if (!may_have(*run, first, hash, true)) {
+        if (!may_have(*run, {first, last_key_of(slot)}, hash, true)) {
             continue;
         }
         const Segment& segment = *run->segment_from(first);
@@ -84,22 +93,20 @@ Result<std::optional<Record>> Index::find(Slot slot, const Sight& sight, bool sk
 
 Result<void> Index::scan(const KeyRange& range, const Sight* sight, const Visitor& visit) {
     const auto walk = [&]() -> Result<void> {
-        const bool is_one_slot = range.first.slot == range.last.slot;
-        const std::uint64_t hash = Filter::hash(range.first.slot);
         MergingCursor older;
         for (const Run& run : runs_) {
-            if (!is_one_slot || may_have(run, range.first, hash, true)) {
+            if (may_have(run, range)) {
                 TRY(older.add({shelf_, run, range.last, sight}, range.first));
             }
         }
-        for (auto change = top_.lower_bound(range.first);;) {
+        for (auto change = top_.from(range.first);;) {
             const Record* const old = older.record();
             const bool is_new = change != top_.end() && !(range.last < change->first) &&
                                 (old == nullptr || !(old->key < change->first));
             if (!is_new && old == nullptr) {
                 return {};
             }
-            const Record record = is_new ? record_of(*change++) : *old;
+            const Record record = is_new ? Top::at(change++) : *old;
             if (!record.cancels && !TRY(visit(record))) {
                 return {};
             }
@@ -114,31 +121,25 @@ Result<void> Index::scan(const KeyRange& range, const Sight* sight, const Visito
     return walked;
 }
 
-void Index::change(const Record& record) {
-    const auto [place, is_new] = top_.try_emplace(record.key);
-    Change& change = place->second;
-    const std::size_t old_size = is_new ? 0 : Record::head_size + change.value.size();
-    top_bytes_ += record.size() - old_size;
-    put_bytes_ += is_new ? record.size() : 0;
-    top_cancelling_ += int{record.cancels} - int{change.cancels};
-    changed_bytes_ += record.size() - (change.is_listed ? old_size : 0);
-    if (!std::exchange(change.is_listed, true)) {
-        changed_.push_back(place);
+bool Index::can_scan_within(const KeyRange& range, std::uint64_t leaves) {
+    for (const Run& run : runs_) {
+        const Segment* segment = may_have(run, range) ? run.segment_from(range.first) : nullptr;
+        for (; segment != nullptr && segment != std::to_address(run.segments.end()) &&
+               !(range.last < segment->first);
+             ++segment) {
+            const auto summary = segment->summary.lock();
+            if (!summary) {
+                return false;
+            }
+            const std::uint32_t last = leaf_for(*segment, *summary, range.last);
+            for (auto leaf = leaf_for(*segment, *summary, range.first); leaf <= last; ++leaf) {
+                if (!shelf_.has_leaf(*summary, leaf) && leaves-- == 0) {
+                    return false;
+                }
+            }
+        }
     }
-    change.value = record.value;
-    change.cancels = record.cancels;
-}
-
-void Index::take_changes(std::string& bytes) {
-    std::size_t at = bytes.size();
-    bytes.resize(at + std::exchange(changed_bytes_, 0));
-    for (const Top::iterator& change : changed_) {
-        const Record record = record_of(*change);
-        record.pack(&bytes[at]);
-        at += record.size();
-        change->second.is_listed = false;
-    }
-    changed_.clear();
+    return true;
 }
 
 bool Index::replay(std::string_view changes) {
@@ -154,17 +155,17 @@ bool Index::replay(std::string_view changes) {
 
 bool Index::cancels_nothing(const Record& record, std::span<const Run> older) {
     return record.cancels && std::ranges::none_of(older, [&](const Run& run) {
-               return may_have(run, record.key, Filter::hash(record.key.slot), false);
+               return may_have(run, {record.key, record.key}, Filter::hash(record.key.slot), false);
            });
 }
 
 Result<void> Index::spill() {
     Run run{.number = ++last_run_, .floor = {}, .segments = {}};
-    for (auto change = top_.begin(); change != top_.end();) {
+    for (auto change = top_.from({}); change != top_.end();) {
         // Two records of any size may each leave a leaf half empty.
-        Builder builder(std::min<std::size_t>(segment_leaves_, 2 * blocks_for(top_bytes_) + 1));
+        Builder builder(std::min<std::size_t>(segment_leaves_, 2 * blocks_for(top_.bytes()) + 1));
         while (change != top_.end() &&
-               (cancels_nothing(record_of(*change), runs_) || builder.add(record_of(*change)))) {
+               (cancels_nothing(Top::at(change), runs_) || builder.add(Top::at(change)))) {
             ++change;
         }
         if (!builder.empty()) {
@@ -175,8 +176,6 @@ Result<void> Index::spill() {
         runs_.insert(runs_.begin(), std::move(run));
     }
     top_.clear();
-    changed_.clear();
-    top_bytes_ = top_cancelling_ = changed_bytes_ = 0;
     plan_merge();
     return {};
 }

@@ -10,10 +10,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 
 #include "servers/store/index/cursor.h"
+#include "servers/store/index/top.h"
 
 namespace store {
 
@@ -31,12 +31,14 @@ public:
     [[nodiscard]] Result<std::optional<Record>> find(Slot slot, const Sight& sight,
                                                      bool skips_top = false);
     [[nodiscard]] bool top_has(Slot slot) const {
-        const auto change = top_.lower_bound(first_key_of(slot));
+        const auto change = top_.within_slot(first_key_of(slot), Filter::hash(slot));
         return change != top_.end() && change->first.slot == slot;
     }
     // Every record in the range. With `sight`, damage that can't concern it is passed over.
     [[nodiscard]] Result<void> scan(const KeyRange& range, const Sight* sight,
                                     const Visitor& visit);
+    // Whether a scan would read at most that many leaves.
+    [[nodiscard]] bool can_scan_within(const KeyRange& range, std::uint64_t leaves);
     [[nodiscard]] bool is_scanning() const { return scans_ != 0; }
 
     void put(const Key& key, std::string_view value) { change({key, value, false}); }
@@ -44,13 +46,11 @@ public:
 
     // ---- The top: index.cc
 
-    [[nodiscard]] std::size_t top_bytes() const { return top_bytes_; }
-    [[nodiscard]] bool is_top_full() const {
-        return top_bytes_ >= segment_leaves_ * block_size * 7 / 8;
-    }
-    [[nodiscard]] std::size_t changed_bytes() const { return changed_bytes_; }
+    [[nodiscard]] std::size_t top_bytes() const { return top_.bytes(); }
+    [[nodiscard]] std::size_t top_memory() const { return top_.memory(); }
+    [[nodiscard]] std::size_t changed_bytes() const { return top_.changed_bytes(); }
     // Appends the records that have changed since the last call, or the last spill().
-    void take_changes(std::string& bytes);
+    void take_changes(std::string& bytes) { top_.take_changes(bytes); }
     // False if they are no such records.
     [[nodiscard]] bool replay(std::string_view changes);
     // Writes the top as a run.
@@ -77,19 +77,11 @@ public:
     void fetch_summaries();
 
 private:
-    struct Change {
-        std::string value;
-        bool cancels = false;
-        bool is_listed = false; // in changed_
-    };
-    using Top = std::map<Key, Change>;
-
-    [[nodiscard]] static Record record_of(const Top::value_type& change) {
-        return {change.first, change.second.value, change.second.cancels};
-    }
-    void change(const Record& record);
-    // False only if the run is known to have no record of the slot from `key` on.
-    [[nodiscard]] bool may_have(const Run& run, const Key& key, std::uint64_t hash, bool may_read);
+    void change(const Record& record) { put_bytes_ += top_.put(record) ? record.size() : 0; }
+    // False only if the run is known to have no record in the range, which `hash` stands for.
+    [[nodiscard]] bool may_have(const Run& run, const KeyRange& range, std::uint64_t hash,
+                                bool may_read);
+    [[nodiscard]] bool may_have(const Run& run, const KeyRange& range);
     // Whether a record that cancels can be left out of a run that is newer than `older`.
     [[nodiscard]] bool cancels_nothing(const Record& record, std::span<const Run> older);
 
@@ -100,17 +92,13 @@ private:
     Shelf& shelf_;
     Room& room_;
     std::uint32_t segment_leaves_;
-    Top top_;
-    std::size_t top_bytes_ = 0;
-    std::size_t top_cancelling_ = 0;
-    std::vector<Top::iterator> changed_;
-    std::size_t changed_bytes_ = 0;
     std::vector<Run> runs_; // the newest first
     std::uint64_t last_run_ = 0;
     std::size_t put_bytes_ = 0;
     std::size_t step_interval_ = SIZE_MAX;
     std::shared_ptr<const Leaves> found_; // holds the value that find() gave
     unsigned scans_ = 0;
+    Top top_;
 };
 
 } // namespace store

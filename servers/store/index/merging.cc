@@ -4,15 +4,19 @@
 // adds a segment to it, and raises the inputs' floor to the first key that it has not taken. So the
 // list is a whole index after every step, and it is all that a merge needs to go on after a mount.
 //
-// Runs are merged when those before one are together twice its size. Sizes therefore about triple
-// from level to level, and a record is rewritten once for each. Several merges may be under way.
-// The newest, which is the smallest, goes first, and steps come often enough for the rest.
+// Runs are merged when those before one are together seven times its size, so a record is rewritten
+// each time that the index grows eightfold. Filters make so many runs cheap to search. For a run of
+// less than a segment, which is cheap to rewrite, twice its size is enough. Several merges may be
+// under way. The newest, which is the smallest, goes first, and steps come often enough for the
+// rest.
 #include "servers/store/index/builder.h"
 #include "servers/store/index/index.h"
 
 namespace store {
 namespace {
 
+constexpr std::uint64_t small_ratio = 2;
+constexpr std::uint64_t large_ratio = 7;
 constexpr std::size_t least_steps_per_spill = 8;
 constexpr std::size_t least_waste = 256; // records
 
@@ -23,8 +27,8 @@ bool Index::is_merging() const {
 }
 
 bool Index::is_wasteful() const {
-    std::size_t records = top_.size();
-    std::size_t cancelling = top_cancelling_;
+    std::size_t records = top_.records();
+    std::size_t cancelling = top_.cancelling();
     for (const Run& run : runs_) {
         for (const Segment& segment : run.segments) {
             records += segment.records;
@@ -50,7 +54,8 @@ void Index::plan_merge() {
     std::uint64_t newer = 0;
     for (std::size_t index = 0; index < runs_.size() && runs_[index].inputs == 0; ++index) {
         const std::uint64_t leaves = runs_[index].leaves();
-        inputs = index != 0 && newer >= 2 * leaves ? index + 1 : inputs;
+        const std::uint64_t ratio = leaves < segment_leaves_ ? small_ratio : large_ratio;
+        inputs = index != 0 && newer >= ratio * leaves ? index + 1 : inputs;
         newer += leaves;
     }
     if (runs_.size() > 1 && !is_merging() && is_wasteful()) {

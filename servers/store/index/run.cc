@@ -3,7 +3,7 @@
 namespace store {
 namespace {
 
-constexpr std::uint32_t most_filter_words = (UINT16_MAX + 1) * Filter::bits_per_slot / 64;
+constexpr std::uint32_t most_filter_words = 2 * (UINT16_MAX + 1) * Filter::bits_per_slot / 64;
 
 Segment unpack_segment(Unpacker& unpacker, Span heap) {
     Segment segment{unpacker.take<SegmentHead>(), {}, {}};

@@ -36,8 +36,18 @@ struct Filter {
         };
         return mix(mix(mix(slot.object) ^ slot.field) + 1);
     }
+    // It also has each directory of which the segment has entries, so a listing reads few runs.
+    [[nodiscard]] static bool has_directory_of(Slot slot) {
+        return is_versioned(slot) && is_entry(slot);
+    }
+    [[nodiscard]] static std::uint64_t hash_directory(Object directory) {
+        return hash({directory, field::last});
+    }
     void add(std::uint64_t hash) {
-        probe(hash, [&](std::size_t word, std::uint64_t bit) { return (words[word] |= bit) != 0; });
+        probe(hash, [&](std::size_t word, std::uint64_t bit) {
+            words[word] |= bit;
+            return true;
+        });
     }
     [[nodiscard]] bool may_have(std::uint64_t hash) const {
         return probe(hash,
@@ -50,6 +60,7 @@ private:
     template <typename Visit>
     bool probe(std::uint64_t hash, Visit visit) const {
         const std::uint64_t count = words.size();
+#pragma GCC unroll 8
         for (int each = 0; each < probes; ++each) {
             if (!visit((hash >> 32) * count >> 32, std::uint64_t{1} << (hash >> 26) % 64)) {
                 return false;

@@ -127,14 +127,19 @@ Result<std::shared_ptr<const Leaves>> Shelf::read_leaves(const Run& run, const S
     return leaves;
 }
 
+// A made-up image could give two leaves one checksum.
+bool Shelf::has_leaf(const Summary& summary, std::uint32_t leaf) {
+    const Fence& fence = summary.fences[leaf];
+    const std::shared_ptr<const Leaves>& place = place_of(fence);
+    return place && place->checksum == fence.checksum && place->first == leaf &&
+           place->size == fence.bytes && load<Key>(place->bytes.get()) == fence.first;
+}
+
 Result<std::shared_ptr<const Leaves>> Shelf::leaf(const Run& run, const Segment& segment,
                                                   const Summary& summary, std::uint32_t leaf,
                                                   std::uint32_t count) {
-    const Fence& fence = summary.fences[leaf];
-    std::shared_ptr<const Leaves>& place = place_of(fence);
-    // A made-up image could give two leaves one checksum.
-    if (place && place->checksum == fence.checksum && place->first == leaf &&
-        place->size == fence.bytes && load<Key>(place->bytes.get()) == fence.first) {
+    std::shared_ptr<const Leaves>& place = place_of(summary.fences[leaf]);
+    if (has_leaf(summary, leaf)) {
         return place;
     }
     const auto leaves = TRY(read_leaves(run, segment, summary, leaf, count));

@@ -40,6 +40,7 @@ public:
         return summary_bytes_ + segment.summary_bytes() <= most_summary_bytes_;
     }
 
+    [[nodiscard]] bool has_leaf(const Summary& summary, std::uint32_t leaf);
     // One leaf. If it must be read, up to `count` are, and kept.
     [[nodiscard]] Result<std::shared_ptr<const Leaves>> leaf(const Run& run, const Segment& segment,
                                                              const Summary& summary,

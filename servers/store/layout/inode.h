@@ -2,6 +2,8 @@
 //
 // An entry holds the inode of what it names, so a lookup takes one record and a listing one range.
 // A file that gets a second name moves its inode to a record of its own, where it then stays.
+//
+// Entries are most of the index, so they leave out each field that has its usual value.
 #pragma once
 
 #include <optional>
@@ -16,18 +18,16 @@ constexpr std::size_t most_name_bytes = 255;
 
 struct Inode {
     enum Flag : std::uint8_t {
-        stands_alone = 1, // it has a record of its own, and entries hold only its head
+        stands_alone = 1, // it has a record of its own, which entries only name
         has_extended = 2, // there may be extended attributes
         is_being_cut = 4, // there may be old bytes behind the end
     };
-    static constexpr std::size_t head_size = 16;
 
     Object object = 0;
     std::uint8_t kind = 0;
     std::uint8_t flags = 0;
     std::uint16_t mode = 0;
     std::uint32_t device = 0;
-
     std::uint64_t size = 0;
     std::uint64_t blocks = 0;
     std::uint64_t reach = 0; // no chunk has this number or a higher one
@@ -46,12 +46,14 @@ struct Inode {
 struct Entry {
     static constexpr std::size_t most_bytes = sizeof(Inode) + most_name_bytes;
 
-    Inode inode; // only its head, if it stands alone
+    Inode inode; // only its object, kind and flags, if it stands alone
     std::string_view name;
 
     [[nodiscard]] std::string_view pack(std::span<char, most_bytes> buffer) const;
 };
 
+// It checks nothing, and is empty if the value is too short.
+[[nodiscard]] std::string_view name_in_entry(std::string_view value);
 // Nothing if the value is impossible.
 [[nodiscard]] std::optional<Entry> unpack_entry(std::string_view value);
 [[nodiscard]] std::optional<Inode> unpack_inode(std::string_view value);

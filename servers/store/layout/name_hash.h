@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 
+#include "libfs/common/text_words.h"
 #include "servers/store/layout/packing.h"
 
 namespace store {
@@ -33,11 +34,8 @@ using Seed = std::array<std::uint64_t, 2>;
     for (std::size_t at = 0; at + 8 <= name.size(); at += 8) {
         absorb(load<std::uint64_t>(&name[at]));
     }
-    std::uint64_t last = 0;
-    for (std::size_t at = name.size(); at-- != name.size() - rest;) {
-        last = last << 8 | static_cast<unsigned char>(name[at]);
-    }
-    absorb(last | std::uint64_t{name.size()} << 56);
+    absorb(fs::front_word(name.data() + name.size() - rest, rest) | std::uint64_t{name.size()}
+                                                                        << 56);
     c ^= 0xff;
     absorb(0);
     absorb(0);

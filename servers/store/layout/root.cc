@@ -65,10 +65,11 @@ std::expected<FoundRoot, std::string> read_root(block::Device& device) {
 
 Result<void> write_root(block::Device& device, Root& root) {
     root.own_checksum = checksum_of(root);
+    static std::array<char, (root_copies - 1) * block_size + sizeof root> both; // zeros between
     for (Block copy = 0; copy < root_copies; ++copy) {
-        TRY(write_at(device, copy * block_size, bytes_of(root)));
+        std::memcpy(&both[copy * block_size], &root, sizeof root);
     }
-    return {};
+    return write_at(device, 0, {both.data(), both.size()});
 }
 
 std::optional<std::string> read_journal(block::Device& device, const Root& root) {

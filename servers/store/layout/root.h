@@ -12,7 +12,7 @@ namespace store {
 
 constexpr std::uint32_t format_version = 1;
 constexpr Block journal_start = 2;
-constexpr std::uint64_t most_journal_blocks = 64;
+constexpr std::uint64_t most_journal_blocks = 256;
 constexpr std::uint64_t least_blocks = 512;
 constexpr std::uint64_t most_blocks = std::uint64_t{1} << 36;
 

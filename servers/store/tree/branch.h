@@ -51,8 +51,8 @@ public:
     }
     // The same, for a caller that has not looked what the slot has.
     [[nodiscard]] Result<void> replace(Slot slot, std::string_view value);
-    [[nodiscard]] Result<void> erase(Slot slot) {
-        return store_.health().vital(records_.erase({slot, stamp()}));
+    [[nodiscard]] Result<void> erase(Slot slot, const Chunk* chunk = nullptr) {
+        return store_.health().vital(records_.erase({slot, stamp()}, chunk));
     }
 
     // These may commit.

@@ -160,8 +160,9 @@ Result<void> Contents::unmap(Node& file, std::uint64_t number, unsigned start, u
     note_changed_(file);
     if (start <= stretches.front().start() && stretches.back().end() <= end) {
         file.inode.blocks -= std::min(file.inode.blocks, open.chunk.count_blocks());
+        const Chunk gone = std::move(open.chunk);
         open = {.number = number, .chunk = {}, .shared = {}};
-        return file.branch().erase(slot);
+        return file.branch().erase(slot, &gone);
     }
     TRY(own_chunk(file, number));
     TRY(release(file, open.chunk.cut(start, end)));

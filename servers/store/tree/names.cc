@@ -17,9 +17,9 @@ Slot unnamed(const Node& node) {
 } // namespace
 
 Slot Tree::slot_of(const volume::Node& directory, std::string_view name) {
-    if (sought_.directory != directory.number || sought_.name != name) {
+    if (!sought_.is(directory, name)) {
         sought_.directory = directory.number;
-        sought_.name = name;
+        sought_.name_size = name.copy(sought_.name.data(), sought_.name.size());
         sought_.slot = entry_slot(own(directory).branch().seed(), own(directory).object(), name);
         sought_.is_blocked = false;
     }
@@ -61,7 +61,7 @@ Result<volume::Node*> Tree::find(volume::Node& directory, std::string_view name)
             return find(directory, name);
         }
         mount_.cache.note_use(*node);
-        sought_.is_blocked = node->name != name;
+        sought_.is_blocked = !fs::same_bytes(node->name, name);
         return sought_.is_blocked ? nullptr : node;
     }
     const std::optional<Record> record = TRY(store_->records().find(slot, home.names()));
@@ -70,7 +70,7 @@ Result<volume::Node*> Tree::find(volume::Node& directory, std::string_view name)
         return nullptr;
     }
     const Entry entry = TRY(home.branch.entry_in(*record));
-    sought_.is_blocked = entry.name != name;
+    sought_.is_blocked = !fs::same_bytes(entry.name, name);
     return sought_.is_blocked ? nullptr : TRY(node_for(own(directory), *record, entry));
 }
 
@@ -109,15 +109,22 @@ Result<std::vector<std::uint32_t>> Tree::name_hashes(volume::Node& directory) {
         if (hashes.size() == most_names_to_hash) {
             return fail(Error::not_supported);
         }
-        hashes.push_back(fs::hash_name(TRY(own(directory).branch().entry_in(record)).name));
+        hashes.push_back(fs::hash_name(name_in_entry(record.value)));
         return true;
     };
-    TRY(directory.joins_trees ? fail(Error::not_supported) : scan_entries(own(directory), 0, add));
+    TRY(directory.joins_trees ? fail(Error::not_supported)
+                              : scan_entries(own(directory), 0, std::ref(add)));
     return hashes;
 }
 
+bool Tree::can_list_within(volume::Node& directory, std::uint64_t blocks) {
+    const Object object = own(directory).object();
+    return store_->index().can_scan_within(
+        {first_key_of({object, field::entries_base}), last_key_of({object, field::last})}, blocks);
+}
+
 Result<Slot> Tree::free_slot(const Place& place) {
-    if (sought_.directory != place.directory->number || sought_.name != place.name) {
+    if (!sought_.is(*place.directory, place.name)) {
         TRY(find(*place.directory, place.name));
     }
     return sought_.is_blocked ? fail(Error::no_space) : Result<Slot>(sought_.slot);
@@ -203,7 +210,8 @@ Result<void> Tree::link(const Place& place, volume::Node& linked) {
 }
 
 Result<void> Tree::remove(const Place& place) {
-    return take_name(own(*place.node), slot_of(*place.directory, place.name));
+    Node& node = own(*place.node);
+    return take_name(node, node.stands_alone() ? slot_of(*place.directory, place.name) : node.slot);
 }
 
 // A file is often saved under another name first, so one that replaces an unversioned file is one.

@@ -72,6 +72,7 @@ public:
     Result<void> list(volume::Node& directory, std::uint64_t position,
                       volume::Lister& lister) final;
     Result<std::vector<std::uint32_t>> name_hashes(volume::Node& directory) final;
+    [[nodiscard]] bool can_list_within(volume::Node& directory, std::uint64_t blocks) final;
     Result<volume::Node*> create(const Place& place, const fs::Attributes& attributes,
                                  std::string_view target) final;
     Result<void> link(const Place& place, volume::Node& node) final;
@@ -125,10 +126,15 @@ private:
     // The last name that was looked for, since an operation on a name follows its lookup.
     struct Sought {
         std::uint64_t directory = 0; // its node's number
-        std::string name;
+        std::array<char, most_name_bytes> name{};
+        std::size_t name_size = 0;
         Slot slot;
         bool is_blocked = false; // another name has the same hash
         bool is_blind = false;
+
+        [[nodiscard]] bool is(const volume::Node& in, std::string_view wanted) const {
+            return directory == in.number && fs::same_bytes({name.data(), name_size}, wanted);
+        }
     };
 
     [[nodiscard]] Result<volume::Node*> find_version(std::string_view name);

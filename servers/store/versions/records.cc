@@ -83,11 +83,15 @@ Result<void> Records::put(const Key& key, std::string_view value, Stamp replaced
     return replaced != no_stamp ? prune(key.slot) : Result<void>();
 }
 
-Result<void> Records::erase(const Key& key) {
+Result<void> Records::erase(const Key& key, const Chunk* chunk) {
     if (key.stamp != first_stamp) {
         return prune(key.slot, key.stamp);
     }
-    if (is_chunk(key.slot)) {
+    if (chunk != nullptr) {
+        for (const Stretch& stretch : chunk->stretches()) {
+            TRY(space_.free(stretch.span()));
+        }
+    } else if (is_chunk(key.slot)) {
         if (const std::optional<Record> record = TRY(index_.find(key.slot, first_sight_))) {
             TRY(free_blocks(TRY(chunk_in(*record)), {}));
         }

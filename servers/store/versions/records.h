@@ -35,7 +35,8 @@ public:
     // that a record with the branch's own stamp loses are the caller's to free.
     [[nodiscard]] Result<void> put(const Key& key, std::string_view value, Stamp replaced);
     // The branch must see a record in the slot. Its blocks are freed, unless they are shared.
-    [[nodiscard]] Result<void> erase(const Key& key);
+    // A caller that has its `chunk` can spare a search.
+    [[nodiscard]] Result<void> erase(const Key& key, const Chunk* chunk = nullptr);
 
     // ---- Sweeping
 
