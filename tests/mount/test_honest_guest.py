@@ -124,6 +124,21 @@ def test_bytes_that_have_no_lease_are_asked_about_once(mount_mock):
     rig.unmount()
 
 
+def test_a_writer_asks_for_a_lease_again_since_it_may_have_filled_the_hole(mount_mock):
+    rig = mount_mock()
+    file = rig.open("file", os.O_RDWR)
+    same = rig.contents("file")[:10]
+    with rig.lying(Gateway.lease, number=0, unleased=wire.extents((0, PIECE))):
+        os.pwrite(file, same, 0)
+    rig.guest.seen()
+    for _ in range(40):
+        os.pwrite(file, same, 0)
+    assert [each for each in rig.guest.seen() if each in ("write", "lease")] == (
+        ["write"] * 31 + ["lease"]
+    )
+    rig.unmount()
+
+
 def test_attributes_and_leased_bytes_need_no_request(mount_mock):
     rig = mount_mock()
     file = rig.open("file")

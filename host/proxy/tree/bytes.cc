@@ -28,7 +28,10 @@ public:
             return;
         }
         const bool grows = range_.offset + range_.length > file_->node->size;
-        if (must_settle || grows || is_unleased()) {
+        // Writes give a hole, or blocks that a snapshot shares, a place that can be leased.
+        constexpr unsigned writes_per_asking = 32;
+        if (must_settle || grows ||
+            (is_unleased() && ++way().unleased_writes % writes_per_asking != 0)) {
             return tree_.write_through_guest(file_, range_.offset, data, effect, then);
         }
         ask_for_lease([*this, kept = std::vector(data.begin(), data.end()), effect, then](auto) {

@@ -22,6 +22,7 @@ struct Listed {
 struct Way {
     std::weak_ptr<Lease> lease;
     fs::Extent unleased{}; // the gateway has said that these bytes are not the host's to reach
+    unsigned unleased_writes = 0;
 };
 
 // How the writes that make the file longer are doing: see growth.cc.

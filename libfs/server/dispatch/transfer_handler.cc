@@ -88,6 +88,9 @@ Result<Written> TransferHandler::write(l4::ThreadId caller, Word id, Offset offs
     }
     exports_.table().mark_written(capability);
     count(mode, written.length);
+    if (object.resident().empty()) {
+        exports_.count_write(capability);
+    }
     return written;
 }
 

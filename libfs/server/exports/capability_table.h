@@ -40,6 +40,8 @@ struct Grant {
     bool holds_state = false;     // its object is to hear of its end
     bool markable = false;        // its holder may close it by a mark on its desk
     std::uint8_t withheld = 0;    // rights that it would have, but for Service::rights_of
+    std::uint8_t writes_left = 0; // if it is a detour: see Exports::route
+    CapabilityId detour = 0;      // its child that is one, or was
 };
 
 enum class Origin : std::uint8_t { opened, delegated };
@@ -66,6 +68,15 @@ public:
             at = at->parent_;
         }
         return *at;
+    }
+
+    // The detour that this one is or was delegated from, if any.
+    [[nodiscard]] Capability* enclosing_detour() {
+        Capability* at = this;
+        while (at->writes_left == 0 && at->origin_ == Origin::delegated && at->parent_ != nullptr) {
+            at = at->parent_;
+        }
+        return at->writes_left != 0 ? at : nullptr;
     }
 
     // For going through `top` and all that came from it. Null after the last.

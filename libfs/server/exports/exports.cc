@@ -141,6 +141,24 @@ Result<void> Exports::hand_over(Capability& capability, task::Id holder) {
     return {};
 }
 
+// A write gives a hole, or bytes that are shared, a place of their own, and there is then a better
+// route. But a client and the layers keep a route until it fails. So the route for writing to a
+// hole is a *detour*: a child of the capability, which ends after so many writes that asking anew
+// adds little to them.
+CapabilityId Exports::detour_of(Capability& capability) {
+    constexpr std::uint8_t writes_per_detour = 32;
+    if (table_.find(capability.holder, capability.detour) == nullptr) {
+        const Rights rights = capability.rights & (protocol::right_write | protocol::right_read);
+        capability.detour = derive(capability, Origin::delegated,
+                                   {.holder = capability.holder,
+                                    .rights = rights,
+                                    .object = capability.object,
+                                    .writes_left = writes_per_detour})
+                                .value_or(0);
+    }
+    return capability.detour != 0 ? capability.detour : capability.id();
+}
+
 Result<Route> Exports::route(Capability& capability, Rights right, Offset offset) {
     if (capability.extents != nullptr) {
         const Route own{exported(capability.id()), capability.extents->start(),
@@ -160,7 +178,9 @@ Result<Route> Exports::route(Capability& capability, Rights right, Offset offset
     }
     if (shortcut.below == nullptr) {
         const bool is_hole = shortcut.zeros && right == protocol::right_read;
-        return Route{exported(capability.id()), shortcut.start, shortcut.end, is_hole};
+        const bool lapses = shortcut.zeros && right == protocol::right_write;
+        return Route{exported(lapses ? detour_of(capability) : capability.id()), shortcut.start,
+                     shortcut.end, is_hole};
     }
     // Mapping a page for writing will let its holder read it too.
     const Rights rights = right == protocol::right_write

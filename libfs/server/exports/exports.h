@@ -89,6 +89,13 @@ public:
     [[nodiscard]] Result<void> hand_over(Capability& capability, task::Id holder);
     [[nodiscard]] static Result<void> resize(const Capability& capability, Offset size);
     [[nodiscard]] Result<Route> route(Capability& capability, Rights right, Offset offset);
+    // Comes last in a write, since it may end the capability.
+    void count_write(Capability& capability) {
+        if (Capability* detour = capability.enclosing_detour();
+            detour != nullptr && --detour->writes_left == 0) [[unlikely]] {
+            table_.revoke(*detour);
+        }
+    }
     [[nodiscard]] static Result<protocol::Entrance>
     enter_below(Capability& capability, task::Id holder, const Entering& way, const Terms& terms);
     [[nodiscard]] static Result<void> pin(Capability& capability, Extent range);
@@ -120,6 +127,7 @@ private:
         return capability.id();
     }
     void restrict(Capability& capability) const;
+    [[nodiscard]] CapabilityId detour_of(Capability& capability);
     static void revoke_routes(Capability& capability, Rights rights);
     static void unpin_all(Capability& capability);
     void unwatch(Capability& capability);

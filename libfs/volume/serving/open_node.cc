@@ -143,7 +143,9 @@ Result<fs::Shortcut> OpenNode::shortcut(fs::Rights right, Offset offset) {
     const bool for_writing = right == protocol::right_write;
     Placement placement = TRY(volume_.place(node_, offset, for_writing, protocol::max_extents));
     const Offset end = placement.start + placement.length;
-    if (placement.kind == Piece::Kind::hole) {
+    // To a writer, all that it can't overwrite in place is like a hole.
+    if (placement.kind == Piece::Kind::hole ||
+        (for_writing && placement.kind == Piece::Kind::kept)) {
         return fs::Shortcut::hole(placement.start, end);
     }
     if (placement.kind == Piece::Kind::kept) {
