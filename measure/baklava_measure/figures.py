@@ -18,6 +18,7 @@ class Figure:
     samples: int = 1
     low: int = 0
     high: int = 0
+    extra: int = 0
 
 
 @dataclass(frozen=True)

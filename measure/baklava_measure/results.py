@@ -16,6 +16,7 @@ from .rows import Row
 
 COLUMNS = [field.name for field in fields(Row)]
 FINDINGS = ("instructions", "ns", "samples", "ns_q1", "ns_q3", "note", "version", "host")
+FINDINGS += ("requests", "added_bytes")
 FREE_TEXT = ("stack", "without", "note", "version", "host")
 NATIVE = "baklava"
 OURS = (NATIVE, "pistachio")
@@ -42,6 +43,7 @@ class Measure:
 
 INSTRUCTIONS = Measure("instructions", "Instructions", "instructions", 1)
 TIME = Measure("ns", "Emulated time", "µs", 1000)
+REQUESTS = Measure("requests", "Disk requests", "requests", 1)
 MEASURES = (INSTRUCTIONS, TIME)
 
 
@@ -54,8 +56,8 @@ def _as_text(value: object) -> object:
 class Results:
     def __init__(self, rows: Iterable[Row]) -> None:
         self._all = list(rows)
-        self.rows = [row for row in self._all if row.instructions is not None]
-        self.gaps = [row for row in self._all if row.instructions is None]
+        self.rows = [row for row in self._all if row.has_figure]
+        self.gaps = [row for row in self._all if not row.has_figure]
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -110,6 +112,6 @@ def _load(file: Path) -> list[Row]:
             fits = str.isprintable if key in FREE_TEXT else NAME.fullmatch
             if isinstance(value, str) and not fits(value):
                 raise BaklavaError(f"--from: {file}: row {number}: {key}: {value!r} is not a name")
-        if row.instructions is None and not row.note:
+        if not row.has_figure and not row.note:
             raise BaklavaError(f"--from: {file}: row {number}: has no instructions, and no note")
     return rows

@@ -11,6 +11,8 @@ VFAT, EXT4, TMPFS, FUSE = (f"linux-{name}" for name in ("vfat", "ext4", "tmpfs",
 SYSTEM_NAMES = {
     "baklava": "Baklava",
     "pistachio": "Baklava on Pistachio",
+    "baklava-store": "Baklava's store",
+    "pistachio-store": "The store on Pistachio",
     VFAT: "Linux vfat",
     EXT4: "Linux ext4",
     TMPFS: "Linux tmpfs",
@@ -29,7 +31,7 @@ class Row:
     mode: str | None
     path: str | None
     depth: int | None
-    instructions: int | None  # None if it could not be measured; `note` then says why.
+    instructions: int | None  # A row with no figure at all says why in `note`.
     ns: int | None  # None with --counts.
     cold: bool | None = None  # The first access after `open`.
     aligned: bool | None = None  # Whether the volume's clusters start on pages.
@@ -42,6 +44,12 @@ class Row:
     note: str | None = None
     version: str | None = None
     host: str | None = None
+    requests: int | None = None  # To the disk.
+    added_bytes: int | None = None  # To what the volume has in use.
+
+    @property
+    def has_figure(self) -> bool:
+        return (self.instructions, self.ns, self.requests) != (None, None, None)
 
     @property
     def spread(self) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -75,14 +76,22 @@ def workload_rows(system: str, workload: Workload, counted: str, timed: str | No
         for trial in workload.cases
     ]
     read = partial(read_named, workload.arguments)
-    return with_costs(rows, read(counted), None if timed is None else read(timed))
+    reading = read(counted)
+    rows = [
+        replace(row, added_bytes=figure.extra) if trial.adds else row
+        for row, trial, figure in zip(rows, workload.cases, reading.figures, strict=True)
+    ]
+    return with_costs(rows, reading, None if timed is None else read(timed))
 
 
-def settings(qemu_arguments: tuple[str, ...], kernel: Path | None = None) -> Settings:
+def settings(
+    qemu_arguments: tuple[str, ...], kernel: Path | None = None, memory: int | None = None
+) -> Settings:
     """The machine that every system is measured on."""
     return Settings(
         kernel,
         Accelerator.TCG,
+        memory,
         timeout=BOOT_TIMEOUT_SECONDS,
         cpu=CPU,
         qemu_arguments=qemu_arguments,
@@ -97,16 +106,17 @@ def scratch_folder(in_memory: bool = False) -> Iterator[Path]:
 
 
 def booting(item: Experiment | Workload, quick: bool = False, kernel: Path | None = None) -> Boot:
-    """Each boot gets a fresh volume."""
+    """Each boot gets a fresh volume, unless that is `kept`."""
+    kept, memory = (item.kept, item.memory) if isinstance(item, Workload) else (None, None)
 
     def boot(qemu_arguments: tuple[str, ...]) -> str:
         output, errors = BytesIO(), BytesIO()
         with scratch_folder(isinstance(item, Workload) and item.virtio) as folder:
-            image = None
-            if item.volume:
-                item.volume.make(image := folder / "volume.img")
+            image = kept or folder / "volume.img" if item.volume else None
+            if image and item.volume and not image.exists():
+                item.volume.make(image)
             stack = item.stack(image) if isinstance(item, Workload) else item.stack(quick, image)
-            machine = settings(qemu_arguments, kernel)
+            machine = settings(qemu_arguments, kernel, memory)
             outcome = run_stack(parse_stack(stack), machine, Streams(output, errors))
         if outcome.status != Status.SUCCESS:
             said = errors.getvalue().decode(errors="replace")

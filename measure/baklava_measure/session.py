@@ -1,6 +1,7 @@
 """One `baklava bench`: progress on stderr, then tables on stdout."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,8 +19,21 @@ from .report.publish import HTML, Destinations
 from .rows import Row
 from .sqlite import suite as sqlite
 from .sqlite import systems as sqlite_systems
+from .store import creates
+from .store import suite as store
 from .suites import Experiment
-from .workloads import Workload
+from .workloads import Volume, Workload
+
+
+def _systems(
+    workload: Workload, kernel: Path | None, linux: Path | None
+) -> dict[str, boots.System]:
+    if workload.suite == sqlite.NAME:
+        return sqlite_systems.of(workload, kernel, linux)
+    name, ours = runner.system_name(kernel), partial(runner.booting, kernel=kernel)
+    if workload.suite in store.DISKS:
+        return {name: lambda each: ours(replace(each, volume=Volume())), f"{name}-store": ours}
+    return {name: ours, **(comparison.job_systems(workload.virtio, linux) if linux else {})}
 
 
 def measure(
@@ -30,25 +44,23 @@ def measure(
     timing: bool,
 ) -> list[Row]:
     workloads = [item for item in items if isinstance(item, Workload)]
-    whole_jobs = [workload for workload in workloads if workload.suite in (*DISKS, sqlite.NAME)]
-    calls = [item for item in items if item not in whole_jobs]
+    whole_jobs = [each for each in workloads if each.suite in (*DISKS, sqlite.NAME, *store.DISKS)]
+    crowds = [workload for workload in workloads if workload.suite == store.CREATES]
+    calls = [item for item in items if item not in (*whole_jobs, *crowds)]
     runs = comparison.plan(workloads, quick)
-    if versus_linux and not runs and not whole_jobs:
+    compared = [workload for workload in whole_jobs if workload.suite not in store.DISKS]
+    if versus_linux and not any([runs, compared, crowds]):
         raise BaklavaError(
-            "--vs linux: Linux runs only the jobs, sqlite, files and postmark, and create_5000"
-            " only without --quick"
+            "--vs linux: Linux runs only the jobs, sqlite, files, postmark and store-creates, and"
+            " create_5000 only without --quick"
         )
     debian.require("bench")
     linux = comparison.prepare() if versus_linux else None
-    systems: list[dict[str, boots.System]] = [
-        sqlite_systems.of(workload, kernel, linux)
-        if workload.suite == sqlite.NAME
-        else {runner.system_name(kernel): partial(runner.booting, kernel=kernel)}
-        | (comparison.job_systems(workload.virtio, linux) if linux else {})
-        for workload in whole_jobs
-    ]
+    systems = [_systems(workload, kernel, linux) for workload in whole_jobs]
+    rivals = [creates.systems(workload, kernel, linux) for workload in crowds]
     rounds = 0 if not timing else 1 if quick else boots.ROUNDS
     total = sum(map(len, systems)) * (1 + rounds) + len(calls) * (1 + timing)
+    total += sum(map(len, rivals))
     numbers = count(1)
 
     def starting(what: str) -> None:
@@ -57,6 +69,8 @@ def measure(
     rows: list[Row] = []
     for workload, each in zip(whole_jobs, systems, strict=True):
         rows += boots.measure(workload, each, rounds, starting)
+    for workload, each in zip(crowds, rivals, strict=True):
+        rows += creates.measure(workload, each, timing, starting)
     for item in calls:
         rows += runner.measure(item, quick, kernel, starting, timing)
     if linux:

@@ -85,7 +85,7 @@ def _join(whole: Table, item: Experiment | Workload, name: str, quick: bool) -> 
 
 
 def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workload]:
-    """All but SQLite, and those on a disk or on a volume that the FAT server cannot format."""
+    """All but SQLite, and those on a disk or on a volume that the FAT server cannot make."""
     # The files of lookups would fill the volume that it shares with the others.
     unasked = [name for name in usual(quick, native=True) if name != "lookups"]
     items = plan(list(suites) or unasked, quick)
@@ -93,7 +93,10 @@ def experiments(suites: Sequence[str], quick: bool) -> list[Experiment | Workloa
         item
         for item in items
         if (
-            item.volume.aligned and not item.virtio and item.suite != sqlite.NAME
+            item.volume.aligned
+            and item.volume.format == "fat"
+            and not item.virtio
+            and item.suite != sqlite.NAME
             if isinstance(item, Workload)
             else not item.volume
         )

@@ -11,6 +11,7 @@ from . import stacks, workloads
 from .jobs import suite as jobs
 from .sqlite import suite as sqlite
 from .stacks import BARE_DEPTH, Table
+from .store import suite as store
 from .workloads import Volume, Workload
 
 MODES = ("string", "registers", "fpage", "window", "mapped", "ring", "auto")
@@ -127,12 +128,17 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "scaling": workloads.scaling,
     "lookups": workloads.lookups,
     "recovery": _recovery,
+    store.JOBS: store.jobs_on_ramdisk,
+    store.JOBS_VIRTIO: store.jobs_on_virtio,
+    store.CREATES: store.creates,
+    store.BRANCHES: store.branches,
 }
 
 
 def usual(quick: bool, native: bool, may_fetch: bool = False) -> list[str]:
     """Those that run if none is named. Only the native kernel restarts a server."""
-    left_out = [*([*jobs.DISKS, "lookups"] if quick else []), *([] if native else ["recovery"])]
+    left_out = [*jobs.DISKS, "lookups", *store.SUITES] if quick else []
+    left_out += [] if native else ["recovery"]
     left_out += [] if may_fetch and not quick else [sqlite.NAME]
     return [name for name in SUITES if name not in left_out]
 

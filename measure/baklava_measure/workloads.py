@@ -22,17 +22,21 @@ class Volume:
     aligned: bool = True  # Else each cluster starts in the middle of a page.
     bits: int = 16
     cluster: int = 4 * KIB
-    is_ext4: bool = False
+    format: str = "fat"  # Or ext4, or store.
+    branch: str | None = None  # What a store shows.
 
     def make(self, image: Path) -> None:
-        if self.is_ext4:
-            make_ext4(image, self.size)
-            return
-        layout = () if self.aligned else ("-a", "-R", "4")
-        options = ("--invariant", "-F", str(self.bits), "-s", str(self.cluster // 512), *layout)
         image.unlink(missing_ok=True)
-        command = ["mkfs.fat", *options, "-C", str(image), str(self.size // KIB)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        if self.format == "ext4":
+            make_ext4(image, self.size)
+        elif self.format == "store":  # Only its server can format it.
+            with image.open("wb") as file:
+                file.truncate(self.size)
+        else:
+            layout = () if self.aligned else ("-a", "-R", "4")
+            options = ("--invariant", "-F", str(self.bits), "-s", str(self.cluster // 512), *layout)
+            command = ["mkfs.fat", *options, "-C", str(image), str(self.size // KIB)]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Trial:
     bytes: int | None = None
     cold: bool | None = None
     scale: str | None = None
+    adds: bool = False  # Its figure's `extra` is the row's `added_bytes`.
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class Workload:
     program: str = "workload"  # Or the absolute path of one that the build doesn't make.
     options: tuple[str, ...] = ()  # Go before the trials' arguments.
     virtio: bool = False  # Else it is on a ramdisk.
+    memory: int | None = None  # The guest's, if not ample.
+    kept: Path | None = None  # An image that outlasts the boot, and is made only if it is absent.
 
     @property
     def arguments(self) -> list[str]:
@@ -69,12 +76,15 @@ class Workload:
 
     def stack(self, image: Path | None = None) -> Table:
         """The contents of a stack file. Without an image, FAT formats a blank ramdisk."""
-        volume = "ext" if self.volume.is_ext4 else "fat"
+        volume = "ext" if self.volume.format == "ext4" else self.volume.format
         stack = guarded(self.virtio, volume)
         stack["disk"] |= (
             {"image": str(image)} if image else {"size": f"{self.volume.size // MIB}MiB"}
         )
-        stack[volume]["format"] = image is None
+        stack[volume]["format"] = image is None or volume == "store"
+        if self.volume.branch:  # Its commands need the rights to all of it.
+            stack[volume]["branch"] = self.volume.branch
+            del stack["access"]["rules"][0]
         app = {"program": self.program, "root": list(stack)[-1], "args": self.command_line}
         return {"server": stack, "app": {"shell": app}}
 
@@ -85,7 +95,7 @@ def parse_output(arguments: list[str], output: str) -> list[int]:
     return [reading.rate, *(figure.ticks for figure in reading.figures)]
 
 
-def _argument(operation: str, **keys: int) -> str:
+def case_word(operation: str, **keys: int) -> str:
     return ",".join([operation, *(f"{key}={value}" for key, value in keys.items())])
 
 
@@ -94,10 +104,10 @@ def _transfers(quick: bool) -> Iterator[Trial]:
     for op in ("read", "write"):
         for count in SIZES:
             samples = max(3, min(most, budget // count)) | 1
-            warm = _argument(op, bytes=count, samples=samples, size=size)
+            warm = case_word(op, bytes=count, samples=samples, size=size)
             yield Trial(op, warm, count, cold=False)
             own_size = max(256 * KIB, 2 * count)
-            cold = _argument(f"cold_{op}", bytes=count, samples=most_cold, size=own_size)
+            cold = case_word(f"cold_{op}", bytes=count, samples=most_cold, size=own_size)
             yield Trial(op, cold, count, cold=True)
 
 
@@ -105,23 +115,23 @@ def files(quick: bool) -> Iterator[Workload]:
     many, samples = (100, 51) if quick else (1000, 201)
     names = [
         *(
-            Trial(op, _argument(op, samples=samples, size=4 * KIB))
+            Trial(op, case_word(op, samples=samples, size=4 * KIB))
             for op in ("fstat", "stat", "open_close")
         ),
-        Trial("open_read_close", _argument("open_read_close", samples=samples, files=many), 128),
-        Trial("readdir", _argument("readdir", samples=9, files=many)),
-        Trial("create", _argument("create", samples=many), 4 * KIB),
-        Trial("unlink", _argument("unlink", samples=many)),
+        Trial("open_read_close", case_word("open_read_close", samples=samples, files=many), 128),
+        Trial("readdir", case_word("readdir", samples=9, files=many)),
+        Trial("create", case_word("create", samples=many), 4 * KIB),
+        Trial("unlink", case_word("unlink", samples=many)),
     ]
     yield Workload("files", "files", [*_transfers(quick), *names], Volume())
     yield Workload("files", "files, unaligned", [*_transfers(quick)], Volume(aligned=False))
-    trial = Trial("create_5000", _argument("long_names", files=5000))
+    trial = Trial("create_5000", case_word("long_names", files=5000))
     yield Workload("files", "files, long names", [trial], Volume(), lengthy=True)
 
 
 def postmark(quick: bool) -> Iterator[Workload]:
     count = 500 if quick else 10_000
-    trial = Trial("transaction", _argument("postmark", files=count, samples=count))
+    trial = Trial("transaction", case_word("postmark", files=count, samples=count))
     yield Workload("postmark", "postmark", [trial], Volume(128 * MIB), lengthy=not quick)
 
 
@@ -134,11 +144,11 @@ def scaling(quick: bool) -> Iterator[Workload]:
     trials = []
     for scale in ("base", *base):
         scene = {key: value * (10 if key == scale else 1) for key, value in base.items()}
-        read = _argument("read", bytes=4 * KIB, samples=samples, **scene)
+        read = case_word("read", bytes=4 * KIB, samples=samples, **scene)
         trials += [
             Trial("read", read, 4 * KIB, scale=scale),
-            Trial("stat", _argument("stat", samples=samples, **scene), scale=scale),
-            Trial("create", _argument("create", samples=31, **scene), 4 * KIB, scale=scale),
+            Trial("stat", case_word("stat", samples=samples, **scene), scale=scale),
+            Trial("create", case_word("create", samples=31, **scene), 4 * KIB, scale=scale),
         ]
     yield Workload("scaling", "scaling", trials, Volume())
 
@@ -151,8 +161,8 @@ def lookups(quick: bool) -> Iterator[Workload]:
     for count in counts:
         tree = {"files": min(count, 1000), "directories": max(1, count // 1000)}
         for op in "random_stat", "random_open":
-            trials.append(Trial(op, _argument(op, samples=samples, **tree), scale=f"{count} files"))
+            trials.append(Trial(op, case_word(op, samples=samples, **tree), scale=f"{count} files"))
     for count in 2, 3:
-        argument = _argument("stat_in_turn", samples=300, files=large, directories=count)
+        argument = case_word("stat_in_turn", samples=300, files=large, directories=count)
         trials.append(Trial("stat_in_turn", argument, scale=f"{count} directories"))
     yield Workload("lookups", "lookups", trials, Volume())

@@ -8,6 +8,9 @@
 // and then `result STARTS TRANSLATING-NANOSECONDS`. All tasks have their code at the same
 // addresses, so CODE gives the aligned 64 bytes around the block's start, by which its program can
 // be found.
+//
+// With no argument it records nothing, and slows nothing down. It only writes `start` and `stop` to
+// QEMU's log, where they show what other events belong to.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,6 +124,10 @@ static void write_result(void) {
 
 static void marked([[maybe_unused]] unsigned processor, void* data) {
     const uintptr_t mark = (uintptr_t)data;
+    if (!output) {
+        qemu_plugin_outs(mark == mark_start ? "start\n" : mark == mark_stop ? "stop\n" : "");
+        return;
+    }
     recording = mark == mark_start;
     if (recording) {
         ++starts;
@@ -153,6 +160,12 @@ static void examine(QemuInstruction* instruction, Block* block) {
 }
 
 static void translated([[maybe_unused]] uint64_t plugin, QemuBlock* translation) {
+    if (!output) {
+        for (size_t index = 0; index < qemu_plugin_tb_n_insns(translation); ++index) {
+            examine(qemu_plugin_tb_get_insn(translation, index), &outside);
+        }
+        return;
+    }
     Block* block = calloc(1, sizeof *block);
     if (!block) {
         abort();
@@ -181,6 +194,10 @@ int qemu_plugin_version;
 int qemu_plugin_install(uint64_t plugin, [[maybe_unused]] const void* information, int count,
                         char** arguments) {
     const char key[] = "output=";
+    qemu_plugin_register_vcpu_tb_trans_cb(plugin, translated);
+    if (count == 0) {
+        return 0;
+    }
     if (count != 1 || strncmp(arguments[0], key, strlen(key)) != 0) {
         fprintf(stderr, "the profiler takes %sFILE\n", key);
         return -1;
@@ -190,6 +207,5 @@ int qemu_plugin_install(uint64_t plugin, [[maybe_unused]] const void* informatio
         perror(arguments[0]);
         return -1;
     }
-    qemu_plugin_register_vcpu_tb_trans_cb(plugin, translated);
     return 0;
 }

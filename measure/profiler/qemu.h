@@ -17,6 +17,7 @@ void qemu_plugin_register_vcpu_tb_exec_cb(QemuBlock* block, QemuExecuting* callb
                                           void* data);
 void qemu_plugin_register_vcpu_insn_exec_cb(QemuInstruction* instruction, QemuExecuting* callback,
                                             int flags, void* data);
+void qemu_plugin_outs(const char* text); // to QEMU's log, with `-d plugin`
 size_t qemu_plugin_tb_n_insns(const QemuBlock* block);
 QemuInstruction* qemu_plugin_tb_get_insn(const QemuBlock* block, size_t index);
 uint64_t qemu_plugin_insn_vaddr(const QemuInstruction* instruction);

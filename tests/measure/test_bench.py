@@ -11,7 +11,7 @@ from baklava_measure.suites import Case, Experiment
 
 KEYS = ["system", "suite", "op", "bytes", "mode", "path", "depth", "instructions", "ns"]
 KEYS += ["cold", "aligned", "scale", "stack", "without", "samples", "ns_q1", "ns_q3", "note"]
-KEYS += ["version", "host"]
+KEYS += ["version", "host", "requests", "added_bytes"]
 SIZES = [1, 200, 4096, 65536, 1048576]
 MODES = ["string", "registers", "fpage", "window", "mapped", "ring", "auto"]
 

@@ -33,21 +33,33 @@ static const struct {
     {"random_stat", measure_random_stat},
     {"stat_in_turn", measure_stat_in_turn},
     {"postmark", measure_postmark},
+    {"scatter", measure_scatter},
+    {"find_scattered", measure_find_scattered},
+    {"fork", measure_fork},
+    {"snapshot", measure_snapshot},
+    {"diff", measure_diff},
+    {"read_inherited", measure_read_inherited},
+    {"read_rewritten", measure_read_rewritten},
+    {"read_patched", measure_read_patched},
+    {"reread_patched", measure_reread_patched},
 };
 
 const char program_name[] = "workload";
 const char* current_case = "usage";
 
 static size_t* value_of(Case* wanted, const char* key) {
-    const char* const keys[] = {"bytes", "samples", "files", "size", "fragments", "directories"};
+    const char* const keys[] = {"bytes",       "samples", "files",   "size", "fragments",
+                                "directories", "blind",   "changes", "forks"};
     size_t* const values[] = {&wanted->bytes, &wanted->samples,   &wanted->files,
-                              &wanted->size,  &wanted->fragments, &wanted->directories};
+                              &wanted->size,  &wanted->fragments, &wanted->directories,
+                              &wanted->blind, &wanted->changes,   &wanted->forks};
     for (size_t index = 0; index < sizeof keys / sizeof *keys; ++index) {
         if (strcmp(key, keys[index]) == 0) {
             return values[index];
         }
     }
-    fail("the keys are bytes, samples, files, size, fragments and directories");
+    fail("the keys are bytes, samples, files, size, fragments, directories, blind, changes and "
+         "forks");
 }
 
 static Figure measure(char* word) {

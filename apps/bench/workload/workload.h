@@ -20,7 +20,10 @@ typedef struct {
     size_t files;       // small files in the directory
     size_t size;        // of the data file
     size_t fragments;   // of the data file
-    size_t directories; // that each hold `files`, for lookups
+    size_t directories; // that each hold `files`, for lookups; or that share them, for scatter
+    size_t blind;       // whether scatter uses O_BLIND
+    size_t changes;     // between the versions that diff compares
+    size_t forks;       // in a chain
 } Case;
 
 // Samples gather until `take_median` or `discard_samples`.
@@ -87,3 +90,12 @@ Figure measure_random_open(const Case* wanted);
 Figure measure_random_stat(const Case* wanted);
 Figure measure_stat_in_turn(const Case* wanted);
 Figure measure_postmark(const Case* wanted);
+Figure measure_scatter(const Case* wanted);
+Figure measure_find_scattered(const Case* wanted);
+Figure measure_fork(const Case* wanted);
+Figure measure_snapshot(const Case* wanted);
+Figure measure_diff(const Case* wanted);
+Figure measure_read_inherited(const Case* wanted);
+Figure measure_read_rewritten(const Case* wanted);
+Figure measure_read_patched(const Case* wanted);
+Figure measure_reread_patched(const Case* wanted);

@@ -32,13 +32,17 @@ def bench(
         Argument(
             metavar="[SUITE]...",
             help="jobs, jobs-virtio, ipc, transfer, depth, layers, files, postmark, scaling,"
-            " lookups, recovery or sqlite; by default all, but sqlite only with --vs linux. Or"
-            " mount or push, which run alone.",
+            " lookups, recovery, sqlite, store-jobs, store-jobs-virtio, store-creates or"
+            " store-branches; by default all, but sqlite only with --vs linux. Or mount or push,"
+            " which run alone.",
         ),
     ] = None,
     quick: Annotated[
         bool,
-        Option("--quick", help="Fewer sizes, samples and boots; no jobs or lookups unless named."),
+        Option(
+            "--quick",
+            help="Fewer sizes, samples and boots; no jobs, lookups or store unless named.",
+        ),
     ] = False,
     json: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the rows to FILE.")

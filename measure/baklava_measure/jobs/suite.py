@@ -56,7 +56,7 @@ def _workload(suite: str) -> Workload:
 
 def repeating(workload: Workload) -> Workload:
     """The program then runs the jobs a second time, untimed, and compares every byte."""
-    return replace(workload, options=("twice", "/")) if workload.suite in DISKS else workload
+    return replace(workload, options=("twice", "/")) if workload.program == "jobs" else workload
 
 
 def on_ramdisk(_quick: bool) -> Iterator[Workload]:

@@ -80,7 +80,8 @@ def archive(runs: Sequence[Run], built: Path, kernel: Path, image: Path) -> byte
     options = {"brd.ko": f"rd_size={max(run.workload.volume.size for run in runs) // KIB}"}
     script = [f"load /{module.name} {options.get(module.name, '')}" for module in modules]
     for index, run in enumerate(runs):
-        run.make_volume(image)
+        if not (run.workload.kept and image.exists()):
+            run.make_volume(image)
         device = "/dev/vda" if run.workload.virtio else f"/dev/ram{index}"
         if not run.workload.virtio:
             files[f"volume{index}"] = _pages_in_use(image)
@@ -130,11 +131,13 @@ def virtio_disk(image: Path, image_format: str = "raw", read_only: bool = False)
     return ["-drive", f"{options},file.driver=file,file.filename={file}"]
 
 
-def start(kernel: Path, initrd: Path, qemu_arguments: Sequence[str], console: BytesIO) -> str:
+def start(
+    kernel: Path, initrd: Path, qemu_arguments: Sequence[str], console: BytesIO, size: int = MEMORY
+) -> str:
     """Runs Linux until it restarts, and gives what the console showed."""
     arguments = "-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd)
     settings = runner.settings((*arguments, "-append", COMMAND_LINE, *qemu_arguments))
-    with closing(Memory(MEMORY, {})) as memory, qemu.start(settings, memory) as process:
+    with closing(Memory(size, {})) as memory, qemu.start(settings, memory) as process:
         session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
         outcome = session.run(settings.timeout)
     text = console.getvalue().decode(errors="replace")
@@ -149,11 +152,11 @@ def boot(
 ) -> str:
     """What the console showed. With a title, each run's progress is shown under it."""
     console = _Console(title, runs) if title else BytesIO()
-    virtio = runs[-1].workload.virtio
-    with runner.scratch_folder(virtio) as folder:
-        initrd, image = folder / "initramfs", folder / "volume.img"
+    last = runs[-1].workload
+    with runner.scratch_folder(last.virtio) as folder:
+        initrd, image = folder / "initramfs", last.kept or folder / "volume.img"
         initrd.write_bytes(archive(runs, BUILT, kernel, image))
-        disk = virtio_disk(image) if virtio else []
-        text = start(kernel, initrd, [*disk, *qemu_arguments], console)
+        disk = virtio_disk(image) if last.virtio else []
+        text = start(kernel, initrd, [*disk, *qemu_arguments], console, last.memory or MEMORY)
     check_finished(text)
     return text

@@ -73,7 +73,8 @@ def run(items: Sequence[Experiment | Workload], least_percent: float, order: Pat
     workloads = [item for item in items if isinstance(item, Workload)]
     if len(workloads) != len(items):
         raise BaklavaError(
-            "--profile: name any of jobs, jobs-virtio, sqlite, files, postmark, scaling and lookups"
+            "--profile: name any of jobs, jobs-virtio, sqlite, files, postmark, scaling, lookups"
+            " and the store's suites"
         )
     if order and len(workloads) != 1:
         raise BaklavaError("--link-order: name one suite that boots one stack, such as jobs")

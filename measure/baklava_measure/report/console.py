@@ -11,6 +11,8 @@ from ..jobs.suite import DISKS, ON_RAMDISK
 from ..results import OURS, Results
 from ..rows import Row, cost_text, layers_name, scale_place, size_name
 from ..sqlite import suite as sqlite
+from ..store import suite as store
+from ..store import tables as store_tables
 from . import cost, targets
 
 
@@ -74,7 +76,10 @@ def _ours(results: Results) -> Iterator[Table]:
         yield _table(f"jobs on {disk}: millions of instructions (ms)", heading, lines)
     heading, *lines = sqlite.table(results.where(suite=sqlite.NAME))
     yield _table("SQLite's speedtest1: millions of instructions (ms)", heading, lines)
-    yield from _grids([row for row in results.rows if row.suite not in (*DISKS, sqlite.NAME)])
+    apart = (*DISKS, sqlite.NAME, *store.SUITES)
+    yield from _grids([row for row in results.rows if row.suite not in apart])
+    for section in store_tables.sections(results):
+        yield from (_table(each.title, each.heading, each.lines) for each in section.tables)
     for system in OURS:
         title = f"jobs: {system}, as a share of the better of vfat and ext4"
         yield _table(title, ratios.SUMMARY_HEADING, ratios.summary(results, system))

@@ -8,6 +8,7 @@ from ..jobs.suite import DISKS, TITLES
 from ..results import NATIVE, OURS, Results
 from ..rows import FUSE, SYSTEM_NAMES, Row, cost_text, layers_name
 from ..sqlite import suite as sqlite
+from ..store import tables as store_tables
 from . import cost, method, own_stacks, plots, transfers
 from .findings import NEARLY, Finding, findings
 from .parts import Plot, Section, Table
@@ -213,6 +214,7 @@ def sections(results: Results) -> list[Section]:
         *_workloads(built_in),
         *_shares(built_in),
         *_sqlite(built_in),
+        *store_tables.sections(built_in),
         *(section for listing in LISTINGS for section in _listing(built_in, *listing)),
     ]
     ours.sort(key=lambda section: not section.plots)

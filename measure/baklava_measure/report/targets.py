@@ -1,7 +1,6 @@
 """The performance targets, and how a set of rows stands against them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from baklava.sizes import KIB, MIB
@@ -12,7 +11,9 @@ from ..results import INSTRUCTIONS, MEASURES, NATIVE, TIME, Results
 from ..rows import EXT4, FUSE, TMPFS, VFAT, Row, scale_name, size_name
 from ..sqlite import suite as sqlite
 from ..stacks import BARE_DEPTH
+from ..store import targets as store
 from ..suites import LAYERED_DEPTH
+from .checks import Check, Target
 
 # On instructions and on time, for the geometric mean of the core jobs and for the worst of them.
 JOB_LIMITS = {"geometric mean": (0.25, 0.6), "worst": (0.7, 1.1)}
@@ -43,46 +44,6 @@ LOOKUP_LIMIT = 1.5
 RECOVERY_MILLISECONDS = 100
 
 HEADING = ("Job, or warm operation", "As a share of", "Instructions", "Time", "Target")
-
-
-@dataclass(frozen=True)
-class Check:
-    found: float | None  # None if a row that it needs is missing
-    limit: float
-    of: str = ""
-
-    @property
-    def met(self) -> bool:
-        return self.found is not None and self.found <= self.limit
-
-    def __str__(self) -> str:
-        if self.found is None:
-            return ""
-        # With enough digits that a near miss doesn't look equal to its limit.
-        for digits in range(3, 16):
-            if (shown := float(f"{self.found:.{digits}g}")) != self.limit:
-                break
-        text = f"{shown:,.15g} {'≤' if self.met else '>'} {self.limit:g}"
-        return f"{text} of {self.of}" if self.of else text
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    against: str
-    instructions: Check
-    time: Check | None = None
-
-    @property
-    def verdict(self) -> str:
-        checks = [check for check in (self.instructions, self.time) if check]
-        if any(check.found is not None and not check.met for check in checks):
-            return "missed"
-        return "met" if all(check.met for check in checks) else "not measured"
-
-    @property
-    def cells(self) -> list[str]:
-        return [self.name, self.against, str(self.instructions), str(self.time or ""), self.verdict]
 
 
 def case_name(row: Row) -> str:
@@ -136,7 +97,7 @@ def _against_linux(results: Results, system: str) -> Iterator[Target]:
             continue
         counted = Check(INSTRUCTIONS.ratio(row, counterpart(results, row, VFAT)), instructions)
         share = TIME.ratio(row, counterpart(results, row, peer))
-        timed = Check(share, time, "FUSE" if peer == FUSE else "") if time else None
+        timed = Check(share, time, "of FUSE" if peer == FUSE else "") if time else None
         yield Target(case_name(row), "Linux vfat", counted, timed)
 
 
@@ -200,4 +161,5 @@ def targets(results: Results) -> list[Target]:
         *_scaling(ours),
         *_lookups(ours),
         *_recovery(ours),
+        *store.targets(results),
     ]

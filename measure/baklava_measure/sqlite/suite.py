@@ -26,7 +26,7 @@ def workloads(quick: bool) -> Iterator[Workload]:
             *(("--journal", journal) if journal else ()),
             "/speedtest1.db",
         )
-        volume = Volume(is_ext4=format_name == "ext4")
+        volume = Volume(format=format_name)
         yield Workload(NAME, f"{NAME}, {op}", [Trial(op, op)], volume, False, PROGRAM, options)
 
 
