@@ -245,9 +245,9 @@ int main(int argc, char** argv) {
     proxy::Journal journal;
     try {
         proxy::Settings settings = proxy::parse_settings(argc, argv);
-        const auto face = !settings.directory.empty()  ? proxy::serve
-                          : settings.copy.verb.empty() ? proxy::run_once<proxy::Service>
-                                                       : proxy::run_once<proxy::copy::Copy>;
+        const auto face = !settings.copy.verb.empty()  ? proxy::run_once<proxy::copy::Copy>
+                          : settings.directory.empty() ? proxy::run_once<proxy::Service>
+                                                       : proxy::serve;
         return face(std::move(settings), journal);
     } catch (const std::exception& error) {
         journal.report(error.what());
