@@ -47,7 +47,7 @@ def test_an_image_is_forked_changed_compared_and_restored(baklava, image, tmp_pa
     assert image.read_bytes() == before
 
     branch("restore", "main", "src/main.c", "--branch", "trial")
-    assert "exists already" in branch("fork", "main", "trial", status=1).stderr
+    assert "can't name a version" in branch("create", "-x", status=2).stderr
     branch("delete", "main")
     assert branch("list").lines == ["trial"]
     baklava("get", *TCG, image, "/src/.", "out", "--branch", "trial", "--salvage")

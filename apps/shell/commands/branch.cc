@@ -66,10 +66,14 @@ fs::Result<void> obey_at(Invocation& call, const std::string& directory, std::st
     std::uint64_t outcome = TRY(inquire(call, top, words, &objection));
     if (outcome >= protocol::command_changes) {
         const auto done = top.ask(fs::call::CarryOut{.words = words});
-        if (!done && (!inquire(call, top, {}, &objection) || objection.empty())) {
+        if (done) {
+            return {};
+        }
+        const auto told = inquire(call, top, {}, &objection);
+        if (!told || objection.empty()) { // a layer has refused it
             return fs::fail(done.error());
         }
-        outcome = done ? protocol::command_done : protocol::command_failed;
+        outcome = *told == protocol::command_misused ? *told : protocol::command_failed;
     }
     if (outcome != protocol::command_done) {
         objection.resize(objection.find_last_not_of('\n') + 1);

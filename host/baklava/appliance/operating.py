@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from baklava import signals
 from baklava.appliance import mounts, start
 from baklava.appliance.child import Child
 from baklava.appliance.greeting import Greeting
@@ -74,20 +75,21 @@ def _in_folder(folder: Path, choices: Choices) -> Iterator[Operator]:
 
 def _await_call(listener: socket.socket, child: Child) -> tuple[socket.socket, Greeting] | None:
     """None if the child ends first."""
-    assert child.process.pid
-    ending = os.pidfd_open(child.process.pid)
-    try:
-        while listener.fileno() in select.select([listener.fileno(), ending], [], [])[0]:
-            connection, _ = listener.accept()
-            if _peer(connection)[0] == child.process.pid and (told := connection.recv(MAX_DATA)):
-                return connection, Greeting.parse(told)
-            connection.close()
-    except BaseException:
-        child.process.terminate()
-        raise
-    finally:
-        os.close(ending)
+    while child.outlasts(listener.fileno()):
+        connection, _ = listener.accept()
+        if _peer(connection)[0] == child.process.pid and (told := connection.recv(MAX_DATA)):
+            return connection, Greeting.parse(told)
+        connection.close()
     return None
+
+
+def _interrupt(child: Child, has_work_to_keep: bool) -> None:
+    """The guest can't stop in the middle of a command."""
+    if not has_work_to_keep:
+        child.process.kill()
+    child.process.terminate()
+    if child.outlasts(seconds=_SILENT_SECONDS):
+        say("waiting for the command to end; a second signal abandons it, as a power cut would")
 
 
 @contextmanager
@@ -115,7 +117,12 @@ def _booted(
         except BaklavaError as error:
             error.status = child.wait() or error.status
             raise
+        except SystemExit:
+            if signals.received():
+                _interrupt(child, has_work_to_keep=not choices.read_only)
+            raise
         finally:
+            listener.close()
             status = child.wait()
     if status:
         raise BaklavaError("", status)

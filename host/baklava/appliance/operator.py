@@ -128,4 +128,6 @@ class Operator:
         flags |= 0 if data else _NEEDS_DIRTY_PAGES
         if error := self._call(flags, words, data=data)[0]:
             why = f"{self._title}: {os.strerror(error)}"
-            raise Refused(self.inquire([], MIB).text or os.fsencode(why), number=error)
+            told = self.inquire([], MIB)
+            status = Status.USAGE if told.outcome is Outcome.MISUSED else Status.FAILURE
+            raise Refused(told.text or os.fsencode(why), status, error)

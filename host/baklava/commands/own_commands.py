@@ -1,6 +1,5 @@
 """What `branch` and `scrub` share. Only the format parses their words."""
 
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -42,13 +41,11 @@ def obey(
     branch: str | None = None,
 ) -> None:
     """The output comes when the image is free again, so a pipeline can act on each line."""
-    image = manner.source
-    is_protected = image.is_file() and not os.access(image, os.W_OK) and not choices.covers
-    if is_protected or any(each.only_reads(words) for each in catalog.types().values()):
+    if any(each.only_reads(words) for each in catalog.types().values()):
         choices = replace(choices, read_only=True)
     if branch:
         words = [words[0], "--branch", branch, *words[1:]]
-    with operating(image, choices, stack_file, settings, manner) as operator:
+    with operating(manner.source, choices, stack_file, settings, manner) as operator:
         answer = operator.inquire(words, MAX_OUTPUT)
         if answer.outcome in (Outcome.FAILED, Outcome.MISUSED):
             raise Refused(answer.text, int(answer.outcome))
