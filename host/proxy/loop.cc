@@ -24,6 +24,7 @@ void Loop::run_until(const std::function<bool()>& is_done, bool often) {
     while (!is_done()) {
         const bool had_event = handle_events(0);
         const bool is_untidy = session != nullptr && session->tidy();
+        appliance_.runs_command = operators != nullptr && operators->is_answering();
         if (appliance_.serve() || had_event) {
             last_work_ = Clock::now();
             appliance_.set_poll_time(pace_.poll_time());

@@ -16,6 +16,7 @@ public:
     // In place of a listener: the only operator waits at that abstract address.
     void call(std::string_view address);
     [[nodiscard]] bool is_serving() const { return connection_.is_open(); }
+    [[nodiscard]] bool is_answering() const { return is_answering_; }
 
     // Readable when serve() has something to do.
     [[nodiscard]] int descriptor() const;

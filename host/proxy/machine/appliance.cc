@@ -91,6 +91,7 @@ void Appliance::watch(bool has_answered, bool has_used_disk) {
     without_progress_ += step;
     if (has_used_disk || std::ranges::any_of(disks_, &Disk::is_working)) {
         without_progress_ = {};
+        without_answer_ = runs_command ? Clock::duration() : without_answer_;
     }
     if (without_progress_ > patience_ || without_answer_ > patiences_without_answer * patience_) {
         kill("the guest has not answered for " + in_seconds(without_answer_));

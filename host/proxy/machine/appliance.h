@@ -54,6 +54,7 @@ public:
 
     Leases leases;
     Gateway gateway;
+    bool runs_command = false; // one of a format's own, which may use the disk for any time
 
 private:
     void watch(bool has_answered, bool has_used_disk);

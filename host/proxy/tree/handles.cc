@@ -35,7 +35,8 @@ bool must_wait(const Place& place) {
 } // namespace
 
 void Handles::make(Call call, Gateway::Done done) {
-    if (must_wait(call.place) || must_wait(call.new_place)) {
+    if (must_wait(call.place) || must_wait(call.new_place) ||
+        (is_in_doubt_ && call.through_open_file)) {
         return waiting_.push_back({std::move(call), std::move(done)});
     }
     const std::uint64_t last_before = last_handle_;
@@ -70,6 +71,11 @@ void Handles::make(Call call, Gateway::Done done) {
     if (last_handle_ != last_before) {
         trim();
     }
+}
+
+void Handles::end_doubt() {
+    is_in_doubt_ = false;
+    resume();
 }
 
 void Handles::resume() {

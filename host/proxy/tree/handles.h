@@ -48,6 +48,10 @@ public:
     void leave(Node& directory);
     void leave_all();
 
+    // Meanwhile any file may be replaced, so the calls that may be meant for an open one wait.
+    void begin_doubt() { is_in_doubt_ = true; }
+    void end_doubt();
+
 private:
     struct Waiting {
         Call call;
@@ -65,6 +69,7 @@ private:
     std::deque<NodePointer> entered_; // the one that was used last is first
     std::vector<Waiting> waiting_;
     std::uint64_t last_handle_ = protocol::gateway_root;
+    bool is_in_doubt_ = false;
 };
 
 } // namespace proxy

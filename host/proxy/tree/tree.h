@@ -154,7 +154,9 @@ private:
     [[nodiscard]] std::optional<fs::Attributes> shown(const Node& node) const;
     [[nodiscard]] std::optional<fs::Offset> shown_size(const Node& node) const;
     void count_change(Node& node);
-    void doubt_all();
+    using Pending = std::shared_ptr<void>; // what waits goes on when its last copy ends
+    [[nodiscard]] std::vector<NodePointer> doubt_all();
+    void confirm_name(const NodePointer& node, const Pending& pending);
     void change_removed(const NodePointer& node, const Ask::Change& change,
                         Then<fs::Attributes> then);
 

@@ -51,6 +51,13 @@ def fresh_size(descriptor: int) -> int:
     return status[5]
 
 
+def _listen(address, kind) -> int:
+    listener = socket.socket(socket.AF_UNIX, kind)
+    listener.bind(address)
+    listener.listen()
+    return listener.detach()
+
+
 class Remote:
     """Calls the methods of guest.Guest. One that gets the guest killed may give nothing."""
 
@@ -104,11 +111,10 @@ class Rig:
         os.ftruncate(memory, wire.MEMORY_BYTES)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         gateway, disk = ([end.detach() for end in socket.socketpair()] for _ in range(2))
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(mounts.control_address(self.path, os.getuid()))
-        listener.listen()
+        place = self.path, os.getuid()
         own = {
-            "listener": listener.detach(),
+            "listener": _listen(mounts.control_address(*place), socket.SOCK_STREAM),
+            "operator_listener": _listen(mounts.operators_address(*place), socket.SOCK_SEQPACKET),
             "image": os.open(self.image, os.O_RDONLY if read_only else os.O_RDWR),
             "here": os.open(self.path.parent, os.O_PATH),
             "memory": memory,
@@ -122,6 +128,7 @@ class Rig:
             "gateway_offset": wire.GATEWAY_OFFSET,
             "disk_offset": wire.DISK_OFFSET,
             "foreground": 1,
+            "greeting": "{}",
             "read_only": int(read_only),
         }
         command = [*prefix, PROXY, *(f"{key}={value}" for key, value in settings.items()), "--"]

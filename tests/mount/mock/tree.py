@@ -210,5 +210,11 @@ class Tree:
         while stops and self._reserves:
             self._must(Disk.revoke, lease=self._reserves.pop()[1])
 
+    def inquire(self, _call):
+        return {"outcome": 0, "next": 0, "answer": b"told\n"}
+
+    def carry_out(self, _call):
+        pass
+
     def refuse(self, call):
         raise Refusal(Error.not_supported)
