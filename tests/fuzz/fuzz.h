@@ -73,6 +73,7 @@ private:
 void try_fat(std::string_view input);
 void try_exfat(std::string_view input);
 void try_ext(std::string_view input);
+void try_store(std::string_view input);
 void try_tar(std::string_view input);
 void try_partition(std::string_view input);
 void try_qcow2(std::string_view input);

@@ -20,6 +20,7 @@ constexpr std::array targets{
     Target{"--target=fat", try_fat, true},
     Target{"--target=exfat", try_exfat, true},
     Target{"--target=ext", try_ext, true},
+    Target{"--target=store", try_store, true},
     Target{"--target=tar", try_tar, true},
     Target{"--target=partition", try_partition, true},
     Target{"--target=qcow2", try_qcow2, true},
@@ -116,8 +117,9 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
         }
     }
     if (fuzz::target == nullptr) {
-        std::fputs("give --target=fat, exfat, ext, tar, partition, qcow2, luks or configuration\n",
-                   stderr);
+        std::fputs(
+            "give --target=fat, exfat, ext, store, tar, partition, qcow2, luks or configuration\n",
+            stderr);
         std::exit(2);
     }
     return 0;

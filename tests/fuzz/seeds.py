@@ -116,6 +116,17 @@ def ext(folder):
             yield lines(disk, read_only + choices.randbytes(17))
 
 
+def store(_folder):
+    """Its lines are steps, and any will do. Some seeds have no forgery, so all is judged."""
+    choices = random.Random(1)
+    for kinds in range(3, 16), range(3, 16), range(4, 11), range(16), range(4):
+        steps = (
+            choices.randbytes(2) + bytes([choices.choice(kinds)]) + choices.randbytes(LINE - 1)
+            for _ in range(10)
+        )
+        yield lines(b"", bytes(1) + choices.randbytes(17)) + b"".join(steps)
+
+
 def tar(folder):
     top = folder / "top"
     (top / "d" / ("n" * 110)).mkdir(parents=True)
@@ -205,5 +216,6 @@ def configuration(_folder):
 
 
 TARGETS = {
-    seeds.__name__: seeds for seeds in (fat, exfat, ext, tar, partition, qcow2, luks, configuration)
+    seeds.__name__: seeds
+    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, luks, configuration)
 }

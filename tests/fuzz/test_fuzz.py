@@ -15,6 +15,7 @@ SHORT_RUNS = {
     "fat": 150,
     "exfat": 150,
     "ext": 150,
+    "store": 40,
     "tar": 300,
     "partition": 400,
     "qcow2": 200,

@@ -110,6 +110,13 @@ TEST_CASE("scrub names the file and the version in which records contradict each
     }
 }
 
+TEST_CASE("a link whose size is not its target's is damaged") {
+    Forger forger(sound_store(false));
+    forger.set("link", &Inode::size, 2);
+    CHECK(error_of(forger.volume->read_link(forger.volume.root(), "main/link")) ==
+          Error::input_output);
+}
+
 TEST_CASE("scrub finds blocks and changes that the store's own records have wrong") {
     const Disk disk = sound_store(true);
     const Key map{{free_map, 0}, first_stamp};

@@ -75,7 +75,7 @@ Told<Version*> Keeper::prepare_receiving(volume::Volume& volume, std::string_vie
         return &lineage_.add_empty(hidden, seed, now());
     }
     Version* const old = lineage_.find(name);
-    const bool steps_aside = base == name && old->is_branch() &&
+    const bool steps_aside = base == name && old != nullptr && old->is_branch() &&
                              !old->traits.has(Traits::is_reset) &&
                              lineage_.find(serving(name, role::own)) == nullptr &&
                              TRY(how_travelled(store_, name)) == Travelled::same;

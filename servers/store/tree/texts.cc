@@ -20,9 +20,10 @@ Slot extended_slot(const volume::Node& node, std::string_view name) {
 Result<std::string> Tree::read_link(volume::Node& link) {
     std::optional<std::string> target =
         TRY(own(link).branch().find_text({own(link).object(), field::target_base}));
-    if (!target || target->empty() || target->contains('\0')) {
+    if (!target || target->empty() || target->size() != own(link).inode.size ||
+        target->contains('\0')) {
         return store_->health().damage("link " + std::to_string(own(link).object()) +
-                                       " has no target");
+                                       " has no sound target");
     }
     return *std::move(target);
 }
