@@ -50,9 +50,9 @@ def fsx_program():
     return program
 
 
-def fsx(directory, scratch):
+def fsx(directory, scratch, more_weights=""):
     settings = scratch / "fsx.toml"
-    settings.write_text(FSX_SETTINGS)
+    settings.write_text(FSX_SETTINGS + more_weights)
     options = "-f", settings, "-P", scratch, "-S", 1, "-N", 100_000
     path = directory / "fsx file"
     path.touch()

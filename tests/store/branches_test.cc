@@ -30,6 +30,7 @@ public:
             static_cast<void>(must(volume_.store().tidy()));
         } else {
             check(any_version());
+            REQUIRE((below(4) != 0 || volume_.faults() == ""));
         }
     }
 
@@ -38,6 +39,7 @@ public:
         for (const auto& [name, version] : versions_) {
             check(name);
         }
+        REQUIRE(volume_.faults() == "");
         for (const auto& [name, version] : versions_) {
             if (name != current_) {
                 volume_.order("delete " + name);
@@ -179,7 +181,6 @@ private:
                      model.files[number].note));
             volume_->close(node);
         }
-        REQUIRE(volume_.faults() == "");
         if (model.is_branch) {
             current_ = name;
         } else {

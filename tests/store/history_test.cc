@@ -47,6 +47,16 @@ TEST_CASE("diff names just what differs, and restore undoes it") {
     }
 }
 
+TEST_CASE("diff goes by a file's bytes if its size and time are the same") {
+    Mounted volume;
+    volume.put("changed", "before");
+    volume.put("rewritten", "same");
+    volume.order("snapshot main old");
+    volume.put("changed", "after!");
+    volume.put("rewritten", "same");
+    CHECK(volume.branch("diff old main") == "M /changed\n");
+}
+
 TEST_CASE("commands that make no sense say why, and change nothing") {
     Mounted volume;
     volume.put("file");

@@ -34,8 +34,11 @@ bool is_summed_up(const Segment& segment, const Summary& summary, const Leaves& 
     for (std::uint32_t leaf = leaves.first; leaves.has(leaf); ++leaf) {
         for (std::size_t at = 0; at < summary.fences[leaf].bytes;) {
             const Record record = Record::at(leaves.at(leaf) + at);
-            if (!summary.filter.may_have(Filter::hash(record.key.slot)) ||
-                (is_versioned(record.key.slot) && record.key.stamp > segment.newest)) {
+            const Slot slot = record.key.slot;
+            if (!summary.filter.may_have(Filter::hash(slot)) ||
+                (Filter::has_directory_of(slot) &&
+                 !summary.filter.may_have(Filter::hash_directory(slot.object))) ||
+                (is_versioned(slot) && record.key.stamp > segment.newest)) {
                 return false;
             }
             at += record.size();
