@@ -42,6 +42,7 @@ def test_an_image_is_forked_changed_compared_and_restored(baklava, image, tmp_pa
     baklava("scrub", *TCG, image)
     [volume] = json.loads(baklava("info", *TCG, image, "--json").text)
     assert (volume["format"], volume["label"]) == ("store", "Café")
+    assert "No such option" in baklava("info", image, "--branch", "none", status=2).stderr
     branch("fork", "main", "lost", "--volatile", "--transient")
     assert '"none"' in baklava("get", *TCG, image, "/", "no", "--branch", "none", status=1).stderr
     assert image.read_bytes() == before

@@ -36,7 +36,7 @@ def _print_table(entries: Sequence[Entry]) -> None:
         sys.stdout.buffer.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
-@opens_image("read_only", "transient")
+@opens_image("read_only", "transient", "branch")
 def info(
     image: Annotated[Path, Argument(metavar="IMAGE", help="An image file or a block device.")],
     as_json: Annotated[bool, Option("--json", help="Print a list of objects.")] = False,

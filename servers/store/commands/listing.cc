@@ -25,6 +25,10 @@ std::string kind_of(const Version& version) {
     return traits.has(Traits::is_local) ? "branch that never travels" : "branch";
 }
 
+std::size_t count_characters(std::string_view text) {
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
 } // namespace
 
 Told<> list_versions(Order& order) {
@@ -44,11 +48,11 @@ Told<> list_versions(Order& order) {
     }
     std::size_t width = 0;
     for (const auto& [name, details] : rows) {
-        width = std::max(width, name.size());
+        width = std::max(width, count_characters(name));
     }
-    for (auto& [name, details] : rows) {
-        order.output +=
-            (is_long ? name.append(width + 2 - name.size(), ' ') + details : name) + '\n';
+    for (const auto& [name, details] : rows) {
+        const std::string gap(width + 2 - count_characters(name), ' ');
+        order.output.append(name).append(is_long ? gap + details : "") += '\n';
     }
     return {};
 }
