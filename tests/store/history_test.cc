@@ -75,8 +75,10 @@ TEST_CASE("commands that make no sense say why, and change nothing") {
              {"merge", "misused: \"merge\" is no command"}}) {
         CHECK(volume.branch(line).substr(0, said.size()) == said);
     }
+    volume.order("create été");
     CHECK(volume.branch("list -l") == "main  2024-02-29 12:30:10  branch\n"
-                                      "old   2024-02-29 12:30:10  snapshot of main\n");
+                                      "old   2024-02-29 12:30:10  snapshot of main\n"
+                                      "été   2024-02-29 12:30:10  branch\n");
     CHECK(volume.run({"scrub"}) == "no faults\n");
 }
 
@@ -152,6 +154,56 @@ TEST_CASE("no snapshot, fork, diff or restore concerns an unversioned file") {
     volume.remount();
     CHECK(volume.get("main/key") == "newer secret");
     CHECK(volume.branch("diff before main") == "A /key\n");
+    CHECK(volume.faults() == "");
+}
+
+TEST_CASE("a file that takes an unversioned one's name is unversioned, however it is saved") {
+    Mounted volume(make_store(), lobby);
+    volume.put("main/key", "first");
+    volume.order("snapshot main old");
+    volume.order("unversioned key");
+    const auto expect = [&](const std::string& paths) {
+        CHECK(volume.branch("unversioned") == paths);
+    };
+    must(volume.rename("main/key", "main/key~"));
+    volume.put("main/key", "as vim saves");
+    expect("/key\n/key~\n");
+    volume.remove("main/key~");
+    volume.remove("main/key");
+    volume.put("main/draft", "moved to the free name");
+    must(volume.rename("main/draft", "main/key"));
+    volume.put("main/draft", pattern(9000));
+    expect("/key\n");
+    must(volume->rename(volume.root(), "main/draft", volume.root(), "main/key",
+                        volume::Volume::Renaming::exchange));
+    expect("/draft\n/key\n");
+    volume.remove("main/draft");
+    volume.remount();
+    CHECK((volume.get("main/key") == pattern(9000)));
+    CHECK(volume.branch("diff old main") == "D /key\n");
+
+    volume.remove("main/key");
+    volume.order("restore old key");
+    expect("");
+    CHECK(volume.faults() == "");
+}
+
+TEST_CASE("a restored name joins the names that its file still has") {
+    Mounted volume(make_store(), lobby);
+    volume.make_directory("main/d");
+    volume.put("main/d/a", "old");
+    must(volume->link(volume.root(), "main/d/a", volume.root(), "main/b"));
+    volume.order("snapshot main old");
+    for (const std::string path : {"/", "/b"}) {
+        volume.remove("main/b");
+        volume.order("restore old " + path);
+        CHECK(volume.stat("main/b").identity == volume.stat("main/d/a").identity);
+    }
+    volume.put("main/d/a", "new");
+    volume.order("restore old b");
+    CHECK(volume.get("main/b") + volume.get("main/d/a") == "oldnew");
+    volume.order("restore old /");
+    CHECK(volume.stat("main/b").identity == volume.stat("main/d/a").identity);
     CHECK(volume.faults() == "");
 }
 

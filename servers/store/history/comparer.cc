@@ -12,26 +12,6 @@ bool is_directory(const std::optional<Inode>& inode) {
     return inode && inode->kind == protocol::kind_directory;
 }
 
-Result<bool> differ(const File& one, const File& other) {
-    const auto told = [](const File& file) {
-        const Inode& inode = file.inode;
-        return std::tuple(inode.kind, inode.mode, inode.owner, inode.group, inode.device,
-                          inode.size, file.is_directory() ? 0 : inode.modified);
-    };
-    if (told(one) != told(other) || TRY(one.extended()) != TRY(other.extended()) ||
-        TRY(one.target()) != TRY(other.target())) {
-        return true;
-    }
-    bool has_patch = false;
-    if (one.inode.kind == protocol::kind_file) {
-        TRY(visit_patches(&one, other, [&](auto... /*patch*/) -> Result<bool> {
-            has_patch = true;
-            return false;
-        }));
-    }
-    return has_patch;
-}
-
 class Comparer {
 public:
     using Visitor = std::function<Result<void>(const Difference&)>;
@@ -211,6 +191,26 @@ private:
 };
 
 } // namespace
+
+Result<bool> differ(const File& one, const File& other) {
+    const auto told = [](const File& file) {
+        const Inode& inode = file.inode;
+        return std::tuple(inode.kind, inode.mode, inode.owner, inode.group, inode.device,
+                          inode.size, file.is_directory() ? 0 : inode.modified);
+    };
+    if (told(one) != told(other) || TRY(one.extended()) != TRY(other.extended()) ||
+        TRY(one.target()) != TRY(other.target())) {
+        return true;
+    }
+    bool has_patch = false;
+    if (one.inode.kind == protocol::kind_file) {
+        TRY(visit_patches(&one, other, [&](auto... /*patch*/) -> Result<bool> {
+            has_patch = true;
+            return false;
+        }));
+    }
+    return has_patch;
+}
 
 Result<void> compare(Branch& before, Branch& after, std::string_view only, Allowance& allowance,
                      const std::function<Result<void>(const Difference&)>& visit) {

@@ -17,6 +17,8 @@ struct Difference {
     std::optional<Inode> after; // If there are both, either both are directories or neither is.
 };
 
+[[nodiscard]] Result<bool> differ(const File& one, const File& other);
+
 // In the order of names, with a directory before what is in it. With `only`, a plain path, it tells
 // of that, of what is beneath it, and of the directories above it that only one version has.
 [[nodiscard]] Result<void> compare(Branch& before, Branch& after, std::string_view only,

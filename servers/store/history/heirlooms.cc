@@ -2,45 +2,12 @@
 
 #include <ranges>
 
-#include "servers/store/history/allowance.h"
+#include "servers/store/history/ancestry.h"
 #include "servers/store/history/refusal.h"
 #include "servers/store/history/whole_chunk.h"
 
 namespace store {
 namespace {
-
-struct Named {
-    Slot slot;
-    Inode inode;
-    std::string name;
-};
-
-Result<std::optional<Named>> named_at(Branch& branch, Slot slot) {
-    const std::optional<Record> record = TRY(branch.find(slot));
-    if (!record) {
-        return std::nullopt;
-    }
-    const Entry entry = TRY(branch.entry_in(*record));
-    return Named{slot, entry.inode, std::string(entry.name)};
-}
-
-// A file, and then the directories above it, without the top.
-Result<std::vector<Named>> ancestry_of(Branch& own, Slot file, Branch& branch) {
-    Allowance allowance(branch.store()); // It ends a circle.
-    std::vector<Named> chain;
-    for (std::optional<Slot> slot = file;; slot = TRY(branch.place_of(slot->object))) {
-        std::optional<Named> named =
-            slot ? TRY(named_at(chain.empty() ? own : branch, *slot)) : std::nullopt;
-        if (!named) {
-            return branch.store().health().damage("an unversioned file is in no directory");
-        }
-        TRY(allowance.take(sizeof(Named) + most_name_bytes));
-        chain.push_back(*std::move(named));
-        if (slot->object == root_directory) {
-            return chain;
-        }
-    }
-}
 
 Result<std::vector<Slot>> entries_of(Branch& own) {
     std::vector<Slot> entries;
@@ -220,10 +187,7 @@ Result<std::vector<std::string>> unversioned_paths(Store& store, std::string_vie
         Branch own(store, *holder);
         Branch branch(store, *store.lineage().find(name));
         for (const Slot entry : TRY(entries_of(own))) {
-            std::string& path = paths.emplace_back();
-            for (const Named& named : TRY(ancestry_of(own, entry, branch))) {
-                path.insert(0, '/' + named.name);
-            }
+            paths.push_back(path_of(TRY(ancestry_of(own, entry, branch))));
         }
     }
     std::ranges::sort(paths);

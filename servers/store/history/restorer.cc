@@ -1,9 +1,11 @@
 #include "servers/store/history/restorer.h"
 
 #include <ranges>
+#include <set>
 
 #include "libfs/common/path.h"
 #include "libfs/volume/volume.h"
+#include "servers/store/history/ancestry.h"
 #include "servers/store/history/comparer.h"
 
 namespace store {
@@ -15,10 +17,14 @@ struct Step {
     std::optional<Inode> wanted;
 };
 
+// For a file of the old version that has several names, a plain path that is already as it was.
+using FirstNames = std::map<Object, std::string>;
+
 class Restorer {
 public:
-    Restorer(volume::Volume& volume, Tree& tree, OpenVersion& home, Branch& old)
-        : volume_(volume), tree_(tree), home_(home), top_(*home.root), old_(old) {}
+    Restorer(volume::Volume& volume, Tree& tree, OpenVersion& home, Branch& old, FirstNames kept)
+        : volume_(volume), tree_(tree), home_(home), top_(*home.root), old_(old),
+          first_names_(std::move(kept)) {}
 
     // A directory stays if there are unversioned files in it.
     Result<void> remove(const Step& step) {
@@ -142,18 +148,46 @@ private:
     OpenVersion& home_;
     Node& top_;
     Branch& old_;
-    std::map<Object, std::string> first_names_; // of restored files that have several
+    FirstNames first_names_;
 };
 
-Told<std::vector<Step>> plan(Branch& branch, Branch& old, std::string_view path) {
-    std::optional<Inode> found = TRY(old.lone_inode(root_directory));
-    for (std::string_view rest = path; !rest.empty();) {
-        const File directory{old, *found};
-        found = directory.is_directory() ? TRY(directory.find(fs::take_name(rest))) : std::nullopt;
-        if (!found) {
-            return refuse(Error::not_found,
-                          "that version has no " + quoted('/' + std::string(path)));
+Result<std::optional<Inode>> inode_at(Branch& branch, std::string_view path) {
+    std::optional<Inode> found = TRY(branch.lone_inode(root_directory));
+    while (found && !path.empty()) {
+        const File directory{branch, *found};
+        found = directory.is_directory() ? TRY(directory.find(fs::take_name(path))) : std::nullopt;
+    }
+    return found;
+}
+
+Result<FirstNames> kept_names(Branch& branch, Branch& old, std::span<const Step> steps) {
+    FirstNames kept;
+    std::set<Object> seen;
+    for (const Step& step : steps) {
+        if (!step.wanted || !step.wanted->has(Inode::stands_alone) ||
+            !seen.insert(step.wanted->object).second) {
+            continue;
         }
+        const File wanted{old, *step.wanted};
+        const Object file = wanted.inode.object;
+        for (const Slot place :
+             TRY(old.slots({file, field::places_base}, {file, field::chunks_base - 1}, SIZE_MAX))) {
+            old.store().environment().note_progress();
+            const auto entry = Unpacker(TRY(old.find(place)).value_or(Record{}).value).take<Slot>();
+            const std::string path = path_of(TRY(ancestry_of(old, entry, old))).substr(1);
+            if (const std::optional<Inode> present = TRY(inode_at(branch, path));
+                present && !TRY(differ({branch, *present}, wanted))) {
+                kept.emplace(file, path);
+                break;
+            }
+        }
+    }
+    return kept;
+}
+
+Told<std::vector<Step>> plan(Branch& branch, Branch& old, std::string_view path) {
+    if (!TRY(inode_at(old, path))) {
+        return refuse(Error::not_found, "that version has no " + quoted('/' + std::string(path)));
     }
     std::vector<Step> steps;
     Allowance allowance(old.store());
@@ -175,7 +209,8 @@ Told<> restore(volume::Volume& volume, Tree& tree, OpenVersion& branch, const Ve
                std::string_view path) {
     Branch source(tree.store(), old);
     const std::vector<Step> steps = TRY(plan(branch.branch, source, path));
-    Restorer restorer(volume, tree, branch, source);
+    branch.vacated.clear(); // What comes back is versioned.
+    Restorer restorer(volume, tree, branch, source, TRY(kept_names(branch.branch, source, steps)));
     const auto at = [&](const Step& step, const Result<void>& result) -> Told<> {
         tree.store().environment().note_progress();
         if (!result) {

@@ -180,6 +180,7 @@ Result<volume::Node*> Tree::create(const Place& place, const fs::Attributes& att
     auto made = std::make_unique<Node>(*own(*place.directory).home, inode);
     made->slot = slot;
     made->name = place.name;
+    made->is_unversioned = std::erase(made->home->vacated, slot) != 0 && made->is_file();
     Node& node = admit(std::move(made));
     note_changed(node);
     if (std::exchange(sought_.is_blind, false)) [[unlikely]] {
@@ -211,24 +212,31 @@ Result<void> Tree::link(const Place& place, volume::Node& linked) {
 
 Result<void> Tree::remove(const Place& place) {
     Node& node = own(*place.node);
+    if (node.is_unversioned) [[unlikely]] {
+        note_vacating(node);
+    }
     return take_name(node, node.stands_alone() ? slot_of(*place.directory, place.name) : node.slot);
 }
 
-// A file is often saved under another name first, so one that replaces an unversioned file is one.
 Result<void> Tree::rename(const Place& from, const Place& to) {
-    if (to.node != nullptr && own(*to.node).is_unversioned && from.node->is_file()) [[unlikely]] {
-        TRY(set_unversioned(from, true));
+    Node& node = own(*from.node);
+    if (node.home->own) [[unlikely]] {
+        if (node.is_unversioned) {
+            note_vacating(node);
+        }
+        TRY(pass_unversioned_on(from, to));
     }
     const Slot slot = to.node != nullptr ? slot_of(*to.directory, to.name) : TRY(free_slot(to));
     if (to.node != nullptr) {
         TRY(take_name(own(*to.node), slot));
     }
-    Node& node = own(*from.node);
     TRY(take_name(node, node.stands_alone() ? slot_of(*from.directory, from.name) : node.slot));
     return give_name(node, slot, to.name);
 }
 
 Result<void> Tree::exchange(const Place& one, const Place& other) {
+    TRY(pass_unversioned_on(one, other));
+    TRY(pass_unversioned_on(other, one));
     const Slot one_slot = slot_of(*one.directory, one.name);
     const Slot other_slot = slot_of(*other.directory, other.name);
     TRY(take_name(own(*one.node), one_slot));

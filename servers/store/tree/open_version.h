@@ -43,6 +43,7 @@ public:
     std::optional<Branch> own;
     Node* root = nullptr;
     bool is_frozen;
+    std::vector<Slot> vacated; // the entries that unversioned files have left, the latest last
 
 private:
     std::optional<Sight> both_;

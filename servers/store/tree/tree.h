@@ -163,6 +163,10 @@ private:
     [[nodiscard]] Result<void> give_name(Node& node, Slot slot, std::string_view name);
     [[nodiscard]] Result<void> take_name(Node& node, Slot slot);
 
+    // A file that takes an unversioned file's name is unversioned too.
+    static void note_vacating(const Node& file);
+    [[nodiscard]] Result<void> pass_unversioned_on(const Place& from, const Place& to);
+
     [[nodiscard]] Result<void> settle_blind_names();
     [[nodiscard]] Result<void> yield_name(Node& newcomer, const Record& rightful);
 

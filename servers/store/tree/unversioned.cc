@@ -55,4 +55,34 @@ Result<void> Tree::set_unversioned(const Place& place, bool is_unversioned) {
     return give_name(file, entry, std::string(place.name));
 }
 
+// Programs save a file by removing it, or moving it aside, and then making a new one.
+void Tree::note_vacating(const Node& file) {
+    constexpr std::size_t most = 256;
+    std::vector<Slot>& vacated = file.home->vacated;
+    if (vacated.size() == most) {
+        vacated.erase(vacated.begin());
+    }
+    vacated.push_back(file.slot);
+}
+
+// Comes before a rename. A file that can't be marked may take a free name, but replace none.
+Result<void> Tree::pass_unversioned_on(const Place& from, const Place& to) {
+    if (!from.node->is_file()) {
+        return {};
+    }
+    if (to.node != nullptr) {
+        return own(*to.node).is_unversioned ? set_unversioned(from, true) : Result<void>();
+    }
+    OpenVersion& home = *own(*from.node).home;
+    const Slot entry = slot_of(*to.directory, to.name);
+    if (std::ranges::count(home.vacated, entry) != 0) {
+        if (const Result<void> set = set_unversioned(from, true);
+            set != fail(Error::too_many_links) && set != fail(Error::file_too_large)) {
+            TRY(set);
+        }
+        std::erase(home.vacated, entry);
+    }
+    return {};
+}
+
 } // namespace store
