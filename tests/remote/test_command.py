@@ -17,6 +17,7 @@ from remote.conftest import KEY, SECRET, TOKEN
 from remote.model import Store
 
 TCG = ("--accel", "tcg")
+EMPTY = '{"format": 1, "id": "0123456789abcdef"}'
 
 
 @pytest.fixture
@@ -55,6 +56,17 @@ def test_damage_is_named_and_repaired_and_the_rest_arrives(baklava, mount, image
     assert baklava("branch", there, "list").lines == ["main"]
 
 
+def test_a_damaged_store_pushes_its_sound_versions(baklava, image, tmp_path):
+    files = " ".join(map(str, range(200)))  # So many that the next run is not merged with theirs.
+    baklava.shell(f"touch {files}", "branch fork main x", options=["--disk", image])
+    baklava.shell("touch only-in-x", options=["--disk", image, "--branch", "x"])
+    image.write_bytes(damaged := image.read_bytes().replace(b"only-in-x", b"?" * 9))
+    run = baklava("push", *TCG, image, "remote", status=1)
+    assert run.text.startswith("main: pushed") and "not pushed: x\n" in run.stderr
+    assert [each.name for each in tmp_path.glob("remote/heads/*")] == ["main"]
+    assert image.read_bytes() == damaged
+
+
 def test_an_encrypted_store_is_pushed_only_if_asked(baklava, mount, image, tmp_path):
     (key := tmp_path / "key").write_text("secret")
     locked = encrypt_luks2(image, tmp_path / "locked.img", key)
@@ -74,6 +86,8 @@ def test_an_encrypted_store_is_pushed_only_if_asked(baklava, mount, image, tmp_p
         (".", None, 1, "nothing has been pushed there"),
         (".", '{"format": 2, "other": []}', 1, "it has format 2, and this Baklava knows only 1"),
         (".", '{"form', 1, "baklava.json is damaged"),
+        (".", EMPTY, 1, "has no branch or snapshot"),
+        (". --branch typo", EMPTY, 2, "has no 'typo'"),
         ("file://relative/path", None, 2, "URL must be"),
         ("ftp://me:hunter2@127.0.0.1/x", None, 2, "URL must be"),
     ],
@@ -81,7 +95,7 @@ def test_an_encrypted_store_is_pushed_only_if_asked(baklava, mount, image, tmp_p
 def test_no_image_is_made_for_a_bad_remote(baklava, tmp_path, url, label, status, words):
     if label:
         (tmp_path / "baklava.json").write_text(label)
-    run = baklava("pull", *TCG, "new.store", url, status=status)
+    run = baklava("pull", *TCG, "new.store", *url.split(), status=status)
     assert words in run.stderr and "hunter2" not in run.stderr
     assert not (tmp_path / "new.store").exists()
 

@@ -68,12 +68,17 @@ std::string Courier::converse(Mounted& volume, Names start, const std::string& b
     return said;
 }
 
-std::string Courier::push(Mounted& from, const std::string& name, const std::string& base) {
+std::string Courier::send(Mounted& from, const std::string& name, const std::string& base) {
     REQUIRE(converse(from, {"transfer", "send", name}, base, SIZE_MAX) == "");
     std::string id;
     for (const unsigned char byte : sent_.back()) {
         id += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
     }
+    return id;
+}
+
+std::string Courier::push(Mounted& from, const std::string& name, const std::string& base) {
+    const std::string id = send(from, name, base);
     REQUIRE(from.run({"transfer", "sent", name, id}) == "");
     return id;
 }

@@ -10,6 +10,8 @@ class Courier {
 public:
     // `base` names a version that has travelled through this courier. A mark is the ID.
     std::string push(Mounted& from, const std::string& name, const std::string& base = "");
+    // The same, but the store is not told that it has arrived.
+    std::string send(Mounted& from, const std::string& name, const std::string& base);
     // Gives the store's objection, if any. It gives up after `patience` objects.
     std::string pull(Mounted& to, const std::string& name, const std::string& id,
                      const std::string& base = "", std::size_t patience = SIZE_MAX);

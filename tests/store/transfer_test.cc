@@ -223,6 +223,56 @@ TEST_CASE("a pull that doesn't fit leaves the store as it was, and a full one ca
     CHECK(small.faults() == "");
 }
 
+TEST_CASE("a push frees a store in which removing what was pushed has used up the room") {
+    Mounted volume(make_store(2 * mib), lobby);
+    const auto name = [](int number) { return "main/" + std::to_string(number); };
+    int count = 0;
+    while (const Result<volume::Node*> file = volume.try_open(name(count), protocol::open_create)) {
+        volume->close(**file);
+        ++count;
+    }
+    Courier courier;
+    courier.push(volume, "main");
+    while (volume->remove(volume.root(), name(count - 1), protocol::kind_file)) {
+        REQUIRE(--count != 0);
+    }
+    courier.push(volume, "main", "main");
+    volume.remove(name(count - 1));
+    CHECK(volume.faults() == "");
+}
+
+TEST_CASE("a damaged store sends its sound versions, as they would have gone before") {
+    TwoHosts hosts(8 * mib);
+    Mounted& here = hosts.here;
+    hosts.add_files(0, 60);
+    hosts.carry("");
+    here.order("fork main test");
+    hosts.courier.push(here, "test", "main");
+    here.put("main/new", "not yet pushed");
+    here.put("main/removed", "secret");
+    here.open("main/removed");
+    here.remove("main/removed");
+    must(here->stop());
+    Mounted cut(here.disk, {.keys = {"branch=test"}});
+    cut.put("new");
+    cut.remount();
+    Disk disk = cut.disk;
+    const Run& run = cut.store().index().runs().front();
+    disk.poke(run.segments.front().spans.front().offset() + 30, "damage");
+
+    Mounted damaged(disk, lobby);
+    CHECK(standing_of(damaged, "test").first == "changed");
+    CHECK(damaged.run({"transfer", "send", "test"}) + damaged.run({"transfer", "next"}) ==
+          "failed: the store is damaged, or its device has failed");
+    const std::string id = hosts.courier.send(damaged, "main", "main");
+    CHECK(damaged.run({"transfer", "sent", "main", id}).ends_with("read-only"));
+    CHECK(damaged.disk.writes == disk.writes);
+    Mounted sound(cut.disk, lobby);
+    CHECK(Courier(hosts.courier).push(sound, "main", "main") == id);
+    CHECK(hosts.courier.pull(hosts.there, "main", id, "main") == "");
+    CHECK(hosts.there.get("main/new") == "not yet pushed");
+}
+
 TEST_CASE("no object harms the store that it is pulled into") {
     TwoHosts hosts(8 * mib);
     std::mt19937 random(1);

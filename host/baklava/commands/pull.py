@@ -15,22 +15,23 @@ from baklava.commands.own_commands import ImageOrMount
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator
 from baklava.remote.places import Place, credentials_hidden, place_of
-from baklava.remote.pulling import Pull
+from baklava.remote.pulling import Pull, check_on_offer
 from baklava.remote.repository import Repository
 from baklava.sizes import GIB
 from baklava.stack import parts
 from baklava.stack.choices import NO_CHOICES, Choices
 
 
-def _largest_store(place: Place) -> int:
+def _largest_store(place: Place, only: str | None) -> int:
     with closing(Repository(place)) as repository:
+        check_on_offer(repository, only)
         return repository.largest_store() or GIB
 
 
-def _size_for(place: Place) -> int:
+def _size_for(place: Place, only: str | None) -> int:
     """In another process, since this one has yet to fork, and so must have no threads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as other:
-        return other.submit(_largest_store, place).result()
+        return other.submit(_largest_store, place, only).result()
 
 
 @opens_image("read_only", "salvage")
@@ -49,11 +50,11 @@ def pull(
     verbose: Verbose = False,
 ) -> None:
     """Fetch the branches and snapshots of a folder or a bucket. IMAGE is made if it is missing."""
-    place = place_of(url)
+    place, only = place_of(url), chosen_branch(choices)
     if not os.path.lexists(image):
         if stack_file or choices.key_files or choices.partition or choices.covers:
             raise BaklavaError(f"{image} is missing, and `pull` makes only a plain store")
-        largest = _size_for(place)
+        largest = _size_for(place, only)
         umask = os.umask(0o077)  # Who may read the remote is not known.
         with credentials_hidden():
             create(
@@ -71,4 +72,4 @@ def pull(
         exchanging(choices, stack_file, settings_of(accel, memory), manner) as operator,
         closing(Repository(place)) as repository,
     ):
-        Pull(operator, repository, chosen_branch(choices)).run()
+        Pull(operator, repository, only).run()

@@ -57,7 +57,7 @@ def open_locked(image: Path, read_only: bool, files: ExitStack, claim: bool = Tr
     except OSError as error:
         if error.errno == errno.EWOULDBLOCK:
             raise BaklavaError(f"{image} is in use; only readers can share a disk") from error
-        hint = "" if read_only else "; --read-only needs no right to write"
+        hint = "" if read_only else "; --read-only and --transient need no right to write"
         hint = "; is it mounted?" if error.errno == errno.EBUSY else hint
         raise BaklavaError(f"{image}: {error.strerror}{hint}") from error
     files.callback(os.close, descriptor)

@@ -10,13 +10,22 @@ from functools import cached_property
 from itertools import chain
 
 from baklava.appliance.operator import Operator, Refused
-from baklava.errors import BaklavaError
+from baklava.errors import BaklavaError, Status
 from baklava.messages import printable, say
 from baklava.remote.exchange import Exchange
 from baklava.remote.guest import State, Version
 from baklava.remote.history import Line, Marker, conflict_names, folder_of
 from baklava.remote.marks import Mark
 from baklava.remote.repository import Repository
+
+
+def check_on_offer(repository: Repository, only: str | None) -> None:
+    """That the remote has this version, or without a name any."""
+    names = [name for name, line in repository.history.lines.items() if not line.is_deleted]
+    if only and only not in names:
+        raise BaklavaError(f"--branch: {repository.title} has no {only!r}")
+    if not names:
+        raise BaklavaError(f"{repository.title} has no branch or snapshot", Status.FAILURE)
 
 
 class Pull(Exchange):
@@ -27,10 +36,8 @@ class Pull(Exchange):
         self._left_out: list[str] = []
 
     def run(self) -> None:
-        if self.only:
-            line = self.history.lines.get(self.only)
-            if not line or (line.is_deleted and self._is_missing(self.only)):
-                raise BaklavaError(f"--branch: {self.repository.title} has no {self.only!r}")
+        if self.only and (self.only not in self.history.lines or self._is_missing(self.only)):
+            check_on_offer(self.repository, self.only)
         for name in self._in_order(self.chosen(self.history.lines)):
             self._visit(name)
         if self._left_out:

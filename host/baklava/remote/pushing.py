@@ -3,9 +3,11 @@
 With the mark first, a host never takes its own interrupted push for another's.
 """
 
+import errno
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from baklava.appliance.operator import Refused
 from baklava.errors import BaklavaError
 from baklava.messages import printable, say
 from baklava.remote.exchange import Exchange
@@ -59,7 +61,12 @@ class Push(Exchange):
         is_new = marker.id not in self.history.markers
         if is_new and self.repository.id in mark.replaces:
             self._keep_replaced(mark, marker)
-        keep(name, mark.placed(self.repository.id, marker))
+        try:
+            keep(name, mark.placed(self.repository.id, marker))
+        except Refused as refusal:
+            # A damaged store can't keep it. At worst, a later push sees a conflict that is none.
+            if refusal.errno != errno.EROFS:
+                raise
         if is_new:
             like = folder_of(base.name) if base else ""
             self.repository.publish(marker, Note(past=mark.past, like=like, size=self.guest.size))

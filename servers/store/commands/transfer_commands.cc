@@ -60,15 +60,17 @@ void add_words(Order& order, std::initializer_list<std::string_view> words) {
     }
 }
 
+// A version that can't be read counts as changed, and must not keep the others from travelling.
 Told<> list(Order& order) {
     static constexpr std::array states{"same", "changed", "new", "blank"};
     TRY(order.keeper().settle(order.volume));
     for (const auto& [name, version] : order.lineage().versions()) {
         if (!is_hidden(name) && !version.traits.has(Traits::is_local)) {
-            add_words(order,
-                      {name, version.is_branch() ? "branch" : "snapshot",
-                       states.at(std::to_underlying(TRY(how_travelled(order.store(), name)))),
-                       version.mark});
+            const bool has_base = order.lineage().find(serving(name, role::base)) != nullptr;
+            const Travelled state = how_travelled(order.store(), name)
+                                        .value_or(has_base ? Travelled::changed : Travelled::never);
+            add_words(order, {name, version.is_branch() ? "branch" : "snapshot",
+                              states.at(std::to_underlying(state)), version.mark});
         }
     }
     for (const auto& [name, mark] : order.lineage().departed) {
@@ -96,8 +98,8 @@ Told<> send(Order& order) {
     const Version::Kind kind = TRY(order.version(name, right::all))->kind;
     const std::optional<Receiver::Base> base = TRY(base_in(order, 1));
     order.transfer.reset();
-    const Version& frozen = *TRY(order.keeper().freeze(order.volume, name));
-    auto sender = std::make_unique<Sender>(order.store(), name, kind, frozen);
+    Version frozen = TRY(order.keeper().freeze(order.volume, name));
+    auto sender = std::make_unique<Sender>(order.store(), name, kind, std::move(frozen));
     if (base) {
         TRY(sender->build_on(*order.lineage().find(serving(base->name, role::base)), base->id));
     }

@@ -29,7 +29,7 @@ Result<void> Keeper::settle(volume::Volume& volume) {
 }
 
 Told<> Keeper::begin_adding(std::size_t bytes) {
-    TRY(store_.begin_change());
+    TRY(store_.begin_change(true));
     if (lineage_.is_full() || packed_size(lineage_) + bytes > most_lineage_bytes) {
         return refuse(Error::no_space, "the store has as many versions as it can hold");
     }

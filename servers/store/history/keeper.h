@@ -33,8 +33,9 @@ public:
     // ---- travelling.cc
 
     [[nodiscard]] Told<> set_mark(std::string_view name, std::string_view mark);
-    // Gives a hidden snapshot of what is to be sent, which note_sent() makes the base.
-    [[nodiscard]] Told<Version*> freeze(volume::Volume& volume, std::string_view name);
+    // Gives a hidden snapshot of what is to be sent, which note_sent() makes the base. A damaged
+    // store can't change, so there it gives the version as it is, with its orphans.
+    [[nodiscard]] Told<Version> freeze(volume::Volume& volume, std::string_view name);
     [[nodiscard]] Told<> note_sent(std::string_view name, std::string_view mark);
     // Gives a hidden branch that has the records of `base`'s base, or none without that name.
     [[nodiscard]] Told<Version*> prepare_receiving(volume::Volume& volume, std::string_view name,
@@ -48,7 +49,7 @@ public:
 
 private:
     // Comes before versions are added, or the manifest grows by that much. A little is
-    // allowed on a full volume, so that it can still be pushed.
+    // allowed on a full volume, since only a push frees what the last push had.
     [[nodiscard]] Told<> begin_adding(std::size_t bytes = 0);
     [[nodiscard]] Told<> check_room_for_name();
     [[nodiscard]] Told<> check_new_name(std::string_view name);

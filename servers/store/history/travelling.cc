@@ -23,31 +23,36 @@ std::string Keeper::take_departed_mark(std::string_view name) {
     return departed ? departed.mapped() : "";
 }
 
-// Files that were removed while open must not travel, and only a fork can be rid of them.
-Told<Version*> Keeper::freeze(volume::Volume& volume, std::string_view name) {
+// Files that were removed while open must not be in a base, and only a fork can be rid of them.
+Told<Version> Keeper::freeze(volume::Volume& volume, std::string_view name) {
     TRY(settle(volume));
-    const Version& version = *lineage_.find(name);
-    TRY(begin_adding(packed_size(version.traits)));
-    TRY(drop_leftovers());
-    if (TRY(how_travelled(store_, name)) == Travelled::same) {
-        return lineage_.find(serving(name, role::base));
-    }
+    const Traits& traits = lineage_.find(name)->traits;
     Version& files = lasting_files_of(lineage_, name);
-    const bool has_orphans =
-        !TRY(Branch(store_, files).slots({orphans, 0}, {orphans, field::last}, 1)).empty();
     // If only the traits have changed, all hosts that change them alike must get the same ID.
     const Version* const base = lineage_.find(serving(name, role::base));
-    const bool has_same_files = base != nullptr && TRY(have_same_records(store_, *base, files));
+    const bool has_same_files =
+        base != nullptr && have_same_records(store_, *base, files).value_or(false);
+    const Object end = has_same_files ? base->objects_end : store_.root().next_object;
+    if (store_.health().damaged()) {
+        return Version{.stamp = files.stamp, .objects_end = end, .traits = traits};
+    }
+    TRY(begin_adding(packed_size(traits)));
+    TRY(drop_leftovers());
+    if (has_same_files && base->traits == traits) {
+        return *base;
+    }
+    const bool has_orphans =
+        !TRY(Branch(store_, files).slots({orphans, 0}, {orphans, field::last}, 1)).empty();
     Version& frozen =
         lineage_.add(serving(name, role::sending),
                      has_orphans ? Version::Kind::branch : Version::Kind::snapshot, files, now());
     store_.note_manifest_changed();
     TRY(has_orphans ? Branch(store_, frozen).erase_orphans() : Result<void>());
     frozen.kind = Version::Kind::snapshot;
-    frozen.traits = version.traits;
-    frozen.objects_end = has_same_files ? base->objects_end : store_.root().next_object;
+    frozen.traits = traits;
+    frozen.objects_end = end;
     TRY(store_.commit_with_manifest());
-    return &frozen;
+    return frozen;
 }
 
 Told<> Keeper::note_sent(std::string_view name, std::string_view mark) {

@@ -35,25 +35,28 @@ Result<void> Outgoing::note_size(const Branch& branch, const Record& record, Siz
 // A chunk's item ends where the file does, so it can change although its record has not.
 Result<void> Outgoing::leave_out(Branch& base) {
     Allowance allowance(base.store());
-    unread_.reset();
-    slots_ = TRY(changed_slots(base, branch_, allowance));
+    std::vector<Slot> slots = TRY(changed_slots(base, branch_, allowance));
     Sizes old_sizes;
-    for (const Slot slot : slots_) {
-        for (const auto& [side, sizes] : {std::pair(&base, &old_sizes), {&branch_, &sizes_}}) {
+    Sizes new_sizes;
+    for (const Slot slot : slots) {
+        for (const auto& [side, sizes] : {std::pair(&base, &old_sizes), {&branch_, &new_sizes}}) {
             if (const auto record = is_chunk(slot) ? std::nullopt : TRY(side->find(slot))) {
                 TRY(note_size(*side, *record, *sizes, allowance));
             }
         }
     }
-    std::ranges::sort(sizes_);
+    std::ranges::sort(new_sizes);
     for (const auto& [file, old_size] : old_sizes) {
-        if (const Offset size = size_in(sizes_, file).value_or(old_size); size != old_size) {
+        if (const Offset size = size_in(new_sizes, file).value_or(old_size); size != old_size) {
             TRY(allowance.take(2 * sizeof(Slot)));
-            slots_.push_back(chunk_slot(file, size / chunk_size));
-            slots_.push_back(chunk_slot(file, old_size / chunk_size));
+            slots.push_back(chunk_slot(file, size / chunk_size));
+            slots.push_back(chunk_slot(file, old_size / chunk_size));
         }
     }
-    sort_uniquely(slots_);
+    sort_uniquely(slots);
+    slots_ = std::move(slots);
+    sizes_ = std::move(new_sizes);
+    unread_.reset();
     return {};
 }
 

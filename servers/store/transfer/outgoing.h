@@ -10,7 +10,8 @@ class Outgoing {
 public:
     Outgoing(Store& store, const Version& frozen) : branch_(store, frozen) {}
 
-    // Those whose items differ from a related version's. Without this, all that have a record.
+    // Those whose items differ from a related version's. Without this, or if it fails, all that
+    // have a record.
     [[nodiscard]] Result<void> leave_out(Branch& base);
 
     [[nodiscard]] Branch& branch() { return branch_; }

@@ -9,18 +9,22 @@ constexpr std::size_t enough_frame_bytes = 256 << 10;
 
 } // namespace
 
-Sender::Sender(Store& store, std::string_view name, Version::Kind kind, const Version& frozen)
-    : Transfer(name), outgoing_(store, frozen),
-      cover_{{}, kind, outgoing_.branch().seed(), frozen.objects_end, frozen.traits},
+Sender::Sender(Store& store, std::string_view name, Version::Kind kind, Version frozen)
+    : Transfer(name), frozen_(std::move(frozen)), outgoing_(store, frozen_),
+      cover_{{}, kind, outgoing_.branch().seed(), frozen_.objects_end, frozen_.traits},
       builder_([this](std::string_view object) { return send(object); }) {}
 
 Result<void> Sender::build_on(const Version& base, const Hash& id) {
     Branch old(outgoing_.branch().store(), base);
-    if (are_related(old, outgoing_.branch())) {
-        TRY(outgoing_.leave_out(old));
+    const block::Health& health = old.store().health();
+    if (health.damaged() || !are_related(old, outgoing_.branch())) {
+        return {};
+    }
+    const Result<void> built = outgoing_.leave_out(old);
+    if (built) {
         want(id);
     }
-    return {};
+    return health.damaged() ? Result<void>() : built;
 }
 
 Hash Sender::send(std::string_view object) {
@@ -43,7 +47,8 @@ Told<> Sender::take(std::string_view object) {
 Result<void> Sender::add_record(Slot slot) {
     Branch& branch = outgoing_.branch();
     const std::optional<Record> record = TRY(branch.find(slot));
-    if (!record) {
+    if (!record ||
+        (branch.store().health().damaged() && TRY(branch.find({orphans, slot.object})))) {
         return {};
     }
     Item item{.slot = slot, .value = std::string(record->value)};

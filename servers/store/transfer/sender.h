@@ -10,10 +10,11 @@ namespace store {
 
 class Sender final : public Transfer {
 public:
-    // `frozen` must outlive it.
-    Sender(Store& store, std::string_view name, Version::Kind kind, const Version& frozen);
+    // The records of `frozen` must stay as they are meanwhile.
+    Sender(Store& store, std::string_view name, Version::Kind kind, Version frozen);
 
-    // Comes first, if at all. A base that is not related is of no use, and is passed over.
+    // Comes first, if at all. A base that is not related is of no use, and is passed over. So
+    // is any in a damaged store, where the records of the changes may be the damaged ones.
     [[nodiscard]] Result<void> build_on(const Version& base, const Hash& id);
 
 private:
@@ -24,6 +25,7 @@ private:
     [[nodiscard]] Result<void> add_record(Slot slot);
     Hash send(std::string_view object);
 
+    Version frozen_;
     Outgoing outgoing_;
     Cover cover_;
     Walk base_;
