@@ -61,11 +61,14 @@ void Cache::trim(Format& format) {
     std::vector<Entry> victims = order_victims();
     const auto evict = [&](std::size_t least_idle_trims) {
         std::erase_if(victims, [&](const Entry& victim) {
+            if (victim.idle_trims < least_idle_trims || !is_heavy()) {
+                return false;
+            }
             Node& node = *victim.node;
             // The one that was used last is likely to be needed next, however large it is.
             const bool needed = node.held_children_ != 0 || &node == latest_ ||
                                 (victim.part == Part::node && node.holds_ > 1);
-            if (needed || victim.idle_trims < least_idle_trims || !is_heavy()) {
+            if (needed) {
                 return false;
             }
             dismiss(node);

@@ -208,8 +208,9 @@ void Space::make_available(Span span) {
     in_groups(span, [](Group& group, std::uint64_t /*number*/, unsigned first, unsigned end) {
         clear_bits(group.busy, first, end);
     });
-    std::fill(full_.begin() + span.start / group_blocks,
-              full_.begin() + (span.end() + group_blocks - 1) / group_blocks, false);
+    for (Block at = span.start; at < span.end(); at += group_blocks - at % group_blocks) {
+        full_[at / group_blocks] = false;
+    }
 }
 
 void Space::let_go(Span span) {

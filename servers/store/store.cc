@@ -56,6 +56,7 @@ Result<void> Store::write_back() {
 // Each commit's changes start in a sector of their own, with their length.
 Result<void> Store::write_journal() {
     Packer packer;
+    packer.bytes.reserve(whole_atoms(sizeof(std::uint32_t) + index_.changed_bytes()));
     packer.put_count(index_.changed_bytes());
     index_.take_changes(packer.bytes);
     root_.journal_checksum = checksum(packer.bytes, root_.journal_checksum);

@@ -9,13 +9,9 @@ constexpr std::size_t slots_at_a_time = 64;
 
 } // namespace
 
-Result<Entry> Branch::entry_in(const Record& record) const {
-    const std::optional<Entry> entry = unpack_entry(record.value);
-    if (!entry) {
-        return store_.health().damage("directory " + std::to_string(record.key.slot.object) +
-                                      " has an impossible entry");
-    }
-    return *entry;
+std::unexpected<Error> Branch::impossible_entry(Object directory) const {
+    return store_.health().damage("directory " + std::to_string(directory) +
+                                  " has an impossible entry");
 }
 
 Result<Inode> Branch::lone_inode(Object object, Stamp* stamp) {

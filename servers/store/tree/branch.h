@@ -35,7 +35,10 @@ public:
 
     // ---- What the records say. An entry's name lasts as long as its record's value.
 
-    [[nodiscard]] Result<Entry> entry_in(const Record& record) const;
+    [[nodiscard]] Result<Entry> entry_in(const Record& record) const {
+        const std::optional<Entry> entry = unpack_entry(record.value);
+        return entry ? Result<Entry>(*entry) : impossible_entry(record.key.slot.object);
+    }
     [[nodiscard]] Result<Inode> lone_inode(Object object, Stamp* stamp = nullptr);
     // The whole inode of an entry.
     [[nodiscard]] Result<Inode> inode_of(const Entry& entry);
@@ -74,6 +77,8 @@ public:
     [[nodiscard]] Result<void> erase_text(Slot slot);
 
 private:
+    [[nodiscard, gnu::cold]] std::unexpected<Error> impossible_entry(Object directory) const;
+
     Store& store_;
     Records& records_;
     const Version& version_;

@@ -16,7 +16,7 @@ Slot unnamed(const Node& node) {
 
 } // namespace
 
-Slot Tree::slot_of(const volume::Node& directory, std::string_view name) {
+[[gnu::flatten]] Slot Tree::slot_of(const volume::Node& directory, std::string_view name) {
     if (!sought_.is(directory, name)) {
         sought_.directory = directory.number;
         sought_.name_size = name.copy(sought_.name.data(), sought_.name.size());

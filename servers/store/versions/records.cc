@@ -83,8 +83,19 @@ Result<void> Records::put(const Key& key, std::string_view value, Stamp replaced
     return replaced != no_stamp ? prune(key.slot) : Result<void>();
 }
 
-Result<void> Records::erase(const Key& key, const Chunk* chunk) {
+Result<bool> Records::is_alone(const Key& key) {
+    bool alone = true;
+    const auto look = [&](const Record& record) -> Result<bool> {
+        return alone = record.key == key;
+    };
     if (key.stamp != first_stamp) {
+        TRY(index_.scan({first_key_of(key.slot), last_key_of(key.slot)}, nullptr, std::ref(look)));
+    }
+    return alone;
+}
+
+Result<void> Records::erase(const Key& key, const Chunk* chunk) {
+    if (!TRY(is_alone(key))) {
         return prune(key.slot, key.stamp);
     }
     if (chunk != nullptr) {
@@ -92,7 +103,7 @@ Result<void> Records::erase(const Key& key, const Chunk* chunk) {
             TRY(space_.free(stretch.span()));
         }
     } else if (is_chunk(key.slot)) {
-        if (const std::optional<Record> record = TRY(index_.find(key.slot, first_sight_))) {
+        if (const std::optional<Record> record = TRY(index_.find(key.slot, Sight({key.stamp})))) {
             TRY(free_blocks(TRY(chunk_in(*record)), {}));
         }
     }

@@ -55,6 +55,8 @@ private:
     };
 
     [[nodiscard]] Result<History> history(Slot slot);
+    // Whether the slot has no record but perhaps this one of a branch's.
+    [[nodiscard]] Result<bool> is_alone(const Key& key);
     // With `hidden`, as if the slot had a whiteout with that stamp, which is written if needed.
     [[nodiscard]] Result<void> prune(Slot slot, Stamp hidden = no_stamp);
     [[nodiscard]] std::vector<bool> needed(const History& history) const;
@@ -67,7 +69,6 @@ private:
     const Lineage& lineage_;
     block::Health& health_;
     Span heap_;
-    const Sight first_sight_{{first_stamp}};
     std::vector<KeyRange> sweeps_;
     std::uint64_t sharing_revision_ = 0;
 };
