@@ -15,8 +15,8 @@ from baklava.host_files import read_text
 from .rows import Row
 
 COLUMNS = [field.name for field in fields(Row)]
-FINDINGS = ("instructions", "ns", "samples", "ns_q1", "ns_q3", "note", "version", "host")
-FINDINGS += ("requests", "added_bytes")
+FINDINGS = {"instructions", "ns", "samples", "ns_q1", "ns_q3", "note", "version", "host"}
+FINDINGS |= {"requests", "added_bytes"}
 FREE_TEXT = ("stack", "without", "note", "version", "host")
 NATIVE = "baklava"
 OURS = (NATIVE, "pistachio")

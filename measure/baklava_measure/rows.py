@@ -8,6 +8,7 @@ from baklava.sizes import KIB, MIB
 from .stacks import BARE_DEPTH
 
 VFAT, EXT4, TMPFS, FUSE = (f"linux-{name}" for name in ("vfat", "ext4", "tmpfs", "fuse"))
+UNCOUNTED = "store-creates"  # The suite whose rows have requests in place of instructions.
 SYSTEM_NAMES = {
     "baklava": "Baklava",
     "pistachio": "Baklava on Pistachio",
@@ -49,7 +50,9 @@ class Row:
 
     @property
     def has_figure(self) -> bool:
-        return (self.instructions, self.ns, self.requests) != (None, None, None)
+        if self.suite == UNCOUNTED:
+            return (self.ns, self.requests) != (None, None)
+        return self.instructions is not None
 
     @property
     def spread(self) -> float | None:

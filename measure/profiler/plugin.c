@@ -10,7 +10,8 @@
 // be found.
 //
 // With no argument it records nothing, and slows nothing down. It only writes `start` and `stop` to
-// QEMU's log, where they show what other events belong to.
+// QEMU's log, where they show what other events belong to. Each is followed by the nanoseconds of
+// processor time that QEMU has had.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,10 +54,14 @@ static Block* caller = &outside; // the last block of a task
 static bool was_in_kernel;
 static uint64_t since;
 
-static uint64_t now(void) {
+static uint64_t read_clock(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static uint64_t now(void) {
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 static void executing([[maybe_unused]] unsigned processor, void* data) {
@@ -125,7 +130,12 @@ static void write_result(void) {
 static void marked([[maybe_unused]] unsigned processor, void* data) {
     const uintptr_t mark = (uintptr_t)data;
     if (!output) {
-        qemu_plugin_outs(mark == mark_start ? "start\n" : mark == mark_stop ? "stop\n" : "");
+        if (mark == mark_start || mark == mark_stop) {
+            char line[64];
+            snprintf(line, sizeof line, "%s %lu\n", mark == mark_start ? "start" : "stop",
+                     read_clock(CLOCK_PROCESS_CPUTIME_ID));
+            qemu_plugin_outs(line);
+        }
         return;
     }
     recording = mark == mark_start;

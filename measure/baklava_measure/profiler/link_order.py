@@ -1,6 +1,6 @@
 """Writes libl4/libc/hot_code.ld, which puts functions that run together side by side."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from baklava import debian, locations
@@ -18,7 +18,7 @@ LONGEST_NAME = 80
 HEADER = """\
 /* Functions that requests run, those of the same requests side by side, so that a request touches
    few pages of code. A name that is missing or out of date costs only time. To write this anew:
-   ./baklava bench jobs --profile --link-order libl4/libc/hot_code.ld */
+   ./baklava bench jobs store-jobs --profile --link-order libl4/libc/hot_code.ld */
 """
 
 
@@ -40,16 +40,18 @@ def _hot_symbols(
     return {symbol for symbol, count in counts.items() if count >= HOT}
 
 
-def script(profiles: Sequence[Profile], app: Program, servers: Sequence[Program]) -> str:
-    """Sorted as a Gray code, the functions of the case with most crossings form one stretch, those
-    of the next case two, and so on."""
-
-    def switches(profile: Profile) -> int:
-        return sum(block.cost.switches for block in profile.blocks)
-
+def script(runs: Sequence[tuple[Sequence[Profile], Sequence[Program]]]) -> str:
+    """Each run has its cases' profiles, and its app and servers. Sorted as a Gray code, the
+    functions of the case with most crossings form one stretch, those of the next case two, and so
+    on. The runs' cases are joined, since no program has the functions of another's format."""
     libraries = _library_symbols()
-    busiest_first = sorted(profiles, key=switches, reverse=True)
-    cases = [_hot_symbols(each, app, servers, libraries) for each in busiest_first]
+    hot: dict[int, set[str]] = defaultdict(set)
+    crossings: Counter[int] = Counter()
+    for profiles, (app, *servers) in runs:
+        for number, profile in enumerate(profiles):
+            hot[number] |= _hot_symbols(profile, app, servers, libraries)
+            crossings[number] += sum(block.cost.switches for block in profile.blocks)
+    cases = [hot[number] for number, _ in crossings.most_common()]
 
     def place(symbol: str) -> tuple[list[int], str]:
         uses = [symbol in case for case in cases]

@@ -76,16 +76,17 @@ def run(items: Sequence[Experiment | Workload], least_percent: float, order: Pat
             "--profile: name any of jobs, jobs-virtio, sqlite, files, postmark, scaling, lookups"
             " and the store's suites"
         )
-    if order and len(workloads) != 1:
-        raise BaklavaError("--link-order: name one suite that boots one stack, such as jobs")
+    if order and len({workload.program for workload in workloads}) != 1:
+        raise BaklavaError("--link-order: name suites of one program, such as jobs and store-jobs")
+    runs = []
     for workload in (built(each) if each.suite == sqlite.NAME else each for each in workloads):
         say(f"profiling {workload.title}")
         clock = () if workload.virtio else runner.COUNT_INSTRUCTIONS
         profiles = record(runner.booting(workload), clock)
         types = (server["type"] for server in workload.stack()["server"].values())
         programs = [Program(name) for name in (workload.program, *types, *ALWAYS_THERE)]
-        if order:
-            app, *servers = [program for program in programs if program.name not in ALWAYS_THERE]
-            order.write_text(link_order.script(profiles, app, servers))
+        runs.append((profiles, [each for each in programs if each.name not in ALWAYS_THERE]))
         for argument, profile in zip(workload.arguments, profiles, strict=True):
             print(_text(f"{workload.title}: {argument}", profile, programs, least_percent / 100))
+    if order:
+        order.write_text(link_order.script(runs))

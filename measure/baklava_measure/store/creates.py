@@ -23,7 +23,7 @@ from ..workloads import Trial, Workload
 from .suite import CREATE
 
 LOOKUPS = 1000
-LONGEST = "_longest_call"
+PROCESSOR, LONGEST = "_host_processor", "_longest_call"
 START, LOOK_UP, WORST_LOOKUP = "start", "look_up", "worst_lookup"
 
 SECTOR = 512
@@ -35,6 +35,7 @@ COMPLETE, READ, WRITE = (
 @dataclass
 class Traffic:
     requests: int = 0  # Flushes too.
+    processor_ns: int = 0  # That the host gave QEMU.
     sizes: dict[str, list[int]] = field(default_factory=lambda: {READ: [], WRITE: []})
 
     def __str__(self) -> str:
@@ -53,6 +54,7 @@ def parse_log(lines: Iterable[str]) -> list[Traffic]:
         if event in ("start", "stop"):
             counts = event == "start"
             parts += [Traffic()] if counts else []
+            parts[-1].processor_ns = int(words[0]) - parts[-1].processor_ns
         elif counts and event == COMPLETE:
             parts[-1].requests += 1
         elif counts and event in (READ, WRITE):
@@ -90,6 +92,7 @@ def _rows(name: str, system: System, workload: Workload) -> Iterator[Row]:
 
     made, (_, traffic) = _watch(system, workload)
     yield row(trial.op, made.ticks, traffic.requests, str(traffic))
+    yield row(trial.op + PROCESSOR, traffic.processor_ns, None)
     yield row(trial.op + LONGEST, made.extra, None)
     word = f"find_scattered,{trial.argument.partition(',')[2]},samples={LOOKUPS}"
     found, (start, *lookups) = _watch(system, replace(workload, cases=[Trial(LOOK_UP, word)]))

@@ -6,10 +6,11 @@ from dataclasses import replace
 from baklava.sizes import GIB, MIB
 
 from ..jobs import suite as jobs
+from ..rows import UNCOUNTED
 from ..workloads import Trial, Volume, Workload, case_word
 
 JOBS, JOBS_VIRTIO = "store-jobs", "store-jobs-virtio"
-CREATES, BRANCHES = "store-creates", "store-branches"
+CREATES, BRANCHES = UNCOUNTED, "store-branches"
 SUITES = (JOBS, JOBS_VIRTIO, CREATES, BRANCHES)
 DISKS = {JOBS: jobs.DISKS[jobs.ON_RAMDISK], JOBS_VIRTIO: jobs.DISKS[jobs.ON_VIRTIO]}
 

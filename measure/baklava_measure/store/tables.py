@@ -7,14 +7,16 @@ from ..jobs.suite import TITLES
 from ..report.parts import Section, Table
 from ..results import MEASURES, OURS, Results
 from ..rows import SYSTEM_NAMES, Row, cost_text, size_name
-from .creates import LONGEST, LOOK_UP, LOOKUPS, START, WORST_LOOKUP
+from .creates import LONGEST, LOOK_UP, LOOKUPS, PROCESSOR, START, WORST_LOOKUP
 from .suite import BRANCHES, CREATE, CREATE_BLINDLY, CREATES, DISKS
 
 CASES = {
     CREATE: "Create them all, and sync",
-    CREATE + LONGEST: "The longest call of that",
+    CREATE + PROCESSOR: "The host's processor time for that",
+    CREATE + LONGEST: "Its longest call",
     CREATE_BLINDLY: "The same with O_BLIND",
-    CREATE_BLINDLY + LONGEST: "The longest call of that",
+    CREATE_BLINDLY + PROCESSOR: "The host's processor time for that",
+    CREATE_BLINDLY + LONGEST: "Its longest call",
     START: "Boot again, and mount",
     LOOK_UP: f"stat {LOOKUPS:,} at random",
     WORST_LOOKUP: "The worst one of those",
