@@ -232,3 +232,13 @@ def test_nothing_is_lost_and_all_converge(seed):
     assert held(stores[0]) >= pushed[remotes[0]]
     converge(stores, remotes[0])
     assert remotes[0].names("heads") == markers
+
+
+def test_a_push_sends_an_unchanged_version_again_if_the_remote_has_lost_it(remote):
+    here, there = Store(), Store()
+    here.write("main", "word")
+    here.push(remote)
+    remote._store.delete(remote.names("objects"))
+    here.push(remote)
+    there.pull(remote)
+    assert there.shown == here.shown

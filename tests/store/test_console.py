@@ -55,6 +55,12 @@ def test_an_image_is_forked_changed_compared_and_restored(baklava, image, tmp_pa
     assert tree(tmp_path / "out") == {"main.c": b"old", "two\nlines": b""}
 
 
+@pytest.mark.parametrize("words", ["branch restore old /", "push remote", "pull remote"])
+def test_an_empty_name_is_not_the_usual_branch_nor_all(baklava, words):
+    command, *rest = words.split()
+    assert "--branch: " in baklava(command, ".", *rest, "--branch", "", status=2).stderr
+
+
 def test_other_formats_have_no_branches(baklava, make_image):
     card = make_image()
     before = card.path.read_bytes()

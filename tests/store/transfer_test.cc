@@ -117,6 +117,7 @@ TEST_CASE("what is private never travels, and a pull keeps it") {
     here.remove("main/removed");
     here.order("fork main scratch --volatile");
     here.order("snapshot scratch of-scratch");
+    CHECK(here.branch("list -l").contains("snapshot of scratch, which never travels"));
     hosts.carry("");
     here->close(removed);
     for (const auto& [hash, object] : hosts.courier.objects) {

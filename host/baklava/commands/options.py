@@ -12,7 +12,7 @@ from baklava import host_files
 from baklava.errors import BaklavaError
 from baklava.machine import Accelerator
 from baklava.sizes import MIB, parse_size
-from baklava.stack.choices import ALL, Choices
+from baklava.stack.choices import ALL, Choices, branch_of
 
 SERVER_FILE = "[SERVER=]FILE"
 MAX_SCRIPT_SIZE = 8 * MIB
@@ -88,6 +88,7 @@ def _choices(
     ] = None,
 ) -> Choices:
     """Its parameters are the options about an image."""
+    branch_of(Choices(branch=branch))  # An empty one must not pass for none.
     return Choices(
         partition=_partition_of(partition),
         key_files=tuple(key_file or ()),

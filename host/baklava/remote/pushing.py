@@ -5,6 +5,7 @@ With the mark first, a host never takes its own interrupted push for another's.
 
 import errno
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from baklava.appliance.operator import Refused
@@ -13,9 +14,10 @@ from baklava.messages import printable, say
 from baklava.remote.exchange import Exchange
 from baklava.remote.guest import Base, State, Version
 from baklava.remote.history import DELETED, Marker, folder_of
-from baklava.remote.marks import Mark, Note
+from baklava.remote.marks import Mark, Note, UnknownMarkError
 
 FIRST_BRANCH = "main"
+_LOOK_AHEAD = 16
 
 
 class Push(Exchange):
@@ -24,11 +26,19 @@ class Push(Exchange):
         names = self.chosen(x for x in versions if versions[x].state is not State.DEPARTED)
         if self.only and self.only not in names:
             raise BaklavaError(f"--branch: {self.only!r} is missing, or volatile")
-        for name in names:
+        for index, name in enumerate(names):
+            self._look_ahead(names[index : index + _LOOK_AHEAD])
             with self.attempt(name):
                 if self._travels(version := versions[name]):
                     self._push(version, repairs)
         self.end("pushed")
+
+    def _look_ahead(self, names: Sequence[str]) -> None:
+        """The remote is asked for each version, and most of those are old snapshots."""
+        for version in map(self.guest.versions.__getitem__, names):
+            with suppress(UnknownMarkError):
+                if version.mark:
+                    self.repository.expect(bytes.fromhex(version.mark.version))
 
     def _travels(self, version: Version) -> bool:
         """Every store begins with a blank branch, which must not take the name from a real one."""
@@ -39,7 +49,8 @@ class Push(Exchange):
 
     def _push(self, version: Version, repairs: bool) -> None:
         name, mark = version.name, version.mark
-        if mark and version.state is State.SAME and not repairs and self._has(name, mark):
+        is_same = version.state is State.SAME and not repairs
+        if mark and is_same and self.repository.has(mark.version):
             return self._mark(name, mark, self.guest.note, None)
         base = None if repairs else self.base_for_sending(name)
         sent = self.against(base, lambda each: self.guest.send(name, each))
@@ -73,11 +84,6 @@ class Push(Exchange):
         if is_new or self.moved:
             self.report(name, "pushed" if is_new else "repaired")
         self._tell_of_conflicts(name, marker, is_new)
-
-    def _has(self, name: str, mark: Mark) -> bool:
-        position = self.position(name, mark)
-        is_marked = position is not None and position.version == mark.version
-        return is_marked or self.repository.has(mark.version)
 
     def _keep_replaced(self, mark: Mark, marker: Marker) -> None:
         """The remote may have the only copy of what had the name, so that gets its own line."""

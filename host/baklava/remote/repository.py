@@ -133,7 +133,7 @@ class Repository:
 
     def has(self, version: str) -> bool:
         try:
-            self._call(self._read, digest := bytes.fromhex(version))
+            self.fetch(digest := bytes.fromhex(version))
         except DamagedError:
             return False
         self._place.rely_on(_path(digest))
@@ -163,6 +163,7 @@ class Repository:
         self._await_writes(0)
         self._call(self._place.settle)
         self.moved += self._call(self._write, digest, data)
+        self._reads.pop(digest, None)  # It may have been missing then.
 
     def expect(self, digest: bytes) -> None:
         """It is read ahead. The oldest hints are the furthest from being wanted."""

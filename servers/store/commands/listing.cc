@@ -16,13 +16,12 @@ std::string date_of(std::int64_t nanoseconds) {
 
 std::string kind_of(const Version& version) {
     const Traits& traits = version.traits;
-    if (!version.is_branch()) {
-        return traits.branch.empty() ? "snapshot" : "snapshot of " + traits.branch;
-    }
     if (traits.has(Traits::is_reset)) {
         return traits.has(Traits::is_local) ? "volatile branch" : "non-persistent branch";
     }
-    return traits.has(Traits::is_local) ? "branch that never travels" : "branch";
+    const std::string kind = version.is_branch() ? "branch" : "snapshot";
+    return kind + (traits.branch.empty() ? "" : " of " + traits.branch) +
+           (traits.has(Traits::is_local) ? ", which never travels" : "");
 }
 
 std::size_t count_characters(std::string_view text) {
