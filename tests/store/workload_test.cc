@@ -35,6 +35,21 @@ private:
     }
 };
 
+TEST_CASE("a reserve behind a new end changes no byte of the longer file that a cut brings back") {
+    const Disk empty = make_store(2 * mib);
+    Mounted volume(empty);
+    History history(volume);
+    history.create("file");
+    history.write("file", 0, 3000);
+    history.sync();
+    history.resize("file", 1000);
+    history.append("file", 100);
+    history.remount();
+    StoreCuts cuts;
+    cuts.tries = 8;
+    CHECK(cuts.run(empty, history) == "");
+}
+
 TEST_CASE("a power cut leaves the last commit, or the one that was being made") {
     CHECK(StoreCuts().run_workloads([](unsigned /*seed*/) { return make_store(2 * mib); }, 300) ==
           "");

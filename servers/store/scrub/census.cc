@@ -23,7 +23,7 @@ bool count_text(const Branch& version, const Record& record, Facts& facts, int t
     const bool is_target = slot.field < field::extended_base;
     const bool is_first = slot.field % Branch::most_text_parts == 0;
     Unpacker unpacker(record.value);
-    const std::uint32_t length = is_first ? unpacker.take<std::uint32_t>() : 0;
+    const std::uint64_t length = is_first ? unpacker.take<std::uint32_t>() : 0;
     const std::string_view text = unpacker.rest();
     facts.texts += times * (length - text.size());
     if (is_target) {

@@ -33,10 +33,10 @@ struct Facts {
     std::uint32_t as_orphan = 0;
 
     // What some records promise, less what others keep. Each should be 0.
-    std::uint32_t blocks = 0;
-    std::uint32_t places = 0;
-    std::uint32_t target = 0;
-    std::uint32_t texts = 0;
+    std::uint64_t blocks = 0;
+    std::uint64_t places = 0;
+    std::uint64_t target = 0;
+    std::uint64_t texts = 0;
 
     // These two are no sums, but only bounds.
     std::uint64_t chunks_end = 0;

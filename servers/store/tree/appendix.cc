@@ -13,10 +13,15 @@ Result<std::unique_ptr<volume::Reserve>> Contents::reserve(Node& file, Offset en
         TRY(open_chunk(file, first / chunk_blocks))->chunk.from(first % chunk_blocks) != nullptr) {
         return fail(Error::not_supported);
     }
-    // The appender starts in the last block, so that must be one which it may write to.
+    // The appender starts in the last block, so that must be one which it may write to. If it is
+    // already, nothing is written: the last commit may have a longer file, with a byte there.
     if (size % block_size != 0) {
-        constexpr std::byte zero{};
-        TRY(write_piece(file, size, {&zero, 1}, store_.device()));
+        TRY(own_chunk(file, size / chunk_size));
+        if (const Extent last = TRY(extent_at(file, size / block_size, true));
+            !last.is_ours || last.state != Extent::State::written) {
+            constexpr std::byte zero{};
+            TRY(write_piece(file, size, {&zero, 1}, store_.device()));
+        }
     }
     auto appendix = std::make_unique<Appendix>(*this, file, first);
     if (const Result<void> extended = appendix->extend_to(blocks_for(end)); !extended) {
