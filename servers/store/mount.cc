@@ -34,19 +34,43 @@ private:
     Console console_{*this, warden_};
 };
 
+bool clear_last_boot(Tree& tree, bool resets) {
+    Keeper keeper(tree);
+    Told<> cleared = keeper.drop_leftovers();
+    if (cleared && resets) {
+        cleared = keeper.reset_all();
+    }
+    if (!cleared) {
+        tree.store().environment().warn("what the last boot left can't be cleared: " +
+                                        cleared.error().why);
+    }
+    return cleared.has_value();
+}
+
+// A branch's origin can stand in for it, but may lack the directories of its unversioned files.
+bool pretend_to_reset(Tree& tree) {
+    Store& store = tree.store();
+    const auto has_own = [&](const std::string& name) {
+        return store.lineage().find(serving(name, role::own)) != nullptr;
+    };
+    if (std::ranges::none_of(store.lineage().masters_of(role::origin), has_own)) {
+        return false;
+    }
+    store.set_pretending(true);
+    const bool has_reset = clear_last_boot(tree, true);
+    store.set_pretending(false);
+    return has_reset;
+}
+
 // A server that takes over from a dead one is in the same boot, so it resets nothing again.
 void begin_boot(Tree& tree, volume::Mount& mount) {
-    std::byte& has_reset = mount.environment.keepsake().front();
-    Keeper keeper(tree);
-    Told<> begun = keeper.drop_leftovers();
-    if (begun && has_reset == std::byte{0}) {
-        begun = keeper.reset_all();
+    std::byte& kept = mount.environment.keepsake().front();
+    const bool is_new = kept == std::byte{0};
+    if (!mount.read_only && !mount.health.damaged() && clear_last_boot(tree, is_new)) {
+        kept = std::byte{1};
     }
-    if (!begun) {
-        mount.environment.warn("what the last boot left can't be cleared: " + begun.error().why);
-    }
-    if (begun || has_reset != std::byte{0}) {
-        has_reset = std::byte{1};
+    if (kept != std::byte{0} ||
+        ((mount.read_only || mount.health.damaged()) && pretend_to_reset(tree))) {
         tree.note_resets_done();
     }
 }
@@ -62,9 +86,7 @@ volume::Mounted mount(volume::Mount& mount) {
     if (name != "*" && tree->files_of(name) == nullptr) {
         return std::unexpected("this store has no branch or snapshot " + quoted(name));
     }
-    if (!mount.read_only && !mount.health.damaged()) {
-        begin_boot(*tree, mount);
-    }
+    begin_boot(*tree, mount);
     if (!tree->show(name)) {
         return std::unexpected("the top directory of " + quoted(name) + " can't be read");
     }

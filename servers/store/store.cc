@@ -31,6 +31,9 @@ Result<void> Store::begin_writing() {
 }
 
 Result<void> Store::begin_change(bool frees) {
+    if (is_pretending_) [[unlikely]] {
+        return {};
+    }
     TRY(check_writable());
     note_unsynced();
     if (!has_written_) [[unlikely]] {
@@ -118,12 +121,15 @@ Result<void> Store::write_commit(Spill spill) {
 
 // Changes that were made before damage was found are still written.
 Result<void> Store::commit(Spill spill) {
+    if (has_pretended_) [[unlikely]] {
+        return write_back();
+    }
     return health().failed() ? fail(Error::input_output) : health().vital(write_commit(spill));
 }
 
 bool Store::settled() const {
-    return index_.changed_bytes() == 0 && space_.changed_bytes() == 0 &&
-           (writer_ == nullptr || !writer_->has_changes());
+    return has_pretended_ || (index_.changed_bytes() == 0 && space_.changed_bytes() == 0 &&
+                              (writer_ == nullptr || !writer_->has_changes()));
 }
 
 Result<void> Store::sync() {

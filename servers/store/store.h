@@ -77,6 +77,8 @@ public:
     // For an operation without a bound on its size, at a point where a commit would leave the tree
     // sound. It gives no_space as begin_change() does, and the operation must then stop there.
     [[nodiscard]] Result<void> pause();
+    // For a store that will never be written: meanwhile records may change, but only in memory.
+    void set_pretending(bool pretends) { has_pretended_ |= is_pretending_ = pretends; }
     // For a change that needs no room, and must not commit.
     void note_unsynced() { mount_.environment.note_unsynced(); }
     [[nodiscard]] Result<Object> make_object();
@@ -142,6 +144,8 @@ private:
     bool is_manifest_changed_ = false;
     bool copies_agree_ = true; // of the root record
     bool has_written_ = false;
+    bool is_pretending_ = false;
+    bool has_pretended_ = false;
     bool has_grown_ = false; // the index, since the mount
 };
 

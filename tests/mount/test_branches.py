@@ -103,11 +103,12 @@ def test_versions_come_and_go_as_folders(mount, baklava, image):
         assert list(top.iterdir()) == [top / "main"]
 
 
-def test_the_image_means_the_same_whatever_is_mounted(mount, baklava, image):
+def test_a_restore_never_guesses_its_branch(mount, baklava, image):
     steps = "echo old > a", "branch fork main then", "echo new > a", "branch fork main trial"
     baklava.shell(*steps, options=["--disk", image])
     with served(mount, image, "--branch", "trial") as mounted:
-        baklava("branch", image, "restore", "then", "a")
+        assert "--branch" in baklava("branch", image, "restore", "then", "a", status=2).stderr
+        baklava("branch", image, "restore", "then", "a", "--branch", "main")
         assert (mounted.path / "a").read_text() == "new\n"
         assert baklava("branch", image, "diff", "then", "main").lines == []
     with served(mount, image, "--transient") as mounted:

@@ -103,6 +103,17 @@ TEST_CASE("a boot resets a non-persistent branch, apart from its unversioned fil
     volume.order("--branch test unversioned /etc/key");
     volume.remount();
     CHECK(volume.get("test/kept") == "changed");
+    Mounted reader(volume.disk, {.keys = lobby.keys, .read_only = true});
+    for (int start = 0; start < 2; ++start) {
+        CHECK(reader.get("test/kept") == "as forked");
+        CHECK((reader.try_get("test/etc/key") == pattern(9000)));
+        CHECK(reader.run({"scrub"}).starts_with("no faults"));
+        CHECK(reader.branch("snapshot test new").ends_with("read-only"));
+        must(reader->come_to_rest());
+        CHECK(reader->settled());
+        reader.remount();
+    }
+    CHECK(reader.disk.equals(volume.disk));
     for (int boot = 0; boot < 2; ++boot) {
         volume.reboot();
         CHECK(volume.get("test/kept") == "as forked");

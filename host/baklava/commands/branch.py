@@ -25,7 +25,7 @@ class Parser(TyperCommand):
 
 
 def _usual_branch(image: Path, choices: Choices, stack_file: Path | None) -> str | None:
-    """An image stands for the branch that `put` would change, whichever one is mounted."""
+    """An image stands for the branch that `put` would change, unless another is mounted."""
     if image.is_dir():
         return None
     stack = stack_file and load_stack(stack_file, replace(choices, mounted=image))
@@ -61,4 +61,5 @@ def branch(
     """
     manner = Manner(image, verbose=verbose, patience=timeout)
     name = choices.branch or _usual_branch(image, choices, stack_file)
-    obey(["branch", *words], choices, stack_file, settings_of(accel, memory), manner, name)
+    options = ["--branch" if choices.branch else "--usual-branch", name] if name else []
+    obey(["branch", *words], choices, stack_file, settings_of(accel, memory), manner, options)

@@ -38,13 +38,12 @@ def obey(
     stack_file: Path | None,
     settings: Settings,
     manner: Manner,
-    branch: str | None = None,
+    options: Sequence[str] = (),
 ) -> None:
     """The output comes when the image is free again, so a pipeline can act on each line."""
     if any(each.only_reads(words) for each in catalog.types().values()):
         choices = replace(choices, read_only=True)
-    if branch:
-        words = [words[0], "--branch", branch, *words[1:]]
+    words = [words[0], *options, *words[1:]]
     with operating(manner.source, choices, stack_file, settings, manner) as operator:
         answer = operator.inquire(words, MAX_OUTPUT)
         if answer.outcome in (Outcome.FAILED, Outcome.MISUSED):

@@ -74,8 +74,17 @@ Told<std::string> plain(std::string_view path) {
     return path.empty() ? misuse("the path is empty") : Told<std::string>(made);
 }
 
+Told<Version*> chosen_branch(const Order& order, std::uint8_t right) {
+    if (order.is_branch_in_doubt) {
+        return misuse(quoted(order.here) +
+                      " is mounted, so say with --branch whether you mean that or " +
+                      quoted(order.branch));
+    }
+    return order.version(order.branch, right);
+}
+
 Told<OpenVersion*> open_for_change(Order& order) {
-    TRY(order.version(order.branch, right::write));
+    TRY(chosen_branch(order, right::write));
     OpenVersion* const branch = TRY(order.tree.open_version(order.branch));
     if (branch->is_frozen) {
         return refuse(Error::read_only, quoted(order.branch) + " is read-only");
@@ -117,7 +126,7 @@ Told<> unversioned(Order& order) {
     if (!order.operands.empty()) {
         return set_unversioned(order, true);
     }
-    TRY(order.version(order.branch, right::read));
+    TRY(chosen_branch(order, right::read));
     TRY(order.keeper().settle(order.volume));
     for (const std::string& path : TRY(unversioned_paths(order.store(), order.branch))) {
         order.output += escaped(path) + '\n';

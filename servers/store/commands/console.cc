@@ -63,8 +63,11 @@ Told<const Command*> find_command(Order& order) {
     const Command* found = family == "scrub" ? &scrubbing : nullptr;
     if (family == "branch" || family == "transfer") {
         std::string_view verb = take_word(words);
-        if (verb == "--branch") {
-            order.branch = take_word(words);
+        if (verb == "--branch" || verb == "--usual-branch") {
+            const std::string_view name = take_word(words);
+            order.is_branch_in_doubt =
+                verb != "--branch" && !order.here.empty() && name != order.here;
+            order.branch = name;
             verb = take_word(words);
         }
         const auto table = family == "branch" ? branch_commands() : transfer_commands();

@@ -15,8 +15,9 @@ struct Order {
     Warden& warden;
     std::unique_ptr<Transfer>& transfer;
     std::string_view label;
-    std::string_view here;   // the version that it came through; empty for the lobby
-    std::string_view branch; // that paths are in
+    std::string_view here;           // the version that it came through; empty for the lobby
+    std::string_view branch;         // that paths are in
+    bool is_branch_in_doubt = false; // the user named none, and another than the usual is mounted
     std::string_view data{};
     Words operands{};
     std::string output{};
