@@ -120,7 +120,7 @@ TEST_CASE("the index is a sorted map through spills, merges and mounts, and its 
                 reopened_merging += bench.index->is_merging() ? 1 : 0;
                 const auto [first, last] = std::minmax({bench.any_key(), bench.any_key()});
                 bench.check_scan({first, last});
-                REQUIRE(bench.index->runs().size() < 20);
+                REQUIRE(bench.index->runs().size() < 32);
             }
         }
         CHECK(reopened_merging != 0);

@@ -135,6 +135,33 @@ TEST_CASE("what is private never travels, and a pull keeps it") {
     CHECK(here.faults() == "");
 }
 
+TEST_CASE("an unversioned file and its directory keep their attributes in an unrelated version") {
+    TwoHosts hosts(4 * mib);
+    Mounted& there = hosts.there;
+    there.make_directory("main/etc");
+    there.put("main/etc/key");
+    const auto with = [&](const char* path, auto use) {
+        volume::Node& node = there.open(path);
+        use(node);
+        there->close(node);
+    };
+    for (const char* path : {"main/etc", "main/etc/key"}) {
+        with(path, [&](volume::Node& node) {
+            must(there->set_extended(node, "user.a", pattern(3000), 0));
+        });
+    }
+    there.order("unversioned etc/key");
+    hosts.courier.push(there, "main");
+    hosts.here.order("create other");
+    CHECK(hosts.courier.pull(there, "main", hosts.courier.push(hosts.here, "other")) == "");
+    for (const char* path : {"main/etc", "main/etc/key"}) {
+        with(path, [&](volume::Node& node) {
+            CHECK((there->get_extended(node, "user.a") == pattern(3000)));
+        });
+    }
+    CHECK(there.faults() == "");
+}
+
 TEST_CASE("a pull replaces no change, and no branch that is in use") {
     TwoHosts hosts;
     hosts.add_files(0, 3);

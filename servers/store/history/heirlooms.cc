@@ -134,6 +134,15 @@ private:
         return std::nullopt;
     }
 
+    // All of it goes with its first part. The successor may hash names with another key.
+    static Result<void> copy_attribute(Branch& from, Slot part, Branch& to, Object object) {
+        if (part.field % Branch::most_text_parts != 0) {
+            return {};
+        }
+        const std::string text = TRY(from.find_text(part)).value_or("");
+        return to.put_text(to.extended_slot(object, text.substr(0, text.find('\0'))), text);
+    }
+
     Result<void> copy_records(Branch& from, const Inode& inode, Branch& to, Object object,
                               Field last) {
         for (const Slot slot :
@@ -142,6 +151,8 @@ private:
             if (is_chunk(slot) && object != inode.object) {
                 TRY(write_chunk(to, {object, slot.field}, TRY(read_chunk(from, slot, inode.size)),
                                 true));
+            } else if (slot.field >= field::extended_base && slot.field < field::places_base) {
+                TRY(copy_attribute(from, slot, to, object));
             } else if (const std::optional<Record> record = TRY(from.find(slot))) {
                 TRY(to.put({object, slot.field}, std::string(record->value)));
             }
