@@ -139,8 +139,9 @@ private:
         if (part.field % Branch::most_text_parts != 0) {
             return {};
         }
-        const std::string text = TRY(from.find_text(part)).value_or("");
-        return to.put_text(to.extended_slot(object, text.substr(0, text.find('\0'))), text);
+        const std::string text = TRY(from.find_text(part)).value_or(std::string());
+        return to.put_text(
+            to.extended_slot(object, std::string_view(text).substr(0, text.find('\0'))), text);
     }
 
     Result<void> copy_records(Branch& from, const Inode& inode, Branch& to, Object object,
