@@ -2,26 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <expected>
-#include <string>
 
 #include "libfs/common/types.h"
+#include "libfs/driver/attempt.h"
 
 namespace disk {
 
-// The error is for the user to read.
-template <typename T = void>
-using Attempt = std::expected<T, std::string>;
-
-[[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
-
-inline std::unexpected<std::string> problem(std::string text) {
-    return std::unexpected(std::move(text));
-}
-
-using Microseconds = std::uint64_t;
-inline constexpr Microseconds millisecond = 1000;
-inline constexpr Microseconds second = 1000 * millisecond;
+using namespace driver;
 
 // Holds the largest message of the file interface, wherever that starts in a sector.
 inline constexpr std::size_t buffer_size = std::size_t{512} << 10;

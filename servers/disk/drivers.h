@@ -4,8 +4,9 @@
 #include <memory>
 #include <string_view>
 
-#include "servers/disk/pci.h"
-#include "servers/disk/waiter.h"
+#include "libfs/driver/pci.h"
+#include "libfs/driver/waiter.h"
+#include "servers/disk/device.h"
 
 namespace disk {
 

@@ -1,10 +1,10 @@
-#include "servers/disk/device.h"
+#include "libfs/driver/attempt.h"
 
 #include <array>
 #include <cstdarg>
 #include <cstdio>
 
-namespace disk {
+namespace driver {
 
 std::string format(const char* pattern, ...) {
     std::array<char, 256> text{};
@@ -15,4 +15,4 @@ std::string format(const char* pattern, ...) {
     return text.data();
 }
 
-} // namespace disk
+} // namespace driver

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "servers/disk/memory.h"
+#include "libfs/driver/memory.h"
 
-namespace disk::pci {
+namespace driver::pci {
 
 class Function {
 public:
@@ -59,4 +59,4 @@ private:
     std::vector<Function> bridges_;
 };
 
-} // namespace disk::pci
+} // namespace driver::pci

@@ -11,9 +11,9 @@
 #include <optional>
 #include <utility>
 
-#include "servers/disk/device.h"
+#include "libfs/driver/attempt.h"
 
-namespace disk {
+namespace driver {
 
 inline void sleep(Microseconds time) {
     task::sleep(std::int64_t(time) * 1000);
@@ -79,4 +79,4 @@ private:
     std::uint64_t interrupts_ = 0;
 };
 
-} // namespace disk
+} // namespace driver

@@ -1,10 +1,10 @@
-#include "servers/disk/pci.h"
+#include "libfs/driver/pci.h"
 
 #include <task/task.h>
 
 #include <array>
 
-namespace disk::pci {
+namespace driver::pci {
 namespace {
 
 constexpr unsigned command = 0x04;
@@ -149,4 +149,4 @@ void Scan::open_bridges_to(const Function& function) const {
     }
 }
 
-} // namespace disk::pci
+} // namespace driver::pci

@@ -3,9 +3,9 @@
 
 #include <task/hardware.h>
 
-#include "servers/disk/device.h"
+#include "libfs/driver/attempt.h"
 
-namespace disk {
+namespace driver {
 
 // x86 keeps stores in order, and loads too, so only the compiler needs telling.
 inline void barrier() {
@@ -36,7 +36,7 @@ public:
         barrier();
     }
 
-    // In halves, low first, which all three kinds of controller must accept.
+    // In halves, low first, which every kind of controller must accept.
     [[nodiscard]] std::uint64_t read_pair(std::size_t offset) const {
         const std::uint64_t low = read(offset);
         return low | std::uint64_t{read(offset + 4)} << 32;
@@ -73,4 +73,4 @@ T& laid_out_as(const DmaMemory& memory) {
     return *reinterpret_cast<T*>(memory.bytes.data());
 }
 
-} // namespace disk
+} // namespace driver
