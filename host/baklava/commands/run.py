@@ -151,7 +151,7 @@ def run(
     boot: Annotated[
         Boot, Option(help="direct has QEMU load the kernel; the others boot a GRUB image.")
     ] = Boot.DIRECT,
-    machine: Annotated[Machine, Option(help="QEMU's chipset.")] = Machine.PC,
+    machine: Annotated[Machine, Option(help="The PC that QEMU emulates.")] = Machine.PC,
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop the run after this long, with status 3.")
     ] = None,

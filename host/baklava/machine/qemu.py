@@ -43,6 +43,14 @@ class Boot(StrEnum):
 class Machine(StrEnum):
     PC = "pc"
     Q35 = "q35"
+    LEGACY_FREE = "legacy-free"
+
+
+# The IOMMU must precede the devices that it is to translate for.
+_LEGACY_FREE = [
+    *("-machine", "q35,pit=off,pic=off,i8042=off", "-device", "intel-iommu,intremap=on"),
+    *("-device", "qemu-xhci,id=xhci", "-device", "usb-kbd,bus=xhci.0"),
+]
 
 
 class Clock(StrEnum):
@@ -132,12 +140,16 @@ def choose_accelerator(settings: Settings) -> Accelerator:
     return settings.accelerator
 
 
+def machine_arguments(machine: Machine) -> list[str]:
+    return _LEGACY_FREE if machine is Machine.LEGACY_FREE else ["-machine", machine]
+
+
 def _arguments(settings: Settings, memory: Memory, attached: Sequence[Devices]) -> list[str]:
     ram = f"/proc/self/fd/{memory.descriptor}"
     return [
         *("-accel", choose_accelerator(settings), "-cpu", settings.cpu),
-        *("-machine", f"{settings.machine},memory-backend=ram"),
-        *("-machine", f"max-ram-below-4g={memory.low_size}"),
+        *machine_arguments(settings.machine),
+        *("-machine", f"memory-backend=ram,max-ram-below-4g={memory.low_size}"),
         *("-object", f"memory-backend-file,id=ram,size={memory.size},mem-path={ram},share=on"),
         *("-m", f"{memory.size}B"),
         *("-chardev", "stdio,id=serial,signal=off", "-serial", "chardev:serial"),
