@@ -16,6 +16,7 @@
 namespace fs {
 
 class Object;
+class TransferQueue;
 
 // Of every object.
 class AttributeOperations {
@@ -49,6 +50,9 @@ public:
     // By default a read() into `buffer`. An object that has the bytes in its memory can give them
     // where they lie, and save a copy. They must stay there until its next call.
     [[nodiscard]] virtual Result<ConstBytes> view(Offset offset, Bytes buffer, Mode mode);
+
+    // Null unless the object takes a ring's requests together: transfer_queue.h.
+    [[nodiscard]] virtual TransferQueue* transfer_queue() { return nullptr; }
 
     // The dispatcher calls unpin() once for each pin(), at the latest when the capability ends.
     [[nodiscard]] virtual Result<void> pin(Extent range);
