@@ -9,7 +9,7 @@
 namespace disk {
 namespace {
 
-constexpr std::array drivers{&virtio_driver, &ahci_driver, &nvme_driver};
+constexpr std::array drivers{&virtio_driver, &ahci_driver, &nvme_driver, &sd_driver};
 
 // Where the disk was found. A successor must not count again: a port that is being reset, its own
 // or another server's, looks empty.
@@ -103,10 +103,15 @@ std::string inventory() {
                            std::string{driver->bus}.c_str(), index, disks.place().c_str());
         }
     }
-    return list.empty() ? "no virtio, AHCI or NVMe disk" : list;
+    return list.empty() ? "no other disk" : list;
 }
 
 } // namespace
+
+fs::Bytes kept_by_device() {
+    static_assert(sizeof(KeptPlace) <= kept_by_device_size);
+    return task::keepsake().subspan(kept_by_device_size, kept_by_device_size);
+}
 
 Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter) {
     const std::string name = std::string{bus} + format(" disk %lu", index);

@@ -10,7 +10,7 @@
 
 namespace disk {
 
-// A disk's place on its controller: an AHCI port, or else 0.
+// A disk's place on its controller: an AHCI port, an SD slot, or else 0.
 using Unit = unsigned;
 
 struct Driver {
@@ -28,6 +28,11 @@ struct Driver {
 extern const Driver virtio_driver;
 extern const Driver ahci_driver;
 extern const Driver nvme_driver;
+extern const Driver sd_driver;
+
+// A device's part of the keepsake: zero at first, and then as its predecessor left it.
+inline constexpr std::size_t kept_by_device_size = 256;
+[[nodiscard]] fs::Bytes kept_by_device();
 
 struct Found {
     std::string place;

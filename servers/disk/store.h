@@ -31,9 +31,9 @@ public:
           report_(report) {}
 
     // QEMU fills up an image that ends in mid-sector with zeros, which are not the image's. Writing
-    // that sector would make them so, and is refused.
+    // that sector would make them so, and is refused. An SD card may be longer by many sectors.
     void end_with_image(fs::Offset bytes) {
-        padding_ = bytes < size() && size() - bytes < sector_size() ? size() - bytes : 0;
+        padding_ = bytes != 0 && bytes < size() ? size() - bytes : 0;
     }
 
     void grow_with(Growth& growth) { growth_ = &growth; }

@@ -82,6 +82,16 @@ server.view = { type = "view", mounts = { "/0" = "fat0:/work", "/1" = "fat1:/wor
         check(image, f"/{index}", checksums)
 
 
+def test_an_sd_card(baklava, tmp_path):
+    image = volume(tmp_path / "card.img", 4 * MIB, ("-F", "12"))
+    servers = """
+server.disk = { type = "disk", bus = "sd", image = "card.img" }
+server.cache = { type = "cache", on = "disk", size = "1MiB" }
+server.fat = { type = "fat", on = "cache" }
+"""
+    check(image, "/work", torture(baklava, servers, ["/work"]))
+
+
 def test_proxied_and_audited_on_nvme(baklava, tmp_path):
     image = volume(tmp_path / "disk.img", 34 * MIB, ("-F", "32", "-s", "1"))
     servers = f"""

@@ -11,6 +11,13 @@ from baklava.stack.model import Bus, Stack
 _FIRST_EVENTS_SIZE = 1 << 16
 
 
+def hidden_from_guest(complaints: str) -> str | None:
+    """QEMU's SD card tells the guest of no error, so the machine must not go on after one."""
+    if found := re.search("sd_blk_(read|write)", complaints):
+        return f"the host could not {found[1]} an SD card's image, so the machine was stopped"
+    return None
+
+
 class DiskErrors:
     """QEMU tells its monitor, whose events wait in a socket until the run is over."""
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from baklava.errors import BaklavaError
 from baklava.host_files import when_released
 from baklava.machine import locks
-from baklava.sizes import round_up
+from baklava.sizes import MIB, round_up
 from baklava.stack.model import Bus, Disk, Stack
 
 _BLKROGET, _BLKSSZGET = 0x125E, 0x1268
+_LARGEST_CARD = 1 << 41
 
 
 @dataclass
@@ -68,31 +69,49 @@ def drive_name(disk: Disk) -> str:
     return f"{disk.bus}{disk.index}"
 
 
-def _describe_growth(image: int, files: ExitStack) -> int:
-    """QEMU's raw driver never writes behind a file's end. Its VMDK driver does, if a descriptor
+def _device_size(disk: Disk, image: int) -> int | None:
+    """In bytes, if the device must be longer than its file."""
+    size = os.lseek(image, 0, os.SEEK_END)
+    if disk.grows:
+        host = os.fstatvfs(image)
+        free = host.f_bavail * host.f_frsize
+        # The host's bookkeeping needs some of it. Past this the guest knows that space is lacking.
+        longer = round_up(size + free - free // 64 + 1, 4096)
+    else:
+        longer = size
+    if disk.bus is Bus.SD:  # QEMU's cards come in powers of two.
+        if not 0 < size <= _LARGEST_CARD and not disk.grows:
+            raise BaklavaError(f"{disk.image}: an SD card holds from 1 byte to 2 TiB")
+        longer = min(max(1 << (longer - 1).bit_length(), MIB), _LARGEST_CARD)
+    return longer if longer > size else None
+
+
+def _describe_longer(image: int, size: int, files: ExitStack) -> int:
+    """QEMU's raw driver never goes behind a file's end. Its VMDK driver does, if a descriptor
     calls the file a longer "flat extent". So the file is never longer than what was written to it.
     """
-    host = os.fstatvfs(image)
-    free = host.f_bavail * host.f_frsize
-    # The host's own bookkeeping needs some of it. Past this the guest knows that space is lacking.
-    sectors = round_up(os.fstat(image).st_size + free - free // 64 + 1, 4096) // 512
     descriptor = os.memfd_create("growing-disk")
     files.callback(os.close, descriptor)
     text = 'version=1\nCID=fffffffe\nparentCID=ffffffff\ncreateType="monolithicFlat"\n'
-    text += f'RW {sectors} FLAT "/proc/self/fd/{image}" 0\n'
+    text += f'RW {size // 512} FLAT "/proc/self/fd/{image}" 0\n'
     os.write(descriptor, text.encode().ljust(4096, b"\0"))
     return descriptor
 
 
-def _arguments(disk: Disk, descriptor: int, snapshot: bool, is_transient: bool) -> list[str]:
+def _arguments(
+    disk: Disk, descriptor: int, is_longer: bool, snapshot: bool, is_transient: bool
+) -> list[str]:
     """Each disk has a controller of its own, so its index is its place on the command line."""
     name = drive_name(disk)
     drive = f"id={name},if=none,file=/proc/self/fd/{descriptor},werror=report,rerror=report"
-    drive += ",format=vmdk,extents.0.locking=off" if disk.grows else ",format=raw"
-    drive += ",cache=unsafe" if is_transient else ""
+    drive += ",format=vmdk,extents.0.locking=off" if is_longer else ",format=raw"
+    if is_transient:
+        drive += ",cache=unsafe"
+    elif disk.bus is Bus.SD and not (disk.read_only or snapshot):  # A card is never flushed.
+        drive += ",cache=writethrough"
     drive += ",file.locking=off"  # QEMU reopens the file, and would take our locks for a rival's.
-    if disk.read_only:  # QEMU has no read-only ATA disk, but a snapshot leaves the file alone too.
-        drive += ",snapshot=on" if disk.bus is Bus.AHCI else ",readonly=on"
+    if disk.read_only:  # QEMU's ATA disks and cards can't be, but a snapshot spares the file too.
+        drive += ",snapshot=on" if disk.bus in (Bus.AHCI, Bus.SD) else ",readonly=on"
     elif snapshot:
         drive += ",snapshot=on"
     sectors = f"logical_block_size={disk.sector_size},physical_block_size={disk.sector_size}"
@@ -100,6 +119,8 @@ def _arguments(disk: Disk, descriptor: int, snapshot: bool, is_transient: bool) 
         Bus.VIRTIO: [f"virtio-blk-pci,drive={name},{sectors}"],
         Bus.AHCI: [f"ich9-ahci,id={name}-host", f"ide-hd,drive={name},bus={name}-host.0"],
         Bus.NVME: [f"nvme,drive={name},serial={name},{sectors}"],
+        # A card goes into the reader that was added last.
+        Bus.SD: ["sdhci-pci", f"sd-card,drive={name}"],
     }[disk.bus]
     return ["-drive", drive, *(word for device in devices for word in ("-device", device))]
 
@@ -124,9 +145,10 @@ def attach(stack: Stack, snapshot: bool, locked: Mapping[str, int]) -> Iterator[
                     locked[name] if name in locked else open_locked(disk.image, read_only, files)
                 )
                 is_transient = os.fstat(devices.descriptors[-1]).st_nlink == 0
-                if disk.grows:
-                    devices.descriptors.append(_describe_growth(devices.descriptors[-1], files))
+                if size := _device_size(disk, devices.descriptors[-1]):
+                    longer = _describe_longer(devices.descriptors[-1], size, files)
+                    devices.descriptors.append(longer)
                 devices.arguments += _arguments(
-                    disk, devices.descriptors[-1], snapshot, is_transient
+                    disk, devices.descriptors[-1], bool(size), snapshot, is_transient
                 )
         yield devices

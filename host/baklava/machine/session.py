@@ -17,7 +17,7 @@ from typing import IO
 from baklava import signals
 from baklava.backtraces import Backtraces
 from baklava.errors import Status
-from baklava.machine import outlet
+from baklava.machine import disk_errors, outlet
 from baklava.machine.framing import (
     INPUT_PORTION,
     Channel,
@@ -135,7 +135,7 @@ class Session:
             ready, writable, _ = select.select(sources, self._inlet.sinks, [], wait)
             if writable:
                 self._inlet.send()
-            for source in ready:
+            for source in sorted(ready, key=self._from_qemu.__ne__):  # A complaint goes first.
                 if source == self._alarm:
                     self._take_signal()
                 elif source not in self._sources:
@@ -145,6 +145,8 @@ class Session:
                 elif source == self._from_qemu:
                     self.complaints += data.decode(errors="replace")
                     self._write(self._streams.log, data)
+                    if hidden := disk_errors.hidden_from_guest(self.complaints[-2 * READ_SIZE :]):
+                        return Outcome(Status.CRASH, problem=hidden)
                 elif outcome := self._take_output(data):
                     return outcome
                 else:

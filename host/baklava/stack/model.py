@@ -1,5 +1,6 @@
 """A checked stack. All that is particular to a type of server comes from its description."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -24,6 +25,7 @@ class Bus(StrEnum):
     VIRTIO = "virtio"
     AHCI = "ahci"
     NVME = "nvme"
+    SD = "sd"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,18 @@ class Disk:
     sector_size: int
     read_only: bool
     grows: bool = False
+
+    @property
+    def image_bytes(self) -> int | None:
+        """The image's length, where QEMU's device may be longer."""
+        if self.image and self.image.is_file():
+            size = self.image.stat().st_size
+            is_longer = self.grows or self.bus is Bus.SD or size % max(self.sector_size, 1)
+            return size if is_longer else None
+        if self.image and self.bus is Bus.SD and os.access(self.image, os.R_OK):
+            with self.image.open("rb") as device:
+                return device.seek(0, os.SEEK_END)
+        return None
 
 
 @dataclass(frozen=True)
@@ -186,10 +200,8 @@ class Server:
                 value = [_mount_options(point, mount) for point, mount in self.mounts.items()]
             options[key.argument or name] = value
         options |= self.told
-        if (disk := self.disk) and disk.image and disk.image.is_file():
-            size = disk.image.stat().st_size
-            is_told = disk.grows or size % max(disk.sector_size, 1)
-            options |= {"image_bytes": size} if is_told else {}
+        if (disk := self.disk) and (size := disk.image_bytes) is not None:
+            options.setdefault("image_bytes", size)
         if disk and not disk.grows:
             options.pop("grows", None)
         if (ramdisk := self.ramdisk) and ramdisk.room is not None:
@@ -274,7 +286,10 @@ class Stack:
     def with_growth(self, has_host: bool = True) -> "Stack":
         """Tells the servers below one that `grows` its file that this must be able to. Without a
         host, a disk is a real one, whatever its `image`."""
-        servers = dict(self.servers)
+        servers = {
+            name: server.telling(image_bytes=0) if server.disk and not has_host else server
+            for name, server in self.servers.items()
+        }
         for server in self.servers.values():
             passes = server.description.grows and not server.read_only
             while passes and server.on and not server.on[0].path:

@@ -142,8 +142,9 @@ def check_disks(stack: Stack, problems: Problems) -> None:
         if first != name and "bus" in stack.servers[name].description.keys:
             message = f"'{first}' is {disk.bus} disk {disk.index} already"
             problems.add(f"server.{name}", "index", message)
-        if disk.bus is Bus.AHCI and disk.sector_size != 512:
-            problems.add(f"server.{name}", "sector_size", "QEMU's AHCI disks have only 512")
+        if disk.bus in (Bus.AHCI, Bus.SD) and disk.sector_size != 512:
+            message = f"QEMU's {disk.bus.upper()} disks have only 512"
+            problems.add(f"server.{name}", "sector_size", message)
 
 
 def check_counts(stack: Stack, problems: Problems) -> None:

@@ -1,0 +1,81 @@
+// A card in an SD host controller on PCI, whose slots are its units.
+#include "servers/disk/drivers.h"
+#include "servers/disk/sd/slot.h"
+
+namespace disk::sd {
+namespace {
+
+// A server is bound to one card for life. The same card counts as another once it has been out,
+// since anything may have changed it meanwhile.
+struct Binding {
+    Response identity;
+    bool is_known;
+    bool has_ended;
+};
+static_assert(sizeof(Binding) <= kept_by_device_size);
+
+class Reader final : public Device {
+public:
+    Reader(const pci::Function& function, Slot slot)
+        : function_(function), slot_(std::move(slot)) {}
+
+    Attempt<Geometry> reset() override {
+        binding_.has_ended |= binding_.is_known && slot_.card_has_left();
+        TRY(slot_.switch_off());
+        if (binding_.has_ended) {
+            return problem("the card has been taken out");
+        }
+        function_.enable();
+        Geometry geometry = TRY(card_.start());
+        if (binding_.is_known && binding_.identity != card_.identity()) {
+            binding_.has_ended = true;
+            return problem("another card has taken its place");
+        }
+        binding_ = {card_.identity(), true, false};
+        geometry.read_only |= slot_.is_write_protected();
+        return geometry;
+    }
+
+    fs::Bytes buffer() override { return slot_.buffer(); }
+    Outcome execute(const Command& command) override { return card_.execute(command); }
+    Attempt<> shut_down() override { return slot_.switch_off(); }
+
+private:
+    pci::Function function_;
+    Slot slot_;
+    Card card_{slot_};
+    Binding& binding_ = *reinterpret_cast<Binding*>(kept_by_device().data());
+};
+
+constexpr unsigned slot_information = 0x40;
+
+bool drives(const pci::Function& function) {
+    return function.class_code() >> 8 == 0x08'05;
+}
+
+Attempt<Registers> map_slot(const pci::Function& function, Unit slot) {
+    return function.map((function.read(slot_information, 1) & 7) + slot, 0, slot_registers_size);
+}
+
+Attempt<std::optional<Unit>> next_disk(const pci::Function& function, Unit from) {
+    function.wake();
+    for (Unit slot = from; slot <= (function.read(slot_information, 1) >> 4 & 7); ++slot) {
+        if (holds_card(TRY(map_slot(function, slot)))) {
+            return slot;
+        }
+    }
+    return std::nullopt;
+}
+
+Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, Waiter& waiter) {
+    const Registers registers = TRY(map_slot(function, unit));
+    const DmaMemory table = TRY(allocate_dma(l4::page_size));
+    const DmaMemory data = TRY(allocate_dma(buffer_size));
+    const bool has_dma = (function.class_code() & 0xFF) == 1;
+    return std::make_unique<Reader>(function, Slot{registers, has_dma, table, data, waiter});
+}
+
+} // namespace
+} // namespace disk::sd
+
+const disk::Driver disk::sd_driver{"sd", sd::drives, sd::next_disk, sd::open};
