@@ -14,6 +14,7 @@ constexpr std::size_t port_size = 0x80;
 namespace host {
 constexpr std::size_t capabilities = 0x00;
 constexpr std::uint32_t wide_addresses = 1U << 31;
+constexpr std::uint32_t queueing = 1U << 30;
 constexpr std::uint32_t staggered_spin_up = 1U << 27;
 
 constexpr std::size_t control = 0x04;
@@ -37,7 +38,7 @@ constexpr std::size_t command_list_base = 0x00;
 constexpr std::size_t frame_base = 0x08;
 constexpr std::size_t interrupt_status = 0x10;
 constexpr std::size_t interrupt_enable = 0x14;
-constexpr std::uint32_t frame_arrived = 1U << 0 | 1U << 1; // the ends of DMA and of PIO commands
+constexpr std::uint32_t frame_arrived = 1U << 0 | 1U << 1 | 1U << 3; // DMA, PIO or queued
 
 constexpr std::size_t command = 0x18;
 constexpr std::uint32_t start = 1U << 0;
@@ -62,6 +63,7 @@ constexpr std::uint32_t send_reset = 1;
 constexpr std::uint32_t no_power_saving = 3U << 8;
 
 constexpr std::size_t link_error = 0x30;
+constexpr std::size_t queue_active = 0x34;
 constexpr std::size_t command_issue = 0x38;
 
 constexpr Microseconds engine_limit = 500 * millisecond;
@@ -169,6 +171,24 @@ std::uint32_t Port::acknowledge() const {
     port_.write(interrupt_status, causes);
     controller_.write(host::interrupt_status, 1U << number_);
     return causes;
+}
+
+unsigned Port::queue_depth() const {
+    const std::uint32_t capabilities = controller_.read(host::capabilities);
+    return (capabilities & host::queueing) != 0 ? (capabilities >> 8 & 31) + 1 : 1;
+}
+
+bool Port::has_wide_addresses() const {
+    return controller_.any(host::capabilities, host::wide_addresses);
+}
+
+void Port::issue_queued(std::uint32_t slots) const {
+    port_.write(queue_active, slots);
+    port_.write(command_issue, slots);
+}
+
+std::uint32_t Port::active() const {
+    return port_.read(queue_active);
 }
 
 void Port::issue() const {

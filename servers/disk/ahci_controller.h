@@ -29,9 +29,16 @@ public:
     // After a device error. False if it takes a reset.
     [[nodiscard]] bool restart() const;
 
-    // All commands use slot 0.
+    // How many queued commands the controller takes; 1 if none.
+    [[nodiscard]] unsigned queue_depth() const;
+    [[nodiscard]] bool has_wide_addresses() const;
+
+    // A command that is not queued uses slot 0, and is alone.
     void issue() const;
     [[nodiscard]] bool is_issued() const;
+    // These have a bit for each slot. A queued command that fails stays active.
+    void issue_queued(std::uint32_t slots) const;
+    [[nodiscard]] std::uint32_t active() const;
     [[nodiscard]] bool reports_error() const;
 
     // Gives the interrupt causes, and clears them.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace disk::ata {
 namespace {
@@ -11,8 +12,11 @@ namespace word {
 constexpr unsigned serial = 10;
 constexpr unsigned capabilities = 49;
 constexpr unsigned short_sectors = 60;
+constexpr unsigned queue_depth = 75;
+constexpr unsigned serial_capabilities = 76;
 constexpr unsigned features = 82;
 constexpr unsigned more_features = 83;
+constexpr unsigned further_features = 84;
 constexpr unsigned long_sectors = 100;
 constexpr unsigned sector_layout = 106;
 constexpr unsigned words_a_sector = 117;
@@ -70,6 +74,12 @@ Attempt<Identity> parse(const IdentifyData& words) {
     } else if (bit(features, 12) || has_write_cache) {
         identity.flush = Code::flush_cache;
     }
+
+    const std::uint16_t serial = words[word::serial_capabilities];
+    if (identity.long_addresses && serial != 0xFFFF && bit(serial, 8)) {
+        identity.queue_depth = words[word::queue_depth] % 32 + 1;
+    }
+    identity.has_logs = bit(if_valid(words[word::further_features]), 5);
     return identity;
 }
 
@@ -98,6 +108,24 @@ Frame frame(const Identity& identity, const Command& command) {
     } else {
         result[7] |= byte(3);
     }
+    return result;
+}
+
+// The count moves to the features fields, and the tag takes its place.
+Frame queued_frame(const Command& command, unsigned tag) {
+    Frame result = frame({.long_addresses = true}, command);
+    const bool reads = command.operation == Operation::read;
+    result[2] = std::uint8_t(reads ? Code::read_queued : Code::write_queued);
+    result[3] = std::exchange(result[12], std::uint8_t(tag << 3));
+    result[11] = std::exchange(result[13], 0);
+    return result;
+}
+
+Frame queue_error_frame() {
+    constexpr std::uint8_t queued_error_log = 0x10;
+    Frame result = frame(Code::read_log_ext);
+    result[4] = queued_error_log;
+    result[12] = 1; // page
     return result;
 }
 

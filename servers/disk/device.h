@@ -1,4 +1,4 @@
-// What the three drivers have in common: one command at a time, through one buffer.
+// The least that a driver does: one command at a time, through one buffer. queue.h has more.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ inline constexpr std::size_t buffer_size = std::size_t{512} << 10;
 struct Geometry {
     std::uint64_t sectors = 0;
     std::size_t sector_size = 0;
-    std::size_t largest_transfer = buffer_size; // in bytes
+    std::size_t largest_transfer = buffer_size; // in bytes, of one command to the hardware
     bool read_only = false;
 
     friend bool operator==(const Geometry&, const Geometry&) = default;
@@ -37,6 +37,8 @@ enum class Outcome : std::uint8_t {
     lost,   // no answer, or a fault of the controller: it may still use the buffer, until a reset
 };
 
+class QueuedDevice;
+
 class Device {
 public:
     Device() = default;
@@ -49,6 +51,8 @@ public:
 
     [[nodiscard]] virtual fs::Bytes buffer() = 0;
     [[nodiscard]] virtual Outcome execute(const Command& command) = 0;
+
+    [[nodiscard]] virtual QueuedDevice* queued() { return nullptr; }
 
     // Prepares for the power to go.
     [[nodiscard]] virtual Attempt<> shut_down() = 0;

@@ -2,18 +2,22 @@
 //
 //   main      the file interface
 //   store     bytes to sectors; what errors and resets mean for a flush
+//   queue     many commands in flight, on a device that can
 //   drivers   finds the disk, through pci, and gives a Device: virtio, ahci or nvme
 //
-// A device only ever reaches this server's own buffer, so no client can aim its DMA.
+// A device reaches this server's own buffer, and pages that a client has lent it through the root
+// task. No client names an address, so none can aim its DMA.
 //
 // The server holds no data, so its death loses none: a sound device keeps its write cache through a
 // reset. It is `unsynced` only while it knows of a loss that it has yet to report.
+#include <task/memory.h>
 #include <task/restart.h>
 #include <task/task.h>
 
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
 #include "servers/disk/drivers.h"
+#include "servers/disk/queue.h"
 #include "servers/disk/store.h"
 
 namespace disk {
@@ -21,7 +25,7 @@ namespace {
 
 constexpr std::int64_t default_timeout_seconds = 30;
 
-class File final : public fs::Object {
+class File final : public fs::Object, private fs::TransferQueue {
 public:
     File(Found found, bool read_only, fs::Offset image_bytes, bool grows)
         : device_(std::move(found.device)),
@@ -67,11 +71,28 @@ public:
         return noting_doubt(store_.write(offset, data));
     }
 
+    fs::TransferQueue* transfer_queue() override {
+        return device_->queued() != nullptr ? this : nullptr;
+    }
+
     fs::Result<void> resize(fs::Offset size) override { return store_.resize(size); }
     fs::Result<void> flush() override { return noting_doubt(store_.flush()); }
-    fs::Result<void> stop() { return store_.stop(); }
+
+    fs::Result<void> stop() {
+        if (const QueuedDevice* queue = device_->queued()) {
+            task::log(format("%u in flight at most, %lu bytes in place", queue->most_in_flight(),
+                             store_.bytes_in_place()));
+        }
+        return store_.stop();
+    }
 
 private:
+    void run(std::span<fs::Transfer> transfers) override {
+        store_.run(transfers, task::shared_holes);
+        task::set_unsynced(store_.in_doubt());
+    }
+    [[nodiscard]] bool takes_loans() const override { return store_.takes_loans(); }
+
     template <typename T>
     fs::Result<T> noting_doubt(fs::Result<T> result) const {
         task::set_unsynced(store_.in_doubt());

@@ -2,6 +2,7 @@
 // 4 (queues and page lists) and 7.6 (start and shutdown).
 #include "servers/disk/drivers.h"
 #include "servers/disk/nvme_formats.h"
+#include "servers/disk/queue.h"
 
 namespace disk::nvme {
 namespace {
@@ -46,19 +47,20 @@ constexpr std::uint32_t data_queue = 1;
 constexpr std::size_t longest_queue = 64; // fills the smallest page
 constexpr std::uint32_t most_namespaces = 1024;
 constexpr Microseconds shutdown_limit = 60 * second;
-static_assert(buffer_size / 4096 * sizeof(std::uint64_t) <= 4096, "the page list is one page");
+static_assert(4096 % sizeof(PageList) == 0);
 
-// With one command in flight, both queues of a pair are always at the same position.
+// With fewer commands in flight than it has entries, neither queue of a pair can be full.
 struct QueuePair {
     DmaMemory submissions{};
     DmaMemory completions{};
     Registers submission_doorbell;
     Registers completion_doorbell;
-    std::uint32_t position = 0;
+    std::uint32_t tail = 0; // of the submissions
+    std::uint32_t head = 0; // of the completions
     bool phase = true;
 };
 
-class Nvme final : public Device {
+class Nvme final : public QueuedDevice {
 public:
     Nvme(const pci::Function& function, Waiter& waiter) : function_(function), waiter_(waiter) {}
 
@@ -66,7 +68,8 @@ public:
         registers_ = TRY(function_.map(0, 0, first_doorbell));
         capabilities_ = {registers_.read_pair(capabilities)};
         const std::size_t page = capabilities_.page_size();
-        if (!capabilities_.has_block_commands() || page > buffer_size) {
+        if (!capabilities_.has_block_commands() || page > buffer_size ||
+            capabilities_.longest_queue() < 2) {
             return problem(format("its capabilities, %#lx, don't fit a disk", capabilities_.raw));
         }
         queue_size_ = std::uint32_t(std::min(capabilities_.longest_queue(), longest_queue));
@@ -79,12 +82,8 @@ public:
             queues_[id].completion_doorbell = doorbells.from((2 * id + 1) * stride);
         }
         identify_data_ = TRY(allocate_dma(page));
-        page_list_ = TRY(allocate_dma(page));
+        page_lists_ = TRY(allocate_dma(queue_size_ * sizeof(PageList)));
         data_ = TRY(allocate_dma(buffer_size));
-        auto* entry = &laid_out_as<std::uint64_t>(page_list_);
-        for (std::size_t offset = page; offset < buffer_size; offset += page) {
-            *entry++ = data_.physical + offset;
-        }
         return {};
     }
 
@@ -96,23 +95,14 @@ public:
         Geometry geometry = TRY(find_namespace(controller.last_namespace));
         geometry.largest_transfer = controller.largest_transfer;
         sector_size_ = geometry.sector_size;
+        set_limits(geometry, queue_size_ - 1, true);
         TRY(create_data_queues());
         return geometry;
     }
 
     fs::Bytes buffer() override { return data_.bytes; }
-
-    Outcome execute(const Command& command) override {
-        Submission entry{.opcode = opcode::flush, .name_space = namespace_};
-        if (command.operation != Operation::flush) {
-            entry.opcode = command.operation == Operation::read ? opcode::read : opcode::write;
-            entry.pages = page_pointers(data_.physical, command.count * sector_size_,
-                                        capabilities_.page_size(), page_list_.physical);
-            entry.arguments = {std::uint32_t(command.sector), std::uint32_t(command.sector >> 32),
-                               std::uint32_t(command.count - 1)};
-        }
-        return run(queues_[data_queue], entry);
-    }
+    [[nodiscard]] std::uint64_t buffer_address() const override { return data_.physical; }
+    [[nodiscard]] bool reaches_loans() const override { return true; }
 
     Attempt<> shut_down() override {
         // The notice is what matters, so it is given even if the queues won't go.
@@ -131,6 +121,24 @@ public:
     }
 
 private:
+    void prepare(unsigned slot, const Command& command, std::uint64_t address) override {
+        Submission& entry = next_entry(queues_[data_queue]);
+        entry = {.opcode = opcode::flush, .id = std::uint16_t(slot), .name_space = namespace_};
+        if (command.operation != Operation::flush) {
+            entry.opcode = command.operation == Operation::read ? opcode::read : opcode::write;
+            entry.pages =
+                page_pointers(address, command.count * sector_size_, capabilities_.page_size(),
+                              (&laid_out_as<PageList>(page_lists_))[slot],
+                              page_lists_.physical + slot * sizeof(PageList));
+            entry.arguments = {std::uint32_t(command.sector), std::uint32_t(command.sector >> 32),
+                               std::uint32_t(command.count - 1)};
+        }
+    }
+
+    Ended advance(Slots fresh, Slots busy) override {
+        return advance(queues_[data_queue], fresh, busy);
+    }
+
     [[nodiscard]] bool await_status(std::uint32_t bits, bool wanted) const {
         return poll(capabilities_.ready_limit(),
                     [&] { return registers_.any(status, bits) == wanted; });
@@ -151,7 +159,7 @@ private:
     Attempt<> start() {
         for (QueuePair& queue : queues_) {
             std::ranges::fill(queue.completions.bytes, std::byte{0});
-            queue.position = 0;
+            queue.tail = queue.head = 0;
             queue.phase = true;
         }
         function_.enable();
@@ -206,33 +214,50 @@ private:
     }
 
     Attempt<> administer(const Submission& entry) {
-        const Outcome outcome = run(queues_[admin_queue], entry);
-        if (outcome != Outcome::done) {
+        next_entry(queues_[admin_queue]) = entry; // whose ID is slot 0
+        const Ended ended = advance(queues_[admin_queue], 1, 1);
+        if (ended.done == 0) {
             return problem(format("admin command %#x %s", entry.opcode,
-                                  outcome == Outcome::failed ? "failed" : "was not completed"));
+                                  ended.failed != 0 ? "failed" : "was not completed"));
         }
         return {};
     }
 
-    Outcome run(QueuePair& queue, Submission entry) {
-        entry.id = std::uint16_t(queue.position);
-        (&laid_out_as<Submission>(queue.submissions))[queue.position] = entry;
-        const volatile Completion& completion =
-            (&laid_out_as<Completion>(queue.completions))[queue.position];
-        const std::uint32_t next = (queue.position + 1) % queue_size_;
-        queue.submission_doorbell.write(0, next);
+    Submission& next_entry(QueuePair& queue) const {
+        Submission& entry = (&laid_out_as<Submission>(queue.submissions))[queue.tail];
+        queue.tail = queue.tail + 1 == queue_size_ ? 0 : queue.tail + 1;
+        return entry;
+    }
 
-        const auto answered = [&] { return ((completion.status & 1) != 0) == queue.phase; };
+    Ended advance(QueuePair& queue, Slots fresh, Slots busy) {
+        if (fresh != 0) {
+            queue.submission_doorbell.write(0, queue.tail);
+        }
+        const volatile Completion* completions = &laid_out_as<Completion>(queue.completions);
+        const auto answered = [&] {
+            return ((completions[queue.head].status & 1) != 0) == queue.phase;
+        };
         static_cast<void>(
             waiter_.until([&] { return answered() || registers_.any(status, fatal); }));
-        if (!answered() || completion.id != entry.id) {
-            return Outcome::lost;
+        Ended ended{.rest_lost = !answered()};
+        while (answered()) {
+            const volatile Completion& completion = completions[queue.head];
+            const unsigned id = completion.id;
+            const Slots slot = id < max_depth ? busy & Slots{1} << id : 0;
+            if (slot == 0) { // nothing that it has said can be believed
+                return {.rest_lost = true};
+            }
+            busy &= ~slot;
+            (completion.status >> 1 != 0 ? ended.failed : ended.done) |= slot;
+            if (++queue.head == queue_size_) {
+                queue.head = 0;
+                queue.phase = !queue.phase;
+            }
         }
-        const bool failed = completion.status >> 1 != 0;
-        queue.position = next;
-        queue.phase ^= next == 0;
-        queue.completion_doorbell.write(0, next); // which also drops the interrupt
-        return failed ? Outcome::failed : Outcome::done;
+        if (!ended.rest_lost) {
+            queue.completion_doorbell.write(0, queue.head); // which also drops the interrupt
+        }
+        return ended;
     }
 
     pci::Function function_;
@@ -240,7 +265,7 @@ private:
     Registers registers_;
     Capabilities capabilities_{};
     std::array<QueuePair, 2> queues_;
-    DmaMemory identify_data_{}, page_list_{}, data_{};
+    DmaMemory identify_data_{}, page_lists_{}, data_{};
     std::uint32_t queue_size_ = 0;
     std::uint32_t namespace_ = 0;
     std::size_t sector_size_ = 0;

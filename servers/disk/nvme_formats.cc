@@ -40,12 +40,19 @@ Attempt<std::optional<Geometry>> parse_namespace(const IdentifyData& data) {
                     .read_only = (data[attributes] & 1) != 0};
 }
 
-std::array<std::uint64_t, 2> page_pointers(std::uint64_t buffer, std::size_t size,
-                                           std::size_t page_size, std::uint64_t list) {
-    if (size <= page_size) {
-        return {buffer, 0};
+std::array<std::uint64_t, 2> page_pointers(std::uint64_t address, std::size_t size,
+                                           std::size_t page_size, PageList& list,
+                                           std::uint64_t list_address) {
+    const std::uint64_t end = address + size;
+    const std::uint64_t second_page = (address | (page_size - 1)) + 1;
+    if (end <= second_page + page_size) {
+        return {address, end > second_page ? second_page : 0};
     }
-    return {buffer, size <= 2 * page_size ? buffer + page_size : list};
+    auto* entry = list.begin();
+    for (std::uint64_t page = second_page; page < end; page += page_size) {
+        *entry++ = page;
+    }
+    return {address, list_address};
 }
 
 } // namespace disk::nvme

@@ -51,9 +51,13 @@ struct ControllerIdentity {
 // None for a namespace that is not active.
 [[nodiscard]] Attempt<std::optional<Geometry>> parse_namespace(const IdentifyData& data);
 
-// The two page pointers for the first `size` bytes of a contiguous buffer. `list` is the address of
-// a list of the buffer's pages from the second on.
-[[nodiscard]] std::array<std::uint64_t, 2> page_pointers(std::uint64_t buffer, std::size_t size,
-                                                         std::size_t page_size, std::uint64_t list);
+// The pages of one command from the second on. It lies within a page, and so needs no chaining.
+using PageList = std::array<std::uint64_t, buffer_size / 4096>;
+
+// The two page pointers for up to buffer_size bytes at `address`. If they take a list, it fills
+// `list`, which the controller sees at `list_address`.
+[[nodiscard]] std::array<std::uint64_t, 2> page_pointers(std::uint64_t address, std::size_t size,
+                                                         std::size_t page_size, PageList& list,
+                                                         std::uint64_t list_address);
 
 } // namespace disk::nvme

@@ -36,7 +36,8 @@ Attempt<> check(const Geometry& geometry) {
 Store::Piece Store::piece_at(fs::Offset offset, std::size_t length) const {
     const std::size_t unit = sector_size();
     const std::size_t skip = offset % unit;
-    const std::size_t room = std::min(geometry_.largest_transfer, buffer_size) / unit * unit;
+    const std::size_t limit = queued_ != nullptr ? buffer_size : geometry_.largest_transfer;
+    const std::size_t room = std::min(limit, buffer_size) / unit * unit;
     length = std::min({length, room - skip, size() - offset});
     return {offset / unit, (skip + length + unit - 1) / unit, skip, length};
 }
@@ -66,16 +67,25 @@ fs::Result<std::size_t> Store::write(fs::Offset offset, fs::ConstBytes data) {
     TRY(recover());
     TRY(read_edges(piece));
     std::memcpy(&device_.buffer()[piece.skip], data.data(), piece.length);
-    const fs::Offset reach = (piece.sector + piece.count) * sector_size();
+    note_writing(offset + piece.length);
+    const Command command{Operation::write, piece.sector, piece.count};
+    TRY(execute(command));
+    note_written(command);
+    return piece.length;
+}
+
+void Store::note_writing(fs::Offset end) {
     if (growth_ != nullptr) {
-        growth_->touched = std::max(growth_->touched, offset + piece.length);
+        growth_->touched = std::max(growth_->touched, end);
     }
-    TRY(execute({Operation::write, piece.sector, piece.count}));
+}
+
+void Store::note_written(const Command& command) {
     if (growth_ != nullptr) {
+        const fs::Offset reach = (command.sector + command.count) * sector_size();
         growth_->stored = std::max(growth_->stored, reach);
     }
     unflushed_ = true;
-    return piece.length;
 }
 
 fs::Result<void> Store::resize(fs::Offset size) {
@@ -141,20 +151,24 @@ fs::Result<void> Store::execute(const Command& command) {
     if (outcome == Outcome::done) {
         return {};
     }
-    if (outcome == Outcome::failed) {
-        // A full or worn-out medium fails thousands of writes, which would bury other messages.
-        if (command.operation != Operation::write) {
-            report_(describe(command) + " failed");
-        } else if (!std::exchange(write_has_failed_, true)) {
-            report_(describe(command) + " failed; any that follow are not listed");
-        }
-    } else {
-        report_(describe(command) + " was not completed; resetting the device");
-        needs_reset_ = true;
-        writes_in_doubt_ = unflushed_;
-        static_cast<void>(recover()); // at once, so that an abandoned write can't land later
-    }
+    outcome == Outcome::failed ? note_failure(command) : note_loss(command);
     return fs::fail(fs::Error::input_output);
+}
+
+void Store::note_failure(const Command& command) {
+    // A full or worn-out medium fails thousands of writes, which would bury other messages.
+    if (command.operation != Operation::write) {
+        report_(describe(command) + " failed");
+    } else if (!std::exchange(write_has_failed_, true)) {
+        report_(describe(command) + " failed; any that follow are not listed");
+    }
+}
+
+void Store::note_loss(const Command& command) {
+    report_(describe(command) + " was not completed; resetting the device");
+    needs_reset_ = true;
+    writes_in_doubt_ = unflushed_;
+    static_cast<void>(recover()); // at once, so that an abandoned write can't land later
 }
 
 fs::Result<void> Store::recover() {

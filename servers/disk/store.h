@@ -6,6 +6,7 @@
 
 #include <string_view>
 
+#include "libfs/server/transfer_queue.h"
 #include "servers/disk/device.h"
 
 namespace disk {
@@ -27,8 +28,8 @@ public:
 
     // `geometry` is what the device's last reset gave, and has passed check().
     Store(Device& device, const Geometry& geometry, bool read_only, Report report)
-        : device_(device), geometry_(geometry), read_only_(read_only || geometry.read_only),
-          report_(report) {}
+        : device_(device), queued_(device.queued()), geometry_(geometry),
+          read_only_(read_only || geometry.read_only), report_(report) {}
 
     // QEMU fills up an image that ends in mid-sector with zeros, which are not the image's. Writing
     // that sector would make them so, and is refused. An SD card may be longer by many sectors.
@@ -51,10 +52,15 @@ public:
     // Whether the next flush has a loss to report.
     [[nodiscard]] bool in_doubt() const { return writes_in_doubt_; }
 
-    // These move as much as one command can. What was read lies in the device's buffer, until the
-    // next command.
+    // These move as much as the device takes at once. What was read lies in the device's buffer,
+    // until the next command.
     [[nodiscard]] fs::Result<fs::ConstBytes> read(fs::Offset offset, std::size_t length);
     [[nodiscard]] fs::Result<std::size_t> write(fs::Offset offset, fs::ConstBytes data);
+
+    // As in fs::TransferQueue, and only for a queued device. `holes` is task::shared_holes.
+    void run(std::span<fs::Transfer> transfers, const volatile unsigned& holes);
+    [[nodiscard]] bool takes_loans() const;
+    [[nodiscard]] std::uint64_t bytes_in_place() const { return bytes_in_place_; }
 
     [[nodiscard]] fs::Result<void> flush();
     [[nodiscard]] fs::Result<void> stop();
@@ -68,18 +74,27 @@ private:
         std::size_t length;
     };
 
+    struct Wave; // transfers that the device is given together
+
     [[nodiscard]] fs::Offset capacity() const { return geometry_.sectors * geometry_.sector_size; }
     [[nodiscard]] Piece piece_at(fs::Offset offset, std::size_t length) const;
     [[nodiscard]] fs::Result<void> read_edges(const Piece& piece);
     [[nodiscard]] fs::Result<void> execute(const Command& command);
     [[nodiscard]] fs::Result<void> recover();
+    void finish(Wave& wave);
+    void note_writing(fs::Offset end);
+    void note_written(const Command& command);
+    void note_failure(const Command& command);
+    void note_loss(const Command& command);
 
     Device& device_;
+    QueuedDevice* const queued_; // the same, or null
     const Geometry geometry_;
     const bool read_only_;
     const Report report_;
     fs::Offset padding_ = 0;
     Growth* growth_ = nullptr;
+    std::uint64_t bytes_in_place_ = 0;
     bool needs_reset_ = false;
     bool unflushed_ = false;
     bool writes_in_doubt_ = false;

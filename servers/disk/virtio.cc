@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "servers/disk/drivers.h"
+#include "servers/disk/queue.h"
 
 namespace disk {
 namespace {
@@ -28,7 +29,6 @@ constexpr std::size_t queue_device = 48;
 namespace config {
 constexpr std::size_t capacity = 0;
 constexpr std::size_t size_max = 8;
-constexpr std::size_t segment_max = 12;
 constexpr std::size_t block_size = 20;
 } // namespace config
 
@@ -43,23 +43,22 @@ constexpr std::uint8_t failed = 128;
 
 namespace feature {
 constexpr std::uint64_t size_max = 1U << 1;
-constexpr std::uint64_t segment_max = 1U << 2;
 constexpr std::uint64_t read_only = 1U << 5;
 constexpr std::uint64_t block_size = 1U << 6;
 constexpr std::uint64_t flush = 1U << 9;
 constexpr std::uint64_t version_1 = 1UL << 32;
-constexpr std::uint64_t access_platform = 1UL << 33; // no IOMMU is on, so addresses are physical
+constexpr std::uint64_t access_platform = 1UL << 33; // without it, a device ignores the IOMMU
 constexpr std::uint64_t order_platform = 1UL << 36;
-constexpr std::uint64_t understood = size_max | segment_max | read_only | block_size | flush |
-                                     version_1 | access_platform | order_platform;
+constexpr std::uint64_t understood =
+    size_max | read_only | block_size | flush | version_1 | access_platform | order_platform;
 } // namespace feature
 
 enum class Structure : std::uint8_t { common = 1, notify = 2, interrupt = 3, config = 4 };
 enum class Request : std::uint32_t { in = 0, out = 1, flush = 4 };
 
 constexpr std::size_t addressing_unit = 512; // whatever the size of a sector
-constexpr std::uint16_t longest_queue = 128;
-constexpr std::uint16_t framing_descriptors = 2; // a request's header and its status
+constexpr std::uint16_t longest_queue = 256;
+constexpr unsigned slot_descriptors = 3; // a request's header, its bytes and its status
 constexpr Microseconds reset_limit = 30 * second;
 
 struct Descriptor {
@@ -86,15 +85,20 @@ struct Header {
     std::uint64_t position;
 };
 
+struct Used {
+    std::uint32_t first_descriptor;
+    std::uint32_t length;
+};
+
 struct Queue {
     std::array<Descriptor, longest_queue> descriptors;
     Ring<std::uint16_t> available;
-    Ring<std::array<std::uint32_t, 2>> used;
-    Header header;
-    std::uint8_t status;
+    Ring<Used> used;
+    std::array<Header, QueuedDevice::max_depth> headers;
+    std::array<std::uint8_t, QueuedDevice::max_depth> statuses;
 };
 
-class Virtio final : public Device {
+class Virtio final : public QueuedDevice {
 public:
     Virtio(const pci::Function& function, Waiter& waiter) : function_(function), waiter_(waiter) {}
 
@@ -133,32 +137,8 @@ public:
     }
 
     fs::Bytes buffer() override { return data_.bytes; }
-
-    Outcome execute(const Command& command) override {
-        if (command.operation == Operation::flush && !has(feature::flush)) {
-            return Outcome::done; // such a device writes through
-        }
-        auto& queue = laid_out_as<Queue>(queue_);
-        describe(command, queue);
-        const std::uint16_t index = queue.available.index;
-        queue.available.entries[index % queue_size_] = 0;
-        barrier();
-        queue.available.index = index + 1;
-        doorbell_.write<std::uint16_t>(0, 0);
-
-        const auto answered = [&] { return queue.used.index == queue.available.index; };
-        static_cast<void>(waiter_.until([&] {
-            constexpr std::uint8_t configuration_changed = 2;
-            const auto causes = interrupt_.read<std::uint8_t>(0); // which clears them
-            return answered() || ((causes & configuration_changed) != 0 &&
-                                  (device_status() & status::needs_reset) != 0);
-        }));
-        if (!answered()) {
-            return Outcome::lost;
-        }
-        static_cast<void>(interrupt_.read<std::uint8_t>(0)); // it may have followed the answer
-        return queue.status == 0 ? Outcome::done : Outcome::failed;
-    }
+    [[nodiscard]] std::uint64_t buffer_address() const override { return data_.physical; }
+    [[nodiscard]] bool reaches_loans() const override { return has(feature::access_platform); }
 
     Attempt<> shut_down() override {
         common_.write<std::uint8_t>(common::device_status, 0);
@@ -211,6 +191,7 @@ private:
         if (!steady) {
             return problem("its configuration keeps changing");
         }
+        set_limits(geometry, queue_size_ / slot_descriptors, has(feature::flush));
         return geometry;
     }
 
@@ -235,10 +216,11 @@ private:
         common_.write<std::uint16_t>(common::queue_select, 0);
         const auto offered = common_.read<std::uint16_t>(common::queue_size);
         queue_size_ = std::bit_floor(std::min(offered, longest_queue));
-        if (queue_size_ <= framing_descriptors) {
+        if (queue_size_ < slot_descriptors) {
             return problem("its queue is too short for a request");
         }
         laid_out_as<Queue>(queue_) = {};
+        offered_ = taken_ = 0;
         common_.write<std::uint16_t>(common::queue_size, queue_size_);
         common_.write_pair(common::queue_descriptors, queue_.physical);
         common_.write_pair(common::queue_driver, queue_.physical + offsetof(Queue, available));
@@ -256,35 +238,67 @@ private:
             return value != 0 ? value : otherwise;
         };
         sector_size_ = optional(feature::block_size, config::block_size, addressing_unit);
-        segment_size_ = optional(feature::size_max, config::size_max, buffer_size);
-        const std::size_t segments =
-            std::min<std::size_t>(optional(feature::segment_max, config::segment_max, 1),
-                                  queue_size_ - framing_descriptors);
         return {.sectors = config_.read_pair(config::capacity) * addressing_unit / sector_size_,
                 .sector_size = sector_size_,
-                .largest_transfer = segments * segment_size_,
+                .largest_transfer = optional(feature::size_max, config::size_max, buffer_size),
                 .read_only = has(feature::read_only)};
     }
 
-    void describe(const Command& command, Queue& queue) const {
-        std::uint16_t used = 0;
-        const auto add = [&](std::uint64_t address, std::size_t length, unsigned flags) {
-            const std::uint16_t index = used++;
-            queue.descriptors[index] = {address, std::uint32_t(length), std::uint16_t(flags), used};
+    void prepare(unsigned slot, const Command& command, std::uint64_t address) override {
+        auto& queue = laid_out_as<Queue>(queue_);
+        auto next = std::uint16_t(slot * slot_descriptors);
+        queue.available.entries[offered_++ & (queue_size_ - 1)] = next;
+        const auto add = [&](std::uint64_t place, std::size_t length, unsigned flags) {
+            const std::uint16_t index = next++;
+            queue.descriptors[index] = {place, std::uint32_t(length), std::uint16_t(flags), next};
         };
         const bool reads = command.operation == Operation::read;
         const Request type = command.operation == Operation::flush ? Request::flush
                              : reads                               ? Request::in
                                                                    : Request::out;
-        queue.header = {type, 0, command.sector * (sector_size_ / addressing_unit)};
-        queue.status = 0xFF;
-        add(queue_.physical + offsetof(Queue, header), sizeof(Header), Descriptor::has_next);
-        const std::size_t size = command.count * sector_size_;
-        for (std::size_t done = 0; done < size; done += segment_size_) {
-            add(data_.physical + done, std::min(segment_size_, size - done),
+        queue.headers[slot] = {type, 0, command.sector * (sector_size_ / addressing_unit)};
+        queue.statuses[slot] = 0xFF;
+        add(queue_.physical + offsetof(Queue, headers) + slot * sizeof(Header), sizeof(Header),
+            Descriptor::has_next);
+        if (type != Request::flush) {
+            add(address, command.count * sector_size_,
                 Descriptor::has_next | (reads ? Descriptor::device_writes : 0));
         }
-        add(queue_.physical + offsetof(Queue, status), 1, Descriptor::device_writes);
+        add(queue_.physical + offsetof(Queue, statuses) + slot, 1, Descriptor::device_writes);
+    }
+
+    Ended advance(Slots fresh, Slots busy) override {
+        auto& queue = laid_out_as<Queue>(queue_);
+        if (fresh != 0) {
+            barrier();
+            queue.available.index = offered_;
+            doorbell_.write<std::uint16_t>(0, 0);
+        }
+        const auto answered = [&] {
+            barrier();
+            const bool has_news = queue.used.index != taken_;
+            barrier();
+            return has_news;
+        };
+        static_cast<void>(waiter_.until([&] {
+            constexpr std::uint8_t configuration_changed = 2;
+            const auto causes = interrupt_.read<std::uint8_t>(0); // which clears them
+            return answered() || ((causes & configuration_changed) != 0 &&
+                                  (device_status() & status::needs_reset) != 0);
+        }));
+        static_cast<void>(interrupt_.read<std::uint8_t>(0)); // it may have followed the answer
+        Ended ended{.rest_lost = !answered()};
+        while (answered()) {
+            const Used used = queue.used.entries[taken_++ & (queue_size_ - 1)];
+            const unsigned number = used.first_descriptor / slot_descriptors;
+            const Slots slot = number < max_depth ? busy & Slots{1} << number : 0;
+            if (slot == 0) { // nothing that it has said can be believed
+                return {.rest_lost = true};
+            }
+            busy &= ~slot;
+            (queue.statuses[number] != 0 ? ended.failed : ended.done) |= slot;
+        }
+        return ended;
     }
 
     pci::Function function_;
@@ -294,8 +308,9 @@ private:
     std::uint64_t features_ = 0;
     std::size_t notify_stride_ = 0;
     std::size_t sector_size_ = 0;
-    std::size_t segment_size_ = 0;
     std::uint16_t queue_size_ = 0;
+    std::uint16_t offered_ = 0; // requests, ever
+    std::uint16_t taken_ = 0;   // answers
 };
 
 bool drives(const pci::Function& function) {

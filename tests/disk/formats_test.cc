@@ -45,6 +45,25 @@ TEST_CASE("an ATA disk with 48-bit addresses and 4096-byte sectors") {
     CHECK(ata::parse(words)->geometry.sector_size == 512);
 }
 
+TEST_CASE("an ATA disk queues commands if it says so, and has 48-bit addresses") {
+    ata::IdentifyData words = old_disk();
+    words[75] = 15;
+    words[76] = 0x0106;
+    CHECK(ata::parse(words)->queue_depth == 1);
+    words[83] = 0x7400;
+    words[84] = 0x4020;
+    CHECK(ata::parse(words)->queue_depth == 16);
+    CHECK(ata::parse(words)->has_logs);
+    words[76] = words[84] = 0xFFFF;
+    CHECK(ata::parse(words)->queue_depth == 1);
+    CHECK_FALSE(ata::parse(words)->has_logs);
+
+    CHECK(ata::queued_frame({Operation::write, 0x0605'0403'0201, 0x0102}, 31) ==
+          ata::Frame{0x27, 0x80, 0x61, 2, 1, 2, 3, 0x40, 4, 5, 6, 1, 0xF8});
+    CHECK(ata::queue_error_frame() ==
+          ata::Frame{0x27, 0x80, 0x2F, 0, 0x10, 0, 0, 0, 0, 0, 0, 0, 1});
+}
+
 TEST_CASE("ATA's checksum counts if it is there") {
     ata::IdentifyData words = old_disk();
     words[255] = 0x54A5;
@@ -83,7 +102,15 @@ TEST_CASE("an NVMe namespace has the format that it names") {
 
 TEST_CASE("an NVMe transfer needs a list from its third page on") {
     using Pointers = std::array<std::uint64_t, 2>;
-    CHECK(nvme::page_pointers(0x80000, 8192, 8192, 0x2000) == Pointers{0x80000, 0});
-    CHECK(nvme::page_pointers(0x80000, 16384, 8192, 0x2000) == Pointers{0x80000, 0x82000});
-    CHECK(nvme::page_pointers(0x80000, 16896, 8192, 0x2000) == Pointers{0x80000, 0x2000});
+    nvme::PageList list{};
+    const auto pointers = [&](std::uint64_t address, std::size_t size, std::size_t page) {
+        return nvme::page_pointers(address, size, page, list, 0x2000);
+    };
+    CHECK(pointers(0x80000, 8192, 8192) == Pointers{0x80000, 0});
+    CHECK(pointers(0x80200, 8192, 8192) == Pointers{0x80200, 0x82000});
+    CHECK(pointers(0x80000, 16384, 8192) == Pointers{0x80000, 0x82000});
+    CHECK(pointers(0x80200, 16384, 8192) == Pointers{0x80200, 0x2000});
+    CHECK(list == nvme::PageList{0x82000, 0x84000});
+    CHECK(pointers(0x80E00, buffer_size, 4096) == Pointers{0x80E00, 0x2000});
+    CHECK(list.back() == 0x80000 + buffer_size);
 }

@@ -1,7 +1,10 @@
 // An app whose root is a disk. Each argument is a step, NAME or NAME:NUMBER:NUMBER, and prints a
 // line of the step and its result.
 #include <task/hardware.h>
+#include <task/memory.h>
+#include <task/stack.h>
 #include <task/task.h>
+#include <task/thread.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +12,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "libfs/client/handle.h"
+#include "libfs/client/ring.h"
 
 namespace {
 
@@ -42,6 +45,86 @@ Result<void> churn(fs::Handle& disk, std::uint64_t seed) {
     return disk.flush();
 }
 
+constexpr std::size_t block = 4096;
+
+// Moves each piece between the disk and the same offset in `memory`, a ring's depth at a time.
+// Gives those that failed.
+std::vector<Offset> move_all(fs::Ring& ring, fs::Handle& disk, fs::Bytes memory,
+                             std::span<const fs::Extent> pieces, bool writes) {
+    std::vector<Offset> failed;
+    const auto collect = [&] {
+        ring.collect(fs::Ring::depth, fs::Ring::Wait::yes,
+                     [&](fs::Ring::Tag tag, const Result<std::size_t>& moved) {
+                         if (moved != pieces[tag.number].length) {
+                             failed.push_back(pieces[tag.number].offset);
+                         }
+                     });
+    };
+    for (std::size_t number = 0; number < pieces.size(); ++number) {
+        if (ring.outstanding() == fs::Ring::depth) {
+            collect();
+        }
+        const auto [offset, length] = pieces[number];
+        const fs::Bytes bytes = memory.subspan(offset, length);
+        (writes ? ring.write(disk, offset, bytes, {number})
+                : ring.read(disk, offset, bytes, {number}))
+            .value();
+    }
+    collect();
+    return failed;
+}
+
+// Adds 1 to each byte of the disk, on a ring. Most pieces are whole blocks, and most of the memory
+// is registered.
+Result<void> scatter(fs::Handle& disk, std::uint64_t seed) {
+    srandom(unsigned(seed));
+    const fs::Bytes memory = TRY(task::allocate(TRY(disk.attributes()).size));
+    std::vector<fs::Extent> pieces;
+    for (Offset offset = 0; offset < memory.size(); offset += pieces.back().length) {
+        const Offset blocks = 1 + random() % (pieces.size() % 32 == 0 ? 40 : 2);
+        const Offset cut = random() % 8 == 0 ? random() % block : 0;
+        const Offset end = (offset / block + blocks) * block + cut;
+        pieces.push_back({offset, std::min(end, memory.size()) - offset});
+    }
+    for (fs::Extent& piece : pieces) {
+        std::swap(piece, pieces[random() % pieces.size()]);
+    }
+    fs::Ring ring;
+    TRY(ring.register_buffer(memory.first(memory.size() / 4 * 3), fs::Ring::Use::read_into));
+    const bool all_came = move_all(ring, disk, memory, pieces, false).empty();
+    std::ranges::transform(memory, memory.begin(),
+                           [](std::byte byte) { return std::byte(unsigned(byte) + 1); });
+    if (!all_came || !move_all(ring, disk, memory, pieces, true).empty()) {
+        return fs::fail(fs::Error::input_output);
+    }
+    return disk.flush();
+}
+
+// The same, while the server is killed twice, so many milliseconds apart.
+Result<void> scatter_under_kills(fs::Handle& disk, std::uint64_t delay) {
+    const auto kill = [](void* milliseconds) {
+        for (int kills = 0; kills < 2;) {
+            task::sleep(std::int64_t(*static_cast<std::uint64_t*>(milliseconds)) * 1'000'000);
+            const auto server = task::find("disk");
+            kills += server && task::kill(task::id_of(server->raw)) ? 1 : 0;
+        }
+    };
+    const task::Thread killer = TRY(task::Thread::start(kill, &delay));
+    return scatter(disk, delay);
+}
+
+// Reads or fills every other one of the first 64 blocks at once. Just the one at `bad` must fail.
+Result<void> all_but(fs::Handle& disk, Offset bad, bool writes) {
+    std::vector<std::byte> memory(64 * block, std::byte{'x'});
+    std::vector<fs::Extent> pieces;
+    for (Offset offset = 0; offset < memory.size(); offset += 2 * block) {
+        pieces.push_back({offset, block});
+    }
+    fs::Ring ring;
+    const auto failed = move_all(ring, disk, memory, pieces, writes);
+    return failed == std::vector{bad} ? Result<void>() : fs::fail(fs::Error::input_output);
+}
+
 template <typename T>
 Result<void> status_of(const Result<T>& result) {
     return result ? Result<void>{} : fs::fail(result.error());
@@ -65,6 +148,15 @@ Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
     }
     if (name == "churn") {
         return churn(disk, first);
+    }
+    if (name == "scatter") {
+        return scatter(disk, first);
+    }
+    if (name == "readbut" || name == "fillbut") {
+        return all_but(disk, first, name == "fillbut");
+    }
+    if (name == "kills") {
+        return scatter_under_kills(disk, first);
     }
     if (name == "flush") {
         return disk.flush();
@@ -91,7 +183,7 @@ Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
 } // namespace
 
 int main(int argc, char** argv) {
-    fs::Handle disk{task::root_directory()};
+    fs::Handle disk = fs::Handle::connect(0).value();
     for (const char* step : std::span{argv + 1, argv + argc}) {
         std::array<char, 16> name{};
         unsigned long first = 0;

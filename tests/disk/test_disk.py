@@ -55,8 +55,8 @@ def disk(bus, **keys):
     return {"type": "disk", "bus": bus, **keys}
 
 
-def app(root, steps):
-    return {"program": str(BIN / "test-disk"), "root": root, "args": list(steps)}
+def app(root, steps, **keys):
+    return {"program": str(BIN / "test-disk"), "root": root, "args": list(steps), **keys}
 
 
 def run_steps(server, steps, qemu=()) -> Boot:
@@ -75,6 +75,10 @@ def noise(path, size=MIB):
 
 def inverted(contents):
     return contents.translate(bytes(range(255, -1, -1)))
+
+
+def raised(contents):
+    return contents.translate(bytes([*range(1, 256), 0]))
 
 
 def drive(name, path, errors=(), throttle=None):
@@ -154,14 +158,19 @@ def test_many_disks_at_once(tmp_path, machine):
     )
     run = boot(
         {name: disk(name[:-1], index=int(name[-1])) for name in names},
-        {f"on-{name}": app(name, [f"churn:{seed}"]) for seed, name in enumerate(names)},
+        {f"on-{name}": app(name, [f"churn:{n}", f"scatter:{n}"]) for n, name in enumerate(names)},
         qemu,
         machine,
     )
-    assert sorted(run.lines) == [f"churn:{seed} ok" for seed in range(6)], run.stderr
+    expected = [f"{step}:{seed} ok" for step in ("churn", "scatter") for seed in range(6)]
+    assert sorted(run.lines) == expected, run.stderr
     assert run.status == 0
     for name, contents in before.items():
-        assert (tmp_path / name).read_bytes() == (inverted(contents) if name in names else contents)
+        after = raised(inverted(contents)) if name in names else contents
+        assert (tmp_path / name).read_bytes() == after
+    depths = {name: run.count(name, "in flight") for name in names}
+    assert depths.pop("virtio0") == 1  # All that its queue holds.
+    assert min(depths.values()) >= 32, depths
     for name in "virtio1", "nvme1":
         assert f"{name}: 256 sectors of 4096 bytes" in run.log
 
@@ -173,7 +182,10 @@ def test_errors_are_eio_and_pass(tmp_path, bus):
     with path.open("wb") as file:
         file.truncate(far // MIB * MIB + MIB)
     errors = [error("read", MIB), error("write", 2 * MIB), error("flush")]
+    errors += [error("read", 40960, once=False), error("write", 81920, once=False)]
     steps = [
+        ("readbut:40960", "ok"),
+        ("fillbut:81920", "ok"),
         *((f"read:{MIB}:4096", result) for result in (EIO, "ok")),
         *((f"fill:{2 * MIB}:4096", result) for result in (EIO, "ok")),
         *(("flush", result) for result in (EIO, "ok")),
@@ -181,7 +193,10 @@ def test_errors_are_eio_and_pass(tmp_path, bus):
     ]
     run = run_steps(disk(bus), steps, attach(bus, path, errors=errors))
     assert "disk: a read of sectors 2048 to 2055 failed" in run.stderr
+    assert "disk: a read of sectors 80 to 87 failed" in run.stderr
     with path.open("rb") as file:
+        blocks = [file.read(4096) == b"x" * 4096 for _ in range(64)]
+        assert blocks == [number % 2 == 0 and number != 20 for number in range(64)]
         for offset, length in (2 * MIB, 4096), (far, 9000):
             file.seek(offset - 1)
             assert file.read(length + 2) == b"\0" + b"x" * length + b"\0"
@@ -202,6 +217,19 @@ def test_time_out_is_eio_and_a_reset(tmp_path, bus):
     run = run_steps(disk(bus, timeout=1), steps, attach(bus, path, throttle="bps-write=100000"))
     assert "was not completed; resetting the device" in run.stderr
     assert path.read_bytes() == b"x" * 262144 + contents[262144:]
+
+
+@outlives_a_task
+@pytest.mark.parametrize("bus", BUSES)
+def test_a_kill_with_commands_in_flight(tmp_path, bus):
+    """The throttle keeps the reads, and then the writes, in flight for half a second each."""
+    path = tmp_path / "disk"
+    contents = noise(path)
+    qemu = attach(bus, path, throttle="bps-total=2000000")
+    run = boot({"disk": disk(bus)}, {"steps": app("disk", ["kills:350"], operator=True)}, qemu)
+    assert run.lines == ["kills:350 ok"], run.stderr
+    assert path.read_bytes() == raised(contents)
+    assert run.status == 0
 
 
 @pytest.mark.parametrize("bus", BUSES)

@@ -3,16 +3,19 @@
 #include <l4/syscalls.h>
 #include <task/memory.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
 
 #include "libfs/common/pages.h"
+#include "libfs/server/dispatch/queued_transfers.h"
 
 namespace fs {
 namespace {
 
 using protocol::ring_depth;
 using protocol::ring_header_bytes;
+using protocol::RingCompletion;
 using protocol::RingRequest;
 
 static_assert(sizeof(RingRequest) * ring_depth <= ring_header_bytes);
@@ -25,6 +28,22 @@ static_assert(protocol::ring_space_bytes / region_bytes <= 64);
 
 bool fits(l4::Word position, l4::Word length, std::size_t size) {
     return position >= ring_header_bytes && position <= size && length <= size - position;
+}
+
+RingRequest copy_of_request(Bytes space, l4::Word number) {
+    const auto& shared =
+        reinterpret_cast<const volatile RingRequest*>(space.data())[number % ring_depth];
+    return {shared.tag,
+            shared.operation,
+            shared.capability,
+            shared.offset,
+            shared.position,
+            shared.length,
+            {}};
+}
+
+protocol::RingCompletions& completions_in(Bytes part) {
+    return *reinterpret_cast<protocol::RingCompletions*>(part.data());
 }
 
 } // namespace
@@ -45,7 +64,7 @@ Result<protocol::Ring::OpenRingReply> RingHandler::open_ring(l4::ThreadId caller
         task::release(part);
         return fail(Error::no_memory);
     }
-    reinterpret_cast<protocol::RingCompletions*>(part.data())->is_open = 1;
+    completions_in(part).is_open = 1;
     rings_.emplace(std::pair(task, ++last_number_), Ring{space, part, std::move(charge)});
     const auto pages =
         l4::Fpage::make(address_of(part), std::countr_zero(part.size()), l4::rights::read);
@@ -173,19 +192,18 @@ Result<Written> RingHandler::perform(l4::ThreadId caller, const Ring& ring,
 // The short way for a run of reads through one capability, each of bytes that lie together in this
 // server's memory. No capability changes meanwhile, so one check covers them. Gives the number of
 // the first request that is of another kind, which perform() then reads afresh.
-[[gnu::noinline]] l4::Word RingHandler::read_resident(l4::ThreadId caller, const Ring& ring,
+[[gnu::noinline]] l4::Word RingHandler::read_resident(const Ring& ring,
+                                                      const Capability& capability, Word id,
                                                       Word next, Word end, unsigned holes) {
-    const auto* requests = reinterpret_cast<const volatile RingRequest*>(ring.space.data());
-    const Word id = requests[next % ring_depth].capability;
-    const Capability* capability = exports_.table().find(task::id_of(caller.raw), id);
-    if (capability == nullptr || !includes(capability->rights, protocol::right_read) ||
-        capability->extents == nullptr || capability->object->resident().empty()) {
+    const ConstBytes file = capability.object->resident();
+    if (file.empty() || !includes(capability.rights, protocol::right_read) ||
+        capability.extents == nullptr) {
         return next;
     }
-    const ExtentMap& extents = *capability->extents;
-    const ConstBytes file = capability->object->resident();
+    const auto* requests = reinterpret_cast<const volatile RingRequest*>(ring.space.data());
+    const ExtentMap& extents = *capability.extents;
     std::byte* const space = ring.space.data();
-    auto& completions = *reinterpret_cast<protocol::RingCompletions*>(ring.part.data());
+    auto& completions = completions_in(ring.part);
     const Word first = next;
     Word bytes = 0;
     for (; next != end; completions.count = ++next) {
@@ -213,37 +231,89 @@ Result<Written> RingHandler::perform(l4::ThreadId caller, const Ring& ring,
     return next;
 }
 
+void RingHandler::complete(Ring& ring, const RingCompletion& completion) {
+    protocol::RingCompletions& completions = completions_in(ring.part);
+    completions.entries[ring.completed % ring_depth] = completion;
+    keep_order();
+    completions.count = ++ring.completed;
+}
+
+Result<void> RingHandler::run_one(l4::ThreadId caller, Ring& ring, Word number, unsigned holes) {
+    const RingRequest request = copy_of_request(ring.space, number);
+    const auto moved = perform(caller, ring, request, holes);
+    keep_order();
+    if (task::shared_holes != holes) [[unlikely]] {
+        return fail(Error::bad_address);
+    }
+    complete(ring, moved ? RingCompletion{request.tag, 0, moved->offset, moved->length}
+                         : RingCompletion{request.tag, Word(moved.error()), 0, 0});
+    return {};
+}
+
+// Offers the queue all the requests that are left. What it doesn't do is read afresh by run_one().
+[[gnu::noinline]] Result<void> RingHandler::run_queued(l4::ThreadId caller, Ring& ring, Word end,
+                                                       TransferQueue& queue, unsigned holes) {
+    struct Offer {
+        Word tag;
+        Offset offset;
+        const Transfer* transfer; // null if it was not offered
+    };
+    std::array<Offer, ring_depth> offers;
+    const Word next = ring.completed;
+    QueuedTransfers transfers(exports_, caller, queue);
+    for (Word number = next; number != end; ++number) {
+        const RingRequest request = copy_of_request(ring.space, number);
+        const bool writes = request.operation == protocol::ring_write;
+        const bool staged = request.operation == protocol::ring_read_staged;
+        const Bytes memory = staged ? ring.part : ring.space;
+        Offer& offer = offers[number - next] = {request.tag, request.offset, nullptr};
+        if ((writes || staged || request.operation == protocol::ring_read) &&
+            fits(request.position, request.length, memory.size())) {
+            offer.transfer = transfers.add(
+                request.capability,
+                {request.offset, request.length, memory.data() + request.position, 0, writes, {}});
+        }
+    }
+    transfers.run(Mode::ring);
+    keep_order();
+    if (task::shared_holes != holes) [[unlikely]] {
+        return fail(Error::bad_address);
+    }
+    Word left = 0; // a bit for each
+    for (Word index = 0; index != end - next; ++index) {
+        const auto [tag, offset, transfer] = offers[index];
+        if (transfer == nullptr || transfer->state == Transfer::State::untouched) {
+            left |= Word{1} << index;
+        } else if (transfer->state == Transfer::State::done) {
+            complete(ring, {tag, 0, offset, transfer->length});
+        } else {
+            complete(ring, {tag, Word(Error::input_output), 0, 0});
+        }
+    }
+    for (; left != 0; left &= left - 1) {
+        TRY(run_one(caller, ring, next + std::countr_zero(left), holes));
+    }
+    return {};
+}
+
 Result<void> RingHandler::run(l4::ThreadId caller, Ring& ring, Word end) {
-    if (end - ring.next > ring_depth) {
+    if (end - ring.completed > ring_depth) {
         return fail(Error::invalid_argument);
     }
-    const auto* requests = reinterpret_cast<const volatile RingRequest*>(ring.space.data());
-    auto& completions = *reinterpret_cast<protocol::RingCompletions*>(ring.part.data());
     const unsigned holes = task::shared_holes;
-    for (Word next = std::exchange(ring.next, end); next != end;) {
-        if (const Word after = read_resident(caller, ring, next, end, holes); after != next) {
-            next = after;
-            continue;
+    for (Word next = 0; (next = ring.completed) != end;) {
+        const Word id = copy_of_request(ring.space, next).capability;
+        const Capability* capability = exports_.table().find(task::id_of(caller.raw), id);
+        if (capability != nullptr && capability->object != nullptr) {
+            ring.completed = read_resident(ring, *capability, id, next, end, holes);
+            if (ring.completed != next) {
+                continue;
+            }
+            if (TransferQueue* queue = capability->object->transfer_queue()) {
+                return run_queued(caller, ring, end, *queue, holes);
+            }
         }
-        const volatile RingRequest& shared = requests[next % ring_depth];
-        protocol::RingCompletion& completion = completions.entries[next % ring_depth];
-        const RingRequest request{shared.tag,
-                                  shared.operation,
-                                  shared.capability,
-                                  shared.offset,
-                                  shared.position,
-                                  shared.length,
-                                  {}};
-        completion.tag = request.tag;
-        const auto moved = perform(caller, ring, request, holes);
-        completion.error = moved ? 0 : std::to_underlying(moved.error());
-        completion.offset = moved ? moved->offset : 0;
-        completion.length = moved ? moved->length : 0;
-        keep_order();
-        if (task::shared_holes != holes) [[unlikely]] {
-            return fail(Error::bad_address);
-        }
-        completions.count = ++next;
+        TRY(run_one(caller, ring, next, holes));
     }
     return {};
 }

@@ -32,14 +32,19 @@ private:
         Bytes space;
         Bytes part;
         Charge charge;
-        Word next = 0;    // the first request that is not complete
-        Word regions = 0; // a bit for each page table's worth of `space` that was ever lent to
+        Word completed = 0; // requests, ever
+        Word regions = 0;   // a bit for each page table's worth of `space` that was ever lent to
     };
     using Rings = std::map<std::pair<task::Id, Word>, Ring>;
 
     Result<Rings::iterator> find(l4::ThreadId caller, Word number);
     Rings::iterator destroy(Rings::iterator ring);
-    Word read_resident(l4::ThreadId caller, const Ring& ring, Word next, Word end, unsigned holes);
+    Word read_resident(const Ring& ring, const Capability& capability, Word id, Word next, Word end,
+                       unsigned holes);
+    static void complete(Ring& ring, const protocol::RingCompletion& completion);
+    Result<void> run_queued(l4::ThreadId caller, Ring& ring, Word end, TransferQueue& queue,
+                            unsigned holes);
+    Result<void> run_one(l4::ThreadId caller, Ring& ring, Word number, unsigned holes);
     Result<void> run(l4::ThreadId caller, Ring& ring, Word end);
     Result<Written> perform(l4::ThreadId caller, const Ring& ring,
                             const protocol::RingRequest& request, unsigned holes);
