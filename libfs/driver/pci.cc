@@ -1,35 +1,20 @@
 #include "libfs/driver/pci.h"
 
-#include <task/task.h>
-
-#include <array>
-
 namespace driver::pci {
 namespace {
 
 constexpr unsigned command = 0x04;
 constexpr unsigned status = 0x06;
-constexpr unsigned header_type = 0x0E;
 constexpr unsigned first_bar = 0x10;
-constexpr unsigned secondary_bus = 0x19;
-constexpr unsigned subordinate_bus = 0x1A;
 constexpr unsigned first_capability = 0x34;
 constexpr unsigned line_register = 0x3C;
 constexpr unsigned pin_register = 0x3D;
 
-constexpr std::uint32_t memory_space = 1U << 1;
 constexpr std::uint32_t bus_master = 1U << 2;
 constexpr std::uint32_t interrupt_disable = 1U << 10;
 constexpr std::uint32_t has_capabilities = 1U << 4;
-constexpr std::uint32_t multifunction = 0x80;
-constexpr std::uint32_t bridge_header = 1;
-
-constexpr unsigned power_management = 0x01;
-constexpr unsigned msi = 0x05;
-constexpr unsigned msi_x = 0x11;
 
 constexpr unsigned bar_count = 6;
-constexpr unsigned functions_a_device = 8;
 
 } // namespace
 
@@ -72,31 +57,12 @@ bool Function::claim(unsigned unit) const {
     return task::hardware::claim_pci(address_, unit).has_value();
 }
 
-void Function::wake() const {
-    constexpr std::uint32_t power_state = 3;
-    constexpr std::int64_t recovery_nanoseconds = 10'000'000;
-    for (const unsigned capability : capabilities(power_management)) {
-        const std::uint32_t control = read(capability + 4, 2);
-        if ((control & power_state) == 0) {
-            continue;
-        }
-        // Leaving D3 may reset the function, addresses and all.
-        std::array<std::uint32_t, bar_count> bars{};
-        for (unsigned bar = 0; bar < bar_count; ++bar) {
-            bars[bar] = read(first_bar + 4 * bar, 4);
-        }
-        write(capability + 4, 2, control & ~power_state);
-        task::sleep(recovery_nanoseconds);
-        for (unsigned bar = 0; bar < bar_count; ++bar) {
-            write(first_bar + 4 * bar, 4, bars[bar]);
-        }
-    }
-    write(command, 2, read(command, 2) | memory_space);
-}
-
 Attempt<Registers> Function::map(unsigned bar, std::uint64_t offset, std::size_t size) const {
     constexpr std::uint32_t is_port = 1;
     constexpr std::uint32_t is_wide = 4;
+    if (!task::hardware::read_pci(address_, command, 2)) {
+        return problem("it is not this server's device");
+    }
     const std::uint32_t low = bar < bar_count ? read(first_bar + 4 * bar, 4) : is_port;
     std::uint64_t base = low & ~15U;
     if ((low & (is_port | is_wide)) == is_wide) {
@@ -113,40 +79,16 @@ Attempt<Registers> Function::map(unsigned bar, std::uint64_t offset, std::size_t
 }
 
 void Function::enable() const {
-    // The pin is dead while either kind of message is on.
-    for (const unsigned capability : capabilities(msi)) {
-        write(capability + 2, 2, read(capability + 2, 2) & ~1U);
-    }
-    for (const unsigned capability : capabilities(msi_x)) {
-        write(capability + 2, 2, read(capability + 2, 2) & ~(1U << 15));
-    }
     write(command, 2, (read(command, 2) | bus_master) & ~interrupt_disable);
 }
 
 std::optional<Function> Scan::next() {
-    while (address_ <= 0xFFFF) {
-        const Function function{std::uint16_t(address_)};
-        const std::uint32_t vendor = function.vendor();
-        const bool present = vendor != 0xFFFF && vendor != 0;
-        const std::uint32_t header = present ? function.read(header_type, 1) : 0;
-        const bool alone = address_ % functions_a_device == 0 && (header & multifunction) == 0;
-        address_ += alone ? functions_a_device : 1;
-        if ((header & ~multifunction) == bridge_header) {
-            bridges_.push_back(function);
-        } else if (present) {
-            return function;
-        }
+    const auto address = task::hardware::find_pci(address_);
+    if (!address) {
+        return std::nullopt;
     }
-    return std::nullopt;
-}
-
-void Scan::open_bridges_to(const Function& function) const {
-    for (const Function& bridge : bridges_) {
-        if (function.bus() > bridge.bus() && bridge.read(secondary_bus, 1) <= function.bus() &&
-            function.bus() <= bridge.read(subordinate_bus, 1)) {
-            bridge.write(command, 2, bridge.read(command, 2) | memory_space | bus_master);
-        }
-    }
+    address_ = *address + 1U;
+    return Function{*address};
 }
 
 } // namespace driver::pci

@@ -1,4 +1,5 @@
-// PCI functions, as the firmware has set them up.
+// PCI functions. A driver can read the IDs and the class of each, and use those that its
+// description names: all of them while it starts, and afterwards the ones that it has claimed.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@ class Function {
 public:
     explicit Function(std::uint16_t address) : address_(address) {}
 
-    // All ones if nothing is there.
+    // All ones if nothing is there, or the function is not this driver's.
     [[nodiscard]] std::uint32_t read(unsigned offset, unsigned width) const;
     void write(unsigned offset, unsigned width, std::uint32_t value) const;
 
@@ -31,9 +32,6 @@ public:
     // False if another server has that unit.
     [[nodiscard]] bool claim(unsigned unit) const;
 
-    // Powers the function up and has it answer at its memory addresses.
-    void wake() const;
-
     [[nodiscard]] Attempt<Registers> map(unsigned bar, std::uint64_t offset,
                                          std::size_t size) const;
 
@@ -45,18 +43,13 @@ private:
     std::uint16_t address_;
 };
 
-// Every function, in the order of their addresses. It tries each bus number, and so also finds what
-// is behind bridges, and on further root buses.
+// Every function but bridges, in the order of their addresses.
 class Scan {
 public:
     [[nodiscard]] std::optional<Function> next();
 
-    // Has the bridges on the way to a function that next() gave pass its memory accesses and DMA.
-    void open_bridges_to(const Function& function) const;
-
 private:
     unsigned address_ = 0;
-    std::vector<Function> bridges_;
 };
 
 } // namespace driver::pci

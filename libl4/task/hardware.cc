@@ -67,6 +67,39 @@ protocol::Result<void> claim_pci(std::uint16_t function, unsigned unit) {
     return root().claim_pci(function, unit);
 }
 
+protocol::Result<std::uint16_t> find_pci(unsigned from) {
+    const auto function = root().find_pci(from);
+    if (!function) {
+        return std::unexpected(function.error());
+    }
+    return static_cast<std::uint16_t>(*function);
+}
+
+protocol::Result<Loan> lend(l4::ThreadId driver, std::span<const std::byte> pages, bool writable) {
+    const auto loan = root().lend(id_of(driver.raw).raw, reinterpret_cast<l4::Word>(pages.data()),
+                                  pages.size(), writable ? 1 : 0);
+    if (!loan) {
+        return std::unexpected(loan.error());
+    }
+    return Loan{*loan};
+}
+
+void recall(Loan loan) {
+    static_cast<void>(root().recall(l4::Word(loan)));
+}
+
+protocol::Result<OpenLoan> open_loan(Id lender, Loan loan) {
+    const auto opened = root().open_loan(lender.raw, l4::Word(loan));
+    if (!opened) {
+        return std::unexpected(opened.error());
+    }
+    return OpenLoan{opened->address, opened->size, opened->writable != 0};
+}
+
+void close_loan(Loan loan) {
+    static_cast<void>(root().close_loan(l4::Word(loan)));
+}
+
 protocol::Result<void> attach_interrupt(unsigned line) {
     return root().attach_interrupt(line);
 }

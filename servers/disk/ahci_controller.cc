@@ -2,6 +2,8 @@
 
 #include <task/restart.h>
 
+#include <bit>
+
 namespace disk::ahci {
 namespace {
 
@@ -212,10 +214,11 @@ bool Port::is_busy() const {
 }
 
 Attempt<Controller> Controller::open(const pci::Function& function) {
-    function.wake();
-    const Controller controller{
-        TRY(function.map(register_bar, 0, first_port + port_count * port_size))};
-    controller.registers_.set(host::control, host::ahci_enable);
+    // The BAR may end behind the last port that there is.
+    const Registers head = TRY(function.map(register_bar, 0, first_port));
+    head.set(host::control, host::ahci_enable);
+    const std::size_t ports = std::bit_width(head.read(host::ports_implemented));
+    const Controller controller{TRY(function.map(register_bar, 0, first_port + ports * port_size))};
     controller.take_from_firmware();
     return controller;
 }

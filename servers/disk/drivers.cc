@@ -50,7 +50,6 @@ public:
             if (!controller_) {
                 return false;
             }
-            scan_.open_bridges_to(*controller_);
         }
     }
 
@@ -74,7 +73,6 @@ private:
             return problem("another server has it");
         }
         waiter.listen_on(controller_->interrupt_line());
-        controller_->wake();
         auto device = TRY(driver_.open(*controller_, unit_, waiter));
         const Geometry geometry = TRY(device->reset());
         TRY(check(geometry));

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "libfs/client/ring.h"
+#include "libfs/driver/pci.h"
 
 namespace {
 
@@ -125,16 +126,19 @@ Result<void> all_but(fs::Handle& disk, Offset bad, bool writes) {
     return failed == std::vector{bad} ? Result<void>() : fs::fail(fs::Error::input_output);
 }
 
-template <typename T>
-Result<void> status_of(const Result<T>& result) {
-    return result ? Result<void>{} : fs::fail(result.error());
-}
-
-// Turns off the interrupt pin of a device on bus 0.
+// Turns off the interrupts of a device on bus 0, which this task shares with its driver.
 Result<void> mute(std::uint64_t slot) {
-    const auto function = std::uint16_t(slot << 3);
-    const std::uint32_t command = TRY(task::hardware::read_pci(function, 4, 2));
-    return task::hardware::write_pci(function, 4, 2, command | 1U << 10);
+    constexpr unsigned msi_x = 0x11;
+    const driver::pci::Function function{std::uint16_t(slot << 3)};
+    TRY(task::hardware::write_pci(function.address(), 5, 1, 1U << 2));
+    for (const unsigned capability : function.capabilities(msi_x)) {
+        const std::uint32_t table = function.read(capability + 4, 4);
+        function.map(table & 7, table & ~7U, 16).value().set(12, 1);
+    }
+    if (function.class_code() == 0x01'06'01) { // only AHCI's own switch stops its MSI
+        function.map(5, 0, 8).value().clear(4, 1U << 1);
+    }
+    return {};
 }
 
 Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
@@ -167,15 +171,6 @@ Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
     }
     if (name == "mute") {
         return mute(first);
-    }
-    if (name == "map") {
-        return status_of(task::hardware::map(first, second));
-    }
-    if (name == "dma") {
-        return status_of(task::hardware::allocate_dma(first));
-    }
-    if (name == "listen") {
-        return task::hardware::attach_interrupt(unsigned(first));
     }
     return fs::fail(fs::Error::not_supported);
 }

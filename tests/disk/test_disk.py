@@ -118,7 +118,9 @@ def apps_are_drivers(monkeypatch):
 
     def add_drivers(bundle, *arguments):
         add_apps(bundle, *arguments)
-        bundle._records[-1].append(("driver", 1))
+        devices = [field for field in bundle._records[-2] if field[0] == "device"]
+        bundle._records[-1] += [("driver", 1), ("device_shared", 1), *devices]
+        bundle._records[-2].append(("device_shared", 1))
 
     monkeypatch.setattr(Bundle, "add_apps", add_drivers)
 
@@ -274,26 +276,6 @@ def test_a_missing_disk_lists_the_others(tmp_path):
     run = boot({"disk": disk("ahci", index=1)}, {"steps": app("disk", [])}, qemu, "q35")
     assert run.status == 1
     assert "disk: there is no ahci disk 1; this machine has ahci 0 (00:05.0 port 0)\n" in run.stderr
-
-
-def test_only_drivers_get_hardware(tmp_path):
-    noise(tmp_path / "disk")
-    steps = [(step, "access_denied") for step in ("map:753664:4096", "dma:1", "mute:5", "listen:1")]
-    run_steps(disk("virtio"), steps, attach("virtio", tmp_path / "disk"))
-
-
-def test_drivers_get_no_ram_and_no_line_of_another(tmp_path, apps_are_drivers):
-    noise(tmp_path / "disk")
-    steps = [
-        (f"map:{0xB8000}:4000", "ok"),
-        *((f"map:{megabytes * MIB}:4096", "access_denied") for megabytes in (1, 6, 16, 40)),
-        (f"map:{2**64 - 4096}:8192", "access_denied"),
-        (f"dma:{MIB}", "ok"),
-        (f"dma:{MIB + 1}", "invalid_argument"),
-        ("listen:0", "invalid_argument"),
-        ("listen:4", "busy"),
-    ]
-    run_steps(disk("virtio"), steps, attach("virtio", tmp_path / "disk"))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
 from baklava.stack.keys import Kind
-from baklava.stack.model import PARCEL, SHELL, Server, Stack
+from baklava.stack.model import PARCEL, SHELL, Bus, Doorbell, Server, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -25,6 +25,22 @@ def _places(places: Sequence[Place]) -> Iterator[tuple[str, str]]:
     for place in places:
         yield "on", place.server
         yield "path", place.path
+
+
+def _doorbell(doorbell: Doorbell) -> Record:
+    return [("driver", 1), ("port", doorbell.port), ("port_count", 8), ("line", doorbell.line)]
+
+
+def _hardware(server: Server) -> Record:
+    """The devices that the root task lets it have."""
+    if server.doorbell:
+        return _doorbell(server.doorbell)
+    patterns = server.description.devices
+    record: Record = [("driver", 1)] if patterns or server.disk else []
+    if (disk := server.disk) and not patterns:
+        patterns = disk.bus.devices
+        record.append(("device_shared", 1) if disk.bus.has_ports else ("device_index", disk.index))
+    return record + [("device", pattern) for pattern in patterns]
 
 
 class Bundle:
@@ -68,8 +84,7 @@ class Bundle:
             for key, setting in (("patience", server.patience), ("restart", server.restart)):
                 if setting is not None:
                     record.append((key, int(setting)))
-            if server.disk:
-                record.append(("driver", 1))
+            record += _hardware(server)
             if server.has(Kind.SECRET):
                 record += self._passphrase(name, passphrases)
             record += memory.get(name, [])
@@ -115,8 +130,8 @@ class Bundle:
                 record.append(("daemon", 1))
             if app.is_operator:
                 record.append(("operator", 1))
-            if app.is_driver and memory:
-                record += [("driver", 1), *memory[name]]
+            if app.doorbell and memory:
+                record += [*_doorbell(app.doorbell), *memory[name]]
             self._records.append(record)
 
     def archive(self) -> bytes:

@@ -54,6 +54,7 @@ class Description:
     most_memory: int = 0
     suffixes: Sequence[str] = ()
     reading_commands: Sequence[str] = ()
+    devices: Sequence[str] = ()
     formats: Sequence[Signature] = ()
     partition_types: Sequence[PartitionType] = ()
     keys: Mapping[str, Key] = field(default_factory=dict)
@@ -97,7 +98,7 @@ _FIELDS = {
     "routes": Key(Kind.TEXT, array=True, one_of=RIGHTS),
     **dict.fromkeys(_FLAGS.split(), Key(Kind.FLAG)),
     "most_memory": Key(Kind.SIZE),
-    **dict.fromkeys(("suffixes", "reading_commands"), Key(Kind.TEXT, array=True)),
+    **dict.fromkeys(("suffixes", "reading_commands", "devices"), Key(Kind.TEXT, array=True)),
     "formats": FORMATS,
     "partition_types": PARTITION_TYPES,
     "keys": Key(Kind.ANY),
@@ -203,6 +204,10 @@ def parse_description(text: bytes, source: str) -> Description:
     problems.refuse_if_any()
     description = Description(**fields, is_written=True)
     _check_keys(reader, description)
+    for index, pattern in enumerate(description.devices):
+        if not re.fullmatch(r"([0-9a-f]{2}){1,3}|[0-9a-f]{4}:[0-9a-f]{4}", pattern):
+            wanted = 'a PCI class such as "0c0330", or IDs such as "1234:11e8"'
+            reader.complain(f"devices[{index}]", f"must be {wanted}, not {pattern!r}")
     if description.least_on > description.most_on:
         reader.complain("least_on", "is more than most_on")
     if description.formats and not (description.on is Shape.FILE and description.exports):

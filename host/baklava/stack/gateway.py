@@ -42,7 +42,7 @@ def with_gateway(stack: Stack) -> Stack:
         args=[f"{key}={value}" for key, value in DOORBELL.options.items()],
         operator=True,
         label=label,  # So that the rules apply.
-        is_driver=True,
+        doorbell=DOORBELL,
     )
     name = "gateway"
     while name in stack.servers:

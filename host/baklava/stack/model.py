@@ -27,6 +27,21 @@ class Bus(StrEnum):
     NVME = "nvme"
     SD = "sd"
 
+    @property
+    def devices(self) -> Sequence[str]:
+        """Its controllers, as a description would name them."""
+        return {
+            Bus.VIRTIO: ["1af4:1001", "1af4:1042"],
+            Bus.AHCI: ["010601"],
+            Bus.NVME: ["010802"],
+            Bus.SD: ["0805"],
+        }.get(self, [])
+
+    @property
+    def has_ports(self) -> bool:
+        """A controller may have several disks, which only a driver can count."""
+        return self in (Bus.AHCI, Bus.SD)
+
 
 @dataclass(frozen=True)
 class Doorbell:
@@ -92,6 +107,7 @@ class Server:
     # These two are the root task's business, and don't reach the server's program.
     patience: int | None = None
     restart: bool | None = None
+    doorbell: Doorbell | None = None  # Of one whose disk is the host's to read and write.
     # By name. A server below may have one of them run in this one's place.
     alternatives: Mapping[str, "Server"] = field(default_factory=dict)
 
@@ -223,7 +239,7 @@ class App:
     operator: bool | None = None
     daemon: bool = False  # The run doesn't wait for it.
     label: str | None = None  # The name that rules know it by, if that is not its own.
-    is_driver: bool = False  # It has ports, interrupts and a region of memory of its own.
+    doorbell: Doorbell | None = None  # With one, it also has a region of memory of its own.
     also_on: Sequence[Place] = ()  # What it may connect to, beside its root.
 
     @property

@@ -48,5 +48,6 @@ def on_host(old: Server, image: Path) -> Server:
     program = locations.PROGRAMS / table()["on_host"]
     description = catalog.description_of(program)
     kept = {name: old.keys.get(name, key.default) for name, key in description.keys.items()}
-    new = replace(old, type=table()["attached"], program=program, description=description, keys={})
+    new = replace(old, type=table()["attached"], program=program, description=description)
+    new = replace(new, keys={}, doorbell=DOORBELL)
     return new.with_keys(kept).with_keys({Kind.ATTACHED_FILE: image}).telling(**DOORBELL.options)

@@ -59,8 +59,9 @@ def read_server(reader: Reader, table: Mapping[str, Any], folder: Path) -> Serve
     if most_on := _most_on(description):
         several = most_on > 1 and isinstance(table.get("on"), list)
         described["on"] = Key(Kind.PLACE, required=True, array=several)
-    # A driver reaches all of the machine, which only the stack file can allow.
-    asks_much = "/" in table["type"] and description.key_of(Kind.ATTACHED_FILE)
+    # A driver gets devices, and with no IOMMU all memory. Only the stack file can allow that.
+    is_driver = description.devices or description.key_of(Kind.ATTACHED_FILE)
+    asks_much = "/" in table["type"] and is_driver
     if asks_much:
         described["driver"] = Key(Kind.FLAG)
         if not table.get("driver"):

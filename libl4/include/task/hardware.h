@@ -1,8 +1,10 @@
-// Devices, for drivers: the console, and tasks with `driver=1` in the manifest. Those also have the
-// I/O ports (<l4/ports.h>). Anyone else gets access_denied. idl/hardware.idl has the limits.
+// Devices, for drivers: the console, and tasks with `driver=1` in the manifest. Each gets only its
+// own devices, and their I/O ports (<l4/ports.h>). idl/hardware.idl has the rules and the limits.
 #pragma once
 
+#include <l4/types.h>
 #include <protocol/errors.h>
+#include <task/id.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -10,8 +12,8 @@
 
 namespace task::hardware {
 
-// A device's or the firmware's memory, present, at any alignment. RAM is refused. How it is cached
-// is left to the firmware's memory type ranges.
+// A device's registers, present, at any alignment. How they are cached is left to the firmware's
+// memory type ranges.
 [[nodiscard]] protocol::Result<std::span<std::byte>> map(std::uint64_t physical, std::size_t size);
 
 struct DmaMemory {
@@ -28,8 +30,29 @@ struct DmaMemory {
 [[nodiscard]] protocol::Result<void> write_pci(std::uint16_t function, unsigned offset,
                                                unsigned width, std::uint32_t value);
 
-// Gives busy if another task has that unit of the function.
+// The first function at `from` or behind it; not_found after the last.
+[[nodiscard]] protocol::Result<std::uint16_t> find_pci(unsigned from);
+
+// Gives busy if another task has that unit of the function. A server claims as it starts.
 [[nodiscard]] protocol::Result<void> claim_pci(std::uint16_t function, unsigned unit);
+
+enum class Loan : std::uint64_t {};
+
+// For any task: lets a driver's devices reach whole pages of its own memory, until it recalls or
+// releases them. not_supported unless an IOMMU can hold those devices to that.
+[[nodiscard]] protocol::Result<Loan> lend(l4::ThreadId driver, std::span<const std::byte> pages,
+                                          bool writable);
+void recall(Loan loan);
+
+struct OpenLoan {
+    std::uint64_t address; // for the device; above 4 GiB
+    std::size_t size;
+    bool writable;
+};
+
+// For the driver. A recalled loan leads to a filler page until it is closed.
+[[nodiscard]] protocol::Result<OpenLoan> open_loan(Id lender, Loan loan);
+void close_loan(Loan loan);
 
 // For a line with one device. The calling thread gets a message from l4::ThreadId::interrupt(line)
 // at each interrupt, and unmasks the line with an empty answer.

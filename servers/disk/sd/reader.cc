@@ -58,7 +58,6 @@ Attempt<Registers> map_slot(const pci::Function& function, Unit slot) {
 }
 
 Attempt<std::optional<Unit>> next_disk(const pci::Function& function, Unit from) {
-    function.wake();
     for (Unit slot = from; slot <= (function.read(slot_information, 1) >> 4 & 7); ++slot) {
         if (holds_card(TRY(map_slot(function, slot)))) {
             return slot;

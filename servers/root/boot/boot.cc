@@ -57,15 +57,27 @@ void check_kernel() {
     }
 }
 
+Entitlement console_hardware() {
+    constexpr task::Range serial_port{0x3F8, 8};
+    constexpr task::Range keyboard_data{0x60, 1};
+    constexpr task::Range keyboard_control{0x64, 1};
+    constexpr task::Range text_cursor{0x3D4, 2};
+    constexpr l4::Word keyboard_line = 1;
+    return {.ports = {serial_port, keyboard_data, keyboard_control, text_cursor},
+            .lines = {keyboard_line},
+            .registers = this_pc::screen()};
+}
+
 void start_console(Task& console, const Manifest& manifest, const Loader& loader) {
     const std::vector<std::string> devices = this_pc::console_arguments();
     TaskRecord record{.name = console.name,
                       .program = manifest.console,
                       .arguments = {manifest.framed ? "framed=1" : "framed=0"}};
     record.arguments.insert(record.arguments.end(), devices.begin(), devices.end());
-    loader.load_first(console, record,
-                      {.driver = true, .interrupt_line = task::SerialPort::interrupt_line},
-                      this_pc::font());
+    loader.load_first(
+        console, record,
+        {.entitlement = console_hardware(), .interrupt_line = task::SerialPort::interrupt_line},
+        this_pc::font());
     if (!console.run()) {
         give_up(Status::crash, Line{"the kernel would not start the console"});
     }

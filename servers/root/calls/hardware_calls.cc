@@ -2,13 +2,10 @@
 
 #include <task/memory.h>
 
-#include <algorithm>
-#include <bit>
-
 #include "libfs/common/result.h"
+#include "servers/root/devices/loans.h"
 #include "servers/root/machine/interrupts.h"
 #include "servers/root/machine/pci.h"
-#include "servers/root/memory/physical_memory.h"
 
 namespace root {
 
@@ -16,70 +13,108 @@ using protocol::Error;
 using protocol::Result;
 
 Result<l4::Word> HardwareCalls::map_device(l4::ThreadId caller, l4::Word address, l4::Word size) {
-    Task* driver = TRY(driver_of(caller));
+    devices::Driver* driver = TRY(driver_of(caller));
     if (size == 0 || size > 256 * task::layout::mib || (address | size) % l4::page_size != 0) {
         return std::unexpected(Error::invalid_argument);
     }
-    if (!physical::claim_device({address, size})) {
-        return std::unexpected(Error::access_denied);
-    }
-    return driver->memory.attach({address, size}).start;
+    return driver->map({address, size});
 }
 
 Result<protocol::Hardware::AllocateDmaReply> HardwareCalls::allocate_dma(l4::ThreadId caller,
                                                                          l4::Word size) {
-    Task* driver = TRY(driver_of(caller));
+    devices::Driver* driver = TRY(driver_of(caller));
     if (size == 0 || size > task::max_fpage_size) {
         return std::unexpected(Error::invalid_argument);
     }
-    const auto block =
-        physical::allocate(std::max(unsigned(std::bit_width(size - 1)), unsigned{l4::page_bits}));
-    if (block && block->size() < size) {
-        physical::release(*block);
-    }
-    if (!block || block->size() < size) {
-        return std::unexpected(Error::no_memory);
-    }
-    driver->dma.push_back(*block);
-    std::ranges::fill(physical::bytes(*block), 0);
-    return {{driver->memory.attach({block->base(), block->size()}).start, block->base()}};
+    const auto [address, physical] = TRY(driver->allocate_dma(size));
+    return {{address, physical}};
 }
 
 Result<l4::Word> HardwareCalls::read_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                          l4::Word width) {
-    TRY(driver_of(caller));
-    return pci::read(function, offset, width);
+    devices::Driver* driver = TRY(driver_of(caller));
+    TRY(pci::check(function, offset, width));
+    return driver->read(pci::Address(function), unsigned(offset), unsigned(width));
 }
 
 Result<void> HardwareCalls::write_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                       l4::Word width, l4::Word value) {
-    TRY(driver_of(caller));
-    return pci::write(function, offset, width, value);
+    devices::Driver* driver = TRY(driver_of(caller));
+    TRY(pci::check(function, offset, width));
+    return driver->write(pci::Address(function), unsigned(offset), unsigned(width),
+                         std::uint32_t(value));
 }
 
 Result<void> HardwareCalls::claim_pci(l4::ThreadId caller, l4::Word function, l4::Word unit) {
-    const Task* driver = TRY(driver_of(caller));
-    return pci::claim(driver->id, function, unit);
+    devices::Driver* driver = TRY(driver_of(caller));
+    TRY(pci::check(function, 0, 1));
+    return driver->claim(pci::Address(function), unit);
+}
+
+Result<l4::Word> HardwareCalls::find_pci(l4::ThreadId caller, l4::Word from) {
+    TRY(driver_of(caller));
+    for (const pci::Function& function : pci::bus().functions()) {
+        if (function.address >= from && function.is_endpoint) {
+            return function.address;
+        }
+    }
+    return std::unexpected(Error::not_found);
+}
+
+Result<l4::Word> HardwareCalls::lend(l4::ThreadId caller, l4::Word driver, l4::Word address,
+                                     l4::Word size, l4::Word writable) {
+    const Task* task = TRY(task_of(caller));
+    const task::Id account = task->app == task::Id{} ? task->id : task->app;
+    return loans::lend({task->id, account, &task->memory}, {driver}, {address, size},
+                       writable != 0);
+}
+
+Result<void> HardwareCalls::recall(l4::ThreadId caller, l4::Word loan) {
+    return loans::recall(TRY(task_of(caller))->id, loan);
+}
+
+Result<protocol::OpenLoan> HardwareCalls::open_loan(l4::ThreadId caller, l4::Word lender,
+                                                    l4::Word loan) {
+    return loans::open(TRY(driver_of(caller))->id, {lender}, loan);
+}
+
+Result<void> HardwareCalls::close_loan(l4::ThreadId caller, l4::Word loan) {
+    return loans::close(TRY(driver_of(caller))->id, loan);
 }
 
 Result<void> HardwareCalls::attach_interrupt(l4::ThreadId caller, l4::Word line) {
-    TRY(driver_of(caller));
+    TRY(check_line(caller, line));
     return interrupts::attach(line, caller);
 }
 
 idl::Deferrable<l4::Word> HardwareCalls::await_interrupt(l4::ThreadId caller, l4::Word line,
                                                          l4::Word microseconds) {
-    TRY(driver_of(caller));
+    TRY(check_line(caller, line));
     TRY(interrupts::await(line, caller, microseconds));
     return idl::deferred;
 }
 
-Result<Task*> HardwareCalls::driver_of(l4::ThreadId caller) {
+Result<Task*> HardwareCalls::task_of(l4::ThreadId caller) {
     Task* task = supervisor_.sender(caller);
-    if (task == nullptr || !task->is_driver()) {
+    if (task == nullptr) {
         return std::unexpected(Error::access_denied);
     }
     return task;
+}
+
+Result<devices::Driver*> HardwareCalls::driver_of(l4::ThreadId caller) {
+    devices::Driver* driver = devices::find(TRY(task_of(caller))->id);
+    if (driver == nullptr) {
+        return std::unexpected(Error::access_denied);
+    }
+    return driver;
+}
+
+Result<void> HardwareCalls::check_line(l4::ThreadId caller, l4::Word line) {
+    if (!TRY(driver_of(caller))->may_listen(line)) {
+        return std::unexpected(Error::access_denied);
+    }
+    return {};
 }
 
 } // namespace root

@@ -4,6 +4,7 @@
 #include <idl/dispatch.h>
 #include <protocol/hardware.h>
 
+#include "servers/root/devices/drivers.h"
 #include "servers/root/supervision/supervisor.h"
 
 namespace root {
@@ -20,12 +21,21 @@ public:
     protocol::Result<void> write_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                      l4::Word width, l4::Word value);
     protocol::Result<void> claim_pci(l4::ThreadId caller, l4::Word function, l4::Word unit);
+    protocol::Result<l4::Word> find_pci(l4::ThreadId caller, l4::Word from);
+    protocol::Result<l4::Word> lend(l4::ThreadId caller, l4::Word driver, l4::Word address,
+                                    l4::Word size, l4::Word writable);
+    protocol::Result<void> recall(l4::ThreadId caller, l4::Word loan);
+    protocol::Result<protocol::OpenLoan> open_loan(l4::ThreadId caller, l4::Word lender,
+                                                   l4::Word loan);
+    protocol::Result<void> close_loan(l4::ThreadId caller, l4::Word loan);
     protocol::Result<void> attach_interrupt(l4::ThreadId caller, l4::Word line);
     idl::Deferrable<l4::Word> await_interrupt(l4::ThreadId caller, l4::Word line,
                                               l4::Word microseconds);
 
 private:
-    protocol::Result<Task*> driver_of(l4::ThreadId caller);
+    protocol::Result<Task*> task_of(l4::ThreadId caller);
+    protocol::Result<devices::Driver*> driver_of(l4::ThreadId caller);
+    protocol::Result<void> check_line(l4::ThreadId caller, l4::Word line);
 
     Supervisor& supervisor_;
 };

@@ -28,7 +28,9 @@ std::expected<void, LoadError> Loader::load(Task& task, const TaskRecord& record
     launch.startup.argument_count = 1 + record.arguments.size();
     launch.startup.dependency_count = record.on.size();
     launch.device.memory = record.memory;
-    launch.device.driver = launch.device.driver || record.is_driver;
+    if (record.is_driver) {
+        launch.device.entitlement = record.hardware;
+    }
     if (!record.input.empty()) {
         launch.input = required_member(bundle, record.input);
     }

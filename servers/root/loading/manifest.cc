@@ -73,6 +73,25 @@ Parsed<void> add_dependency(TaskRecord& record, const Field& field, const Manife
     return {};
 }
 
+Parsed<void> entitle(Entitlement& hardware, const Field& field) {
+    if (field.key == "device") {
+        hardware.patterns.emplace_back(field.value);
+    } else if (field.key == "device_index") {
+        hardware.index = TRY(number(field));
+    } else if (field.key == "device_shared") {
+        hardware.shares = TRY(number(field)) != 0;
+    } else if (field.key == "port") {
+        hardware.ports.push_back({TRY(number(field)), 1});
+    } else if (field.key == "port_count" && !hardware.ports.empty()) {
+        hardware.ports.back().size = TRY(number(field));
+    } else if (field.key == "line") {
+        hardware.lines.push_back(TRY(number(field)));
+    } else {
+        return refuse("has an unknown key", field.whole);
+    }
+    return {};
+}
+
 Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manifest) {
     if (field.key == "name") {
         record.name = field.value;
@@ -109,7 +128,7 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
     } else if (field.key == "operator") {
         record.is_operator = TRY(number(field)) != 0;
     } else {
-        return refuse("has an unknown key", field.whole);
+        return entitle(record.hardware, field);
     }
     return {};
 }

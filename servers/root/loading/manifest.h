@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "servers/root/devices/entitlement.h"
+
 namespace root {
 
 inline constexpr std::size_t max_servers = 128;
@@ -42,6 +44,7 @@ struct TaskRecord {
     bool restarts = true;
     bool is_operator = false;
     bool is_driver = false;
+    Entitlement hardware{}; // of a driver
     bool is_daemon = false;
     std::vector<TaskRecord> alternatives{}; // a server below may choose one to run in its place
 };

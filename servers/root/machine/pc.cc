@@ -86,6 +86,11 @@ std::string_view font() {
     return font_file;
 }
 
+task::Range screen() {
+    return record == nullptr ? task::Range{}
+                             : task::Range{record->screen_address, record->screen.size()};
+}
+
 void show(std::string_view text) {
     for (const char character : text) {
         last_words.put(character);

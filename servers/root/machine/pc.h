@@ -3,6 +3,7 @@
 #pragma once
 
 #include <l4/bootinfo.h>
+#include <task/startup.h>
 
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ void discover(const l4::BootInfo& info);
 // What the console needs to be told: its further arguments, and its input.
 [[nodiscard]] std::vector<std::string> console_arguments();
 [[nodiscard]] std::string_view font();
+
+[[nodiscard]] task::Range screen(); // physical
 
 // For when there is no console.
 void show(std::string_view text);

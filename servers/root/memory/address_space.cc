@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "servers/root/devices/loans.h"
 #include "servers/root/memory/physical_memory.h"
 
 namespace root {
@@ -48,6 +49,7 @@ task::Range AddressSpace::attach(task::Range physical) {
 }
 
 void AddressSpace::release(task::Range pages) {
+    loans::recall_within(*this, pages);
     auto next = blocks_.lower_bound(pages.start);
     while (next != blocks_.end() &&
            pages.contains(task::Range{next->first, next->second.frames.size()})) {
@@ -63,6 +65,7 @@ void AddressSpace::release(task::Range pages) {
 }
 
 void AddressSpace::clear_writable_but(task::Range kept) {
+    loans::recall_within(*this, {0, ~l4::Word{0}});
     for (auto next = blocks_.begin(); next != blocks_.end();) {
         const auto [address, block] = *next++;
         if ((block.frames.rights() & l4::rights::write) != 0 && !kept.contains(address)) {
@@ -87,6 +90,16 @@ std::span<char> AddressSpace::bytes_at(l4::Word address) const {
         return {};
     }
     return physical::bytes(block->second.frames).subspan(address - block->first);
+}
+
+task::Range AddressSpace::own_frames(l4::Word address, l4::Word access) const {
+    const auto block = find(address);
+    if (block == blocks_.end() || !block->second.owned ||
+        (access & ~block->second.frames.rights()) != 0) {
+        return {};
+    }
+    const l4::Word offset = address - block->first;
+    return {block->second.frames.base() + offset, block->second.frames.size() - offset};
 }
 
 void AddressSpace::write(l4::Word address, std::string_view bytes) {

@@ -48,6 +48,9 @@ public:
     // The task's bytes from `address` to the end of its block; none outside every block.
     [[nodiscard]] std::span<char> bytes_at(l4::Word address) const;
 
+    // Their physical addresses, if the task has that access and the block is not just attached.
+    [[nodiscard]] task::Range own_frames(l4::Word address, l4::Word access) const;
+
     // The range must be allocated.
     void write(l4::Word address, std::string_view bytes);
 

@@ -105,13 +105,17 @@ bool is_device_page(l4::Word page) {
 
 } // namespace
 
-bool claim_device(task::Range pages) {
+bool is_not_ram(task::Range pages) {
     for (l4::Word page = pages.start; page < pages.end(); page += l4::page_size) {
         if (!is_device_page(page)) {
             return false;
         }
     }
-    return claim(pages);
+    return true;
+}
+
+bool claim_device(task::Range pages) {
+    return is_not_ram(pages) && claim(pages);
 }
 
 bool claim(task::Range range) {

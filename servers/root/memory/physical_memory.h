@@ -16,7 +16,10 @@ namespace root::physical {
 // Asks sigma0 for the pages of a range. Must precede the first allocation, which could take them.
 [[nodiscard]] bool claim(task::Range range);
 
-// The same for whole pages that are not RAM, at any time.
+// Whether whole pages are all a device's or the firmware's.
+[[nodiscard]] bool is_not_ram(task::Range pages);
+
+// Claims such pages, at any time.
 [[nodiscard]] bool claim_device(task::Range pages);
 
 // The largest free block of at most 2^size_bits bytes. It holds whatever it held before.

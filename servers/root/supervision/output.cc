@@ -14,6 +14,7 @@
 namespace root {
 namespace {
 
+constexpr std::string_view prefix = "root: ";
 constexpr l4::Time console_patience = l4::Time::period(2'000'000);
 
 // Until the manifest says otherwise: a host that isn't told of the end waits for its time-out.
@@ -23,13 +24,17 @@ l4::ThreadId console_thread;
 } // namespace
 
 Line::Line(const char* format, ...) {
-    length_ = std::string_view{"root: "}.copy(text_.data(), capacity);
+    length_ = prefix.copy(text_.data(), capacity);
     std::va_list arguments;
     va_start(arguments, format);
     const int wanted = vsniprintf(&text_[length_], capacity - length_, format, arguments);
     va_end(arguments);
     length_ = std::min(length_ + static_cast<std::size_t>(std::max(wanted, 0)), capacity - 1);
     text_[length_++] = '\n';
+}
+
+std::string_view Line::message() const {
+    return text().substr(prefix.size(), length_ - prefix.size() - 1);
 }
 
 void set_framing(bool framed) {

@@ -22,6 +22,7 @@ public:
     [[gnu::format(printf, 2, 3)]] explicit Line(const char* format, ...);
 
     [[nodiscard]] std::string_view text() const { return {text_.data(), length_}; }
+    [[nodiscard]] std::string_view message() const; // only the formatted text
 
 private:
     std::array<char, capacity> text_;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "servers/root/devices/drivers.h"
 #include "servers/root/machine/interrupts.h"
-#include "servers/root/memory/physical_memory.h"
 
 namespace root {
 namespace {
@@ -61,8 +61,7 @@ protocol::Result<void> Servers::choose(const WiredServer& chooser, std::string_v
 void Servers::started(WiredServer& server) {
     server.state = State::running;
     server.failed_starts = 0;
-    // A driver resets its device as it starts.
-    std::ranges::for_each(std::exchange(server.old_dma, {}), physical::release);
+    devices::started(server.id);
     director_.log(Line{"%s %s", task_of(server).name.c_str(),
                        server.restarts == 0 ? "started" : "restarted"});
 }
@@ -124,7 +123,6 @@ void Servers::halt(WiredServer& server) {
                          server.state != State::stopping && server.state != State::stopped;
     server.state = returns ? State::waiting : State::ended;
     task.halt({.crashed = true, .status = 0}, kernel_allows_restart);
-    server.old_dma.insert(server.old_dma.end(), task.dma.begin(), task.dma.end());
 
     // It may have lent onwards the pages of a task whose end it had not yet heard of.
     for (const task::Id unheard : notices_.withdraw(server.thread())) {

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "servers/root/crashes/report.h"
+#include "servers/root/devices/drivers.h"
+#include "servers/root/devices/news.h"
 #include "servers/root/family/bell.h"
 #include "servers/root/machine/real_time_clock.h"
 #include "servers/root/supervision/watchdog.h"
@@ -98,6 +100,22 @@ void Supervisor::end_crashed(Task& task, const Registers* registers) {
         worsen(Status::crash);
     }
     end(task, {.crashed = true, .status = 0, .signal = signal});
+}
+
+void Supervisor::look_after_devices() {
+    devices::collect_faults();
+    for (const auto& [text, is_only_logged, culprit] : std::exchange(devices::news, {})) {
+        const Line line{"%s", text.c_str()};
+        if (is_only_logged) {
+            director_.log(line);
+        } else if (culprit == task::Id{}) {
+            director_.report(line);
+        } else if (Task* task = tasks.find(culprit); task != nullptr && task->running()) {
+            director_.report(line);
+            worsen(task->role == Role::server ? Status::success : Status::crash);
+            end(*task, crashed);
+        }
+    }
 }
 
 void Supervisor::signal(Task& task, int signal, task::Id sender) {
@@ -434,6 +452,7 @@ void Supervisor::courier_waits(bool delivered) {
 }
 
 void Supervisor::second_passed() {
+    look_after_devices();
     if (phase_ == Phase::booting && boot_interrupted_ &&
         ++interrupted_boot_seconds_ > max_interrupted_boot_seconds) {
         cut_boot_short();
@@ -478,6 +497,9 @@ l4::Time Supervisor::tick() {
 }
 
 void Supervisor::proceed() {
+    if (!devices::news.empty()) {
+        look_after_devices();
+    }
     due_ = false;
     next_delivery_ = l4::system_clock() + retry_microseconds;
     servers.advance();

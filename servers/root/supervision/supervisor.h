@@ -57,6 +57,9 @@ public:
     // tasks.
     [[nodiscard]] bool congested(task::Id app) const;
 
+    // Tells what has happened to devices, and ends the drivers whose devices have strayed.
+    void look_after_devices();
+
     // The calls of a server that is starting. `on` is what it could not connect to, if anything.
     void started(WiredServer& server);
     void failed(WiredServer& server, protocol::Error error, const Dependency* on);

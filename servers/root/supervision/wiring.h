@@ -39,7 +39,6 @@ struct WiredServer {
     std::vector<l4::Word> recent_crashes; // the second of each
     unsigned failed_starts = 0;           // in a row
     bool disturbed = false;               // a server below has died since this one was launched
-    std::vector<l4::Fpage> old_dma;       // of its predecessors
 
     l4::Word progress = 0; // at the watchdog's last look
     l4::Word stuck_seconds = 0;

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "libfs/common/result.h"
+#include "servers/root/devices/drivers.h"
 #include "servers/root/machine/interrupts.h"
-#include "servers/root/machine/pci.h"
 #include "servers/root/machine/real_time_clock.h"
 
 namespace root {
@@ -34,7 +34,7 @@ protocol::Result<void> checked(l4::Error error) {
 // An app shares its quota of the kernel's memory with its children. A server has no `app`.
 protocol::Result<void> create_space(l4::ThreadId main, const Device& device, task::Id app) {
     l4::Word control = 0;
-    if (device.driver && l4::kip().has_feature(l4::feature::io_port_control)) {
+    if (device.entitlement && l4::kip().has_feature(l4::feature::io_port_control)) {
         control |= l4::space_control_ports;
     }
     if (l4::kip().has_feature(l4::feature::kernel_memory)) {
@@ -147,6 +147,9 @@ void Task::update_time() {
 protocol::Result<void> Task::run() {
     l4::name_in_traces(thread(0), name.data(), name.size());
     auto result = create_space(thread(0), device_, app);
+    if (result && device_.entitlement) {
+        result = devices::admit(id, name, *device_.entitlement, memory);
+    }
     if (!result) {
         static_cast<void>(l4::delete_thread(thread(0)));
         return result;
@@ -215,7 +218,7 @@ void Task::end(task::Ending how) {
 void Task::halt(task::Ending how, bool keep_mappings) {
     if (is_driver()) {
         interrupts::forget(id);
-        pci::forget(id);
+        devices::ended(id);
     }
     for (unsigned index = task::max_threads; index-- > 0;) {
         if (index == 0 && threads_[0] && keep_mappings) {

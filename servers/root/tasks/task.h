@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "servers/root/crashes/symbols.h"
+#include "servers/root/devices/entitlement.h"
 #include "servers/root/loading/elf.h"
 #include "servers/root/loading/program_file.h"
 #include "servers/root/memory/address_space.h"
@@ -31,7 +32,7 @@ inline constexpr l4::Word driver = 200;
 
 // The hardware that a driver gets.
 struct Device {
-    bool driver = false;                    // has the I/O ports and the Hardware interface
+    std::optional<Entitlement> entitlement; // only a driver has one
     std::optional<l4::Word> interrupt_line; // goes to the main thread
     task::Range memory{};                   // physical, and claimed
 };
@@ -94,7 +95,7 @@ public:
 
     [[nodiscard]] bool running() const { return threads_.any(); }
     [[nodiscard]] std::size_t thread_count() const { return threads_.count(); }
-    [[nodiscard]] bool is_driver() const { return device_.driver; }
+    [[nodiscard]] bool is_driver() const { return device_.entitlement.has_value(); }
 
     const task::Id id;
     const Role role;
@@ -118,9 +119,6 @@ public:
 
     // Of an app. It has the pipes of its children too, and so outlasts the app's end.
     AddressSpace pipes;
-
-    // Of a driver. A device may go on using it, so it is not freed with the task.
-    std::vector<l4::Fpage> dma;
 
     // Of a child.
     task::Id parent{};
