@@ -7,8 +7,8 @@
 
 namespace kernel {
 
-inline constexpr Word interrupt_count = 16;
-inline constexpr Word user_thread_base = interrupt_count + 32;
+inline constexpr Word interrupt_count = 48;
+inline constexpr Word user_thread_base = interrupt_count; // the kernel has no threads of its own
 inline constexpr Word thread_number_limit = Word{1} << THREAD_NUMBER_BITS;
 
 const l4::Kip& interface_page();

@@ -30,4 +30,5 @@ SECTIONS {
 }
 
 physical_start = _start - KERNEL_BASE;
-ASSERT(image_start == stub_page && image_end <= local_id_view, "the image is not as in layout.h")
+ASSERT(image_start == stub_page && image_end + 12K <= local_id_view, "the image is not as in layout.h")
+ASSERT(image_end + 8K - task_state < 64K, "the port bitmap is too far from the task state")

@@ -4,8 +4,8 @@
 #include "kernel/common/log.h"
 #include "kernel/core/machine/clock.h"
 #include "kernel/core/machine/cpu.h"
+#include "kernel/core/machine/lines.h"
 #include "kernel/core/machine/panic_screen.h"
-#include "kernel/core/machine/pic.h"
 #include "kernel/core/threads/scheduler.h"
 #include "kernel/core/tracing/trace.h"
 
@@ -18,6 +18,28 @@ constexpr auto root_utcb_area = l4::Fpage::make(0xBF000000, 18);
 // Above all physical memory.
 constexpr auto sigma0_kip_area = l4::Fpage::make(0x7F0000000000, l4::page_bits);
 constexpr auto sigma0_utcb_area = l4::Fpage::make(0x7F0000001000, l4::page_bits);
+
+/// Needs the boot page tables.
+pc::BootRecord copy_boot_record() {
+    const auto* record =
+        at_physical<l4::BootInfo>(interface_page().boot_info)->find<pc::BootRecord>();
+    return record != nullptr ? *record : pc::BootRecord{};
+}
+
+pc::acpi::Bytes read_physical(std::uint64_t address, std::uint64_t size) {
+    const auto* bytes = static_cast<const std::uint8_t*>(paging::map_device(address, size));
+    return {bytes, bytes != nullptr ? size : 0};
+}
+
+/// Returns the time stamp counter's frequency in kHz.
+Word initialize_devices(const pc::BootRecord& record) {
+    const pc::acpi::Tables tables{record.acpi_pointer, read_physical};
+    const pc::Wiring wiring = pc::read_wiring(tables);
+    const pc::Timers timers = pc::read_timers(tables);
+    paging::unmap_devices();
+    lines::initialize(wiring);
+    return clock::initialize(timers);
+}
 
 void initialize_memory() {
     for (const l4::MemoryDescriptor& memory : interface_page().memory()) {
@@ -56,10 +78,10 @@ void start_server(l4::ThreadId id, Space::Role role, const l4::InitialServer& im
 
 extern "C" [[noreturn]] void kernel_main() {
     cpu::initialize();
-    prepare_panic_screen();
+    const pc::BootRecord record = copy_boot_record();
+    prepare_panic_screen(record);
     initialize_memory();
-    pic::initialize();
-    complete_interface_page(clock::initialize());
+    complete_interface_page(initialize_devices(record));
 
     const l4::Kip& kip = interface_page();
     trace::initialize(kip.processor().core_khz);

@@ -91,8 +91,9 @@ void dispatch(Thread& caller, l4::SystemCall call) {
         frame.rax = clock::now();
         return;
     case l4::SystemCall::processor_control:
+        return processor_control(caller);
     case l4::SystemCall::memory_control:
-        // There are no frequencies or cache attributes to choose from.
+        // There are no cache attributes to choose from.
         frame.rdx = 0;
         return set_result(caller, caller.space->is_privileged() ? l4::Error::bad_parameter
                                                                 : l4::Error::no_privilege);

@@ -4,7 +4,7 @@
 #include "kernel/core/ipc/interrupts.h"
 #include "kernel/core/ipc/ipc.h"
 #include "kernel/core/machine/fpu.h"
-#include "kernel/core/machine/pic.h"
+#include "kernel/core/machine/lines.h"
 #include "kernel/core/memory/mapping.h"
 #include "kernel/core/threads/scheduler.h"
 #include "kernel/core/tracing/trace.h"
@@ -32,7 +32,7 @@ enum Vector : std::uint8_t {
 };
 
 bool is_device_interrupt(Word vector) {
-    return vector - pic::first_vector < interrupt_count;
+    return vector >= lines::first_vector;
 }
 
 bool recover_from_user_access(Frame& frame) {
@@ -47,7 +47,7 @@ bool recover_from_user_access(Frame& frame) {
 
 void handle_kernel_trap(Frame& frame) {
     if (is_device_interrupt(frame.vector)) { // in the idle loop, or between pieces of work
-        interrupts::handle(frame.vector - pic::first_vector);
+        interrupts::handle(frame.vector);
     } else if (frame.vector == page_fault && recover_from_user_access(frame)) {
         return;
     } else if (frame.vector != debug) { // which a user can delay into the kernel with MOV SS
@@ -96,7 +96,7 @@ void handle_page_fault(Thread& thread) {
 void handle_user_trap(Thread& thread) {
     const Word vector = thread.frame.vector;
     if (is_device_interrupt(vector)) {
-        interrupts::handle(vector - pic::first_vector);
+        interrupts::handle(vector);
     } else if (vector == page_fault) {
         handle_page_fault(thread);
     } else if (vector == fpu_unavailable) {
@@ -109,8 +109,8 @@ void handle_user_trap(Thread& thread) {
 } // namespace
 
 extern "C" void handle_trap(Frame& frame) {
-    if (frame.vector == non_maskable || frame.vector >= pic::first_vector + interrupt_count) {
-        return; // nothing of ours: an NMI, or the local APIC's spurious interrupt
+    if (frame.vector == non_maskable) {
+        return; // nothing of ours
     }
     const bool from_user = (frame.cs & 3) != 0 || (frame.rflags & x86::virtual_8086) != 0;
     if (!from_user || frame.vector == double_fault || frame.vector == machine_check) {

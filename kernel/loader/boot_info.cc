@@ -80,11 +80,9 @@ Range write_boot_info(const Machine& machine, const l4::BootExecutable& sigma0,
         const auto& [range, command_line] = machine.modules.items[i];
         add_record(info, l4::BootModule{.start = range.start, .size = range.size()}, command_line);
     }
-    if (machine.pc.screen.size() != 0 || machine.pc.acpi_pointer[0] != 0) {
-        pc::BootRecord& record = add_record(info, machine.pc, nullptr);
-        record.font_address = machine.font().start;
-        record.font_size = machine.font().size();
-    }
+    pc::BootRecord& record = add_record(info, machine.pc, nullptr);
+    record.font_address = machine.font().start;
+    record.font_size = machine.font().size();
     auto& multiboot_record = add_record(info, l4::BootMultiboot{}, nullptr);
     info.size = used;
     multiboot_record.address = add_multiboot_information(machine);

@@ -64,7 +64,7 @@ struct Machine {
     const char* command_line = nullptr;
     List<FirmwareRange, 160> memory;
     List<Module, 64> modules;
-    pc::BootRecord pc{}; // Multiboot 2 only. Its font is left empty, since modules move.
+    pc::BootRecord pc{}; // Its font is left empty, since modules move.
 
     /// Empty if no module is named "font".
     [[nodiscard]] Range font() const {

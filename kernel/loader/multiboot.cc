@@ -7,6 +7,8 @@
 namespace loader {
 namespace {
 
+constexpr unsigned first_acpi_pointer_size = 20;
+
 List<char, 16384> strings;
 
 const char* keep_string(Word address) {
@@ -31,8 +33,34 @@ void add_memory(Machine& machine, Word start, Word length, std::uint32_t type) {
     }
 }
 
+/// A BIOS leaves it in the first KiB of its extended data area, or in its ROM.
+void find_acpi_pointer(pc::BootRecord& record) {
+    constexpr Word signature = 0x2052545020445352; // "RSD PTR "
+    Word segment_place = 0x40E;
+    asm("" : "+m"(segment_place)); // the compiler takes the first page for null
+    const Word data_area = Word{*at<std::uint16_t>(segment_place)} << 4;
+    const Range areas[] = {{data_area, data_area + 1024}, {0xE0000, 0x100000}};
+    for (const Range area : areas) {
+        for (Word place = area.start; place < area.end; place += 16) {
+            if (*at<Word>(place) != signature) {
+                continue;
+            }
+            std::uint8_t sum = 0;
+            for (unsigned i = 0; i < first_acpi_pointer_size; ++i) {
+                sum += *at<std::uint8_t>(place + i);
+            }
+            if (sum == 0) {
+                memcpy(record.acpi_pointer, at<char>(place), sizeof record.acpi_pointer);
+                return;
+            }
+        }
+    }
+}
+
 void read_version_1(Machine& machine, const multiboot::Information& information) {
     using multiboot::Information;
+    machine.pc.is_direct_boot = 1;
+    find_acpi_pointer(machine.pc);
     if ((information.flags & Information::has_command_line) != 0) {
         machine.command_line = keep_string(information.command_line);
     }
@@ -110,8 +138,7 @@ void read_version_2(Machine& machine, Word information) {
         } else if (field(tag) == acpi_2) {
             memcpy(machine.pc.acpi_pointer, at<char>(tag + 8), sizeof machine.pc.acpi_pointer);
         } else if (field(tag) == acpi_1 && machine.pc.acpi_pointer[0] == 0) {
-            constexpr unsigned first_revision_size = 20;
-            memcpy(machine.pc.acpi_pointer, at<char>(tag + 8), first_revision_size);
+            memcpy(machine.pc.acpi_pointer, at<char>(tag + 8), first_acpi_pointer_size);
         }
     }
 }

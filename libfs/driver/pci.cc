@@ -7,8 +7,6 @@ constexpr unsigned command = 0x04;
 constexpr unsigned status = 0x06;
 constexpr unsigned first_bar = 0x10;
 constexpr unsigned first_capability = 0x34;
-constexpr unsigned line_register = 0x3C;
-constexpr unsigned pin_register = 0x3D;
 
 constexpr std::uint32_t bus_master = 1U << 2;
 constexpr std::uint32_t interrupt_disable = 1U << 10;
@@ -43,14 +41,6 @@ std::vector<unsigned> Function::capabilities(unsigned id) const {
         offset = read(offset + 1, 1);
     }
     return found;
-}
-
-std::optional<unsigned> Function::interrupt_line() const {
-    const unsigned line = read(line_register, 1);
-    if (read(pin_register, 1) == 0 || line < 3 || line > 15) {
-        return std::nullopt;
-    }
-    return line;
 }
 
 bool Function::claim(unsigned unit) const {

@@ -27,8 +27,6 @@ public:
     // The offsets of the capabilities with this ID.
     [[nodiscard]] std::vector<unsigned> capabilities(unsigned id) const;
 
-    [[nodiscard]] std::optional<unsigned> interrupt_line() const;
-
     // False if another server has that unit.
     [[nodiscard]] bool claim(unsigned unit) const;
 

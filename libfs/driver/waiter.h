@@ -3,15 +3,12 @@
 #pragma once
 
 #include <l4/syscalls.h>
-#include <task/hardware.h>
 #include <task/restart.h>
 #include <task/task.h>
 
 #include <algorithm>
-#include <optional>
-#include <utility>
 
-#include "libfs/driver/attempt.h"
+#include "libfs/driver/interrupt.h"
 
 namespace driver {
 
@@ -46,7 +43,9 @@ class Waiter {
 public:
     explicit Waiter(Microseconds limit) : limit_(limit) {}
 
-    void listen_on(std::optional<unsigned> line) { line_ = line; }
+    // For a function that is claimed.
+    void listen_to(std::uint16_t function) { interrupt_ = Interrupt{function}; }
+    [[nodiscard]] const Interrupt& interrupt() const { return interrupt_; }
 
     // `ready` must also make the device drop its interrupt.
     [[nodiscard]] bool until(auto ready) {
@@ -61,19 +60,12 @@ public:
 private:
     // While the line works, a short time-out would only keep the kernel setting its timer.
     void nap(Microseconds time) {
-        time = std::exchange(was_interrupted_, false) ? longest_nap : time;
-        if (!line_) {
-            sleep(time);
-        } else if (const auto fired = task::hardware::await_interrupt(*line_, time)) {
-            was_interrupted_ = *fired;
-            interrupts_ += *fired ? 1 : 0;
-        } else {
-            line_.reset();
-        }
+        was_interrupted_ = interrupt_.wait(was_interrupted_ ? longest_nap : time);
+        interrupts_ += was_interrupted_ ? 1 : 0;
     }
 
     Microseconds limit_;
-    std::optional<unsigned> line_;
+    Interrupt interrupt_;
     bool was_interrupted_ = false;
     std::uint64_t commands_ = 0;
     std::uint64_t interrupts_ = 0;

@@ -100,6 +100,14 @@ void close_loan(Loan loan) {
     static_cast<void>(root().close_loan(l4::Word(loan)));
 }
 
+protocol::Result<InterruptRoute> route_interrupt(std::uint16_t function) {
+    const auto reply = root().route_interrupt(function);
+    if (!reply) {
+        return std::unexpected(reply.error());
+    }
+    return InterruptRoute{InterruptKind(reply->kind), unsigned(reply->line)};
+}
+
 protocol::Result<void> attach_interrupt(unsigned line) {
     return root().attach_interrupt(line);
 }

@@ -72,7 +72,7 @@ private:
         if (!controller_->claim(unit_)) {
             return problem("another server has it");
         }
-        waiter.listen_on(controller_->interrupt_line());
+        waiter.listen_to(controller_->address());
         auto device = TRY(driver_.open(*controller_, unit_, waiter));
         const Geometry geometry = TRY(device->reset());
         TRY(check(geometry));

@@ -172,7 +172,9 @@ private:
         if (!await_status(ready, true) || registers_.any(status, fatal)) {
             return problem("the controller does not start");
         }
-        registers_.write(interrupt_unmask, 1);
+        if (waiter_.interrupt().kind() != Interrupt::Kind::msi_x) { // which forbids this register
+            registers_.write(interrupt_unmask, 1);
+        }
         return {};
     }
 

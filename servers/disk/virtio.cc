@@ -19,6 +19,7 @@ constexpr std::size_t device_status = 20;
 constexpr std::size_t config_generation = 21;
 constexpr std::size_t queue_select = 22;
 constexpr std::size_t queue_size = 24;
+constexpr std::size_t queue_vector = 26;
 constexpr std::size_t queue_enable = 28;
 constexpr std::size_t queue_notify_offset = 30;
 constexpr std::size_t queue_descriptors = 32;
@@ -227,6 +228,9 @@ private:
         common_.write_pair(common::queue_device, queue_.physical + offsetof(Queue, used));
         doorbell_ =
             notify_.from(notify_stride_ * common_.read<std::uint16_t>(common::queue_notify_offset));
+        if (waiter_.interrupt().kind() == Interrupt::Kind::msi_x) {
+            common_.write<std::uint16_t>(common::queue_vector, 0);
+        }
         common_.write<std::uint16_t>(common::queue_enable, 1);
         return {};
     }

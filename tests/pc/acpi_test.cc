@@ -55,12 +55,13 @@ std::optional<root::acpi::PowerOff> find(std::uint8_t revision = 0, int damage =
     put(pointer, 24, 8, high + rsdt);
     pointer[8] = damage - std::accumulate(pointer.begin(), pointer.end() - 16, 0);
     pointer[32] = -std::accumulate(pointer.begin(), pointer.end(), 0);
-    return root::acpi::find_power_off(pointer, [](std::uint64_t address, std::uint64_t size) {
+    const auto read = [](std::uint64_t address, std::uint64_t size) {
         const auto found = memory.find(address);
         return found == memory.end() || size > found->second.size()
-                   ? root::acpi::Bytes{}
-                   : root::acpi::Bytes{found->second}.first(size);
-    });
+                   ? pc::acpi::Bytes{}
+                   : pc::acpi::Bytes{found->second}.first(size);
+    };
+    return root::acpi::find_power_off({pointer, read});
 }
 
 std::pair<int, int> sleep_types(std::string_view code) {

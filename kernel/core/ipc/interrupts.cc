@@ -1,6 +1,8 @@
 #include "kernel/core/ipc/interrupts.h"
 
 #include "kernel/core/ipc/ipc.h"
+#include "kernel/core/machine/apic.h"
+#include "kernel/core/machine/lines.h"
 #include "kernel/core/machine/pic.h"
 #include "kernel/core/threads/scheduler.h"
 
@@ -15,7 +17,7 @@ l4::Error attach(l4::ThreadId line, l4::ThreadId handler, const Thread& caller) 
     Thread* source = threads::find(line);
     if (handler == line) {
         if (source != nullptr) {
-            pic::set_masked(number, true);
+            lines::close(number);
             threads::destroy(*source);
         }
         return l4::Error::none;
@@ -32,26 +34,21 @@ l4::Error attach(l4::ThreadId line, l4::ThreadId handler, const Thread& caller) 
     source->scheduler = caller.id;
     source->interrupt_handler = receiver->id;
     ipc::await_acknowledgement(*source);
-    pic::set_masked(number, false);
+    lines::open(number);
     return l4::Error::none;
 }
 
-void handle(unsigned line) {
-    if (pic::is_spurious(line)) {
-        if (line >= 8) {
-            pic::end_interrupt(pic::cascade_line);
-        }
-        return;
-    }
-    if (line == pic::timer_line) {
-        pic::end_interrupt(line);
+void handle(unsigned vector) {
+    const unsigned line = vector - lines::first_vector;
+    if (vector == apic::timer_vector) {
+        apic::end_interrupt();
         scheduler::handle_timer();
-        return;
-    }
-    pic::set_masked(line, true);
-    pic::end_interrupt(line);
-    if (Thread* source = thread_table[line]; source != nullptr) {
-        ipc::report_interrupt(*source);
+    } else if (line < interrupt_count) {
+        if (Thread* source = thread_table[line]; lines::accept(line) && source != nullptr) {
+            ipc::report_interrupt(*source);
+        }
+    } else if (vector != apic::spurious_vector) { // from a device that the firmware has set up
+        apic::end_interrupt();
     }
 }
 

@@ -4,7 +4,7 @@
 #include <l4/protocols.h>
 
 #include "kernel/core/machine/clock.h"
-#include "kernel/core/machine/pic.h"
+#include "kernel/core/machine/lines.h"
 
 namespace kernel::message {
 namespace {
@@ -52,7 +52,7 @@ void take_answer(Thread& receiver, const Word* words) {
         frame.rsp = words[exception::rsp];
         frame.set_flags(words[exception::rflags]);
     } else if (receiver.errand == Errand::interrupt) {
-        pic::set_masked(receiver.id.number(), false);
+        lines::open(receiver.id.number());
     }
 }
 

@@ -1,12 +1,14 @@
-// Time: the time stamp counter tells it, and the 8254 timer interrupts once when asked to.
+// Time: the time stamp counter tells it, and the local APIC's timer interrupts once when asked to.
 #pragma once
+
+#include <pc/board.h>
 
 #include "kernel/core/machine/x86.h"
 
 namespace kernel::clock {
 
 /// Returns the time stamp counter's frequency in kHz.
-Word initialize();
+Word initialize(const pc::Timers& timers);
 
 /// Microseconds since boot.
 Word now();

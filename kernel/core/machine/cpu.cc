@@ -3,15 +3,12 @@
 #include <cpuid.h>
 #include <pc/emulator.h>
 
+#include "kernel/core/memory/paging.h"
+
 extern "C" const char kernel_stack_top[], system_call_entry[], slow_system_call_entry[],
     trap_stubs[];
 
-extern "C" {
-bool is_emulated; // for the entry code's copies
-}
-
 namespace kernel::cpu {
-namespace {
 
 struct [[gnu::packed]] TaskState {
     std::uint32_t unused_0;
@@ -21,6 +18,13 @@ struct [[gnu::packed]] TaskState {
     std::uint16_t unused_2[5];
     std::uint16_t port_bitmap_offset;
 };
+
+extern "C" {
+bool is_emulated;                // for the entry code's copies
+alignas(8) TaskState task_state; // link.ld checks that the port bitmap is within its reach
+}
+
+namespace {
 
 struct [[gnu::packed]] TablePointer {
     std::uint16_t limit;
@@ -34,7 +38,6 @@ constexpr Word user_data_segment = 0x00CFF3000000FFFF;
 Word segments[] = {
     0, 0x00AF9B000000FFFF, 0x00CF93000000FFFF, user_data_segment, 0x00AFFB000000FFFF, 0,
     0, user_data_segment};
-TaskState task_state;
 Word gates[TRAP_COUNT][2];
 
 // Debug trap, NMI, double fault and machine check can strike while rsp is not the kernel's stack.
@@ -48,10 +51,11 @@ void load_segment_table(std::uint16_t size) {
 
 void load_segments() {
     task_state.kernel_stack = Word(kernel_stack_top);
-    task_state.port_bitmap_offset = sizeof task_state; // no bitmap: IOPL alone decides
     const auto base = Word(&task_state);
-    segments[TASK_STATE / 8] = (sizeof task_state - 1) | l4::bit_field(base, 0, 24) << 16 |
-                               Word{0x89} << 40 | l4::bit_field(base, 24, 8) << 56;
+    task_state.port_bitmap_offset = paging::port_bitmap() - base;
+    const Word limit = task_state.port_bitmap_offset + x86::port_count / 8; // and a byte of ones
+    segments[TASK_STATE / 8] = limit | l4::bit_field(base, 0, 24) << 16 | Word{0x89} << 40 |
+                               l4::bit_field(base, 24, 8) << 56;
     segments[TASK_STATE / 8 + 1] = base >> 32;
     load_user_segments();
     asm volatile("ltr %w0" : : "r"(TASK_STATE));

@@ -3,7 +3,6 @@
 #include <pc/screen.h>
 
 #include "kernel/common/log.h"
-#include "kernel/core/kip.h"
 #include "kernel/core/memory/paging.h"
 
 namespace kernel {
@@ -44,11 +43,9 @@ void show(char character) {
 
 } // namespace
 
-void prepare_panic_screen() {
-    const auto* record =
-        at_physical<l4::BootInfo>(interface_page().boot_info)->find<pc::BootRecord>();
-    if (record != nullptr && record->screen.size() != 0) {
-        machine = *record;
+void prepare_panic_screen(const pc::BootRecord& record) {
+    if (record.screen.size() != 0) {
+        machine = record;
         serial::mirror = show;
     }
 }

@@ -7,7 +7,6 @@
 
 namespace kernel::pic {
 
-inline constexpr unsigned first_vector = 32;
 inline constexpr unsigned timer_line = 0;
 inline constexpr unsigned cascade_line = 2;
 
@@ -25,7 +24,8 @@ inline void set_masked(unsigned line, bool masked) {
     }
 }
 
-inline void initialize() {
+/// Leaves all lines masked. It does no harm where there are no such chips.
+inline void initialize(unsigned first_vector) {
     const auto set_up = [](std::uint16_t chip, std::uint8_t vector, std::uint8_t wiring) {
         l4::write_port(chip, 0x11); // cascaded; three more bytes follow
         l4::write_port(chip + 1, vector);
@@ -36,7 +36,6 @@ inline void initialize() {
     };
     set_up(first_chip, first_vector, 1 << cascade_line);
     set_up(second_chip, first_vector + 8, cascade_line);
-    set_masked(cascade_line, false);
 }
 
 /// A chip reports its last line when a request went away before the processor took it.

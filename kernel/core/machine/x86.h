@@ -39,6 +39,7 @@ namespace x86 {
 
 inline constexpr Word initial_flags = 0x202;   // interrupts on
 inline constexpr Word port_privilege = 0x3000; // IOPL 3
+inline constexpr Word port_count = 0x10000;
 inline constexpr Word virtual_8086 = 0x20000;
 
 /// Paging, write protection and native FPU errors; with TS, the next FPU instruction traps.
@@ -76,6 +77,25 @@ inline Word read_cr3() {
 /// No other space has entries in the TLB, since every switch of spaces empties it.
 inline void flush_tlb() {
     write_cr3(read_cr3());
+}
+
+struct Identification {
+    std::uint32_t eax, ebx, ecx, edx;
+};
+
+inline Identification cpuid(std::uint32_t leaf) {
+    Identification out{};
+    asm volatile("cpuid"
+                 : "=a"(out.eax), "=b"(out.ebx), "=c"(out.ecx), "=d"(out.edx)
+                 : "a"(leaf), "c"(0));
+    return out;
+}
+
+inline Word read_msr(std::uint32_t number) {
+    std::uint32_t low = 0;
+    std::uint32_t high = 0;
+    asm volatile("rdmsr" : "=a"(low), "=d"(high) : "c"(number));
+    return Word{high} << 32 | low;
 }
 
 inline void write_msr(std::uint32_t number, Word value) {

@@ -19,6 +19,7 @@ namespace entry {
 inline constexpr Entry present = 1 << 0;
 inline constexpr Entry writable = 1 << 1;
 inline constexpr Entry user = 1 << 2;
+inline constexpr Entry uncached = 3 << 3;
 inline constexpr Entry accessed = 1 << 5;
 inline constexpr Entry dirty = 1 << 6;
 inline constexpr Entry large = 1 << 7;
@@ -56,6 +57,26 @@ void add_kernel(Entry* root);
 
 /// Maps large pages from anywhere in physical memory, behind the pool.
 char* add_trace_buffer(Word start, Word end);
+
+/// Registers or the firmware's tables, uncached, behind the trace buffer. Null if there is no room
+/// or no such address. Only before the first space is made.
+[[nodiscard]] void* map_device(Word address, Word size);
+void unmap_devices();
+
+// The processor finds the bitmap of closed ports at one address, behind the image. A space with
+// open ports has copies of the kernel's tables that show its own bitmap there, so a switch of
+// spaces has nothing more to do.
+
+[[nodiscard]] Word port_bitmap();
+
+/// Three tables and the bitmap.
+inline constexpr Word own_port_pages = 5;
+
+[[nodiscard]] bool has_own_ports(const Entry* root);
+/// The pool must have the pages.
+void add_own_ports(Entry* root);
+void open_port(const Entry* root, Word port);
+void release_own_ports(const Entry* root);
 
 } // namespace paging
 } // namespace kernel

@@ -92,6 +92,9 @@ Space* Space::create(Role role) {
 
 void Space::remove_thread() {
     if (--thread_count_ == 0) {
+        if (paging::has_own_ports(root_)) {
+            paging::release_own_ports(root_);
+        }
         destroy_table<root_level>(root_);
         all.remove(*this);
         pool::release(this);
@@ -192,6 +195,20 @@ l4::Error Space::set_areas(l4::Fpage kip_area, l4::Fpage utcb_area) {
     kip_area_ = kip;
     utcb_area_ = utcbs;
     return l4::Error::none;
+}
+
+bool Space::open_ports(Region ports) {
+    if (ports.size() != 0 && !paging::has_own_ports(root_)) {
+        if (!make_room(paging::own_port_pages)) {
+            return false;
+        }
+        paging::add_own_ports(root_);
+        pages_ += paging::own_port_pages;
+    }
+    for (Word port = ports.start; port < ports.end; ++port) {
+        paging::open_port(root_, port);
+    }
+    return true;
 }
 
 l4::Utcb* Space::provide_utcb(Word location) {

@@ -70,6 +70,9 @@ public:
     }
     [[nodiscard]] Word kip_address() const { return kip_area_.start; }
 
+    /// False when memory has run out.
+    [[nodiscard]] bool open_ports(Region ports);
+
     /// Maps the KIP and the page of a UTCB. Null when memory has run out.
     [[nodiscard]] l4::Utcb* provide_utcb(Word location);
     /// Null unless provided.

@@ -35,6 +35,15 @@ void follow_space(Thread& thread) {
     thread.is_former_payer = thread.is_former_payer && thread.has_account;
 }
 
+void follow_all_spaces() {
+    for (Thread* thread = all_threads.first(); thread != nullptr;
+         thread = all_threads.after(*thread)) {
+        if (thread->space != nullptr) {
+            follow_space(*thread);
+        }
+    }
+}
+
 } // namespace
 
 Thread* find_local(l4::ThreadId id, const Space* space) {
@@ -98,18 +107,20 @@ void undo_virtual_8086(Thread& thread) {
     }
 }
 
+void control_ports() {
+    if (!ports_are_controlled) {
+        ports_are_controlled = true;
+        follow_all_spaces();
+    }
+}
+
 void set_space_control(Space& space, Word control) {
     if (space.control == control) {
         return;
     }
     space.control = control;
     ports_are_controlled = ports_are_controlled || (control & l4::space_control_ports) != 0;
-    for (Thread* thread = all_threads.first(); thread != nullptr;
-         thread = all_threads.after(*thread)) {
-        if (thread->space != nullptr) {
-            follow_space(*thread);
-        }
-    }
+    follow_all_spaces();
 }
 
 } // namespace threads

@@ -219,6 +219,9 @@ void install_utcb(Thread& thread, l4::Utcb& utcb);
 /// with segments and an IOPL of its choice. For the current thread, as it enters the kernel.
 void undo_virtual_8086(Thread& thread);
 
+/// From now on, unprivileged spaces have only the ports that were opened to them.
+void control_ports();
+
 /// Sets the SpaceControl word of a space, and with it which threads may use I/O ports.
 void set_space_control(Space& space, Word control);
 

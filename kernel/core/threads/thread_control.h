@@ -8,6 +8,7 @@ namespace kernel {
 
 void thread_control(Thread& caller);
 void space_control(Thread& caller);
+void processor_control(Thread& caller);
 void exchange_registers(Thread& caller);
 void schedule(Thread& caller);
 

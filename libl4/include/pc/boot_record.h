@@ -1,4 +1,4 @@
-// What the native loader learns from GRUB about a PC, as a record of the BootInfo.
+// What the native loader learns about a PC, as a record of the BootInfo.
 #pragma once
 
 #include <l4/bootinfo.h>
@@ -32,7 +32,8 @@ struct BootRecord {
     l4::Word font_size;
     ScreenFormat screen;
     std::uint8_t acpi_pointer[36]; // a copy of the RSDP, or zeros
+    l4::Word is_direct_boot;       // by Multiboot 1, as QEMU does: nobody is at this machine
 };
-static_assert(sizeof(BootRecord) == 128);
+static_assert(sizeof(BootRecord) == 136);
 
 } // namespace pc

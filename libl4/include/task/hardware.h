@@ -54,8 +54,18 @@ struct OpenLoan {
 [[nodiscard]] protocol::Result<OpenLoan> open_loan(Id lender, Loan loan);
 void close_loan(Loan loan);
 
+enum class InterruptKind : std::uint8_t { none, pin, msi, msi_x };
+
+struct InterruptRoute {
+    InterruptKind kind = InterruptKind::none;
+    unsigned line = 0;
+};
+
+// Sets up the interrupt of a function that is claimed. Of MSI-X, it is the first entry.
+[[nodiscard]] protocol::Result<InterruptRoute> route_interrupt(std::uint16_t function);
+
 // For a line with one device. The calling thread gets a message from l4::ThreadId::interrupt(line)
-// at each interrupt, and unmasks the line with an empty answer.
+// at each interrupt, and unmasks the line with an empty answer. MSI and MSI-X take no answer.
 [[nodiscard]] protocol::Result<void> attach_interrupt(unsigned line);
 
 // For a line that devices share. True if it fired, perhaps for another's device; false if the time

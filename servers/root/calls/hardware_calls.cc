@@ -6,6 +6,7 @@
 #include "servers/root/devices/loans.h"
 #include "servers/root/machine/interrupts.h"
 #include "servers/root/machine/pci.h"
+#include "servers/root/machine/pci_interrupts.h"
 
 namespace root {
 
@@ -82,6 +83,17 @@ Result<void> HardwareCalls::close_loan(l4::ThreadId caller, l4::Word loan) {
     return loans::close(TRY(driver_of(caller))->id, loan);
 }
 
+Result<protocol::Hardware::RouteInterruptReply> HardwareCalls::route_interrupt(l4::ThreadId caller,
+                                                                               l4::Word function) {
+    const devices::Driver* driver = TRY(driver_of(caller));
+    TRY(pci::check(function, 0, 1));
+    if (!driver->has_claimed(pci::Address(function))) {
+        return std::unexpected(Error::access_denied);
+    }
+    const auto [kind, line] = pci_interrupts::route(driver->id, function);
+    return {{l4::Word(kind), line}};
+}
+
 Result<void> HardwareCalls::attach_interrupt(l4::ThreadId caller, l4::Word line) {
     TRY(check_line(caller, line));
     return interrupts::attach(line, caller);
@@ -111,7 +123,8 @@ Result<devices::Driver*> HardwareCalls::driver_of(l4::ThreadId caller) {
 }
 
 Result<void> HardwareCalls::check_line(l4::ThreadId caller, l4::Word line) {
-    if (!TRY(driver_of(caller))->may_listen(line)) {
+    const devices::Driver* driver = TRY(driver_of(caller));
+    if (!driver->may_listen(line) && !pci_interrupts::is_routed_to(driver->id, line)) {
         return std::unexpected(Error::access_denied);
     }
     return {};

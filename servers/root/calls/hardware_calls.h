@@ -28,6 +28,8 @@ public:
     protocol::Result<protocol::OpenLoan> open_loan(l4::ThreadId caller, l4::Word lender,
                                                    l4::Word loan);
     protocol::Result<void> close_loan(l4::ThreadId caller, l4::Word loan);
+    protocol::Result<protocol::Hardware::RouteInterruptReply> route_interrupt(l4::ThreadId caller,
+                                                                              l4::Word function);
     protocol::Result<void> attach_interrupt(l4::ThreadId caller, l4::Word line);
     idl::Deferrable<l4::Word> await_interrupt(l4::ThreadId caller, l4::Word line,
                                               l4::Word microseconds);

@@ -68,6 +68,8 @@ public:
                                         std::uint32_t value);
     [[nodiscard]] static bool starts_dma(unsigned offset, std::uint32_t value);
 
+    [[nodiscard]] unsigned capability(Address address, unsigned id) const; // 0 if it has none
+
     void stop_messages(Address address);
     void silence(Address address); // ends its DMA and all its interrupts
 
@@ -90,7 +92,6 @@ private:
     [[nodiscard]] std::vector<Bar> bars(const Function& function) const;
     [[nodiscard]] std::uint64_t measure(Address address, const Bar& bar);
     [[nodiscard]] std::vector<unsigned> capabilities(Address address) const;
-    [[nodiscard]] unsigned capability(Address address, unsigned id) const; // 0 if it has none
     [[nodiscard]] unsigned guarded_size(Address address, unsigned capability) const;
     void wake(Address address);
     void change(Address address, unsigned offset, std::uint32_t cleared, std::uint32_t set);

@@ -1,15 +1,15 @@
 #include "servers/root/machine/acpi.h"
 
-#include <algorithm>
-#include <numeric>
+#include <pc/board.h>
+
 #include <string_view>
 #include <vector>
 
 namespace root::acpi {
 namespace {
 
-constexpr std::size_t header_size = 36;
-constexpr std::size_t largest_table = 16 << 20;
+using pc::acpi::Bytes;
+using pc::acpi::field;
 
 // Offsets in the FADT. The extended fields, if it has them and they are set, replace the others.
 namespace fadt {
@@ -19,54 +19,11 @@ constexpr std::size_t enable_command = 52;
 constexpr std::array<std::size_t, 2> control{64, 68};
 constexpr std::size_t extended_dsdt = 140;
 constexpr std::array<std::size_t, 2> extended_control{172, 184};
+constexpr std::size_t sleep_control = 244;
 } // namespace fadt
-
-// Zero if the table ends first: a table of an older revision is shorter.
-std::uint64_t field(Bytes table, std::size_t offset, std::size_t size) {
-    std::uint64_t value = 0;
-    for (std::size_t i = 0; i < size && offset + size <= table.size(); ++i) {
-        value |= std::uint64_t{table[offset + i]} << 8 * i;
-    }
-    return value;
-}
 
 std::string_view text(Bytes bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-bool sums_to_zero(Bytes bytes, std::size_t size) {
-    return bytes.size() >= size &&
-           std::accumulate(bytes.data(), bytes.data() + size, 0U) % 256 == 0;
-}
-
-// Empty if it isn't there. Firmware ships tables with wrong checksums, so those go unchecked.
-Bytes table_at(std::uint64_t address, std::string_view signature, Reader read) {
-    const Bytes header = address == 0 ? Bytes{} : read(address, header_size);
-    const std::uint64_t size = field(header, 4, 4);
-    if (!text(header).starts_with(signature) || size < header_size || size > largest_table) {
-        return {};
-    }
-    return read(address, size);
-}
-
-std::vector<Bytes> listed_tables(Bytes pointer, std::string_view signature, Reader read) {
-    if (!text(pointer).starts_with("RSD PTR ") || !sums_to_zero(pointer, 20)) {
-        return {};
-    }
-    const bool is_extended = field(pointer, 15, 1) >= 2 && sums_to_zero(pointer, 36);
-    Bytes list = is_extended ? table_at(field(pointer, 24, 8), "XSDT", read) : Bytes{};
-    const std::size_t entry_size = list.empty() ? 4 : 8;
-    if (list.empty()) {
-        list = table_at(field(pointer, 16, 4), "RSDT", read);
-    }
-    std::vector<Bytes> tables;
-    for (std::size_t at = header_size; at < list.size(); at += entry_size) {
-        if (const Bytes table = table_at(field(list, at, entry_size), signature, read);
-            !table.empty()) {
-            tables.push_back(table);
-        }
-    }
-    return tables;
 }
 
 std::optional<std::uint64_t> take_integer(Bytes code, std::size_t& at) {
@@ -102,33 +59,39 @@ std::optional<std::array<std::uint8_t, 2>> find_sleep_types(Bytes code) {
     return std::nullopt;
 }
 
-std::uint16_t control_port(Bytes table, std::size_t index) {
-    constexpr std::uint64_t port_space = 1;
-    const std::size_t extended = fadt::extended_control[index];
-    const std::uint64_t port = field(table, extended + 4, 8);
-    return port != 0 && field(table, extended, 1) == port_space
-               ? port
-               : field(table, fadt::control[index], 4);
+PowerOff read_registers(Bytes table) {
+    using pc::acpi::fixed_port;
+    PowerOff how{.is_hardware_reduced = pc::acpi::is_hardware_reduced(table)};
+    if (how.is_hardware_reduced) {
+        how.controls[0].port =
+            address_in(pc::acpi::AddressSpace::ports, table, fadt::sleep_control);
+        return how;
+    }
+    for (std::size_t i = 0; i < how.controls.size(); ++i) {
+        how.controls[i].port = fixed_port(table, fadt::control[i], fadt::extended_control[i]);
+    }
+    how.enable_port = field(table, fadt::enable_port, 4);
+    how.enable_command = field(table, fadt::enable_command, 1);
+    return how;
 }
 
 } // namespace
 
-std::optional<PowerOff> find_power_off(Bytes root_pointer, Reader read) {
-    const std::vector<Bytes> found = listed_tables(root_pointer, "FACP", read);
-    if (found.empty() || control_port(found[0], 0) == 0) {
+std::optional<PowerOff> find_power_off(const pc::acpi::Tables& tables) {
+    Bytes table;
+    tables.for_each("FACP", [&table](Bytes found) { table = table.empty() ? found : table; });
+    PowerOff how = read_registers(table);
+    if (how.controls[0].port == 0) {
         return std::nullopt;
     }
-    const Bytes table = found[0];
-    std::vector<Bytes> definitions = listed_tables(root_pointer, "SSDT", read);
-    definitions.insert(definitions.begin(),
-                       {table_at(field(table, fadt::extended_dsdt, 8), "DSDT", read),
-                        table_at(field(table, fadt::dsdt, 4), "DSDT", read)});
+    std::vector<Bytes> definitions{tables.at(field(table, fadt::extended_dsdt, 8), "DSDT"),
+                                   tables.at(field(table, fadt::dsdt, 4), "DSDT")};
+    tables.for_each("SSDT", [&definitions](Bytes code) { definitions.push_back(code); });
     for (const Bytes code : definitions) {
         if (const auto types = find_sleep_types(code)) {
-            return PowerOff{.controls = {{{control_port(table, 0), (*types)[0]},
-                                          {control_port(table, 1), (*types)[1]}}},
-                            .enable_port = std::uint16_t(field(table, fadt::enable_port, 4)),
-                            .enable_command = std::uint8_t(field(table, fadt::enable_command, 1))};
+            how.controls[0].sleep_type = (*types)[0];
+            how.controls[1].sleep_type = (*types)[1];
+            return how;
         }
     }
     return std::nullopt;

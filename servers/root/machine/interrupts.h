@@ -2,7 +2,7 @@
 //
 // The kernel gives a line one handler. That is a driver's thread, or, for a line that drivers
 // share, the service thread. It wakes all who wait, and leaves the line masked until one of them
-// waits again. So a device that nobody quietens can't starve the system.
+// waits again. So a pin that nobody drops can't starve the system.
 #pragma once
 
 #include <l4/types.h>
@@ -12,6 +12,11 @@
 #include <optional>
 
 namespace root::interrupts {
+
+// A free line for messages (MSI), if the kernel has one. With `on_message`, the line is the root
+// task's own, and the service thread calls that at each.
+[[nodiscard]] std::optional<l4::Word> allot(void (*on_message)() = nullptr);
+void release(l4::Word line);
 
 [[nodiscard]] protocol::Result<void> attach(l4::Word line, l4::ThreadId handler);
 

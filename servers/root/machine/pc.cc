@@ -14,7 +14,7 @@
 namespace root::this_pc {
 namespace {
 
-// Bits of a PM1 control register.
+// Bits of a PM1 control register. A hardware-reduced machine has only its upper byte.
 constexpr std::uint16_t acpi_is_on = 1 << 0;
 constexpr unsigned sleep_type_position = 10;
 constexpr std::uint16_t sleep_type_mask = 7 << sleep_type_position;
@@ -24,8 +24,9 @@ const pc::BootRecord* record = nullptr;
 std::string_view font_file;
 constinit pc::LastWords last_words;
 std::optional<acpi::PowerOff> power_switch;
+constinit pc::acpi::Tables acpi_tables;
 
-acpi::Bytes read_physical(std::uint64_t address, std::uint64_t size) {
+pc::acpi::Bytes read_physical(std::uint64_t address, std::uint64_t size) {
     const task::Range range{address, size};
     if (!physical::claim(range)) {
         return {};
@@ -46,13 +47,32 @@ void enable_acpi(const acpi::PowerOff& how) {
     }
 }
 
+void start_sleeping(const acpi::PowerOff& how) {
+    enable_acpi(how);
+    // Some chipsets want the type in place before the bit that acts on it.
+    for (const std::uint16_t trigger : {std::uint16_t{0}, start_sleep}) {
+        for (const auto [port, type] : how.controls) {
+            if (port != 0) {
+                const unsigned kept =
+                    l4::read_port<std::uint16_t>(port) & ~(sleep_type_mask | start_sleep);
+                l4::write_port<std::uint16_t>(port, kept | type << sleep_type_position | trigger);
+            }
+        }
+    }
+}
+
 } // namespace
 
 void discover(const l4::BootInfo& info) {
-    record = info.find<pc::BootRecord>();
-    if (record == nullptr) {
+    const auto* found = info.find<pc::BootRecord>();
+    if (found == nullptr) {
         return;
     }
+    acpi_tables = {found->acpi_pointer, read_physical};
+    if (found->is_direct_boot != 0) {
+        return;
+    }
+    record = found;
     if (const task::Range file{record->font_address, record->font_size}; physical::claim(file)) {
         font_file = {physical::bytes(file).data(), file.size};
     }
@@ -61,7 +81,11 @@ void discover(const l4::BootInfo& info) {
         const pc::Font font{font_file.data(), font_file.size()};
         last_words = pc::LastWords{{record->screen, physical::bytes(video).data(), font}};
     }
-    power_switch = acpi::find_power_off(record->acpi_pointer, read_physical);
+    power_switch = acpi::find_power_off(acpi_tables);
+}
+
+const pc::acpi::Tables& tables() {
+    return acpi_tables;
 }
 
 std::vector<std::string> console_arguments() {
@@ -101,16 +125,11 @@ void power_off() {
     if (!power_switch) {
         return;
     }
-    enable_acpi(*power_switch);
-    // Some chipsets want the type in place before the bit that acts on it.
-    for (const std::uint16_t trigger : {std::uint16_t{0}, start_sleep}) {
-        for (const auto [port, type] : power_switch->controls) {
-            if (port != 0) {
-                const unsigned kept =
-                    l4::read_port<std::uint16_t>(port) & ~(sleep_type_mask | start_sleep);
-                l4::write_port<std::uint16_t>(port, kept | type << sleep_type_position | trigger);
-            }
-        }
+    if (power_switch->is_hardware_reduced) {
+        const auto [port, type] = power_switch->controls[0];
+        l4::write_port(port, (type << sleep_type_position | start_sleep) >> 8);
+    } else {
+        start_sleeping(*power_switch);
     }
     l4::sleep(l4::Time::period(2'000'000));
 }

@@ -1,8 +1,9 @@
-// The screen and the power switch of a PC that GRUB has booted. On any other machine, nothing here
-// has an effect.
+// What the native loader has found: the ACPI tables and, on a PC that GRUB has booted, the screen
+// and the power switch. On any other machine, nothing here has an effect.
 #pragma once
 
 #include <l4/bootinfo.h>
+#include <pc/acpi.h>
 #include <task/startup.h>
 
 #include <string>
@@ -13,6 +14,8 @@ namespace root::this_pc {
 
 // Claims the font, so it must precede the first allocation.
 void discover(const l4::BootInfo& info);
+
+[[nodiscard]] const pc::acpi::Tables& tables();
 
 // What the console needs to be told: its further arguments, and its input.
 [[nodiscard]] std::vector<std::string> console_arguments();
