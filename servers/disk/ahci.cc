@@ -71,11 +71,15 @@ public:
 
     Attempt<> shut_down() override {
         // This parks the heads. A disk without power management refuses it, which does no harm.
-        if (run(ata::frame(ata::Code::standby_immediate)) == Outcome::lost || !port_.make_idle()) {
-            return problem("the disk does not stop");
-        }
-        return {};
+        const bool is_lost = run(ata::frame(ata::Code::standby_immediate)) == Outcome::lost;
+        return is_lost ? problem("the disk does not stop") : pause();
     }
+
+    Attempt<> pause() override {
+        return port_.make_idle() ? Attempt<>() : problem("the disk does not stop");
+    }
+
+    [[nodiscard]] std::string model() const override { return identity_ ? identity_->model : ""; }
 
 private:
     void prepare(unsigned slot, const Command& command, std::uint64_t address) override {

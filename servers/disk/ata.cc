@@ -10,6 +10,8 @@ namespace {
 // Places in the IDENTIFY DEVICE data.
 namespace word {
 constexpr unsigned serial = 10;
+constexpr unsigned model = 27;
+constexpr unsigned model_end = 47;
 constexpr unsigned capabilities = 49;
 constexpr unsigned short_sectors = 60;
 constexpr unsigned queue_depth = 75;
@@ -59,6 +61,9 @@ Attempt<Identity> parse(const IdentifyData& words) {
     const std::uint16_t features = if_valid(words[word::more_features]);
     Identity identity{.long_addresses = bit(features, 10)};
     std::copy_n(&words[word::serial], identity.serial.size(), identity.serial.begin());
+    for (unsigned at = word::model; at < word::model_end; ++at) {
+        identity.model += {char(words[at] >> 8), char(words[at])};
+    }
 
     Geometry& geometry = identity.geometry;
     const bool large_sectors = bit(if_valid(words[word::sector_layout]), 12);

@@ -34,6 +34,7 @@ struct Identity {
     unsigned queue_depth = 1;
     bool has_logs = false;
     std::array<std::uint16_t, 10> serial{};
+    std::string model{};
 };
 
 [[nodiscard]] Attempt<Identity> parse(const IdentifyData& words);

@@ -54,8 +54,17 @@ public:
 
     [[nodiscard]] virtual QueuedDevice* queued() { return nullptr; }
 
+    // What the device called itself at its last reset, if anything, perhaps with spaces behind.
+    [[nodiscard]] virtual std::string model() const { return {}; }
+
     // Prepares for the power to go.
     [[nodiscard]] virtual Attempt<> shut_down() = 0;
+
+    // Ends all DMA, as that does, for a device that is likely to be used again soon.
+    [[nodiscard]] virtual Attempt<> pause() { return shut_down(); }
+
+    // Whether a reset has found that its medium was taken out.
+    [[nodiscard]] virtual bool is_gone() const { return false; }
 };
 
 } // namespace disk

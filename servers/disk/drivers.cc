@@ -111,6 +111,16 @@ fs::Bytes kept_by_device() {
     return task::keepsake().subspan(kept_by_device_size, kept_by_device_size);
 }
 
+Attempt<std::uint64_t> count_disks(std::string_view bus) {
+    std::uint64_t count = 0;
+    for (const Driver* driver : drivers) {
+        for (Disks disks{*driver}; driver->bus == bus && TRY(disks.advance());) {
+            ++count;
+        }
+    }
+    return count;
+}
+
 Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter) {
     const std::string name = std::string{bus} + format(" disk %lu", index);
     for (const Driver* driver : drivers) {

@@ -40,6 +40,9 @@ struct Found {
     Geometry geometry;
 };
 
+// How many disks that bus has. None of them gets a command.
+[[nodiscard]] Attempt<std::uint64_t> count_disks(std::string_view bus);
+
 // Claims and starts disk number `index` of that bus.
 [[nodiscard]] Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter);
 

@@ -17,6 +17,7 @@
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
 #include "servers/disk/drivers.h"
+#include "servers/disk/facts.h"
 #include "servers/disk/queue.h"
 #include "servers/disk/store.h"
 
@@ -43,6 +44,9 @@ public:
         }
     }
 
+    // Tells this disk from one that an operator has opened under the same name before.
+    std::uint64_t generation = 0;
+
     fs::Result<fs::Attributes> attributes() override {
         fs::Attributes attributes{};
         attributes.kind = protocol::kind_file;
@@ -50,6 +54,7 @@ public:
         attributes.size = attributes.allocated = store_.size();
         attributes.block_size = store_.sector_size();
         attributes.identity = 1;
+        attributes.generation = generation;
         return attributes;
     }
 
@@ -78,12 +83,12 @@ public:
     fs::Result<void> resize(fs::Offset size) override { return store_.resize(size); }
     fs::Result<void> flush() override { return noting_doubt(store_.flush()); }
 
-    fs::Result<void> stop() {
+    fs::Result<void> stop(bool is_pause) {
         if (const QueuedDevice* queue = device_->queued()) {
             task::log(format("%u in flight at most, %lu bytes in place", queue->most_in_flight(),
                              store_.bytes_in_place()));
         }
-        return store_.stop();
+        return store_.stop(is_pause);
     }
 
 private:
@@ -110,6 +115,9 @@ public:
           waiter_(Microseconds(options.number("timeout", default_timeout_seconds)) * second) {}
 
     fs::Result<void> start(std::vector<fs::Handle> /*below*/) override {
+        if (options_.flag("list", false)) {
+            return tell_present(options_);
+        }
         auto found = find_disk(options_.text("bus").value_or("virtio"),
                                std::uint64_t(options_.number("index", 0)), waiter_);
         if (!found) {
@@ -118,20 +126,23 @@ public:
         }
         task::log(format("%lu sectors of %lu bytes at %s", found->geometry.sectors,
                          found->geometry.sector_size, found->place.c_str()));
+        tell_found(options_, *found);
         file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false),
                                        options_.number("image_bytes", 0),
                                        options_.flag("grows", false));
+        file_->generation = options_.number("serial", 0);
         return {};
     }
 
     fs::Result<std::shared_ptr<fs::Object>> connect(std::string_view /*label*/,
                                                     std::vector<fs::Handle> /*below*/) override {
-        return file_;
+        return file_ ? fs::Result<std::shared_ptr<fs::Object>>(file_)
+                     : fs::fail(fs::Error::input_output);
     }
 
     fs::Result<void> stop() override {
         task::log(waiter_.summary());
-        return file_->stop();
+        return file_ ? file_->stop(options_.flag("brief", false)) : fs::Result<void>();
     }
 
 private:

@@ -94,12 +94,14 @@ public:
             parse_controller(*TRY(identify(Subject::controller, 0)), capabilities_.page_size());
         Geometry geometry = TRY(find_namespace(controller.last_namespace));
         geometry.largest_transfer = controller.largest_transfer;
+        model_ = controller.model;
         sector_size_ = geometry.sector_size;
         set_limits(geometry, queue_size_ - 1, true);
         TRY(create_data_queues());
         return geometry;
     }
 
+    [[nodiscard]] std::string model() const override { return model_; }
     fs::Bytes buffer() override { return data_.bytes; }
     [[nodiscard]] std::uint64_t buffer_address() const override { return data_.physical; }
     [[nodiscard]] bool reaches_loans() const override { return true; }
@@ -267,6 +269,7 @@ private:
     Registers registers_;
     Capabilities capabilities_{};
     std::array<QueuePair, 2> queues_;
+    std::string model_;
     DmaMemory identify_data_{}, page_lists_{}, data_{};
     std::uint32_t queue_size_ = 0;
     std::uint32_t namespace_ = 0;

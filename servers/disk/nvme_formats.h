@@ -44,6 +44,7 @@ using IdentifyData = std::array<std::uint8_t, 4096>;
 struct ControllerIdentity {
     std::size_t largest_transfer;
     std::uint32_t last_namespace;
+    std::string model;
 };
 
 [[nodiscard]] ControllerIdentity parse_controller(const IdentifyData& data, std::size_t page_size);

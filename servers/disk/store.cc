@@ -134,12 +134,15 @@ fs::Result<void> Store::flush() {
     return {};
 }
 
-fs::Result<void> Store::stop() {
+fs::Result<void> Store::stop(bool is_pause) {
+    if (device_.is_gone() && !unflushed_) {
+        return {};
+    }
     const auto flushed = unflushed_ ? flush() : recover();
     if (needs_reset_) {
         return flushed;
     }
-    if (const auto down = device_.shut_down(); !down) {
+    if (const auto down = is_pause ? device_.pause() : device_.shut_down(); !down) {
         report_(down.error());
         return fs::fail(fs::Error::input_output);
     }

@@ -63,7 +63,7 @@ public:
     [[nodiscard]] std::uint64_t bytes_in_place() const { return bytes_in_place_; }
 
     [[nodiscard]] fs::Result<void> flush();
-    [[nodiscard]] fs::Result<void> stop();
+    [[nodiscard]] fs::Result<void> stop(bool is_pause = false);
 
 private:
     // Bytes, and the whole sectors around them.

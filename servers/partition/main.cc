@@ -23,11 +23,13 @@ using fs::Result;
 
 class Range final : public fs::Object {
 public:
-    Range(fs::Handle below, Extent bytes) : below_(std::move(below)), bytes_(bytes) {}
+    Range(fs::Handle below, Extent bytes, bool read_only)
+        : below_(std::move(below)), bytes_(bytes), read_only_(read_only) {}
 
     Result<fs::Attributes> attributes() override {
         fs::Attributes attributes = TRY(below_.attributes());
         attributes.size = attributes.allocated = bytes_.length;
+        attributes.flags |= read_only_ ? protocol::attribute_read_only : 0;
         return attributes;
     }
 
@@ -35,6 +37,7 @@ public:
         fs::VolumeStatus status = TRY(below_.volume());
         status.blocks = bytes_.length / std::max<Offset>(status.block_size, 1);
         status.free_blocks = 0;
+        status.flags |= read_only_ ? protocol::volume_read_only : 0;
         return status;
     }
 
@@ -45,7 +48,7 @@ public:
     }
 
     Result<Offset> size() override { return bytes_.length; }
-    Result<void> flush() override { return below_.flush(); }
+    Result<void> flush() override { return read_only_ ? Result<void>() : below_.flush(); }
     Result<void> pin(Extent range) override { return below_.pin(TRY(translate(range))); }
     Result<void> unpin(Extent range) override { return below_.unpin(TRY(translate(range))); }
     Result<void> claim(const fs::Claim& claim) override {
@@ -60,6 +63,9 @@ public:
     }
 
     Result<std::size_t> write(Offset offset, fs::ConstBytes data, fs::Mode mode) override {
+        if (read_only_) {
+            return fail(Error::read_only);
+        }
         if (offset >= bytes_.length) {
             return fail(Error::no_space);
         }
@@ -68,8 +74,9 @@ public:
 
     Result<fs::Shortcut> shortcut(fs::Rights right, Offset /*offset*/) override {
         // The attributes below have the whole disk's size.
-        return right == protocol::right_attributes ? fs::Shortcut::none()
-                                                   : fs::Shortcut::through(below_, 0, {bytes_});
+        const bool passes =
+            right == protocol::right_read || (right == protocol::right_write && !read_only_);
+        return passes ? fs::Shortcut::through(below_, 0, {bytes_}) : fs::Shortcut::none();
     }
 
 private:
@@ -87,6 +94,7 @@ private:
 
     fs::Handle below_;
     Extent bytes_;
+    bool read_only_; // though another partition of the disk may be written
 };
 
 // Has the root task start the server of this type above, if the host has provided for that.
@@ -94,10 +102,11 @@ bool choose_server(std::string_view type) {
     return protocol::Lifecycle::Client{{task::own_startup().root_thread}}.choose(type).has_value();
 }
 
-void report_volumes(const Choice& choice) {
+std::vector<fs::Fact> facts_of(const Choice& choice) {
+    std::vector<fs::Fact> facts;
     for (const Volume& volume : choice.volumes) {
         const block::Contents& contents = volume.contents;
-        fs::Fact fact("volume");
+        fs::Fact& fact = facts.emplace_back("volume");
         if (volume.number) {
             fact.number("partition", *volume.number);
         }
@@ -108,8 +117,9 @@ void report_volumes(const Choice& choice) {
             fact.text("foreign", contents.foreign->words());
             fact.flag("is_packed", contents.foreign->is_packed);
         }
-        fact.flag("chosen", volume.chosen).report();
+        fact.flag("chosen", volume.chosen);
     }
+    return facts;
 }
 
 class PartitionService final : public fs::Service {
@@ -133,7 +143,8 @@ public:
         if (kept.offset == 0 && keys_.flag("grows", false)) {
             range_ = std::make_shared<fs::Forwarder>(std::move(below.front()), true);
         } else {
-            range_ = std::make_shared<Range>(std::move(below.front()), kept);
+            range_ = std::make_shared<Range>(std::move(below.front()), kept,
+                                             keys_.flag("read_only", false));
         }
         return {};
     }
@@ -147,6 +158,9 @@ public:
     }
 
     Result<void> stop() override {
+        if (keys_.flag("flush_at_stop", false)) { // the disk's own server may go on
+            return range_->flush();
+        }
         const bool is_new = range_ && keys_.text("new_table");
         return is_new ? static_cast<Range&>(*range_).write_table(keys_) : Result<void>();
     }
@@ -192,7 +206,7 @@ private:
         if (!choice.has_read_table) {
             return false;
         }
-        report_volumes(choice);
+        std::ranges::for_each(facts_of(choice), &fs::Fact::report);
         if (keys_.flag("survey", false) || is_misfit(choice, expected)) {
             fs::report_misfit();
             return true;
@@ -203,7 +217,8 @@ private:
         return false;
     }
 
-    // The refusal is empty if the host is to try another stack.
+    // The refusal is empty if the host is to try another stack, or an operator only wants the
+    // facts.
     Explained<Extent> find(std::vector<fs::Handle>& below) const {
         if (below.size() != 1) {
             return Refusal("`on` must name one file");
@@ -227,6 +242,13 @@ private:
             std::ranges::for_each(choice.warnings, task::report);
             if (!choice.remark.empty() && !keys_.flag("survey", false)) {
                 task::report(choice.remark);
+            }
+        }
+        if (keys_.flag("tell", false) && choice.has_read_table) {
+            std::ranges::for_each(facts_of(choice), &fs::Fact::tell);
+            fs::Fact("table").tell(); // or the lack of one; either way, those were all
+            if (keys_.flag("survey", false)) {
+                return Refusal("");
             }
         }
         std::optional<std::string_view> expected = keys_.text("expect");

@@ -51,7 +51,7 @@ struct Directory::Target {
     [[nodiscard]] std::string_view path() const { return joined.empty() ? rest : joined; }
 };
 
-Result<std::shared_ptr<fs::Object>> Directory::root_of(std::shared_ptr<const NameSpace> space) {
+Result<std::shared_ptr<fs::Object>> Directory::root_of(std::shared_ptr<NameSpace> space) {
     const Point& root = space->root();
     if (!NameSpace::is_real(root)) {
         return std::make_shared<Directory>(std::move(space), &root, fs::Handle(), true);
@@ -65,9 +65,10 @@ Result<Directory::Target> Directory::locate(std::string_view path) const {
     if (point_ == nullptr) {
         return Target{nullptr, path, &below_, read_only_, {}};
     }
+    space_->follow_media();
     const auto [point, rest] = space_->follow(*point_, path);
     if (point.is_denied() && !rest.empty()) {
-        return fail(Error::access_denied);
+        return fail(point.mount->refusal);
     }
     if (!NameSpace::is_real(point)) {
         return rest.contains('/') ? fail(Error::not_found)
@@ -106,6 +107,7 @@ Result<void> Directory::flush() {
     if (point_ == nullptr) {
         return below_.flush();
     }
+    space_->follow_media();
     const Result<void> beneath = NameSpace::flush(*point_);
     if (below_.is_open() && !point_->is_mount_point()) {
         TRY(below_.flush());
@@ -121,7 +123,7 @@ Result<fs::Opened> Directory::open(std::string_view path, fs::Rights rights, std
     const Target target = TRY(locate(path));
     const Point* point = target.is_point() ? target.point : nullptr;
     if (point != nullptr && point->is_denied()) {
-        return fail(Error::access_denied);
+        return fail(point->mount->refusal);
     }
     const bool changes = asks_to_change(rights, flags) || (flags & protocol::open_create) != 0;
     if (target.server == nullptr || (target.read_only && changes)) {
@@ -161,11 +163,14 @@ Result<fs::Attributes> Directory::status(std::string_view path) {
 
 // The points come first, and take the first positions. The server's are shifted past them.
 Result<void> Directory::list(std::uint64_t position, fs::Listing& listing) {
+    if (point_ != nullptr) {
+        space_->follow_media();
+    }
     if (point_ == nullptr || (point_->children.empty() && below_.is_open())) {
         return below_.list(position, listing);
     }
     if (point_->is_denied()) {
-        return fail(Error::access_denied);
+        return fail(point_->mount->refusal);
     }
     const std::size_t points = point_->children.size();
     if (position >= points) {
@@ -242,10 +247,11 @@ Result<void> Directory::rename(std::string_view path, fs::Object& new_directory,
     return from.server->rename(from.path(), *to.server, to.path());
 }
 
-// The points in the directory are fenced off, and would be missing from its listing.
+// The points in the directory are fenced off, and would be missing from its listing. Those among
+// the media are not known beforehand.
 Result<fs::Entering> Directory::enter(std::string_view path, fs::Terms& terms) {
     const Target target = TRY(locate(path));
-    if (target.server == nullptr) {
+    if (target.server == nullptr || (target.is_point() && target.point->has_media)) {
         return fail(Error::not_supported);
     }
     if (target.read_only) {
@@ -297,6 +303,7 @@ Result<void> Directory::perform_here(fs::Call& call) {
 
 Result<void> Directory::perform(fs::Call& call, fs::Object& new_directory) {
     if (auto* spell = call.as<fs::call::Spell>(); spell != nullptr && point_ != nullptr) {
+        space_->follow_media();
         spell->key = TRY(space_->spell(*point_, call.path));
         return {};
     }

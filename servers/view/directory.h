@@ -10,9 +10,9 @@ namespace view {
 class Directory final : public fs::Object {
 public:
     [[nodiscard]] static fs::Result<std::shared_ptr<fs::Object>>
-    root_of(std::shared_ptr<const NameSpace> space);
+    root_of(std::shared_ptr<NameSpace> space);
 
-    Directory(std::shared_ptr<const NameSpace> space, const Point* point, fs::Handle below,
+    Directory(std::shared_ptr<NameSpace> space, const Point* point, fs::Handle below,
               bool read_only)
         : space_(std::move(space)), point_(point), below_(std::move(below)), read_only_(read_only) {
     }
@@ -47,7 +47,7 @@ private:
     [[nodiscard]] fs::Result<fs::Attributes> status_of(const Target& target) const;
     [[nodiscard]] fs::Result<void> list_below(std::uint64_t position, fs::Listing& listing) const;
 
-    std::shared_ptr<const NameSpace> space_;
+    std::shared_ptr<NameSpace> space_;
     const Point* point_; // null if this is no mount point, and none lies beneath it
     fs::Handle below_;   // closed if the view made this directory up
     fs::Lockers lockers_;

@@ -28,7 +28,9 @@ public:
         for (const fs::Handle& root : below) {
             mounts.push_back(TRY(mount("mounts." + std::to_string(mounts.size()), root)));
         }
-        return Directory::root_of(TRY(NameSpace::create(std::move(mounts))));
+        const auto media = options_.text("media");
+        return Directory::root_of(
+            TRY(NameSpace::create(std::move(mounts), media, below.at(0).principal())));
     }
 
 private:

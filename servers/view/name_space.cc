@@ -6,6 +6,7 @@
 
 #include "libfs/common/path.h"
 #include "libfs/server/object.h"
+#include "servers/view/media.h"
 
 namespace view {
 
@@ -37,13 +38,16 @@ Result<fs::Attributes> real_attributes(const Point& point) {
         return fail(Error::not_found);
     }
     const fs::Attributes attributes = TRY(server->status(point.inner));
-    return attributes.kind == protocol::kind_directory ? Result<fs::Attributes>(attributes)
-                                                       : fail(Error::not_found);
+    // A disk that is opened raw is a file.
+    const bool counts = attributes.kind == protocol::kind_directory || point.is_mount_point();
+    return counts ? Result<fs::Attributes>(attributes) : fail(Error::not_found);
 }
 
 } // namespace
 
-Result<std::shared_ptr<const NameSpace>> NameSpace::create(std::vector<Mount> mounts) {
+Result<std::shared_ptr<NameSpace>> NameSpace::create(std::vector<Mount> mounts,
+                                                     std::optional<std::string_view> media,
+                                                     task::Principal app) {
     auto space = std::make_shared<NameSpace>();
     space->mounts_ = std::move(mounts);
     space->created_ = task::now();
@@ -54,16 +58,54 @@ Result<std::shared_ptr<const NameSpace>> NameSpace::create(std::vector<Mount> mo
     std::ranges::sort(space->mounts_, {}, [](const Mount& mount) {
         return mount.point.empty() ? -1 : std::ranges::count(mount.point, '/');
     });
-    std::uint64_t identity = space->root_.identity = fs::first_identity() + 1;
+    space->identity_ = space->root_.identity = fs::first_identity() + 1;
     for (const Mount& mount : space->mounts_) {
-        TRY(space->add(mount, identity));
+        TRY(space->add(mount, space->root_));
+    }
+    if (media) {
+        space->app_ = app;
+        space->media_ = TRY(space->reach(space->root_, media->substr(1)));
+        space->media_->has_media = true;
     }
     return space;
 }
 
-Result<void> NameSpace::add(const Mount& mount, std::uint64_t& identity) {
-    Point* point = &root_;
-    for (std::string_view rest = mount.point; !rest.empty();) {
+void NameSpace::follow_media() {
+    if (media_ == nullptr) {
+        return;
+    }
+    for (std::uint64_t now = 0; (now = media::edition()) != edition_; edition_ = now) {
+        const std::vector<media::Volume> volumes = media::volumes();
+        for (auto& point : media_->children) {
+            if (point->is_mount_point() && point->mount->on != 0 &&
+                std::ranges::count(volumes, point->mount->on, &media::Volume::on) == 0) {
+                gone_.push_back(std::move(point));
+            }
+        }
+        std::erase(media_->children, nullptr);
+        for (const media::Volume& volume : volumes) {
+            if (child(*media_, volume.name) != nullptr) {
+                continue;
+            }
+            Mount& mount = media_mounts_.emplace_back(
+                Mount{.point = volume.name,
+                      .directory = fs::Handle::connect(volume.on, app_).value_or(fs::Handle()),
+                      .read_only = volume.read_only,
+                      .refusal = Error::input_output,
+                      .on = volume.on});
+            if (mount.directory.is_open()) {
+                const auto features = mount.directory.ask(fs::call::Features{});
+                mount.features = features ? features->flags : 0;
+            }
+            static_cast<void>(add(mount, *media_));
+        }
+    }
+}
+
+// Makes the points that are missing on the way.
+Result<Point*> NameSpace::reach(Point& start, std::string_view path) {
+    Point* point = &start;
+    for (std::string_view rest = path; !rest.empty();) {
         const std::string_view written = fs::take_name(rest);
         const std::string stored = stored_name(*point, written);
         Point* next = child(*point, stored);
@@ -75,10 +117,15 @@ Result<void> NameSpace::add(const Mount& mount, std::uint64_t& identity) {
             next->path = fs::join_paths(point->path, next->name);
             next->mount = point->mount;
             next->inner = fs::join_paths(point->inner, stored);
-            next->identity = ++identity;
+            next->identity = ++identity_;
         }
         point = next;
     }
+    return point;
+}
+
+Result<void> NameSpace::add(const Mount& mount, Point& start) {
+    Point* point = TRY(reach(start, mount.point));
     if (point->is_mount_point()) {
         task::report("/" + mount.point + " and /" + point->mount->point +
                      " are two spellings of one mount point");
@@ -110,7 +157,8 @@ std::uint64_t NameSpace::features(const Point& point) const {
     constexpr std::uint64_t rule = protocol::volume_ignores_case | protocol::volume_spells;
     const std::uint64_t own =
         server_at(point) != nullptr ? point.mount->features : made_up_features_;
-    std::uint64_t all = own & ~protocol::volume_read_only;
+    // Any volume may come to be among the media.
+    std::uint64_t all = (own & ~protocol::volume_read_only) | (point.has_media ? rule : 0);
     for (const auto& each : point.children) {
         const std::uint64_t inner = features(*each);
         all |= inner | ((inner & rule) != (own & rule) ? protocol::volume_spells : 0);
@@ -119,7 +167,8 @@ std::uint64_t NameSpace::features(const Point& point) const {
 }
 
 bool NameSpace::has_writable_mount(const Point& point) {
-    return (point.is_mount_point() && !point.mount->read_only &&
+    return point.has_media ||
+           (point.is_mount_point() && !point.mount->read_only &&
             (point.mount->features & protocol::volume_read_only) == 0) ||
            std::ranges::any_of(point.children,
                                [](const auto& each) { return has_writable_mount(*each); });
@@ -171,8 +220,9 @@ fs::Attributes NameSpace::attributes(const Point& point) const {
     made_up.modified = made_up.accessed = made_up.created = created_;
 
     fs::Attributes attributes = real_attributes(point).value_or(made_up);
-    attributes.flags |= (point.is_mount_point() ? protocol::attribute_mount_point : 0) |
-                        (point.children.empty() ? 0 : protocol::attribute_above_mount);
+    attributes.flags |=
+        (point.is_mount_point() ? protocol::attribute_mount_point : 0) |
+        (point.children.empty() && !point.has_media ? 0 : protocol::attribute_above_mount);
     return attributes;
 }
 

@@ -4,9 +4,14 @@
 // mount. Paths have no "..", so the rest never leaves the mounted subtree. No spelling of a point
 // gets past it either: a name that matches none is put to the server that it would go to, which
 // says what it stands for.
+//
+// The points in the media directory come and go. One that has gone is kept aside, since an open
+// directory may still refer to it.
 #pragma once
 
+#include <list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +23,9 @@ struct Mount {
     std::string point;    // a plain path
     fs::Handle directory; // closed if the app may not see it
     bool read_only = false;
-    std::uint64_t features = 0; // protocol::volume_*
+    std::uint64_t features = 0;                   // protocol::volume_*
+    fs::Error refusal = fs::Error::access_denied; // why it is closed
+    std::size_t on = 0;                           // of an opened disk
 };
 
 struct Point {
@@ -29,6 +36,7 @@ struct Point {
     std::string inner;            // from that mount's root
     std::uint64_t identity = 0;   // for when no server has this directory
     std::vector<std::unique_ptr<Point>> children;
+    bool has_media = false;
 
     [[nodiscard]] bool is_mount_point() const { return mount != nullptr && inner.empty(); }
     [[nodiscard]] bool is_denied() const { return is_mount_point() && !mount->directory.is_open(); }
@@ -42,9 +50,13 @@ public:
         std::string_view rest;
     };
 
-    // Says why with task::report() if it fails.
-    [[nodiscard]] static fs::Result<std::shared_ptr<const NameSpace>>
-    create(std::vector<Mount> mounts);
+    // Says why with task::report() if it fails. `media` is the directory for opened disks, to which
+    // it connects for `app`.
+    [[nodiscard]] static fs::Result<std::shared_ptr<NameSpace>>
+    create(std::vector<Mount> mounts, std::optional<std::string_view> media, task::Principal app);
+
+    // Catches up with the disks that were opened and closed. That takes a call to the root task.
+    void follow_media();
 
     [[nodiscard]] const Point& root() const { return root_; }
 
@@ -67,10 +79,19 @@ public:
 
 private:
     [[nodiscard]] fs::Result<std::string> key_in(const Point& point, std::string_view path) const;
-    [[nodiscard]] fs::Result<void> add(const Mount& mount, std::uint64_t& identity);
+    [[nodiscard]] fs::Result<Point*> reach(Point& start, std::string_view path);
+    [[nodiscard]] fs::Result<void> add(const Mount& mount, Point& start);
 
     std::vector<Mount> mounts_;
     Point root_;
+    std::uint64_t identity_ = 0; // the last that was made up
+
+    Point* media_ = nullptr;
+    task::Principal app_{};
+    std::uint64_t edition_ = 0;
+    std::list<Mount> media_mounts_;
+    std::vector<std::unique_ptr<Point>> gone_;
+
     std::uint64_t made_up_features_ = 0; // a made-up directory ignores case if any volume does
     std::int64_t created_ = 0;
 };

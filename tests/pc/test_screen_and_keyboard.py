@@ -42,7 +42,7 @@ def test_session(make_iso, make_image, firmware, machine, medium, cursor, name):
         pc.see(rf"\Abaklava:/\$ echo aBcDe1\naBcDe1\n{prompt}")
         pc.press("up")
         pc.type(" > /new; cat /new; ls\n")
-        pc.see(rf"ls\naBcDe1\n{name}\s+new\s+numbers\n{prompt}")
+        pc.see(rf"ls\naBcDe1\n{name}\s+media\s+new\s+numbers\n{prompt}")
 
         pc.type("poweroff\n")
         assert pc.switched_off()

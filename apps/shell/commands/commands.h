@@ -65,6 +65,11 @@ void time(Invocation& call);
 void unset(Invocation& call);
 void wait(Invocation& call);
 
+// These change the stack, for disks that come and go. They are in media/.
+void close(Invocation& call);
+void disks(Invocation& call);
+void open(Invocation& call);
+
 // These look at the stack.
 void caps(Invocation& call);
 void give_to_format(Invocation& call); // branch and scrub

@@ -53,6 +53,7 @@ def iso(
     elif stack_file:
         stack = load_stack(stack_file, choices)
     else:  # The image will boot with no host to revise a guess.
+        choices = replace(choices, opens_media=True)
         stack = settle(default_stack(choices)) if image else default_stack(choices)
     for warning in stack.warnings:
         say(f"warning: {warning}")

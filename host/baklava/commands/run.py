@@ -89,10 +89,10 @@ def _run_stack(
         kept = "and forgets all changes" if is_transient else kept
         say(f"`help` lists commands. Ctrl-D shuts down {kept}. Ctrl-\\ aborts.")
     # Between two boots, a prompt for a passphrase needs the terminal to edit lines.
-    raw = partial(raw_input_mode, 0, interrupt_reaches_guest=True)
-    return run_stack(
-        stack, settings, streams, batch, saves, while_up=raw if editing else nullcontext
-    )
+    raw = partial(raw_input_mode, 0, interrupt_reaches_guest=editing, only_echo=not editing)
+    may_prompt = bool(stack.recipes)  # The shell's `open` asks for passphrases.
+    while_up = raw if editing or may_prompt else nullcontext
+    return run_stack(stack, settings, streams, batch, saves, while_up=while_up)
 
 
 def _with_parcel(stack: Stack, sources: list[str], files: ExitStack) -> Stack:
@@ -130,6 +130,10 @@ def run(
         Option(metavar=SERVER_FILE, help="A real disk: an image or a device, changed in place."),
     ] = None,
     bus: Annotated[Bus | None, Option(help="The disk's controller; by default virtio.")] = None,
+    attach: Annotated[
+        list[str] | None,
+        Option(metavar="[BUS=]FILE", help="A further disk, for the shell's `open`. Repeatable."),
+    ] = None,
     choices: Choices = NO_CHOICES,
     put: Annotated[
         list[str] | None,
@@ -193,6 +197,7 @@ def run(
     if boot is not Boot.DIRECT and (kernel or root_task):
         raise BaklavaError(f"--boot {boot} goes with neither --kernel nor --root-task")
     choices = replace(choices, images=tuple(image or ()), disks=tuple(disk or ()), bus=bus)
+    choices = replace(choices, attached=tuple(attach or ()), opens_media=bool(attach))
     errors = sys.stderr.buffer
     streams = Streams(sys.stdout.buffer, errors, errors if verbose else None, stdin=0)
     if gdb:

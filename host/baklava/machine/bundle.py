@@ -8,6 +8,7 @@ from pathlib import Path
 from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
+from baklava.stack import media
 from baklava.stack.keys import Kind
 from baklava.stack.model import PARCEL, SHELL, Bus, Doorbell, Server, Stack
 from baklava.stack.options import flatten
@@ -74,13 +75,25 @@ class Bundle:
         record.append(("program", self._program(server.program)))
         return record + [("argument", f"{key}={value}") for key, value in flatten(server.options)]
 
+    def _add_recipes(self, stack: Stack) -> None:
+        """Their servers will come after those that are here already, and before the rest."""
+        for name, recipe in stack.recipes.items():
+            record = [*self._server("recipe", name, recipe), *_places(recipe.connections)]
+            record += _hardware(recipe)
+            self._records.append([*record, ("traits", " ".join(media.traits(recipe)))])
+        self._records += [[("kind", "vacancy")]] * media.vacancies(stack)
+
     def add_servers(
         self, stack: Stack, memory: Mapping[str, Record], passphrases: Passphrases | None = None
     ) -> None:
         """`memory` has the keys that say where each ramdisk's bytes are. Only a bundle that
         stays in memory may be given `passphrases`."""
+        showing = [name for name, each in stack.servers.items() if each.value_of(Kind.MEDIA)]
         for name, server in stack.servers.items():
+            if [name] == showing[:1]:
+                self._add_recipes(stack)
             record = [*self._server("server", name, server), *_places(server.connections)]
+            record += [("shows_media", 1)] if name in showing else []
             for key, setting in (("patience", server.patience), ("restart", server.restart)):
                 if setting is not None:
                     record.append((key, int(setting)))

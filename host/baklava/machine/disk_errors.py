@@ -22,7 +22,7 @@ class DiskErrors:
     """QEMU tells its monitor, whose events wait in a socket until the run is over."""
 
     def __init__(self, stack: Stack, files: ExitStack) -> None:
-        self._disks = [disk for disk in stack.disks.values() if disk.image]
+        self._disks = [disk for disk in stack.all_disks.values() if disk.image]
         self._monitor, theirs = map(files.enter_context, socket.socketpair())
         self._monitor.sendall(b'{"execute": "qmp_capabilities"}')  # Else it sends no events.
         arguments = ["-chardev", f"socket,id=events,fd={theirs.fileno()}"]

@@ -129,7 +129,7 @@ def _arguments(
 def attach(stack: Stack, snapshot: bool, locked: Mapping[str, int]) -> Iterator[Devices]:
     """A disk with no image is left to the caller's own QEMU arguments. `locked` has the descriptors
     of those that are open already."""
-    disks = sorted(stack.disks.items(), key=lambda item: item[1].index)
+    disks = sorted(stack.all_disks.items(), key=lambda item: item[1].index)
     taken = {(disk.bus, disk.index) for _, disk in disks}
     devices = Devices()
     with ExitStack() as files:

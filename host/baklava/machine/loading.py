@@ -14,6 +14,7 @@ from baklava.machine.memory import MAX_LOW_MEMORY, Memory, room_for
 from baklava.machine.passphrases import Passphrases
 from baklava.machine.qemu import Boot, Settings
 from baklava.sizes import MIB, format_size, round_up
+from baklava.stack import media
 from baklava.stack.model import Stack
 
 FIRMWARE_MEMORY = {Boot.BIOS: 8 * MIB, Boot.UEFI: 72 * MIB}
@@ -72,6 +73,7 @@ def allot_for_stack(
     iso: Iso | None = None,
 ) -> Memory:
     caches = sum(server.memory for server in stack.servers.values())
+    caches += media.MEMORY if stack.recipes else 0
     tasks = len(stack.servers) + len(stack.apps)
     return allot(kernel, settings, capacities, caches, iso, _boot_memory(stack), tasks)
 

@@ -156,7 +156,7 @@ def _boot(
         devices = resources.enter_context(disks.attach(stack, settings.snapshot, locked))
         reserved = saving.reserve(saves.values(), resources)
         errors = DiskErrors(stack, resources)
-        writes = any(not disk.read_only for disk in stack.disks.values())
+        writes = any(not disk.read_only for disk in stack.all_disks.values())
         has_work_to_keep = saves or (writes and not settings.snapshot)
         # The trace is written last, so that a failure to write it cannot cost a ramdisk.
         resources.enter_context(_recording(settings, memory, images, stack.names))

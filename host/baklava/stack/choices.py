@@ -32,6 +32,8 @@ class Choices:
     overlay: Path | None = None
     backing: Sequence[str] = ()  # Each is [NAME=]FILE.
     branch: str | None = None
+    opens_media: bool = False  # The default stack's shell can open further disks.
+    attached: Sequence[str] = ()  # Such disks. Each is [BUS=]FILE.
     operates: bool = False  # The stack is only for the commands of its format with branches.
 
     @property

@@ -113,7 +113,7 @@ _KEY_FIELDS = {
 
 # The host acts on these, so a server has at most one of each, and in no array or table.
 _SINGLE = (
-    *(*HOST_FILES, Kind.MOUNTS, Kind.PARTITION_NUMBER, Kind.BRANCH),
+    *(*HOST_FILES, Kind.MOUNTS, Kind.MEDIA, Kind.PARTITION_NUMBER, Kind.BRANCH),
     *(Kind.TIME_ZONE, Kind.UTC_OFFSET, Kind.CODE_PAGE),
 )
 # It reads these by their names: the first two of any server, the others beside a host file.
@@ -143,7 +143,7 @@ def _read_key(reader: Reader, written: object, where: str, depth: int) -> Key | 
         reader.complain(f"{where}.memory", "is only for a single size")
     if key.default is None:
         return key
-    if kind in (*HOST_FILES, Kind.MOUNTS):
+    if kind in (*HOST_FILES, Kind.MOUNTS, Kind.MEDIA):
         reader.complain(f"{where}.default", "only a stack file may name a host file or a server")
     return replace(key, default=reader.value(key, key.default, f"{where}.default"))
 

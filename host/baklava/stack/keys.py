@@ -32,6 +32,7 @@ class Kind(StrEnum):
     APP_PATTERN = auto()
     PLACE = auto()
     MOUNTS = auto()
+    MEDIA = auto()
     TIME_ZONE = auto()
     UTC_OFFSET = auto()
     CODE_PAGE = auto()
@@ -81,12 +82,13 @@ _TYPES: dict[Kind, tuple[type, str]] = {
         (Kind.TEXT, Kind.PATH, Kind.PATH_PATTERN, Kind.APP_PATTERN, Kind.TIME_ZONE),
         (str, "a string"),
     ),
-    Kind.BRANCH: (str, "a string"),
+    **dict.fromkeys((Kind.BRANCH, Kind.MEDIA), (str, "a string")),
 }
 
 _PARSERS: dict[Kind, Callable[[Any], object]] = {
     Kind.SIZE: parse_size,
     Kind.PATH: values.guest_path,
+    Kind.MEDIA: lambda path: "/" + "/".join(values.names_of(values.guest_path(path))),
     Kind.PATH_PATTERN: values.path_pattern,
     Kind.PLACE: values.parse_place,
     Kind.TIME_ZONE: check_time_zone,

@@ -8,7 +8,7 @@ from typing import Any
 from baklava import host_files
 from baklava.errors import BaklavaError
 from baklava.sizes import MIB
-from baklava.stack import branches, overlays, wiring
+from baklava.stack import branches, media, overlays, wiring
 from baklava.stack.choices import NO_CHOICES, Choices, apply_choices
 from baklava.stack.keys import Reader
 from baklava.stack.model import Stack
@@ -88,7 +88,9 @@ def parse_stack(
     if choices.operates:
         branches.keep_only_volume(stack)
     tell_formats(stack)
-    return overlays.cover_stack_file(stack, choices) if choices.covers else stack
+    stack = overlays.cover_stack_file(stack, choices) if choices.covers else stack
+    media.provide(stack, choices)
+    return stack
 
 
 def _check_bounds(value: object, path: Path, key: str = "", depth: int = 0) -> None:

@@ -282,6 +282,8 @@ class Stack:
     # What servers have asked for. They start one after another, and each gives it back.
     boot_memory: Mapping[str, int] = field(default_factory=dict)
     parcel: Path | None = None  # Files for the shell to unpack before its first command.
+    recipes: Mapping[str, Server] = field(default_factory=dict)  # For operators to start.
+    loose_disks: Mapping[str, Disk] = field(default_factory=dict)  # For those to open.
 
     def having(self, kind: Kind) -> dict[str, Server]:
         return {name: each for name, each in self.servers.items() if each.has(kind)}
@@ -298,6 +300,11 @@ class Stack:
     @property
     def disks(self) -> dict[str, Disk]:
         return {name: found for name, each in self.servers.items() if (found := each.disk)}
+
+    @property
+    def all_disks(self) -> dict[str, Disk]:
+        """Those that the machine gets."""
+        return {**self.disks, **self.loose_disks}
 
     def with_growth(self, has_host: bool = True) -> "Stack":
         """Tells the servers below one that `grows` its file that this must be able to. Without a
@@ -330,7 +337,7 @@ class Stack:
         for server in self.servers.values():
             trees = [name for each in server.mounts.values() for name in self._trees(each.on)]
             has_two_paths = len(trees) != len(set(trees))
-            if has_two_paths or not server.description.cacheable:
+            if has_two_paths or server.value_of(Kind.MEDIA) or not server.description.cacheable:
                 return False
         return True
 
@@ -355,6 +362,7 @@ class Stack:
     def programs(self) -> list[Path]:
         """All that it names."""
         servers = [x for each in self.servers.values() for x in (each, *each.alternatives.values())]
+        servers += self.recipes.values()
         return [each.program for each in servers] + [app.program for app in self.apps.values()]
 
     def ignores_case(self, name: str) -> bool:

@@ -36,6 +36,11 @@ def server(kind: str, *on: str, **keys: object) -> Server:
     return replace(made, on=[Place(name) for name in on])
 
 
+def unplaced(kind: str) -> Server:
+    """A built-in one that is yet to be told what it is on."""
+    return replace(server(kind, bottom_name()), on=[])
+
+
 def beside(stack: Stack, bottom: Server, file: Path, read_only: bool) -> Server:
     """A disk for one more host file, which reaches the guest in the way that `bottom`'s does."""
     disk = bottom if bottom.disk else server(table()["attached"])

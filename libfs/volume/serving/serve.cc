@@ -33,8 +33,14 @@ public:
         if (!mounted && !keys_.flag("quiet", false)) {
             warn(mounted.error());
         }
+        if (mounted && keys_.flag("tell", false)) {
+            nameplate().tell();
+        }
         if (keys_.flag("tell_nameplate", false)) { // No app will come, so nothing has failed.
-            tell_nameplate();
+            if (mounted) {
+                nameplate().report();
+            }
+            fs::report_fit();
             return {};
         }
         return mounted ? Result<void>() : fail(Error::input_output);
@@ -162,13 +168,9 @@ private:
                 .is_zeroed = keys_.flag("is_zeroed", false)};
     }
 
-    void tell_nameplate() {
-        if (volume_) {
-            const Nameplate plate = volume_->format().nameplate().value_or(Nameplate{});
-            fs::Fact fact("nameplate");
-            fact.text("variant", plate.variant).text("label", plate.label).report();
-        }
-        fs::report_fit();
+    fs::Fact nameplate() {
+        const Nameplate plate = volume_->format().nameplate().value_or(Nameplate{});
+        return fs::Fact("nameplate").text("variant", plate.variant).text("label", plate.label);
     }
 
     // A format knows nothing of the others, but the host gives their signatures with a stack file.

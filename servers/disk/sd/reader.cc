@@ -38,6 +38,8 @@ public:
 
     fs::Bytes buffer() override { return slot_.buffer(); }
     Outcome execute(const Command& command) override { return card_.execute(command); }
+    [[nodiscard]] std::string model() const override { return card_.model(); }
+    [[nodiscard]] bool is_gone() const override { return binding_.has_ended; }
     Attempt<> shut_down() override { return slot_.switch_off(); }
 
 private:

@@ -108,7 +108,7 @@ void boot() {
     const Loader loader{bundle, common,
                         manifest.shell.empty() ? "" : required_member(bundle, manifest.shell)};
     start_console(console, manifest, loader);
-    Supervisor supervisor{tasks, loader};
+    Supervisor supervisor{tasks, loader, manifest.recipes};
     for (const TaskRecord& record : manifest.servers) {
         supervisor.servers.add(record, *tasks.create(Role::server, record.name));
     }

@@ -15,10 +15,11 @@ idl::Deferrable<protocol::ServerLocation> LifecycleCalls::locate(l4::ThreadId ca
     if (record == nullptr) {
         return std::unexpected(Error::access_denied);
     }
-    if (on >= record->on.size()) {
+    const auto below = supervisor_.additions.dependency(*record, on);
+    if (!below) {
         return std::unexpected(Error::not_found);
     }
-    const WiredServer& server = supervisor_.servers.all()[record->on[on].server];
+    const WiredServer& server = supervisor_.servers.all()[below->server];
     if (server.coming()) {
         supervisor_.servers.await(caller, server);
         return idl::deferred;
@@ -35,7 +36,9 @@ Result<protocol::Lifecycle::VouchReply> LifecycleCalls::vouch(l4::ThreadId calle
     const Task* task = supervisor_.tasks.find({id});
     const TaskRecord* record =
         task != nullptr && !task->ending ? supervisor_.record_of(task->principal) : nullptr;
-    if (record == nullptr || on >= record->on.size() || record->on[on].server != server->index) {
+    const auto below =
+        record != nullptr ? supervisor_.additions.dependency(*record, on) : std::nullopt;
+    if (!below || below->server != server->index) {
         return std::unexpected(Error::access_denied);
     }
     principal = principal == protocol::own_principal ? task->principal : principal;
@@ -45,7 +48,7 @@ Result<protocol::Lifecycle::VouchReply> LifecycleCalls::vouch(l4::ThreadId calle
         return std::unexpected(Error::access_denied);
     }
     const l4::Word slot = supervisor_.common.server_slots.start + principal - 1; // apps follow
-    return {{principal, slot, labelled->label, record->on[on].relative_path()}};
+    return {{principal, slot, labelled->label, below->relative_path()}};
 }
 
 bool LifecycleCalls::acts_for(const WiredServer& server, const TaskRecord& principal) {

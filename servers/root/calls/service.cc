@@ -15,6 +15,7 @@
 #include "servers/root/calls/family_calls.h"
 #include "servers/root/calls/hardware_calls.h"
 #include "servers/root/calls/lifecycle_calls.h"
+#include "servers/root/calls/media_calls.h"
 #include "servers/root/calls/shared_open_calls.h"
 #include "servers/root/calls/spawn_calls.h"
 #include "servers/root/calls/stack_calls.h"
@@ -33,6 +34,7 @@ class Service : public SpawnCalls,
                 public StackCalls,
                 public HardwareCalls,
                 public LifecycleCalls,
+                public MediaCalls,
                 public FamilyCalls,
                 public SharedOpenCalls {
 public:
@@ -40,8 +42,8 @@ public:
 
     explicit Service(Supervisor& supervisor)
         : SpawnCalls(supervisor), StackCalls(supervisor), HardwareCalls(supervisor),
-          LifecycleCalls(supervisor), FamilyCalls(supervisor), SharedOpenCalls(supervisor),
-          supervisor_(supervisor) {}
+          LifecycleCalls(supervisor), MediaCalls(supervisor), FamilyCalls(supervisor),
+          SharedOpenCalls(supervisor), supervisor_(supervisor) {}
 
     Result<void> allocate(l4::ThreadId caller, l4::Word address, l4::Word size) {
         Task* task = TRY(task_of(caller));
@@ -207,7 +209,7 @@ void serve(Supervisor& supervisor) {
     Service service{supervisor};
     serve_with_buffers<protocol::SharedOpen, protocol::Family, protocol::Memory, protocol::Task,
                        protocol::Spawn, protocol::Stack, protocol::Hardware, protocol::Lifecycle,
-                       protocol::Direction>(service);
+                       protocol::Media, protocol::Direction>(service);
 }
 
 } // namespace root

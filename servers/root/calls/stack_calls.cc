@@ -1,7 +1,5 @@
 #include "servers/root/calls/stack_calls.h"
 
-#include <span>
-
 #include "libfs/common/result.h"
 
 namespace root {
@@ -9,11 +7,19 @@ namespace root {
 using protocol::Error;
 using protocol::Result;
 
-Result<protocol::Stack::ServerReply> StackCalls::server(l4::ThreadId caller, l4::Word index) {
-    if (supervisor_.sender(caller) == nullptr || index >= supervisor_.servers.all().size()) {
-        return std::unexpected(Error::not_found);
+Result<const WiredServer*> StackCalls::server_at(l4::ThreadId caller, l4::Word index) {
+    if (supervisor_.sender(caller) != nullptr) {
+        for (const WiredServer& server : supervisor_.servers.all()) {
+            if (server.state != WiredServer::State::vacant && index-- == 0) {
+                return &server;
+            }
+        }
     }
-    const WiredServer& server = supervisor_.servers.all()[index];
+    return std::unexpected(Error::not_found);
+}
+
+Result<protocol::Stack::ServerReply> StackCalls::server(l4::ThreadId caller, l4::Word index) {
+    const WiredServer& server = *TRY(server_at(caller, index));
     const protocol::ServerRecord record{.thread = server.thread().raw,
                                         .running = server.alive() && !server.coming() ? 1U : 0U,
                                         .restarting = server.coming() ? 1U : 0U,
@@ -25,13 +31,12 @@ Result<protocol::Stack::ServerReply> StackCalls::server(l4::ThreadId caller, l4:
 
 Result<std::string_view> StackCalls::server_on(l4::ThreadId caller, l4::Word index,
                                                l4::Word position) {
-    const std::span<const WiredServer> servers = supervisor_.servers.all();
-    if (supervisor_.sender(caller) == nullptr || index >= servers.size() ||
-        position >= servers[index].record->on.size()) {
+    const TaskRecord& record = *TRY(server_at(caller, index))->record;
+    if (position >= record.on.size()) {
         return std::unexpected(Error::not_found);
     }
-    const Dependency& on = servers[index].record->on[position];
-    reply_ = servers[on.server].record->name;
+    const Dependency& on = record.on[position];
+    reply_ = supervisor_.servers.all()[on.server].record->name;
     if (!on.path.empty()) {
         reply_.append(on.path.starts_with('/') ? ":" : ":/").append(on.path);
     }
@@ -66,7 +71,7 @@ Result<WiredServer*> StackCalls::victim(l4::ThreadId caller, l4::Word id) {
     }
     const Task* task = supervisor_.tasks.find({id});
     if (task == nullptr || task->role != Role::server ||
-        supervisor_.servers.of(*task).state == WiredServer::State::ended) {
+        !(supervisor_.servers.of(*task).alive() || supervisor_.servers.of(*task).coming())) {
         return std::unexpected(Error::no_such_task);
     }
     return &supervisor_.servers.of(*task);

@@ -24,6 +24,7 @@ public:
     protocol::Result<void> cycle_power(l4::ThreadId caller, l4::Word id);
 
 private:
+    protocol::Result<const WiredServer*> server_at(l4::ThreadId caller, l4::Word index);
     // For an operator's call.
     protocol::Result<WiredServer*> victim(l4::ThreadId caller, l4::Word id);
     // Null unless the caller is an operator.

@@ -63,7 +63,7 @@ Parsed<std::uint64_t> number(const Field& field) {
 
 Parsed<void> add_dependency(TaskRecord& record, const Field& field, const Manifest& manifest) {
     const auto server = std::ranges::find(manifest.servers, field.value, &TaskRecord::name);
-    if (server == manifest.servers.end()) {
+    if (server == manifest.servers.end() || server->is_vacancy()) {
         return refuse("names no earlier server", field.whole);
     }
     if (record.on.size() == max_dependencies) {
@@ -123,6 +123,10 @@ Parsed<void> apply(TaskRecord& record, const Field& field, const Manifest& manif
         record.restarts = TRY(number(field)) != 0;
     } else if (field.key == "driver") {
         record.is_driver = TRY(number(field)) != 0;
+    } else if (field.key == "shows_media") {
+        record.shows_media = TRY(number(field)) != 0;
+    } else if (field.key == "traits") {
+        record.traits = field.value;
     } else if (field.key == "daemon") {
         record.is_daemon = TRY(number(field)) != 0;
     } else if (field.key == "operator") {
@@ -142,6 +146,10 @@ Parsed<void> add_task(Manifest& manifest, const std::vector<Field>& fields) {
         } else {
             TRY(apply(record, field, manifest));
         }
+    }
+    if (kind == "vacancy" && manifest.servers.size() < max_servers) {
+        manifest.servers.emplace_back();
+        return {};
     }
     if (record.name.empty() || record.name.size() > max_name) {
         return refuse("has an empty or too long name", record.name);
@@ -163,6 +171,10 @@ Parsed<void> add_task(Manifest& manifest, const std::vector<Field>& fields) {
         TaskRecord& usual = manifest.servers.back();
         record.on = usual.on;
         usual.alternatives.push_back(std::move(record));
+        return {};
+    }
+    if (kind == "recipe") {
+        manifest.recipes.push_back(std::move(record));
         return {};
     }
     if (kind != "server" && kind != "app") {

@@ -47,6 +47,10 @@ struct TaskRecord {
     Entitlement hardware{}; // of a driver
     bool is_daemon = false;
     std::vector<TaskRecord> alternatives{}; // a server below may choose one to run in its place
+    bool shows_media = false;
+    std::string_view traits; // of a recipe, for operators
+
+    [[nodiscard]] bool is_vacancy() const { return program.empty(); }
 };
 
 // Its views point into the text that it was parsed from.
@@ -56,6 +60,7 @@ struct Manifest {
     bool framed = false;
     std::vector<TaskRecord> servers;
     std::vector<TaskRecord> apps;
+    std::vector<TaskRecord> recipes; // for the servers that operators may add
 };
 
 struct ManifestError {

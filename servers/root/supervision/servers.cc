@@ -30,19 +30,81 @@ Servers::Servers(TaskTable& tasks, const Loader& loader, Director& director)
     : kernel_allows_restart(l4::kip().has_feature(l4::feature::io_port_control)), tasks_(tasks),
       loader_(loader), director_(director) {}
 
-void Servers::add(const TaskRecord& record, Task& task) {
+ServerSet Servers::beneath(const TaskRecord& record) const {
     ServerSet below;
     for (const Dependency& on : record.on) {
         below |= servers_[on.server].below;
         below[on.server] = true;
     }
+    return below;
+}
+
+void Servers::add(const TaskRecord& record, Task& task) {
     servers_.push_back(
-        {.record = &record, .index = servers_.size(), .id = task.id, .below = below});
+        {.record = &record, .index = servers_.size(), .id = task.id, .below = beneath(record)});
     task.principal = servers_.size();
     servers_.back().is_undecided = !record.alternatives.empty();
-    if (record.alternatives.empty()) {
+    if (record.is_vacancy()) {
+        servers_.back().state = State::vacant;
+        task.end({});
+    } else if (record.alternatives.empty()) {
         loader_.load_first(task, record);
     }
+}
+
+protocol::Result<void> Servers::occupy(WiredServer& place, const TaskRecord& record) {
+    Task& task = tasks_.renew(task_of(place));
+    place.id = task.id;
+    task.name = record.name;
+    if (const auto loaded = loader_.load(task, record, {.startup = loader_.common}); !loaded) {
+        task.end({});
+        return std::unexpected(loaded.error().error);
+    }
+    place = {.record = &record,
+             .index = place.index,
+             .id = task.id,
+             .below = beneath(record),
+             .is_added = true};
+    return {};
+}
+
+void Servers::put_below_views(const WiredServer& added) {
+    ServerSet views;
+    for (WiredServer& server : servers_) {
+        views[server.index] = server.record->shows_media;
+        if (views[server.index] || (server.below & views).any()) {
+            server.below |= added.below;
+            server.below[added.index] = true;
+        }
+    }
+}
+
+bool Servers::vacate(WiredServer& server, const TaskRecord& vacancy, bool has_stopped) {
+    deliver_notices({});
+    if (!is_revoked(server)) {
+        return false;
+    }
+    answer_waiters();
+    task_of(server).reclaim(false);
+    if (has_stopped) { // and so has its device
+        devices::free_remains(server.id);
+    }
+    for (WiredServer& above : servers_) {
+        if (above.below[server.index]) {
+            above.below[server.index] = false;
+            above.former_losses += server.losses;
+            above.former_crashes += server.crashes;
+        }
+    }
+    server = {.record = &vacancy, .index = server.index, .id = server.id, .state = State::vacant};
+    return true;
+}
+
+WiredServer* Servers::named(std::string_view name) {
+    const auto found = std::ranges::find_if(servers_, [name](const WiredServer& server) {
+        return server.state != State::vacant && server.record->name == name;
+    });
+    return found != servers_.end() ? &*found : nullptr;
 }
 
 protocol::Result<void> Servers::choose(const WiredServer& chooser, std::string_view type) {
@@ -60,6 +122,7 @@ protocol::Result<void> Servers::choose(const WiredServer& chooser, std::string_v
 
 void Servers::started(WiredServer& server) {
     server.state = State::running;
+    server.has_started = true;
     server.failed_starts = 0;
     devices::started(server.id);
     director_.log(Line{"%s %s", task_of(server).name.c_str(),
@@ -120,6 +183,7 @@ void Servers::cycle_power(WiredServer& lowest) {
 void Servers::halt(WiredServer& server) {
     Task& task = task_of(server);
     const bool returns = kernel_allows_restart && server.record->restarts &&
+                         (server.has_started || !server.is_added) &&
                          server.state != State::stopping && server.state != State::stopped;
     server.state = returns ? State::waiting : State::ended;
     task.halt({.crashed = true, .status = 0}, kernel_allows_restart);
@@ -163,7 +227,7 @@ void Servers::abandon(WiredServer& server, const char* reason) {
 void Servers::advance() {
     deliver_notices({});
     for (WiredServer& server : servers_) {
-        if (Task& task = task_of(server); task.ending) {
+        if (Task& task = task_of(server); task.ending && server.state != State::vacant) {
             if (!is_revoked(server)) {
                 continue;
             }
@@ -251,7 +315,8 @@ void Servers::start_no_more() {
 }
 
 protocol::ServerLocation Servers::location(const WiredServer& server) const {
-    protocol::ServerLocation where{server.id.raw, server.losses, server.crashes};
+    protocol::ServerLocation where{server.id.raw, server.losses + server.former_losses,
+                                   server.crashes + server.former_crashes};
     for (const WiredServer& other : servers_) {
         if (server.below[other.index]) {
             where.losses += other.losses;

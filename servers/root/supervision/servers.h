@@ -31,6 +31,13 @@ public:
     // Its program starts when its turn comes.
     void add(const TaskRecord& record, Task& task);
 
+    // Puts a server in a vacancy. Its program starts when its turn comes.
+    protocol::Result<void> occupy(WiredServer& place, const TaskRecord& record);
+    void put_below_views(const WiredServer& added); // those that show media
+
+    // Undoes both for a server that has ended. False while one below has yet to learn of that.
+    [[nodiscard]] bool vacate(WiredServer& server, const TaskRecord& vacancy, bool has_stopped);
+
     // Settles which alternative runs for a server above `chooser`.
     protocol::Result<void> choose(const WiredServer& chooser, std::string_view type);
 
@@ -38,7 +45,12 @@ public:
     [[nodiscard]] WiredServer& of(const Task& server) { return servers_[server.principal - 1]; }
     [[nodiscard]] Task& task_of(const WiredServer& server) const { return *tasks_.find(server.id); }
 
+    [[nodiscard]] WiredServer* named(std::string_view name); // or null
+
     void started(WiredServer& server);
+
+    // Ends the server's task, and no other.
+    void halt(WiredServer& server);
 
     // Ends the server's task, and those above it if changes or locks end with it. Says whether
     // changes did.
@@ -85,7 +97,7 @@ private:
     };
 
     [[nodiscard]] bool is_server(task::Id task) const;
-    void halt(WiredServer& server);
+    [[nodiscard]] ServerSet beneath(const TaskRecord& record) const;
     void judge(WiredServer& server, Death death, bool was_starting);
     void abandon(WiredServer& server, const char* reason);
     [[nodiscard]] bool delays_restart(const DeathNotices::Notice& notice) const;

@@ -28,6 +28,10 @@ task::Ending exited(l4::Word status) {
     return {.crashed = false, .status = static_cast<int>(status & 0xFF)};
 }
 
+bool is_dead_of_manifest(const WiredServer& server) {
+    return server.dead() && !server.is_added;
+}
+
 // "SERVER WHAT: the error, in words".
 Line explanation(const WiredServer& server, std::string_view what, protocol::Error error) {
     std::string words{protocol::name(error)};
@@ -217,6 +221,7 @@ void Supervisor::tear_down(Task& task, task::Ending how) {
     }
     task.halt(how, servers.kernel_allows_restart);
     opens.drop_all(task);
+    additions.task_ended(task.id);
     servers.announce_end(task.id, task.app);
     tasks.for_each([&](Task& other) {
         if (other.parent == task.id) {
@@ -248,7 +253,7 @@ void Supervisor::lose(WiredServer& server, Death death) {
     // Those whose changes were lost may have ended, or never sync, so the status has to tell.
     if (servers.lose(server, death)) {
         worsen(Status::failure);
-        clean_ = clean_ && phase_ != Phase::stopping;
+        clean_ = clean_ && (phase_ != Phase::stopping || server.is_added);
     }
     if (death != Death::crashed) {
         return;
@@ -396,21 +401,26 @@ void Supervisor::stop() {
 
 void Supervisor::continue_stop() {
     using enum WiredServer::State;
-    clean_ = clean_ && std::ranges::count(servers.all(), ended, &WiredServer::state) == 0;
+    clean_ = clean_ && std::ranges::none_of(servers.all(), [](const WiredServer& server) {
+                 return server.state == ended && !server.is_added;
+             });
     for (WiredServer& server : std::views::reverse(servers.all())) {
         if (server.coming()) {
             return;
         }
         if (server.state == running) {
-            server.state = stopping;
-            being_stopped_ = &server;
-            const bool is_safe = clean_ || servers.kernel_allows_restart;
-            director_.order(
-                {is_safe ? protocol::order_stop : protocol::order_try_stop, server.id.raw});
+            order_stop(server);
             return;
         }
     }
     finish();
+}
+
+void Supervisor::order_stop(WiredServer& server) {
+    server.state = WiredServer::State::stopping;
+    being_stopped_ = &server;
+    const bool is_safe = clean_ || servers.kernel_allows_restart;
+    director_.order({is_safe ? protocol::order_stop : protocol::order_try_stop, server.id.raw});
 }
 
 void Supervisor::stopped(const protocol::Result<void>& outcome) {
@@ -420,16 +430,19 @@ void Supervisor::stopped(const protocol::Result<void>& outcome) {
     }
     server.state = WiredServer::State::stopped;
     if (outcome) {
+        if (server.is_added) {
+            additions.stopped_cleanly(server);
+        }
         return;
     }
     const Line line = explanation(server, "did not stop cleanly", outcome.error());
-    if (std::ranges::all_of(servers.all(), &WiredServer::alive)) {
+    if (server.is_added || std::ranges::none_of(servers.all(), is_dead_of_manifest)) {
         director_.report(line);
         worsen(Status::failure);
     } else { // as was to be expected
         director_.log(line);
     }
-    clean_ = false;
+    clean_ = clean_ && server.is_added; // a pulled stick is no reason not to save a ramdisk
 }
 
 void Supervisor::finish() {
@@ -443,7 +456,7 @@ void Supervisor::worsen(Status status) {
 
 void Supervisor::director_waits() {
     director_.waits();
-    due_ = due_ || phase_ != Phase::running;
+    due_ = due_ || phase_ != Phase::running || additions.has_work();
 }
 
 void Supervisor::courier_waits(bool delivered) {
@@ -459,7 +472,7 @@ void Supervisor::second_passed() {
     }
     // On such a kernel the director may be waiting for a dead server.
     if (!servers.kernel_allows_restart && phase_ == Phase::stopping &&
-        !std::ranges::all_of(servers.all(), &WiredServer::alive) &&
+        std::ranges::any_of(servers.all(), &WiredServer::dead) &&
         ++unclean_stop_seconds_ > max_unclean_stop_seconds) {
         director_.report(Line{"a server is stuck, and did not stop"});
         clean_ = false;
@@ -485,6 +498,7 @@ void Supervisor::second_passed() {
 
 l4::Time Supervisor::tick() {
     const task::Id caller = std::exchange(caller_, {});
+    due_ = additions.take_news() || due_;
     if (!due_ && servers.notice_backlog() == 0) [[likely]] {
         return l4::Time::never();
     }
@@ -503,8 +517,12 @@ void Supervisor::proceed() {
     due_ = false;
     next_delivery_ = l4::system_clock() + retry_microseconds;
     servers.advance();
+    WiredServer* const leaving = additions.advance();
     if (phase_ == Phase::running) {
         reclaim_apps();
+        if (leaving != nullptr && director_.idle()) {
+            order_stop(*leaving);
+        }
     }
     if (phase_ == Phase::booting && servers.any_given_up) {
         fail_boot();

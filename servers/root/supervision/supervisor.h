@@ -18,6 +18,7 @@
 
 #include "servers/root/crashes/unwind.h"
 #include "servers/root/family/shared_opens.h"
+#include "servers/root/supervision/additions.h"
 #include "servers/root/supervision/output.h"
 #include "servers/root/supervision/servers.h"
 #include "servers/root/tasks/quotas.h"
@@ -26,9 +27,9 @@ namespace root {
 
 class Supervisor {
 public:
-    Supervisor(TaskTable& tasks, const Loader& loader)
+    Supervisor(TaskTable& tasks, const Loader& loader, std::span<const TaskRecord> recipes)
         : tasks(tasks), common(loader.common), shell(loader.shell),
-          servers(tasks, loader, director_) {}
+          servers(tasks, loader, director_), additions(tasks, servers, recipes) {}
 
     void add_app(const TaskRecord& record, Task& app);
 
@@ -80,6 +81,7 @@ public:
     const task::Startup& common;
     const std::string_view shell; // its program; empty if the bundle has none
     Servers servers;
+    Additions additions;
     Quotas quotas{tasks};
     SharedOpens opens{tasks, quotas};
 
@@ -99,6 +101,7 @@ private:
     void cut_boot_short();
     void stop();
     void continue_stop();
+    void order_stop(WiredServer& server);
     [[noreturn]] void finish();
     [[nodiscard]] bool is_awaited(const WiredApp& app) const;
     void worsen(Status status);

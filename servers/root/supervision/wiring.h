@@ -6,6 +6,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "servers/root/loading/manifest.h"
@@ -21,7 +22,8 @@ struct WiredServer {
         running,
         stopping,
         stopped,
-        ended, // for good
+        ended,  // for good
+        vacant, // a place for a server to be added (additions.h)
     };
 
     const TaskRecord* record;
@@ -29,6 +31,8 @@ struct WiredServer {
     task::Id id;
     ServerSet below; // directly or not
     State state = State::waiting;
+    bool is_added = false;
+    bool has_started = false; // ever
     bool per_app = false;
     bool is_undecided = false;  // it has alternatives, and nothing is loaded yet
     bool starts_afresh = false; // its next start is as at boot
@@ -36,9 +40,15 @@ struct WiredServer {
     l4::Word restarts = 0;
     l4::Word losses = 0;
     l4::Word crashes = 0;
+    l4::Word former_losses = 0; // of added servers that were below it, and have left
+    l4::Word former_crashes = 0;
     std::vector<l4::Word> recent_crashes; // the second of each
     unsigned failed_starts = 0;           // in a row
     bool disturbed = false;               // a server below has died since this one was launched
+
+    std::vector<std::string> facts; // that it has told (idl/media.idl)
+    std::size_t fact_bytes = 0;
+    bool has_more_facts = false;
 
     l4::Word progress = 0; // at the watchdog's last look
     l4::Word stuck_seconds = 0;
@@ -47,7 +57,8 @@ struct WiredServer {
     [[nodiscard]] bool coming() const {
         return state == State::waiting || state == State::starting;
     }
-    [[nodiscard]] bool alive() const { return state != State::waiting && state != State::ended; }
+    [[nodiscard]] bool dead() const { return state == State::waiting || state == State::ended; }
+    [[nodiscard]] bool alive() const { return !dead() && state != State::vacant; }
 };
 
 struct WiredApp {

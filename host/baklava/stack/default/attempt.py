@@ -8,7 +8,7 @@ from pathlib import Path
 from baklava import locations
 from baklava.errors import BaklavaError
 from baklava.messages import say
-from baklava.stack import backing, overlays, parts
+from baklava.stack import backing, media, overlays, parts
 from baklava.stack.choices import (
     ALL,
     Choices,
@@ -69,9 +69,13 @@ def _build(plan: Plan, bottom: Server) -> None:
         if not plan.choices.mounted:  # There it would cost each call a crossing, for nothing.
             guard = dict(parts.table()["guard"])
             root = plan.add("guard", parts.server(guard.pop("type"), root, **guard))
+        if plan.choices.opens_media:
+            joint, folder = parts.table()["joint"], parts.table()["media"]
+            root = plan.add("media", parts.server(joint, mounts={"/": root}, media=folder))
         plan.stack.apps[SHELL] = App(locations.PROGRAMS / "shell", Place(root))
     plan.stack.spare = set(plan.owners)
     _set_keys(plan)
+    media.provide(plan.stack, plan.choices)
 
 
 @dataclass(frozen=True)
