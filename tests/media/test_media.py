@@ -188,3 +188,6 @@ def test_a_stack_without_media_says_so(baklava, card):
         app.shell = { program = "shell", root = "tmp" }
     """)
     assert "no view with `media`" in baklava("run", stack, "--attach", card, status=2).stderr
+    view = 'server.v = { type = "view", mounts = { "/m/usb1" = "tmp" }, media = "/m" }'
+    stack.write_text(stack.read_text() + view)
+    assert "could hide a disk" in baklava("check", stack, status=2).stderr

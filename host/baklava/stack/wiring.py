@@ -89,8 +89,15 @@ def check_exclusions(stack: Stack, problems: Problems) -> None:
 def check_mount_points(stack: Stack, problems: Problems) -> None:
     for name, server in stack.having(Kind.MOUNTS).items():
         written: dict[tuple[str, ...], str] = {}
-        folded = stack.ignores_case(name)
+        folded, media = stack.ignores_case(name), server.value_of(Kind.MEDIA)
         for point in server.mounts:
+            if (
+                media
+                and names_of(point, folded)[:-1] == names_of(media, folded)
+                and names_of(point)
+            ):
+                message = f"'{point}' is in '{media}', where it could hide a disk"
+                problems.add(f"server.{name}", _key_of_places(server), message)
             first = written.setdefault(tuple(names_of(point, folded)), point)
             if first != point:
                 message = f"'{first}' and '{point}' are the same mount point"
