@@ -10,6 +10,7 @@
 #include "servers/root/boot/kernel_check.h"
 #include "servers/root/boot/ramdisk_memory.h"
 #include "servers/root/calls/service.h"
+#include "servers/root/devices/drivers.h"
 #include "servers/root/loading/loader.h"
 #include "servers/root/machine/pc.h"
 #include "servers/root/memory/physical_memory.h"
@@ -94,6 +95,7 @@ void boot() {
     provide_memory(manifest.servers, info);
     provide_memory(manifest.apps, info);
     check_kernel();
+    iommu::start(devices::hear_of_faults);
 
     static_assert(1 + max_servers + max_apps <= TaskTable::capacity);
     TaskTable tasks{l4::myself().number() + own_thread_count};

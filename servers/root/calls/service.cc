@@ -142,6 +142,7 @@ public:
 
     void unhandled(l4::ThreadId caller, l4::Tag tag) {
         if (interrupts::handle(caller)) {
+            supervisor_.hear_device_news();
             return;
         }
         Task* task = supervisor_.sender(caller);

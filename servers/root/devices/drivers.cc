@@ -1,5 +1,6 @@
 #include "servers/root/devices/drivers.h"
 
+#include <l4/port_ranges.h>
 #include <task/memory.h>
 
 #include <algorithm>
@@ -38,8 +39,13 @@ Result<void> open_dma(iommu::Enclosure& enclosure, l4::Fpage block) {
     return is_open ? Result<void>{} : std::unexpected(Error::no_memory);
 }
 
-Result<void> open_ports(task::Id /*task*/, const std::vector<task::Range>& /*ports*/) {
-    return {}; // PORTS
+Result<void> open_ports(task::Id task, const std::vector<task::Range>& ports) {
+    for (const task::Range range : ports) {
+        if (l4::open_ports({task.raw}, range.start, range.size) != l4::Error::none) {
+            return std::unexpected(Error::no_memory);
+        }
+    }
+    return {};
 }
 
 void free_remains_if(auto can_go) {
@@ -238,10 +244,13 @@ void Driver::answer_for(Claim& claim) {
     claim.is_answered_for = true;
 }
 
-bool Driver::answers_for(const iommu::Enclosure* enclosure) const {
-    return is_alive() && std::ranges::any_of(claims_, [enclosure](const auto& claim) {
-               return claim.second.enclosure == enclosure && claim.second.is_answered_for;
-           });
+std::optional<pci::Address> Driver::answers_for(const iommu::Enclosure* enclosure) const {
+    for (const auto& [function, claim] : claims_) {
+        if (is_alive() && claim.is_answered_for && claim.enclosure == enclosure) {
+            return function;
+        }
+    }
+    return std::nullopt;
 }
 
 void Driver::finish_start() {
@@ -315,16 +324,27 @@ void free_remains(task::Id task) {
     free_remains_if([task](const Driver& dead) { return dead.id == task; });
 }
 
+void hear_of_faults() {
+    constexpr unsigned most_a_second = 100;
+    static l4::Word second = 0;
+    static unsigned heard = 0;
+    const l4::Word now = l4::system_clock() / 1'000'000;
+    heard = std::exchange(second, now) == now ? heard + 1 : 0;
+    if (heard < most_a_second) {
+        collect_faults();
+    }
+}
+
 void collect_faults() {
     for (const iommu::Fault& fault : iommu::take_faults()) {
         const iommu::Enclosure* enclosure = iommu::enclosure_of(fault.requester);
+        const bool is_blameless = enclosure == nullptr || loans::was_for_a_dead_driver(fault.page);
         bool is_answered_for = false;
         for (const Driver& driver : drivers) {
-            if (enclosure != nullptr && driver.answers_for(enclosure) &&
-                !loans::was_for_a_dead_driver(fault.page)) {
+            if (const auto function = is_blameless ? std::nullopt : driver.answers_for(enclosure)) {
                 is_answered_for = true;
                 report(Line{"%s crashed: its device %s tried to %s, which the IOMMU blocked",
-                            driver.name.c_str(), pci::name_of(fault.requester).c_str(),
+                            driver.name.c_str(), pci::name_of(*function).c_str(),
                             describe(fault).c_str()},
                        driver.id);
             }

@@ -39,9 +39,9 @@ public:
     // Empty unless all of its functions are behind an IOMMU.
     [[nodiscard]] std::set<iommu::Enclosure*> enclosures_for_loans() const;
 
-    // Until a driver has turned a function's DMA on, or has started, the function may still be
-    // doing what the firmware or an earlier driver asked of it.
-    [[nodiscard]] bool answers_for(const iommu::Enclosure* enclosure) const;
+    // Its function in that enclosure, once it has turned its DMA on, or has started. Until then the
+    // function may still be doing what the firmware or an earlier driver asked of it.
+    [[nodiscard]] std::optional<pci::Address> answers_for(const iommu::Enclosure* enclosure) const;
 
     void finish_start();
     void end();
@@ -93,5 +93,9 @@ void free_remains(task::Id task); // of one that had stopped its devices before 
 
 // Turns what the IOMMU has blocked into news.
 void collect_faults();
+
+// The same at a unit's interrupt. In a flood it leaves the faults to the next `collect_faults`, and
+// until then the unit is quiet.
+void hear_of_faults();
 
 } // namespace root::devices

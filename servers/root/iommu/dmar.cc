@@ -1,14 +1,16 @@
 #include "servers/root/iommu/dmar.h"
 
+#include <pc/acpi.h>
+
 #include <algorithm>
-#include <cstring>
 
 #include "libfs/common/result.h"
 
 namespace root::iommu {
 namespace {
 
-using Bytes = std::span<const std::uint8_t>;
+using pc::acpi::Bytes;
+using pc::acpi::field;
 template <typename T>
 using Parsed = std::expected<T, const char*>;
 
@@ -19,18 +21,11 @@ constexpr std::uint64_t page_size = 4096;
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 46;
 constexpr std::uint64_t largest_reservation = std::uint64_t{4} << 30;
 
-template <typename T>
-T field(Bytes bytes, std::size_t offset) {
-    T value{};
-    std::memcpy(&value, &bytes[offset], sizeof value);
-    return value;
-}
-
 Parsed<std::vector<Scope>> parse_scopes(Bytes rest) {
     constexpr std::size_t path_offset = 6;
     std::vector<Scope> scopes;
     while (!rest.empty()) {
-        const std::size_t size = rest.size() < 2 ? 0 : rest[1];
+        const std::size_t size = field(rest, 1, 1);
         if (size < path_offset + 2 || size % 2 != 0 || size > rest.size()) {
             return std::unexpected("has a device scope of a wrong length");
         }
@@ -52,7 +47,7 @@ Parsed<void> add_unit(Dmar& dmar, Bytes entry) {
     if (entry.size() < scopes_offset) {
         return std::unexpected("has a unit that is cut short");
     }
-    const auto registers = field<std::uint64_t>(entry, 8);
+    const auto registers = field(entry, 8, 8);
     if (registers == 0 || registers % page_size != 0 || registers >= address_limit ||
         std::ranges::count(dmar.units, registers, &Dmar::Unit::registers) != 0) {
         return std::unexpected("gives a unit an impossible address");
@@ -61,7 +56,7 @@ Parsed<void> add_unit(Dmar& dmar, Bytes entry) {
         return std::unexpected("has too many units");
     }
     auto scopes = TRY(parse_scopes(entry.subspan(scopes_offset)));
-    if (field<std::uint16_t>(entry, 6) == 0) {
+    if (field(entry, 6, 2) == 0) {
         dmar.units.push_back({registers, (entry[4] & 1) != 0, std::move(scopes)});
     }
     return {};
@@ -72,12 +67,12 @@ Parsed<void> add_reservation(Dmar& dmar, Bytes entry) {
     if (entry.size() < scopes_offset) {
         return std::unexpected("has a reserved region that is cut short");
     }
-    const auto start = field<std::uint64_t>(entry, 8) & ~(page_size - 1);
-    const auto last = field<std::uint64_t>(entry, 16);
+    const auto start = field(entry, 8, 8) & ~(page_size - 1);
+    const auto last = field(entry, 16, 8);
     auto scopes = TRY(parse_scopes(entry.subspan(scopes_offset)));
     // Firmware leaves a region that it doesn't need in the table, as zeros or ending before it
     // starts.
-    if (last <= start || field<std::uint16_t>(entry, 6) != 0) {
+    if (last <= start || field(entry, 6, 2) != 0) {
         return {};
     }
     if (last >= address_limit || last - start >= largest_reservation) {
@@ -133,6 +128,18 @@ std::vector<task::Range> Dmar::reserved_for(const pci::Bus& bus, pci::Address fu
     return found;
 }
 
+std::optional<Dmar::Source> Dmar::find_io_apic(const pci::Bus& bus, std::uint8_t id) const {
+    for (std::size_t unit = 0; unit < units.size(); ++unit) {
+        for (const Scope& scope : units[unit].scopes) {
+            const bool is_it = scope.kind == Scope::Kind::io_apic && scope.id == id;
+            if (const auto address = is_it ? scope.address(bus) : std::nullopt) {
+                return Source{unit, *address};
+            }
+        }
+    }
+    return std::nullopt;
+}
+
 Parsed<Dmar> parse_dmar(Bytes table) {
     constexpr unsigned unit_type = 0;
     constexpr unsigned reservation_type = 1;
@@ -142,11 +149,11 @@ Parsed<Dmar> parse_dmar(Bytes table) {
     Dmar dmar;
     dmar.remaps_interrupts = (table[37] & 1) != 0;
     for (Bytes rest = table.subspan(fixed_size); !rest.empty();) {
-        const std::size_t size = rest.size() < 4 ? 0 : field<std::uint16_t>(rest, 2);
+        const std::size_t size = field(rest, 2, 2);
         if (size < 4 || size > rest.size()) {
             return std::unexpected("has an entry of a wrong length");
         }
-        const unsigned type = field<std::uint16_t>(rest, 0);
+        const auto type = field(rest, 0, 2);
         if (type == unit_type) {
             TRY(add_unit(dmar, rest.first(size)));
         } else if (type == reservation_type) {

@@ -38,6 +38,11 @@ struct Dmar {
         std::vector<Scope> scopes;
     };
 
+    struct Source {
+        std::size_t unit;
+        pci::Address address;
+    };
+
     bool remaps_interrupts = false;
     std::vector<Unit> units;
     std::vector<Reservation> reservations;
@@ -47,6 +52,7 @@ struct Dmar {
                                                      pci::Address function) const;
     [[nodiscard]] std::vector<task::Range> reserved_for(const pci::Bus& bus,
                                                         pci::Address function) const;
+    [[nodiscard]] std::optional<Source> find_io_apic(const pci::Bus& bus, std::uint8_t id) const;
 };
 
 // `table` has its header. The error completes "the DMAR table ...".

@@ -1,13 +1,17 @@
 #include "servers/root/iommu/iommu.h"
 
+#include <l4/interrupt_routes.h>
 #include <l4/syscalls.h>
 
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <ranges>
 
 #include "servers/root/devices/news.h"
 #include "servers/root/iommu/dmar.h"
+#include "servers/root/machine/interrupts.h"
+#include "servers/root/machine/pc.h"
 #include "servers/root/machine/pci.h"
 #include "servers/root/memory/physical_memory.h"
 
@@ -52,10 +56,18 @@ private:
     }
 };
 
+constexpr std::uint32_t message_addresses = 0xFEE00000;
+
 ThisMachine machine;
 Dmar dmar;
 std::vector<std::unique_ptr<Unit>> units; // as in `dmar`; null where one translates nothing
 std::map<pci::Address, std::shared_ptr<Enclosure>> enclosures; // by requester
+bool remaps_interrupts = false;
+
+Unit* unit_of(pci::Address function) {
+    const auto index = dmar.unit_of(pci::bus(), function);
+    return index ? units[*index].get() : nullptr;
+}
 
 // With stale translations a device could reach anything, so there is no going on.
 void insist(const Unit& unit, const Outcome<>& outcome) {
@@ -114,26 +126,89 @@ void start_units() {
     }
 }
 
+auto running_units() {
+    return units | std::views::filter([](const auto& unit) { return unit != nullptr; });
+}
+
+// The kernel has a line's entry at the line's number.
+void set_route(Unit& unit, l4::Word line, const l4::InterruptRoute& target, pci::Address first,
+               pci::Address last) {
+    const Route route{first, last, target.vector, target.destination, target.is_level};
+    insist(unit, unit.set_route(std::uint8_t(line), route, target.is_x2apic));
+}
+
+// False if the table has no running unit for an I/O APIC, whose lines would then be lost.
+bool route_wired_lines() {
+    for (l4::Word line = 0; line < l4::first_message_line; ++line) {
+        const auto target = l4::interrupt_route(line);
+        if (!target) {
+            continue;
+        }
+        const auto source = dmar.find_io_apic(pci::bus(), target->io_apic);
+        if (!source || !units[source->unit]) {
+            return false;
+        }
+        set_route(*units[source->unit], line, *target, source->address, source->address);
+    }
+    return true;
+}
+
+void start_remapping(bool x2apic) {
+    const auto can = [x2apic](const auto& unit) { return unit->can_remap_interrupts(x2apic); };
+    remaps_interrupts =
+        dmar.remaps_interrupts && std::ranges::all_of(running_units(), can) && route_wired_lines();
+    if (!remaps_interrupts) {
+        devices::log(Line{"the IOMMU does not remap interrupts, so a device can forge them"});
+        return;
+    }
+    for (const auto& unit : running_units()) {
+        insist(*unit, unit->remap_interrupts(x2apic));
+    }
+    static_cast<void>(l4::remap_interrupts());
+    devices::log(Line{"the IOMMU remaps interrupts"});
+}
+
 } // namespace
 
 void Enclosure::commit() {
     insist(unit_, unit_.commit(domain_));
 }
 
-void start() {
-    // START
+void start(void (*on_fault)()) {
+    if (!this_pc::tables().lists("DMAR")) {
+        return;
+    }
+    const auto table = this_pc::tables().find("DMAR");
+    auto parsed = table.empty() ? std::unexpected("is damaged") : parse_dmar(table);
+    if (!parsed) {
+        devices::report(
+            Line{"ACPI's DMAR table %s, so devices can reach all memory", parsed.error()});
+        return;
+    }
+    dmar = *std::move(parsed);
+    start_units();
+    // With no line, faults are still found within a second.
+    const auto line = running_units().empty() ? std::nullopt : interrupts::allot(on_fault);
+    if (const auto target = line ? l4::interrupt_route(*line) : std::nullopt) {
+        const std::uint64_t processor = target->destination;
+        const std::uint64_t address =
+            (processor >> 8 << 40) | message_addresses | (processor & 0xFF) << 12;
+        for (const auto& unit : running_units()) {
+            unit->signal_faults(address, target->vector);
+        }
+        start_remapping(target->is_x2apic);
+    }
 }
 
 bool translates_for(pci::Address function) {
-    const auto index = dmar.unit_of(pci::bus(), function);
-    return index && units[*index];
+    return unit_of(function) != nullptr;
 }
 
 protocol::Result<Enclosure*> enclose(pci::Address function) {
     if (!translates_for(function)) {
         return nullptr;
     }
-    Unit& unit = *units[dmar.unit_of(pci::bus(), function).value_or(0)];
+    Unit& unit = *unit_of(function);
     const std::vector<pci::Address> names = pci::bus().requesters(function);
     if (!enclosures.contains(names.back())) {
         const auto domain = unit.create_domain();
@@ -167,12 +242,21 @@ Enclosure* enclosure_of(pci::Address requester) {
     return found == enclosures.end() ? nullptr : found->second.get();
 }
 
+std::optional<std::uint32_t> remap_message(pci::Address function, l4::Word line) {
+    constexpr std::uint32_t remappable = 1U << 4;
+    const auto target = l4::interrupt_route(line);
+    if (!remaps_interrupts || !target || !translates_for(function)) {
+        return std::nullopt;
+    }
+    const auto [first, last] = std::ranges::minmax(pci::bus().requesters(function));
+    set_route(*unit_of(function), line, *target, first, last);
+    return message_addresses | std::uint32_t(line) << 5 | remappable;
+}
+
 std::vector<Fault> take_faults() {
     std::vector<Fault> faults;
-    for (const auto& unit : units) {
-        if (unit) {
-            std::ranges::copy(unit->take_faults(), std::back_inserter(faults));
-        }
+    for (const auto& unit : running_units()) {
+        std::ranges::copy(unit->take_faults(), std::back_inserter(faults));
     }
     return faults;
 }

@@ -5,9 +5,10 @@
 // bridge gives one name have one enclosure.
 #pragma once
 
+#include <l4/types.h>
 #include <protocol/errors.h>
 
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "servers/root/iommu/unit.h"
@@ -34,8 +35,8 @@ private:
     Domain domain_;
 };
 
-// Before any task runs.
-void start();
+// Before any task runs. The service thread is to call `on_fault` when there are faults to take.
+void start(void (*on_fault)());
 
 [[nodiscard]] bool translates_for(pci::Address function);
 
@@ -44,6 +45,10 @@ void start();
 
 // Null if the requester has none.
 [[nodiscard]] Enclosure* enclosure_of(pci::Address requester);
+
+// Lets the function raise a line, and gives the address of that message. None if its interrupts
+// are not remapped.
+[[nodiscard]] std::optional<std::uint32_t> remap_message(pci::Address function, l4::Word line);
 
 [[nodiscard]] std::vector<Fault> take_faults();
 

@@ -301,20 +301,18 @@ bool Unit::can_remap_interrupts(bool x2apic) const {
     return (extensions_ & needed) == needed;
 }
 
-Outcome<> Unit::set_route(std::uint8_t index, const std::optional<Route>& route, bool x2apic) {
+Outcome<> Unit::set_route(std::uint8_t index, const Route& route, bool x2apic) {
     constexpr std::uint64_t check_source = 1U << 18;
     constexpr std::uint64_t check_bus = 2U << 18;
     const std::uint64_t entry = interrupt_table_ + std::uint64_t{wide_entry} * index;
     store(entry, 0); // the unit must never see halves of two routes
-    if (route) {
-        const unsigned first = route->first_source;
-        const unsigned last = route->last_source;
-        store(entry + 8,
-              first == last ? check_source | first : check_bus | (first & 0xFF00U) | last >> 8);
-        store(entry, std::uint64_t{route->processor} << (x2apic ? 32 : 40) |
-                         std::uint64_t{route->vector} << 16 |
-                         (route->is_level_triggered ? 1U << 4 : 0) | present);
-    }
+    const unsigned first = route.first_source;
+    const unsigned last = route.last_source;
+    store(entry + 8,
+          first == last ? check_source | first : check_bus | (first & 0xFF00U) | last >> 8);
+    store(entry, std::uint64_t{route.processor} << (x2apic ? 32 : 40) |
+                     std::uint64_t{route.vector} << 16 | (route.is_level_triggered ? 1U << 4 : 0) |
+                     present);
     return invalidate(forget::all_routes);
 }
 

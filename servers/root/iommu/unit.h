@@ -91,9 +91,8 @@ public:
 
     [[nodiscard]] bool can_remap_interrupts(bool x2apic) const;
 
-    // Sets or clears one of 256 entries.
-    [[nodiscard]] Outcome<> set_route(std::uint8_t index, const std::optional<Route>& route,
-                                      bool x2apic);
+    // Sets one of 256 entries.
+    [[nodiscard]] Outcome<> set_route(std::uint8_t index, const Route& route, bool x2apic);
 
     // From now on an interrupt needs an entry.
     [[nodiscard]] Outcome<> remap_interrupts(bool x2apic);

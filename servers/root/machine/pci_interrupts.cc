@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "servers/root/iommu/iommu.h"
 #include "servers/root/machine/interrupts.h"
 #include "servers/root/machine/pci.h"
 #include "servers/root/memory/physical_memory.h"
@@ -81,8 +82,12 @@ private:
     Word start_;
 };
 
-std::optional<Message> message_for(Word line, Word /*function*/) {
+std::optional<Message> message_for(Word line, Word function) {
     const auto route = l4::interrupt_route(line);
+    if (const auto address =
+            route ? iommu::remap_message(pci::Address(function), line) : std::nullopt) {
+        return Message{*address, route->vector};
+    }
     if (!route || route->destination > 0xFE) {
         return std::nullopt;
     }

@@ -92,8 +92,7 @@ void Supervisor::end_crashed(Task& task, const Registers* registers) {
     end(task, {.crashed = true, .status = 0, .signal = signal});
 }
 
-void Supervisor::look_after_devices() {
-    devices::collect_faults();
+void Supervisor::hear_device_news() {
     for (const auto& [text, is_only_logged, culprit] : std::exchange(devices::news, {})) {
         const Line line{"%s", text.c_str()};
         if (is_only_logged) {
@@ -302,7 +301,8 @@ void Supervisor::courier_waits(bool delivered) {
 }
 
 void Supervisor::second_passed() {
-    look_after_devices();
+    devices::collect_faults();
+    hear_device_news();
     if (phase_ == Phase::booting && boot_interrupted_ &&
         ++interrupted_boot_seconds_ > max_interrupted_boot_seconds) {
         cut_boot_short();
@@ -348,9 +348,7 @@ l4::Time Supervisor::tick() {
 }
 
 void Supervisor::proceed() {
-    if (!devices::news.empty()) {
-        look_after_devices();
-    }
+    hear_device_news();
     due_ = false;
     next_delivery_ = l4::system_clock() + retry_microseconds;
     servers.advance();

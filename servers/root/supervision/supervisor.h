@@ -59,7 +59,7 @@ public:
     [[nodiscard]] bool congested(task::Id app) const;
 
     // Tells what has happened to devices, and ends the drivers whose devices have strayed.
-    void look_after_devices();
+    void hear_device_news();
 
     // The calls of a server that is starting. `on` is what it could not connect to, if anything.
     void started(WiredServer& server);

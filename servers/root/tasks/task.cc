@@ -32,11 +32,8 @@ protocol::Result<void> checked(l4::Error error) {
 }
 
 // An app shares its quota of the kernel's memory with its children. A server has no `app`.
-protocol::Result<void> create_space(l4::ThreadId main, const Device& device, task::Id app) {
+protocol::Result<void> create_space(l4::ThreadId main, task::Id app) {
     l4::Word control = 0;
-    if (device.entitlement && l4::kip().has_feature(l4::feature::io_port_control)) {
-        control |= l4::space_control_ports;
-    }
     if (l4::kip().has_feature(l4::feature::kernel_memory)) {
         control |= app == task::Id{} ? l4::space_control_reserve
                                      : l4::space_control_account(task::slot_of(app.raw));
@@ -146,7 +143,7 @@ void Task::update_time() {
 
 protocol::Result<void> Task::run() {
     l4::name_in_traces(thread(0), name.data(), name.size());
-    auto result = create_space(thread(0), device_, app);
+    auto result = create_space(thread(0), app);
     if (result && device_.entitlement) {
         result = devices::admit(id, name, *device_.entitlement, memory);
     }
