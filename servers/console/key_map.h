@@ -11,6 +11,7 @@ class KeyMap {
 public:
     // Empty for a modifier, a release, a prefix or a key with no meaning.
     [[nodiscard]] std::string translate(std::uint8_t scan_code);
+    void release_all() { held_.reset(); }
 
     [[nodiscard]] bool caps_lock() const { return caps_lock_; }
     [[nodiscard]] bool num_lock() const { return num_lock_; }

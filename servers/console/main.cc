@@ -12,6 +12,7 @@
 #include <protocol/family.h>
 #include <protocol/stack.h>
 #include <task/serial.h>
+#include <task/startup.h>
 #include <task/task.h>
 
 #include <algorithm>
@@ -36,8 +37,21 @@ constexpr std::byte stop_request{'s'};
 constexpr auto serial_interrupt = l4::ThreadId::interrupt(SerialPort::interrupt_line);
 constexpr auto keyboard_interrupt = l4::ThreadId::interrupt(console::Keyboard::interrupt_line);
 
+// The root task takes calls at once, except at a run's end, when it may be calling the console.
+constexpr auto root_patience = l4::Timeouts::make(l4::Time::period(100'000), l4::Time::never());
+
 std::string_view as_text(std::span<const std::byte> bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Whoever can type can do all that the shell can. A user's program has a path for its type.
+bool is_usb_keyboard(task::Id sender) {
+    static std::array<char, protocol::max_task_name + 1> name;
+    static std::array<char, protocol::max_stack_text + 1> type;
+    const l4::Word index = task::slot_of(sender.raw) - task::own_startup().server_slots.start;
+    const auto server =
+        protocol::Stack::Client{l4::kip().root_task_id(), root_patience}.server(index, name, type);
+    return server && server->record.thread == sender.raw && server->type == "usb-keyboard";
 }
 
 class Console {
@@ -124,6 +138,23 @@ public:
         return idl::deferred;
     }
 
+    protocol::Result<l4::Word> press_keys(l4::ThreadId caller, std::span<const std::byte> codes) {
+        if (const task::Id sender = task::id_of(caller.raw); sender != usb_keyboard_) {
+            if (!is_usb_keyboard(sender)) {
+                return std::unexpected(Error::access_denied);
+            }
+            usb_keyboard_ = sender;
+            usb_keys_.release_all(); // that its predecessor held
+        }
+        for (const std::byte code : codes) {
+            for (const char byte : usb_keys_.translate(std::to_integer<std::uint8_t>(code))) {
+                queue(static_cast<std::byte>(byte));
+            }
+        }
+        pump();
+        return (usb_keys_.num_lock() ? 1 : 0) | (usb_keys_.caps_lock() ? 2 : 0);
+    }
+
     void unhandled(l4::ThreadId sender, l4::Tag /*tag*/) {
         if (sender == keyboard_interrupt) {
             take_keys();
@@ -155,10 +186,8 @@ private:
         }
     }
 
-    // The root task takes calls at once, except at a run's end, when it may be calling the console.
     void ring_watchers() {
-        constexpr auto patience = l4::Timeouts::make(l4::Time::period(100'000), l4::Time::never());
-        const protocol::Family::Client root{l4::kip().root_task_id(), patience};
+        const protocol::Family::Client root{l4::kip().root_task_id(), root_patience};
         for (const task::Id watcher : std::exchange(watchers_, {})) {
             static_cast<void>(root.ring_bell(watcher.raw));
         }
@@ -263,6 +292,8 @@ private:
     SerialPort port_;
     std::optional<console::Display> display_;
     std::optional<console::Keyboard> keyboard_;
+    task::Id usb_keyboard_{};
+    console::KeyMap usb_keys_;
     console::InterruptKey key_;
     std::vector<std::byte> input_;
     std::vector<Reader> readers_;

@@ -20,6 +20,7 @@
 #include "servers/disk/facts.h"
 #include "servers/disk/queue.h"
 #include "servers/disk/store.h"
+#include "servers/disk/usb.h"
 
 namespace disk {
 namespace {
@@ -112,14 +113,16 @@ class Server final : public fs::Service {
 public:
     explicit Server(const fs::Options& options)
         : options_(options),
-          waiter_(Microseconds(options.number("timeout", default_timeout_seconds)) * second) {}
+          limit_(Microseconds(options.number("timeout", default_timeout_seconds)) * second) {}
 
     fs::Result<void> start(std::vector<fs::Handle> /*below*/) override {
         if (options_.flag("list", false)) {
             return tell_present(options_);
         }
-        auto found = find_disk(options_.text("bus").value_or("virtio"),
-                               std::uint64_t(options_.number("index", 0)), waiter_);
+        const std::string_view bus = options_.text("bus").value_or("virtio");
+        const auto index = std::uint64_t(options_.number("index", 0));
+        auto found = bus == "usb" ? find_usb_disk(options_.number("medium", 0), index, limit_)
+                                  : find_disk(bus, index, waiter_);
         if (!found) {
             task::report(found.error());
             return fs::fail(fs::Error::not_found);
@@ -147,7 +150,8 @@ public:
 
 private:
     fs::Options options_;
-    Waiter waiter_;
+    Microseconds limit_;
+    Waiter waiter_{limit_};
     std::shared_ptr<File> file_;
 };
 

@@ -26,6 +26,7 @@ constexpr std::array targets{
     Target{"--target=qcow2", try_qcow2, true},
     Target{"--target=luks", try_luks, false},
     Target{"--target=configuration", try_configuration, false},
+    Target{"--target=usb", try_usb, false},
 };
 
 const Target* target = nullptr;
@@ -117,9 +118,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
         }
     }
     if (fuzz::target == nullptr) {
-        std::fputs(
-            "give --target=fat, exfat, ext, store, tar, partition, qcow2, luks or configuration\n",
-            stderr);
+        std::fputs("give --target=NAME, with a name from docs/testing/fuzzing.md\n", stderr);
         std::exit(2);
     }
     return 0;

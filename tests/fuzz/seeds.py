@@ -215,7 +215,18 @@ def configuration(_folder):
     )
 
 
+def usb(_folder):
+    yield bytes.fromhex("12012003 00000009 81078155 00010102 0301")
+    interface = "090400000208065000 07058102000400 06300f000000 07050202000400 06300f000000"
+    yield bytes.fromhex(f"09023c000201008070 {interface} 090401000103010100 0705830308000a")
+    yield bytes.fromhex("092904a900326400ff")
+    yield bytes.fromhex("700006000000000a00000000280000000000")
+    yield bytes.fromhex("17008000 0812040000")
+    yield bytes(8) + b"Acme    Stick           1.00"
+    yield bytes.fromhex("0000ffff00000200")
+
+
 TARGETS = {
     seeds.__name__: seeds
-    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, luks, configuration)
+    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, luks, configuration, usb)
 }

@@ -21,6 +21,7 @@ SHORT_RUNS = {
     "qcow2": 200,
     "luks": 400,
     "configuration": 600,
+    "usb": 3000,
 }
 
 

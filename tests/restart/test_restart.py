@@ -92,6 +92,15 @@ server.fat = { type = "fat", on = "cache" }
     check(image, "/work", torture(baklava, servers, ["/work"]))
 
 
+def test_a_usb_stick(baklava, tmp_path):
+    image = volume(tmp_path / "stick.img", 4 * MIB, ("-F", "12"))
+    servers = """
+server.disk = { type = "disk", bus = "usb", image = "stick.img" }
+server.fat = { type = "fat", on = "disk" }
+"""
+    check(image, "/work", torture(baklava, servers, ["/work"], added=["usb", "usb-storage"]))
+
+
 def test_proxied_and_audited_on_nvme(baklava, tmp_path):
     image = volume(tmp_path / "disk.img", 34 * MIB, ("-F", "32", "-s", "1"))
     servers = f"""

@@ -17,10 +17,10 @@ LONG_RUN = 200
 HOLD_CHANGES = {"fat", "exfat", "ext", "store", "qcow2", "cache"}  # Only their deaths may lose any.
 
 
-def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
+def torture(baklava, servers: str, directories, options=(), added=()) -> dict[str, int]:
     """Gives the Adler-32 of each file that the workload ended with. The last server is the top.
-    Each of `directories` must exist, and hold no file."""
-    names = re.findall(r"^server\.(\w+) =", servers, re.MULTILINE)
+    Each of `directories` must exist, and hold no file. `added` are servers that the host adds."""
+    names = [*added, *re.findall(r"^server\.(\w+) =", servers, re.MULTILINE)]
     app = f'program = "cuts", root = "{names[-1]}"'
     work, kill = ["work", str(SEED), *directories], ["kill", str(SEED), str(KILLS), *names]
     stack = baklava.stack(
@@ -46,7 +46,7 @@ def torture(baklava, servers: str, directories, options=()) -> dict[str, int]:
     assert set(kills) == set(names)
     assert steps > KILLS
     types = tomllib.loads(servers)["server"]
-    holders = {name for name in names if types[name]["type"] in HOLD_CHANGES}
+    holders = {name for name in types if types[name]["type"] in HOLD_CHANGES}
     assert set(lossy) <= holders
     if KILLS >= LONG_RUN:
         assert real_losses > 0

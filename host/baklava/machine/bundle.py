@@ -10,7 +10,7 @@ from baklava.errors import BaklavaError
 from baklava.machine.passphrases import Passphrases
 from baklava.stack import media
 from baklava.stack.keys import Kind
-from baklava.stack.model import PARCEL, SHELL, Bus, Doorbell, Server, Stack
+from baklava.stack.model import PARCEL, SHELL, Doorbell, Server, Stack
 from baklava.stack.options import flatten
 from baklava.stack.values import Place
 
@@ -37,11 +37,10 @@ def _hardware(server: Server) -> Record:
     if server.doorbell:
         return _doorbell(server.doorbell)
     patterns = server.description.devices
-    record: Record = [("driver", 1)] if patterns or server.disk else []
-    if (disk := server.disk) and not patterns:
-        patterns = disk.bus.devices
+    record: Record = []
+    if (disk := server.disk) and not patterns and (patterns := disk.bus.devices):
         record.append(("device_shared", 1) if disk.bus.has_ports else ("device_index", disk.index))
-    return record + [("device", pattern) for pattern in patterns]
+    return [("driver", 1), *record, *(("device", each) for each in patterns)] if patterns else []
 
 
 class Bundle:

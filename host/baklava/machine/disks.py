@@ -121,6 +121,10 @@ def _arguments(
         Bus.NVME: [f"nvme,drive={name},serial={name},{sectors}"],
         # A card goes into the reader that was added last.
         Bus.SD: ["sdhci-pci", f"sd-card,drive={name}"],
+        Bus.USB: [
+            f"qemu-xhci,id={name}-host,p2=1,p3=1",
+            f"usb-storage,drive={name},bus={name}-host.0,port=1,{sectors}",
+        ],
     }[disk.bus]
     return ["-drive", drive, *(word for device in devices for word in ("-device", device))]
 

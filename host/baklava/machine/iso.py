@@ -15,6 +15,7 @@ from baklava.machine.kernels import Kernel
 from baklava.machine.memory import copy_image
 from baklava.sizes import GIB, MIB, format_size
 from baklava.stack.model import Stack
+from baklava.stack.services import with_services
 
 FONT = Path("/usr/share/grub/unicode.pf2")
 
@@ -61,7 +62,7 @@ class Iso:
             )
         self._framed = framed
         self._bundle = Bundle(framed)
-        self._bundle.add_servers(stack, memory)
+        self._bundle.add_servers(with_services(stack, keyboard=True), memory)
         self._bundle.add_apps(stack, commands, terminal, memory)
 
     def _stage(self, tree: Path) -> None:

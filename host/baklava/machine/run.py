@@ -16,11 +16,12 @@ from baklava.machine.iso import Iso
 from baklava.machine.kernels import Kernel
 from baklava.machine.memory import Memory
 from baklava.machine.passphrases import Passphrases
-from baklava.machine.qemu import Boot, Settings
+from baklava.machine.qemu import Boot, Machine, Settings
 from baklava.machine.session import Outcome, Session, Streams
 from baklava.stack.inquiry import Inquiry
 from baklava.stack.model import Stack
 from baklava.stack.reports import disbelief
+from baklava.stack.services import with_services
 
 SETTLE_SECONDS = 120
 
@@ -136,7 +137,9 @@ def _boot(
     saves: Mapping[str, Path],
     keys: Passphrases,
 ) -> Outcome:
-    stack, kernel = inquiry.stack.with_growth(), Kernel.find(settings.kernel)
+    has_keyboard = settings.boot is not Boot.DIRECT or settings.machine is Machine.LEGACY_FREE
+    stack = with_services(inquiry.stack.with_growth(), has_keyboard)
+    kernel = Kernel.find(settings.kernel)
     capacities = {name: ramdisk.capacity for name, ramdisk in stack.loaded.items()}
     sized = partial(loading.allot_for_stack, stack, kernel, settings, capacities)
     first_input = b""

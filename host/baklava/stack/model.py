@@ -26,6 +26,7 @@ class Bus(StrEnum):
     AHCI = "ahci"
     NVME = "nvme"
     SD = "sd"
+    USB = "usb"
 
     @property
     def devices(self) -> Sequence[str]:
@@ -103,6 +104,7 @@ class Server:
     description: Description
     on: Sequence[Place] = ()
     keys: Mapping[str, Any] = field(default_factory=dict)
+    uses: Sequence[Place] = ()  # Servers that it calls, and that export no files.
     told: Mapping[str, Any] = field(default_factory=dict)  # Arguments that the host adds.
     # These two are the root task's business, and don't reach the server's program.
     patience: int | None = None
@@ -149,7 +151,7 @@ class Server:
     def connections(self) -> list[Place]:
         """What the root task opens for it. It opens the subtrees of its mounts itself, as the
         rules below may keep one from some of its apps."""
-        return [*self.on, *(Place(mount.on.server) for mount in self.mounts.values())]
+        return [*self.on, *(Place(each.on.server) for each in self.mounts.values()), *self.uses]
 
     @property
     def is_layer(self) -> bool:

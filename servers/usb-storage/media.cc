@@ -1,0 +1,379 @@
+#include "servers/usb-storage/media.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+namespace usb_storage {
+namespace {
+
+using scsi::Cause;
+
+constexpr Microseconds usual_limit = 20 * second; // a disk may spin up before it answers
+constexpr Microseconds settling_time = second;
+constexpr unsigned most_failures = 2;
+constexpr unsigned most_rounds = 16; // of news from a unit, or of restarts of `usb`
+
+// Many devices that are older than USB 3 fail with more.
+constexpr std::size_t largest_slow_transfer = 120 << 10;
+
+void in_order() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+void doubt_writes(Medium& medium) {
+    medium.has_lost_writes =
+        medium.has_lost_writes || (medium.is_unflushed && medium.modes.may_cache);
+    in_order();
+}
+
+// Units tell of a reset, and some of a change of medium, after every reset.
+void take_news(Medium& medium, Cause cause, Handle handle) {
+    const bool is_expected = medium.handle != handle;
+    if (cause == Cause::no_medium || (cause == Cause::medium_changed && !is_expected)) {
+        medium.serial = 0;
+    } else if (cause == Cause::earlier_write || (cause == Cause::was_reset && !is_expected)) {
+        doubt_writes(medium);
+    }
+    if (cause == Cause::was_reset || cause == Cause::other_news) {
+        medium.is_in_doubt = true;
+    }
+}
+
+bool is_out_of_step(Error error) {
+    return error == Error::busy || error == Error::input_output;
+}
+
+} // namespace
+
+Media::Media(Bus& bus, Records& records) : bus_(bus), records_(records) {
+    if (records_.busy != 0) {
+        bus_.reset(records_.busy);
+        records_.busy = 0;
+    }
+}
+
+Result<void> Media::refresh() {
+    Bus::Listing listing = TRY(bus_.list());
+    quiet_ = listing.quiet;
+    std::vector<Drive> drives;
+    for (Interface& interface : listing.interfaces) {
+        const Drive* known = drive_of(interface.attachment);
+        drives.push_back(known != nullptr ? *known : Drive{});
+        drives.back().interface = std::move(interface);
+    }
+    drives_ = std::move(drives);
+    for (Medium& medium : records_.media) {
+        if (const Drive* drive = drive_of(medium.attachment); drive == nullptr) {
+            medium.serial = 0;
+        } else if (medium.power_cuts != drive->interface.power_cuts) {
+            doubt_writes(medium);
+            medium.power_cuts = drive->interface.power_cuts;
+        }
+    }
+    return {};
+}
+
+Media::Drive* Media::drive_of(std::uint64_t attachment) {
+    const auto found = std::ranges::find(
+        drives_, attachment, [](const Drive& drive) { return drive.interface.attachment; });
+    return found == drives_.end() ? nullptr : &*found;
+}
+
+// Every command is given within this. After an error, no Drive is valid any more.
+Result<void> Media::attend(Drive& drive, auto work) {
+    records_.busy = drive.interface.handle;
+    const Result<void> done = work();
+    // A port reset does all that the class's own would, and devices are better tested with it.
+    if (!done && is_out_of_step(done.error())) {
+        bus_.reset(records_.busy);
+    }
+    in_order();
+    records_.busy = 0;
+    if (!done && !refresh()) {
+        return fail(Error::stale); // `usb` has ended for good
+    }
+    return done;
+}
+
+Result<Reply> Media::ask(Drive& drive, std::uint8_t unit, const Job& job, Microseconds limit) {
+    return carry_out(bus_, drive.interface.handle, unit, job, limit);
+}
+
+Result<Media::Listing> Media::list() {
+    for (unsigned round = 0; round < most_rounds; ++round) {
+        TRY(refresh());
+        Listing listing{{}, quiet_ >= settling_time};
+        const bool is_whole = std::ranges::all_of(drives_, [&](Drive& drive) {
+            const std::uint64_t attachment = drive.interface.attachment;
+            const auto done = attend(drive, [&]() -> Result<void> {
+                if (drive.failures < most_failures) {
+                    TRY(identify(drive));
+                    for (std::size_t unit = 0; unit < drive.models.size(); ++unit) {
+                        TRY(survey(drive, std::uint8_t(unit), listing));
+                    }
+                    drive.failures = 0;
+                }
+                return {};
+            });
+            if (Drive* same = drive_of(attachment); !done && is_out_of_step(done.error()) &&
+                                                    same != nullptr &&
+                                                    ++same->failures == most_failures) {
+                world::report("the drive at " + same->interface.place +
+                              " does not answer sensibly");
+            }
+            return done.has_value();
+        });
+        if (is_whole) {
+            return listing;
+        }
+    }
+    return fail(Error::input_output);
+}
+
+Result<void> Media::identify(Drive& drive) {
+    constexpr unsigned most_units = 16;
+    if (!drive.models.empty()) {
+        return {};
+    }
+    const unsigned last = bus_.ask_last_unit(drive.interface.handle).value_or(0);
+    std::vector<std::optional<std::string>> models(last < most_units ? last + 1 : 1);
+    for (std::size_t unit = 0; unit < models.size(); ++unit) {
+        std::array<std::byte, scsi::inquiry_size> answer;
+        const Reply reply =
+            TRY(ask(drive, std::uint8_t(unit), {scsi::inquiry, answer}, usual_limit));
+        models[unit] =
+            scsi::parse_inquiry(std::span(answer).first(reply.failure ? 0 : reply.moved));
+    }
+    drive.models = std::move(models);
+    return {};
+}
+
+Result<void> Media::survey(Drive& drive, std::uint8_t unit, Listing& listing) {
+    if (!drive.models[unit]) {
+        return {};
+    }
+    const auto known = std::ranges::find_if(records_.media, [&](const Medium& each) {
+        return each.serial != 0 && each.attachment == drive.interface.attachment &&
+               each.unit == unit;
+    });
+    Medium* medium = known == records_.media.end() ? nullptr : &*known;
+    const Readiness readiness = TRY(test(drive, unit, medium));
+    listing.is_settled = listing.is_settled && readiness != Readiness::starting;
+    if (readiness == Readiness::ready && medium != nullptr && medium->serial != 0) {
+        TRY(confirm(drive, *medium));
+    }
+    if (medium == nullptr || medium->serial == 0) {
+        medium = readiness == Readiness::ready ? TRY(admit(drive, unit)) : nullptr;
+    }
+    if (medium != nullptr) {
+        listing.media.push_back(found(drive, *medium));
+    }
+    return {};
+}
+
+// Also hears all the unit's news, for `medium` if it had one.
+Result<Media::Readiness> Media::test(Drive& drive, std::uint8_t unit, Medium* medium) {
+    for (unsigned round = 0; round < most_rounds; ++round) {
+        const auto cause = TRY(ask(drive, unit, {scsi::test_unit_ready}, usual_limit)).failure;
+        if (!cause || cause == Cause::unknown_command) {
+            return Readiness::ready;
+        }
+        if (medium != nullptr) {
+            take_news(*medium, *cause, drive.interface.handle);
+        }
+        if (cause == Cause::stopped) {
+            TRY(ask(drive, unit, {scsi::start_unit}, usual_limit));
+        } else if (cause == Cause::starting) {
+            return Readiness::starting;
+        } else if (cause == Cause::no_medium || cause == Cause::error) {
+            break;
+        }
+    }
+    return Readiness::not_ready;
+}
+
+Result<std::optional<scsi::Capacity>> Media::measure(Drive& drive, std::uint8_t unit) {
+    std::array<std::byte, scsi::long_capacity_size> answer;
+    const fs::Bytes brief = std::span(answer).first(scsi::capacity_size);
+    Reply reply = TRY(ask(drive, unit, {scsi::read_capacity, brief}, usual_limit));
+    const auto capacity = scsi::parse_capacity(brief.first(reply.failure ? 0 : reply.moved));
+    drive.miscounts = drive.miscounts || (capacity && reply.residue != 0);
+    if (!capacity || capacity->sectors != scsi::most_short_sectors) {
+        return capacity;
+    }
+    reply = TRY(ask(drive, unit, {scsi::read_long_capacity, answer}, usual_limit));
+    const bool is_whole = !reply.failure && reply.moved > scsi::capacity_size;
+    return scsi::parse_capacity(std::span(answer).first(is_whole ? reply.moved : 0));
+}
+
+Result<Medium*> Media::admit(Drive& drive, std::uint8_t unit) {
+    const auto capacity = TRY(measure(drive, unit));
+    const auto free = std::ranges::find(records_.media, 0U, &Medium::serial);
+    if (!capacity || free == records_.media.end()) {
+        world::report(
+            "cannot use the medium at " + drive.interface.place + ": " +
+            (capacity ? "there are too many" : "it tells no size that a disk could have"));
+        return nullptr;
+    }
+    std::array<std::byte, scsi::modes_size> answer;
+    const Reply reply = TRY(ask(drive, unit, {scsi::sense_all_modes, answer}, usual_limit));
+    if (reply.failure == Cause::medium_changed || reply.failure == Cause::no_medium) {
+        return fail(Error::not_found); // The size was another's, so the listing begins again.
+    }
+    *free = {};
+    free->attachment = drive.interface.attachment;
+    free->unit = unit;
+    free->capacity = *capacity;
+    free->modes = scsi::parse_modes(std::span(answer).first(reply.failure ? 0 : reply.moved));
+    free->miscounts = drive.miscounts;
+    free->handle = drive.interface.handle;
+    free->power_cuts = drive.interface.power_cuts;
+    free->limit = usual_limit;
+    const std::uint64_t serial = ++records_.last_serial;
+    in_order();
+    free->serial = serial;
+    return &*free;
+}
+
+// False if the medium has ended, or can't be told yet from another.
+Result<bool> Media::confirm(Drive& drive, Medium& medium) {
+    if (medium.handle == drive.interface.handle && !medium.is_in_doubt) [[likely]] {
+        return true;
+    }
+    const Microseconds deadline = world::now() + medium.limit;
+    while (TRY(test(drive, medium.unit, &medium)) == Readiness::starting &&
+           world::now() < deadline) {
+        world::pause(100 * millisecond);
+    }
+    const auto capacity = TRY(measure(drive, medium.unit));
+    if (!capacity || medium.serial == 0) {
+        return false;
+    }
+    bool is_same = capacity == medium.capacity;
+    for (const auto& [sector, digest] : medium.witnesses.all()) {
+        if (digest != 0 && is_same) {
+            std::array<std::byte, 4096> buffer;
+            const fs::Bytes bytes = std::span(buffer).first(capacity->sector_size);
+            const Reply reply = TRY(
+                ask(drive, medium.unit, {scsi::transfer(false, sector, 1), bytes}, medium.limit));
+            if (reply.failure || reply.moved != bytes.size()) {
+                return false;
+            }
+            is_same = Witnesses::digest_of(bytes) == digest;
+        }
+    }
+    if (is_same) {
+        medium.handle = drive.interface.handle;
+        medium.is_in_doubt = false;
+    } else {
+        medium.serial = 0;
+    }
+    return is_same;
+}
+
+Result<Medium*> Media::find(std::uint64_t serial) {
+    const auto found = std::ranges::find(records_.media, serial, &Medium::serial);
+    if (serial == 0 || found == records_.media.end()) {
+        return fail(Error::stale);
+    }
+    return &*found;
+}
+
+Media::Found Media::found(const Drive& drive, Medium& medium) {
+    const bool has_several = drive.models.size() > 1;
+    return {&medium, drive.interface.place + (has_several ? format(" unit %u", medium.unit) : ""),
+            medium.unit < drive.models.size() ? drive.models[medium.unit].value_or("") : "",
+            drive.interface.is_super_speed ? largest_transfer : largest_slow_transfer};
+}
+
+Result<Media::Found> Media::describe(Medium& medium) {
+    if (!refresh() || medium.serial == 0) {
+        return fail(Error::stale);
+    }
+    return found(*drive_of(medium.attachment), medium);
+}
+
+// A command that the transport has garbled is given once more. One that took too long is not, since
+// a failing medium would take as long again. NotSupported if the unit doesn't know it.
+Result<void> Media::perform(Medium& medium, const Job& job, std::uint64_t sector) {
+    bool was_garbled = false;
+    for (unsigned round = 0; round < most_rounds; ++round) {
+        if ((drives_.empty() && !refresh()) || medium.serial == 0) {
+            return fail(Error::stale);
+        }
+        Drive& drive = *drive_of(medium.attachment);
+        bool has_worked = false;
+        Cause failure = Cause::error;
+        const auto done = attend(drive, [&]() -> Result<void> {
+            if (!TRY(confirm(drive, medium))) {
+                return {};
+            }
+            medium.witnesses.forget(sector, job.out.size() / medium.capacity.sector_size);
+            const Reply reply = TRY(ask(drive, medium.unit, job, medium.limit));
+            if (reply.failure) {
+                failure = *reply.failure;
+                take_news(medium, failure, drive.interface.handle);
+            }
+            const std::size_t size = job.in.size() + job.out.size();
+            has_worked = !reply.failure && reply.moved == size &&
+                         (reply.residue == 0 || size == 0 || medium.miscounts);
+            return {};
+        });
+        if (medium.serial == 0 || (!done && done.error() == Error::stale)) {
+            return fail(Error::stale);
+        }
+        if (!done) {
+            if (done.error() == Error::busy ||
+                (done.error() == Error::input_output && std::exchange(was_garbled, true))) {
+                return fail(Error::busy);
+            }
+        } else if (has_worked) {
+            return {};
+        } else if (failure == Cause::error || failure == Cause::unknown_command) {
+            return fail(failure == Cause::error ? Error::input_output : Error::not_supported);
+        } else if (failure == Cause::starting || failure == Cause::stopped) {
+            medium.is_in_doubt = true; // so that it is started, and waited for
+        }
+    }
+    return fail(Error::input_output);
+}
+
+Result<void> Media::transfer(Medium& medium, std::uint64_t sector, fs::Bytes in,
+                             fs::ConstBytes out) {
+    const auto [sectors, sector_size] = medium.capacity;
+    const fs::ConstBytes data = out.empty() ? in : out;
+    const std::size_t count = data.size() / sector_size;
+    if (count == 0 || data.size() % sector_size != 0 || data.size() > largest_transfer ||
+        sector >= sectors || count > sectors - sector) {
+        return fail(Error::invalid_argument);
+    }
+    const bool writes = !out.empty();
+    const auto done =
+        perform(medium, {scsi::transfer(writes, sector, std::uint16_t(count)), in, out}, sector);
+    if (!done) {
+        return fail(done.error() == Error::not_supported ? Error::input_output : done.error());
+    }
+    medium.is_unflushed = medium.is_unflushed || writes;
+    medium.witnesses.note(writes, sector, data, sector_size);
+    return {};
+}
+
+Result<void> Media::flush(Medium& medium) {
+    // Without a cache it is enough that the medium is still there.
+    auto done =
+        perform(medium, {medium.modes.may_cache ? scsi::synchronize_cache : scsi::test_unit_ready});
+    if (!done && done.error() == Error::not_supported) {
+        medium.modes.may_cache = false;
+        done = {};
+    }
+    TRY(std::move(done));
+    medium.is_unflushed = false;
+    if (std::exchange(medium.has_lost_writes, false)) {
+        world::report("a medium has lost power or failed, with writes that were not yet flushed");
+        return fail(Error::input_output);
+    }
+    return {};
+}
+
+} // namespace usb_storage
