@@ -28,7 +28,7 @@ struct Settings {
 };
 
 constexpr auto known_flags = std::to_array<std::string_view>(
-    {"conv=notrunc", "conv=fsync", "conv=fdatasync", "conv=nocreat", "conv=excl", "conv=sync",
+    {"conv=notrunc", "conv=fsync", "conv=fdatasync", "conv=nocreat", "conv=excl", "conv=sync", "conv=noerror",
      "iflag=fullblock", "iflag=skip_bytes", "iflag=count_bytes", "oflag=seek_bytes", "oflag=append",
      "oflag=sync", "status=none", "status=noxfer", "status=progress"});
 
@@ -200,16 +200,33 @@ private:
     OrErrno<std::size_t> fill(std::span<char> buffer, bool wholly) {
         std::size_t filled = 0;
         for (bool more = true; more && filled < buffer.size();) {
-            const auto bytes = TRY(read_some(input_.number(), buffer.subspan(filled)));
-            filled += bytes.size();
-            more = wholly && !bytes.empty();
+            const auto bytes = read_some(input_.number(), buffer.subspan(filled));
+            if (!bytes && bytes.error() == EIO && settings_.has("conv=noerror")) {
+                return filled + TRY(pass_over(buffer.subspan(filled)));
+            }
+            filled += TRY(bytes).size();
+            more = wholly && !bytes->empty();
         }
         return filled;
     }
 
+    // Zeros stand for what can't be read, so that all that follows keeps its place.
+    OrErrno<std::size_t> pass_over(std::span<char> rest) {
+        const off_t start = lseek(input_.number(), 0, SEEK_CUR);
+        const off_t size = TRY(status_of(input_.number())).st_size;
+        const off_t length = std::min<off_t>(std::ssize(rest), size - start);
+        if (start < 0 || length <= 0 || lseek(input_.number(), length, SEEK_CUR) < 0) {
+            return std::unexpected(EIO);
+        }
+        call_.fail("error reading " + quoted(input_name_) + " at byte " + std::to_string(start) +
+                   "; " + std::to_string(length) + " bytes are zeros in the copy");
+        std::ranges::fill(rest, '\0');
+        return length;
+    }
+
     void copy() {
         const bool counts_bytes = settings_.has("iflag=count_bytes");
-        const bool wholly = settings_.has("iflag=fullblock");
+        const bool wholly = settings_.has("iflag=fullblock") || settings_.has("conv=noerror");
         const bool pads = settings_.has("conv=sync");
         for (std::int64_t left = settings_.count; left > 0;) {
             const auto filled = fill(counts_bytes ? at_most(left) : block_, wholly);
