@@ -38,6 +38,7 @@ struct Found {
     std::string place;
     std::unique_ptr<Device> device;
     Geometry geometry;
+    std::uint64_t medium = 0; // its serial number, on USB
 };
 
 // How many disks that bus has. None of them gets a command.

@@ -1,26 +1,42 @@
 #include "servers/disk/facts.h"
 
 #include "libfs/server/report.h"
+#include "servers/disk/usb.h"
 
 namespace disk {
 namespace {
+
+constexpr Microseconds settling_limit = 5 * second;
 
 std::string bus_of(const fs::Options& options) {
     return std::string(options.text("bus").value_or("virtio"));
 }
 
+// A stick's index changes as others come and go, so it goes by its serial number.
+Attempt<> tell_each(const std::string& bus) {
+    const auto tell = [&](const std::string& key, std::uint64_t number) {
+        const std::string text = std::to_string(number);
+        fs::Fact("present").text("name", bus + text).text("selector", key + "=" + text).tell();
+    };
+    if (bus == "usb") {
+        for (const protocol::UsbMedium& medium : TRY(list_usb_media(settling_limit))) {
+            tell("medium", medium.serial);
+        }
+        return {};
+    }
+    for (std::uint64_t index = 0, count = TRY(count_disks(bus)); index < count; ++index) {
+        tell("index", index);
+    }
+    return {};
+}
+
 } // namespace
 
 fs::Result<void> tell_present(const fs::Options& options) {
-    const std::string bus = bus_of(options);
-    const Attempt<std::uint64_t> count = count_disks(bus);
-    if (!count) {
-        task::report(count.error());
+    const Attempt<> told = tell_each(bus_of(options));
+    if (!told) {
+        task::report(told.error());
         return fs::fail(fs::Error::input_output);
-    }
-    for (std::uint64_t index = 0; index < *count; ++index) {
-        const std::string number = std::to_string(index);
-        fs::Fact("present").text("name", bus + number).text("selector", "index=" + number).tell();
     }
     return {};
 }
@@ -28,8 +44,9 @@ fs::Result<void> tell_present(const fs::Options& options) {
 void tell_found(const fs::Options& options, const Found& found) {
     std::string model = found.device->model().c_str();
     model.resize(model.find_last_not_of(' ') + 1);
+    const std::uint64_t number = found.medium != 0 ? found.medium : options.number("index", 0);
     fs::Fact("disk")
-        .text("name", bus_of(options) + std::to_string(options.number("index", 0)))
+        .text("name", bus_of(options) + std::to_string(number))
         .text("model", model)
         .number("size", found.geometry.sectors * found.geometry.sector_size)
         .flag("is_protected", found.geometry.read_only)

@@ -138,7 +138,7 @@ Attempt<Found> find_usb_disk(std::uint64_t serial, std::uint64_t index, Microsec
         return problem("cannot use the usb disk: " + is_sound.error());
     }
     std::string place = device->place();
-    return Found{std::move(place), std::move(device), *geometry};
+    return Found{std::move(place), std::move(device), *geometry, kept};
 }
 
 } // namespace disk

@@ -100,12 +100,16 @@ class Pc:
 
 
 @contextmanager
-def switch_on(image, firmware="bios", machine="pc", medium="cd", memory="256M", options=()):
+def switch_on(
+    image, firmware="bios", machine="pc", medium="cd", memory="256M", options=(), iommu=False
+):
     devices = {
         "cd": ["-device", "ide-cd,drive=boot,bootindex=0"],
         "disk": ["-device", "ide-hd,drive=boot,bootindex=0"],
         "usb": ["-device", "qemu-xhci", "-device", "usb-storage,drive=boot,bootindex=0"],
     }[medium]
+    if iommu:  # It must precede the devices that it is to translate for.
+        devices = ["-device", "intel-iommu,intremap=on", *devices]
     if firmware == "uefi":
         devices += ["-drive", f"if=pflash,format=raw,readonly=on,file={UEFI_CODE}"]
         devices += ["-drive", f"if=pflash,format=raw,snapshot=on,file={UEFI_VARIABLES}"]

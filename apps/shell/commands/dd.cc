@@ -28,9 +28,9 @@ struct Settings {
 };
 
 constexpr auto known_flags = std::to_array<std::string_view>(
-    {"conv=notrunc", "conv=fsync", "conv=fdatasync", "conv=nocreat", "conv=excl", "conv=sync", "conv=noerror",
-     "iflag=fullblock", "iflag=skip_bytes", "iflag=count_bytes", "oflag=seek_bytes", "oflag=append",
-     "oflag=sync", "status=none", "status=noxfer", "status=progress"});
+    {"conv=notrunc", "conv=fsync", "conv=fdatasync", "conv=nocreat", "conv=excl", "conv=sync",
+     "conv=noerror", "iflag=fullblock", "iflag=skip_bytes", "iflag=count_bytes", "oflag=seek_bytes",
+     "oflag=append", "oflag=sync", "status=none", "status=noxfer", "status=progress"});
 
 // dd has three more units than other commands, and products: 2x4K.
 std::optional<std::int64_t> parse_number(std::string_view text) {

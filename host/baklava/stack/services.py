@@ -35,6 +35,7 @@ def with_services(stack: Stack, keyboard: bool = False) -> Stack:
     if keyboard:
         provide(Place(table["keyboard"]))
     servers = {name: supplied(server) for name, server in stack.servers.items()}
+    recipes = {name: supplied(recipe) for name, recipe in stack.recipes.items()}
     if added and len(added) + len(servers) > MAX_SERVERS:
         raise BaklavaError(f"with {', '.join(added)}, the stack has over {MAX_SERVERS} servers")
-    return replace(stack, servers=added | servers)
+    return replace(stack, servers=added | servers, recipes=recipes)

@@ -1,4 +1,4 @@
-// The supervisor's part in starting servers and in stopping them. supervisor.cc has the ends of tasks.
+// The supervisor's part in starting servers, and in stopping them.
 #include <algorithm>
 #include <ranges>
 #include <string>

@@ -1,0 +1,101 @@
+"""Media that are pulled, changed or failing, with a user at the shell."""
+
+import os
+import random
+import time
+from pathlib import Path
+
+import pytest
+
+from baklava.stack import Choices, default_stack
+from disk.test_disk import devices, drive, error
+from luks_volumes import encrypt_luks2
+from support import MIB, Image, outlives_a_task
+from usb.test_usb import XHCI, attended
+
+PHOTO = random.Random(1).randbytes(300_000)
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def with_media():
+    return default_stack(Choices(opens_media=True))
+
+
+def plug(user, name, image):
+    user.ask("blockdev-add", driver="file", filename=str(image), **{"node-name": name})
+    user.ask("device_add", driver="usb-storage", id=name, drive=name, port="1")
+
+
+@outlives_a_task
+def test_a_stick_pulled_in_mid_write_costs_no_more_than_a_power_cut(make_image):
+    stick, twin = make_image({"/photo": PHOTO}, size=64 * MIB), Image(Path("twin.img"))
+    twin.path.write_bytes(before := stick.path.read_bytes())
+    qemu = drive("first", stick, throttle="bps-write=1000000")
+    qemu += devices(XHCI, "usb-storage,id=first,drive=first,port=1")
+
+    def written(user):
+        return user.ask("query-blockstats")[0]["stats"]["wr_bytes"]
+
+    def actions(user):
+        assert not user.run("open -w usb1; cp /media/usb1/photo /media/usb1/synced; sync")
+        user.begin("dd if=/dev/zero of=/media/usb1/big bs=1M count=40 conv=fsync status=none")
+        deadline = time.monotonic() + 30
+        while written(user) < MIB:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        user.ask("device_del", id="first")
+        plug(user, "twin", twin)
+        user.see("dd: .*Input/output error", "stderr")
+        user.run("true")
+
+        assert "Input/output error" in user.run("echo late > /media/usb1/late; sync")
+        user.run("disks")
+        user.see(r"usb2 +64M fat16 .*\nusb1 .* gone, but writable at /media/usb1")
+        assert "no disk 'usb1'" in user.run("open usb1")
+        assert "not cleanly: what was written since the last sync" in user.run("close usb1")
+
+        assert not user.run("open usb2; cmp /media/usb2/photo /media/usb2/photo")
+        user.ask("device_del", id="twin")
+        assert "close:" not in user.run("close usb2")  # It had nothing to lose.
+        plug(user, "again", stick)
+        user.run("open -w usb3")
+        assert not user.run("echo back > /media/usb3/back; close usb3")
+
+    assert attended(with_media(), qemu, actions) == 1
+    assert twin.path.read_bytes() == before
+    stick.fsck()
+    files = stick.tree()
+    assert set(files.pop("big", b"")) <= {0}
+    assert files == {"photo": PHOTO, "synced": PHOTO, "back": b"back\n"}
+
+
+@outlives_a_task
+def test_a_failing_disk_is_imaged_and_a_killed_open_leaves_nothing(make_image):
+    (key := Path("key")).write_bytes(b"key")
+    locked, target = encrypt_luks2(make_image(size=MIB), Path("locked"), key), make_image()
+    (failing := Path("failing")).write_bytes(contents := random.Random(2).randbytes(MIB))
+    qemu = drive("failing", failing, errors=[error("read", 300_000, once=False)])
+    qemu += drive("locked", locked) + drive("target", target)
+    qemu += devices(
+        *(f"nvme,drive={name},serial={name}" for name in ("failing", "locked", "target"))
+    )
+
+    def actions(user):
+        assert not user.run("open --raw nvme0; open -w nvme2")
+        copy = "dd if=/media/nvme0 of=/media/nvme2/copy bs=64K conv=noerror status=none"
+        errors = user.run(f"{copy} || echo incomplete")
+        assert "at byte 262144; 65536 bytes are zeros in the copy" in errors
+        user.see("incomplete\n")
+
+        # Unless the host is slow, `crypt` is waiting for a passphrase by then.
+        os.write(user.keys, b"open nvme1 & sleep 2; kill -KILL %1; wait; echo killed\n")
+        user.see("killed\n")
+        assert not user.run("disks; stack | grep -c nvme1; true")
+        user.see(r"nvme1 +2.0M luks[^$]*\n0\n")
+
+    assert attended(with_media(), qemu, actions) == 0
+    assert target.read("/copy") == contents[:262144] + bytes(65536) + contents[327680:]
