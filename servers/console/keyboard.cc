@@ -61,9 +61,12 @@ bool send(std::uint16_t port, std::uint8_t byte) {
 
 } // namespace
 
+bool Keyboard::has_controller() {
+    return l4::read_port(control_port) != status::no_device;
+}
+
 std::optional<Keyboard> Keyboard::open() {
-    if (l4::read_port(control_port) == status::no_device ||
-        !send(control_port, controller::disable_keyboard) ||
+    if (!has_controller() || !send(control_port, controller::disable_keyboard) ||
         !send(control_port, controller::disable_mouse) || !await_status(status::busy, false)) {
         return std::nullopt;
     }

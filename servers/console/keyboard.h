@@ -13,8 +13,11 @@ class Keyboard {
 public:
     static constexpr unsigned interrupt_line = 1;
 
-    // Interrupts go to the calling thread. Nothing if no controller answers.
+    // Interrupts go to the calling thread. Nothing if there is no controller, or it fails.
     [[nodiscard]] static std::optional<Keyboard> open();
+
+    // Whether anything is at the controller's ports.
+    [[nodiscard]] static bool has_controller();
 
     // What was typed since the last call. Leaves the controller empty, so that it interrupts again.
     [[nodiscard]] std::string read();

@@ -67,6 +67,9 @@ public:
                     console::Display::open(argument.substr(key.size()), as_text(task::input()));
             } else if (argument == "keyboard=1") {
                 keyboard_ = console::Keyboard::open();
+                if (display_ && !keyboard_ && console::Keyboard::has_controller()) {
+                    display_->write("console: the PS/2 controller does not answer\n");
+                }
             }
         }
         input_.reserve(protocol::max_console_bytes);

@@ -78,6 +78,7 @@ void try_tar(std::string_view input);
 void try_partition(std::string_view input);
 void try_qcow2(std::string_view input);
 void try_luks(std::string_view input);
+void try_acpi(std::string_view input);
 void try_configuration(std::string_view input);
 void try_usb(std::string_view input);
 

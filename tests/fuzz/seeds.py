@@ -10,6 +10,7 @@ import tarfile
 
 from luks_volumes import PBKDF2, argon2, cryptsetup
 from support import BIN, ENVIRONMENT, MIB, Baklava, Image, tool
+from tests.pc import acpi_tables
 
 LINE = 32
 
@@ -189,6 +190,13 @@ def luks(folder):
         yield b"\2" + header[:592] + header[4096:16384].partition(b"\0")[0] * (header[7] == 2)
 
 
+def acpi(_folder):
+    definitions = acpi_tables.table(b"SSDT", b"\x08_S5_\x12\x08\x04\x0a\x07\x0a\x05\0\0")
+    fixed = acpi_tables.table(b"FACP", struct.pack("<28xI8xI11xB184x", 0x604, 0x608, 4))
+    wiring = acpi_tables.madt((9, 9, acpi_tables.LEVEL))
+    yield acpi_tables.in_memory(fixed, wiring, acpi_tables.hpet(), definitions)
+
+
 def configuration(_folder):
     def strings(text):
         return text.replace("|", "\0").encode()
@@ -228,5 +236,5 @@ def usb(_folder):
 
 TARGETS = {
     seeds.__name__: seeds
-    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, luks, configuration, usb)
+    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, acpi, luks, configuration, usb)
 }

@@ -19,6 +19,7 @@ SHORT_RUNS = {
     "tar": 300,
     "partition": 400,
     "qcow2": 200,
+    "acpi": 2000,
     "luks": 400,
     "configuration": 600,
     "usb": 3000,

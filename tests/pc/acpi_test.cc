@@ -2,39 +2,17 @@
 
 #include <doctest/doctest.h>
 
-#include <algorithm>
-#include <map>
-#include <numeric>
-#include <random>
 #include <string_view>
-#include <vector>
+
+#include "tests/pc/acpi_memory.h"
 
 namespace {
 
 using namespace std::string_view_literals;
-using Table = std::vector<std::uint8_t>;
+using namespace acpi_memory;
 
-constexpr std::uint64_t rsdt = 0x1000;
 constexpr std::uint64_t fadt = 0x2000;
 constexpr std::uint64_t dsdt = 0x3000;
-constexpr std::uint64_t high = std::uint64_t{1} << 32;
-
-std::map<std::uint64_t, Table> memory;
-
-void put(Table& table, std::size_t offset, std::size_t size, std::uint64_t value) {
-    for (std::size_t i = 0; i < size; ++i) {
-        table.at(offset + i) = value >> 8 * i;
-    }
-}
-
-Table& add(std::uint64_t address, std::string_view name, std::size_t size,
-           std::string_view body = "") {
-    Table& table = memory[address] = Table(size);
-    std::ranges::copy(name, table.begin());
-    table.insert(table.end(), body.begin(), body.end());
-    put(table, 4, 4, table.size());
-    return table;
-}
 
 void make_first_revision(std::string_view code) {
     memory.clear();
@@ -48,20 +26,7 @@ void make_first_revision(std::string_view code) {
 }
 
 std::optional<root::acpi::PowerOff> find(std::uint8_t revision = 0, int damage = 0) {
-    Table pointer(36);
-    std::ranges::copy("RSD PTR "sv, pointer.begin());
-    pointer[15] = revision;
-    put(pointer, 16, 4, rsdt);
-    put(pointer, 24, 8, high + rsdt);
-    pointer[8] = damage - std::accumulate(pointer.begin(), pointer.end() - 16, 0);
-    pointer[32] = -std::accumulate(pointer.begin(), pointer.end(), 0);
-    const auto read = [](std::uint64_t address, std::uint64_t size) {
-        const auto found = memory.find(address);
-        return found == memory.end() || size > found->second.size()
-                   ? pc::acpi::Bytes{}
-                   : pc::acpi::Bytes{found->second}.first(size);
-    };
-    return root::acpi::find_power_off({pointer, read});
+    return root::acpi::find_power_off(tables(revision, damage));
 }
 
 std::pair<int, int> sleep_types(std::string_view code) {
@@ -108,15 +73,17 @@ TEST_CASE("spellings of the sleep types") {
     CHECK(sleep_types("\x08_S5_\x12\x08\x04\x0A"sv) == std::pair{9, 9});
 }
 
-TEST_CASE("damaged tables are never read past their ends") {
-    std::mt19937 random{1}; // NOLINT(cert-msc32-c,cert-msc51-cpp)
-    unsigned refused = 0;
-    for (unsigned i = 0; i < 5000; ++i) {
-        make_first_revision(plain_code);
-        for (auto& [address, table] : memory) {
-            table[random() % table.size()] = random();
-        }
-        refused += find() ? 0 : 1;
-    }
-    CHECK(refused > 0);
+TEST_CASE("a hardware-reduced machine has only its sleep control") {
+    make_first_revision(plain_code);
+    Table& fixed = add(fadt, "FACP", 276);
+    put(fixed, 40, 4, dsdt);
+    put(fixed, 64, 4, 0x604);
+    put(fixed, 112, 4, 1 << 20);
+    CHECK_FALSE(find());
+    put(fixed, 244, 1, 1);
+    put(fixed, 248, 8, 0x405);
+    const auto how = find().value_or(root::acpi::PowerOff{});
+    CHECK(how.is_hardware_reduced);
+    CHECK(how.controls[0].port == 0x405);
+    CHECK(how.controls[0].sleep_type == 7);
 }

@@ -8,6 +8,9 @@ import time
 from contextlib import contextmanager
 from functools import cache
 
+from baklava import locations
+from baklava.commands.iso import iso
+from baklava.machine import iso as images
 from baklava.machine.boot import UEFI_CODE, UEFI_VARIABLES
 from baklava.machine.iso import FONT
 
@@ -15,6 +18,16 @@ PATIENCE_SECONDS = 90
 KEYS = {" ": "spc", "\n": "ret", "\t": "tab", "/": "slash", ".": "dot", "-": "minus"}
 KEYS |= {">": "shift-dot", "*": "shift-8", "!": "shift-1", ";": "semicolon"}
 READABLE = [*map(chr, range(0x7E, 0x20, -1)), "é", "Ж"]
+
+
+def make_iso_with(grub_commands, grub_module, image, monkeypatch):
+    """The demo, with a GRUB that first changes the machine as some firmware would have."""
+    template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text()
+    (image.parent / "grub.cfg.j2").write_text(f"{grub_commands}\n{template}")
+    (image.parent / "native.toml").symlink_to(locations.BOOT_PROFILES / "native.toml")
+    monkeypatch.setattr(locations, "BOOT_PROFILES", image.parent)
+    monkeypatch.setattr(images, "GRUB_MODULES", f"{images.GRUB_MODULES} {grub_module}")
+    iso(image)
 
 
 @cache

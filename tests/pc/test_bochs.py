@@ -9,9 +9,11 @@ import tty
 
 import pytest
 
+from tests.pc.emulated_pc import make_iso_with
+
 CONFIGURATION = """
 megs: 128
-cpu: model=core2_penryn_t9600, ips=50000000, reset_on_triple_fault=0
+cpu: model={model}, ips=50000000, reset_on_triple_fault=0
 romimage: file=/usr/share/bochs/BIOS-bochs-latest, options=fastboot
 vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
 ata0-master: type=cdrom, path=demo.iso, status=inserted
@@ -52,9 +54,14 @@ class Display:
 
 
 @pytest.mark.long
-def test_shell_takes_keys_and_switches_off(baklava, tmp_path):
-    baklava("iso", "-o", "demo.iso")
-    (tmp_path / "bochsrc").write_text(CONFIGURATION)
+@pytest.mark.parametrize(
+    ("model", "grub_commands"),
+    [("core2_penryn_t9600", ""), ("corei7_skylake_x", "wrmsr 0x1B 0xFEE00D00")],
+    ids=["as it is", "firmware that leaves x2APIC on"],
+)
+def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_commands):
+    make_iso_with(grub_commands, "wrmsr", tmp_path / "demo.iso", monkeypatch)
+    (tmp_path / "bochsrc").write_text(CONFIGURATION.format(model=model))
     (tmp_path / "debugger").write_text("continue\nquit\n")  # Debian's build starts in its debugger.
     output = tmp_path / "output"
     with (

@@ -2,10 +2,7 @@
 
 import pytest
 
-from baklava import locations
-from baklava.commands.iso import iso
-from baklava.machine import iso as images
-from tests.pc.emulated_pc import switch_on
+from tests.pc.emulated_pc import make_iso_with, switch_on
 
 
 @pytest.fixture
@@ -54,6 +51,12 @@ def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
         pc.see(r"recipe.txt\nroot: it is now safe to switch off\Z")
 
 
+def test_keyboard_controller_that_never_answers_is_named(make_iso):
+    mute = ["-chardev", "null,id=no", "-device", "isa-debugcon,chardev=no,iobase=0x64,readback=0"]
+    with switch_on(make_iso(), machine="pc,i8042=off", options=mute) as pc:
+        pc.see(r"(?s)console: the PS/2 controller does not answer\n.*baklava:/\$")
+
+
 def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image, tmp_path):
     stack = baklava.stack("""
         server.disk = { type = "disk", bus = "ahci", index = 1 }
@@ -75,12 +78,7 @@ def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image
 
 
 def test_large_pc_whose_low_memory_has_holes(tmp_path, monkeypatch):
-    template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text()
-    (tmp_path / "grub.cfg.j2").write_text(f"cutmem 64M 65M; cutmem 160M 161M; {template}")
-    (tmp_path / "native.toml").symlink_to(locations.BOOT_PROFILES / "native.toml")
-    monkeypatch.setattr(locations, "BOOT_PROFILES", tmp_path)
-    monkeypatch.setattr(images, "GRUB_MODULES", f"{images.GRUB_MODULES} mmap")
-    iso(tmp_path / "holes.iso")
+    make_iso_with("cutmem 64M 65M; cutmem 160M 161M", "mmap", tmp_path / "holes.iso", monkeypatch)
     memory = ["-object", "memory-backend-ram,id=ram,size=8G,reserve=off"]
     with switch_on(
         tmp_path / "holes.iso", machine="pc,memory-backend=ram", memory="8G", options=memory

@@ -18,6 +18,9 @@ void note_error(Thread& thread, IpcCode code, bool receiving, Word bytes_copied 
 }
 
 void halt_for_want_of_partner(Thread& thread) {
+    if (thread.id == interface_page().root_task_id() && thread.errand == Errand::exception) {
+        panic("the root task has exception ", thread.frame.vector, " at ", thread.frame.rip);
+    }
     thread.halted = true;
     if (thread.halt_was_reported) { // or else resuming it again and again would flood the port
         return;

@@ -48,7 +48,7 @@ Word stamp_khz_by(Word hertz, Word mask, auto start, auto read) {
         Sample last = first;
         const auto ticks = [&] { return (last.ticks - first.ticks) & mask; };
         for (unsigned pauses = 0; last.ticks != ran_out && ticks() < hertz / 200; ++pauses) {
-            if (pauses == most_pauses) {
+            if (pauses >= (ticks() == 0 ? most_pauses / 20 : most_pauses)) {
                 return 0;
             }
             pause();

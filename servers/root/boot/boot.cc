@@ -122,6 +122,7 @@ void boot() {
     if (!Director::start() || !watchdog::start() || !DeathNotices::start_courier()) {
         give_up(Status::crash, Line{"the kernel would not start a thread"});
     }
+    this_pc::report_defects();
     set_console({console.id.raw});
     serve(supervisor);
 }

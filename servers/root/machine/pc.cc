@@ -1,14 +1,18 @@
 #include "servers/root/machine/pc.h"
 
+#include <l4/interrupt_routes.h>
 #include <l4/ipc.h>
 #include <l4/ports.h>
 #include <pc/screen.h>
+#include <task/serial.h>
 
 #include <array>
 #include <bit>
 #include <cstdio>
 
+#include "servers/root/devices/news.h"
 #include "servers/root/machine/acpi.h"
+#include "servers/root/machine/real_time_clock.h"
 #include "servers/root/memory/physical_memory.h"
 
 namespace root::this_pc {
@@ -86,6 +90,16 @@ void discover(const l4::BootInfo& info) {
 
 const pc::acpi::Tables& tables() {
     return acpi_tables;
+}
+
+void report_defects() {
+    if (!l4::interrupt_route(task::SerialPort::interrupt_line) && acpi_tables.lists("APIC")) {
+        devices::report(Line{"no I/O APIC answers, or ACPI's table of them is damaged; "
+                             "input from PS/2 and COM1 now needs an 8259"});
+    }
+    if (time_at_clock_zero() <= 0) {
+        devices::report(Line{"the real-time clock does not answer, so the date is 1970"});
+    }
 }
 
 std::vector<std::string> console_arguments() {

@@ -17,6 +17,9 @@ void discover(const l4::BootInfo& info);
 
 [[nodiscard]] const pc::acpi::Tables& tables();
 
+// Makes news of what is missing or broken, though the system can do without it.
+void report_defects();
+
 // What the console needs to be told: its further arguments, and its input.
 [[nodiscard]] std::vector<std::string> console_arguments();
 [[nodiscard]] std::string_view font();

@@ -55,12 +55,12 @@ std::int64_t read_once() {
 
 // Seconds since 1970, or 0.
 std::int64_t read_real_time_clock() {
-    // An update takes 2 ms. A machine without the clock seems to be updating for ever.
-    constexpr int max_tries = 10'000;
-    for (int i = 0; i < max_tries; ++i) {
+    constexpr int max_tries = 10'000; // an update takes 2 ms
+    constexpr int no_device = 0xFF;
+    for (int i = 0; i < max_tries && read(status_a) != no_device; ++i) {
         const std::int64_t time = read_once();
         if ((read(status_a) & updating) == 0 && read_once() == time) {
-            return std::max<std::int64_t>(time, 0);
+            return read(day) != 0 ? std::max<std::int64_t>(time, 0) : 0;
         }
     }
     return 0;

@@ -117,7 +117,7 @@ TEST(two_threads_cannot_share_a_utcb) {
 TEST(ordinary_spaces_have_no_privilege) {
     const Child child(own_space, [] {
         CHECK(thread_control(nobody, myself(), myself(), nil) == Error::no_privilege);
-        CHECK(space_control(myself(), space_control_ports, {}, {}) == Error::no_privilege);
+        CHECK(space_control(myself(), 0, {}, {}) == Error::no_privilege);
         CHECK(attach_interrupt(3, myself()) == Error::no_privilege);
         CHECK(name_in_traces(root(), "mine", 4) == Error::no_privilege);
         CHECK(schedule(myself(), 255) == ThreadState::error);

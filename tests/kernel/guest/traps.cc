@@ -1,5 +1,8 @@
 // Exceptions, interrupts, and what the processor must keep apart.
 
+#include <l4/kernel_memory.h>
+#include <l4/port_ranges.h>
+
 #include "kernel/common/log.h"
 #include "tests/kernel/guest/abuses.h"
 #include "tests/kernel/guest/harness.h"
@@ -9,25 +12,19 @@ namespace {
 
 constexpr Word general_protection = 13;
 
+struct Ports {
+    Word first, count;
+};
+
 /// The vector of the exception that `body` raises in a space of its own.
 template <typename Body>
-Word exception_of(Body body, Word space_flags = 0) {
+Word exception_of(Body body, Ports open = {}) {
     const Child child(own_space, [&] {
         utcb().exception_handler = root();
         body();
     });
-    CHECK(space_control(child.id, space_flags, kip_area, utcb_area) == Error::none);
+    CHECK(open.count == 0 || open_ports(child.id, open.first, open.count) == Error::none);
     return receive(child.id, patience) == exception::tag ? utcb().mr[exception::vector] : keep;
-}
-
-std::uint8_t clock_register(std::uint8_t index) {
-    write_port(0x70, index);
-    return read_port(0x71);
-}
-
-void set_clock_register(std::uint8_t index, std::uint8_t value) {
-    write_port(0x70, index);
-    write_port(0x71, value);
 }
 
 } // namespace
@@ -179,36 +176,45 @@ TEST(a_thread_cannot_spoil_anothers_gs) {
     CHECK(local_id == utcb_area.base() + utcb_message_offset);
 }
 
-TEST(an_interrupt_waits_for_its_acknowledgement) {
-    constexpr Word line = 8; // the real-time clock
-    constexpr std::uint8_t control = 0x0B;
-    constexpr std::uint8_t cause = 0x0C;
-    constexpr std::uint8_t periodic = 0x40;
-    const ThreadId source = ThreadId::interrupt(line);
-    CHECK(attach_interrupt(0, myself()) == Error::bad_thread); // the kernel's timer
-    CHECK(attach_interrupt(line, myself()) == Error::none);
-    set_clock_register(control, clock_register(control) | periodic);
-    for (unsigned round = 0; round < 3; ++round) {
-        CHECK(receive(source, patience) == interrupt::tag);
-        clock_register(cause);
-        CHECK(receive(source, Time::period(10'000)).failed());
-        CHECK(!send_words(source).failed());
-    }
-    set_clock_register(control, clock_register(control) & ~periodic);
-    CHECK(detach_interrupt(line) == Error::none);
-    CHECK(failed_with(receive(source), IpcCode::no_partner, true));
-}
-
-// The only case to use `space_control_ports`, whose first use changes the kernel for good.
-TEST(port_control_closes_ports_and_sigma0) {
-    const auto use_port = [] { read_port(0x80); };
+// The only case to open ports, which changes the kernel for good.
+TEST(opening_ports_closes_the_others_and_sigma0) {
+    const auto use = [](std::uint16_t port) { return [port] { read_port(port); }; };
     const Fpage device = Fpage::make(0xB8000, page_bits, rights::all);
-    CHECK(exception_of(use_port) == keep);
+    CHECK(exception_of(use(0x80)) == keep);
     CHECK(exception_of([&] { CHECK(sigma0::request(device) == device); }) == keep);
+    const Word pages_used = kernel_memory().value_or(KernelMemory{}).used;
 
-    CHECK(exception_of(use_port, space_control_ports) == keep);
-    CHECK(exception_of(use_port) == general_protection);
-    CHECK(exception_of([] { asm volatile("cli"); }) == general_protection);
+    constexpr Ports ports{0x7FFE, 4}; // across the two pages of the bitmap
+    CHECK(exception_of([] { read_port<std::uint32_t>(0x7FFE); }, ports) == keep);
+    CHECK(exception_of([] { read_port<std::uint16_t>(0x8001); }, ports) == general_protection);
+    CHECK(exception_of(use(0x7FFD), ports) == general_protection);
+    CHECK(exception_of(use(0x7FFE)) == general_protection);
+    CHECK(exception_of(use(0xFFFF), {0xFFFF, 1}) == keep);
+    CHECK(exception_of([] { read_port<std::uint16_t>(0xFFFF); }, {0xFFFF, 1}) ==
+          general_protection);
+    CHECK(exception_of([] { asm volatile("cli"); }, {0, 0x10000}) == general_protection);
+    CHECK(exception_of([] { CHECK(open_ports(myself(), 0x80, 1) == Error::no_privilege); }) ==
+          keep);
+    CHECK(open_ports(myself(), 0xFFFF, 2) == Error::bad_parameter);
+    CHECK(open_ports(myself(), 2, keep) == Error::bad_parameter);
+    CHECK(open_ports(nobody, 0x80, 1) == Error::bad_space);
+    CHECK(kernel_memory().value_or(KernelMemory{}).used == pages_used);
+
+    { // The fast path leads from a space that has just used a port to one that may not.
+        const Child server(own_space, [] {
+            utcb().exception_handler = root();
+            wait();
+            read_port(0x80);
+        });
+        const Child driver(own_space, [&] {
+            sleep(moment);
+            read_port(0x80);
+            call(server.id, Registers{});
+        });
+        CHECK(open_ports(driver.id, 0x80, 1) == Error::none);
+        CHECK(receive(server.id, patience) == exception::tag);
+    }
+
     CHECK(exception_of([&] {
               CHECK(sigma0::request(device).is_nil());
               CHECK(utcb().ipc_error().code() == IpcCode::no_partner);

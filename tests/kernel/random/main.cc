@@ -2,6 +2,7 @@
 // only it may, clears the scene away, and checks what is left.
 
 #include <l4/kernel_memory.h>
+#include <l4/port_ranges.h>
 #include <l4/sigma0.h>
 
 #include "kernel/common/log.h"
@@ -218,8 +219,12 @@ Word add_ballast(Word pages_to_leave) {
 
 void play_round() {
     Random random(round_seed);
-    create_space(server, space_control_ports | space_control_reserve);
-    create_space(client, space_control_ports);
+    create_space(server, space_control_reserve);
+    create_space(client, 0);
+    for (const Word trusted : {server, client}) {
+        require_success(open_ports(id_of(trusted), 0x3F8, 8));
+        require_success(open_ports(id_of(trusted), 0xCF9, 1));
+    }
     start(server, serve);
     start(client, call_server);
     for (Word vandal = 0; vandal < vandal_count; ++vandal) {
