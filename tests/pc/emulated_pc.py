@@ -23,7 +23,7 @@ READABLE = [*map(chr, range(0x7E, 0x20, -1)), "é", "Ж"]
 def make_iso_with(grub_commands, grub_module, image, monkeypatch):
     """The demo, with a GRUB that first changes the machine as some firmware would have."""
     template = (locations.BOOT_PROFILES / "grub.cfg.j2").read_text()
-    (image.parent / "grub.cfg.j2").write_text(f"{grub_commands}\n{template}")
+    (image.parent / "grub.cfg.j2").write_text(f"{grub_commands}; {template}")
     (image.parent / "native.toml").symlink_to(locations.BOOT_PROFILES / "native.toml")
     monkeypatch.setattr(locations, "BOOT_PROFILES", image.parent)
     monkeypatch.setattr(images, "GRUB_MODULES", f"{images.GRUB_MODULES} {grub_module}")

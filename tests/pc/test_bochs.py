@@ -56,7 +56,7 @@ class Display:
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("model", "grub_commands"),
-    [("core2_penryn_t9600", ""), ("corei7_skylake_x", "wrmsr 0x1B 0xFEE00D00")],
+    [("core2_penryn_t9600", "true"), ("corei7_skylake_x", "wrmsr 0x1B 0xFEE00D00")],
     ids=["as it is", "firmware that leaves x2APIC on"],
 )
 def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_commands):
@@ -86,4 +86,6 @@ def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_co
                 bochs.wait(60)
         finally:
             bochs.kill()
-    assert "ACPI control: soft power off" in (tmp_path / "bochs.log").read_text()
+    log = (tmp_path / "bochs.log").read_text()
+    assert "ACPI control: soft power off" in log
+    assert ("Read 00000000:fee00d00 from MSR_APICBASE" in log) == ("wrmsr" in grub_commands)

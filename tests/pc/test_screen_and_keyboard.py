@@ -51,10 +51,13 @@ def test_demo_with_no_keyboard_controller_and_no_acpi(make_iso):
         pc.see(r"recipe.txt\nroot: it is now safe to switch off\Z")
 
 
-def test_keyboard_controller_that_never_answers_is_named(make_iso):
-    mute = ["-chardev", "null,id=no", "-device", "isa-debugcon,chardev=no,iobase=0x64,readback=0"]
+def test_devices_that_never_answer_are_named(make_iso):
+    mute = []
+    for port, value in (0x64, 0), (0x71, 255):
+        mute += ["-chardev", f"null,id=p{port}"]
+        mute += ["-device", f"isa-debugcon,chardev=p{port},iobase={port},readback={value}"]
     with switch_on(make_iso(), machine="pc,i8042=off", options=mute) as pc:
-        pc.see(r"(?s)console: the PS/2 controller does not answer\n.*baklava:/\$")
+        pc.see(r"(?s)console: the PS/2 controller does not answer\n.*real-time clock does not.*baklava:/\$")
 
 
 def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image, tmp_path):
