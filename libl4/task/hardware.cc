@@ -67,6 +67,14 @@ protocol::Result<void> claim_pci(std::uint16_t function, unsigned unit) {
     return root().claim_pci(function, unit);
 }
 
+protocol::Result<bool> is_pci_shared(std::uint16_t function) {
+    const auto shared = root().is_pci_shared(function);
+    if (!shared) {
+        return std::unexpected(shared.error());
+    }
+    return *shared != 0;
+}
+
 protocol::Result<std::uint16_t> find_pci(unsigned from) {
     const auto function = root().find_pci(from);
     if (!function) {

@@ -9,7 +9,6 @@ namespace {
 
 constexpr unsigned register_bar = 5;
 constexpr Unit port_count = 32;
-constexpr Unit whole_controller = port_count; // claimed by the first server to come
 constexpr std::size_t first_port = 0x100;
 constexpr std::size_t port_size = 0x80;
 
@@ -257,19 +256,14 @@ bool Controller::reaches(const DmaMemory& memory) const {
 }
 
 Attempt<> Controller::start(const pci::Function& function, Unit own) const {
-    // The other ports are other servers' by now, and this one points at its predecessor's memory.
-    if (task::is_restart()) {
+    if (task::is_restart()) { // the port points at its predecessor's memory
         TRY(port(own).halt());
-        function.enable();
-        return {};
-    }
-    if (!function.claim(whole_controller)) {
-        return {};
-    }
-    // A port that the firmware left running would write to memory that is no longer the firmware's.
-    for (Unit number = 0; number < port_count; ++number) {
-        if (has_port(number)) {
-            static_cast<void>(port(number).make_idle());
+    } else if (!task::hardware::is_pci_shared(function.address()).value_or(true)) {
+        // A port that the firmware left running would write to what is no longer the firmware's.
+        for (Unit number = 0; number < port_count; ++number) {
+            if (has_port(number)) {
+                static_cast<void>(port(number).make_idle());
+            }
         }
     }
     function.enable();

@@ -92,13 +92,25 @@ private:
     Unit unit_ = 0;
 };
 
-std::string inventory() {
+// The ports of another bus's controllers are closed to this server.
+std::string inventory(std::string_view own_bus) {
     std::string list;
+    const auto add = [&list](const std::string& item) {
+        list += (list.empty() ? "" : ", ") + item;
+    };
     for (const Driver* driver : drivers) {
-        Disks disks{*driver};
-        for (unsigned index = 0; disks.advance().value_or(false); ++index) {
-            list += format("%s%s %u (%s)", list.empty() ? "" : ", ",
-                           std::string{driver->bus}.c_str(), index, disks.place().c_str());
+        const std::string bus{driver->bus};
+        if (bus == own_bus || driver->next_disk == nullptr) {
+            Disks disks{*driver};
+            for (unsigned index = 0; disks.advance().value_or(false); ++index) {
+                add(format("%s %u (%s)", bus.c_str(), index, disks.place().c_str()));
+            }
+            continue;
+        }
+        for (pci::Scan scan; const auto function = scan.next();) {
+            if (driver->drives(*function)) {
+                add(format("an %s controller (%s)", bus.c_str(), function->name().c_str()));
+            }
         }
     }
     return list.empty() ? "no other disk" : list;
@@ -134,7 +146,7 @@ Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& wait
             }
         }
     }
-    return problem("there is no " + name + "; this machine has " + inventory());
+    return problem("there is no " + name + "; this machine has " + inventory(bus));
 }
 
 } // namespace disk

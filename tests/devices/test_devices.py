@@ -1,6 +1,7 @@
 """Drivers and their devices are held to what is theirs. driver/ does what confinement.cc says."""
 
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,9 @@ import pytest
 from baklava.errors import BaklavaError
 from baklava.machine.bundle import Bundle
 from baklava.stack.description import parse_description
-from disk.test_disk import attach, boot, devices, disk, noise
+from disk.test_disk import attach, boot, devices, disk, drive, noise, run_steps
 from guest_cases import expect_all_ok
-from support import BIN, outlives_a_task
+from support import BIN, KERNEL, outlives_a_task
 
 EDU = "edu,dma_mask=0xffffffffffffffff"
 MACHINES = {
@@ -58,6 +59,44 @@ def test_confinement(tmp_path, apps_are_drivers, kind):
     )
     name = "01:03.0" if kind == "bridge" else "00:06.0"
     assert blocked == [(name, verb) for verb in ("write to", "read", "write to") if kind != "open"]
+
+
+@outlives_a_task
+def test_a_new_driver_leaves_the_other_ports_of_its_controller_alone(make_image):
+    """The one that came first, and took the controller from the firmware, is gone by then."""
+    qemu = devices("ich9-ahci,id=host")
+    for port in range(2):
+        qemu += drive(f"d{port}", make_image({"/a": b"%d\n" % port}))
+        qemu += devices(f"ide-hd,drive=d{port},bus=host.{port}")
+    servers = {
+        "root": {"type": "scratch"},
+        "home": {"type": "view", "mounts": {"/": "root"}, "media": "/media"},
+    }
+    commands = ["open ahci0", "open ahci1", "close ahci0", "open ahci0", "cat /media/ahci1/a"]
+    run = boot(servers, {"shell": {"program": "shell", "root": "home"}}, qemu, commands=commands)
+    assert (run.status, run.stderr, run.lines[-1]) == (0, "", "1")
+
+
+def unit(registers, length=16):
+    return struct.pack("<HHBBHQ", 0, length, 1, 0, 0, registers)
+
+
+@pytest.mark.skipif(bool(KERNEL), reason="Pistachio's loader finds no ACPI tables")
+@pytest.mark.parametrize(
+    ("entries", "complaint"),
+    [
+        (unit(0xFED90000, length=17), "ACPI's DMAR table has an entry of a wrong length"),
+        (unit(0xFED90000), "the IOMMU at 0xfed90000 is not there"),
+        (unit(0x2000000), "the IOMMU at 0x2000000 is not there"),
+    ],
+    ids=["malformed", "absent", "in-ram"],
+)
+def test_a_wrong_table_is_named_and_the_disks_still_work(tmp_path, entries, complaint):
+    (tmp_path / "dmar").write_bytes(bytes(12) + entries)
+    noise(tmp_path / "disk")
+    qemu = ["-acpitable", f"sig=DMAR,data={tmp_path / 'dmar'}", *attach("nvme", tmp_path / "disk")]
+    run = run_steps(disk("nvme"), [("read:0:512", "ok")], qemu)
+    assert re.fullmatch(f"root: {complaint}, so (its )?devices can reach all memory\n", run.stderr)
 
 
 def test_an_app_gets_no_hardware():

@@ -276,6 +276,8 @@ def test_a_missing_disk_lists_the_others(tmp_path):
     run = boot({"disk": disk("ahci", index=1)}, {"steps": app("disk", [])}, qemu, "q35")
     assert run.status == 1
     assert "disk: there is no ahci disk 1; this machine has ahci 0 (00:05.0 port 0)\n" in run.stderr
+    run = boot({"disk": disk("nvme")}, {"steps": app("disk", [])}, qemu[:-2])
+    assert "there is no nvme disk 0; this machine has an ahci controller (00:05.0)\n" in run.stderr
 
 
 @pytest.mark.parametrize(

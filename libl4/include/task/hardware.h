@@ -36,6 +36,9 @@ struct DmaMemory {
 // Gives busy if another task has that unit of the function. A server claims as it starts.
 [[nodiscard]] protocol::Result<void> claim_pci(std::uint16_t function, unsigned unit);
 
+// Whether another task has a unit of a function that this one has claimed.
+[[nodiscard]] protocol::Result<bool> is_pci_shared(std::uint16_t function);
+
 enum class Loan : std::uint64_t {};
 
 // For any task: lets a driver's devices reach whole pages of its own memory, until it recalls or

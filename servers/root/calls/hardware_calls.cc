@@ -52,6 +52,11 @@ Result<void> HardwareCalls::claim_pci(l4::ThreadId caller, l4::Word function, l4
     return driver->claim(pci::Address(function), unit);
 }
 
+Result<l4::Word> HardwareCalls::is_pci_shared(l4::ThreadId caller, l4::Word function) {
+    return TRY(holder_of(caller, function))->other_holder(pci::Address(function)) != nullptr ? 1
+                                                                                             : 0;
+}
+
 Result<l4::Word> HardwareCalls::find_pci(l4::ThreadId caller, l4::Word from) {
     TRY(driver_of(caller));
     for (const pci::Function& function : pci::bus().functions()) {
@@ -85,11 +90,7 @@ Result<void> HardwareCalls::close_loan(l4::ThreadId caller, l4::Word loan) {
 
 Result<protocol::Hardware::RouteInterruptReply> HardwareCalls::route_interrupt(l4::ThreadId caller,
                                                                                l4::Word function) {
-    const devices::Driver* driver = TRY(driver_of(caller));
-    TRY(pci::check(function, 0, 1));
-    if (!driver->has_claimed(pci::Address(function))) {
-        return std::unexpected(Error::access_denied);
-    }
+    const devices::Driver* driver = TRY(holder_of(caller, function));
     const auto [kind, line] = pci_interrupts::route(driver->id, function);
     return {{l4::Word(kind), line}};
 }
@@ -117,6 +118,14 @@ Result<Task*> HardwareCalls::task_of(l4::ThreadId caller) {
 Result<devices::Driver*> HardwareCalls::driver_of(l4::ThreadId caller) {
     devices::Driver* driver = devices::find(TRY(task_of(caller))->id);
     if (driver == nullptr) {
+        return std::unexpected(Error::access_denied);
+    }
+    return driver;
+}
+
+Result<devices::Driver*> HardwareCalls::holder_of(l4::ThreadId caller, l4::Word function) {
+    devices::Driver* driver = TRY(driver_of(caller));
+    if (!pci::check(function, 0, 1) || !driver->has_claimed(pci::Address(function))) {
         return std::unexpected(Error::access_denied);
     }
     return driver;

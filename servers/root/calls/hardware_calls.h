@@ -21,6 +21,7 @@ public:
     protocol::Result<void> write_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                      l4::Word width, l4::Word value);
     protocol::Result<void> claim_pci(l4::ThreadId caller, l4::Word function, l4::Word unit);
+    protocol::Result<l4::Word> is_pci_shared(l4::ThreadId caller, l4::Word function);
     protocol::Result<l4::Word> find_pci(l4::ThreadId caller, l4::Word from);
     protocol::Result<l4::Word> lend(l4::ThreadId caller, l4::Word driver, l4::Word address,
                                     l4::Word size, l4::Word writable);
@@ -37,6 +38,7 @@ public:
 private:
     protocol::Result<Task*> task_of(l4::ThreadId caller);
     protocol::Result<devices::Driver*> driver_of(l4::ThreadId caller);
+    protocol::Result<devices::Driver*> holder_of(l4::ThreadId caller, l4::Word function);
     protocol::Result<void> check_line(l4::ThreadId caller, l4::Word line);
 
     Supervisor& supervisor_;

@@ -205,8 +205,7 @@ Result<void> Driver::write(pci::Address function, unsigned offset, unsigned widt
 Result<void> Driver::claim(pci::Address function, l4::Word unit) {
     TRY(reach(function));
     for (const Driver& other : drivers) {
-        if (other.has_claimed(function) &&
-            std::ranges::count(other.claims_.at(function).units, unit) != 0) {
+        if (other.has_claimed(function) && other.claims_.at(function).units.contains(unit)) {
             return &other == this ? Result<void>{} : std::unexpected(Error::busy);
         }
     }
@@ -227,7 +226,7 @@ Result<void> Driver::claim(pci::Address function, l4::Word unit) {
         claims_[function].enclosure = enclosure;
         entitlement_.lines.push_back(TRY(pci::read(function, line_register, 1)));
     }
-    claims_[function].units.push_back(unit);
+    claims_[function].units.insert(unit);
     return open_ports(id, pci::bus().find(function)->ports);
 }
 
@@ -277,7 +276,7 @@ void Driver::end() {
 void Driver::note_successor(const Driver& other) {
     std::erase_if(claims_, [&](const auto& claim) {
         return other.has_claimed(claim.first) &&
-               other.claims_.at(claim.first).units.front() == claim.second.units.front();
+               std::ranges::includes(other.claims_.at(claim.first).units, claim.second.units);
     });
 }
 

@@ -34,6 +34,7 @@ public:
 
     [[nodiscard]] bool is_alive() const { return memory_ != nullptr; }
     [[nodiscard]] bool has_claimed(pci::Address function) const;
+    [[nodiscard]] const Driver* other_holder(pci::Address function) const;
     [[nodiscard]] bool may_listen(l4::Word line) const;
 
     // Empty unless all of its functions are behind an IOMMU.
@@ -56,7 +57,7 @@ public:
 
 private:
     struct Claim {
-        std::vector<l4::Word> units;
+        std::set<l4::Word> units;
         iommu::Enclosure* enclosure;
         bool is_answered_for = false;
     };
@@ -67,7 +68,6 @@ private:
 
     [[nodiscard]] bool is_entitled_to(pci::Address function) const;
     [[nodiscard]] protocol::Result<void> reach(pci::Address function) const;
-    [[nodiscard]] const Driver* other_holder(pci::Address function) const;
     void answer_for(Claim& claim);
 
     Entitlement entitlement_;
