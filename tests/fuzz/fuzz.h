@@ -77,6 +77,7 @@ void try_store(std::string_view input);
 void try_tar(std::string_view input);
 void try_partition(std::string_view input);
 void try_qcow2(std::string_view input);
+void try_dmar(std::string_view input);
 void try_luks(std::string_view input);
 void try_acpi(std::string_view input);
 void try_configuration(std::string_view input);

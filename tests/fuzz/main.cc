@@ -25,6 +25,7 @@ constexpr std::array targets{
     Target{"--target=partition", try_partition, true},
     Target{"--target=qcow2", try_qcow2, true},
     Target{"--target=acpi", try_acpi, false},
+    Target{"--target=dmar", try_dmar, false},
     Target{"--target=luks", try_luks, false},
     Target{"--target=configuration", try_configuration, false},
     Target{"--target=usb", try_usb, false},

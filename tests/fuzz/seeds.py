@@ -204,7 +204,8 @@ def configuration(_folder):
     manifest = strings(
         "baklava-manifest 1|console=program0|framed=1||"
         "kind=server|name=disk|type=ramdisk|program=program0|memory_address=4096|memory_size=9|"
-        "memory_module=m|driver=1|patience=3|restart=0||"
+        "memory_module=m|driver=1|device=0108|device_index=1|port=8|port_count=8|line=3|"
+        "patience=3|restart=0||"
         "kind=app|name=shell|label=l|program=program0|on=disk|path=/a|"
         "argument=-x|environment=A=b|input=commands|operator=1||"
     )
@@ -223,6 +224,13 @@ def configuration(_folder):
     )
 
 
+def dmar(_folder):
+    units = "0000 1800 0000 0000 0000d9fe00000000 0108 0000 0000 0200"
+    units += "0000 2200 0100 0000 0010d9fe00000000 0308 0000 00f0 1f00 020a 0000 0000 0000 0100"
+    reserved = "0100 2000 0000 0000 0000007b00000000 ffff017b00000000 0108 0000 0000 1400"
+    yield bytes(48) + bytes.fromhex(units + reserved)
+
+
 def usb(_folder):
     yield bytes.fromhex("12012003 00000009 81078155 00010102 0301")
     interface = "090400000208065000 07058102000400 06300f000000 07050202000400 06300f000000"
@@ -236,5 +244,8 @@ def usb(_folder):
 
 TARGETS = {
     seeds.__name__: seeds
-    for seeds in (fat, exfat, ext, store, tar, partition, qcow2, acpi, luks, configuration, usb)
+    for seeds in (
+        *(fat, exfat, ext, store, tar, partition, qcow2, luks),
+        *(acpi, dmar, configuration, usb),
+    )
 }

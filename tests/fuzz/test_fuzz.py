@@ -20,6 +20,7 @@ SHORT_RUNS = {
     "partition": 400,
     "qcow2": 200,
     "acpi": 2000,
+    "dmar": 1000,
     "luks": 400,
     "configuration": 600,
     "usb": 3000,
