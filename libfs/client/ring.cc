@@ -102,6 +102,7 @@ void Ring::place(Slot& slot) {
                 by_calls_.push_back(&slot);
                 return;
             }
+            link->channel->lend_to_device(target, buffer->pages, buffer->position, writable);
             link->lent[buffer - buffers_.begin()] = true;
         }
         recent_buffer_ = *buffer;

@@ -284,13 +284,16 @@ private:
             barrier();
             return has_news;
         };
+        const auto drop_interrupt = [this] {
+            if (!waiter_.interrupt().is_message()) {
+                static_cast<void>(interrupt_.read<std::uint8_t>(0));
+            }
+        };
         static_cast<void>(waiter_.until([&] {
-            constexpr std::uint8_t configuration_changed = 2;
-            const auto causes = interrupt_.read<std::uint8_t>(0); // which clears them
-            return answered() || ((causes & configuration_changed) != 0 &&
-                                  (device_status() & status::needs_reset) != 0);
+            drop_interrupt();
+            return answered() || (device_status() & status::needs_reset) != 0;
         }));
-        static_cast<void>(interrupt_.read<std::uint8_t>(0)); // it may have followed the answer
+        drop_interrupt(); // it may have followed the answer
         Ended ended{.rest_lost = !answered()};
         while (answered()) {
             const Used used = queue.used.entries[taken_++ & (queue_size_ - 1)];

@@ -14,6 +14,7 @@
 
 #include "libfs/client/ring.h"
 #include "libfs/driver/pci.h"
+#include "tests/disk/loan_steps.h"
 
 namespace {
 
@@ -161,6 +162,15 @@ Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
     }
     if (name == "kills") {
         return scatter_under_kills(disk, first);
+    }
+    if (name == "inplace") {
+        return raise_in_place(disk, first);
+    }
+    if (name == "badloans") {
+        return offer_bad_loans(disk);
+    }
+    if (name == "released") {
+        return write_from_released_pages(disk);
     }
     if (name == "flush") {
         return disk.flush();

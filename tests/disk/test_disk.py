@@ -21,6 +21,8 @@ BUSES = ["virtio", "ahci", "nvme"]
 EIO = "input_output"
 EVERYTHING = [{"path": "/**", "allow": ["read", "write"]}]
 
+needs_an_iommu = pytest.mark.skipif(bool(KERNEL), reason="Pistachio needs the legacy devices")
+
 
 @dataclass
 class Boot:
@@ -59,9 +61,9 @@ def app(root, steps, **keys):
     return {"program": str(BIN / "test-disk"), "root": root, "args": list(steps), **keys}
 
 
-def run_steps(server, steps, qemu=()) -> Boot:
+def run_steps(server, steps, qemu=(), machine="pc") -> Boot:
     """`steps` are pairs of a step and the result that it must have."""
-    run = boot({"disk": server}, {"steps": app("disk", (step for step, _ in steps))}, qemu)
+    run = boot({"disk": server}, {"steps": app("disk", (step for step, _ in steps))}, qemu, machine)
     assert run.lines == [f"{step} {result}" for step, result in steps], run.stderr
     assert run.status == 0, run.stderr
     return run
@@ -125,13 +127,18 @@ def apps_are_drivers(monkeypatch):
     monkeypatch.setattr(Bundle, "add_apps", add_drivers)
 
 
-@pytest.mark.parametrize("machine", ["pc", "q35"])
+@pytest.mark.parametrize(
+    "machine", ["pc", "q35", pytest.param("legacy-free", marks=needs_an_iommu)]
+)
 @pytest.mark.parametrize("bus", BUSES)
 def test_copy(baklava, make_image, bus, machine):
     source = random.Random(1)
     files = {f"IMG {size}.jpg": source.randbytes(size) for size in (0, 1, 4097, 70_001, 2 * MIB)}
     card = make_image({f"/DCIM/{name}": data for name, data in files.items()})
-    baklava.shell("cp -r /DCIM /copy", options=["--disk", card, "--bus", bus, "--machine", machine])
+    options = ["--disk", card, "--bus", bus, "--machine", machine, "-v"]
+    run = baklava.shell("cp -r /DCIM /copy", options=options)
+    in_place = int(re.search(r"(\d+) bytes in place", run.stderr)[1])
+    assert in_place > 3 * MIB if machine == "legacy-free" else in_place == 0
     card.fsck()
     assert card.tree("/copy") == card.tree("/DCIM") == files
 
@@ -221,14 +228,47 @@ def test_time_out_is_eio_and_a_reset(tmp_path, bus):
     assert path.read_bytes() == b"x" * 262144 + contents[262144:]
 
 
-@outlives_a_task
+@needs_an_iommu
 @pytest.mark.parametrize("bus", BUSES)
-def test_a_kill_with_commands_in_flight(tmp_path, bus):
+def test_an_iommu_lets_the_device_use_the_clients_pages(tmp_path, bus):
+    path = tmp_path / "disk"
+    contents = noise(path)
+    steps = [
+        ("inplace:1", EIO),
+        *(
+            (step, "ok")
+            for step in ("inplace:1", "inplace:16", "badloans", "released", "scatter:1")
+        ),
+    ]
+    errors = [error("read", 700 * 1024)] * (2 if bus == "ahci" else 1)  # AHCI tries again, alone.
+    run = run_steps(disk(bus), steps, attach(bus, path, errors=errors), "legacy-free")
+    assert path.read_bytes() == raised(raised(raised(contents)))
+    assert 5 * MIB + MIB // 2 < run.count("disk", "bytes in place") < 7 * MIB
+    assert run.stderr == "disk: a read of sectors 0 to 2047 failed\n"
+
+
+@needs_an_iommu
+def test_a_device_that_ignores_the_iommu_gets_no_loan(tmp_path):
+    contents = noise(tmp_path / "disk")
+    qemu = attach("virtio", tmp_path / "disk")
+    qemu[-1] += ",iommu_platform=off"
+    run = run_steps(disk("virtio"), [("scatter:1", "ok")], qemu, "legacy-free")
+    assert (tmp_path / "disk").read_bytes() == raised(contents)
+    assert run.count("disk", "bytes in place") == 0
+
+
+@outlives_a_task
+@pytest.mark.parametrize(
+    ("bus", "machine"), [("nvme", "pc"), *((bus, "legacy-free") for bus in BUSES)]
+)
+def test_a_kill_with_commands_in_flight(tmp_path, bus, machine):
     """The throttle keeps the reads, and then the writes, in flight for half a second each."""
     path = tmp_path / "disk"
     contents = noise(path)
     qemu = attach(bus, path, throttle="bps-total=2000000")
-    run = boot({"disk": disk(bus)}, {"steps": app("disk", ["kills:350"], operator=True)}, qemu)
+    run = boot(
+        {"disk": disk(bus)}, {"steps": app("disk", ["kills:350"], operator=True)}, qemu, machine
+    )
     assert run.lines == ["kills:350 ok"], run.stderr
     assert path.read_bytes() == raised(contents)
     assert run.status == 0

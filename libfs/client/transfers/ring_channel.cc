@@ -99,6 +99,14 @@ Result<void> RingChannel::lend(ConstBytes pages, l4::Word position, l4::Word rig
     return {};
 }
 
+void RingChannel::lend_to_device(const FileId& target, ConstBytes pages, l4::Word position,
+                                 bool writable) {
+    auto loan = DeviceLoan::make(server(), pages, writable);
+    if (loan && server_.add_loan(number_, position, target.local_id, loan->number())) {
+        loans_.push_back(std::move(*loan));
+    }
+}
+
 Result<void> RingChannel::begin() {
     return std::exchange(begun_, added_) == added_ ? Result<void>()
                                                    : server_.begin(number_, added_);

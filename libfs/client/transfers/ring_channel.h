@@ -4,7 +4,9 @@
 #include <protocol/ring.h>
 
 #include <memory>
+#include <vector>
 
+#include "libfs/client/transfers/device_loan.h"
 #include "libfs/client/transfers/transfer.h"
 #include "libfs/common/pages.h"
 
@@ -27,6 +29,8 @@ public:
 
     // `pages` are whole, and `position` equals their address modulo task::max_fpage_size.
     [[nodiscard]] Result<void> lend(ConstBytes pages, l4::Word position, l4::Word rights);
+    // Also lets the device behind `target` reach pages that were lent, if it can.
+    void lend_to_device(const FileId& target, ConstBytes pages, l4::Word position, bool writable);
 
     // The next request, to be filled in. At most ring_depth may be outstanding.
     [[nodiscard]] protocol::RingRequest& add() {
@@ -66,6 +70,7 @@ private:
     l4::Word number_ = 0;
     Bytes own_;
     Bytes theirs_;
+    std::vector<DeviceLoan> loans_; // recalled once the ring is closed, so under no command
     l4::Word added_ = 0;
     l4::Word begun_ = 0;
     l4::Word taken_ = 0;

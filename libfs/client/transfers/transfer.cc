@@ -15,6 +15,7 @@
 
 #include "libfs/client/capability.h"
 #include "libfs/client/token.h"
+#include "libfs/client/transfers/device_loan.h"
 #include "libfs/client/transfers/lending.h"
 #include "libfs/client/transfers/ring_channel.h"
 #include "libfs/common/pages.h"
@@ -231,6 +232,11 @@ Result<Written> write_in(Mode mode, const FileId& target, Offset offset, ConstBy
     case Mode::ring:
         return write_ring(target, offset, data);
     case Mode::automatic:
+        if (is_worth_a_loan(offset, data) && can_lend(data)) [[unlikely]] {
+            if (const std::size_t count = TRY(move_by_loan(target, offset, data, true))) {
+                return Written{offset, count};
+            }
+        }
         // Only if the first fpage is large: a run of small ones loses to one string.
         if (data.size() >= fpage_write_threshold && address_of(data) % fpage_write_threshold == 0 &&
             can_lend(data)) {
@@ -260,7 +266,13 @@ Result<std::size_t> read_from(const FileId& target, Offset offset, Bytes buffer,
         return read_window(target, offset, buffer);
     case Mode::ring:
         return read_ring(target, offset, buffer);
-    case Mode::automatic: // a string is the one copy that every mode needs, and nothing more
+    case Mode::automatic:
+        if (is_worth_a_loan(offset, buffer) && can_lend(buffer)) [[unlikely]] {
+            if (const auto count = move_by_loan(target, offset, buffer, false); count != 0) {
+                return count;
+            }
+        }
+        break; // a string is the one copy that every other way needs, and nothing more
     case Mode::mapped:
     case Mode::string:
         break;

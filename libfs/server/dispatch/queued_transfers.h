@@ -50,13 +50,12 @@ public:
         return &(transfers_[count_++] = wanted);
     }
 
-    void run(Mode mode) {
-        queue_.run(std::span(transfers_).first(count_));
-        protocol::Statistics& statistics = exports_.statistics();
-        protocol::ModeCount& total = statistics.modes[std::to_underlying(mode)];
+    std::span<const Transfer> run(Mode mode) {
+        const std::span transfers = std::span(transfers_).first(count_);
+        queue_.run(transfers);
+        protocol::ModeCount& total = exports_.statistics().modes[std::to_underlying(mode)];
         for (std::size_t index = 0; index < count_; ++index) {
             const Transfer& transfer = transfers_[index];
-            statistics.requests += transfer.state != Transfer::State::untouched ? 1 : 0;
             if (transfer.state == Transfer::State::done) {
                 ++total.requests;
                 total.bytes += transfer.length;
@@ -65,6 +64,7 @@ public:
                 }
             }
         }
+        return transfers;
     }
 
 private:

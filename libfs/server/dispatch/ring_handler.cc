@@ -104,6 +104,26 @@ Result<void> RingHandler::lend(l4::ThreadId caller, Word number, Word position, 
     return {};
 }
 
+Result<void> RingHandler::add_loan(l4::ThreadId caller, Word number, Word position, Word id,
+                                   Word loan) {
+    Ring& ring = TRY(find(caller, number))->second;
+    Object& object = *TRY(exports_.authorize_file(caller, id, 0))->object;
+    ring.loans.push_back({position, TRY(OpenLoan::open(object, caller, loan))});
+    return {};
+}
+
+std::uint64_t RingHandler::Ring::device_address(const RingRequest& request) const {
+    for (const auto& [position, pages] : loans) {
+        if (const auto address = pages.address_of({request.position - position, request.length},
+                                                  request.operation == protocol::ring_read)) {
+            // Pages that the client has released have left the loan too, and only this shows it.
+            touch_for_reading(space.subspan(request.position, request.length));
+            return address;
+        }
+    }
+    return 0;
+}
+
 Result<void> RingHandler::finish(l4::ThreadId caller, Word number, Word end) {
     const auto ring = TRY(find(caller, number));
     const auto result = run(caller, ring->second, end);
@@ -269,13 +289,20 @@ Result<void> RingHandler::run_one(l4::ThreadId caller, Ring& ring, Word number, 
         Offer& offer = offers[number - next] = {request.tag, request.offset, nullptr};
         if ((writes || staged || request.operation == protocol::ring_read) &&
             fits(request.position, request.length, memory.size())) {
-            offer.transfer = transfers.add(
-                request.capability,
-                {request.offset, request.length, memory.data() + request.position, 0, writes, {}});
+            const std::uint64_t address = staged ? 0 : ring.device_address(request);
+            offer.transfer = transfers.add(request.capability, {request.offset,
+                                                                request.length,
+                                                                memory.data() + request.position,
+                                                                address,
+                                                                writes,
+                                                                {}});
         }
     }
-    transfers.run(Mode::ring);
     keep_order();
+    if (task::shared_holes == holes) [[likely]] {
+        transfers.run(Mode::ring);
+        keep_order();
+    }
     if (task::shared_holes != holes) [[unlikely]] {
         return fail(Error::bad_address);
     }
@@ -290,6 +317,7 @@ Result<void> RingHandler::run_one(l4::ThreadId caller, Ring& ring, Word number, 
             complete(ring, {tag, Word(Error::input_output), 0, 0});
         }
     }
+    exports_.statistics().requests += ring.completed - next;
     for (; left != 0; left &= left - 1) {
         TRY(run_one(caller, ring, next + std::countr_zero(left), holes));
     }

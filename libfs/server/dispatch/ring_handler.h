@@ -5,7 +5,9 @@
 #include <protocol/ring.h>
 
 #include <map>
+#include <vector>
 
+#include "libfs/server/dispatch/open_loan.h"
 #include "libfs/server/dispatch/transfer_handler.h"
 
 namespace fs {
@@ -24,16 +26,25 @@ public:
     }
     Result<void> finish(l4::ThreadId caller, Word number, Word end);
     Result<void> close_ring(l4::ThreadId caller, Word number);
+    Result<void> add_loan(l4::ThreadId caller, Word number, Word position, Word id, Word loan);
 
     void close_rings(task::Id task);
 
 private:
+    struct PlacedLoan {
+        Word position;
+        OpenLoan pages;
+    };
     struct Ring {
         Bytes space;
         Bytes part;
         Charge charge;
         Word completed = 0; // requests, ever
         Word regions = 0;   // a bit for each page table's worth of `space` that was ever lent to
+        std::vector<PlacedLoan> loans{}; // the root task limits their number
+
+        // For a request whose bytes fit the space. 0 if no loan has them all.
+        [[nodiscard]] std::uint64_t device_address(const protocol::RingRequest& request) const;
     };
     using Rings = std::map<std::pair<task::Id, Word>, Ring>;
 

@@ -7,6 +7,7 @@
 #include "libfs/server/dispatch/desk_handler.h"
 #include "libfs/server/dispatch/directory_handler.h"
 #include "libfs/server/dispatch/file_handler.h"
+#include "libfs/server/dispatch/loan_handler.h"
 #include "libfs/server/dispatch/mapping_handler.h"
 #include "libfs/server/dispatch/pages_handler.h"
 #include "libfs/server/dispatch/ring_handler.h"
@@ -27,12 +28,14 @@ struct Handler : TransferHandler,
                  MappingHandler,
                  PagesHandler,
                  RingHandler,
+                 LoanHandler,
                  ServerHandler {
     Handler(Service& service, Exports& exports)
         : TransferHandler(exports), FileHandler(exports), DirectoryHandler(exports),
           SubtreeHandler(exports, *this), DeskHandler(exports), CallHandler(exports),
           CapabilityHandler(exports), MappingHandler(exports), PagesHandler(exports, *this),
-          RingHandler(exports, *this), ServerHandler(service, exports, *this, *this) {}
+          RingHandler(exports, *this), LoanHandler(exports),
+          ServerHandler(service, exports, *this, *this) {}
 };
 
 template <typename... Interfaces>
@@ -50,7 +53,7 @@ void serve(Service& service) {
     Exports exports;
     Handler handler(service, exports);
     dispatch<protocol::Transfer, protocol::File, protocol::Directory, protocol::Subtree,
-             protocol::Capability, protocol::Desk, protocol::Ring, protocol::Board,
+             protocol::Capability, protocol::Desk, protocol::Ring, protocol::Loans, protocol::Board,
              protocol::Mapping, protocol::Pages, protocol::Lease, protocol::Calls, protocol::Server,
              protocol::Inspect>(handler);
 }

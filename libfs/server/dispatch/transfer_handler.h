@@ -45,6 +45,7 @@ public:
     void close_window(task::Id task);
 
 private:
+    friend class LoanHandler;
     friend class RingHandler;
 
     // Gives a view of the bytes: in `buffer`, or where they lie in the object.
