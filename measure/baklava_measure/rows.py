@@ -14,6 +14,7 @@ SYSTEM_NAMES = {
     "pistachio": "Baklava on Pistachio",
     "baklava-store": "Baklava's store",
     "pistachio-store": "The store on Pistachio",
+    "linux": "Linux",
     VFAT: "Linux vfat",
     EXT4: "Linux ext4",
     TMPFS: "Linux tmpfs",

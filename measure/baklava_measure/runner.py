@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +11,7 @@ from baklava.errors import BaklavaError, Status
 from baklava.machine import Accelerator, Settings, Streams, qemu, run_stack
 from baklava.stack import parse_stack
 
-from .figures import read_named, read_plain, with_costs
+from .figures import Reading, read_named, read_plain, with_costs
 from .rows import Row
 from .suites import Experiment
 from .workloads import Workload
@@ -75,7 +74,12 @@ def workload_rows(system: str, workload: Workload, counted: str, timed: str | No
         )
         for trial in workload.cases
     ]
-    read = partial(read_named, workload.arguments)
+
+    def read(output: str) -> Reading:
+        sums = read_named(workload.arguments, output)
+        pairs = zip(sums.figures, workload.cases, strict=True)
+        return Reading(sums.rate, [replace(f, ticks=f.ticks // each.repeats) for f, each in pairs])
+
     reading = read(counted)
     rows = [
         replace(row, added_bytes=figure.extra) if trial.adds else row
@@ -117,6 +121,8 @@ def booting(item: Experiment | Workload, quick: bool = False, kernel: Path | Non
                 item.volume.make(image)
             stack = item.stack(image) if isinstance(item, Workload) else item.stack(quick, image)
             machine = settings(qemu_arguments, kernel, memory)
+            if isinstance(item, Workload):
+                machine = replace(machine, machine=item.machine)
             outcome = run_stack(parse_stack(stack), machine, Streams(output, errors))
         if outcome.status != Status.SUCCESS:
             said = errors.getvalue().decode(errors="replace")

@@ -14,6 +14,8 @@ from . import origin, runner
 from .jobs import boots
 from .jobs.suite import DISKS
 from .linux import comparison
+from .queues import linux as queues_on_linux
+from .queues import suite as queues
 from .report import console
 from .report.publish import HTML, Destinations
 from .rows import Row
@@ -31,6 +33,8 @@ def _systems(
     if workload.suite == sqlite.NAME:
         return sqlite_systems.of(workload, kernel, linux)
     name, ours = runner.system_name(kernel), partial(runner.booting, kernel=kernel)
+    if workload.suite == queues.NAME:
+        return {name: ours} | ({queues.LINUX: queues_on_linux.system(linux)} if linux else {})
     if workload.suite in store.DISKS:
         return {name: lambda each: ours(replace(each, volume=Volume())), f"{name}-store": ours}
     return {name: ours, **(comparison.job_systems(workload.virtio, linux) if linux else {})}
@@ -44,15 +48,16 @@ def measure(
     timing: bool,
 ) -> list[Row]:
     workloads = [item for item in items if isinstance(item, Workload)]
-    whole_jobs = [each for each in workloads if each.suite in (*DISKS, sqlite.NAME, *store.DISKS)]
+    in_turns = (*DISKS, sqlite.NAME, queues.NAME, *store.DISKS)
+    whole_jobs = [each for each in workloads if each.suite in in_turns]
     crowds = [workload for workload in workloads if workload.suite == store.CREATES]
     calls = [item for item in items if item not in (*whole_jobs, *crowds)]
     runs = comparison.plan(workloads, quick)
     compared = [workload for workload in whole_jobs if workload.suite not in store.DISKS]
     if versus_linux and not any([runs, compared, crowds]):
         raise BaklavaError(
-            "--vs linux: Linux runs only the jobs, sqlite, files, postmark and store-creates, and"
-            " create_5000 only without --quick"
+            "--vs linux: Linux runs only the jobs, sqlite, files, postmark, queues and"
+            " store-creates, and create_5000 only without --quick"
         )
     debian.require("bench")
     linux = comparison.prepare() if versus_linux else None

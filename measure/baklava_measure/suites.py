@@ -9,6 +9,7 @@ from baklava.sizes import KIB, MIB
 
 from . import stacks, workloads
 from .jobs import suite as jobs
+from .queues import suite as queues
 from .sqlite import suite as sqlite
 from .stacks import BARE_DEPTH, Table
 from .store import suite as store
@@ -128,6 +129,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
     "scaling": workloads.scaling,
     "lookups": workloads.lookups,
     "recovery": _recovery,
+    queues.NAME: queues.workloads,
     store.JOBS: store.jobs_on_ramdisk,
     store.JOBS_VIRTIO: store.jobs_on_virtio,
     store.CREATES: store.creates,
@@ -137,7 +139,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Experiment | Workload]]] = {
 
 def usual(quick: bool, native: bool, may_fetch: bool = False) -> list[str]:
     """Those that run if none is named. Only the native kernel restarts a server."""
-    left_out = [*jobs.DISKS, "lookups", *store.SUITES] if quick else []
+    left_out = [*jobs.DISKS, "lookups", queues.NAME, *store.SUITES] if quick else []
     left_out += [] if native else ["recovery"]
     left_out += [] if may_fetch and not quick else [sqlite.NAME]
     return [name for name in SUITES if name not in left_out]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from baklava.machine.qemu import Machine
 from baklava.sizes import KIB, MIB
 
 from .figures import read_named
@@ -49,6 +50,7 @@ class Trial:
     cold: bool | None = None
     scale: str | None = None
     adds: bool = False  # Its figure's `extra` is the row's `added_bytes`.
+    repeats: int = 1  # Its figure is the sum of so many operations.
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,10 @@ class Workload:
     lengthy: bool = False  # Takes Linux minutes.
     program: str = "workload"  # Or the absolute path of one that the build doesn't make.
     options: tuple[str, ...] = ()  # Go before the trials' arguments.
-    virtio: bool = False  # Else it is on a ramdisk.
+    virtio: bool = False  # Or on another bus, if its stack says so. Else on a ramdisk.
     memory: int | None = None  # The guest's, if not ample.
     kept: Path | None = None  # An image that outlasts the boot, and is made only if it is absent.
+    machine: Machine = Machine.PC
 
     @property
     def arguments(self) -> list[str]:

@@ -2,6 +2,9 @@
 //
 //     load MODULE [OPTION]
 //     fill DEVICE IMAGE
+//     await FILE
+//     set FILE WORD
+//     run PROGRAM ARGUMENT...
 //     vfat|ext4|tmpfs|fuse DEVICE PROGRAM ARGUMENT...
 //
 // `fill` copies IMAGE to a blank ramdisk. The last mounts DEVICE, and runs PROGRAM with the volume
@@ -57,6 +60,17 @@ static void fill_device(const char* device, const char* image) {
     require(count == 0 && close(target) == 0 && close(source) == 0, device);
 }
 
+static void await_file(const char* path) {
+    for (int tries = 0; access(path, F_OK) != 0; ++tries) {
+        require(tries < 6000 && usleep(10000) == 0, path);
+    }
+}
+
+static void set(const char* path, const char* word) {
+    const int file = open(path, O_WRONLY);
+    require(file >= 0 && write(file, word, strlen(word)) > 0 && close(file) == 0, path);
+}
+
 static void run(const char* root, char** arguments) {
     const pid_t child = fork();
     require(child >= 0, "fork");
@@ -90,6 +104,7 @@ static void measure(const char* type, const char* device, char** command) {
 
 int main(void) {
     require(mount("devices", "/dev", "devtmpfs", 0, "") == 0, "/dev");
+    require(mount("system", "/sys", "sysfs", 0, "") == 0, "/sys");
     FILE* script = fopen("/script", "r");
     require(script != NULL, "/script");
     char* line = NULL;
@@ -102,6 +117,12 @@ int main(void) {
             load_module(words[1], words[2]);
         } else if (strcmp(words[0], "fill") == 0) {
             fill_device(words[1], words[2]);
+        } else if (strcmp(words[0], "await") == 0) {
+            await_file(words[1]);
+        } else if (strcmp(words[0], "set") == 0) {
+            set(words[1], words[2]);
+        } else if (strcmp(words[0], "run") == 0) {
+            run("/", words + 1);
         } else {
             measure(words[0], words[1], words + 2);
         }

@@ -176,7 +176,7 @@ def test_a_boot_that_stops_early_says_why(ending):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["ipc", "--vs", "linux"], "Linux runs only the jobs, sqlite, files, postmark and"),
+        (["ipc", "--vs", "linux"], "Linux runs only the jobs, sqlite, files, postmark, queues and"),
         (["--vs", "plan9"], "plan9"),
         (["postmark", "--only", "stat"], "no operation 'stat' here; choose from transaction"),
     ],

@@ -32,7 +32,7 @@ def bench(
         Argument(
             metavar="[SUITE]...",
             help="jobs, jobs-virtio, ipc, transfer, depth, layers, files, postmark, scaling,"
-            " lookups, recovery, sqlite, store-jobs, store-jobs-virtio, store-creates or"
+            " lookups, recovery, queues, sqlite, store-jobs, store-jobs-virtio, store-creates or"
             " store-branches; by default all, but sqlite only with --vs linux. Or mount or push,"
             " which run alone.",
         ),
@@ -41,7 +41,7 @@ def bench(
         bool,
         Option(
             "--quick",
-            help="Fewer sizes, samples and boots; no jobs, lookups or store unless named.",
+            help="Fewer sizes, samples and boots; no jobs, lookups, queues or store unless named.",
         ),
     ] = False,
     json: Annotated[

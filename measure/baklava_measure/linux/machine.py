@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from graphlib import TopologicalSorter
 from io import BytesIO
@@ -15,6 +15,7 @@ from typing import Any
 from baklava.errors import BaklavaError, Status
 from baklava.locations import ROOT
 from baklava.machine import Streams, qemu
+from baklava.machine.disks import Devices
 from baklava.machine.memory import Memory
 from baklava.machine.session import Session
 from baklava.messages import say
@@ -27,6 +28,7 @@ from . import initramfs, package
 BUILT = ROOT / "build/linux"
 KERNELS = BUILT / "unpacked"
 MEMORY = GIB  # Holds every volume, and all of it again in the page cache.
+FOLDERS = ("dev", "sys", "volume", "fuse")
 FINISHED = "the script is done"  # The last words of init.
 
 # no_timer_check: a busy host can make Linux think that its timer is broken.
@@ -89,7 +91,7 @@ def archive(runs: Sequence[Run], built: Path, kernel: Path, image: Path) -> byte
         command = [f"/{Path(run.workload.program).name}", *run.workload.command_line]
         script.append(" ".join([run.file_system, device, *command]))
     files["script"] = "".join(f"{line}\n" for line in script).encode()
-    return initramfs.build(["dev", "volume", "fuse"], dict(sorted(files.items())))
+    return initramfs.build(FOLDERS, dict(sorted(files.items())))
 
 
 class _Console(BytesIO):
@@ -132,12 +134,19 @@ def virtio_disk(image: Path, image_format: str = "raw", read_only: bool = False)
 
 
 def start(
-    kernel: Path, initrd: Path, qemu_arguments: Sequence[str], console: BytesIO, size: int = MEMORY
+    kernel: Path,
+    initrd: Path,
+    qemu_arguments: Sequence[str],
+    console: BytesIO,
+    size: int = MEMORY,
+    model: qemu.Machine = qemu.Machine.PC,
+    attached: Sequence[Devices] = (),
 ) -> str:
     """Runs Linux until it restarts, and gives what the console showed."""
     arguments = "-kernel", str(kernel / package.KERNEL), "-initrd", str(initrd)
     settings = runner.settings((*arguments, "-append", COMMAND_LINE, *qemu_arguments))
-    with closing(Memory(size, {})) as memory, qemu.start(settings, memory) as process:
+    settings = replace(settings, machine=model)
+    with closing(Memory(size, {})) as memory, qemu.start(settings, memory, *attached) as process:
         session = Session(process, Streams(stdout=console), "Kernel panic", framed=False)
         outcome = session.run(settings.timeout)
     text = console.getvalue().decode(errors="replace")

@@ -20,9 +20,13 @@ METAPACKAGE = "linux-image-amd64"
 KERNEL = "vmlinux"
 _VFAT = "fat vfat nls_cp437 nls_ascii"
 _VIRTIO_PCI = "virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci"
+_PROTECTION = "crc64 crc64-rocksoft crct10dif_common crc-t10dif t10-pi"
+_CHECKSUMS = "crc64_rocksoft_generic crct10dif_generic"  # Asked for by name, as they load.
 _NEEDS = {
     "ramdisk": "brd",
     "virtio": f"virtio_ring virtio {_VIRTIO_PCI} virtio_blk",
+    "nvme": f"{_CHECKSUMS} {_PROTECTION} nvme-core nvme",
+    "ahci": f"{_CHECKSUMS} {_PROTECTION} scsi_common scsi_mod sd_mod libata libahci ahci",
     "vfat": _VFAT,
     "fuse": f"{_VFAT} fuse",
     "exfat": "exfat nls_ascii nls_utf8",

@@ -8,6 +8,8 @@ from rich.table import Column, Table
 
 from ..jobs import ratios
 from ..jobs.suite import DISKS, ON_RAMDISK
+from ..queues import report as queues_report
+from ..queues import suite as queues
 from ..results import OURS, Results
 from ..rows import Row, cost_text, layers_name, scale_place, size_name
 from ..sqlite import suite as sqlite
@@ -76,9 +78,9 @@ def _ours(results: Results) -> Iterator[Table]:
         yield _table(f"jobs on {disk}: millions of instructions (ms)", heading, lines)
     heading, *lines = sqlite.table(results.where(suite=sqlite.NAME))
     yield _table("SQLite's speedtest1: millions of instructions (ms)", heading, lines)
-    apart = (*DISKS, sqlite.NAME, *store.SUITES)
+    apart = (*DISKS, sqlite.NAME, queues.NAME, *store.SUITES)
     yield from _grids([row for row in results.rows if row.suite not in apart])
-    for section in store_tables.sections(results):
+    for section in (*queues_report.sections(results), *store_tables.sections(results)):
         yield from (_table(each.title, each.heading, each.lines) for each in section.tables)
     for system in OURS:
         title = f"jobs: {system}, as a share of the better of vfat and ext4"

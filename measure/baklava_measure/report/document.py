@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..jobs import ratios
 from ..jobs.suite import DISKS, TITLES
+from ..queues import report as queues
 from ..results import NATIVE, OURS, Results
 from ..rows import FUSE, SYSTEM_NAMES, Row, cost_text, layers_name
 from ..sqlite import suite as sqlite
@@ -214,6 +215,7 @@ def sections(results: Results) -> list[Section]:
         *_workloads(built_in),
         *_shares(built_in),
         *_sqlite(built_in),
+        *queues.sections(built_in),
         *store_tables.sections(built_in),
         *(section for listing in LISTINGS for section in _listing(built_in, *listing)),
     ]

@@ -7,6 +7,7 @@ from baklava.sizes import KIB, MIB
 
 from ..jobs import ratios
 from ..jobs.suite import CORE, ON_RAMDISK
+from ..queues import report as queues
 from ..results import INSTRUCTIONS, MEASURES, NATIVE, TIME, Results
 from ..rows import EXT4, FUSE, TMPFS, VFAT, Row, scale_name, size_name
 from ..sqlite import suite as sqlite
@@ -161,5 +162,6 @@ def targets(results: Results) -> list[Target]:
         *_scaling(ours),
         *_lookups(ours),
         *_recovery(ours),
+        *queues.targets(results),
         *store.targets(results),
     ]
