@@ -52,7 +52,7 @@ static_assert(IPC_STUB == Word(l4::SystemCall::ipc) && NAME_STUB == l4::system_c
 [[gnu::section(".kip")]] constinit InterfacePage page{
     .header = make_header(),
     .kernel = {.id = Word{'B'} << 24 | 1 << 16, .version = 1 << 16, .supplier = 0x766C6B42}, // Bklv
-    .strings = "Baklava native kernel\0io-port-control\0kernel-memory\0pagerexregs\0trace\0"
+    .strings = "Baklava native kernel\0kernel-memory\0pagerexregs\0trace\0"
                "thread-pointer\0processor-time\0apic\0port-ranges\0",
 };
 

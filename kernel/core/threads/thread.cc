@@ -17,12 +17,11 @@ constinit List<Thread, AllLinks> all_threads;
 namespace threads {
 namespace {
 
-// A root task that knows nothing of `space_control_ports` expects ports to be open to all.
+// A root task that never opens a port expects them all to be open.
 bool ports_are_controlled;
 
 void update_port_access(Thread& thread) {
-    const bool allowed = !ports_are_controlled || thread.space->is_privileged() ||
-                         (thread.space->control & l4::space_control_ports) != 0;
+    const bool allowed = !ports_are_controlled || thread.space->is_privileged();
     Word& flags = thread.frame.rflags;
     flags =
         allowed ? flags | x86::port_privilege : (flags & ~x86::port_privilege) | x86::initial_flags;
@@ -119,7 +118,6 @@ void set_space_control(Space& space, Word control) {
         return;
     }
     space.control = control;
-    ports_are_controlled = ports_are_controlled || (control & l4::space_control_ports) != 0;
     follow_all_spaces();
 }
 

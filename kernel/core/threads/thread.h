@@ -222,7 +222,7 @@ void undo_virtual_8086(Thread& thread);
 /// From now on, unprivileged spaces have only the ports that were opened to them.
 void control_ports();
 
-/// Sets the SpaceControl word of a space, and with it which threads may use I/O ports.
+/// Sets the SpaceControl word of a space, and with it whether its threads have accounts.
 void set_space_control(Space& space, Word control);
 
 } // namespace threads

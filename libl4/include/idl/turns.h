@@ -32,7 +32,7 @@ public:
 private:
     static constexpr l4::Word slice_microseconds = 10'000;
 
-    bool is_native_ = l4::kip().has_feature(l4::feature::io_port_control);
+    bool is_native_ = l4::kip().has_feature(l4::feature::port_ranges);
     l4::Word end_ = 0; // 0 until the turn's first reply
 };
 

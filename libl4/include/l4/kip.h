@@ -8,9 +8,8 @@ namespace l4 {
 
 /// Feature strings of the native kernel's extensions.
 namespace feature {
-/// Ports are closed but to privileged spaces and those given `space_control_ports`, and sigma0
-/// is closed to unprivileged spaces. Both hold from the first use of that bit.
-inline constexpr char io_port_control[] = "io-port-control";
+/// I/O ports can be closed, and opened by range: see <l4/port_ranges.h>.
+inline constexpr char port_ranges[] = "port-ranges";
 /// ExchangeRegisters also works from the space of the target's pager.
 inline constexpr char pager_exchange_registers[] = "pagerexregs";
 /// The kernel can record a trace, and has the architecture call `trace_name_call`.
@@ -19,9 +18,6 @@ inline constexpr char trace[] = "trace";
 
 inline constexpr unsigned trace_name_call = 0;
 inline constexpr Word max_trace_name_bytes = 256;
-
-/// The SpaceControl bit that opens the I/O ports to a space (`feature::io_port_control`).
-inline constexpr Word space_control_ports = Word{1} << 32;
 
 enum class MemoryType : std::uint8_t {
     undefined = 0,

@@ -5,10 +5,6 @@
 
 namespace l4 {
 
-namespace feature {
-inline constexpr char port_ranges[] = "port-ranges";
-} // namespace feature
-
 /// A request of ProcessorControl, in place of a processor's number.
 inline constexpr Word open_ports_request = Word{1} << 32;
 

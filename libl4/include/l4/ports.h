@@ -1,4 +1,4 @@
-// I/O ports. The native kernel opens them only to some spaces: see `feature::io_port_control`.
+// I/O ports. The native kernel opens them only to some spaces: see <l4/port_ranges.h>.
 #pragma once
 
 #include <cstdint>

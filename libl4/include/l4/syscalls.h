@@ -63,7 +63,7 @@ inline Error error_unless(Word result) {
 }
 
 /// Places the KIP and the UTCBs in the space of `thread`, before any thread of it is active.
-/// `control` is 0 or `space_control_ports`. Privileged.
+/// `control` is 0, or has the bits of <l4/kernel_memory.h>. Privileged.
 [[nodiscard]] inline Error space_control(ThreadId thread, Word control, Fpage kip_area,
                                          Fpage utcb_area) {
     const detail::Arguments in{

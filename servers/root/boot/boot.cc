@@ -50,7 +50,7 @@ Manifest read_manifest(std::string_view bundle) {
 
 void check_kernel() {
     // No Pistachio has this feature.
-    if (l4::kip().has_feature(l4::feature::io_port_control)) {
+    if (l4::kip().has_feature(l4::feature::port_ranges)) {
         return;
     }
     if (const char* fault = find_kernel_fault()) {

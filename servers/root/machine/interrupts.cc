@@ -85,7 +85,7 @@ void unmask(l4::Word line) {
 // clock for good. So the line is kept open, unless it is level-triggered and could fire for ever.
 bool absorbs_spurious_interrupts() {
     constexpr std::uint16_t second_trigger_modes = 0x4D1;
-    static const bool absorbs = !l4::kip().has_feature(l4::feature::io_port_control) &&
+    static const bool absorbs = !l4::kip().has_feature(l4::feature::port_ranges) &&
                                 (l4::read_port(second_trigger_modes) & 0x80) == 0 &&
                                 attach(spurious_line, l4::myself());
     return absorbs;

@@ -27,7 +27,7 @@ bool has_changes(const Task& task) {
 
 // No Pistachio has this feature.
 Servers::Servers(TaskTable& tasks, const Loader& loader, Director& director)
-    : kernel_allows_restart(l4::kip().has_feature(l4::feature::io_port_control)), tasks_(tasks),
+    : kernel_allows_restart(l4::kip().has_feature(l4::feature::port_ranges)), tasks_(tasks),
       loader_(loader), director_(director) {}
 
 ServerSet Servers::beneath(const TaskRecord& record) const {

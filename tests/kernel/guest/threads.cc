@@ -38,7 +38,7 @@ TEST(naming_a_thread_for_traces_checks_the_length) {
 
 TEST(interface_page_names_the_features) {
     CHECK(kip().magic == Kip::expected_magic && kip().api_version == 0x84050000);
-    CHECK(kip().has_feature(feature::io_port_control));
+    CHECK(kip().has_feature(feature::port_ranges));
     CHECK(kip().has_feature(feature::pager_exchange_registers));
     CHECK(myself() == root() && my_pager() == kip().sigma0_id());
 }
