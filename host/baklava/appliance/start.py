@@ -113,11 +113,11 @@ def _open_image(image: Path, read_only: bool, as_fuseblk: bool, files: ExitStack
 def _for_appliance(settings: Settings) -> Settings:
     accelerator = qemu.choose_accelerator(settings)
     settings = replace(settings, accelerator=accelerator, qemu_arguments=CONFINEMENT)
-    if accelerator is Accelerator.KVM:
+    # The usual firmware is slow to emulate. QEMU's minimal one leaves the local APIC closed to the
+    # 8259's interrupts, and only the native kernel opens it.
+    if accelerator is Accelerator.KVM or settings.kernel:
         return settings
-    # The usual firmware is slow to emulate. QEMU's minimal one would leave a local APIC closed to
-    # the 8259's interrupts, which are all that the kernel uses.
-    return replace(settings, cpu="max,-apic", qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
+    return replace(settings, qemu_arguments=(*CONFINEMENT, "-bios", "qboot.rom"))
 
 
 def _listen(directory: Path, address: str, kind: socket.SocketKind, files: ExitStack) -> int:
