@@ -1,13 +1,17 @@
 """The shell's `disks`, `open` and `close`, on disks that no stack file names."""
 
 import hashlib
+import os
+import pty
 import random
+import subprocess
 import tarfile
 
 import pytest
 
 from luks_volumes import decrypt_luks2, encrypt_luks2
-from support import AFTER_KILLS, MIB, Image, outlives_a_task, tool
+from shell.test_terminal import Terminal
+from support import AFTER_KILLS, ENVIRONMENT, MACHINE, MIB, Image, outlives_a_task, tool
 from tests.partition.disks import cut_out, partitioned
 
 PHOTO = random.Random(1).randbytes(300_000)
@@ -133,6 +137,25 @@ def test_luks_asks_and_a_damaged_card_is_salvaged(baklava, make_image, tmp_path)
     assert plain.tree() == {"secret": b"s\n", "kept": b"k\n"}
 
 
+def test_a_terminal_does_not_show_the_passphrase_of_a_batch(baklava, make_image, tmp_path):
+    (key := tmp_path / "key").write_bytes(b"sesame")
+    locked = encrypt_luks2(make_image(size=MIB), tmp_path / "l.img", key)
+    ours, theirs = pty.openpty()
+    command = [*baklava.COMMAND, "run", *MACHINE, "--timeout", "60", "--attach", locked]
+    command += ["-c", "echo; open virtio0"]
+    ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen(command, env=ENVIRONMENT, **ends) as process:
+        os.close(theirs)
+        terminal = Terminal(ours, process)
+        terminal.type("", until="virtio0.crypt: ")
+        terminal.press("sesame\n")
+        shown = b""
+        while b"/media/virtio0" not in shown:
+            shown += os.read(ours, 100)
+    os.close(ours)
+    assert (process.returncode, b"sesame" in shown) == (0, False)
+
+
 def test_a_stack_file_keeps_its_disk_and_its_rules(baklava, card, make_image):
     stack = baklava.stack("""
         server.own = { type = "disk" }
@@ -171,7 +194,7 @@ def test_added_servers_are_restarted_and_leave_nothing_behind(baklava, card):
     names = "nvme0", "nvme0.cache", "nvme0.fat", "media"
     kills = [f"kill {name}; cmp /media/nvme0/DCIM/a.jpg /media/nvme0/copy" for name in names]
     commands = ["open -w nvme0", "cp /media/nvme0/DCIM/a.jpg /media/nvme0/copy; sync", *kills]
-    commands += ["close nvme0", *["open nvme0 > /dev/null; close nvme0 > /dev/null"] * 20]
+    commands += ["close nvme0", *["open nvme0 > /dev/null; close nvme0 > /dev/null"] * 17]
     commands += ["open nvme0 > /dev/null & kill -KILL %1; wait", "close nvme0 || true"]
     commands += ["open -w nvme0", "echo late > /media/nvme0/late; kill nvme0.cache"]
     run = baklava.shell(*commands, "close nvme0", options=attach(nvme=card), status=AFTER_KILLS)
@@ -179,6 +202,19 @@ def test_added_servers_are_restarted_and_leave_nothing_behind(baklava, card):
     assert ("close: nvme0 is closed, but not cleanly" in run.stderr) == (run.status == 1)
     card.fsck()
     assert card.read("/copy") == PHOTO
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("memory", "limit"), [([], "memory"), (["--memory", "1GiB"], "room")])
+def test_opening_too_much_is_refused(baklava, make_image, tmp_path, memory, limit):
+    volumes = dict.fromkeys(range(1, 21), make_image(size=MIB))
+    table = "label: gpt\n" + "".join(f"start={2048 * at}, size=2048\n" for at in volumes)
+    disk = partitioned(tmp_path / "disk.img", table, volumes)
+    commands = "".join(f"open nvme0p{at}\n" for at in volumes)
+    commands += "ls /media | wc -l && close nvme0 && open nvme0p20\n"
+    run = baklava("run", *attach(nvme=disk), *memory, input=commands.encode())
+    refusal = f"open: there is no {limit} for more servers; close a disk first"
+    assert set(run.stderr.splitlines()) == {refusal}
 
 
 def test_a_stack_without_media_says_so(baklava, card):

@@ -1,4 +1,6 @@
 // open: builds the stack for a volume from the bottom up, as the host does for `--disk`.
+#include <task/memory.h>
+
 #include <algorithm>
 
 #include "apps/shell/commands/commands.h"
@@ -20,6 +22,13 @@ struct Wish {
     bool is_raw;
     std::optional<std::string> branch;
 };
+
+// Less than usual where memory is short, so that programs still have some.
+std::uint64_t cache_size() {
+    constexpr std::uint64_t mib = 1 << 20;
+    const auto memory = task::memory_usage();
+    return std::clamp<std::uint64_t>(memory ? memory->room / 4 / mib : 0, 1, 16) * mib;
+}
 
 class Opener {
 public:
@@ -157,7 +166,8 @@ private:
             arguments.push_back("branch=" + *wish_.branch);
         }
         const Recipe buffer = TRY(turn_.recipe_that_is("buffer"));
-        const std::string cached = TRY(add(buffer, volume_ + "." + buffer.name, on, {}));
+        const std::string cached = TRY(
+            add(buffer, volume_ + "." + buffer.name, on, {"size=" + std::to_string(cache_size())}));
         return add(recipe, volume_ + "." + recipe.name, cached, arguments);
     }
 

@@ -40,7 +40,7 @@ Refusal refusal(const std::string& server, Error error) {
     case Error::no_space:
         return Refusal("there is no room for more servers; close a disk first");
     case Error::no_memory:
-        return Refusal("there is no memory to start " + server);
+        return Refusal("there is no memory for more servers; close a disk first");
     case Error::already_exists:
         return Refusal("the stack has a server named " + server + " already");
     default:

@@ -83,7 +83,13 @@ Result<protocol::Media::RecipeReply> MediaCalls::recipe(l4::ThreadId caller, l4:
 
 Result<void> MediaCalls::add(l4::ThreadId caller, std::string_view recipe, std::string_view name,
                              std::string_view on, std::span<const char> arguments) {
-    return TRY(turn_of(caller))->add(recipe, name, on, {arguments.data(), arguments.size()});
+    // Servers may take all memory, and the operator needs some to close them again.
+    constexpr l4::Word least_room = 8 * task::layout::mib;
+    Additions& additions = *TRY(turn_of(caller));
+    if (supervisor_.quotas.spare_bytes(supervisor_.sender(caller)->app) < least_room) {
+        return std::unexpected(Error::no_memory);
+    }
+    return additions.add(recipe, name, on, {arguments.data(), arguments.size()});
 }
 
 Result<const WiredServer*> MediaCalls::server_named(l4::ThreadId caller, std::string_view name) {
