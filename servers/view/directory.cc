@@ -222,7 +222,8 @@ Result<void> Directory::make_directory(std::string_view path) {
 Result<void> Directory::remove(std::string_view path, std::uint64_t kind) {
     const Target target = TRY(locate(path));
     if (target.is_point()) {
-        return fail(kind == protocol::kind_directory ? Error::busy : Error::is_directory);
+        const bool fits = kind == space_->attributes(*target.point).kind;
+        return fail(fits || kind == protocol::kind_directory ? Error::busy : Error::is_directory);
     }
     if (target.read_only) {
         const bool exists = TRY(status_of(target)).kind != protocol::kind_absent;

@@ -104,6 +104,7 @@ def test_writing_changes_only_the_partition_that_was_named(baklava, card, disk):
     refusals = {
         "touch /media/nvme0p1/one": "Read-only file system",
         "echo x | dd of=/media/nvme0 conv=notrunc status=none": "Read-only file system",
+        "rm /media/nvme0p4": "Device or resource busy",
         "ls /media/nvme0p2": "No such file or directory",
         "sleep 60 < /media/nvme0p1/one & close nvme0p1; kill %1; wait": "in use by",
     }
