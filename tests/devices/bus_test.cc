@@ -29,6 +29,7 @@ TEST_CASE("a driver writes what is the vendor's, and nothing that moves or renam
     ModelFunction& usb = model.add(0x00A0, 0x0C0330).put(0x10, 0xF000'0000, 0xFFFF'0000);
     usb.capability(0x40, 0x10, 2).capability(0x74, 0x01, 3).capability(0x80, 0x05, 0x180);
     usb.capability(0x98, 0x11, 0).capability(0xB0, 0x09, 16);
+    usb.put(0x30, 0, 0xFFFF'0001).put(0x3C, 11, 0xFF); // its ROM and its line
     Bus bus{model};
     bus.prepare(0x00A0);
     const ModelFunction before = usb;

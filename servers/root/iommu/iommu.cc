@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <ranges>
+#include <set>
 
 #include "servers/root/devices/news.h"
 #include "servers/root/iommu/dmar.h"
@@ -62,6 +63,7 @@ ThisMachine machine;
 Dmar dmar;
 std::vector<std::unique_ptr<Unit>> units; // as in `dmar`; null where one translates nothing
 std::map<pci::Address, std::shared_ptr<Enclosure>> enclosures; // by requester
+std::set<pci::Address> enclosed;                               // functions, under all their names
 bool remaps_interrupts = false;
 
 Unit* unit_of(pci::Address function) {
@@ -208,6 +210,9 @@ protocol::Result<Enclosure*> enclose(pci::Address function) {
     if (!translates_for(function)) {
         return nullptr;
     }
+    if (enclosed.contains(function)) {
+        return enclosure_of(function);
+    }
     Unit& unit = *unit_of(function);
     const std::vector<pci::Address> names = pci::bus().requesters(function);
     if (!enclosures.contains(names.back())) {
@@ -223,7 +228,8 @@ protocol::Result<Enclosure*> enclose(pci::Address function) {
         if (physical::is_not_ram(memory)) {
             is_whole = is_whole && enclosure->open(memory, Access::read_write, memory.start);
         } else {
-            devices::log(Line{"the DMAR table reserves RAM at %#lx, in vain", memory.start});
+            devices::log(
+                Line{"the DMAR table reserves RAM at %#lx, which stays closed", memory.start});
         }
     }
     for (const pci::Address name : names) {
@@ -234,6 +240,7 @@ protocol::Result<Enclosure*> enclose(pci::Address function) {
     if (!is_whole) {
         return std::unexpected(protocol::Error::no_memory);
     }
+    enclosed.insert(function);
     return enclosure.get();
 }
 
