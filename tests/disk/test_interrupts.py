@@ -6,7 +6,7 @@ from support import KERNEL
 from tests.disk.test_disk import app, attach, boot, devices, disk, drive, noise
 from tests.pc import acpi_tables
 
-pytestmark = pytest.mark.skipif(bool(KERNEL), reason="Pistachio has one way, which test_disk.py tries")
+pytestmark = pytest.mark.skipif(bool(KERNEL), reason="Pistachio has only the pin")
 
 READS = ["read:100:262144"] * 12
 THROTTLE = "iops-read=50"  # so that the server has to wait

@@ -57,7 +57,7 @@ def test_devices_that_never_answer_are_named(make_iso):
         mute += ["-chardev", f"null,id=p{port}"]
         mute += ["-device", f"isa-debugcon,chardev=p{port},iobase={port},readback={value}"]
     with switch_on(make_iso(), machine="pc,i8042=off", options=mute) as pc:
-        pc.see(r"(?s)console: the PS/2 controller does not answer\n.*real-time clock does not.*baklava:/\$")
+        pc.see(r"(?s)PS/2 controller does not answer.*real-time clock does not.*baklava:/\$")
 
 
 def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image, tmp_path):

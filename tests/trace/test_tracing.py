@@ -198,3 +198,10 @@ def test_refusals_lose_nothing(baklava, recorded, tmp_path):
     ]:
         assert complaint in baklava(*arguments, status=2).stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_devices_message_is_no_call(baklava, make_image, tmp_path):
+    baklava.shell("echo a > /a", options=["--disk", make_image(), "--bus", "nvme", "--trace", "t"])
+    events = file.read(tmp_path / "t").events
+    messages = [e for e in events if e.kind == Kind.MESSAGE and 16 <= e.thread >> 32 < 48]
+    assert {event.flags for event in messages} == {file.ERRAND}

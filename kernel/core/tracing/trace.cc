@@ -2,6 +2,8 @@
 
 #include <l4/protocols.h>
 
+#include <l4/interrupt_routes.h>
+
 #include "kernel/common/boot.h"
 #include "kernel/common/memory.h"
 #include "kernel/core/ipc/message.h"
@@ -43,6 +45,12 @@ bool awaits_answer(const Thread& sender, const Thread& receiver) {
     return sender.source == receiver.id || sender.source == sender.destination;
 }
 
+/// Of a thread on an errand: its start has no request, and a device's message needs no answer.
+bool is_oneway(const Thread& thread) {
+    return thread.errand == Errand::start ||
+           (thread.is_interrupt() && thread.id.number() >= l4::first_message_line);
+}
+
 } // namespace
 
 void initialize(Word stamp_khz) {
@@ -79,7 +87,7 @@ void record::message(Thread& sender, Thread& receiver) {
     if (sender.errand != Errand::user) {
         event.began = sender.traced.errand_began;
         event.subject = message::errand_tag(sender).raw;
-        event.flags = flag::call | flag::errand;
+        event.flags = is_oneway(sender) ? flag::errand : flag::call | flag::errand;
         receiver.traced.calling = false;
         add(event);
         return;
@@ -88,7 +96,7 @@ void record::message(Thread& sender, Thread& receiver) {
     event.subject = sender.message[0];
     event.size = l4::Tag{event.subject}.typed() != 0 ? sender.progress.total : 0;
     if (receiver.errand != Errand::user) {
-        event.flags = receiver.errand == Errand::start ? flag::errand : flag::errand | flag::reply;
+        event.flags = is_oneway(receiver) ? flag::errand : flag::errand | flag::reply;
         event.detail = 0;
     } else if (receiver.traced.calling) {
         receiver.traced.calling = false;

@@ -2,7 +2,7 @@
 
 from baklava.tracing.file import Description
 
-INTERRUPT_LINES = 16
+INTERRUPT_LINES = 48
 THREAD_INDEX = 63 << 32  # libl4/include/task/id.h
 LABEL_BITS = 48
 KERNEL_PROTOCOLS = {

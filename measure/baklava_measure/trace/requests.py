@@ -104,7 +104,7 @@ class Analysis:
         return request
 
     def _take_request(self, event: Event) -> None:
-        if event.flags == ERRAND:  # It starts a thread, and asks nothing of it.
+        if event.flags == ERRAND:  # It starts a thread or is a device's, and asks nothing.
             return
         request = self._begin(event, is_call=bool(event.flags & CALL))
         if request.is_call:
