@@ -202,6 +202,6 @@ def test_refusals_lose_nothing(baklava, recorded, tmp_path):
 
 def test_a_devices_message_is_no_call(baklava, make_image, tmp_path):
     baklava.shell("echo a > /a", options=["--disk", make_image(), "--bus", "nvme", "--trace", "t"])
-    events = file.read(tmp_path / "t").events
+    events = file.read(tmp_path / "t")
     messages = [e for e in events if e.kind == Kind.MESSAGE and 16 <= e.thread >> 32 < 48]
     assert {event.flags for event in messages} == {file.ERRAND}
