@@ -49,12 +49,12 @@ public:
 
     // `ready` must also make the device drop its interrupt.
     [[nodiscard]] bool until(auto ready) {
-        ++commands_;
+        ++waits_;
         return poll(limit_, ready, [this](Microseconds time) { nap(time); });
     }
 
     [[nodiscard]] std::string summary() const {
-        return format("%lu commands, %lu interrupts", commands_, interrupts_);
+        return format("%lu waits, %lu interrupts", waits_, interrupts_);
     }
 
 private:
@@ -67,7 +67,7 @@ private:
     Microseconds limit_;
     Interrupt interrupt_;
     bool was_interrupted_ = false;
-    std::uint64_t commands_ = 0;
+    std::uint64_t waits_ = 0;
     std::uint64_t interrupts_ = 0;
 };
 

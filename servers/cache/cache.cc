@@ -16,8 +16,8 @@ std::size_t pages_touched(Extent range) {
 
 } // namespace
 
-Cache::Cache(block::Device& below, Offset block_size, Memory memory)
-    : below_(below), size_(below.size()),
+Cache::Cache(block::Device& below, Offset block_size, Memory memory, WriteQueue* queue)
+    : below_(below), queue_(queue), size_(below.size()),
       sector_size_(std::bit_floor(std::clamp<Offset>(block_size, small_sector, page_size))),
       pool_(memory.frames), staging_(memory.staging), recall_(memory.recall) {
     streams_.fill(Page::unused);

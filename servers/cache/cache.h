@@ -21,6 +21,25 @@ using fs::ConstBytes;
 using fs::Extent;
 using fs::Result;
 
+// A way to have many short writes to the file below in flight together.
+class WriteQueue {
+public:
+    static constexpr std::size_t max_writes = 64;
+    static constexpr std::size_t max_bytes = 252 << 10; // of them all
+
+    struct Write {
+        Offset offset;
+        ConstBytes bytes;
+        Result<void> result;
+    };
+
+    [[nodiscard]] virtual bool is_worthwhile() = 0;
+    virtual void write_all(std::span<Write> writes) = 0;
+
+protected:
+    ~WriteQueue() = default;
+};
+
 class Cache {
 public:
     static constexpr std::size_t min_pages = 16;
@@ -36,7 +55,7 @@ public:
     };
 
     // Requests below are in whole blocks of `block_size`, or in pages if those are smaller.
-    Cache(block::Device& below, Offset block_size, Memory memory);
+    Cache(block::Device& below, Offset block_size, Memory memory, WriteQueue* queue = nullptr);
 
     [[nodiscard]] Offset size() const { return size_; }
 
@@ -78,6 +97,7 @@ private:
         Offset offset = 0;
         Offset end = 0;
         const std::byte* frame = nullptr; // where they all lie, or null if they are in staging_
+        bool is_retry = false;
     };
 
     // One pass over the dirty pages.
@@ -85,6 +105,8 @@ private:
         Run run;
         Result<void> result;
         unsigned failures_in_a_row = 0;
+        std::vector<WriteQueue::Write> waiting; // runs that are to go below together
+        std::size_t waiting_bytes = 0;
     };
 
     [[nodiscard]] static Piece piece_at(Offset offset, std::size_t length) {
@@ -126,8 +148,11 @@ private:
     void add_page(Sweep& sweep, Page& page);
     void extend(Run& run, const Page& page, Piece piece);
     void finish_run(Sweep& sweep);
+    void write_waiting(Sweep& sweep);
+    void note_result(Sweep& sweep, const WriteQueue::Write& write);
 
     block::Device& below_;
+    WriteQueue* queue_;
     Offset size_;
     std::size_t sector_size_;
     PagePool pool_;

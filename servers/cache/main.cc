@@ -14,7 +14,7 @@
 #include "libfs/server/object.h"
 #include "libfs/server/options.h"
 #include "libfs/server/writability.h"
-#include "servers/cache/cache.h"
+#include "servers/cache/ring_queue.h"
 
 namespace cache {
 namespace {
@@ -67,7 +67,8 @@ public:
     CachedFile(fs::Handle below, const fs::Attributes& attributes, Cache::Memory memory,
                IdleTimer& timer)
         : below_(std::move(below)), attributes_(attributes), device_(below_, attributes.size),
-          cache_(device_, attributes_.block_size, memory), timer_(timer) {}
+          queue_(below_, attributes.size), cache_(device_, attributes_.block_size, memory, &queue_),
+          timer_(timer) {}
 
     Result<fs::Attributes> attributes() override { return attributes_; }
     [[nodiscard]] bool publishes() const override { return true; }
@@ -148,6 +149,7 @@ private:
     fs::Handle below_;
     fs::Attributes attributes_;
     block::HandleDevice device_;
+    RingQueue queue_;
     Cache cache_;
     IdleTimer& timer_;
 };

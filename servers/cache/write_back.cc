@@ -1,6 +1,6 @@
 // Writing to the file below: in ascending order, and neighbouring dirty sectors in one request.
 // A page that was part of a failed request is next tried a sector at a time, so that one bad sector
-// holds no others back.
+// holds no others back. Short runs wait for company, if the disk has a queue.
 #include <algorithm>
 #include <cstring>
 
@@ -53,6 +53,7 @@ Result<void> Cache::write_back() {
         add_page(sweep, **next);
     }
     finish_run(sweep);
+    write_waiting(sweep);
     std::erase_if(dirty_, [&](Page* page) {
         if (page->dirty == 0) {
             pool_.release(*page);
@@ -83,6 +84,7 @@ void Cache::add_page(Sweep& sweep, Page& page) {
             finish_run(sweep);
         }
         extend(sweep.run, page, piece);
+        sweep.run.is_retry = singly;
     }
     if (singly) {
         finish_run(sweep);
@@ -109,12 +111,44 @@ void Cache::finish_run(Sweep& sweep) {
     if (run.end == run.offset) {
         return;
     }
-    const std::byte* bytes = run.frame != nullptr ? run.frame : staging_.data();
-    const auto written = below_.write(run.offset, {bytes, run.end - run.offset});
+    constexpr std::size_t short_run = 32 << 10; // a longer one takes fewer copies by itself
+    const ConstBytes bytes{run.frame != nullptr ? run.frame : staging_.data(),
+                           run.end - run.offset};
+    // A sector that has failed before goes alone, so that a sweep can give up on a failing disk.
+    if (run.frame == nullptr || bytes.size() >= short_run || run.is_retry || queue_ == nullptr ||
+        !queue_->is_worthwhile()) {
+        note_result(sweep, {run.offset, bytes, below_.write(run.offset, bytes)});
+        return;
+    }
+    if (sweep.waiting.size() == WriteQueue::max_writes ||
+        sweep.waiting_bytes + bytes.size() > WriteQueue::max_bytes) {
+        write_waiting(sweep);
+    }
+    sweep.waiting.push_back({run.offset, bytes, {}});
+    sweep.waiting_bytes += bytes.size();
+}
+
+void Cache::write_waiting(Sweep& sweep) {
+    if (sweep.waiting.size() == 1) {
+        WriteQueue::Write& only = sweep.waiting.front();
+        only.result = below_.write(only.offset, only.bytes);
+    } else if (!sweep.waiting.empty()) {
+        queue_->write_all(sweep.waiting);
+    }
+    for (const WriteQueue::Write& write : sweep.waiting) {
+        note_result(sweep, write);
+    }
+    sweep.waiting.clear();
+    sweep.waiting_bytes = 0;
+}
+
+void Cache::note_result(Sweep& sweep, const WriteQueue::Write& write) {
+    const Result<void>& written = write.result;
+    const Offset end = write.offset + write.bytes.size();
     unflushed_ |= written.has_value();
-    for (Offset offset = run.offset; offset < run.end;) {
+    for (Offset offset = write.offset; offset < end;) {
         Page& page = *pool_.find(offset / page_size);
-        const Piece piece = piece_at(offset, run.end - offset);
+        const Piece piece = piece_at(offset, end - offset);
         if (written) {
             page.dirty &= ~touched(piece);
         } else {

@@ -31,6 +31,7 @@ bool Store::takes_loans() const {
 void Store::run(std::span<fs::Transfer> transfers, const volatile unsigned& holes) {
     constexpr std::size_t address_unit = 512;
     const unsigned earlier_holes = holes;
+    static_cast<void>(recover());
     const bool lends = takes_loans();
     const std::size_t unit = sector_size();
     const fs::Offset end = size();
@@ -52,8 +53,9 @@ void Store::run(std::span<fs::Transfer> transfers, const volatile unsigned& hole
             (!in_place && span > buffer_size - wave.buffer_used)) {
             finish(wave);
         }
-        if (needs_reset_) [[unlikely]] {
-            return;
+        if (needs_reset_) [[unlikely]] { // one try at a reset, which may be slow, is for them all
+            transfer.state = State::failed;
+            continue;
         }
         std::uint64_t address = transfer.device_address;
         const std::byte* bounced = nullptr;

@@ -11,6 +11,7 @@ public:
     explicit Model(unsigned seed)
         : random_(seed), faulty_(seed % 2 == 0), sector_(seed % 3 == 0 ? 4096 : 512),
           size_(1 + below(600 * kib)), rig_(size_, (16 + below(100)) * page_size, sector_) {
+        rig_.queue.is_on = seed % 4 < 2;
         rig_.disk.fails_read = [this](Extent) { return fault(); };
         rig_.disk.fails_write = [this](Extent range) {
             for (Offset at = range.offset; at < range.offset + range.length; at += sector_) {

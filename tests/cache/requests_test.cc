@@ -211,5 +211,21 @@ TEST_CASE("a pin holds its sectors back through any pressure, and pins are bound
     CHECK(rig.cache.pin({0, mib / 8}).has_value());
 }
 
+TEST_CASE("short runs go below together if the disk has a queue, but not when they are retried") {
+    Rig rig(2 * mib, 4 * mib);
+    rig.queue.is_on = true;
+    for (Offset page = 0; page < 100; ++page) {
+        REQUIRE(rig.write(page * page_size, 512).has_value());
+    }
+    REQUIRE(rig.write(mib, 64 * kib).has_value());
+    rig.disk.fails_write = [](Extent range) { return range.offset < 2 * page_size; };
+    CHECK(refused(rig.cache.flush(), Error::input_output));
+    rig.disk.fails_write = nullptr;
+    CHECK(rig.cache.flush().has_value());
+    CHECK(rig.queue.batches == std::vector<std::size_t>{64, 36});
+    CHECK(rig.disk.writes.size() == 103);
+    CHECK(same(rig.disk.durable, rig.expected));
+}
+
 } // namespace
 } // namespace cache

@@ -86,10 +86,30 @@ struct Disk final : block::Device {
     Result<void> flush_result;
 };
 
+// Makes its writes backwards.
+struct Queue final : WriteQueue {
+    explicit Queue(Disk& below) : disk(below) {}
+
+    bool is_worthwhile() override { return is_on; }
+    void write_all(std::span<Write> writes) override {
+        std::size_t bytes = 0;
+        for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
+            write->result = disk.write(write->offset, write->bytes);
+            bytes += write->bytes.size();
+        }
+        REQUIRE((writes.size() <= max_writes && bytes <= max_bytes));
+        batches.push_back(writes.size());
+    }
+
+    Disk& disk;
+    bool is_on = false;
+    std::vector<std::size_t> batches;
+};
+
 struct Rig {
     explicit Rig(Offset size, Offset cache_size = mib, Offset sector = 512)
         : disk(size, sector), expected(disk.bytes), frames(cache_size),
-          cache(disk, sector, {frames, staging, recall}) {
+          cache(disk, sector, {frames, staging, recall}, &queue) {
         views.clear();
         recalls = 0;
     }
@@ -158,6 +178,7 @@ struct Rig {
     }
 
     Disk disk;
+    Queue queue{disk};
     Data expected;
     Data frames;
     Data staging = Data(Cache::max_request);

@@ -199,8 +199,13 @@ TEST_CASE_FIXTURE(Fixture, "a device that can't be reset gets no more commands a
     device.silent = 0;
     device.resettable = false;
     CHECK(run({transfer(0, buffer_size, false), transfer(buffer_size, block, true)}) ==
-          std::vector{State::failed, State::untouched});
+          std::vector(2, State::failed));
+    CHECK(device.resets == 1);
     CHECK_FALSE(store.takes_loans());
+
+    device.silent = nowhere;
+    device.resettable = true;
+    CHECK(run({transfer(0, block, false)}) == std::vector{State::done});
 }
 
 TEST_CASE_FIXTURE(Fixture, "nothing is stored from a client that has lost a page meanwhile") {

@@ -282,8 +282,17 @@ def test_interrupts_are_used_but_not_needed(tmp_path, apps_are_drivers, bus, mut
     steps = [("mute:5", "ok")] * muted + [("read:100:262144", "ok")] * 30
     run = run_steps(disk(bus), steps, attach(bus, tmp_path / "disk", throttle="iops-read=50"))
     at_start = {"virtio": 0, "ahci": 1, "nvme": 5}[bus]
-    assert run.count("disk", "commands") == at_start + 30
+    assert run.count("disk", "waits") == at_start + 30
     assert (run.count("disk", "interrupts") <= at_start + 1) == muted
+
+
+def test_a_cache_writes_small_files_back_together(baklava, make_image):
+    files = {f"{number}.txt": str(number).encode() * 300 for number in range(40)}
+    card = make_image({f"/notes/{name}": data for name, data in files.items()}, mkfs=("-s", "8"))
+    run = baklava.shell("cp -r /notes /copy", options=["--disk", card, "--bus", "ahci", "-v"])
+    assert int(re.search(r"(\d+) in flight", run.stderr)[1]) >= 16
+    card.fsck()
+    assert card.tree("/copy") == files
 
 
 def test_a_waiting_server_still_hears_that_a_task_ended(make_image):

@@ -27,6 +27,9 @@ public:
     Result<void> finish(l4::ThreadId caller, Word number, Word end);
     Result<void> close_ring(l4::ThreadId caller, Word number);
     Result<void> add_loan(l4::ThreadId caller, Word number, Word position, Word id, Word loan);
+    Result<Word> has_queue(l4::ThreadId caller, Word id) {
+        return TRY(exports_.authorize(caller, id, 0))->object->transfer_queue() != nullptr ? 1 : 0;
+    }
 
     void close_rings(task::Id task);
 
