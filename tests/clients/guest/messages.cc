@@ -73,7 +73,7 @@ public:
         file_shapes_ = learn_shapes(targets_.front().thread);
         root_shapes_ = learn_shapes(root_);
         console_shapes_ = learn_shapes(console_);
-        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 4);
+        expect(file_shapes_.size() > 35 && root_shapes_.size() > 20 && console_shapes_.size() == 5);
         file_shapes_.insert(file_shapes_.end(), oneways.begin(), oneways.end());
         targets_.push_back({root_, &root_shapes_, {}});
         targets_.push_back({console_, &console_shapes_, {}});
