@@ -3,7 +3,6 @@
 #include "servers/ext/store.h"
 
 namespace ext {
-namespace {
 
 constexpr unsigned most_depth = 5;
 
@@ -17,6 +16,8 @@ struct Level {
         return {reinterpret_cast<ext3_extent*>(header + 1), header->eh_entries};
     }
 };
+
+namespace {
 
 Run run_of(const ext3_extent& extent) {
     const bool unwritten = extent.ee_len > EXT_INIT_MAX_LEN;

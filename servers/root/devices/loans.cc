@@ -60,7 +60,7 @@ std::optional<task::Range> find_room(l4::Word size) {
         }
     }
     task::Range room{window().start, size};
-    for (const auto [start, end] : taken) {
+    for (const auto& [start, end] : taken) {
         if (room.end() < start) {
             break;
         }
