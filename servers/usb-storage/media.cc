@@ -10,7 +10,7 @@ namespace {
 using scsi::Cause;
 
 constexpr Microseconds usual_limit = 20 * second; // a disk may spin up before it answers
-constexpr Microseconds settling_time = second;
+constexpr Microseconds quiet_time = second;
 constexpr unsigned most_failures = 2;
 constexpr unsigned most_rounds = 16; // of news from a unit, or of restarts of `usb`
 
@@ -96,14 +96,27 @@ Result<void> Media::attend(Drive& drive, auto work) {
     return done;
 }
 
+Medium* Media::medium_in(const Drive& drive, std::uint8_t unit) {
+    const auto found = std::ranges::find_if(records_.media, [&](const Medium& each) {
+        return each.serial != 0 && each.attachment == drive.interface.attachment &&
+               each.unit == unit;
+    });
+    return found == records_.media.end() ? nullptr : &*found;
+}
+
+// A unit tells its news only once, in answer to whatever command comes next.
 Result<Reply> Media::ask(Drive& drive, std::uint8_t unit, const Job& job, Microseconds limit) {
-    return carry_out(bus_, drive.interface.handle, unit, job, limit);
+    const Reply reply = TRY(carry_out(bus_, drive.interface.handle, unit, job, limit));
+    if (Medium* medium = reply.failure ? medium_in(drive, unit) : nullptr) {
+        take_news(*medium, *reply.failure, drive.interface.handle);
+    }
+    return reply;
 }
 
 Result<Media::Listing> Media::list() {
     for (unsigned round = 0; round < most_rounds; ++round) {
         TRY(refresh());
-        Listing listing{{}, quiet_ >= settling_time};
+        Listing listing{{}, true};
         const bool is_whole = std::ranges::all_of(drives_, [&](Drive& drive) {
             const std::uint64_t attachment = drive.interface.attachment;
             const auto done = attend(drive, [&]() -> Result<void> {
@@ -125,10 +138,23 @@ Result<Media::Listing> Media::list() {
             return done.has_value();
         });
         if (is_whole) {
+            listing.is_settled = is_settled(!listing.is_settled);
             return listing;
         }
     }
     return fail(Error::input_output);
+}
+
+// A loose plug, or a disk that never gets ready, must not hold every listing up for long.
+bool Media::is_settled(bool is_starting) {
+    const Microseconds now = world::now();
+    const Microseconds patience = is_starting ? usual_limit : quiet_ < quiet_time ? 5 * second : 0;
+    unsettled_since_ = std::min(unsettled_since_, now);
+    if (now - unsettled_since_ < patience) {
+        return false;
+    }
+    unsettled_since_ = world::never;
+    return true;
 }
 
 Result<void> Media::identify(Drive& drive) {
@@ -140,8 +166,11 @@ Result<void> Media::identify(Drive& drive) {
     std::vector<std::optional<std::string>> models(last < most_units ? last + 1 : 1);
     for (std::size_t unit = 0; unit < models.size(); ++unit) {
         std::array<std::byte, scsi::inquiry_size> answer;
-        const Reply reply =
-            TRY(ask(drive, std::uint8_t(unit), {scsi::inquiry, answer}, usual_limit));
+        const Job job{scsi::inquiry, answer};
+        Reply reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
+        if (reply.failure) { // Some tell their news even here.
+            reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
+        }
         models[unit] =
             scsi::parse_inquiry(std::span(answer).first(reply.failure ? 0 : reply.moved));
     }
@@ -153,14 +182,10 @@ Result<void> Media::survey(Drive& drive, std::uint8_t unit, Listing& listing) {
     if (!drive.models[unit]) {
         return {};
     }
-    const auto known = std::ranges::find_if(records_.media, [&](const Medium& each) {
-        return each.serial != 0 && each.attachment == drive.interface.attachment &&
-               each.unit == unit;
-    });
-    Medium* medium = known == records_.media.end() ? nullptr : &*known;
-    const Readiness readiness = TRY(test(drive, unit, medium));
+    const Readiness readiness = TRY(test(drive, unit));
+    Medium* medium = medium_in(drive, unit);
     listing.is_settled = listing.is_settled && readiness != Readiness::starting;
-    if (readiness == Readiness::ready && medium != nullptr && medium->serial != 0) {
+    if (readiness == Readiness::ready && medium != nullptr) {
         TRY(confirm(drive, *medium));
     }
     if (medium == nullptr || medium->serial == 0) {
@@ -172,15 +197,12 @@ Result<void> Media::survey(Drive& drive, std::uint8_t unit, Listing& listing) {
     return {};
 }
 
-// Also hears all the unit's news, for `medium` if it had one.
-Result<Media::Readiness> Media::test(Drive& drive, std::uint8_t unit, Medium* medium) {
+// Also hears all the unit's news.
+Result<Media::Readiness> Media::test(Drive& drive, std::uint8_t unit) {
     for (unsigned round = 0; round < most_rounds; ++round) {
         const auto cause = TRY(ask(drive, unit, {scsi::test_unit_ready}, usual_limit)).failure;
         if (!cause || cause == Cause::unknown_command) {
             return Readiness::ready;
-        }
-        if (medium != nullptr) {
-            take_news(*medium, *cause, drive.interface.handle);
         }
         if (cause == Cause::stopped) {
             TRY(ask(drive, unit, {scsi::start_unit}, usual_limit));
@@ -211,13 +233,18 @@ Result<Medium*> Media::admit(Drive& drive, std::uint8_t unit) {
     const auto capacity = TRY(measure(drive, unit));
     const auto free = std::ranges::find(records_.media, 0U, &Medium::serial);
     if (!capacity || free == records_.media.end()) {
-        world::report(
-            "cannot use the medium at " + drive.interface.place + ": " +
-            (capacity ? "there are too many" : "it tells no size that a disk could have"));
+        if (!std::exchange(drive.was_refused, true)) {
+            world::report(
+                "cannot use the medium at " + drive.interface.place + ": " +
+                (capacity ? "there are too many" : "it tells no size that a disk could have"));
+        }
         return nullptr;
     }
     std::array<std::byte, scsi::modes_size> answer;
-    const Reply reply = TRY(ask(drive, unit, {scsi::sense_all_modes, answer}, usual_limit));
+    Reply reply{};
+    if (drive.failures == 0) { // It is the command that devices most often choke on.
+        reply = TRY(ask(drive, unit, {scsi::sense_all_modes, answer}, usual_limit));
+    }
     if (reply.failure == Cause::medium_changed || reply.failure == Cause::no_medium) {
         return fail(Error::not_found); // The size was another's, so the listing begins again.
     }
@@ -242,8 +269,7 @@ Result<bool> Media::confirm(Drive& drive, Medium& medium) {
         return true;
     }
     const Microseconds deadline = world::now() + medium.limit;
-    while (TRY(test(drive, medium.unit, &medium)) == Readiness::starting &&
-           world::now() < deadline) {
+    while (TRY(test(drive, medium.unit)) == Readiness::starting && world::now() < deadline) {
         world::pause(100 * millisecond);
     }
     const auto capacity = TRY(measure(drive, medium.unit));
@@ -311,10 +337,7 @@ Result<void> Media::perform(Medium& medium, const Job& job, std::uint64_t sector
             }
             medium.witnesses.forget(sector, job.out.size() / medium.capacity.sector_size);
             const Reply reply = TRY(ask(drive, medium.unit, job, medium.limit));
-            if (reply.failure) {
-                failure = *reply.failure;
-                take_news(medium, failure, drive.interface.handle);
-            }
+            failure = reply.failure.value_or(Cause::error);
             const std::size_t size = job.in.size() + job.out.size();
             has_worked = !reply.failure && reply.moved == size &&
                          (reply.residue == 0 || size == 0 || medium.miscounts);

@@ -69,13 +69,16 @@ private:
         Interface interface;
         std::vector<std::optional<std::string>> models{}; // by unit, of disks; none until asked
         bool miscounts = false;
-        unsigned failures = 0; // of listings, in a row
+        bool was_refused = false; // a medium of its
+        unsigned failures = 0;    // of listings, in a row
     };
 
     enum class Readiness : std::uint8_t { ready, starting, not_ready };
 
     [[nodiscard]] Result<void> refresh();
     [[nodiscard]] Drive* drive_of(std::uint64_t attachment);
+    [[nodiscard]] Medium* medium_in(const Drive& drive, std::uint8_t unit);
+    [[nodiscard]] bool is_settled(bool is_starting);
     [[nodiscard]] static Found found(const Drive& drive, Medium& medium);
     [[nodiscard]] Result<void> attend(Drive& drive, auto work);
 
@@ -83,7 +86,7 @@ private:
                                     Microseconds limit);
     [[nodiscard]] Result<void> identify(Drive& drive);
     [[nodiscard]] Result<void> survey(Drive& drive, std::uint8_t unit, Listing& listing);
-    [[nodiscard]] Result<Readiness> test(Drive& drive, std::uint8_t unit, Medium* medium);
+    [[nodiscard]] Result<Readiness> test(Drive& drive, std::uint8_t unit);
     [[nodiscard]] Result<std::optional<scsi::Capacity>> measure(Drive& drive, std::uint8_t unit);
     [[nodiscard]] Result<Medium*> admit(Drive& drive, std::uint8_t unit);
     [[nodiscard]] Result<bool> confirm(Drive& drive, Medium& medium);
@@ -93,6 +96,7 @@ private:
     Records& records_;
     std::vector<Drive> drives_; // in the order of their places
     Microseconds quiet_ = 0;
+    Microseconds unsettled_since_ = world::never;
 };
 
 } // namespace usb_storage

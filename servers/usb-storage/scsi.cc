@@ -55,7 +55,9 @@ Cause parse_sense(fs::ConstBytes bytes) {
     case recovered_error:
         return Cause::recovered;
     case not_ready:
-        return code != 4 ? Cause::error : detail == 2 ? Cause::stopped : Cause::starting;
+        return code == 4 && detail == 1   ? Cause::starting
+               : code == 4 && detail == 2 ? Cause::stopped
+                                          : Cause::error;
     case illegal_request:
         return code == 0x20 || code == 0x24 ? Cause::unknown_command : Cause::error;
     case unit_attention:

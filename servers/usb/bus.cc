@@ -187,7 +187,7 @@ void Bus::look(const Place& place, Port& port) {
 
     if (status->is_overloaded) {
         world::report("too much current is drawn at " + place.name());
-    } else if (!status->is_powered || (status->is_stuck && !status->is_connected)) {
+    } else if (!status->is_connected && (!status->is_powered || status->is_stuck)) {
         port.owner->order(port.number, status->is_powered ? Action::warm_reset : Action::power);
         port.due = world::now() + 2 * debounce_time;
         ++port.failures;

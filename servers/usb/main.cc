@@ -17,6 +17,7 @@
 #include "libfs/driver/interrupt.h"
 #include "libfs/driver/service.h"
 #include "servers/usb/bus.h"
+#include "servers/usb/timer.h"
 #include "servers/usb/xhci/controller.h"
 
 namespace usb {
@@ -33,7 +34,6 @@ constexpr Microseconds pending_time = second;
 // An interrupt is only a hint, so one that is lost or missing costs time and nothing else.
 constexpr Microseconds transfer_glance = millisecond;
 constexpr Microseconds report_glance = 8 * millisecond;
-constexpr Microseconds idle_glance = 250 * millisecond;
 
 static_assert(protocol::max_usb_transfer == largest_transfer);
 
@@ -52,6 +52,9 @@ public:
             }
         }
         bus_.settle();
+        if (!interrupts_.empty()) {
+            timer_.start();
+        }
     }
 
     Result<Usb::InterfacesReply> interfaces(l4::ThreadId caller) {
@@ -82,7 +85,7 @@ public:
         const Completion completion = offer.device->control(
             {type, std::uint8_t(number), std::uint16_t(value), offer.function->number}, length,
             data);
-        due_ = 0; // It has taken in events that others may wait for.
+        timer_.set(0); // It has taken in events that others may wait for.
         return answer<Usb::RequestReply>(completion);
     }
 
@@ -110,7 +113,7 @@ public:
 
     Result<void> reset(l4::ThreadId caller, Word handle) {
         bus_.reset(TRY(find(TRY(class_of(caller)), handle)));
-        due_ = 0;
+        advance();
         return {};
     }
 
@@ -131,13 +134,7 @@ public:
         }
     }
 
-    [[nodiscard]] l4::Time receive_timeout() const {
-        const Microseconds now = world::now();
-        return due_ == world::never ? l4::Time::never()
-                                    : l4::Time::period(std::max(due_, now) - now);
-    }
-
-    void timed_out() { advance(); }
+    void wake(l4::ThreadId /*caller*/) { advance(); }
 
 private:
     struct Waiter {
@@ -158,7 +155,6 @@ private:
         // Only now, since the firmware may have used the interrupt until it handed over.
         is_polled_ = interrupts_.emplace_back(function.address()).sender().is_nil() || is_polled_;
         bus_.add(function.address(), *std::move(controller));
-        due_ = 0;
     }
 
     Result<Class> class_of(l4::ThreadId caller) {
@@ -239,13 +235,14 @@ private:
             return waiter.kind == Class::storage ? answer_transfer(waiter) : answer_report(waiter);
         });
         const Microseconds now = world::now();
-        due_ = interrupts_.empty() ? world::never : std::min(bus_.next_due(), now + idle_glance);
+        Microseconds due = bus_.next_due();
         for (const Waiter& waiter : waiters_) {
             const Microseconds glance =
                 waiter.kind == Class::storage ? transfer_glance : report_glance;
             const bool listens = waiter.kind == Class::storage || !bus_.offers().empty();
-            due_ = std::min({due_, waiter.deadline, is_polled_ && listens ? now + glance : due_});
+            due = std::min({due, waiter.deadline, is_polled_ && listens ? now + glance : due});
         }
+        timer_.set(due);
     }
 
     void forget(task::Id ended) override {
@@ -265,7 +262,7 @@ private:
     std::vector<Waiter> waiters_;
     std::vector<protocol::UsbInterface> list_;
     std::size_t turn_ = 0;
-    Microseconds due_ = world::never;
+    Timer timer_;
 };
 
 } // namespace

@@ -6,6 +6,7 @@ import select
 import subprocess
 import time
 import tty
+from contextlib import contextmanager
 
 import pytest
 
@@ -53,22 +54,17 @@ class Display:
             time.sleep(0.05)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("model", "grub_commands"),
-    [("core2_penryn_t9600", "true"), ("corei7_skylake_x", "wrmsr 0x1B 0xFEE00D00")],
-    ids=["as it is", "firmware that leaves x2APIC on"],
-)
-def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_commands):
-    make_iso_with(grub_commands, "wrmsr", tmp_path / "demo.iso", monkeypatch)
-    (tmp_path / "bochsrc").write_text(CONFIGURATION.format(model=model))
-    (tmp_path / "debugger").write_text("continue\nquit\n")  # Debian's build starts in its debugger.
-    output = tmp_path / "output"
+@contextmanager
+def shell_in_bochs(folder, model="core2_penryn_t9600", devices=""):
+    """Boots the folder's demo.iso, and at the end has the shell switch the machine off."""
+    (folder / "bochsrc").write_text(CONFIGURATION.format(model=model) + devices)
+    (folder / "debugger").write_text("continue\nquit\n")  # Debian's build starts in its debugger.
+    output = folder / "output"
     with (
         output.open("wb") as file,
         subprocess.Popen(
             ["stdbuf", "-oL", "bochs", "-q", "-f", "bochsrc", "-rc", "debugger"],
-            cwd=tmp_path,
+            cwd=folder,
             env=os.environ | {"TERM": "linux"},
             stdin=subprocess.DEVNULL,
             stdout=file,
@@ -80,12 +76,24 @@ def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_co
             with os.fdopen(os.open(name, os.O_RDWR | os.O_NOCTTY), "r+b", buffering=0) as terminal:
                 display = Display(terminal)
                 wait_for(lambda: display.shows(b"baklava:/$"))
-                display.type("ls docs\n")
-                wait_for(lambda: display.shows(b"recipe.txt"))
+                yield display
                 display.type("poweroff\n")
                 bochs.wait(60)
         finally:
             bochs.kill()
+    assert "ACPI control: soft power off" in (folder / "bochs.log").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "grub_commands"),
+    [("core2_penryn_t9600", "true"), ("corei7_skylake_x", "wrmsr 0x1B 0xFEE00D00")],
+    ids=["as it is", "firmware that leaves x2APIC on"],
+)
+def test_shell_takes_keys_and_switches_off(tmp_path, monkeypatch, model, grub_commands):
+    make_iso_with(grub_commands, "wrmsr", tmp_path / "demo.iso", monkeypatch)
+    with shell_in_bochs(tmp_path, model) as display:
+        display.type("ls docs\n")
+        wait_for(lambda: display.shows(b"recipe.txt"))
     log = (tmp_path / "bochs.log").read_text()
-    assert "ACPI control: soft power off" in log
     assert ("Read 00000000:fee00d00 from MSR_APICBASE" in log) == ("wrmsr" in grub_commands)

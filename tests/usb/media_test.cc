@@ -52,6 +52,7 @@ public:
     std::vector<Fault> faults; // of the next reads and writes, the last first
     std::function<void()> at_death;
     bool miscounts = false;
+    bool chokes_on_modes = false;
     bool can_flush = true;
     unsigned resets = 0;
     unsigned flushes = 0;
@@ -142,6 +143,7 @@ private:
         } else if (code == 0x9E) {
             answer_ = big_endian(card->sectors - 1, 8) + big_endian(512, 4);
         } else if (code == 0x1A) {
+            fault_ = chokes_on_modes ? Fault::silent : fault_;
             answer_ = {3, 0, std::uint8_t(card->is_locked ? 0x80 : 0), 0};
         } else if (code == 0x35) {
             ++flushes;
@@ -232,6 +234,9 @@ TEST_CASE_FIXTURE(Storage, "a reader's cards are listed by unit, with their size
     const auto early = media->list().value();
     CHECK(!early.is_settled);
     CHECK(early.media.size() == 1);
+    reader.slots[1]->news = {0x020401};
+    test::clock += 60 * second;
+    CHECK(media->list().value().is_settled); // It has had its time.
     const auto [found, is_settled] = media->list().value();
     CHECK(is_settled);
     REQUIRE(found.size() == 2);
@@ -284,7 +289,8 @@ TEST_CASE_FIXTURE(Storage, "no fault of the transport passes for success, or las
     CHECK(write(0, 6) == fail(Error::input_output));
 }
 
-TEST_CASE_FIXTURE(Storage, "devices that miscount residues, or cannot flush, work") {
+TEST_CASE_FIXTURE(Storage, "devices that miscount residues, hang or cannot flush, work") {
+    reader.chokes_on_modes = true;
     reader.miscounts = true;
     reader.can_flush = false;
     open();

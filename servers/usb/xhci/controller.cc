@@ -77,6 +77,7 @@ void take_from_firmware(const Registers& legacy) {
     constexpr std::size_t traps = 4;
     constexpr std::uint32_t reserved = 7U << 1 | 0xFFU << 5 | 7U << 17;
     constexpr std::uint32_t pending = 7U << 29;
+    task::log("asking the firmware for the controller");
     legacy.write<std::uint8_t>(system_has_it, legacy.read<std::uint8_t>(system_has_it) | 1);
     if (!poll(handoff_limit,
               [&] { return (legacy.read<std::uint8_t>(firmware_has_it) & 1) == 0; })) {
@@ -113,6 +114,9 @@ Attempt<> Xhci::map() {
                                      interrupter::size));
     doorbells_ =
         TRY(function_.map(0, own.read(capability::doorbells) & ~3U, 4 * (slot_count_ + 1)));
+    task::log(format("%s: %u ports, %u slots, contexts of %lu bytes, %u scratchpad pages",
+                     function_.name().c_str(), port_count_, slot_count_, context_size_,
+                     scratchpad_count_));
     return read_capabilities(4 * (features >> 16));
 }
 
