@@ -34,9 +34,9 @@ std::string Place::name() const {
 void Bus::add(std::uint16_t address, std::unique_ptr<Controller> controller) {
     Root& root = roots_.emplace_back(Place{address}, std::move(controller));
     for (unsigned port = 1; port <= root.controller->count(); ++port) {
-        const auto status = root.controller->status(port);
-        if (!status || status->has_changed || !status->is_connected) {
-            ledger_.note_loss(root.place.behind(port));
+        const auto status = root.controller->status(port).value_or(PortStatus{});
+        if (status.has_changed || !status.is_connected) {
+            ledger_.note_change(root.place.behind(port), !status.is_connected);
         }
         ledger_.note_reset(root.place.behind(port));
     }
@@ -103,7 +103,8 @@ void Bus::service() {
 // No client gets to see a list from which a device is missing only for a moment.
 void Bus::await_returns() {
     const Microseconds deadline = world::now() + settle_limit;
-    while (ledger_.awaits_any() && world::now() < std::min(deadline, last_change_ + return_limit)) {
+    while (ledger_.awaits_any() && world::now() < deadline &&
+           (next_due() != world::never || world::now() < last_change_ + return_limit)) {
         world::pause(glance);
         step();
     }
@@ -122,7 +123,7 @@ void Bus::step() {
             world::report("the controller at " + root.place.name() + " failed: " + polled.error());
             root.controller->halt();
             root.is_running = false;
-            ledger_.note_loss(root.place);
+            ledger_.note_change(root.place, true);
             detach(root.place);
             if (root.starts < most_failures) {
                 start(root);
@@ -157,10 +158,7 @@ void Bus::look(const Place& place, Port& port) {
         return;
     }
     if (status->has_changed || !status->is_connected) {
-        // What a reset has detached shows as a change too.
-        if (port.device || !status->is_connected) {
-            ledger_.note_loss(place);
-        }
+        ledger_.note_change(place, !status->is_connected);
         if (port.device) {
             world::log(place.name() + ": pulled");
             detach(place);

@@ -72,10 +72,11 @@ public:
         return &*free;
     }
 
-    // The port has lost what it had. For a device that is being reset, that means little.
-    void note_loss(const Place& place) {
-        behind(place, [](Entry& entry) {
-            ++entry.power_cuts;
+    // The port has shown a change, or is empty. A reset looks like that too, but a device that
+    // vanishes for a while may have been without power.
+    void note_change(const Place& place, bool is_empty) {
+        behind(place, [is_empty](Entry& entry) {
+            entry.power_cuts += is_empty ? 1 : 0;
             entry.attachment = entry.is_awaited ? entry.attachment : 0;
         });
     }

@@ -373,6 +373,8 @@ TEST_CASE_FIXTURE(Machine, "an attachment outlasts resets and restarts, and noth
         CHECK(!is_new());
     }
     CHECK(only().power_cuts == 0);
+    bus.emplace(*ledger); // A successor that dies just after its reset of the controller.
+    bus->add(0x20, std::make_unique<ModelController>(ports, is_broken));
     start();
     CHECK(!is_new());
     CHECK((only().power_cuts != 0) == is_behind_hub);
