@@ -32,7 +32,9 @@ void take_news(Medium& medium, Cause cause, Handle handle) {
     const bool is_expected = medium.handle != handle;
     if (cause == Cause::no_medium || (cause == Cause::medium_changed && !is_expected)) {
         medium.serial = 0;
-    } else if (cause == Cause::earlier_write || (cause == Cause::was_reset && !is_expected)) {
+    } else if (cause == Cause::earlier_write) {
+        medium.has_lost_writes = true;
+    } else if (cause == Cause::was_reset && !is_expected) {
         doubt_writes(medium);
     }
     if (cause == Cause::was_reset || cause == Cause::other_news) {
@@ -159,6 +161,7 @@ bool Media::is_settled(bool is_starting) {
 
 Result<void> Media::identify(Drive& drive) {
     constexpr unsigned most_units = 16;
+    constexpr unsigned most_inquiries = 4;
     if (!drive.models.empty()) {
         return {};
     }
@@ -168,7 +171,8 @@ Result<void> Media::identify(Drive& drive) {
         std::array<std::byte, scsi::inquiry_size> answer;
         const Job job{scsi::inquiry, answer};
         Reply reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
-        if (reply.failure) { // Some tell their news even here.
+        // Some tell their news even here.
+        for (unsigned tries = 1; reply.failure && tries < most_inquiries; ++tries) {
             reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
         }
         models[unit] =
@@ -269,7 +273,9 @@ Result<bool> Media::confirm(Drive& drive, Medium& medium) {
         return true;
     }
     const Microseconds deadline = world::now() + medium.limit;
-    while (TRY(test(drive, medium.unit)) == Readiness::starting && world::now() < deadline) {
+    Readiness readiness{};
+    while ((readiness = TRY(test(drive, medium.unit))) == Readiness::starting &&
+           world::now() < deadline) {
         world::pause(100 * millisecond);
     }
     const auto capacity = TRY(measure(drive, medium.unit));
@@ -281,9 +287,17 @@ Result<bool> Media::confirm(Drive& drive, Medium& medium) {
         if (digest != 0 && is_same) {
             std::array<std::byte, 4096> buffer;
             const fs::Bytes bytes = std::span(buffer).first(capacity->sector_size);
-            const Reply reply = TRY(
-                ask(drive, medium.unit, {scsi::transfer(false, sector, 1), bytes}, medium.limit));
-            if (reply.failure || reply.moved != bytes.size()) {
+            const auto reply =
+                ask(drive, medium.unit, {scsi::transfer(false, sector, 1), bytes}, medium.limit);
+            // A failing medium is just the one that gets resets, and the rest of it must stay
+            // readable.
+            const bool is_bad =
+                reply ? reply->failure == Cause::error : reply.error() == Error::busy;
+            if (is_bad && readiness == Readiness::ready && medium.witnesses.excuse(sector) &&
+                reply) {
+                continue;
+            }
+            if (TRY(reply).failure || reply->moved != bytes.size()) {
                 return false;
             }
             is_same = Witnesses::digest_of(bytes) == digest;

@@ -2,6 +2,7 @@
 // its card was changed, and many sticks look alike, so after one these are read again.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "libfs/driver/digest.h"
@@ -20,6 +21,15 @@ public:
         for (Witness& witness : all_) {
             witness.digest = witness.sector - sector < count ? 0 : witness.digest;
         }
+    }
+
+    // Forgets a sector that can't be read any more, unless no other witness would be left.
+    [[nodiscard]] bool excuse(std::uint64_t sector) {
+        const bool has_others = std::ranges::any_of(all_, [sector](const Witness& each) {
+            return each.digest != 0 && each.sector != sector;
+        });
+        forget(sector, has_others ? 1 : 0);
+        return has_others;
     }
 
     void note(bool is_written, std::uint64_t sector, fs::ConstBytes data, std::size_t sector_size) {

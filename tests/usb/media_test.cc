@@ -27,7 +27,8 @@ struct Card {
     std::uint64_t sectors = 1000;
     std::map<std::uint64_t, std::uint8_t> fill{}; // a sector has one value throughout
     bool is_locked = false;
-    std::vector<unsigned> news{}; // sense key, code and detail, as in 0x062800
+    std::vector<unsigned> news{};        // sense key, code and detail, as in 0x062800
+    std::map<std::uint64_t, bool> bad{}; // sectors, and whether a read of one never ends
 };
 
 enum class Fault : std::uint8_t {
@@ -54,6 +55,7 @@ public:
     bool miscounts = false;
     bool chokes_on_modes = false;
     bool can_flush = true;
+    bool tells_news_at_once = false;
     unsigned resets = 0;
     unsigned flushes = 0;
 
@@ -128,9 +130,10 @@ private:
         fault_ = Fault::none;
         answer_.clear();
         if (code == 0x03) {
+            const std::uint8_t form = 0x70 | earlier >> 24;
             answer_ =
-                Bytes{0x70, 0, std::uint8_t(earlier >> 16)} + Bytes(9) + big_endian(earlier, 2);
-        } else if (code == 0x12) {
+                Bytes{form, 0, std::uint8_t(earlier >> 16)} + Bytes(9) + big_endian(earlier, 2);
+        } else if (code == 0x12 && !(tells_news_at_once && !card->news.empty())) {
             const std::string_view name = "Acme    Card\033 reader     1.00";
             answer_ = Bytes(8) + Bytes(name.begin(), name.end());
         } else if (!card) {
@@ -154,6 +157,9 @@ private:
             if (!faults.empty() && !(left_ == 512 && (code & 2) == 0)) { // witnesses are spared
                 fault_ = faults.back();
                 faults.pop_back();
+            }
+            if (card->bad.contains(sector_)) {
+                fault_ = card->bad[sector_] ? Fault::silent : Fault::stalls_data;
             }
             sense_ = fault_ == Fault::stalls_data || fault_ == Fault::skips_data ? 0x031100 : 0;
             for (unsigned i = 0; i < left_ / 512 - (fault_ == Fault::short_read); ++i) {
@@ -354,6 +360,39 @@ TEST_CASE_FIXTURE(Storage, "a flush tells of a cache that may have lost its powe
         CHECK(flush() == fail(Error::input_output));
         CHECK(flush());
     }
+}
+
+TEST_CASE_FIXTURE(Storage, "a flush tells of a write that has failed afterwards") {
+    reader.can_flush = false;
+    open();
+    REQUIRE(flush());
+    REQUIRE(write(0, 1));
+    card().news = {0x01030C00}; // deferred
+    CHECK(flush() == fail(Error::input_output));
+}
+
+TEST_CASE_FIXTURE(Storage, "news that come in answer to an inquiry are heard") {
+    reader.tells_news_at_once = true;
+    card().news = {0x062800, 0x062900};
+    const std::uint64_t first = open();
+    card().news = {0x062800};
+    media.emplace(reader, *records);
+    CHECK(open() > first);
+}
+
+TEST_CASE_FIXTURE(Storage, "a witness that goes bad does not cost the rest of a medium") {
+    open();
+    REQUIRE(read(0));
+    REQUIRE(read(500));
+    for (const bool hangs : {false, true}) {
+        card().bad[hangs ? 600 : 500] = hangs;
+        reader.reset(0);
+        CHECK(read(600).has_value() == !hangs);
+    }
+    CHECK(read(700));
+    card().bad = {{0, false}, {1, false}, {700, false}}; // It might be another.
+    reader.reset(0);
+    CHECK(write(800, 1) == fail(Error::input_output));
 }
 
 TEST_CASE_FIXTURE(Storage, "a successor resets the device only if a command was under way") {
