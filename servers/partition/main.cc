@@ -28,6 +28,7 @@ public:
 
     Result<fs::Attributes> attributes() override {
         fs::Attributes attributes = TRY(below_.attributes());
+        attributes.identity = fs::first_identity() + 1;
         attributes.size = attributes.allocated = bytes_.length;
         attributes.flags |= read_only_ ? protocol::attribute_read_only : 0;
         return attributes;
@@ -48,7 +49,18 @@ public:
     }
 
     Result<Offset> size() override { return bytes_.length; }
-    Result<void> flush() override { return read_only_ ? Result<void>() : below_.flush(); }
+    Result<void> flush() override {
+        const Result<void> flushed = read_only_ ? Result<void>() : below_.flush();
+        has_failed_ = has_failed_ || flushed == fail(Error::input_output);
+        return flushed;
+    }
+
+    // A good flush doesn't bring back what an earlier one has lost.
+    Result<void> settle() {
+        TRY(flush());
+        return has_failed_ ? fail(Error::input_output) : Result<void>();
+    }
+
     Result<void> pin(Extent range) override { return below_.pin(TRY(translate(range))); }
     Result<void> unpin(Extent range) override { return below_.unpin(TRY(translate(range))); }
     Result<void> claim(const fs::Claim& claim) override {
@@ -95,6 +107,7 @@ private:
     fs::Handle below_;
     Extent bytes_;
     bool read_only_; // though another partition of the disk may be written
+    bool has_failed_ = false;
 };
 
 // Has the root task start the server of this type above, if the host has provided for that.
@@ -159,7 +172,7 @@ public:
 
     Result<void> stop() override {
         if (keys_.flag("flush_at_stop", false)) { // the disk's own server may go on
-            return range_->flush();
+            return static_cast<Range&>(*range_).settle();
         }
         const bool is_new = range_ && keys_.text("new_table");
         return is_new ? static_cast<Range&>(*range_).write_table(keys_) : Result<void>();

@@ -106,11 +106,16 @@ void Exports::task_ended(task::Id task) {
 
 // The writer of a lost append may have ended without looking. So each capability to the file tells
 // of it once, and so does each to a directory, whose flush stands for the whole volume.
+// A disk whose flush fails may have lost any client's writes, so each of them hears of that too.
 Result<void> Exports::flush(Capability& capability) {
     table_.note_flush();
     const Result<void> stored = held_pages_.flush(capability);
     const Result<void> own = capability.object->flush();
     const Result<void> flushed = stored ? own : stored;
+    if (own == fail(Error::input_output) && !capability.directory &&
+        capability.held_ancestor() == nullptr) {
+        capability.object->latest_loss_ = table_.note_loss();
+    }
     const std::uint64_t loss =
         capability.directory ? table_.latest_loss() : capability.object->latest_loss_;
     return table_.take_loss(capability, loss) ? fail(Error::input_output) : flushed;
