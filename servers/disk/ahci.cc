@@ -205,6 +205,10 @@ Attempt<std::optional<Unit>> next_disk(const pci::Function& function, Unit from)
     return TRY(Controller::open(function)).next_disk(from);
 }
 
+Attempt<Unit> count_units(const pci::Function& function) {
+    return TRY(Controller::open(function)).count_ports();
+}
+
 Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, Waiter& waiter) {
     const Controller controller = TRY(Controller::open(function));
     const DmaMemory memory = TRY(allocate_dma(sizeof(PortMemory)));
@@ -219,4 +223,5 @@ Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, 
 } // namespace
 } // namespace disk::ahci
 
-const disk::Driver disk::ahci_driver{"ahci", ahci::drives, ahci::next_disk, ahci::open};
+const disk::Driver disk::ahci_driver{"ahci", ahci::drives, ahci::next_disk, ahci::open,
+                                     ahci::count_units};

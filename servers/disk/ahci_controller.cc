@@ -241,6 +241,10 @@ bool Controller::has_port(Unit number) const {
     return registers_.any(host::ports_implemented, 1U << number);
 }
 
+Unit Controller::count_ports() const {
+    return std::bit_width(registers_.read(host::ports_implemented));
+}
+
 std::optional<Unit> Controller::next_disk(Unit from) const {
     for (Unit number = from; number < port_count; ++number) {
         if (has_port(number) && port(number).has_disk()) {

@@ -62,6 +62,7 @@ public:
     [[nodiscard]] static Attempt<Controller> open(const pci::Function& function);
 
     [[nodiscard]] Port port(Unit number) const { return {registers_, number}; }
+    [[nodiscard]] Unit count_ports() const; // up to the last that there is
     [[nodiscard]] std::optional<Unit> next_disk(Unit from) const;
     [[nodiscard]] bool reaches(const DmaMemory& memory) const;
 

@@ -43,6 +43,8 @@ public:
                     unit_ = **unit;
                     return true;
                 }
+                first_ +=
+                    driver_.count_units != nullptr ? TRY(driver_.count_units(*controller_)) : 1;
             }
             do {
                 controller_ = scan_.next();
@@ -52,6 +54,8 @@ public:
             }
         }
     }
+
+    [[nodiscard]] std::uint64_t number() const { return first_ + unit_; }
 
     [[nodiscard]] std::string place() const {
         return controller_->name() +
@@ -76,7 +80,7 @@ private:
         auto device = TRY(driver_.open(*controller_, unit_, waiter));
         const Geometry geometry = TRY(device->reset());
         TRY(check(geometry));
-        return Found{place(), std::move(device), geometry};
+        return Found{place(), std::move(device), geometry, number()};
     }
 
     [[nodiscard]] Attempt<std::optional<Unit>> next_disk(Unit from) const {
@@ -89,6 +93,7 @@ private:
     const Driver& driver_;
     pci::Scan scan_;
     std::optional<pci::Function> controller_;
+    std::uint64_t first_ = 0; // the number of its unit 0
     Unit unit_ = 0;
 };
 
@@ -123,25 +128,26 @@ fs::Bytes kept_by_device() {
     return task::keepsake().subspan(kept_by_device_size, kept_by_device_size);
 }
 
-Attempt<std::uint64_t> count_disks(std::string_view bus) {
-    std::uint64_t count = 0;
+Attempt<std::vector<std::uint64_t>> list_disks(std::string_view bus) {
+    std::vector<std::uint64_t> numbers;
     for (const Driver* driver : drivers) {
         for (Disks disks{*driver}; driver->bus == bus && TRY(disks.advance());) {
-            ++count;
+            numbers.push_back(disks.number());
         }
     }
-    return count;
+    return numbers;
 }
 
-Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter) {
-    const std::string name = std::string{bus} + format(" disk %lu", index);
+Attempt<Found> find_disk(std::string_view bus, Wanted wanted, Waiter& waiter) {
+    const std::string name = std::string{bus} + (wanted.number ? std::to_string(*wanted.number)
+                                                               : format(" disk %lu", wanted.index));
     for (const Driver* driver : drivers) {
         if (driver->bus == bus && kept_place().known) {
             return Disks{*driver, kept_place()}.open(name, waiter);
         }
         Disks disks{*driver};
         for (std::uint64_t seen = 0; driver->bus == bus && TRY(disks.advance()); ++seen) {
-            if (seen == index) {
+            if (wanted.number ? disks.number() == wanted.number : seen == wanted.index) {
                 return disks.open(name, waiter);
             }
         }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "libfs/driver/pci.h"
 #include "libfs/driver/waiter.h"
@@ -23,6 +25,9 @@ struct Driver {
 
     // The unit must be claimed. The device is yet to be reset.
     Attempt<std::unique_ptr<Device>> (*open)(const pci::Function&, Unit, Waiter&);
+
+    // With the empty ones. Null if `next_disk` is.
+    Attempt<Unit> (*count_units)(const pci::Function&) = nullptr;
 };
 
 extern const Driver virtio_driver;
@@ -38,13 +43,20 @@ struct Found {
     std::string place;
     std::unique_ptr<Device> device;
     Geometry geometry;
-    std::uint64_t medium = 0; // its serial number, on USB
+    std::uint64_t number; // unknown after a restart
 };
 
-// How many disks that bus has. None of them gets a command.
-[[nodiscard]] Attempt<std::uint64_t> count_disks(std::string_view bus);
+// A disk's index counts the disks of its bus, and so changes as others come and go. Its number
+// doesn't: that counts empty ports and slots too, and on USB it is the medium's serial number.
+struct Wanted {
+    std::uint64_t index;
+    std::optional<std::uint64_t> number; // which overrules the index
+};
 
-// Claims and starts disk number `index` of that bus.
-[[nodiscard]] Attempt<Found> find_disk(std::string_view bus, std::uint64_t index, Waiter& waiter);
+// The numbers of that bus's disks. None of them gets a command.
+[[nodiscard]] Attempt<std::vector<std::uint64_t>> list_disks(std::string_view bus);
+
+// Claims and starts that disk.
+[[nodiscard]] Attempt<Found> find_disk(std::string_view bus, Wanted wanted, Waiter& waiter);
 
 } // namespace disk

@@ -1,5 +1,7 @@
 #include "servers/disk/facts.h"
 
+#include <algorithm>
+
 #include "libfs/server/report.h"
 #include "servers/disk/usb.h"
 
@@ -12,20 +14,15 @@ std::string bus_of(const fs::Options& options) {
     return std::string(options.text("bus").value_or("virtio"));
 }
 
-// A stick's index changes as others come and go, so it goes by its serial number.
 Attempt<> tell_each(const std::string& bus) {
-    const auto tell = [&](const std::string& key, std::uint64_t number) {
-        const std::string text = std::to_string(number);
-        fs::Fact("present").text("name", bus + text).text("selector", key + "=" + text).tell();
+    const auto tell = [&](std::uint64_t number) {
+        fs::Fact("present").text("name", bus + std::to_string(number)).tell();
     };
     if (bus == "usb") {
-        for (const protocol::UsbMedium& medium : TRY(list_usb_media(settling_limit))) {
-            tell("medium", medium.serial);
-        }
-        return {};
-    }
-    for (std::uint64_t index = 0, count = TRY(count_disks(bus)); index < count; ++index) {
-        tell("index", index);
+        std::ranges::for_each(TRY(list_usb_media(settling_limit)), tell,
+                              &protocol::UsbMedium::serial);
+    } else {
+        std::ranges::for_each(TRY(list_disks(bus)), tell);
     }
     return {};
 }
@@ -44,9 +41,8 @@ fs::Result<void> tell_present(const fs::Options& options) {
 void tell_found(const fs::Options& options, const Found& found) {
     std::string model = found.device->model().c_str();
     model.resize(model.find_last_not_of(' ') + 1);
-    const std::uint64_t number = found.medium != 0 ? found.medium : options.number("index", 0);
     fs::Fact("disk")
-        .text("name", bus_of(options) + std::to_string(number))
+        .text("name", bus_of(options) + std::to_string(found.number))
         .text("model", model)
         .number("size", found.geometry.sectors * found.geometry.sector_size)
         .flag("is_protected", found.geometry.read_only)

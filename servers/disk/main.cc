@@ -120,9 +120,12 @@ public:
             return tell_present(options_);
         }
         const std::string_view bus = options_.text("bus").value_or("virtio");
-        const auto index = std::uint64_t(options_.number("index", 0));
-        auto found = bus == "usb" ? find_usb_disk(options_.number("medium", 0), index, limit_)
-                                  : find_disk(bus, index, waiter_);
+        Wanted wanted{std::uint64_t(options_.number("index", 0)), {}};
+        if (options_.text("number")) {
+            wanted.number = options_.number("number", 0);
+        }
+        auto found = bus == "usb" ? find_usb_disk(wanted.number.value_or(0), wanted.index, limit_)
+                                  : find_disk(bus, wanted, waiter_);
         if (!found) {
             task::report(found.error());
             return fs::fail(fs::Error::not_found);

@@ -11,6 +11,7 @@ from baklava.stack import Choices, default_stack
 from disk.test_disk import devices, drive, error
 from luks_volumes import encrypt_luks2
 from support import MIB, Image, outlives_a_task
+from tests.partition.disks import partitioned
 from usb.test_usb import XHCI, attended
 
 PHOTO = random.Random(1).randbytes(300_000)
@@ -99,3 +100,38 @@ def test_a_failing_disk_is_imaged_and_a_killed_open_leaves_nothing(make_image):
 
     assert attended(with_media(), qemu, actions) == 0
     assert target.read("/copy") == contents[:262144] + bytes(65536) + contents[327680:]
+
+
+def test_no_disk_is_taken_for_another_and_each_partition_hears_of_a_loss(make_image, tmp_path):
+    card, later, fixed = (make_image(size=MIB) for _ in range(3))
+    last = make_image({"/last": b""}, size=MIB)
+    untouched = later.path.read_bytes()
+    table = "label: gpt\nstart=2048, size=2048\nstart=4096, size=2048\n"
+    disk = partitioned(tmp_path / "disk.img", table, {1: b"one", 2: b"two"})
+    qemu = drive("card", card) + drive("fixed", fixed) + ["-drive", "id=empty,if=none"]
+    qemu += drive("disk", disk, errors=[error("flush")])
+    qemu += devices("sdhci-pci", "sd-card,drive=empty", "sdhci-pci", "sd-card,drive=card")
+    qemu += devices("ide-hd,drive=fixed,bus=ide.2", "nvme,drive=disk,serial=1")
+
+    def insert(user, image):
+        user.ask("blockdev-change-medium", device="empty", filename=str(image.path), format="raw")
+
+    def actions(user):
+        assert not user.run("disks")
+        user.see(r"\nahci2 .*\n(nvme0.*\n){3}sd1 .*\nended")
+        insert(user, later)
+        assert not user.run("open -w sd1; echo mine > /media/sd1/new; close sd1; open sd0")
+        insert(user, last)
+        assert "open: " in user.run("open sd0")
+        assert not user.run("close sd0; open sd0; cat /media/sd0/last")
+
+        first, second = "/media/nvme0p1", "/media/nvme0p2"
+        assert not user.run("open -w --raw nvme0p1; open -w --raw nvme0p2")
+        assert "same file" not in user.run(f"cp {first} {second}")
+        assert not user.run(f"echo 2 | dd of={second} conv=notrunc status=none")
+        assert "Input/output" in user.run(f"echo 1 | dd of={first} conv=notrunc,fsync status=none")
+        for name in "nvme0p2", "nvme0p1":
+            assert "not cleanly" in user.run(f"close {name}")
+
+    assert attended(with_media(), qemu, actions) == 1
+    assert (card.read("/new"), later.path.read_bytes()) == (b"mine\n", untouched)

@@ -50,7 +50,7 @@ Attempt<std::vector<Disk>> disks_on(Turn& turn, const Recipe& bus) {
     const bool has_listed = TRY(turn.start(bus, lister, "", {"list=true"}));
     std::vector<Disk> disks;
     for (const Fact& each : TRY(turn.facts(lister, "present"))) {
-        disks.push_back({each.text("name"), bus, each.text("selector")});
+        disks.push_back({each.text("name"), bus});
     }
     TRY(turn.remove(lister));
     if (!has_listed) {
@@ -85,7 +85,8 @@ std::optional<Driver> driver_of(const Turn& turn, const std::string& disk) {
 Attempt<Driver> start_driver(Turn& turn, const Disk& disk, Use use) {
     // A hard disk that is only looked at is left spinning.
     TRY(turn.start(disk.bus, disk.name, "",
-                   {disk.selector, argument("read_only", use != Use::writing),
+                   {"number=" + disk.name.substr(disk.bus.name.size()),
+                    argument("read_only", use != Use::writing),
                     argument("brief", use == Use::looking)}));
     const std::optional<Driver> driver = driver_of(turn, disk.name);
     return driver ? Attempt<Driver>(*driver) : Refusal("cannot use " + disk.name);

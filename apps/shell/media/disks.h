@@ -13,7 +13,6 @@ namespace shell::media {
 struct Disk {
     std::string name;
     Recipe bus;
-    std::string selector; // the argument by which a server finds it
 };
 
 // The server that drives a disk.

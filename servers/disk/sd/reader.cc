@@ -59,8 +59,12 @@ Attempt<Registers> map_slot(const pci::Function& function, Unit slot) {
     return function.map((function.read(slot_information, 1) & 7) + slot, 0, slot_registers_size);
 }
 
+Attempt<Unit> count_slots(const pci::Function& function) {
+    return (function.read(slot_information, 1) >> 4 & 7) + 1;
+}
+
 Attempt<std::optional<Unit>> next_disk(const pci::Function& function, Unit from) {
-    for (Unit slot = from; slot <= (function.read(slot_information, 1) >> 4 & 7); ++slot) {
+    for (Unit slot = from; slot < TRY(count_slots(function)); ++slot) {
         if (holds_card(TRY(map_slot(function, slot)))) {
             return slot;
         }
@@ -79,4 +83,4 @@ Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, 
 } // namespace
 } // namespace disk::sd
 
-const disk::Driver disk::sd_driver{"sd", sd::drives, sd::next_disk, sd::open};
+const disk::Driver disk::sd_driver{"sd", sd::drives, sd::next_disk, sd::open, sd::count_slots};

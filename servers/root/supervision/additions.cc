@@ -14,9 +14,9 @@ using State = WiredServer::State;
 
 namespace {
 
-// Where the recipe's driver gets one function of its kind, that is the one of its `index`.
-void narrow_to_index(TaskRecord& record) {
-    constexpr std::string_view key = "index=";
+// Where the recipe's driver gets one function of its kind, that is the one of its `number`.
+void narrow_to_number(TaskRecord& record) {
+    constexpr std::string_view key = "number=";
     const auto given = std::ranges::find_if(
         record.arguments, [key](std::string_view each) { return each.starts_with(key); });
     if (record.hardware.index && given != record.arguments.end()) {
@@ -100,7 +100,7 @@ Result<void> Additions::add(std::string_view recipe, std::string_view name, std:
     // Of two arguments with one key, a server takes the first.
     record.arguments.insert(record.arguments.end(), model->arguments.begin(),
                             model->arguments.end());
-    narrow_to_index(record);
+    narrow_to_number(record);
     if (below != nullptr) {
         record.on.push_back({below->index, ""});
     }
