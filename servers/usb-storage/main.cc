@@ -12,6 +12,8 @@
 #include <task/memory.h>
 #include <task/stack.h>
 
+#include <cstring>
+
 #include "libfs/driver/link.h"
 #include "libfs/driver/service.h"
 #include "servers/usb-storage/media.h"
@@ -87,7 +89,6 @@ protocol::UsbMedium record_of(const Media::Found& found) {
     record.sector_size = medium.capacity.sector_size;
     record.largest_transfer = found.largest_transfer;
     record.read_only = medium.modes.is_write_protected ? 1 : 0;
-    record.is_open = is_open(medium) ? 1 : 0;
     found.place.copy(record.place, sizeof record.place - 1);
     found.model.copy(record.model, sizeof record.model - 1);
     return record;
@@ -107,9 +108,7 @@ public:
 
     Result<protocol::UsbMedium> open(l4::ThreadId caller, Word serial, Word seconds) {
         constexpr Word most_seconds = 3600;
-        if (!TRY(admit(caller)).empty()) {
-            return fail(Error::access_denied);
-        }
+        TRY(admit(caller));
         if (seconds == 0 || seconds > most_seconds) {
             return fail(Error::invalid_argument);
         }

@@ -12,7 +12,7 @@ using namespace harness;
 namespace {
 
 // What test_usb.py has put this app on.
-enum On : std::uint8_t { keyboards = 1, storage, list_of_media, all_media };
+enum On : std::uint8_t { keyboards = 1, storage, all_media };
 
 constexpr auto denied = std::unexpected(protocol::Error::access_denied);
 std::array<protocol::UsbInterface, protocol::max_usb_interfaces> interfaces;
@@ -57,11 +57,8 @@ CASE(a_class_reaches_only_its_own_interfaces) {
 }
 
 CASE(a_medium_is_its_owners_alone) {
-    const protocol::UsbMedia::Client server{connect(list_of_media)};
+    const protocol::UsbMedia::Client server{connect(all_media)};
     const protocol::UsbMedium medium = server.list(media).value().media[0];
-    expect(medium.is_open == 1);
-    expect(server.open(medium.serial, 1) == denied);
-    connect(all_media);
     expect(gives(server.open(medium.serial, 1), protocol::Error::busy));
     expect(server.write(medium.serial, 0, bytes) == denied);
     expect(gives(server.read(medium.serial, 0, 1, bytes), denied.error()));

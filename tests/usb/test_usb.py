@@ -207,8 +207,7 @@ def test_rights_and_stalls():
     noise(Path("disk"))
     program = {"program": str(BIN / "test-usb"), "root": "disk"}
     stack = parse_stack({"server": {"disk": disk("usb")}, "app": {"cases": program}})
-    places = [Place("usb", "/keyboard"), Place("usb", "/storage")]
-    places += [Place("usb-storage", "/list"), Place("usb-storage")]
+    places = [Place("usb", "/keyboard"), Place("usb", "/storage"), Place("usb-storage")]
     stack.apps["cases"] = replace(stack.apps["cases"], also_on=places)
     streams = Streams()
     outcome = start(stack, stick("disk") + devices("usb-kbd"), streams)
