@@ -38,13 +38,14 @@ fs::Result<void> tell_present(const fs::Options& options) {
     return {};
 }
 
-void tell_found(const fs::Options& options, const Found& found) {
+void tell_found(const fs::Options& options, const Found& found, fs::Offset image_bytes) {
     std::string model = found.device->model().c_str();
     model.resize(model.find_last_not_of(' ') + 1);
     fs::Fact("disk")
         .text("name", bus_of(options) + std::to_string(found.number))
         .text("model", model)
-        .number("size", found.geometry.sectors * found.geometry.sector_size)
+        .number("size", image_bytes != 0 ? image_bytes
+                                         : found.geometry.sectors * found.geometry.sector_size)
         .flag("is_protected", found.geometry.read_only)
         .flag("read_only", options.flag("read_only", false))
         .flag("is_added", options.text("serial").has_value())

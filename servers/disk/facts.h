@@ -10,7 +10,7 @@ namespace disk {
 // Each disk of the server's bus. Says why if it fails.
 [[nodiscard]] fs::Result<void> tell_present(const fs::Options& options);
 
-// The one that it drives.
-void tell_found(const fs::Options& options, const Found& found);
+// The one that it drives. `image_bytes` is its size if QEMU's device is longer, and otherwise 0.
+void tell_found(const fs::Options& options, const Found& found, fs::Offset image_bytes);
 
 } // namespace disk

@@ -132,10 +132,11 @@ public:
         }
         task::log(format("%lu sectors of %lu bytes at %s", found->geometry.sectors,
                          found->geometry.sector_size, found->place.c_str()));
-        tell_found(options_, *found);
+        const fs::Offset image_bytes = options_.number(
+            wanted.number ? format("image_bytes_%lu", *wanted.number) : "image_bytes", 0);
+        tell_found(options_, *found, image_bytes);
         file_ = std::make_shared<File>(*std::move(found), options_.flag("read_only", false),
-                                       options_.number("image_bytes", 0),
-                                       options_.flag("grows", false));
+                                       image_bytes, options_.flag("grows", false));
         file_->generation = options_.number("serial", 0);
         return {};
     }

@@ -121,6 +121,17 @@ def test_writing_changes_only_the_partition_that_was_named(baklava, card, disk):
     assert after[13 * MIB :] == b"raw\n" + before[13 * MIB + 4 :]
 
 
+def test_a_disk_ends_where_its_image_does(baklava, tmp_path):
+    """QEMU's devices are longer, and read as zeros there."""
+    sizes = {"ahci0": 1001, "ahci6": 2002, "sd0": 3 * MIB, "usb1": 4004}
+    options, commands = [], []
+    for name, size in sizes.items():
+        (tmp_path / name).write_bytes(bytes(size))
+        options += ["--attach", f"{name[:-1]}={tmp_path / name}"]
+        commands += [f"open --raw {name} > /dev/null; wc -c < /media/{name}"]
+    assert baklava.shell(*commands, options=options).lines == [str(x) for x in sizes.values()]
+
+
 def test_luks_asks_and_a_damaged_card_is_salvaged(baklava, make_image, tmp_path):
     (key := tmp_path / "key").write_bytes(b"open sesame")
     locked = encrypt_luks2(make_image({"/secret": b"s\n"}, size=4 * MIB), tmp_path / "l.img", key)

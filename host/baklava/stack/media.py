@@ -63,10 +63,19 @@ def _loose_disks(values: Sequence[str], stack: Stack, read_only: bool) -> dict[s
     return {f"{each.bus} {each.index}": each for each in disks[len(stack.disks) :]}
 
 
+def _number(disk: Disk) -> int:
+    """As in its name. In QEMU each disk has a controller of its own, of six ports on AHCI."""
+    return {Bus.AHCI: 6 * disk.index, Bus.USB: disk.index + 1}.get(disk.bus, disk.index)
+
+
 def provide(stack: Stack, choices: Choices) -> None:
     """Gives a stack that shows media the recipes for their servers, and the disks of --attach."""
     if any(each.value_of(Kind.MEDIA) for each in stack.servers.values()):
         stack.recipes = _recipes(choices)
         stack.loose_disks = _loose_disks(choices.attached, stack, choices.read_only)
+        for disk in stack.loose_disks.values():
+            if (size := disk.image_bytes) is not None:
+                end = {f"image_bytes_{_number(disk)}": size}
+                stack.recipes[disk.bus] = stack.recipes[disk.bus].telling(**end)
     elif choices.attached:
         raise BaklavaError("--attach: the stack has no view with `media`, to open the disk in")
