@@ -224,10 +224,23 @@ TEST_CASE("no wait is endless, and want of memory or domains is told") {
     CHECK(unit.set(domain, {0, page}, Access::none, 0, 0));
 
     model.is_stuck = true;
-    CHECK_FALSE(unit.translate());
+    REQUIRE(unit.translate());
+    CHECK_FALSE(unit.commit());
     unit.stand_aside();
     CHECK(((model.registers[0x1C] & translation) == 0 && model.registers[0x64] == 0));
 
     model.put(0x08, ~Word{0});
     CHECK_FALSE(Unit{model, base}.set_up());
+}
+
+TEST_CASE("a unit whose queue is stuck is found out before it is relied on") {
+    Model model{4};
+    model.is_stuck = true;
+    CHECK_FALSE(Unit{model, base}.set_up());
+}
+
+TEST_CASE("a unit that is not wanted stops using the firmware's tables, which lie in free RAM") {
+    Model model{4};
+    Unit{model, base}.stand_aside();
+    CHECK((model.registers[0x1C] == 0 && model.registers[0x64] == 0));
 }

@@ -148,19 +148,16 @@ Parsed<Dmar> parse_dmar(Bytes table) {
     }
     Dmar dmar;
     dmar.remaps_interrupts = (table[37] & 1) != 0;
-    for (Bytes rest = table.subspan(fixed_size); !rest.empty();) {
-        const std::size_t size = field(rest, 2, 2);
-        if (size < 4 || size > rest.size()) {
-            return std::unexpected("has an entry of a wrong length");
+    Parsed<void> added;
+    const auto add = [&](unsigned type, Bytes entry) {
+        if (added && (type == unit_type || type == reservation_type)) {
+            added = type == unit_type ? add_unit(dmar, entry) : add_reservation(dmar, entry);
         }
-        const auto type = field(rest, 0, 2);
-        if (type == unit_type) {
-            TRY(add_unit(dmar, rest.first(size)));
-        } else if (type == reservation_type) {
-            TRY(add_reservation(dmar, rest.first(size)));
-        }
-        rest = rest.subspan(size);
+    };
+    if (!pc::acpi::for_each_entry(table.subspan(fixed_size), 2, add)) {
+        return std::unexpected("has an entry of a wrong length");
     }
+    TRY(added);
     return dmar;
 }
 

@@ -138,15 +138,22 @@ Outcome<> Unit::lift_protected_regions() {
     return await("keeps memory protected", [this] { return read(reg::protected_memory) % 2 == 0; });
 }
 
-Outcome<> Unit::set_up() {
+bool Unit::identify() {
     const std::uint64_t found =
         platform_.reach({base_, page_size}) ? read_pair(reg::capabilities) : 0;
     if (found == 0 || found == ~std::uint64_t{0} ||
         !platform_.reach({base_, task::round_up(fault_records(found).end(), page_size)})) {
-        return std::unexpected("is not there");
+        return false;
     }
     capabilities_ = found;
     extensions_ = read_pair(reg::extensions);
+    return true;
+}
+
+Outcome<> Unit::set_up() {
+    if (!identify()) {
+        return std::unexpected("is not there");
+    }
     TRY(switch_off());
     for (const unsigned levels : {5U, 3U, 4U}) { // the best last
         levels_ = bits(capabilities_, 6 + levels, 1) != 0 ? levels : levels_;
@@ -164,17 +171,17 @@ Outcome<> Unit::set_up() {
     write_pair(reg::queue_address, queue_);
     TRY(command(global::queue, true));
     write_pair(reg::root_table, root_table_);
-    return command(global::take_root_table, true);
+    TRY(command(global::take_root_table, true));
+    return commit();
 }
 
 Outcome<> Unit::translate() {
-    TRY(commit());
     TRY(command(global::translation, true));
     return lift_protected_regions();
 }
 
 void Unit::stand_aside() {
-    if (capabilities_ != 0) {
+    if (identify()) {
         static_cast<void>(switch_off());
         static_cast<void>(lift_protected_regions());
     }

@@ -74,7 +74,7 @@ public:
     // From now on the tables count.
     [[nodiscard]] Outcome<> translate();
 
-    // Lets all requests pass, as far as the unit still obeys.
+    // Lets all requests pass, as far as the unit obeys. It need not have been set up.
     void stand_aside();
 
     // None if memory or the unit's domains have run out. Both take effect at `commit`.
@@ -108,6 +108,7 @@ private:
     [[nodiscard]] std::uint64_t read_pair(unsigned offset);
     void write_pair(unsigned offset, std::uint64_t value);
 
+    [[nodiscard]] bool identify(); // false if nothing answers
     [[nodiscard]] Outcome<> await(const char* failure, auto is_done);
     [[nodiscard]] Outcome<> command(std::uint32_t bit, bool on);
     [[nodiscard]] Outcome<> switch_off();
