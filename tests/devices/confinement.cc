@@ -5,6 +5,8 @@
 #include <task/hardware.h>
 #include <task/memory.h>
 #include <task/restart.h>
+#include <task/stack.h>
+#include <task/task.h>
 
 #include <bit>
 #include <cstdio>
@@ -29,8 +31,12 @@ constexpr Word secret = 0x5EC2E7'5EC2E7;
 
 Word life = 0;
 
+bool is(std::string_view kind) {
+    return arguments().front() == kind;
+}
+
 bool has_iommu() {
-    return arguments().front() != std::string_view{"open"};
+    return !is("open");
 }
 
 fs::Result<Word> order(Verb verb, Word first = 0, Word second = 0, Word third = 0) {
@@ -58,14 +64,37 @@ Word open(hardware::Loan loan) {
     return must(order(Verb::open_loan, task::id_of(l4::myself().raw).raw, Word(loan)));
 }
 
+Word seen_by_device(Word address) {
+    must(order(Verb::fetch, address));
+    must(order(Verb::store, must(order(Verb::buffer))));
+    return must(order(Verb::kept));
+}
+
 } // namespace
 
 CASE(only_a_driver_gets_hardware) {
-    if (arguments().front() == std::string_view{"app"}) {
+    if (is("app")) {
         const bool is_refused = !hardware::map(0xB8000, 1) && !hardware::allocate_dma(1) &&
                                 !hardware::read_pci(0, 0, 2) && !hardware::attach_interrupt(1);
         std::puts(is_refused ? "refused" : "allowed");
         std::exit(0);
+    }
+}
+
+// A second app lends a page and ends, before the first has asked anything else of the driver.
+CASE(a_loan_ends_with_its_lender) {
+    if (is("lender")) {
+        const std::span<std::byte> page = must(task::allocate(task::page_size));
+        word_at(page) = secret;
+        open(must(hardware::lend(driver(), page, false)));
+        std::_Exit(0);
+    }
+    if (is("iommu")) {
+        while (task::find("lender")) {
+            task::sleep(10'000'000);
+        }
+        const Word address = must(order(Verb::opened));
+        expect(address != 0 && seen_by_device(address) == 0);
     }
 }
 
@@ -148,9 +177,7 @@ CASE(a_loan_lasts_until_it_is_recalled_or_released) {
     const Word second = open(must(hardware::lend(driver(), last, true)));
     task::release(memory);
     word_at(must(task::allocate(3 * mib)).last(task::page_size)) = secret;
-    must(order(Verb::fetch, second));
-    must(order(Verb::store, must(order(Verb::buffer))));
-    expect(must(order(Verb::kept)) == 0 && must(order(Verb::life)) == life);
+    expect(seen_by_device(second) == 0 && must(order(Verb::life)) == life);
 }
 
 CASE(a_task_lends_only_what_it_owns_and_only_so_much) {
@@ -177,6 +204,26 @@ CASE(a_task_lends_only_what_it_owns_and_only_so_much) {
     word_at(read_only) = secret;
     ends_the_driver(Verb::store, open(must(hardware::lend(driver(), read_only, false))));
     expect(word_at(read_only) == secret);
+}
+
+// Another driver shares the function, so its DMA stays on. Nobody is to be blamed for the fault.
+CASE(the_command_of_a_dead_driver_misses_a_recalled_loan) {
+    if (!is("iommu")) {
+        return;
+    }
+    task::sleep(300'000'000); // in which the other driver is restarted too
+    const std::span<std::byte> page = must(task::allocate(task::page_size));
+    const hardware::Loan loan = must(hardware::lend(driver(), page, true));
+    const task::Id first = task::id_of(driver().raw);
+    const Word address = open(loan);
+    must(order(Verb::fetch, address));
+    must(order(Verb::send_off, address));
+    must(task::kill(first));
+    hardware::recall(loan);
+    word_at(page) = secret;
+    expect(must(order(Verb::life)) == ++life);
+    task::sleep(1'100'000'000); // in which the root task looks for faults
+    expect(word_at(page) == secret && must(order(Verb::life)) == life);
 }
 
 CASE(ports_and_the_registers_of_an_unclaimed_function_are_closed) {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from baklava.errors import BaklavaError
-from baklava.machine.bundle import Bundle
+from baklava.machine import bundle
 from baklava.stack.description import parse_description
 from disk.test_disk import attach, boot, devices, disk, drive, noise, run_steps
 from guest_cases import expect_all_ok
@@ -30,13 +30,15 @@ MACHINES = {
 
 @pytest.fixture
 def apps_are_drivers(monkeypatch):
-    add_apps = Bundle.add_apps
+    """And drivers share their functions, as only those of AHCI and SD otherwise do."""
+    add_apps, hardware = bundle.Bundle.add_apps, bundle._hardware
 
-    def add_drivers(bundle, *arguments):
-        add_apps(bundle, *arguments)
-        bundle._records[-1].append(("driver", 1))
+    def add_drivers(self, *arguments):
+        add_apps(self, *arguments)
+        self._records[-1].append(("driver", 1))
 
-    monkeypatch.setattr(Bundle, "add_apps", add_drivers)
+    monkeypatch.setattr(bundle.Bundle, "add_apps", add_drivers)
+    monkeypatch.setattr(bundle, "_hardware", lambda each: [*hardware(each), ("device_shared", 1)])
 
 
 @outlives_a_task
@@ -48,7 +50,11 @@ def test_confinement(tmp_path, apps_are_drivers, kind):
     qemu = devices(*own, *spare) + attach("nvme", tmp_path / "disk")
     servers = {"disk": disk("nvme"), "edu": {"type": str(BIN / "test-driver"), "driver": True}}
     cases = {"program": str(BIN / "test-confinement"), "root": "edu", "args": [kind]}
-    run = boot(servers, {"cases": cases}, qemu, machine)
+    apps = {"cases": cases | {"operator": True}}
+    if kind == "iommu":
+        servers["sibling"] = servers["edu"]
+        apps = {"lender": cases | {"args": ["lender"]}} | apps
+    run = boot(servers, apps, qemu, machine)
     assert run.status == 0, (run.lines, run.stderr, run.log)
     expect_all_ok(run, Path("tests/devices/confinement.cc"))
     blocked = re.findall(
@@ -59,6 +65,7 @@ def test_confinement(tmp_path, apps_are_drivers, kind):
     )
     name = "01:03.0" if kind == "bridge" else "00:06.0"
     assert blocked == [(name, verb) for verb in ("write to", "read", "write to") if kind != "open"]
+    assert ("restarting sibling" in run.stderr) == (kind == "iommu")
 
 
 @outlives_a_task

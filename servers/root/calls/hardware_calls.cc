@@ -13,6 +13,18 @@ namespace root {
 using protocol::Error;
 using protocol::Result;
 
+namespace {
+
+Result<void> check_register(l4::Word function, l4::Word offset = 0, l4::Word width = 1) {
+    if (function > 0xFFFF || offset > 0xFF || (width != 1 && width != 2 && width != 4) ||
+        offset % width != 0) {
+        return std::unexpected(Error::invalid_argument);
+    }
+    return {};
+}
+
+} // namespace
+
 Result<l4::Word> HardwareCalls::map_device(l4::ThreadId caller, l4::Word address, l4::Word size) {
     devices::Driver* driver = TRY(driver_of(caller));
     if (size == 0 || size > 256 * task::layout::mib || (address | size) % l4::page_size != 0) {
@@ -34,21 +46,21 @@ Result<protocol::Hardware::AllocateDmaReply> HardwareCalls::allocate_dma(l4::Thr
 Result<l4::Word> HardwareCalls::read_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                          l4::Word width) {
     devices::Driver* driver = TRY(driver_of(caller));
-    TRY(pci::check(function, offset, width));
+    TRY(check_register(function, offset, width));
     return driver->read(pci::Address(function), unsigned(offset), unsigned(width));
 }
 
 Result<void> HardwareCalls::write_pci(l4::ThreadId caller, l4::Word function, l4::Word offset,
                                       l4::Word width, l4::Word value) {
     devices::Driver* driver = TRY(driver_of(caller));
-    TRY(pci::check(function, offset, width));
+    TRY(check_register(function, offset, width));
     return driver->write(pci::Address(function), unsigned(offset), unsigned(width),
                          std::uint32_t(value));
 }
 
 Result<void> HardwareCalls::claim_pci(l4::ThreadId caller, l4::Word function, l4::Word unit) {
     devices::Driver* driver = TRY(driver_of(caller));
-    TRY(pci::check(function, 0, 1));
+    TRY(check_register(function));
     return driver->claim(pci::Address(function), unit);
 }
 
@@ -125,7 +137,7 @@ Result<devices::Driver*> HardwareCalls::driver_of(l4::ThreadId caller) {
 
 Result<devices::Driver*> HardwareCalls::holder_of(l4::ThreadId caller, l4::Word function) {
     devices::Driver* driver = TRY(driver_of(caller));
-    if (!pci::check(function, 0, 1) || !driver->has_claimed(pci::Address(function))) {
+    if (!check_register(function) || !driver->has_claimed(pci::Address(function))) {
         return std::unexpected(Error::access_denied);
     }
     return driver;

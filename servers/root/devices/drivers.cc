@@ -49,6 +49,7 @@ Result<void> open_ports(task::Id task, const std::vector<task::Range>& ports) {
 }
 
 void free_remains_if(auto can_go) {
+    collect_faults(); // while the remains still show that no living driver is to blame
     drivers.remove_if([&](Driver& driver) {
         if (driver.is_alive() || !can_go(driver)) {
             return false;
@@ -184,7 +185,7 @@ Result<l4::Word> Driver::read(pci::Address function, unsigned offset, unsigned w
     if (const unsigned word = offset & ~3U; word != identity && word != class_code) {
         TRY(reach(function));
     }
-    return pci::read(function, offset, width);
+    return pci::space().read(function, offset, width);
 }
 
 Result<void> Driver::write(pci::Address function, unsigned offset, unsigned width,
@@ -224,7 +225,7 @@ Result<void> Driver::claim(pci::Address function, l4::Word unit) {
             pci::bus().stop_messages(function); // the pin is dead while they are on
         }
         claims_[function].enclosure = enclosure;
-        entitlement_.lines.push_back(TRY(pci::read(function, line_register, 1)));
+        entitlement_.lines.push_back(pci::space().read(function, line_register, 1));
     }
     claims_[function].units.insert(unit);
     return open_ports(id, pci::bus().find(function)->ports);

@@ -68,10 +68,10 @@ public:
     [[nodiscard]] bool exists() const { return start_ != 0; }
 
     [[nodiscard]] Word read(Word offset, Word width) const {
-        return pci::read(function_, start_ + offset, width).value_or(0);
+        return pci::space().read(function_, start_ + offset, width);
     }
     void write(Word offset, Word width, Word value) const {
-        static_cast<void>(pci::write(function_, start_ + offset, width, value));
+        pci::space().write(function_, start_ + offset, width, value);
     }
     void change_control(Word clear, Word set) const {
         write(control, 2, (read(control, 2) & ~clear) | set);
@@ -98,7 +98,7 @@ std::optional<Message> message_for(Word line, Word function) {
 std::span<msi_x::Entry> table_of(Word function, const Capability& capability) {
     constexpr Word is_wide = 4;
     const auto read_bar = [function](Word bar) {
-        return bar < bar_count ? pci::read(function, first_bar + 4 * bar, 4).value_or(0) : 0;
+        return Word{bar < bar_count ? pci::space().read(function, first_bar + 4 * bar, 4) : 0};
     };
     const Word place = capability.read(4, 4);
     const Word low = read_bar(place & 7);
@@ -173,8 +173,8 @@ std::optional<InterruptRoute> start_messages(Word function) {
 // The firmware's note is right for the 8259. Under an I/O APIC the pin may arrive elsewhere, which
 // only byte code could tell, and then the driver polls.
 InterruptRoute route_of_pin(Word function) {
-    const Word line = pci::read(function, line_register, 1).value_or(0);
-    if (pci::read(function, pin_register, 1).value_or(0) == 0 || line < 3 ||
+    const Word line = pci::space().read(function, line_register, 1);
+    if (pci::space().read(function, pin_register, 1) == 0 || line < 3 ||
         line >= l4::first_message_line) {
         return {};
     }

@@ -31,10 +31,11 @@ public:
                 continue;
             }
             const auto registers = function->map(0, 0, l4::page_size);
-            if (registers && !registers_.present() && function->claim(0)) {
+            if (registers && !registers_.present() && (function->claim(0) || function->claim(1))) {
                 registers_ = *registers;
                 function_ = function->address();
                 function->enable();
+                static_cast<void>(finish()); // what a predecessor has left it doing
             } else if (registers) {
                 spare_ = *registers;
             }
@@ -91,27 +92,35 @@ private:
         case Verb::peek:
             return spare_.present() ? spare_.read(0) : 0;
         case Verb::fetch:
-            return copy(first, device_buffer, 1);
+            copy(first, device_buffer, 1);
+            return finish();
         case Verb::store:
-            return copy(device_buffer, first, 3);
+        case Verb::send_off:
+            copy(device_buffer, first, 3);
+            return order.verb == Verb::store ? finish() : 0;
         case Verb::buffer:
             return memory_.physical;
         case Verb::kept:
             return driver::laid_out_as<Word>(memory_);
         case Verb::open_loan:
-            return TRY(hardware::open_loan({first}, hardware::Loan{second})).address;
+            return opened_ = TRY(hardware::open_loan({first}, hardware::Loan{second})).address;
         case Verb::close_loan:
             hardware::close_loan(hardware::Loan{first});
             return 0;
+        case Verb::opened:
+            return opened_;
         }
         return fs::fail(fs::Error::not_supported);
     }
 
-    Result<Word> copy(Word from, Word to, std::uint32_t command) const {
+    void copy(Word from, Word to, std::uint32_t command) const {
         registers_.write<Word>(0x80, from);
         registers_.write<Word>(0x88, to);
         registers_.write<Word>(0x90, sizeof(Word));
         registers_.write(0x98, command);
+    }
+
+    [[nodiscard]] Result<Word> finish() const {
         const bool is_done =
             driver::poll(10 * driver::second, [this] { return !registers_.any(0x98, 1); });
         return is_done ? Result<Word>{0} : fs::fail(fs::Error::busy);
@@ -120,6 +129,7 @@ private:
     Word life_;
     Word function_ = 0;
     Word answer_ = 0;
+    Word opened_ = 0;
     driver::Registers registers_;
     driver::Registers spare_;
     driver::DmaMemory memory_ = driver::allocate_dma(l4::page_size).value();

@@ -20,10 +20,12 @@ enum class Verb : std::uint64_t {
     peek,       // gives a word of the registers of a function that it only looked at as it started
     fetch,      // has the device read a word at an address
     store,      // has the device write that word to an address
+    send_off,   // the same, without waiting for the device
     buffer,     // gives the address of its DMA memory
     kept,       // gives the first word there
     open_loan,  // lender, loan; gives the address
     close_loan, // loan
+    opened,     // gives the address of the last loan that it has opened
 };
 
 struct Order {
