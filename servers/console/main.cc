@@ -40,6 +40,10 @@ constexpr auto keyboard_interrupt = l4::ThreadId::interrupt(console::Keyboard::i
 // The root task takes calls at once, except at a run's end, when it may be calling the console.
 constexpr auto root_patience = l4::Timeouts::make(l4::Time::period(100'000), l4::Time::never());
 
+// Many laptops tell how the keyboard's line is triggered only in ACPI's byte code, and then its
+// interrupts come late or never.
+constexpr l4::Word microseconds_between_looks = 10'000;
+
 std::string_view as_text(std::span<const std::byte> bytes) {
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
@@ -166,6 +170,20 @@ public:
             pump();
             l4::ipc(sender, l4::ThreadId::nil(), l4::Timeouts::never(), l4::Registers{});
         }
+    }
+
+    [[nodiscard]] l4::Time receive_timeout() const {
+        if (!keyboard_) {
+            return l4::Time::never();
+        }
+        const l4::Word now = l4::system_clock();
+        return now < next_look_ ? l4::Time::period(next_look_ - now) : l4::Time::zero();
+    }
+
+    void timed_out() {
+        next_look_ = l4::system_clock() + microseconds_between_looks;
+        take_keys();
+        pump();
     }
 
 private:
@@ -295,6 +313,7 @@ private:
     SerialPort port_;
     std::optional<console::Display> display_;
     std::optional<console::Keyboard> keyboard_;
+    l4::Word next_look_ = 0; // at the keyboard
     task::Id usb_keyboard_{};
     console::KeyMap usb_keys_;
     console::InterruptKey key_;

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.pc import acpi_tables
 from tests.pc.emulated_pc import make_iso_with, switch_on
 
 
@@ -58,6 +59,14 @@ def test_devices_that_never_answer_are_named(make_iso):
         mute += ["-device", f"isa-debugcon,chardev=p{port},iobase={port},readback={value}"]
     with switch_on(make_iso(), machine="pc,i8042=off", options=mute) as pc:
         pc.see(r"(?s)PS/2 controller does not answer.*real-time clock does not.*baklava:/\$")
+
+
+def test_laptop_whose_keyboard_never_interrupts_and_whose_disks_are_hidden(make_iso, tmp_path):
+    tables = acpi_tables.options(tmp_path, acpi_tables.madt((1, 23, 0)))
+    with switch_on(make_iso(), options=[*tables, "-device", "megasas,addr=e"]) as pc:
+        pc.see(r"baklava:/\$")
+        pc.type("ls /docs\n")
+        pc.see(r"(?s)RAID controller 00:0e\.0.*recipe.txt")
 
 
 def test_stack_writes_to_the_disk_that_it_names_and_no_other(baklava, make_image, tmp_path):

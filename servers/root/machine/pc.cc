@@ -12,6 +12,7 @@
 
 #include "servers/root/devices/news.h"
 #include "servers/root/machine/acpi.h"
+#include "servers/root/machine/pci.h"
 #include "servers/root/machine/real_time_clock.h"
 #include "servers/root/memory/physical_memory.h"
 
@@ -95,10 +96,21 @@ const pc::acpi::Tables& tables() {
 void report_defects() {
     if (!l4::interrupt_route(task::SerialPort::interrupt_line) && acpi_tables.lists("APIC")) {
         devices::report(Line{"no I/O APIC answers, or ACPI's table of them is damaged; "
-                             "input from PS/2 and COM1 now needs an 8259"});
+                             "input from COM1 now needs an 8259"});
     }
     if (time_at_clock_zero() <= 0) {
         devices::report(Line{"the real-time clock does not answer, so the date is 1970"});
+    }
+    // Many a laptop comes with its NVMe disk hidden behind one. A direct boot is spared the scan.
+    if (record == nullptr) {
+        return;
+    }
+    for (const pci::Function& function : pci::bus().functions()) {
+        if (function.matches("0104")) {
+            devices::report(Line{"disks behind the RAID controller %s can't be seen; "
+                                 "the firmware's setup may call it VMD or RST",
+                                 pci::name_of(function.address).c_str()});
+        }
     }
 }
 
