@@ -26,7 +26,10 @@ public:
             return problem("the card has been taken out");
         }
         function_.enable();
-        Geometry geometry = TRY(card_.start());
+        const auto started = card_.start();
+        // A card's contacts part before the reader notices, which it may do just as it is reset.
+        binding_.has_ended = binding_.is_known && !started && slot_.card_has_left();
+        Geometry geometry = TRY(started);
         if (binding_.is_known && binding_.identity != card_.identity()) {
             binding_.has_ended = true;
             return problem("another card has taken its place");
