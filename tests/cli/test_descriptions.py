@@ -95,7 +95,7 @@ def test_the_host_names_no_type_of_server():
     allowed = {("inquiry.py", "partition"), ("start.py", "disk"), ("options.py", "qcow2")}
     # A word of the IDL, and the server that `conform --cuts` puts in.
     allowed |= {("syntax.py", "union"), ("stacks.py", "power")}
-    allowed |= {("disks.py", "usb-storage")}  # QEMU has a device of that name too.
+    allowed |= {("model.py", "usb"), ("disks.py", "usb-storage")}  # A bus, and a device of QEMU.
     allowed |= {("create.py", name) for name in ("partition", "fat", "exfat", "qcow2")}
     for path in (ROOT / "host/baklava").rglob("*.py"):
         text = path.read_text(encoding="utf-8")
