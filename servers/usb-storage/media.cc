@@ -12,10 +12,14 @@ using scsi::Cause;
 constexpr Microseconds usual_limit = 20 * second; // a disk may spin up before it answers
 constexpr Microseconds quiet_time = second;
 constexpr unsigned most_failures = 2;
+constexpr unsigned most_tries = 4;   // of a command that only asks about a unit
 constexpr unsigned most_rounds = 16; // of news from a unit, or of restarts of `usb`
 
 // Many devices that are older than USB 3 fail with more.
 constexpr std::size_t largest_slow_transfer = 120 << 10;
+
+// Many card readers fail a command of several sectors that comes this near to a card's end.
+constexpr std::uint64_t touchy_sectors = 8;
 
 void in_order() {
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -115,6 +119,20 @@ Result<Reply> Media::ask(Drive& drive, std::uint8_t unit, const Job& job, Micros
     return reply;
 }
 
+// Units fail their first commands for no lasting reason, and some tell their news even to an
+// inquiry.
+Result<Reply> Media::insist(Drive& drive, std::uint8_t unit, const Job& job) {
+    for (unsigned tries = 1;; ++tries) {
+        const Reply reply = TRY(ask(drive, unit, job, usual_limit));
+        if (!reply.failure || tries == most_tries) {
+            // These answers have a fixed size, so one that is whole leaves nothing over.
+            drive.miscounts = drive.miscounts || (!reply.failure && reply.moved == job.in.size() &&
+                                                  reply.residue != 0);
+            return reply;
+        }
+    }
+}
+
 Result<Media::Listing> Media::list() {
     for (unsigned round = 0; round < most_rounds; ++round) {
         TRY(refresh());
@@ -161,20 +179,26 @@ bool Media::is_settled(bool is_starting) {
 
 Result<void> Media::identify(Drive& drive) {
     constexpr unsigned most_units = 16;
-    constexpr unsigned most_inquiries = 4;
     if (!drive.models.empty()) {
         return {};
+    }
+    if (drive.failures != 0) {
+        world::pause(second); // Some hang if they are asked sooner after a reset.
     }
     const unsigned last = bus_.ask_last_unit(drive.interface.handle).value_or(0);
     std::vector<std::optional<std::string>> models(last < most_units ? last + 1 : 1);
     for (std::size_t unit = 0; unit < models.size(); ++unit) {
         std::array<std::byte, scsi::inquiry_size> answer;
-        const Job job{scsi::inquiry, answer};
-        Reply reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
-        // Some tell their news even here.
-        for (unsigned tries = 1; reply.failure && tries < most_inquiries; ++tries) {
-            reply = TRY(ask(drive, std::uint8_t(unit), job, usual_limit));
+        const auto asked = insist(drive, std::uint8_t(unit), {scsi::inquiry, answer});
+        // Some claim units that they don't have, and choke on a command for one.
+        if (!asked && is_out_of_step(asked.error()) && unit > 0 && drive.failures != 0) {
+            world::report("the drive at " + drive.interface.place +
+                          format(" does not answer for unit %lu; using those before it", unit));
+            models.resize(unit);
+            drive.models = models;
+            drive.failures = 0;
         }
+        const Reply reply = TRY(asked);
         models[unit] =
             scsi::parse_inquiry(std::span(answer).first(reply.failure ? 0 : reply.moved));
     }
@@ -203,34 +227,57 @@ Result<void> Media::survey(Drive& drive, std::uint8_t unit, Listing& listing) {
 
 // Also hears all the unit's news.
 Result<Media::Readiness> Media::test(Drive& drive, std::uint8_t unit) {
+    bool was_started = false;
+    unsigned errors = 0;
     for (unsigned round = 0; round < most_rounds; ++round) {
         const auto cause = TRY(ask(drive, unit, {scsi::test_unit_ready}, usual_limit)).failure;
         if (!cause || cause == Cause::unknown_command) {
             return Readiness::ready;
         }
-        if (cause == Cause::stopped) {
+        if (cause == Cause::stopped && !std::exchange(was_started, true)) {
             TRY(ask(drive, unit, {scsi::start_unit}, usual_limit));
-        } else if (cause == Cause::starting) {
-            return Readiness::starting;
-        } else if (cause == Cause::no_medium || cause == Cause::error) {
+        } else if (cause == Cause::starting || cause == Cause::stopped) {
             break;
+        } else if (cause == Cause::no_medium || (cause == Cause::error && ++errors == most_tries)) {
+            return Readiness::not_ready;
         }
     }
-    return Readiness::not_ready;
+    return Readiness::starting; // Slow sticks tell of a new medium over and over until they are
+                                // ready.
 }
 
 Result<std::optional<scsi::Capacity>> Media::measure(Drive& drive, std::uint8_t unit) {
     std::array<std::byte, scsi::long_capacity_size> answer;
     const fs::Bytes brief = std::span(answer).first(scsi::capacity_size);
-    Reply reply = TRY(ask(drive, unit, {scsi::read_capacity, brief}, usual_limit));
+    Reply reply = TRY(insist(drive, unit, {scsi::read_capacity, brief}));
     const auto capacity = scsi::parse_capacity(brief.first(reply.failure ? 0 : reply.moved));
-    drive.miscounts = drive.miscounts || (capacity && reply.residue != 0);
     if (!capacity || capacity->sectors != scsi::most_short_sectors) {
         return capacity;
     }
     reply = TRY(ask(drive, unit, {scsi::read_long_capacity, answer}, usual_limit));
     const bool is_whole = !reply.failure && reply.moved > scsi::capacity_size;
     return scsi::parse_capacity(std::span(answer).first(is_whole ? reply.moved : 0));
+}
+
+// Some devices tell of a default lock and cache until the medium has been read. Nothing if there
+// turns out to be no medium.
+Result<std::optional<scsi::Modes>> Media::ask_modes(Drive& drive, std::uint8_t unit,
+                                                    const scsi::Capacity& capacity) {
+    std::array<std::byte, 4096> buffer;
+    const fs::Bytes bytes = buffer;
+    Reply reply{};
+    for (const Job& job :
+         {Job{scsi::transfer(capacity, false, 0, 1), bytes.first(capacity.sector_size)},
+          Job{scsi::sense_all_modes, bytes.first(scsi::modes_size)}}) {
+        reply = TRY(ask(drive, unit, job, usual_limit));
+        if (reply.failure == Cause::no_medium) {
+            return std::nullopt;
+        }
+        if (reply.failure == Cause::medium_changed) {
+            return fail(Error::not_found); // The size was another's, so the listing begins again.
+        }
+    }
+    return scsi::parse_modes(bytes.first(reply.failure ? 0 : reply.moved));
 }
 
 Result<Medium*> Media::admit(Drive& drive, std::uint8_t unit) {
@@ -244,19 +291,18 @@ Result<Medium*> Media::admit(Drive& drive, std::uint8_t unit) {
         }
         return nullptr;
     }
-    std::array<std::byte, scsi::modes_size> answer;
-    Reply reply{};
-    if (drive.failures == 0) { // It is the command that devices most often choke on.
-        reply = TRY(ask(drive, unit, {scsi::sense_all_modes, answer}, usual_limit));
+    std::optional<scsi::Modes> modes = scsi::Modes{};
+    if (drive.failures == 0) { // It is what devices most often choke on.
+        modes = TRY(ask_modes(drive, unit, *capacity));
     }
-    if (reply.failure == Cause::medium_changed || reply.failure == Cause::no_medium) {
-        return fail(Error::not_found); // The size was another's, so the listing begins again.
+    if (!modes) {
+        return nullptr;
     }
     *free = {};
     free->attachment = drive.interface.attachment;
     free->unit = unit;
     free->capacity = *capacity;
-    free->modes = scsi::parse_modes(std::span(answer).first(reply.failure ? 0 : reply.moved));
+    free->modes = *modes;
     free->miscounts = drive.miscounts;
     free->handle = drive.interface.handle;
     free->power_cuts = drive.interface.power_cuts;
@@ -288,7 +334,8 @@ Result<bool> Media::confirm(Drive& drive, Medium& medium) {
             std::array<std::byte, 4096> buffer;
             const fs::Bytes bytes = std::span(buffer).first(capacity->sector_size);
             const auto reply =
-                ask(drive, medium.unit, {scsi::transfer(false, sector, 1), bytes}, medium.limit);
+                ask(drive, medium.unit, {scsi::transfer(*capacity, false, sector, 1), bytes},
+                    medium.limit);
             // A failing medium is just the one that gets resets, and the rest of it must stay
             // readable.
             const bool is_bad =
@@ -386,13 +433,21 @@ Result<void> Media::transfer(Medium& medium, std::uint64_t sector, fs::Bytes in,
         return fail(Error::invalid_argument);
     }
     const bool writes = !out.empty();
-    const auto done =
-        perform(medium, {scsi::transfer(writes, sector, std::uint16_t(count)), in, out}, sector);
-    if (!done) {
-        return fail(done.error() == Error::not_supported ? Error::input_output : done.error());
+    const std::uint64_t edge = sectors - std::min(sectors, touchy_sectors);
+    for (std::size_t at = 0; at < data.size();) {
+        const std::size_t left = (data.size() - at) / sector_size;
+        const auto piece = std::uint16_t(sector < edge ? std::min(left, edge - sector) : 1);
+        const std::size_t size = std::size_t{piece} * sector_size;
+        const Job job{scsi::transfer(medium.capacity, writes, sector, piece),
+                      writes ? in : in.subspan(at, size), writes ? out.subspan(at, size) : out};
+        if (const auto done = perform(medium, job, sector); !done) {
+            return fail(done.error() == Error::not_supported ? Error::input_output : done.error());
+        }
+        medium.is_unflushed = medium.is_unflushed || writes;
+        medium.witnesses.note(writes, sector, data.subspan(at, size), sector_size);
+        sector += piece;
+        at += size;
     }
-    medium.is_unflushed = medium.is_unflushed || writes;
-    medium.witnesses.note(writes, sector, data, sector_size);
     return {};
 }
 

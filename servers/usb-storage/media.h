@@ -84,10 +84,13 @@ private:
 
     [[nodiscard]] Result<Reply> ask(Drive& drive, std::uint8_t unit, const Job& job,
                                     Microseconds limit);
+    [[nodiscard]] Result<Reply> insist(Drive& drive, std::uint8_t unit, const Job& job);
     [[nodiscard]] Result<void> identify(Drive& drive);
     [[nodiscard]] Result<void> survey(Drive& drive, std::uint8_t unit, Listing& listing);
     [[nodiscard]] Result<Readiness> test(Drive& drive, std::uint8_t unit);
     [[nodiscard]] Result<std::optional<scsi::Capacity>> measure(Drive& drive, std::uint8_t unit);
+    [[nodiscard]] Result<std::optional<scsi::Modes>> ask_modes(Drive& drive, std::uint8_t unit,
+                                                               const scsi::Capacity& capacity);
     [[nodiscard]] Result<Medium*> admit(Drive& drive, std::uint8_t unit);
     [[nodiscard]] Result<bool> confirm(Drive& drive, Medium& medium);
     [[nodiscard]] Result<void> perform(Medium& medium, const Job& job, std::uint64_t sector = 0);

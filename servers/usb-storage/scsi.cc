@@ -23,8 +23,9 @@ void put(Command& command, std::size_t offset, std::size_t size, std::uint64_t v
 
 } // namespace
 
-Command transfer(bool writes, std::uint64_t sector, std::uint16_t count) {
-    const bool is_short = sector + count <= most_short_sectors;
+// Enclosures with a disk that needs the long commands may refuse the short ones for all of it.
+Command transfer(const Capacity& capacity, bool writes, std::uint64_t sector, std::uint16_t count) {
+    const bool is_short = capacity.sectors < most_short_sectors;
     Command command{{std::uint8_t((is_short ? 0x28 : 0x88) + (writes ? 2 : 0))},
                     std::uint8_t(is_short ? 10 : 16)};
     put(command, 2, is_short ? 4 : 8, sector);
@@ -55,9 +56,10 @@ Cause parse_sense(fs::ConstBytes bytes) {
     case recovered_error:
         return Cause::recovered;
     case not_ready:
-        return code == 4 && detail == 1   ? Cause::starting
-               : code == 4 && detail == 2 ? Cause::stopped
-                                          : Cause::error;
+        // It gives no cause (0), is getting ready (1), wants a start (2), or is busy (7).
+        return code == 4 && (detail == 1 || detail == 7)   ? Cause::starting
+               : code == 4 && (detail == 0 || detail == 2) ? Cause::stopped
+                                                           : Cause::error;
     case illegal_request:
         return code == 0x20 || code == 0x24 ? Cause::unknown_command : Cause::error;
     case unit_attention:

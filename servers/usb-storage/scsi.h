@@ -32,8 +32,6 @@ inline constexpr Command synchronize_cache{{0x35}, 10};
 inline constexpr Command read_long_capacity{
     {0x9E, 0x10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, long_capacity_size}, 16};
 
-[[nodiscard]] Command transfer(bool writes, std::uint64_t sector, std::uint16_t count);
-
 // Why a command has failed.
 enum class Cause : std::uint8_t {
     recovered, // it has worked after all
@@ -62,6 +60,9 @@ struct Capacity {
 
 // What read_capacity gives for a disk that needs read_long_capacity.
 inline constexpr std::uint64_t most_short_sectors = 1ULL << 32;
+
+[[nodiscard]] Command transfer(const Capacity& capacity, bool writes, std::uint64_t sector,
+                               std::uint16_t count);
 
 // Of either command's answer. Nothing unless the sizes are a disk's.
 [[nodiscard]] std::optional<Capacity> parse_capacity(fs::ConstBytes bytes);

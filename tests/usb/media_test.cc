@@ -29,6 +29,7 @@ struct Card {
     bool is_locked = false;
     std::vector<unsigned> news{};        // sense key, code and detail, as in 0x062800
     std::map<std::uint64_t, bool> bad{}; // sectors, and whether a read of one never ends
+    bool was_accessed = false;           // before that, its modes are a default
 };
 
 enum class Fault : std::uint8_t {
@@ -52,10 +53,14 @@ public:
     std::optional<Interface> interface = Interface{1, 1, 0, true, "here"};
     std::vector<Fault> faults; // of the next reads and writes, the last first
     std::function<void()> at_death;
+    std::function<void()> at_reset = [] {};
     bool miscounts = false;
+    bool counts_capacity = false; // even if it miscounts
     bool chokes_on_modes = false;
     bool can_flush = true;
     bool tells_news_at_once = false;
+    std::function<unsigned(unsigned code)> refusal; // a sense, or 0
+    std::function<bool(unsigned unit)> hangs;
     unsigned resets = 0;
     unsigned flushes = 0;
 
@@ -67,6 +72,7 @@ public:
 
     void reset(Handle /*handle*/) override {
         ++resets;
+        at_reset();
         ++interface->handle;
         phase_ = Phase::command;
         for (auto& card : slots) {
@@ -97,7 +103,8 @@ public:
             fault == Fault::stalls_status || fault == Fault::empty_packet) {
             return Moved{fault == Fault::stalls_status, 0};
         } else {
-            const std::uint32_t residue = miscounts ? 77 : fault == Fault::pads ? 512 : 0;
+            const bool is_wrong = miscounts && !(counts_capacity && code_ == 0x25);
+            const std::uint32_t residue = is_wrong ? 77 : fault == Fault::pads ? 512 : 0;
             const std::array<std::uint32_t, 4> status{
                 0x53425355, tag_ + (fault == Fault::wrong_tag), residue,
                 fault == Fault::phase_error ? 2U : sense_ != 0};
@@ -122,20 +129,24 @@ private:
             }
             return value;
         };
-        const auto code = number(0, 1);
+        const auto code = code_ = number(0, 1);
         std::optional<Card>& card = slots.at(number(-2, 1));
         const unsigned earlier = std::exchange(sense_, 0);
         card_ = card ? &*card : nullptr;
         phase_ = left_ != 0 ? Phase::data : Phase::status;
         fault_ = Fault::none;
         answer_.clear();
-        if (code == 0x03) {
+        if (hangs && hangs(number(-2, 1))) {
+            fault_ = Fault::silent;
+        } else if (code == 0x03) {
             const std::uint8_t form = 0x70 | earlier >> 24;
             answer_ =
                 Bytes{form, 0, std::uint8_t(earlier >> 16)} + Bytes(9) + big_endian(earlier, 2);
         } else if (code == 0x12 && !(tells_news_at_once && !card->news.empty())) {
             const std::string_view name = "Acme    Card\033 reader     1.00";
             answer_ = Bytes(8) + Bytes(name.begin(), name.end());
+        } else if (const unsigned sense = refusal ? refusal(code) : 0) {
+            sense_ = sense;
         } else if (!card) {
             sense_ = 0x023A00;
         } else if (!card->news.empty()) {
@@ -147,7 +158,7 @@ private:
             answer_ = big_endian(card->sectors - 1, 8) + big_endian(512, 4);
         } else if (code == 0x1A) {
             fault_ = chokes_on_modes ? Fault::silent : fault_;
-            answer_ = {3, 0, std::uint8_t(card->is_locked ? 0x80 : 0), 0};
+            answer_ = {3, 0, std::uint8_t(card->is_locked && card->was_accessed ? 0x80 : 0), 0};
         } else if (code == 0x35) {
             ++flushes;
             sense_ = can_flush ? 0 : 0x052000;
@@ -160,6 +171,10 @@ private:
             }
             if (card->bad.contains(sector_)) {
                 fault_ = card->bad[sector_] ? Fault::silent : Fault::stalls_data;
+            }
+            card->was_accessed = true;
+            if (left_ > 512 && sector_ + left_ / 512 == card->sectors) { // as many readers fail
+                fault_ = Fault::stalls_data;
             }
             sense_ = fault_ == Fault::stalls_data || fault_ == Fault::skips_data ? 0x031100 : 0;
             for (unsigned i = 0; i < left_ / 512 - (fault_ == Fault::short_read); ++i) {
@@ -196,6 +211,7 @@ private:
     Phase phase_ = Phase::command;
     Fault fault_ = Fault::none;
     Card* card_ = nullptr;
+    std::uint64_t code_ = 0;
     std::uint32_t tag_ = 0;
     std::uint32_t left_ = 0;
     unsigned sense_ = 0;
@@ -299,6 +315,10 @@ TEST_CASE_FIXTURE(Storage, "devices that miscount residues, hang or cannot flush
     reader.chokes_on_modes = true;
     reader.miscounts = true;
     reader.can_flush = false;
+    SUBCASE("always") {}
+    SUBCASE("but for the capacity") {
+        reader.counts_capacity = true;
+    }
     open();
     media.emplace(reader, *records);
     CHECK(write(4, 3));
@@ -306,6 +326,59 @@ TEST_CASE_FIXTURE(Storage, "devices that miscount residues, hang or cannot flush
     CHECK(flush());
     CHECK(flush());
     CHECK(reader.flushes == 1);
+}
+
+TEST_CASE_FIXTURE(Storage, "a disk of over 2 TiB gets only long commands") {
+    card().sectors = 1ULL << 33;
+    reader.refusal = [](unsigned code) { return code == 0x28 || code == 0x2A ? 0x052000 : 0; };
+    open();
+    CHECK(write(0, 1));
+    reader.reset(0);
+    CHECK(read(0) == 1);
+}
+
+TEST_CASE_FIXTURE(Storage, "a medium that takes seconds to get ready is waited for") {
+    for (const unsigned sense : {0x020400, 0x020401, 0x020402, 0x020407, 0x062800}) {
+        CAPTURE(sense);
+        reader.refusal = [sense](unsigned code) { return code == 0x1B ? 0 : sense; };
+        CHECK(!media->list().value().is_settled);
+        reader.refusal = nullptr;
+        open();
+    }
+}
+
+TEST_CASE_FIXTURE(Storage, "a medium is listed though a first command fails") {
+    unsigned refused = 0x00;
+    SUBCASE("the test") {}
+    SUBCASE("the capacity") {
+        refused = 0x25;
+    }
+    reader.refusal = [left = 2, refused](unsigned code) mutable {
+        return code == refused && left-- > 0 ? 0x040000 : 0;
+    };
+    open();
+}
+
+TEST_CASE_FIXTURE(Storage, "a unit that admits to being empty only when it is read is empty") {
+    reader.refusal = [](unsigned code) { return code == 0x28 ? 0x023A00 : 0; };
+    const auto listing = media->list();
+    REQUIRE(listing);
+    CHECK(listing->media.empty());
+}
+
+TEST_CASE_FIXTURE(Storage, "units that hang do not cost those before them") {
+    reader.slots.resize(4);
+    reader.hangs = [](unsigned unit) { return unit > 0; };
+    open();
+    CHECK(read(0) == 0);
+    CHECK(test::reports == "the drive at here does not answer for unit 1; using those before it\n");
+}
+
+TEST_CASE_FIXTURE(Storage, "a device that hangs if it is asked too soon is given a second") {
+    Microseconds woken = test::clock;
+    reader.hangs = [&](unsigned /*unit*/) { return test::clock < woken + second; };
+    reader.at_reset = [&] { woken = test::clock; };
+    open();
 }
 
 TEST_CASE_FIXTURE(Storage, "what takes a medium's place gets none of its writes") {
