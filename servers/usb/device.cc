@@ -119,7 +119,7 @@ Completion Device::control(Request request, std::size_t length, fs::ConstBytes d
 }
 
 // A split transaction that was cut short stays in the hub, and blocks the endpoint's next ones
-// (USB 2.0, 11.17.5).
+// (USB 2.0, 11.17.5; xHCI 1.2, 4.6.8). A request that is merely refused leaves none.
 void Device::clear_translator(const Endpoint& endpoint) {
     if (translator != nullptr && endpoint.kind != Kind::interrupt) {
         const auto which = std::uint16_t((endpoint.address & 15) | slot_->address() << 4 |
@@ -141,7 +141,7 @@ std::optional<Completion> Device::finish(Function& function) {
         return std::nullopt;
     }
     const Endpoint& endpoint = *std::exchange(function.busy, nullptr);
-    if (completion->ending == Ending::failed) {
+    if (completion->ending != Ending::done) {
         clear_translator(endpoint);
     }
     constexpr std::uint16_t halt = 0;

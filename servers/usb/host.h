@@ -17,6 +17,7 @@ struct Route {
     std::uint32_t hub_ports = 0; // four bits for each hub, the root's nearest lowest
     std::uint8_t hubs = 0;
     Speed speed = Speed::full;
+    std::uint8_t speed_number = 0; // the controller's own, which only a root port tells
     // Of a low- or full-speed device: the nearest high-speed hub, which translates for it.
     std::uint8_t translator_slot = 0;
     std::uint8_t translator_port = 0;

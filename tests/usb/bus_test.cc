@@ -277,7 +277,7 @@ TEST_CASE_FIXTURE(Machine, "a slow device gets the nearest high-speed hub for it
     const xhci::Context slot = xhci::slot_context(stick->route, 5, nullptr);
     CHECK(slot == xhci::Context{0x28100432, 0x00020000, 0x300U + near->slot});
 
-    // A stall is cleared. A failure also leaves a transaction in the translator.
+    // A stall or a failure is cleared in the translator, and in the device.
     const auto [device, function, entry] = offers()[1];
     for (const Ending ending : {Ending::stalled, Ending::failed}) {
         stick->endings = {ending};
@@ -287,9 +287,20 @@ TEST_CASE_FIXTURE(Machine, "a slow device gets the nearest high-speed hub for it
         CHECK(device->finish(*function)->ending == ending);
         REQUIRE(stick->requests.size() == 1);
         CHECK(stick->requests[0].index == 0x81);
-        REQUIRE(near->requests.size() == (ending == Ending::failed ? 1 : 0));
+        REQUIRE(near->requests.size() == 1);
+        CHECK(near->requests[0].value == 0x9051);
     }
-    CHECK(near->requests[0].value == 0x9051);
+}
+
+TEST_CASE_FIXTURE(Machine, "a hub that asks for 256 ms is polled every 8") {
+    ports[0].plug(hub(Speed::high, 1, nullptr));
+    start();
+    CHECK(xhci::endpoint_context(bus->offers().at(0).function->in, 1)[0] == 0x60000);
+}
+
+TEST_CASE("a slot has the speed that its root port tells") {
+    const Route route{.root_port = 1, .speed = Speed::super, .speed_number = 5};
+    CHECK(xhci::slot_context(route, 1, nullptr)[0] == 0x08500000);
 }
 
 TEST_CASE_FIXTURE(Machine, "SuperSpeed hubs learn their depth, and stuck links get a warm reset") {

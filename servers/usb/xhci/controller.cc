@@ -87,11 +87,42 @@ void take_from_firmware(const Registers& legacy) {
     legacy.write(traps, (legacy.read(traps) & reserved) | pending);
 }
 
+// Intel's chipsets that also have EHCI leave their sockets wired to that until they are told.
+void take_from_ehci(const pci::Function& function) {
+    constexpr std::uint32_t intel = 0x8086;
+    constexpr std::uint32_t ehci_class = 0x0C0320;
+    constexpr unsigned subsystem = 0x2C;
+    constexpr std::uint32_t unswitchable_vaio = 0x90A8104D;
+    constexpr unsigned super_speed_ports = 0xD8;
+    constexpr unsigned slower_ports = 0xD0;
+    constexpr unsigned to_allowed = 4; // each is followed by the mask of those that may be switched
+    if (function.vendor() != intel || function.read(subsystem, 4) == unswitchable_vaio) {
+        return;
+    }
+    pci::Scan scan;
+    while (const auto other = scan.next()) {
+        if (other->vendor() == intel && other->class_code() == ehci_class) {
+            // SuperSpeed first, or a device that can do both settles for less.
+            for (const unsigned ports : {super_speed_ports, slower_ports}) {
+                function.write(ports, 4, function.read(ports + to_allowed, 4));
+            }
+            return;
+        }
+    }
+}
+
+// Reserved bits, among others, must be written as they are read (5.1.1).
+void write_around(const Registers& registers, std::size_t offset, std::uint32_t kept,
+                  std::uint32_t value) {
+    registers.write(offset, (registers.read(offset) & kept) | value);
+}
+
 } // namespace
 
 Attempt<std::unique_ptr<Xhci>> Xhci::open(const pci::Function& function) {
     auto controller = std::make_unique<Xhci>(function);
     TRY(controller->map());
+    take_from_ehci(function);
     return controller;
 }
 
@@ -196,16 +227,23 @@ Attempt<> Xhci::lay_out() {
     laid_out_as<std::array<std::uint64_t, 2>>(segments) = {events_.next(), EventRing::count};
 
     function_.enable(); // Being told of its segments makes the controller read them.
-    operational_.write(operational::configuration,
-                       (operational_.read(operational::configuration) & ~0x3FFU) | slot_count_);
+    write_around(operational_, operational::configuration, ~0x3FFU, slot_count_);
     operational_.write_pair(operational::contexts, contexts.physical);
-    operational_.write_pair(operational::command_ring, commands_.next());
-    interrupter_.write(interrupter::table_size, 1);
+    set_command_ring(commands_.next());
+    write_around(interrupter_, interrupter::table_size, ~0xFFFFU, 1);
     interrupter_.write_pair(interrupter::dequeue, events_.next());
-    interrupter_.write_pair(interrupter::table, segments.physical);
+    interrupter_.write_pair(interrupter::table,
+                            segments.physical | (interrupter_.read(interrupter::table) & 0x3F));
     interrupter_.write(interrupter::moderation, interrupter::least_gap);
-    interrupter_.set(interrupter::management, interrupter::enabled_and_seen);
+    acknowledgement_ = interrupter_.read(interrupter::management) | interrupter::enabled_and_seen;
+    interrupter_.write(interrupter::management, acknowledgement_);
     return {};
+}
+
+void Xhci::set_command_ring(std::uint64_t value) const {
+    constexpr std::uint32_t reserved = 3U << 4;
+    operational_.write_pair(operational::command_ring,
+                            value | (operational_.read(operational::command_ring) & reserved));
 }
 
 Attempt<> Xhci::start() {
@@ -242,7 +280,7 @@ Attempt<> Xhci::poll() {
     const bool has_interrupted = (status & operational::has_interrupted) != 0;
     if (has_interrupted) {
         operational_.write(operational::status, operational::has_interrupted);
-        interrupter_.write(interrupter::management, interrupter::enabled_and_seen);
+        interrupter_.write(interrupter::management, acknowledgement_);
     }
     std::size_t taken = 0;
     for (std::optional<Trb> event; taken < EventRing::count && (event = events_.take()); ++taken) {
@@ -275,19 +313,18 @@ Trb Xhci::command(const Trb& trb) {
 
 // A device that never answers can hold up the command that gives it an address (4.6.1.2).
 void Xhci::abort_command() {
-    operational_.write_pair(operational::command_ring,
-                            (commands_.next() & ~0x3EULL) | operational::abort);
-    const auto is_over = [this] {
-        return !poll() ||
-               (answer_ && !operational_.any(operational::command_ring, operational::ring_runs));
+    set_command_ring((commands_.next() & ~0x3EULL) | operational::abort);
+    const auto runs = [this] {
+        return operational_.any(operational::command_ring, operational::ring_runs);
     };
-    if (!driver::poll(command_limit, is_over)) {
+    // Some stop the ring, and never send the event.
+    if (!driver::poll(command_limit, [&] { return !poll() || (answer_ && !runs()); }) && runs()) {
         fail("it does not complete a command");
     } else if (failure_ == nullptr) {
         // Some take the address that came with the abort, which can name only every fourth TRB.
         std::ranges::fill(command_memory_.bytes, std::byte{});
         commands_ = Ring{command_memory_};
-        operational_.write_pair(operational::command_ring, commands_.next());
+        set_command_ring(commands_.next());
     }
 }
 
@@ -299,14 +336,19 @@ Attempt<std::unique_ptr<Slot>> Xhci::address(const Route& route) {
         fail("it gives out a slot that it does not have");
         return problem(failure_);
     }
-    auto slot = std::make_unique<DeviceSlot>(*this, answer.slot(), route);
+    Route exact = route; // Links of 10 and 20 Gbit/s have numbers of their own (6.2.2).
+    exact.speed_number = route.hubs == 0 ? read_port(route.root_port) >> 10 & 15 : 0;
+    auto slot = std::make_unique<DeviceSlot>(*this, answer.slot(), exact);
     TRY(slot->set_address());
     return slot;
 }
 
+std::uint32_t Xhci::read_port(unsigned port) const {
+    return operational_.read(operational::ports + (port - 1) * operational::port_size);
+}
+
 std::optional<PortStatus> Xhci::status(unsigned port) {
-    const std::uint32_t value =
-        operational_.read(operational::ports + (port - 1) * operational::port_size);
+    const std::uint32_t value = read_port(port);
     if (value == gone) {
         return std::nullopt;
     }
@@ -326,8 +368,8 @@ std::optional<PortStatus> Xhci::status(unsigned port) {
 }
 
 void Xhci::write_port(unsigned port, std::uint32_t bits) {
-    const std::size_t offset = operational::ports + (port - 1) * operational::port_size;
-    operational_.write(offset, (operational_.read(offset) & port_bit::settings) | bits);
+    write_around(operational_, operational::ports + (port - 1) * operational::port_size,
+                 port_bit::settings, bits);
 }
 
 // A port sends an event only when it goes from no changes to some (4.19.2).

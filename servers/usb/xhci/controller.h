@@ -39,6 +39,8 @@ private:
     [[nodiscard]] Attempt<> read_capabilities(std::size_t offset);
     [[nodiscard]] Attempt<> reset();
     [[nodiscard]] Attempt<> lay_out();
+    void set_command_ring(std::uint64_t value) const;
+    [[nodiscard]] std::uint32_t read_port(unsigned port) const;
     void write_port(unsigned port, std::uint32_t bits);
 
     // Gives the event that completes it, whose code is 0 if the controller has failed.
@@ -55,6 +57,7 @@ private:
     unsigned slot_count_ = 0;
     unsigned scratchpad_count_ = 0;
     std::size_t context_size_ = 0;
+    std::uint32_t acknowledgement_ = 0;     // of an interrupt, with the register's reserved bits
     std::array<Protocol, 256> protocols_{}; // by port
 
     Pool pool_;

@@ -1,6 +1,7 @@
 // What an xHCI controller reads and writes in memory (xHCI 1.2, chapter 6).
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -77,8 +78,10 @@ using Context = std::array<std::uint32_t, 8>;
 [[nodiscard]] inline Context slot_context(const Route& route, unsigned last_index,
                                           const HubDescriptor* hub) {
     constexpr std::array<std::uint32_t, 4> speed_numbers{2, 1, 3, 4};
-    Context words{route.hub_ports | speed_numbers[std::to_underlying(route.speed)] << 20 |
-                      last_index << 27,
+    const std::uint32_t speed = route.speed_number != 0
+                                    ? route.speed_number
+                                    : speed_numbers[std::to_underlying(route.speed)];
+    Context words{route.hub_ports | speed << 20 | last_index << 27,
                   std::uint32_t{route.root_port} << 16,
                   route.translator_slot | std::uint32_t{route.translator_port} << 8};
     if (hub != nullptr) {
@@ -93,12 +96,14 @@ using Context = std::array<std::uint32_t, 8>;
 [[nodiscard]] inline Context endpoint_context(const Endpoint& endpoint, std::uint64_t ring) {
     constexpr std::uint32_t tries = 3;
     constexpr std::uint32_t usual_bulk_length = 3072;
+    // 8 ms. Hubs ask for 256, which TI's controllers can't schedule, and a host may ask more often.
+    constexpr std::uint32_t longest_period = 6;
     const std::uint32_t type = std::to_underlying(endpoint.kind) + 4 * (index_of(endpoint) % 2);
     const std::uint32_t size = endpoint.packet_size;
     const std::uint32_t lengths = endpoint.kind == Endpoint::Kind::interrupt ? size << 16 | size
                                   : endpoint.kind == Endpoint::Kind::bulk    ? usual_bulk_length
                                                                              : 8;
-    return {std::uint32_t{endpoint.period} << 16,
+    return {std::min<std::uint32_t>(endpoint.period, longest_period) << 16,
             tries << 1 | type << 3 | std::uint32_t{endpoint.burst} << 8 | size << 16,
             std::uint32_t(ring), std::uint32_t(ring >> 32), lengths};
 }
