@@ -45,6 +45,9 @@ public:
     std::uint32_t error_when_stopped = 0;
     std::uint32_t error_when_programmed = 0;
     std::optional<Fault> next_data_fault;
+    std::vector<Fault> stop_faults; // the last comes first. With no answer, the card has not heard
+    unsigned zero_addresses = 0;    // that it publishes first
+    unsigned garbled_greetings = 0;
 
     State state = idle;
     unsigned megahertz = 0;
@@ -68,17 +71,21 @@ public:
     Reply send(const Request& request) override {
         // The states that take each command. Application commands count from 100.
         static const std::multimap<unsigned, State> legal{
-            {0, idle},       {8, idle},        {55, idle},      {141, idle},    {2, ready},
-            {3, identified}, {9, standby},     {7, standby},    {16, transfer}, {55, transfer},
-            {106, transfer}, {6, transfer},    {17, transfer},  {18, transfer}, {24, transfer},
-            {25, transfer},  {12, sending},    {12, receiving}, {13, transfer}, {13, sending},
-            {13, receiving}, {13, programming}};
+            {0, idle},       {8, idle},       {55, idle},       {141, idle},     {2, ready},
+            {3, identified}, {3, standby},    {9, standby},     {7, standby},    {16, transfer},
+            {55, transfer},  {106, transfer}, {6, transfer},    {17, transfer},  {18, transfer},
+            {24, transfer},  {25, transfer},  {12, sending},    {12, receiving}, {13, transfer},
+            {13, sending},   {13, receiving}, {13, programming}};
         const unsigned index = request.index + (std::exchange(is_application_, false) ? 100 : 0);
         const auto [first, last] = legal.equal_range(index);
         REQUIRE(std::any_of(first, last, [&](const auto& each) { return each.second == state; }));
         const std::uint32_t status = state << 9 | std::exchange(pending_, 0);
         switch (index) {
         case 8:
+            if (garbled_greetings > 0) {
+                --garbled_greetings;
+                return {0, Fault::garbled};
+            }
             pending_ = is_version_1 ? 1U << 22 : 0;
             return is_version_1 ? Reply{0, Fault::no_answer} : Reply{request.argument};
         case 55:
@@ -91,6 +98,10 @@ public:
             return {Response{0x53'44'33'32'07} << 64};
         case 3:
             state = standby;
+            if (zero_addresses > 0) {
+                --zero_addresses;
+                return {status};
+            }
             return {0xB368'0000};
         case 9:
             CHECK(request.argument == 0xB368'0000);
@@ -102,8 +113,7 @@ public:
             buffer_[16] = std::byte(can_go_fast ? 1 : 15);
             break;
         case 12:
-            state = state == sending ? transfer : programming;
-            return {status | error_when_stopped};
+            return stop(status);
         case 13:
             if (state == programming && ++looks_ % slowness == 0) {
                 state = transfer;
@@ -122,6 +132,18 @@ public:
     }
 
 private:
+    Reply stop(std::uint32_t status) {
+        std::optional<Fault> fault;
+        if (!stop_faults.empty()) {
+            fault = stop_faults.back();
+            stop_faults.pop_back();
+        }
+        if (fault != Fault::no_answer) {
+            state = state == sending ? transfer : programming;
+        }
+        return {fault ? 0 : status | error_when_stopped, fault};
+    }
+
     std::uint32_t power_up(std::uint32_t offer) {
         const std::uint32_t capacity = std::uint32_t(specifics >> 126) << 30;
         CHECK((offer >> 30 == 0) == is_version_1);
@@ -180,6 +202,27 @@ TEST_CASE_FIXTURE(Started, "cards that can't be used say why") {
     CHECK(card.start().error() == "the card is locked with a password");
     model.slowness = 1'000'000;
     CHECK(card.start().error() == "the card does not finish powering up");
+}
+
+TEST_CASE_FIXTURE(Started, "a card is asked again for its voltage, and for an address but 0") {
+    model.zero_addresses = 1;
+    CHECK(card.start());
+    model.garbled_greetings = 1;
+    CHECK(card.start());
+    model.zero_addresses = 1'000'000;
+    CHECK_FALSE(card.start());
+    model.garbled_greetings = 2;
+    CHECK_FALSE(card.start());
+}
+
+TEST_CASE_FIXTURE(Started, "a stop that the card misses is repeated, and hides no error") {
+    model.stop_faults = {Fault::no_answer};
+    CHECK(card.execute({Operation::write, 0, 4}) == Outcome::done);
+    model.error_when_stopped = ecc_failed;
+    model.stop_faults = {Fault::no_answer};
+    CHECK(card.execute({Operation::write, 0, 4}) == Outcome::failed);
+    model.stop_faults = {Fault::garbled, Fault::no_answer};
+    CHECK(card.execute({Operation::write, 0, 4}) == Outcome::lost);
 }
 
 TEST_CASE_FIXTURE(Started, "a card that refuses high speed stays at 25 MHz") {

@@ -74,12 +74,18 @@ Attempt<> Card::await_power(std::uint32_t voltage) {
     constexpr std::uint32_t voltage_and_pattern = 0x1AA;
     constexpr std::uint32_t high_capacity = 1U << 30;
     constexpr std::uint32_t powered = 1U << 31;
-    TRY(ask({command::go_idle, 0, Answer::none}));
-    // A card from before version 2 keeps silent, and must not be offered high capacity.
-    const Reply interface = host_.send({command::send_interface, voltage_and_pattern});
-    if (interface.fault ? interface.fault != Fault::no_answer
-                        : bits(interface.response, 11, 0) != voltage_and_pattern) {
-        return problem("the card does not accept the reader's voltage");
+    Reply interface;
+    for (const bool is_last_try : {false, true}) {
+        TRY(ask({command::go_idle, 0, Answer::none}));
+        // A card from before version 2 keeps silent, and must not be offered high capacity.
+        interface = host_.send({command::send_interface, voltage_and_pattern});
+        if (interface.fault ? interface.fault == Fault::no_answer
+                            : bits(interface.response, 11, 0) == voltage_and_pattern) {
+            break;
+        }
+        if (is_last_try) {
+            return problem("the card does not accept the reader's voltage");
+        }
     }
     const std::uint32_t offer = voltage | (interface.fault ? 0 : high_capacity);
     Microseconds since = 0;
@@ -102,7 +108,12 @@ Attempt<Geometry> Card::start() {
     address_ = 0;
     TRY(await_power(TRY(host_.cycle_power())));
     identity_ = TRY(ask({command::send_identity, 0, Answer::identity}));
-    address_ = bits(TRY(ask({command::send_address})), 31, 16) << 16;
+    for (unsigned tries = 0; address_ == 0; ++tries) { // which would select no card
+        if (tries == 3) {
+            return problem("the card gives itself no address");
+        }
+        address_ = bits(TRY(ask({command::send_address})), 31, 16) << 16;
+    }
     const Response specifics = TRY(ask({command::send_specifics, address_, Answer::identity}));
     const Geometry geometry = TRY(geometry_of(specifics));
     if (!counts_blocks_ && geometry.sectors > most_by_bytes) {
@@ -150,7 +161,11 @@ std::optional<std::uint32_t> Card::settle(std::uint32_t errors) {
             return errors;
         }
         if (state == State::sending || state == State::receiving) {
-            errors |= host_.send({command::stop, 0, Answer::status_busy}).response & failures;
+            const Reply stopped = host_.send({command::stop, 0, Answer::status_busy});
+            if (stopped.fault == Fault::garbled) { // the card tells each error only once
+                return std::nullopt;
+            }
+            errors |= stopped.response & failures;
         }
     } while (host_.wait_a_little(since, programming_limit));
     return std::nullopt;
@@ -167,7 +182,7 @@ Outcome Card::execute(const Command& command) {
                     .argument = std::uint32_t(command.sector * (counts_blocks_ ? 1 : block_size)),
                     .blocks = command.count,
                     .writes = writes});
-    Reply stopped;
+    Reply stopped; // if this gets no answer, the card's state decides
     if (several && !reply.fault) {
         stopped = host_.send({command::stop, 0, Answer::status_busy});
     }
@@ -181,7 +196,7 @@ Outcome Card::execute(const Command& command) {
     }
     // Having moved its last block among several, a card may complain of the one behind (4.3.3).
     const std::uint32_t errors = (reply.response & failures) | (*later & ~out_of_range);
-    return errors != 0 || reply.fault || stopped.fault ? Outcome::failed : Outcome::done;
+    return errors != 0 || reply.fault ? Outcome::failed : Outcome::done;
 }
 
 std::string Card::model() const {

@@ -295,7 +295,9 @@ Reply Slot::send(const Request& request) {
     if (!reply.fault && request.blocks > 0) {
         reply.fault = await(event::transfer_complete);
     }
-    if (reply.fault && !(reset(reset_command) && reset(reset_data))) {
+    // Section 3.8.2: a stop may leave a part of the next block in the reader's buffer.
+    if ((reply.fault && !reset(reset_command)) ||
+        ((reply.fault || request.index == stop_command) && !reset(reset_data))) {
         reply.fault = Fault::garbled;
     }
     return reply;
