@@ -230,6 +230,9 @@ private:
             notify_.from(notify_stride_ * common_.read<std::uint16_t>(common::queue_notify_offset));
         if (waiter_.interrupt().kind() == Interrupt::Kind::msi_x) {
             common_.write<std::uint16_t>(common::queue_vector, 0);
+            if (common_.read<std::uint16_t>(common::queue_vector) != 0) {
+                return problem("it refuses an interrupt for its queue");
+            }
         }
         common_.write<std::uint16_t>(common::queue_enable, 1);
         return {};
