@@ -5,9 +5,12 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
+
+#include "servers/root/iommu/amd.h"
 
 using namespace root::iommu;
 
@@ -208,6 +211,17 @@ TEST_CASE("a route names its source, its vector and its processor") {
     }
 }
 
+TEST_CASE("a unit may insist on remapping, and on x2APIC mode") {
+    for (const unsigned bit : {0U, 61U, 62U}) {
+        Model model{4};
+        model.put(0x10, 0x1A | Word{1} << bit);
+        Unit unit{model, base};
+        REQUIRE((unit.set_up() && unit.can_remap_interrupts(true)));
+        CHECK(unit.can_remap_interrupts(false) == (bit != 61));
+        CHECK(unit.blocks_plain_interrupts() == (bit == 62));
+    }
+}
+
 TEST_CASE("no wait is endless, and want of memory or domains is told") {
     Model model{4};
     Unit unit{model, base};
@@ -243,4 +257,37 @@ TEST_CASE("a unit that is not wanted stops using the firmware's tables, which li
     Model model{4};
     Unit{model, base}.stand_aside();
     CHECK((model.registers[0x1C] == 0 && model.registers[0x64] == 0));
+}
+
+TEST_CASE("AMD's unit is switched off, if its table is sound") {
+    struct Amd final : Platform {
+        bool reach(task::Range range) override { return range.start == base; }
+        std::uint32_t read(Word address) override { return address == base + 0x18 ? control : 0; }
+        void write(Word address, std::uint32_t value) override {
+            CHECK(address == base + 0x18);
+            control = is_locked ? control : value;
+        }
+        std::optional<Word> allocate_page() override { return std::nullopt; }
+        volatile Word* words(Word /*address*/) override { return nullptr; }
+        void write_back(task::Range /*memory*/) override {}
+        Word microseconds() override { return 0; }
+
+        std::uint32_t control = 0x1405; // with its commands and events
+        bool is_locked = false;
+    };
+    for (const std::uint8_t type : {0x10, 0x11, 0x40}) {
+        std::array<std::uint8_t, 48 + 24> table{};
+        std::ranges::copy(
+            std::array<std::uint8_t, 12>{type, 0xB0, 24, 0, 2, 0, 0x40, 0, 0, 0, 0xD9, 0xFE},
+            &table[48]);
+        Amd amd;
+        for (std::size_t size = 0; size < table.size(); ++size) {
+            CHECK(switch_off_amd_units(amd, std::span{table}.first(size)));
+        }
+        CHECK(amd.control == 0x1405);
+        amd.is_locked = true;
+        CHECK_FALSE(switch_off_amd_units(amd, table));
+        amd.is_locked = false;
+        CHECK((switch_off_amd_units(amd, table) && amd.control == 0x400));
+    }
 }

@@ -25,6 +25,15 @@ def test_device_with_only_a_pin(tmp_path, machine):
     assert ("no I/O APIC" in run.stderr) == ("MADT" in machine)
 
 
+def test_a_remapped_message_arrives(tmp_path):
+    noise(tmp_path / "disk")
+    qemu = attach("virtio", tmp_path / "disk", throttle=THROTTLE)
+    run = boot({"disk": disk("virtio")}, {"steps": app("disk", READS)}, qemu, "legacy-free")
+    assert run.lines == [f"{step} ok" for step in READS]
+    assert "the IOMMU remaps interrupts" in run.log
+    assert run.count("disk", "interrupts") >= 2
+
+
 def test_two_servers_hear_one_controllers_message(tmp_path):
     qemu = devices("ich9-ahci,id=host")
     for port in 0, 1:

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "servers/root/devices/news.h"
+#include "servers/root/iommu/amd.h"
 #include "servers/root/iommu/dmar.h"
 #include "servers/root/machine/interrupts.h"
 #include "servers/root/machine/pc.h"
@@ -177,6 +178,9 @@ void Enclosure::commit() {
 }
 
 void start(void (*on_fault)()) {
+    if (!switch_off_amd_units(machine, this_pc::tables().find("IVRS"))) {
+        devices::report(Line{"the firmware's AMD IOMMU stays on, and may block devices"});
+    }
     if (!this_pc::tables().lists("DMAR")) {
         return;
     }
@@ -249,15 +253,24 @@ Enclosure* enclosure_of(pci::Address requester) {
     return found == enclosures.end() ? nullptr : found->second.get();
 }
 
-std::optional<std::uint32_t> remap_message(pci::Address function, l4::Word line) {
+std::optional<Message> allow_message(pci::Address function, l4::Word line) {
     constexpr std::uint32_t remappable = 1U << 4;
+    constexpr std::uint32_t data_adds_to_index = 1U << 3;
     const auto target = l4::interrupt_route(line);
-    if (!remaps_interrupts || !target || !translates_for(function)) {
+    if (!target) {
         return std::nullopt;
     }
-    const auto [first, last] = std::ranges::minmax(pci::bus().requesters(function));
-    set_route(*unit_of(function), line, *target, first, last);
-    return message_addresses | std::uint32_t(line) << 5 | remappable;
+    Unit* const unit = unit_of(function);
+    if (unit != nullptr && remaps_interrupts) {
+        const auto [first, last] = std::ranges::minmax(pci::bus().requesters(function));
+        set_route(*unit, line, *target, first, last);
+        return Message{
+            message_addresses | std::uint32_t(line) << 5 | remappable | data_adds_to_index, 0};
+    }
+    if (target->destination > 0xFE || (unit != nullptr && unit->blocks_plain_interrupts())) {
+        return std::nullopt;
+    }
+    return Message{message_addresses | target->destination << 12, target->vector};
 }
 
 std::vector<Fault> take_faults() {

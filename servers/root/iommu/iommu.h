@@ -46,9 +46,14 @@ void start(void (*on_fault)());
 // Null if the requester has none.
 [[nodiscard]] Enclosure* enclosure_of(pci::Address requester);
 
-// Lets the function raise a line, and gives the address of that message. None if its interrupts
-// are not remapped.
-[[nodiscard]] std::optional<std::uint32_t> remap_message(pci::Address function, l4::Word line);
+struct Message {
+    std::uint32_t address;
+    std::uint32_t data;
+};
+
+// Lets the function raise a line, and gives what it must write for that. None if no message of
+// its would arrive.
+[[nodiscard]] std::optional<Message> allow_message(pci::Address function, l4::Word line);
 
 [[nodiscard]] std::vector<Fault> take_faults();
 

@@ -47,6 +47,8 @@ constexpr std::uint64_t queue = 1U << 1;
 constexpr std::uint64_t remapping = 1U << 3;
 constexpr std::uint64_t x2apic = 1U << 4;
 constexpr std::uint64_t snoop_control = 1U << 7;
+constexpr std::uint64_t needs_x2apic = std::uint64_t{1} << 61;
+constexpr std::uint64_t needs_remapping = std::uint64_t{1} << 62;
 } // namespace extension
 
 // The first words of the queue's descriptors.
@@ -305,7 +307,12 @@ bool Unit::set(const Domain& domain, task::Range addresses, Access access, std::
 
 bool Unit::can_remap_interrupts(bool x2apic) const {
     const std::uint64_t needed = extension::remapping | (x2apic ? extension::x2apic : 0);
-    return (extensions_ & needed) == needed;
+    return (extensions_ & needed) == needed &&
+           (x2apic || (extensions_ & extension::needs_x2apic) == 0);
+}
+
+bool Unit::blocks_plain_interrupts() const {
+    return (extensions_ & extension::needs_remapping) != 0;
 }
 
 Outcome<> Unit::set_route(std::uint8_t index, const Route& route, bool x2apic) {

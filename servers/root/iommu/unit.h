@@ -91,6 +91,9 @@ public:
 
     [[nodiscard]] bool can_remap_interrupts(bool x2apic) const;
 
+    // Even while it remaps none. Each counts as a fault.
+    [[nodiscard]] bool blocks_plain_interrupts() const;
+
     // Sets one of 256 entries.
     [[nodiscard]] Outcome<> set_route(std::uint8_t index, const Route& route, bool x2apic);
 

@@ -13,6 +13,7 @@
 namespace root::pci_interrupts {
 namespace {
 
+using iommu::Message;
 using l4::Word;
 using task::hardware::InterruptKind;
 using task::hardware::InterruptRoute;
@@ -46,11 +47,6 @@ struct Entry {
 };
 } // namespace msi_x
 
-struct Message {
-    std::uint32_t address;
-    std::uint32_t data;
-};
-
 struct User {
     task::Id task;
     Word function;
@@ -81,18 +77,6 @@ private:
     Word function_;
     Word start_;
 };
-
-std::optional<Message> message_for(Word line, Word function) {
-    const auto route = l4::interrupt_route(line);
-    if (const auto address =
-            route ? iommu::remap_message(pci::Address(function), line) : std::nullopt) {
-        return Message{*address, route->vector};
-    }
-    if (!route || route->destination > 0xFE) {
-        return std::nullopt;
-    }
-    return Message{0xFEE00000 | route->destination << 12, route->vector};
-}
 
 // Empty unless it lies among the function's own registers.
 std::span<msi_x::Entry> table_of(Word function, const Capability& capability) {
@@ -130,7 +114,7 @@ bool start_msi_x(Word function, Message message) {
     table[0].high_address = 0;
     table[0].data = message.data;
     table[0].control = table[0].control & ~msi_x::Entry::masked;
-    const bool is_taken = table[0].data == message.data;
+    const bool is_taken = table[0].address == message.address;
     capability.change_control(is_taken ? msi_x::mask_all : msi_x::mask_all | msi_x::enable, 0);
     return is_taken;
 }
@@ -159,7 +143,7 @@ std::optional<InterruptRoute> start_messages(Word function) {
     if (!line) {
         return std::nullopt;
     }
-    const auto message = message_for(*line, function);
+    const auto message = iommu::allow_message(pci::Address(function), *line);
     if (message && start_msi_x(function, *message)) {
         return InterruptRoute{InterruptKind::msi_x, unsigned(*line)};
     }
