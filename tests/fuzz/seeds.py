@@ -229,6 +229,9 @@ def dmar(_folder):
     units += "0000 2200 0100 0000 0010d9fe00000000 0308 0000 00f0 1f00 020a 0000 0000 0000 0100"
     reserved = "0100 2000 0000 0000 0000007b00000000 ffff017b00000000 0108 0000 0000 1400"
     yield bytes(48) + bytes.fromhex(units + reserved)
+    yield bytes(48) + bytes.fromhex(
+        "10b0 1c00 0200 4000 0000b8fe00000000 0000 0000 00000000 01000000"
+    )
 
 
 def usb(_folder):
