@@ -84,11 +84,11 @@ volume::Mounted mount(volume::Mount& mount) {
     auto tree = std::make_unique<ManagedTree>(TRY(Store::open(mount)), mount);
     const std::string_view name = mount.keys.text("branch").value_or("main");
     if (name != "*" && tree->files_of(name) == nullptr) {
-        return std::unexpected("this store has no branch or snapshot " + quoted(name));
+        return std::unexpected("this store has no branch or snapshot " + in_quotes(name));
     }
     begin_boot(*tree, mount);
     if (!tree->show(name)) {
-        return std::unexpected("the top directory of " + quoted(name) + " can't be read");
+        return std::unexpected("the top directory of " + in_quotes(name) + " can't be read");
     }
     mount.environment.renew_rights(has_lists(tree->store().lineage()));
     return tree;

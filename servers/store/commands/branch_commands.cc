@@ -67,7 +67,8 @@ Told<std::string> plain(std::string_view path) {
     for (std::string_view rest = path; !rest.empty();) {
         const std::string_view name = fs::take_name(rest);
         if (name == "..") {
-            return misuse(quoted(path) + " has \"..\", but a path starts at the top of the branch");
+            return misuse(in_quotes(path) +
+                          " has \"..\", but a path starts at the top of the branch");
         }
         made = fs::join_paths(made, name == "." ? "" : name);
     }
@@ -76,9 +77,9 @@ Told<std::string> plain(std::string_view path) {
 
 Told<Version*> chosen_branch(const Order& order, std::uint8_t right) {
     if (order.is_branch_in_doubt) {
-        return misuse(quoted(order.here) +
+        return misuse(in_quotes(order.here) +
                       " is mounted, so say with --branch whether you mean that or " +
-                      quoted(order.branch));
+                      in_quotes(order.branch));
     }
     return order.version(order.branch, right);
 }
@@ -87,7 +88,7 @@ Told<OpenVersion*> open_for_change(Order& order) {
     TRY(chosen_branch(order, right::write));
     OpenVersion* const branch = TRY(order.tree.open_version(order.branch));
     if (branch->is_frozen) {
-        return refuse(Error::read_only, quoted(order.branch) + " is read-only");
+        return refuse(Error::read_only, in_quotes(order.branch) + " is read-only");
     }
     TRY(order.keeper().settle(order.volume));
     TRY(order.tree.begin_change());
@@ -103,12 +104,12 @@ Told<> restore_path(Order& order) {
 
 Told<> set_unversioned(Order& order, bool is_unversioned) {
     const std::string path = TRY(plain(order.operands[0]));
-    const std::string shown = quoted('/' + path);
+    const std::string shown = in_quotes('/' + path);
     OpenVersion& branch = *TRY(open_for_change(order));
     const Result<volume::Place> place = order.volume.place_of(*branch.root, path);
     if (!place || place->node == nullptr || !place->node->is_file()) {
         return refuse(Error::not_found,
-                      shown + " is not a regular file of " + quoted(order.branch));
+                      shown + " is not a regular file of " + in_quotes(order.branch));
     }
     const Result<void> set = order.tree.set_unversioned(*place, is_unversioned);
     if (set == fail(Error::too_many_links)) {

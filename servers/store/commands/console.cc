@@ -78,13 +78,13 @@ Told<const Command*> find_command(Order& order) {
                 names.append(names.empty() ? "" : ", ").append(command.name);
             }
             return misuse(
-                (verb.empty() ? "a command is missing" : quoted(verb) + " is no command") +
+                (verb.empty() ? "a command is missing" : in_quotes(verb) + " is no command") +
                 "; there are " + names);
         }
         found = row != table.end() ? &*row : &helping;
     }
     if (found == nullptr) {
-        return misuse("a store has no command " + quoted(family));
+        return misuse("a store has no command " + in_quotes(family));
     }
     if (words.size() < found->least_operands || words.size() > found->most_operands) {
         return misuse("usage: " + usage_of(*found));
@@ -97,11 +97,11 @@ Told<const Command*> find_command(Order& order) {
 Told<Version*> Order::version(std::string_view name, std::uint8_t any_of) const {
     const std::uint8_t rights = rights_to(name);
     if (rights == 0) {
-        return refuse(Error::not_found, "there is no branch or snapshot " + quoted(name));
+        return refuse(Error::not_found, "there is no branch or snapshot " + in_quotes(name));
     }
     if ((rights & any_of) == 0) {
         return refuse(Error::access_denied,
-                      quoted(label) + " lacks the right to do that with " + quoted(name));
+                      in_quotes(label) + " lacks the right to do that with " + in_quotes(name));
     }
     return lineage().find(name);
 }
@@ -127,7 +127,7 @@ Console::Answer Console::inquire(Order& order) {
 Told<> Console::carry_out(Order& order, const Node& directory) {
     const Command& command = *TRY(find_command(order));
     if (directory.is_frozen && !directory.joins_trees && order.warden.is_restricted(order.label)) {
-        return refuse(Error::read_only, quoted(order.here) + " is read-only");
+        return refuse(Error::read_only, in_quotes(order.here) + " is read-only");
     }
     return command.run(order);
 }

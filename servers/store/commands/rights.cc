@@ -32,7 +32,7 @@ Told<std::uint8_t> parse(std::string_view text) {
         const auto* const found =
             std::ranges::find(names, word, [](const auto& each) { return each.first; });
         if (found == names.end()) {
-            return misuse(quoted(word) +
+            return misuse(in_quotes(word) +
                           " is no right; there are read, write, history, manage, all and none");
         }
         rights |= found->second;
@@ -64,7 +64,7 @@ Told<> show_or_set_rights(Order& order) {
         const std::size_t sign = word.rfind('=');
         const std::string app(word.substr(0, sign));
         if (sign == std::string_view::npos || !is_app_name(app)) {
-            return misuse(quoted(word) + " is not APP=RIGHTS");
+            return misuse(in_quotes(word) + " is not APP=RIGHTS");
         }
         if (sign + 1 == word.size()) {
             list.erase(app);

@@ -20,7 +20,7 @@ Told<Hash> hash_in(std::string_view word) {
         std::uint8_t byte = 0;
         if (word.size() != 2 * hash.size() ||
             std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) {
-            return misuse(quoted(word) + " is no ID");
+            return misuse(in_quotes(word) + " is no ID");
         }
         hash[index] = static_cast<char>(byte);
     }
@@ -33,7 +33,8 @@ Told<std::string_view> name_in(const Order& order) {
     TRY(check_version_name(name));
     if (const Version* const version = order.lineage().find(name);
         version != nullptr && version->traits.has(Traits::is_local)) {
-        return refuse(Error::already_exists, quoted(name) + " is volatile here, and never travels");
+        return refuse(Error::already_exists,
+                      in_quotes(name) + " is volatile here, and never travels");
     }
     return name;
 }
@@ -49,7 +50,7 @@ Told<std::optional<Receiver::Base>> base_in(const Order& order, std::size_t firs
         return std::nullopt;
     }
     if (words.size() != 2 || order.lineage().find(serving(words[0], role::base)) == nullptr) {
-        return refuse(Error::not_found, quoted(words[0]) + " has no base, or its ID is missing");
+        return refuse(Error::not_found, in_quotes(words[0]) + " has no base, or its ID is missing");
     }
     return Receiver::Base{std::string(words[0]), TRY(hash_in(words[1]))};
 }

@@ -108,9 +108,9 @@ private:
             named.name = clash_name(wanted, number);
             named.slot = entry_slot(successor_.seed(), named.slot.object, named.name);
         }
-        store_.environment().warn(quoted(wanted) +
+        store_.environment().warn(in_quotes(wanted) +
                                   " was in the way of an unversioned file, and is now " +
-                                  quoted(named.name));
+                                  in_quotes(named.name));
         return {};
     }
 

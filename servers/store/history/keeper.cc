@@ -15,7 +15,7 @@ constexpr std::size_t most_lineage_bytes = most_chain_bytes / 2;
 
 Told<> check_version_name(std::string_view name) {
     if (!is_version_name(name)) {
-        return misuse(quoted(name) + " can't name a version: a name has 1 to " +
+        return misuse(in_quotes(name) + " can't name a version: a name has 1 to " +
                       std::to_string(most_version_name_bytes) +
                       " bytes, has no slash, is not *, and doesn't start with - or a dot");
     }
@@ -53,7 +53,7 @@ Told<> Keeper::commit() {
 
 Told<> Keeper::check_idle(std::string_view name) {
     if (tree_.is_in_use(name)) {
-        return refuse(Error::busy, quoted(name) + " is in use");
+        return refuse(Error::busy, in_quotes(name) + " is in use");
     }
     return {};
 }
@@ -73,7 +73,7 @@ void Keeper::set_snapshots_free(std::string_view branch) {
 Told<> Keeper::check_new_name(std::string_view name) {
     TRY(check_version_name(name));
     if (lineage_.find(name) != nullptr) {
-        return refuse(Error::already_exists, quoted(name) + " exists already");
+        return refuse(Error::already_exists, in_quotes(name) + " exists already");
     }
     return {};
 }
@@ -100,7 +100,7 @@ Told<> Keeper::add(volume::Volume& volume, const Birth& birth) {
     };
     if (!birth.creator.empty() && std::ranges::any_of(lineage_.versions(), awaits_it)) {
         return refuse(Error::already_exists,
-                      quoted(birth.name) + " is the name of a snapshot's branch");
+                      in_quotes(birth.name) + " is the name of a snapshot's branch");
     }
     Version* const files = tree_.files_of(birth.from);
     const auto secret = [&](char which) {

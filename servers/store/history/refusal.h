@@ -27,7 +27,7 @@ using Told = std::expected<T, Refusal>;
 
 // Control characters and backslashes are written as in C, so that a name stays on its line.
 [[nodiscard]] std::string escaped(std::string_view text);
-[[nodiscard]] inline std::string quoted(std::string_view text) {
+[[nodiscard]] inline std::string in_quotes(std::string_view text) {
     return '"' + escaped(text) + '"';
 }
 

@@ -187,7 +187,8 @@ Result<FirstNames> kept_names(Branch& branch, Branch& old, std::span<const Step>
 
 Told<std::vector<Step>> plan(Branch& branch, Branch& old, std::string_view path) {
     if (!TRY(inode_at(old, path))) {
-        return refuse(Error::not_found, "that version has no " + quoted('/' + std::string(path)));
+        return refuse(Error::not_found,
+                      "that version has no " + in_quotes('/' + std::string(path)));
     }
     std::vector<Step> steps;
     Allowance allowance(old.store());
@@ -198,7 +199,7 @@ Told<std::vector<Step>> plan(Branch& branch, Branch& old, std::string_view path)
     }));
     if (!steps.empty() && steps.front().path.size() < path.size() && steps.front().present) {
         return refuse(Error::not_directory,
-                      quoted('/' + steps.front().path) + " is no longer a directory");
+                      in_quotes('/' + steps.front().path) + " is no longer a directory");
     }
     return steps;
 }
@@ -214,7 +215,7 @@ Told<> restore(volume::Volume& volume, Tree& tree, OpenVersion& branch, const Ve
     const auto at = [&](const Step& step, const Result<void>& result) -> Told<> {
         tree.store().environment().note_progress();
         if (!result) {
-            return refuse(result.error(), "stopped at " + quoted('/' + step.path) + ": " +
+            return refuse(result.error(), "stopped at " + in_quotes('/' + step.path) + ": " +
                                               Refusal(result.error()).why);
         }
         return {};

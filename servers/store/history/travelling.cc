@@ -102,7 +102,7 @@ Told<> Keeper::check_replaceable(volume::Volume& volume, std::string_view name) 
     TRY(settle(volume));
     if (const Travelled state = TRY(how_travelled(store_, name));
         state != Travelled::same && state != Travelled::blank) {
-        return refuse(Error::not_empty, quoted(name) + " has changes that have not been pushed");
+        return refuse(Error::not_empty, in_quotes(name) + " has changes that have not been pushed");
     }
     return {};
 }
@@ -110,7 +110,7 @@ Told<> Keeper::check_replaceable(volume::Volume& volume, std::string_view name) 
 Told<> Keeper::check_renamable(volume::Volume& volume, std::string_view name,
                                std::string_view new_name) {
     if (lineage_.find(name) == nullptr) {
-        return refuse(Error::not_found, "there is no branch or snapshot " + quoted(name));
+        return refuse(Error::not_found, "there is no branch or snapshot " + in_quotes(name));
     }
     TRY(check_new_name(new_name));
     TRY(check_room_for_name());
@@ -121,7 +121,7 @@ Told<> Keeper::check_renamable(volume::Volume& volume, std::string_view name,
 Told<> Keeper::withdraw(volume::Volume& volume, std::string_view name) {
     TRY(check_replaceable(volume, name));
     if (!TRY(unversioned_paths(store_, name)).empty()) {
-        return refuse(Error::not_empty, quoted(name) + " has unversioned files");
+        return refuse(Error::not_empty, in_quotes(name) + " has unversioned files");
     }
     TRY(store_.begin_changing_versions());
     lineage_.find(name)->mark.clear();
@@ -135,7 +135,7 @@ Told<> Keeper::accept(volume::Volume& volume, std::string_view name, Version::Ki
     TRY(aside.empty() ? check_replaceable(volume, name) : check_renamable(volume, name, aside));
     if (kind != Version::Kind::branch && !TRY(unversioned_paths(store_, name)).empty()) {
         return refuse(Error::not_empty,
-                      quoted(name) + " has unversioned files, and would become a snapshot");
+                      in_quotes(name) + " has unversioned files, and would become a snapshot");
     }
     TRY(drop_leftovers());
     TRY(begin_adding(mark.size() + 2 * packed_size(traits)));

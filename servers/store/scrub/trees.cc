@@ -110,7 +110,7 @@ public:
 private:
     Result<void> tell(const Subject& subject, Object object, Verdict verdict) {
         if (!TRY(verdict).empty()) {
-            faults_.add("file " + std::to_string(object) + " of " + quoted(subject.name) + ' ' +
+            faults_.add("file " + std::to_string(object) + " of " + in_quotes(subject.name) + ' ' +
                         std::string(*verdict));
         }
         return {};
