@@ -81,6 +81,24 @@ CASE(only_a_driver_gets_hardware) {
     }
 }
 
+// A second app is a driver that never says that it has started. It is to crash here.
+CASE(a_claim_ends_the_mapping_of_a_driver_that_is_starting) {
+    if (is("idler")) {
+        const auto bar = [] {
+            return hardware::read_pci(test_driver::contested_function, 0x10, 4);
+        };
+        const volatile Word& registers = word_at(must(hardware::map(must(bar()), task::page_size)));
+        [[maybe_unused]] Word seen = registers;
+        must(task::kill(task::id_of(must(task::find("claimer")).raw)));
+        while (bar()) {
+            task::sleep(10'000'000);
+        }
+        task::report("has lost the function");
+        seen = registers;
+        std::_Exit(0);
+    }
+}
+
 // A second app lends a page and ends, before the first has asked anything else of the driver.
 CASE(a_loan_ends_with_its_lender) {
     if (is("lender")) {

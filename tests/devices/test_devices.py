@@ -36,6 +36,8 @@ def apps_are_drivers(monkeypatch):
     def add_drivers(self, *arguments):
         add_apps(self, *arguments)
         self._records[-1].append(("driver", 1))
+        if ("argument", "idler") in self._records[-2]:
+            self._records[-2] += [("driver", 1), ("device", "1234:11e8")]
 
     monkeypatch.setattr(bundle.Bundle, "add_apps", add_drivers)
     monkeypatch.setattr(bundle, "_hardware", lambda each: [*hardware(each), ("device_shared", 1)])
@@ -46,7 +48,7 @@ def apps_are_drivers(monkeypatch):
 def test_confinement(tmp_path, apps_are_drivers, kind):
     machine, own = MACHINES[kind]
     noise(tmp_path / "disk")
-    spare = [f"{EDU},addr=1e"] if kind == "open" else []
+    spare = [f"{EDU},addr=1d", f"{EDU},addr=1e"] if kind == "open" else []
     qemu = devices(*own, *spare) + attach("nvme", tmp_path / "disk")
     servers = {"disk": disk("nvme"), "edu": {"type": str(BIN / "test-driver"), "driver": True}}
     cases = {"program": str(BIN / "test-confinement"), "root": "edu", "args": [kind]}
@@ -54,8 +56,13 @@ def test_confinement(tmp_path, apps_are_drivers, kind):
     if kind == "iommu":
         servers["sibling"] = servers["edu"]
         apps = {"lender": cases | {"args": ["lender"]}} | apps
+    if kind == "open":
+        servers["claimer"] = servers["edu"]
+        apps = {"idler": apps["cases"] | {"args": ["idler"]}} | apps
     run = boot(servers, apps, qemu, machine)
-    assert run.status == 0, (run.lines, run.stderr, run.log)
+    assert run.status == (3 if kind == "open" else 0), (run.lines, run.stderr, run.log)
+    for line in "idler: has lost the function", "idler crashed: page fault reading":
+        assert (line in run.stderr) == (kind == "open")
     expect_all_ok(run, Path("tests/devices/confinement.cc"))
     blocked = re.findall(
         r"^root: edu crashed: its device (\S+) tried to (read|write to) the page at 0x\w+000,"

@@ -118,7 +118,7 @@ Result<void> Driver::reach(pci::Address function) const {
         return std::unexpected(Error::access_denied);
     }
     const Driver* holder = other_holder(function);
-    if (holder != nullptr && !(entitlement_.shares && holder->entitlement_.shares)) {
+    if (holder != nullptr && !shares_with(*holder)) {
         return std::unexpected(Error::busy);
     }
     pci::bus().prepare(function);
@@ -224,6 +224,11 @@ Result<void> Driver::claim(pci::Address function, l4::Word unit) {
         if (other_holder(function) == nullptr) {
             pci::bus().stop_messages(function); // the pin is dead while they are on
         }
+        for (Driver& other : drivers) {
+            if (&other != this && other.is_alive() && !shares_with(other)) {
+                other.unmap_unclaimed(function);
+            }
+        }
         claims_[function].enclosure = enclosure;
         entitlement_.lines.push_back(pci::space().read(function, line_register, 1));
     }
@@ -258,11 +263,17 @@ void Driver::finish_start() {
     for (auto& [function, claim] : claims_) {
         answer_for(claim);
     }
-    for (const auto& [function, addresses] : std::exchange(mappings_, {})) {
-        if (!has_claimed(function)) {
-            memory_->release(addresses);
+    unmap_unclaimed();
+}
+
+void Driver::unmap_unclaimed(std::optional<pci::Address> only) {
+    std::erase_if(mappings_, [&](const Mapping& mapping) {
+        const bool is_meant = only.value_or(mapping.function) == mapping.function;
+        if (is_meant && !has_claimed(mapping.function)) {
+            memory_->release(mapping.addresses);
         }
-    }
+        return is_meant;
+    });
 }
 
 void Driver::end() {

@@ -68,7 +68,11 @@ private:
 
     [[nodiscard]] bool is_entitled_to(pci::Address function) const;
     [[nodiscard]] protocol::Result<void> reach(pci::Address function) const;
+    [[nodiscard]] bool shares_with(const Driver& other) const {
+        return entitlement_.shares && other.entitlement_.shares;
+    }
     void answer_for(Claim& claim);
+    void unmap_unclaimed(std::optional<pci::Address> only = {});
 
     Entitlement entitlement_;
     AddressSpace* memory_; // null once it has ended

@@ -1,5 +1,6 @@
 // A driver of QEMU's `edu` device that does whatever it is told.
 #include <l4/ports.h>
+#include <task/stack.h>
 
 #include <cstring>
 
@@ -25,6 +26,10 @@ class Edu final : public fs::Object {
 public:
     Edu() {
         life_ = ++*reinterpret_cast<Word*>(task::keepsake().data()) - 1;
+        if (task::name_of(task::self()) == "claimer") {
+            static_cast<void>(life_ != 0 && driver::pci::Function{contested_function}.claim(0));
+            return;
+        }
         driver::pci::Scan scan;
         while (const auto function = scan.next()) {
             if (function->vendor() != 0x1234 || function->device() != 0x11E8) {

@@ -6,6 +6,9 @@
 
 namespace test_driver {
 
+// An `edu` that the server named "claimer" claims once it has been restarted.
+inline constexpr std::uint16_t contested_function = 0x1D << 3;
+
 enum class Verb : std::uint64_t {
     life,       // how often it was restarted
     function,   // the one that it has claimed
