@@ -21,6 +21,16 @@ using fs::Error;
 using fs::fail;
 using fs::Result;
 
+// A successor serves the same bytes, even if the table has been rewritten since.
+struct Kept {
+    Extent bytes;
+    bool has_failed; // a flush
+};
+
+Kept& kept() {
+    return *reinterpret_cast<Kept*>(task::keepsake().data());
+}
+
 class Range final : public fs::Object {
 public:
     Range(fs::Handle below, Extent bytes, bool read_only)
@@ -51,14 +61,14 @@ public:
     Result<Offset> size() override { return bytes_.length; }
     Result<void> flush() override {
         const Result<void> flushed = read_only_ ? Result<void>() : below_.flush();
-        has_failed_ = has_failed_ || flushed == fail(Error::input_output);
+        kept().has_failed |= flushed == fail(Error::input_output);
         return flushed;
     }
 
     // A good flush doesn't bring back what an earlier one has lost.
     Result<void> settle() {
         TRY(flush());
-        return has_failed_ ? fail(Error::input_output) : Result<void>();
+        return kept().has_failed ? fail(Error::input_output) : Result<void>();
     }
 
     Result<void> pin(Extent range) override { return below_.pin(TRY(translate(range))); }
@@ -107,7 +117,6 @@ private:
     fs::Handle below_;
     Extent bytes_;
     bool read_only_; // though another partition of the disk may be written
-    bool has_failed_ = false;
 };
 
 // Has the root task start the server of this type above, if the host has provided for that.
@@ -140,9 +149,7 @@ public:
     explicit PartitionService(fs::Options keys) : keys_(std::move(keys)) {}
 
     Result<void> start(std::vector<fs::Handle> below) override {
-        // A successor serves the same bytes, even if the table has been rewritten since.
-        Extent& kept = *reinterpret_cast<Extent*>(task::keepsake().data());
-        if (kept.length == 0) {
+        if (kept().bytes.length == 0) {
             const Explained<Extent> bytes = find(below);
             if (!bytes) {
                 if (!bytes.error().empty()) {
@@ -150,13 +157,18 @@ public:
                 }
                 return fail(Error::input_output);
             }
-            kept = *bytes;
+            // What the disk has lost until now was not this server's, though it may have been
+            // that of an earlier one of its name.
+            if (keys_.flag("flush_at_stop", false) && !keys_.flag("read_only", false)) {
+                static_cast<void>(below.front().flush());
+            }
+            kept().bytes = *bytes;
         }
         // A file that has no table must not be held to its first size.
-        if (kept.offset == 0 && keys_.flag("grows", false)) {
+        if (kept().bytes.offset == 0 && keys_.flag("grows", false)) {
             range_ = std::make_shared<fs::Forwarder>(std::move(below.front()), true);
         } else {
-            range_ = std::make_shared<Range>(std::move(below.front()), kept,
+            range_ = std::make_shared<Range>(std::move(below.front()), kept().bytes,
                                              keys_.flag("read_only", false));
         }
         return {};

@@ -7,6 +7,7 @@
 
 #include "libfs/common/pages.h"
 #include "libfs/common/text_words.h"
+#include "libfs/server/exports/failed_flushes.h"
 
 namespace fs {
 namespace {
@@ -29,7 +30,8 @@ struct TaskRecord {
 // Null in a server that the root task doesn't restart.
 TaskRecord* record_for(Token token) {
     const Bytes memory = task::library_keepsake();
-    return !token.empty() && token.slot() < memory.size() / sizeof(TaskRecord)
+    const std::size_t end = (token.slot() + 1) * sizeof(TaskRecord);
+    return !token.empty() && end + failed_flushes::kept_size <= memory.size()
                ? reinterpret_cast<TaskRecord*>(memory.data()) + token.slot()
                : nullptr;
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "libfs/server/claims.h"
+#include "libfs/server/exports/failed_flushes.h"
 
 namespace fs {
 namespace {
@@ -44,6 +45,9 @@ Result<CapabilityId> Exports::connect(std::string_view label, Grant grant) {
     const Label number = std::ranges::find(labels_, label) - labels_.begin();
     if (number == labels_.size()) {
         labels_.emplace_back(label);
+    }
+    if (!grant.directory) {
+        failed_flushes::add_client(label);
     }
     grant.account = grant.account != 0 ? grant.account : task::slot_of(grant.holder.raw);
     Capability& connection = *TRY(table_.connect(number, std::move(grant)));
@@ -112,13 +116,20 @@ Result<void> Exports::flush(Capability& capability) {
     const Result<void> stored = held_pages_.flush(capability);
     const Result<void> own = capability.object->flush();
     const Result<void> flushed = stored ? own : stored;
-    if (own == fail(Error::input_output) && !capability.directory &&
-        capability.held_ancestor() == nullptr) {
+    const std::string_view label = name(capability.label());
+    const bool is_whole_file = !capability.directory && capability.held_ancestor() == nullptr;
+    if (is_whole_file && own == fail(Error::input_output)) {
         capability.object->latest_loss_ = table_.note_loss();
+        failed_flushes::note(label);
+    }
+    const bool is_due = is_whole_file && failed_flushes::is_due(label);
+    // A caller that has died meanwhile hears nothing.
+    if (is_due && task::name_of(capability.holder)) {
+        failed_flushes::note_heard(label);
     }
     const std::uint64_t loss =
         capability.directory ? table_.latest_loss() : capability.object->latest_loss_;
-    return table_.take_loss(capability, loss) ? fail(Error::input_output) : flushed;
+    return table_.take_loss(capability, loss) || is_due ? fail(Error::input_output) : flushed;
 }
 
 Result<void> Exports::resize(const Capability& capability, Offset size) {
