@@ -199,8 +199,12 @@ bool Copier::copy_file(const Entry& from, const FileStatus& source, const std::s
     if (!call_.check(output, "cannot create regular file", shown(to))) {
         return false;
     }
-    const bool has_holes =
-        source.st_blocks * 512 < source.st_size && (!target || S_ISREG(target->st_mode));
+    // A raw disk keeps its bytes when it is opened, so its holes have to be written.
+    const auto is_emptied = [&] {
+        const auto now = status_of(output->number());
+        return S_ISREG(target->st_mode) && now && now->st_size == 0;
+    };
+    const bool has_holes = source.st_blocks * 512 < source.st_size && (!target || is_emptied());
     if (has_holes ? copy_around_holes(from, input->number(), to, output->number())
                   : copy_bytes(from, input->number(), to, output->number(), to_the_end)) {
         return call_.check(output->close(), "failed to close", shown(to));

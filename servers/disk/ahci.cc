@@ -43,22 +43,38 @@ struct PortMemory {
     ata::IdentifyData identify_data; // or a page of a log
 };
 
+struct Kept {
+    Binding binding;
+    bool is_resetting; // so the link's state is this server's own doing, or a predecessor's
+};
+
+// It comes before all that may reset the link, which wipes out the signs.
+void begin_reset(const Port& port) {
+    Kept& kept = kept_by_device<Kept>();
+    kept.binding.note_absence(!kept.is_resetting && (port.is_empty() || port.has_new_disk()));
+    kept.is_resetting = true;
+}
+
 class SerialAta final : public QueuedDevice {
 public:
     SerialAta(Port port, DmaMemory memory, DmaMemory data, Waiter& waiter)
         : port_(port), memory_(memory), data_(data), waiter_(waiter) {}
 
     Attempt<Geometry> reset() override {
-        TRY(port_.reset(memory_.physical,
-                        memory_.physical + offsetof(PortMemory, received_frames)));
+        begin_reset(port_);
+        TRY(port_.halt());
+        TRY(kept_.binding.check());
+        const Attempt<> linked =
+            port_.reset(memory_.physical, memory_.physical + offsetof(PortMemory, received_frames));
+        kept_.binding.note_absence(!linked && port_.is_empty());
+        TRY(Attempt<>(linked));
+        kept_.is_resetting = false;
         if (!ask(ata::frame(ata::Code::identify_device))) {
             return problem("it does not answer IDENTIFY DEVICE");
         }
         const ata::Identity identity =
             TRY(ata::parse(laid_out_as<PortMemory>(memory_).identify_data));
-        if (identity_ && identity_->serial != identity.serial) {
-            return problem("another disk has taken its place");
-        }
+        TRY(kept_.binding.confirm(identity.serial));
         identity_ = identity;
         const unsigned depth = std::min(identity.queue_depth, port_.queue_depth());
         set_limits(identity.geometry, trusts_queue_ ? depth : 1, identity.flush.has_value());
@@ -80,6 +96,7 @@ public:
     }
 
     [[nodiscard]] std::string model() const override { return identity_ ? identity_->model : ""; }
+    [[nodiscard]] bool is_gone() const override { return kept_.binding.has_ended(); }
 
 private:
     void prepare(unsigned slot, const Command& command, std::uint64_t address) override {
@@ -192,6 +209,7 @@ private:
     DmaMemory memory_;
     DmaMemory data_;
     Waiter& waiter_;
+    Kept& kept_ = kept_by_device<Kept>();
     std::optional<ata::Identity> identity_;
     std::array<Job, slot_count> slots_{};
     bool trusts_queue_ = true;
@@ -216,6 +234,7 @@ Attempt<std::unique_ptr<Device>> open(const pci::Function& function, Unit unit, 
     if (!controller.reaches(memory) || !controller.reaches(data)) {
         return problem("its controller needs memory below 4 GiB, and none is free");
     }
+    begin_reset(controller.port(unit));
     TRY(controller.start(function, unit));
     return std::make_unique<SerialAta>(controller.port(unit), memory, data, waiter);
 }

@@ -64,6 +64,7 @@ constexpr std::uint32_t send_reset = 1;
 constexpr std::uint32_t no_power_saving = 3U << 8;
 
 constexpr std::size_t link_error = 0x30;
+constexpr std::uint32_t exchanged = 1U << 26;
 constexpr std::size_t queue_active = 0x34;
 constexpr std::size_t command_issue = 0x38;
 
@@ -96,6 +97,14 @@ bool Port::has_disk() const {
     // What doesn't say counts as a disk, so that a broken one doesn't renumber the rest.
     constexpr std::uint32_t packet_device = 0xEB14, multiplier = 0x9669, enclosure = 0xC33C;
     return kind() != packet_device && kind() != multiplier && kind() != enclosure;
+}
+
+bool Port::is_empty() const {
+    return (port_.read(link_status) & detection) == 0;
+}
+
+bool Port::has_new_disk() const {
+    return port_.any(link_error, exchanged);
 }
 
 bool Port::stop_commands() const {
@@ -146,7 +155,7 @@ Attempt<> Port::reset(std::uint64_t command_list, std::uint64_t received_frames)
 
 // Section 6.2.2.1.
 bool Port::restart() const {
-    if (!stop_commands() || is_busy()) {
+    if (!stop_commands() || is_busy() || has_new_disk()) {
         return false;
     }
     clear_errors();

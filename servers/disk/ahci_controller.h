@@ -18,6 +18,11 @@ public:
     // Spins up what is there, if that is left to software, and says if it is a disk.
     [[nodiscard]] bool has_disk() const;
 
+    [[nodiscard]] bool is_empty() const;
+    // Whether a disk has announced itself since the last reset() that worked. It does so when it
+    // gets power or is plugged in, and in answer to a reset of the link.
+    [[nodiscard]] bool has_new_disk() const;
+
     // Stops all DMA and interrupts. False if the controller doesn't comply.
     [[nodiscard]] bool make_idle() const;
     // The same, with a reset of the link if need be.

@@ -17,6 +17,7 @@ struct KeptPlace {
     bool known;
     std::uint16_t address;
     Unit unit;
+    Geometry geometry;
 };
 
 KeptPlace& kept_place() {
@@ -67,7 +68,7 @@ public:
         if (!found) {
             return problem("cannot use " + name + " (" + place() + "): " + found.error());
         }
-        kept_place() = {true, controller_->address(), unit_};
+        kept_place() = {true, controller_->address(), unit_, found->geometry};
         return found;
     }
 
@@ -80,6 +81,9 @@ private:
         auto device = TRY(driver_.open(*controller_, unit_, waiter));
         const Geometry geometry = TRY(device->reset());
         TRY(check(geometry));
+        if (kept_place().known && geometry != kept_place().geometry) {
+            return problem("the disk has changed");
+        }
         return Found{place(), std::move(device), geometry, number()};
     }
 

@@ -8,7 +8,7 @@
 
 #include "libfs/driver/pci.h"
 #include "libfs/driver/waiter.h"
-#include "servers/disk/device.h"
+#include "servers/disk/binding.h"
 
 namespace disk {
 
@@ -38,6 +38,12 @@ extern const Driver sd_driver;
 // A device's part of the keepsake: zero at first, and then as its predecessor left it.
 inline constexpr std::size_t kept_by_device_size = 256;
 [[nodiscard]] fs::Bytes kept_by_device();
+
+template <typename Kept>
+[[nodiscard]] Kept& kept_by_device() {
+    static_assert(sizeof(Kept) <= kept_by_device_size);
+    return *reinterpret_cast<Kept*>(kept_by_device().data());
+}
 
 struct Found {
     std::string place;

@@ -19,8 +19,13 @@ Attempt<> tell_each(const std::string& bus) {
         fs::Fact("present").text("name", bus + std::to_string(number)).tell();
     };
     if (bus == "usb") {
-        std::ranges::for_each(TRY(list_usb_media(settling_limit)), tell,
-                              &protocol::UsbMedium::serial);
+        for (const protocol::UsbMedium& medium : TRY(list_usb_media(settling_limit))) {
+            if (medium.serial != 0) {
+                tell(medium.serial);
+            } else {
+                fs::Fact("present").text("obstacle", still_starting(medium)).tell();
+            }
+        }
     } else {
         std::ranges::for_each(TRY(list_disks(bus)), tell);
     }

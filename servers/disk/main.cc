@@ -60,6 +60,9 @@ public:
     }
 
     fs::Result<fs::VolumeStatus> volume() override {
+        if (device_->is_gone()) { // which is how a client tells that from a bad sector
+            return fs::fail(fs::Error::input_output);
+        }
         fs::VolumeStatus status{};
         status.flags = store_.read_only() ? protocol::volume_read_only : 0;
         status.block_size = store_.sector_size();

@@ -60,6 +60,12 @@ struct QueuePair {
     bool phase = true;
 };
 
+struct Identity {
+    decltype(ControllerIdentity::serial) serial;
+    NamespaceName name;
+    std::uint32_t name_space;
+};
+
 class Nvme final : public QueuedDevice {
 public:
     Nvme(const pci::Function& function, Waiter& waiter) : function_(function), waiter_(waiter) {}
@@ -93,6 +99,8 @@ public:
         const auto controller =
             parse_controller(*TRY(identify(Subject::controller, 0)), capabilities_.page_size());
         Geometry geometry = TRY(find_namespace(controller.last_namespace));
+        const NamespaceName name = name_of_namespace(laid_out_as<IdentifyData>(identify_data_));
+        TRY(binding_.confirm(Identity{controller.serial, name, namespace_}));
         geometry.largest_transfer = controller.largest_transfer;
         model_ = controller.model;
         sector_size_ = geometry.sector_size;
@@ -102,6 +110,7 @@ public:
     }
 
     [[nodiscard]] std::string model() const override { return model_; }
+    [[nodiscard]] bool is_gone() const override { return binding_.has_ended(); }
     fs::Bytes buffer() override { return data_.bytes; }
     [[nodiscard]] std::uint64_t buffer_address() const override { return data_.physical; }
     [[nodiscard]] bool reaches_loans() const override { return true; }
@@ -188,7 +197,7 @@ private:
         return &laid_out_as<IdentifyData>(identify_data_);
     }
 
-    // After a reset, only the same namespace will do.
+    // After a reset, only the same namespace will do. Its data stays in identify_data_.
     Attempt<Geometry> find_namespace(std::uint32_t highest) {
         const std::uint32_t last =
             namespace_ != 0 ? namespace_ : std::min(highest, most_namespaces);
@@ -266,6 +275,7 @@ private:
 
     pci::Function function_;
     Waiter& waiter_;
+    Binding& binding_ = kept_by_device<Binding>();
     Registers registers_;
     Capabilities capabilities_{};
     std::array<QueuePair, 2> queues_;

@@ -16,12 +16,19 @@ T field(const IdentifyData& data, std::size_t offset) {
 } // namespace
 
 ControllerIdentity parse_controller(const IdentifyData& data, std::size_t page_size) {
+    constexpr std::size_t serial = 4;
     constexpr std::size_t model = 24, model_end = 64, transfer_order = 77, namespace_count = 516;
     const unsigned order = data[transfer_order];
     const bool limited = order != 0 && order < 32;
     return {limited ? std::min(page_size << order, buffer_size) : buffer_size,
             field<std::uint32_t>(data, namespace_count),
-            {&data[model], &data[model_end]}};
+            {&data[model], &data[model_end]},
+            field<decltype(ControllerIdentity::serial)>(data, serial)};
+}
+
+NamespaceName name_of_namespace(const IdentifyData& data) {
+    constexpr std::size_t global_identifier = 104;
+    return field<NamespaceName>(data, global_identifier);
 }
 
 Attempt<std::optional<Geometry>> parse_namespace(const IdentifyData& data) {

@@ -45,7 +45,12 @@ struct ControllerIdentity {
     std::size_t largest_transfer;
     std::uint32_t last_namespace;
     std::string model;
+    std::array<std::uint8_t, 20> serial;
 };
+
+// Its NGUID and its EUI64, each zeros if it has none.
+using NamespaceName = std::array<std::uint8_t, 24>;
+[[nodiscard]] NamespaceName name_of_namespace(const IdentifyData& data);
 
 [[nodiscard]] ControllerIdentity parse_controller(const IdentifyData& data, std::size_t page_size);
 

@@ -59,7 +59,14 @@ public:
         return is_gone_ && is_flush && !is_unflushed_ ? Outcome::done : Outcome::failed;
     }
 
-    Attempt<> shut_down() override { return {}; }
+    // All is flushed by now, so a disk that won't spin down loses nothing.
+    Attempt<> shut_down() override {
+        static_cast<void>(storage.call([this](auto media) { return media.spin_down(serial_); }));
+        return {};
+    }
+
+    Attempt<> pause() override { return {}; }
+    [[nodiscard]] bool is_gone() const override { return is_gone_; }
 
     [[nodiscard]] std::string model() const override { return text_of(medium_.model); }
     [[nodiscard]] std::string place() const { return text_of(medium_.place); }
@@ -98,10 +105,18 @@ Attempt<std::uint64_t> serial_at(std::uint64_t index, Microseconds limit) {
         return problem(format("there is no usb disk %lu; this machine has ", index) +
                        (others.empty() ? "none" : others));
     }
-    return TRY(std::move(media))[index].serial;
+    const UsbMedium medium = TRY(std::move(media))[index];
+    if (medium.serial == 0) {
+        return problem(still_starting(medium));
+    }
+    return medium.serial;
 }
 
 } // namespace
+
+std::string still_starting(const UsbMedium& medium) {
+    return format("the usb disk at %s is still spinning up", medium.place);
+}
 
 Attempt<std::vector<UsbMedium>> list_usb_media(Microseconds limit) {
     std::vector<UsbMedium> buffer(protocol::max_usb_media);
@@ -123,7 +138,7 @@ Attempt<std::vector<UsbMedium>> list_usb_media(Microseconds limit) {
 }
 
 Attempt<Found> find_usb_disk(std::uint64_t serial, std::uint64_t index, Microseconds limit) {
-    auto& kept = *reinterpret_cast<std::uint64_t*>(kept_by_device().data());
+    auto& kept = kept_by_device<std::uint64_t>();
     if (kept == 0) {
         kept = serial != 0 ? serial : TRY(serial_at(index, limit));
     }

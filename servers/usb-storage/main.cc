@@ -103,6 +103,11 @@ public:
         for (const Media::Found& found : listing.media) {
             listed_.push_back(record_of(found));
         }
+        for (const std::string& place : listing.starting) {
+            if (listed_.size() < protocol::max_usb_media) {
+                place.copy(listed_.emplace_back().place, sizeof protocol::UsbMedium::place - 1);
+            }
+        }
         return {{listing.is_settled ? 1U : 0U, listed_}};
     }
 
@@ -138,6 +143,10 @@ public:
 
     Result<void> flush(l4::ThreadId caller, Word serial) {
         return media_.flush(*TRY(own(caller, serial)));
+    }
+
+    Result<void> spin_down(l4::ThreadId caller, Word serial) {
+        return media_.stop(*TRY(own(caller, serial)));
     }
 
 private:

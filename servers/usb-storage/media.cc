@@ -201,6 +201,7 @@ Result<void> Media::identify(Drive& drive) {
         const Reply reply = TRY(asked);
         models[unit] =
             scsi::parse_inquiry(std::span(answer).first(reply.failure ? 0 : reply.moved));
+        drive.fixed_units |= models[unit] && !scsi::has_removable_medium(answer) ? 1U << unit : 0;
     }
     drive.models = std::move(models);
     return {};
@@ -221,6 +222,8 @@ Result<void> Media::survey(Drive& drive, std::uint8_t unit, Listing& listing) {
     }
     if (medium != nullptr) {
         listing.media.push_back(found(drive, *medium));
+    } else if (readiness == Readiness::starting) {
+        listing.starting.push_back(place_of(drive, unit));
     }
     return {};
 }
@@ -367,9 +370,12 @@ Result<Medium*> Media::find(std::uint64_t serial) {
     return &*found;
 }
 
+std::string Media::place_of(const Drive& drive, std::uint8_t unit) {
+    return drive.interface.place + (drive.models.size() > 1 ? format(" unit %u", unit) : "");
+}
+
 Media::Found Media::found(const Drive& drive, Medium& medium) {
-    const bool has_several = drive.models.size() > 1;
-    return {&medium, drive.interface.place + (has_several ? format(" unit %u", medium.unit) : ""),
+    return {&medium, place_of(drive, medium.unit),
             medium.unit < drive.models.size() ? drive.models[medium.unit].value_or("") : "",
             drive.interface.is_super_speed ? largest_transfer : largest_slow_transfer};
 }
@@ -466,6 +472,22 @@ Result<void> Media::flush(Medium& medium) {
         return fail(Error::input_output);
     }
     return {};
+}
+
+// Sticks and card readers, whose media are removable, have no motor, and may take it for an
+// ejection.
+Result<void> Media::stop(Medium& medium) {
+    if (!refresh() || medium.serial == 0) {
+        return fail(Error::stale);
+    }
+    Drive& drive = *drive_of(medium.attachment);
+    return attend(drive, [&]() -> Result<void> {
+        TRY(identify(drive));
+        if ((drive.fixed_units >> medium.unit & 1) != 0) {
+            TRY(ask(drive, medium.unit, {scsi::stop_unit}, medium.limit)); // it may refuse
+        }
+        return {};
+    });
 }
 
 } // namespace usb_storage

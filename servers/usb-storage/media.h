@@ -51,6 +51,7 @@ public:
     struct Listing {
         std::vector<Found> media;
         bool is_settled;
+        std::vector<std::string> starting{}; // the places of disks that are spinning up
     };
 
     Media(Bus& bus, Records& records);
@@ -63,11 +64,13 @@ public:
     [[nodiscard]] Result<void> transfer(Medium& medium, std::uint64_t sector, fs::Bytes in,
                                         fs::ConstBytes out);
     [[nodiscard]] Result<void> flush(Medium& medium);
+    [[nodiscard]] Result<void> stop(Medium& medium);
 
 private:
     struct Drive {
         Interface interface;
         std::vector<std::optional<std::string>> models{}; // by unit, of disks; none until asked
+        unsigned fixed_units = 0; // a bit for each whose medium is not removable
         bool miscounts = false;
         bool was_refused = false; // a medium of its
         unsigned failures = 0;    // of listings, in a row
@@ -79,6 +82,7 @@ private:
     [[nodiscard]] Drive* drive_of(std::uint64_t attachment);
     [[nodiscard]] Medium* medium_in(const Drive& drive, std::uint8_t unit);
     [[nodiscard]] bool is_settled(bool is_starting);
+    [[nodiscard]] static std::string place_of(const Drive& drive, std::uint8_t unit);
     [[nodiscard]] static Found found(const Drive& drive, Medium& medium);
     [[nodiscard]] Result<void> attend(Drive& drive, auto work);
 

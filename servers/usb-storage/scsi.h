@@ -27,6 +27,7 @@ inline constexpr Command request_sense{{0x03, 0, 0, 0, sense_size}, 6};
 inline constexpr Command inquiry{{0x12, 0, 0, 0, inquiry_size}, 6};
 inline constexpr Command sense_all_modes{{0x1A, 0, 0x3F, 0, modes_size}, 6};
 inline constexpr Command start_unit{{0x1B, 1, 0, 0, 1}, 6};
+inline constexpr Command stop_unit{{0x1B}, 6};
 inline constexpr Command read_capacity{{0x25}, 10};
 inline constexpr Command synchronize_cache{{0x35}, 10};
 inline constexpr Command read_long_capacity{
@@ -50,6 +51,11 @@ enum class Cause : std::uint8_t {
 
 // The model, in printable ASCII. Nothing unless the unit is a disk.
 [[nodiscard]] std::optional<std::string> parse_inquiry(fs::ConstBytes bytes);
+
+// Of the same answer.
+[[nodiscard]] inline bool has_removable_medium(fs::ConstBytes inquiry_answer) {
+    return (std::to_integer<unsigned>(inquiry_answer[1]) & 0x80) != 0;
+}
 
 struct Capacity {
     std::uint64_t sectors;

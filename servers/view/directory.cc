@@ -46,6 +46,7 @@ struct Directory::Target {
     const fs::Handle* server; // null in a directory that the view made up
     bool read_only;
     std::string joined; // the path from `server`, if it is more than `rest`
+    std::shared_ptr<const Point> kept = Point::keep(point); // through a second locate()
 
     [[nodiscard]] bool is_point() const { return point != nullptr && rest.empty(); }
     [[nodiscard]] std::string_view path() const { return joined.empty() ? rest : joined; }
@@ -129,6 +130,10 @@ Result<fs::Opened> Directory::open(std::string_view path, fs::Rights rights, std
     if (target.server == nullptr || (target.read_only && changes)) {
         TRY(check_open(TRY(status_of(target)).kind, rights, flags));
         flags &= ~protocol::open_create; // another client below may just have removed the file
+    }
+    if (point != nullptr && point->is_medium() && (flags & protocol::open_truncate) != 0 &&
+        space_->attributes(*point).kind == protocol::kind_file) {
+        flags &= ~protocol::open_truncate; // a raw disk keeps its size, as a Unix device does
     }
     auto below = std::make_unique<fs::Handle>();
     fs::Attributes attributes{};

@@ -49,7 +49,8 @@ private:
 
     std::shared_ptr<NameSpace> space_;
     const Point* point_; // null if this is no mount point, and none lies beneath it
-    fs::Handle below_;   // closed if the view made this directory up
+    std::shared_ptr<const Point> kept_ = Point::keep(point_);
+    fs::Handle below_; // closed if the view made this directory up
     fs::Lockers lockers_;
     bool read_only_;
 };

@@ -76,28 +76,27 @@ void NameSpace::follow_media() {
     }
     for (std::uint64_t now = 0; (now = media::edition()) != edition_; edition_ = now) {
         const std::vector<media::Volume> volumes = media::volumes();
-        for (auto& point : media_->children) {
-            if (point->is_mount_point() && point->mount->on != 0 &&
-                std::ranges::count(volumes, point->mount->on, &media::Volume::on) == 0) {
-                gone_.push_back(std::move(point));
-            }
-        }
-        std::erase(media_->children, nullptr);
+        std::erase_if(media_->children, [&](const auto& point) {
+            return point->is_medium() &&
+                   std::ranges::count(volumes, point->medium->on, &media::Volume::on) == 0;
+        });
         for (const media::Volume& volume : volumes) {
             if (child(*media_, volume.name) != nullptr) {
                 continue;
             }
-            Mount& mount = media_mounts_.emplace_back(
+            auto mount = std::make_unique<Mount>(
                 Mount{.point = volume.name,
                       .directory = fs::Handle::connect(volume.on, app_).value_or(fs::Handle()),
                       .read_only = volume.read_only,
                       .refusal = Error::input_output,
                       .on = volume.on});
-            if (mount.directory.is_open()) {
-                const auto features = mount.directory.ask(fs::call::Features{});
-                mount.features = features ? features->flags : 0;
+            if (mount->directory.is_open()) {
+                const auto features = mount->directory.ask(fs::call::Features{});
+                mount->features = features ? features->flags : 0;
             }
-            static_cast<void>(add(mount, *media_));
+            if (const auto point = add(*mount, *media_)) {
+                (*point)->medium = std::move(mount);
+            }
         }
     }
 }
@@ -111,7 +110,7 @@ Result<Point*> NameSpace::reach(Point& start, std::string_view path) {
         Point* next = child(*point, stored);
         if (next == nullptr) {
             std::string key = TRY(key_in(*point, stored));
-            next = point->children.emplace_back(std::make_unique<Point>()).get();
+            next = point->children.emplace_back(std::make_shared<Point>()).get();
             next->name = key_in(*point, written) == key ? written : stored;
             next->key = std::move(key);
             next->path = fs::join_paths(point->path, next->name);
@@ -124,7 +123,7 @@ Result<Point*> NameSpace::reach(Point& start, std::string_view path) {
     return point;
 }
 
-Result<void> NameSpace::add(const Mount& mount, Point& start) {
+Result<Point*> NameSpace::add(const Mount& mount, Point& start) {
     Point* point = TRY(reach(start, mount.point));
     if (point->is_mount_point()) {
         task::report("/" + mount.point + " and /" + point->mount->point +
@@ -133,7 +132,7 @@ Result<void> NameSpace::add(const Mount& mount, Point& start) {
     }
     point->mount = &mount;
     point->inner.clear();
-    return {};
+    return point;
 }
 
 // For a `path` from `point` that meets no other point, unless with its last name.

@@ -5,11 +5,10 @@
 // gets past it either: a name that matches none is put to the server that it would go to, which
 // says what it stands for.
 //
-// The points in the media directory come and go. One that has gone is kept aside, since an open
-// directory may still refer to it.
+// The points in the media directory come and go. One that has gone lasts as long as an open
+// directory refers to it.
 #pragma once
 
-#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,17 +27,22 @@ struct Mount {
     std::size_t on = 0;                           // of an opened disk
 };
 
-struct Point {
+struct Point : std::enable_shared_from_this<Point> {
     std::string name;
     std::string key;              // what all spellings of that name share
     std::string path;             // from the view's root
     const Mount* mount = nullptr; // the nearest, here or above
     std::string inner;            // from that mount's root
     std::uint64_t identity = 0;   // for when no server has this directory
-    std::vector<std::unique_ptr<Point>> children;
+    std::vector<std::shared_ptr<Point>> children;
+    std::unique_ptr<Mount> medium; // its mount, if that is an opened disk
     bool has_media = false;
 
     [[nodiscard]] bool is_mount_point() const { return mount != nullptr && inner.empty(); }
+    [[nodiscard]] bool is_medium() const { return medium != nullptr; }
+    [[nodiscard]] static std::shared_ptr<const Point> keep(const Point* point) {
+        return point != nullptr && point->is_medium() ? point->shared_from_this() : nullptr;
+    }
     [[nodiscard]] bool is_denied() const { return is_mount_point() && !mount->directory.is_open(); }
 };
 
@@ -80,7 +84,7 @@ public:
 private:
     [[nodiscard]] fs::Result<std::string> key_in(const Point& point, std::string_view path) const;
     [[nodiscard]] fs::Result<Point*> reach(Point& start, std::string_view path);
-    [[nodiscard]] fs::Result<void> add(const Mount& mount, Point& start);
+    [[nodiscard]] fs::Result<Point*> add(const Mount& mount, Point& start);
 
     std::vector<Mount> mounts_;
     Point root_;
@@ -89,8 +93,6 @@ private:
     Point* media_ = nullptr;
     task::Principal app_{};
     std::uint64_t edition_ = 0;
-    std::list<Mount> media_mounts_;
-    std::vector<std::unique_ptr<Point>> gone_;
 
     std::uint64_t made_up_features_ = 0; // a made-up directory ignores case if any volume does
     std::int64_t created_ = 0;

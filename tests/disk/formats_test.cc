@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "servers/disk/ata.h"
+#include "servers/disk/binding.h"
 #include "servers/disk/nvme_formats.h"
 
 using namespace disk;
@@ -86,6 +87,32 @@ TEST_CASE("NVMe's limits are in its own smallest pages") {
     CHECK(nvme::parse_controller(data, 16384).largest_transfer == 65536);
     data[77] = 255;
     CHECK(nvme::parse_controller(data, 16384).largest_transfer == buffer_size);
+}
+
+TEST_CASE("a binding ends for good with another serial number, another namespace or an absence") {
+    const auto identity_with = [](std::size_t changed) {
+        nvme::IdentifyData data{};
+        data[changed] = 1;
+        return std::pair{nvme::parse_controller(data, 4096).serial, nvme::name_of_namespace(data)};
+    };
+    const auto confirm = [&](Binding& binding, std::size_t changed) {
+        struct Identity {
+            std::array<std::uint8_t, 20> serial;
+            nvme::NamespaceName name;
+        };
+        const auto [serial, name] = identity_with(changed);
+        return binding.confirm(Identity{serial, name}).has_value();
+    };
+    for (const std::size_t changed : {3, 4, 23, 24, 103, 104, 127, 128}) {
+        const bool is_same = changed == 3 || changed == 24 || changed == 103 || changed == 128;
+        Binding binding{};
+        binding.note_absence(true);
+        CHECK(confirm(binding, 0));
+        CHECK(confirm(binding, changed) == is_same);
+        CHECK(confirm(binding, 0) == is_same);
+        binding.note_absence(true);
+        CHECK((!confirm(binding, 0) && binding.has_ended()));
+    }
 }
 
 TEST_CASE("an NVMe namespace has the format that it names") {

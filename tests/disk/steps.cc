@@ -1,5 +1,6 @@
 // An app whose root is a disk. Each argument is a step, NAME or NAME:NUMBER:NUMBER, and prints a
 // line of the step and its result.
+#include <protocol/server.h>
 #include <task/hardware.h>
 #include <task/memory.h>
 #include <task/stack.h>
@@ -177,6 +178,14 @@ Result<void> run(fs::Handle& disk, std::string_view name, std::uint64_t first,
     }
     if (name == "sleep") {
         task::sleep(std::int64_t(first) * 1'000'000);
+        return {};
+    }
+    if (name == "viewheap") { // once the root, a directory, has an entry of that name
+        while (TRY(disk.status(std::to_string(first))).kind == protocol::kind_absent) {
+            task::sleep(10'000'000);
+        }
+        const protocol::Inspect::Client view{TRY(task::find("media"))};
+        std::printf("%lu ", TRY(view.statistics()).heap_bytes);
         return {};
     }
     if (name == "mute") {

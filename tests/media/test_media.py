@@ -9,6 +9,7 @@ import tarfile
 
 import pytest
 
+from disk.test_disk import app, boot, devices, drive
 from luks_volumes import decrypt_luks2, encrypt_luks2
 from shell.test_terminal import Terminal
 from support import AFTER_KILLS, ENVIRONMENT, MACHINE, MIB, Image, outlives_a_task, tool
@@ -99,11 +100,14 @@ def test_writing_changes_only_the_partition_that_was_named(baklava, card, disk):
     steps = ["open -w nvme0p2", "open nvme0p1", "open virtio0", "open --raw nvme0"]
     steps += ["cp -r /media/virtio0/DCIM /media/nvme0p1/one /media/nvme0p2", "close nvme0p2"]
     steps += ["head -c 520 /media/nvme0 | tail -c 8; echo", "open -w --raw nvme0p4"]
-    steps += ["echo raw | dd of=/media/nvme0p4 conv=notrunc status=none", "open -w nvme0p3"]
+    steps += ["open -w nvme0p3", "truncate -s 8K /media/nvme0p3/holes"]
     steps += ["cp /media/virtio0/DCIM/a.jpg /media/nvme0p3"]  # It stays open until the run ends.
+    steps += [f"cp /media/nvme0p3/{name} /media/nvme0p4" for name in ("a.jpg", "holes")]
+    steps += [f"echo raw | dd of=/media/nvme0p4 bs=4 seek={at} status=none" for at in (1, 0)]
     refusals = {
         "touch /media/nvme0p1/one": "Read-only file system",
         "echo x | dd of=/media/nvme0 conv=notrunc status=none": "Read-only file system",
+        "truncate -s 0 /media/nvme0p4": "Invalid argument",
         "rm /media/nvme0p4": "Device or resource busy",
         "ls /media/nvme0p2": "No such file or directory",
         "sleep 60 < /media/nvme0p1/one & close nvme0p1; kill %1; wait": "in use by",
@@ -118,7 +122,8 @@ def test_writing_changes_only_the_partition_that_was_named(baklava, card, disk):
     assert tool("debugfs", "-R", "cat a.jpg", third) == PHOTO
     after = disk.read_bytes()
     assert after[: 5 * MIB] == before[: 5 * MIB]
-    assert after[13 * MIB :] == b"raw\n" + before[13 * MIB + 4 :]
+    written = b"raw\nraw\n".ljust(8192, b"\0") + PHOTO[8192:]
+    assert after[13 * MIB :] == written + before[13 * MIB + len(PHOTO) :]
 
 
 def test_a_disk_ends_where_its_image_does(baklava, tmp_path):
@@ -214,6 +219,24 @@ def test_added_servers_are_restarted_and_leave_nothing_behind(baklava, card):
     assert ("close: nvme0 is closed, but not cleanly" in run.stderr) == (run.status == 1)
     card.fsck()
     assert card.read("/copy") == PHOTO
+
+
+def test_a_view_keeps_nothing_of_a_closed_volume(card):
+    servers = {
+        "root": {"type": "scratch"},
+        "media": {"type": "view", "mounts": {"/": "root"}, "media": "/media"},
+    }
+    apps = {
+        "shell": {"program": "shell", "root": "media"},
+        "gauge": app("media", ["viewheap:1", "viewheap:2"], operator=True),
+    }
+    again = ["open --raw virtio0; ls /media; close virtio0; ls /media"] * 3
+    commands = [*again, "mkdir /1; sleep 0.3", *again, "mkdir /2; sleep 0.3"]
+    qemu = drive("card", card) + devices("virtio-blk-pci,drive=card")
+    run = boot(servers, apps, qemu, commands=commands)
+    earlier, later = (int(line.split()[0]) for line in run.lines if "viewheap" in line)
+    assert later <= earlier + 256
+    assert (run.status, run.stderr) == (0, "")
 
 
 @pytest.mark.long

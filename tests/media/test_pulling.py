@@ -10,7 +10,7 @@ import pytest
 from baklava.stack import Choices, default_stack
 from disk.test_disk import devices, drive, error
 from luks_volumes import encrypt_luks2
-from support import MIB, Image, outlives_a_task
+from support import KERNEL, MIB, Image, outlives_a_task
 from tests.partition.disks import partitioned
 from usb.test_usb import XHCI, attended
 
@@ -60,7 +60,11 @@ def test_a_stick_pulled_in_mid_write_costs_no_more_than_a_power_cut(make_image):
         assert "not cleanly: what was written since the last sync" in user.run("close usb1")
 
         assert not user.run("open usb2; cmp /media/usb2/photo /media/usb2/photo")
+        assert not user.run("close usb2; open --raw usb2")
         user.ask("device_del", id="twin")
+        errors = user.run("dd if=/media/usb2 of=/rest bs=64K skip=3 seek=1 count=9 conv=noerror")
+        assert "at byte 196608: the disk is gone; resume with skip=3 seek=1\n0+0 rec" in errors
+        assert "zeros" not in errors
         assert "close:" not in user.run("close usb2")  # It had nothing to lose.
         plug(user, "again", stick)
         user.run("open -w usb3")
@@ -81,6 +85,7 @@ def test_a_failing_disk_is_imaged_and_a_killed_open_leaves_nothing(make_image):
     (failing := Path("failing")).write_bytes(contents := random.Random(2).randbytes(MIB))
     qemu = drive("failing", failing, errors=[error("read", 300_000, once=False)])
     qemu += drive("locked", locked) + drive("target", target)
+    qemu += drive("changing", make_image(size=MIB)) + devices("virtio-blk-pci,drive=changing")
     qemu += devices(
         *(f"nvme,drive={name},serial={name}" for name in ("failing", "locked", "target"))
     )
@@ -98,7 +103,13 @@ def test_a_failing_disk_is_imaged_and_a_killed_open_leaves_nothing(make_image):
         assert not user.run("disks; stack | grep -c nvme1; true")
         user.see(r"nvme1 +2.0M luks[^$]*\n0\n")
 
-    assert attended(with_media(), qemu, actions) == 0
+        assert not user.run("open --raw virtio0")
+        user.ask("block_resize", device="changing", size=2 * MIB)
+        errors = user.run("kill virtio0; head -c 1 /media/virtio0 > /dev/null")
+        assert "the disk has changed" in errors
+        assert "Input/output error" in errors
+
+    assert attended(with_media(), qemu, actions) == 3
     assert target.read("/copy") == contents[:262144] + bytes(65536) + contents[327680:]
 
 
@@ -130,8 +141,11 @@ def test_no_disk_is_taken_for_another_and_each_partition_hears_of_a_loss(make_im
         assert "same file" not in user.run(f"cp {first} {second}")
         assert not user.run(f"echo 2 | dd of={second} conv=notrunc status=none")
         assert "Input/output" in user.run(f"echo 1 | dd of={first} conv=notrunc,fsync status=none")
-        for name in "nvme0p2", "nvme0p1":
-            assert "not cleanly" in user.run(f"close {name}")
+        if not KERNEL:  # No restart makes it forgotten, whether it was told yet or not.
+            user.run("kill nvme0; kill nvme0p1.partition; kill nvme0p2.partition")
+        assert "not cleanly" in user.run("close nvme0p2")
+        assert not user.run("open -w --raw nvme0p2; close nvme0p2")
+        assert "not cleanly" in user.run("close nvme0p1")
 
     assert attended(with_media(), qemu, actions) == 1
     assert (card.read("/new"), later.path.read_bytes()) == (b"mine\n", untouched)

@@ -123,6 +123,6 @@ def test_a_card_that_was_out_is_never_used_again(make_image, restart):
         outcome, _, error = boot(servers, shell, qemu, commands, theirs.fileno())
         swapping.result()
     assert outcome.status != 0
-    assert "the card has been taken out" in error
+    assert "the medium has been taken out" in error
     assert second.path.read_bytes() == untouched
     assert first.read("/kept") == b"1\n"

@@ -63,6 +63,8 @@ public:
     std::function<bool(unsigned unit)> hangs;
     unsigned resets = 0;
     unsigned flushes = 0;
+    unsigned stops = 0;
+    bool is_removable = true;
 
     Result<Listing> list() override {
         return Listing{interface ? std::vector{*interface} : std::vector<Interface>{}, 9 * second};
@@ -145,6 +147,7 @@ private:
         } else if (code == 0x12 && !(tells_news_at_once && !card->news.empty())) {
             const std::string_view name = "Acme    Card\033 reader     1.00";
             answer_ = Bytes(8) + Bytes(name.begin(), name.end());
+            answer_[1] = is_removable ? 0x80 : 0;
         } else if (const unsigned sense = refusal ? refusal(code) : 0) {
             sense_ = sense;
         } else if (!card) {
@@ -162,7 +165,9 @@ private:
         } else if (code == 0x35) {
             ++flushes;
             sense_ = can_flush ? 0 : 0x052000;
-        } else if (code != 0 && code != 0x1B) {
+        } else if (code == 0x1B) {
+            stops += number(1, 4) == 0 ? 1 : 0; // waited for, and with no ejection
+        } else if (code != 0) {
             REQUIRE(left_ == 512 * (code < 0x80 ? number(7, 2) : number(10, 4)));
             sector_ = number(2, code < 0x80 ? 4 : 8);
             if (!faults.empty() && !(left_ == 512 && (code & 2) == 0)) { // witnesses are spared
@@ -249,6 +254,17 @@ struct Storage {
     std::uint64_t serial = 0;
 };
 
+TEST_CASE("a disk is spun down, and a card is left alone") {
+    for (const bool is_removable : {false, true}) {
+        Storage storage;
+        storage.reader.is_removable = is_removable;
+        const std::uint64_t serial = storage.open();
+        storage.media.emplace(storage.reader, *storage.records); // a successor
+        CHECK(storage.media->stop(*storage.media->find(serial).value()));
+        CHECK(storage.reader.stops == (is_removable ? 0 : 1));
+    }
+}
+
 TEST_CASE_FIXTURE(Storage, "a reader's cards are listed by unit, with their sizes and locks") {
     const std::uint64_t huge = 3ULL << 32;
     reader.slots = {std::nullopt, Card{.sectors = huge, .news = {0x020401, 0, 0x020402}},
@@ -256,11 +272,12 @@ TEST_CASE_FIXTURE(Storage, "a reader's cards are listed by unit, with their size
     const auto early = media->list().value();
     CHECK(!early.is_settled);
     CHECK(early.media.size() == 1);
+    CHECK(early.starting == std::vector<std::string>{"here unit 1"});
     reader.slots[1]->news = {0x020401};
     test::clock += 60 * second;
     CHECK(media->list().value().is_settled); // It has had its time.
-    const auto [found, is_settled] = media->list().value();
-    CHECK(is_settled);
+    const auto [found, is_settled, starting] = media->list().value();
+    CHECK((is_settled && starting.empty()));
     REQUIRE(found.size() == 2);
     CHECK(found[0].place == "here unit 1");
     CHECK(found[0].model == "Acme Card reader");

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -164,9 +165,13 @@ private:
         if (offset == 0) {
             return {};
         }
-        if (settings_.output && !settings_.has("conv=notrunc") &&
-            S_ISREG(TRY(status_of(output_.number())).st_mode)) {
-            TRY(checked(ftruncate(output_.number(), offset)));
+        const FileStatus status = TRY(status_of(output_.number()));
+        if (settings_.output && !settings_.has("conv=notrunc") && S_ISREG(status.st_mode)) {
+            const auto cut = checked(ftruncate(output_.number(), offset));
+            if (!cut &&
+                (cut.error() != EINVAL || offset > status.st_size)) { // a disk keeps its size
+                return cut;
+            }
         }
         return checked(lseek(output_.number(), offset, SEEK_CUR));
     }
@@ -201,13 +206,32 @@ private:
         std::size_t filled = 0;
         for (bool more = true; more && filled < buffer.size();) {
             const auto bytes = read_some(input_.number(), buffer.subspan(filled));
-            if (!bytes && bytes.error() == EIO && settings_.has("conv=noerror")) {
+            if (!bytes && bytes.error() == EIO && settings_.has("conv=noerror") &&
+                !is_input_gone()) {
                 return filled + TRY(pass_over(buffer.subspan(filled)));
             }
             filled += TRY(bytes).size();
             more = wholly && !bytes->empty();
         }
         return filled;
+    }
+
+    // A disk that was pulled has no status any more, as one with bad sectors has.
+    [[nodiscard]] bool is_input_gone() const {
+        struct statvfs volume{};
+        return fstatvfs(input_.number(), &volume) != 0 && errno == EIO;
+    }
+
+    // With conv=noerror, all that has been copied is whole blocks.
+    void tell_where_to_resume() const {
+        const auto after = [&](std::int64_t start, std::string_view flag) {
+            return std::to_string(start + (settings_.has(flag) ? bytes_ : written_.whole));
+        };
+        const std::int64_t skipped = in_bytes(settings_.skip, "iflag=skip_bytes").value_or(0);
+        call_.fail("error reading " + quoted(input_name_) + " at byte " +
+                   std::to_string(skipped + bytes_) + ": the disk is gone; resume with skip=" +
+                   after(settings_.skip, "iflag=skip_bytes") +
+                   " seek=" + after(settings_.seek, "oflag=seek_bytes"));
     }
 
     // Zeros stand for what can't be read, so that all that follows keeps its place.
@@ -230,6 +254,10 @@ private:
         const bool pads = settings_.has("conv=sync");
         for (std::int64_t left = settings_.count; left > 0;) {
             const auto filled = fill(counts_bytes ? at_most(left) : block_, wholly);
+            if (!filled && settings_.has("conv=noerror") && is_input_gone()) {
+                tell_where_to_resume();
+                return;
+            }
             if (!call_.check(filled, "error reading", input_name_) || *filled == 0) {
                 return;
             }

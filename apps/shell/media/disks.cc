@@ -50,7 +50,7 @@ Attempt<std::vector<Disk>> disks_on(Turn& turn, const Recipe& bus) {
     const bool has_listed = TRY(turn.start(bus, lister, "", {"list=true"}));
     std::vector<Disk> disks;
     for (const Fact& each : TRY(turn.facts(lister, "present"))) {
-        disks.push_back({each.text("name"), bus});
+        disks.push_back({each.text("name"), bus, each.text("obstacle")});
     }
     TRY(turn.remove(lister));
     if (!has_listed) {
@@ -61,14 +61,16 @@ Attempt<std::vector<Disk>> disks_on(Turn& turn, const Recipe& bus) {
 
 Attempt<Disk> find_disk(Turn& turn, const std::string& name) {
     const auto bus = turn.recipe_named(name.substr(0, name.find_first_of(digits)));
+    std::string hint = "`disks` lists them";
     if (bus && bus->is("bus")) {
         for (const Disk& disk : TRY(disks_on(turn, *bus))) {
             if (disk.name == name) {
                 return disk;
             }
+            hint = disk.obstacle.empty() ? hint : disk.obstacle;
         }
     }
-    return Refusal("there is no disk " + quoted(name) + "; `disks` lists them");
+    return Refusal("there is no disk " + quoted(name) + "; " + hint);
 }
 
 std::optional<Driver> driver_of(const Turn& turn, const std::string& disk) {

@@ -13,6 +13,7 @@ namespace shell::media {
 struct Disk {
     std::string name;
     Recipe bus;
+    std::string obstacle; // why it has no name yet
 };
 
 // The server that drives a disk.

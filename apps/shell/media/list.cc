@@ -72,6 +72,10 @@ private:
 
     Attempt<> add_bus(const Recipe& bus) {
         for (const Disk& disk : TRY(disks_on(turn_, bus))) {
+            if (!disk.obstacle.empty()) {
+                call_.fail(disk.obstacle + "; try again");
+                continue;
+            }
             const std::optional<Driver> running = driver_of(turn_, disk.name);
             rows_.push_back({disk.name, "-", "-", "-", state_of(disk.name), "-"});
             TRY(sparing(add_disk(disk, running)));

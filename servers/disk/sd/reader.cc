@@ -5,36 +5,21 @@
 namespace disk::sd {
 namespace {
 
-// A server is bound to one card for life. The same card counts as another once it has been out,
-// since anything may have changed it meanwhile.
-struct Binding {
-    Response identity;
-    bool is_known;
-    bool has_ended;
-};
-static_assert(sizeof(Binding) <= kept_by_device_size);
-
 class Reader final : public Device {
 public:
     Reader(const pci::Function& function, Slot slot)
         : function_(function), slot_(std::move(slot)) {}
 
     Attempt<Geometry> reset() override {
-        binding_.has_ended |= binding_.is_known && slot_.card_has_left();
+        binding_.note_absence(slot_.card_has_left());
         TRY(slot_.switch_off());
-        if (binding_.has_ended) {
-            return problem("the card has been taken out");
-        }
+        TRY(binding_.check());
         function_.enable();
         const auto started = card_.start();
         // A card's contacts part before the reader notices, which it may do just as it is reset.
-        binding_.has_ended = binding_.is_known && !started && slot_.card_has_left();
+        binding_.note_absence(!started && slot_.card_has_left());
         Geometry geometry = TRY(started);
-        if (binding_.is_known && binding_.identity != card_.identity()) {
-            binding_.has_ended = true;
-            return problem("another card has taken its place");
-        }
-        binding_ = {card_.identity(), true, false};
+        TRY(binding_.confirm(card_.identity()));
         geometry.read_only |= slot_.is_write_protected();
         return geometry;
     }
@@ -42,14 +27,14 @@ public:
     fs::Bytes buffer() override { return slot_.buffer(); }
     Outcome execute(const Command& command) override { return card_.execute(command); }
     [[nodiscard]] std::string model() const override { return card_.model(); }
-    [[nodiscard]] bool is_gone() const override { return binding_.has_ended; }
+    [[nodiscard]] bool is_gone() const override { return binding_.has_ended(); }
     Attempt<> shut_down() override { return slot_.switch_off(); }
 
 private:
     pci::Function function_;
     Slot slot_;
     Card card_{slot_};
-    Binding& binding_ = *reinterpret_cast<Binding*>(kept_by_device().data());
+    Binding& binding_ = kept_by_device<Binding>();
 };
 
 constexpr unsigned slot_information = 0x40;
