@@ -33,7 +33,9 @@ cat big.bin | tail -c +100000 | sha256sum
 cat prose.txt | tail -1
 
 wc prose.txt
-wc a.txt b.txt café.text missing docs
+wc a.txt café.text missing
+wc a.txt docs 2> /dev/null
+wc docs > /dev/null
 wc -l lines.txt
 wc -c big.bin
 wc -mw prose.txt

@@ -50,7 +50,7 @@ class Machine(StrEnum):
 _LEGACY_FREE = [
     *("-machine", "q35,pit=off,pic=off,i8042=off", "-device", "intel-iommu,intremap=on"),
     # Otherwise a virtio device would bypass it.
-    *("-global", "virtio-pci.disable-legacy=on", "-global", "virtio-device.iommu_platform=on"),
+    *("-global", "virtio-blk-pci.disable-legacy=on", "-global", "virtio-device.iommu_platform=on"),
     *("-device", "qemu-xhci,id=xhci", "-device", "usb-kbd,bus=xhci.0"),
 ]
 
